@@ -1,0 +1,16 @@
+from .core import Box as Box
+from .core import Estimate as Estimate
+from .core import Figures as Figures
+from .core import Grid as Grid
+from .core import Image as Image
+from .core import Lesion as Lesion
+from .core import Mask as Mask
+from .core import NoSuvError as NoSuvError
+from .core import PetvolError as PetvolError
+from .core import RefusedError as RefusedError
+from .core import Unit as Unit
+from .io import read as read
+from .io import read_masks as read_masks
+from .measurement import compare as compare
+from .measurement import measure as measure
+from .methods import delineate as delineate

@@ -1,0 +1,6 @@
+"""`python -m petvol`."""
+
+from petvol.cli import main
+
+if __name__ == "__main__":
+    main()
