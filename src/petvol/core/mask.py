@@ -36,7 +36,7 @@ class Mask:
                 f"A mask of shape {inside.shape} does not fit a grid of shape {shape}. "
                 "Order the axes (slice, row, column)."
             )
-        plane = inside.any(axis=0)
+        plane = np.asarray(inside.any(axis=0))
         if not plane.any():
             return cls.empty(grid)
         used = map(np.flatnonzero, (inside.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0)))
