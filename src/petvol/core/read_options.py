@@ -1,0 +1,30 @@
+"""What a user can tell the reader. Plain JSON values, shared by commands, manifests and results."""
+
+from typing import Literal, TypedDict
+
+SuvKind = Literal["bw", "lbm", "james", "james128", "ibw", "bsa"]
+"""Body weight; lean mass by Janmahasatian, James or James with 128; ideal weight; surface area."""
+
+
+class ReadOptions(TypedDict, total=False):
+    """Each one is optional, and `None` counts as absent. One that cannot take effect is refused."""
+
+    series: str | None
+    """The series to read where a folder holds several: its number, description or UID."""
+    frame: int | None
+    """The time frame or gate of a dynamic or gated scan, counted from 1."""
+    suv: SuvKind | None
+    """What SUV is normalised by. Body weight by default."""
+    unit: str | None
+    """What the stored values are: SUVbw (or SUV), SUVlbm, SUVibw, SUVbsa, Bq/mL, kBq/mL, counts."""
+    weight_kg: float | None
+    height_cm: float | None
+    sex: str | None
+    """M, F or O, which takes the mean of both formulas."""
+    dose_mbq: float | None
+    """The activity at the time of injection."""
+    injection_time: str | None
+    """HH:MM[:SS], or YYYY-MM-DD HH:MM[:SS]."""
+    scan_time: str | None
+    """The time that the values are decay-corrected to, usually the start of the scan."""
+    half_life_s: float | None

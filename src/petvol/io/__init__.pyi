@@ -1,0 +1,15 @@
+from .dicom.pet_series import write_pet_series as write_pet_series
+from .dicom.report import write_sr as write_sr
+from .dicom.rtstruct import write_rtstruct as write_rtstruct
+from .dicom.seg import write_seg as write_seg
+from .dicom.series import SeriesSummary as SeriesSummary
+from .formats import require_dicom as require_dicom
+from .images import list_series as list_series
+from .images import read as read
+from .images import read_ct as read_ct
+from .masks import read_masks as read_masks
+from .resampling import resample_image as resample_image
+from .resampling import resample_mask as resample_mask
+from .suv.body import suv_factor as suv_factor
+from .volumes import write_image as write_image
+from .volumes import write_labels as write_labels
