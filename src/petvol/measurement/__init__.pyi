@@ -1,0 +1,14 @@
+from .agreement import Agreement as Agreement
+from .agreement import Overlap as Overlap
+from .agreement import compare as compare
+from .agreement import count_overlap as count_overlap
+from .burden import Burden as Burden
+from .burden import LiverReference as LiverReference
+from .burden import liver_reference as liver_reference
+from .burden import preselect as preselect
+from .burden import total_burden as total_burden
+from .figures import measure as measure
+from .uptake import Background as Background
+from .uptake import background_around as background_around
+from .uptake import require_suv_bw as require_suv_bw
+from .uptake import sphere_means as sphere_means

@@ -1,0 +1,103 @@
+"""Whole-body tumour burden: candidate regions, their totals, and PERCIST's liver reference."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import cc3d
+import numpy as np
+
+from petvol.core import Box, Image, Mask, NoSuvError, PetvolError, Point, Unit
+from petvol.core.grid import format_point
+from petvol.measurement.extent import centroid, greatest_distance_mm
+from petvol.measurement.morphology import label
+from petvol.measurement.uptake import require_suv_bw, values_in
+
+_LIVER_RADIUS_MM = 15.0
+
+
+@dataclass(frozen=True)
+class Burden:
+    """Totals over lesions, in which no voxel counts twice."""
+
+    lesions: int
+    volume_ml: float
+    tlg: float
+    dmax_mm: float | None
+    """The greatest distance between two lesions' centroids; `None` for fewer than two."""
+
+
+@dataclass(frozen=True)
+class LiverReference:
+    """SUL in a sphere of 3 cm in the liver."""
+
+    mean: float
+    sd: float
+    threshold: float
+    """1.5 x mean + 2 SD: the least SULpeak that PERCIST calls measurable."""
+
+
+def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]:
+    """The connected regions of at least `suv` and `min_ml`, from head to feet."""
+    require_suv_bw(image, f"Preselecting at SUV {suv:g}")
+    if not (suv > 0 and min_ml >= 0):
+        raise PetvolError(f"Cannot preselect at SUV {suv} and {min_ml} mL. Give positive numbers.")
+    regions = []
+    # No region crosses a slice without uptake, so each run of slices is labelled alone.
+    has_uptake = np.fmax.reduce(image.array, axis=(1, 2)) >= suv
+    for start, stop in np.flatnonzero(np.diff(has_uptake, prepend=0, append=0)).reshape(-1, 2):
+        slab = (slice(int(start), int(stop)), *image.grid.whole[1:])
+        hot = Mask.from_array(image.array[slab] >= suv, image.grid, slab)
+        labels = label(hot.block)
+        found = cc3d.statistics(labels)
+        large = found["voxel_counts"][1:] * image.grid.voxel_ml >= min_ml * (1 - 1e-9)
+        for number in np.flatnonzero(large) + 1:
+            box = found["bounding_boxes"][number]
+            window = tuple(
+                slice(w.start + int(b.start), w.start + int(b.stop))
+                for w, b in zip(hot.window, box, strict=True)
+            )
+            regions.append(Mask.from_array(labels[box] == number, image.grid, window))
+    return sorted(regions, key=lambda region: np.round(centroid(region)[::-1], 3).tolist())[::-1]
+
+
+def total_burden(image: Image, masks: Sequence[Mask]) -> Burden:
+    """The totals of `masks`. Empty ones are left out."""
+    lesions = [mask for mask in masks if mask]
+    union = reduce(operator.or_, lesions, Mask.empty(image.grid))
+    values = values_in(image, union)
+    if values.size < union.voxels:
+        raise PetvolError(
+            f"{union.voxels - values.size} voxels of the lesions hold no finite number. "
+            "Remove those lesions, or export the image again."
+        )
+    centroids = np.array([centroid(mask) for mask in lesions])
+    return Burden(
+        lesions=len(lesions),
+        volume_ml=union.volume_ml,
+        tlg=float(values.sum(dtype=np.float64)) * image.grid.voxel_ml,
+        dmax_mm=greatest_distance_mm(centroids) if len(lesions) > 1 else None,
+    )
+
+
+def liver_reference(sul: Image, at: Point) -> LiverReference:
+    """PERCIST's reference from an image in SUL and a point in the right lobe of the liver."""
+    if sul.unit != Unit.SUV_LBM:
+        raise NoSuvError(
+            f"PERCIST needs SUL, but the image's unit is {sul.unit}. Convert it to SUVlbm first."
+        )
+    sul.grid.voxel_at(at)
+    centre = np.asarray(at)
+    cube = Box(tuple(centre - _LIVER_RADIUS_MM), tuple(centre + _LIVER_RADIUS_MM)).on(sul.grid)
+    inside = np.linalg.norm(cube.points - centre, axis=1) <= _LIVER_RADIUS_MM
+    values = sul.array[cube.window][cube.block][inside].astype(np.float64)
+    index, reach = sul.grid.to_index(at), _LIVER_RADIUS_MM / sul.grid.spacing_mm
+    fits = ((index - reach >= -0.5) & (index + reach + 0.5 <= sul.grid.shape)).all()
+    if not (fits and values.size > 1 and np.isfinite(values).all() and values.mean() > 0):
+        raise PetvolError(
+            f"A sphere of 3 cm at {format_point(at)} leaves the image or holds no uptake. "
+            "Give a point in the middle of the liver's right lobe."
+        )
+    mean, sd = float(values.mean()), float(values.std(ddof=1))
+    return LiverReference(mean, sd, 1.5 * mean + 2 * sd)
