@@ -1,0 +1,31 @@
+"""Numbers as people type them. Only the likes of 1,234 and 1.234 can mean two things."""
+
+import math
+import re
+from collections.abc import Iterable
+
+# The typographic minus and dash, no-break spaces, and the Swiss apostrophe.
+_PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019'E", "--     e")
+_SPELLINGS = {
+    mark: re.compile(
+        rf"[+-]?(?=\{mark}?\d)(\d*|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)(\{mark}\d*)?(e[+-]?\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+def readings(text: str) -> dict[str, float]:
+    """The number that `text` is with each decimal mark, for the marks with which it is one."""
+    text = text.translate(_PLAIN)
+    found = {
+        mark: float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
+        for mark, spelling in _SPELLINGS.items()
+        if spelling.fullmatch(text)
+    }
+    return {mark: number for mark, number in found.items() if math.isfinite(number)}
+
+
+def decimal_mark(cells: Iterable[str], usual: str) -> str | None:
+    """A table's decimal mark: the one that its clear numbers use, or `None` if they use both."""
+    seen = {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
+    return None if len(seen) > 1 else next(iter(seen), usual)

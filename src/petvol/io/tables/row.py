@@ -1,0 +1,112 @@
+"""One row of a user's table, with its cells read as the type that the caller wants."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+
+from petvol.core.errors import PetvolError
+from petvol.io.tables.numbers import readings
+
+Value = TypeVar("Value")
+
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
+UNCALCULATED = "=?"
+"""Stands for a formula whose workbook was saved without its result."""
+_FLAGS = {
+    **dict.fromkeys(("yes", "y", "true", "1", "1.0", "x"), True),
+    **dict.fromkeys(("no", "n", "false", "0", "0.0"), False),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Each getter gives `None` for an empty cell or an absent column."""
+
+    file: Path
+    line: int
+    """As an editor or a spreadsheet numbers it."""
+    cells: Mapping[str, str | float]
+    """The cells that are not empty. Only a workbook holds numbers."""
+    decimal_mark: str | None = "."
+
+    def error(self, message: str) -> PetvolError:
+        return PetvolError(f"{self.file.name}, row {self.line}: {message}")
+
+    def need(self, getter: Callable[[str], Value | None], column: str) -> Value:
+        """A value that must be there, as in `row.need(row.number, "contrast")`."""
+        if (value := getter(column)) is None:
+            raise self.error(f"{column} is empty. Fill it in, or delete the row.")
+        return value
+
+    def text(self, column: str) -> str | None:
+        text = self._typed(column)
+        return text and unicodedata.normalize("NFC", text)
+
+    def number(self, column: str) -> float | None:
+        cell = self._cell(column)
+        if not isinstance(cell, str):
+            return None if cell is None else float(cell)
+        found = readings(cell)
+        if not found:
+            raise self.error(f"{column} is {cell!r}. Give a plain number, such as -12.5.")
+        if len(set(found.values())) == 1:
+            return next(iter(found.values()))
+        if self.decimal_mark is None or self.decimal_mark not in cell:
+            raise self.error(
+                f"{column} is {cell!r}, which may mean {min(found.values(), key=abs):g} or "
+                f"{max(found.values(), key=abs):g}. Use one decimal mark throughout, "
+                "and no thousands separator."
+            )
+        return found[self.decimal_mark]
+
+    def integer(self, column: str) -> int | None:
+        number = self.number(column)
+        if number is not None and number != int(number):
+            raise self.error(f"{column} is {number:g}. Give a whole number.")
+        return None if number is None else int(number)
+
+    def flag(self, column: str) -> bool | None:
+        text = self.text(column)
+        if text and text.lower() not in _FLAGS:
+            raise self.error(f"{column} is {text!r}. Give yes or no.")
+        return _FLAGS[text.lower()] if text else None
+
+    def point(self, columns: Sequence[str] = ("x", "y", "z")) -> tuple[float, float, float] | None:
+        """Three numbers, of which all or none must be there."""
+        if not any(column in self.cells for column in columns):
+            return None
+        x, y, z = (self.need(self.number, column) for column in columns)
+        return x, y, z
+
+    def path(self, column: str) -> Path | None:
+        """An absolute path. A relative one starts at the table's folder, with either slash."""
+        if (text := self._typed(column)) is None:
+            return None
+        text = text.strip('"')  # Windows copies a path with quotes round it
+        if re.search(r"[\0-\x1f]", text):
+            raise self.error(f"{column} is {text!r}, with a hidden character. Type it again.")
+        if os.name != "nt" and PureWindowsPath(text).drive and not text.startswith("/"):
+            raise self.error(
+                f"{column} is {text}, on a Windows drive, and this is not Windows. "
+                "Give the path from the table's own folder."
+            )
+        path = Path(text.replace("\\", "/"))
+        return self.file.parent / (path.expanduser() if path.parts[:1] == ("~",) else path)
+
+    def _typed(self, column: str) -> str | None:
+        cell = self._cell(column)
+        return cell if cell is None or isinstance(cell, str) else f"{cell:.15g}"
+
+    def _cell(self, column: str) -> str | float | None:
+        cell = self.cells.get(column)
+        if cell == UNCALCULATED:
+            raise self.error(
+                f"{column} is a formula with no result. Open the workbook, and save it again."
+            )
+        if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
+            raise self.error(f"{column} holds the spreadsheet error {cell}. Give its value.")
+        return cell

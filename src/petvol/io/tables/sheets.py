@@ -1,0 +1,149 @@
+"""From a CSV file or a workbook to the lines of its table, header first."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from petvol.core.errors import PetvolError
+from petvol.io.files import os_errors
+from petvol.io.tables.row import UNCALCULATED
+
+Cells = Sequence[str | float]
+Line = tuple[int, Cells]
+Score = Callable[[Cells], float]
+"""The share of the wanted columns that a line names."""
+
+MAX_BYTES = 50_000_000
+MAX_CELLS = 2_000_000
+_HEADER_WITHIN_LINES = 50
+_SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    lines: list[Line]
+    """From the line that is most like the header."""
+    separator: str = ""
+
+
+def read_sheet(path: Path, score: Score) -> Sheet:
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise PetvolError(f"{path} is a {suffix} workbook. Save it as xlsx, or as CSV UTF-8.")
+    with os_errors("read", path), path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    _require_within(path, len(data), MAX_BYTES, "bytes")
+    return (_workbook if suffix in (".xlsx", ".xlsm") else _csv)(path, data, score)
+
+
+def _require_within(path: Path, size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise PetvolError(
+            f"{path} holds more than {limit:,} {unit}, the limit for a table. "
+            "Copy just the table to a new file, or split it."
+        )
+
+
+def _header(lines: Iterable[Cells], score: Score) -> tuple[float, int]:
+    """The score and index of the first line that is most like the header."""
+    scores = [score(cells) for cells in islice(lines, _HEADER_WITHIN_LINES)] or [0]
+    return max(scores), scores.index(max(scores))
+
+
+def _csv(path: Path, data: bytes, score: Score) -> Sheet:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise PetvolError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as xlsx.") from error
+    lines = io.StringIO(text, newline="").readlines()
+    headers = {
+        separator: _header((line.split(separator) for line in lines), score)
+        for separator in _SEPARATORS
+    }
+    separator = max(headers, key=lambda one: headers[one][0])
+    share, top = headers[separator]
+    # Only a whole header is worth the rows below it.
+    body = lines[top:] if share == 1 else lines[top : top + 1]
+    return Sheet(list(_records(path, body, separator, top + 1)), separator)
+
+
+def _records(path: Path, lines: list[str], separator: str, first: int) -> Iterator[Line]:
+    # Strict, since a quote left open would otherwise swallow the rows below it.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = first
+    try:
+        for cells in reader:
+            yield number, [cell.strip() for cell in cells]
+            number = first + reader.line_num
+    except csv.Error as error:
+        raise PetvolError(
+            f"{path.name}, row {number}: the quotes do not pair up ({error}). "
+            "Put them round whole cells only, or remove them."
+        ) from error
+
+
+def _workbook(path: Path, data: bytes, score: Score) -> Sheet:
+    import openpyxl
+
+    try:
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        _require_within(path, unpacked, MAX_BYTES, "bytes")
+        with warnings.catch_warnings(action="ignore"):  # of styles and the like, which we skip
+            values, formulas = (
+                openpyxl.load_workbook(io.BytesIO(data), data_only=only) for only in (True, False)
+            )
+    except PetvolError:
+        raise
+    except Exception as error:  # openpyxl has no one type for a damaged file
+        raise PetvolError(
+            f"{path} is damaged, locked by a password or no workbook. Save it again as xlsx."
+        ) from error
+
+    headers = {}
+    for sheet in values.worksheets:
+        if sheet.sheet_state == "visible":
+            top_rows = sheet.iter_rows(max_row=min(sheet.max_row, _HEADER_WITHIN_LINES))
+            headers[sheet.title] = _header(([*map(_value, row)] for row in top_rows), score)
+    if not headers:
+        return Sheet([])
+    if len(tables := [name for name, (share, _) in headers.items() if share == 1]) > 1:
+        raise PetvolError(
+            f"{path} has a table on each of the sheets {', '.join(tables)}. "
+            "Join them, or hide all but one."
+        )
+    name = max(headers, key=lambda one: headers[one][0])
+    return Sheet(_sheet_lines(path, values[name], formulas[name])[headers[name][1] :])
+
+
+def _sheet_lines(path: Path, sheet: Any, formulas: Any) -> list[Line]:
+    _require_within(path, sheet.max_row * sheet.max_column, MAX_CELLS, "cells")
+    rows = [[_value(cell) for cell in row] for row in sheet.iter_rows()]
+    for row in formulas.iter_rows():
+        for cell in (one for one in row if one.data_type == "f"):
+            saved = sheet[cell.coordinate]
+            if saved.value is None and saved.data_type != "str":  # "str": it gave empty text
+                rows[cell.row - 1][cell.column - 1] = UNCALCULATED
+    for merged in sheet.merged_cells.ranges:  # a cell merged downwards speaks for all its rows
+        for below in rows[merged.min_row : merged.max_row]:
+            below[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+    return list(enumerate(rows, 1))
+
+
+def _value(cell: Any) -> str | float:
+    """A cell as the user sees it."""
+    value = cell.value
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        padded = re.fullmatch("00+", cell.number_format) and isinstance(value, int)
+        return str(value).zfill(len(cell.number_format)) if padded else value
+    if isinstance(value, datetime):
+        value = (value + timedelta(milliseconds=500)).replace(microsecond=0)
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value).strip()

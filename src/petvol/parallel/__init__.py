@@ -1,0 +1,6 @@
+"""The one runner: a function over many items, on local processes or a Dask cluster."""
+
+from petvol.parallel.outcome import Failure
+from petvol.parallel.runner import Runner
+
+__all__ = ["Failure", "Runner"]

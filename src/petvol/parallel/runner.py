@@ -1,0 +1,137 @@
+"""Feeds a pool, a few items at a time, and shows progress."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from petvol.core.errors import PetvolError
+from petvol.parallel.outcome import Failure, Item, Result, attempt
+from petvol.parallel.pools import DaskPool, LocalPool, Pool
+
+_DIED = Failure(
+    "The worker died on this, and again when it ran alone. Most often memory has run out: "
+    "try a larger machine."
+)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """How to run many independent items. Any callable will do, a lambda or a notebook's too.
+
+    An item that raises gives a `Failure`. One whose worker dies is tried again at the end, alone.
+    """
+
+    jobs: int | None = None
+    """Items at once, on one thread each: by default one a core. 0 runs them in this process."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers then do the work."""
+    progress: bool = True
+    """Show a bar, where there is a terminal or a notebook to show it in."""
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 0:
+            raise PetvolError(f"--jobs is {self.jobs}. Give 1 or more, or omit it for all cores.")
+
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], label: str = "Working"
+    ) -> list[Result | Failure]:
+        """Every item's outcome, in the items' order."""
+        outcomes = dict(self.stream(function, items, label))
+        return [outcomes[index] for index in range(len(items))]
+
+    def stream(
+        self, function: Callable[[Item], Result], items: Sequence[Item], label: str = "Working"
+    ) -> Generator[tuple[int, Result | Failure], None, None]:
+        """Each item's index and outcome as it finishes. Closing the stream stops the work."""
+        if not items:
+            return
+        with (
+            _progress_bar(label, len(items), self.progress) as update,
+            closing(self._outcomes(function, items, update)) as outcomes,
+        ):
+            for outcome in outcomes:
+                update(advance=1)
+                yield outcome
+
+    def _outcomes(
+        self, function: Callable[[Item], Result], items: Sequence[Item], update: Callable[..., None]
+    ) -> Generator[tuple[int, Result | Failure], None, None]:
+        if self.jobs == 0 and not self.scheduler:
+            yield from enumerate(attempt(function, item) for item in items)
+            return
+        _require_portable(function)
+        pool = DaskPool(self.scheduler, self.jobs) if self.scheduler else LocalPool(self.jobs)
+
+        def finished(indices: Iterable[int]) -> Iterator[tuple[int, Any]]:
+            calls = ((index, partial(attempt, function, items[index])) for index in indices)
+            return _feed(pool, calls, update)
+
+        with closing(pool):
+            lost = []
+            for index, outcome in finished(range(len(items))):
+                if outcome is _DIED:
+                    lost.append(index)
+                else:
+                    yield index, outcome
+            # Alone, an item has all the memory, and Dask cannot blame it for a neighbour's crash.
+            for index in lost:
+                yield from finished([index])
+
+
+def _feed(
+    pool: Pool, calls: Iterator[tuple[int, Callable[[], Any]]], update: Callable[..., None]
+) -> Iterator[tuple[int, Any]]:
+    """Keep the pool full, and no more, so that memory does not grow with the number of calls."""
+    running: dict[Future[Any], int] = {}
+    while True:
+        capacity = pool.capacity()
+        update(note="" if capacity else "waiting for a worker to join")
+        while len(running) < max(capacity, 1) and (call := next(calls, None)):
+            running[pool.submit(call[1])] = call[0]
+        if not running:
+            return
+        for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+            try:
+                outcome = future.result()
+            except pool.death:
+                outcome = _DIED
+            except Exception as error:  # such as a result that cannot be sent back
+                outcome = Failure.of(error)
+            yield running.pop(future), outcome
+
+
+def _require_portable(function: Callable[..., Any]) -> None:
+    import cloudpickle
+
+    try:
+        cloudpickle.dumps(function)
+    except Exception as error:
+        raise PetvolError(
+            f"The function cannot be sent to other processes: {error}. Open files and models "
+            "inside it, or pass jobs=0 to run it in this process."
+        ) from error
+
+
+@contextmanager
+def _progress_bar(label: str, total: int, wanted: bool) -> Iterator[Callable[..., None]]:
+    """Yields the function that updates the bar, which stands on standard error."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TextColumn("{task.fields[note]}"),
+        console=console,
+        refresh_per_second=2,
+        speed_estimate_period=600,
+        redirect_stdout=False,
+        disable=not (wanted and (console.is_terminal or console.is_jupyter)),
+    ) as bar:
+        yield partial(bar.update, bar.add_task(label, total=total, note=""))
