@@ -1,0 +1,15 @@
+from .iec import NEMA_DIAMETERS_MM as NEMA_DIAMETERS_MM
+from .iec import nema as nema
+from .iec import tumours as tumours
+from .scanners import SCANNERS as SCANNERS
+from .scanners import STUDY_SCANNERS as STUDY_SCANNERS
+from .scanners import Scanner as Scanner
+from .scene import Phantom as Phantom
+from .simulation import Scan as Scan
+from .simulation import Truth as Truth
+from .simulation import simulate as simulate
+from .tumour import TUMOUR_KINDS as TUMOUR_KINDS
+from .locator import FoundSphere as FoundSphere
+from .locator import locate_spheres as locate_spheres
+from .quality import Quality as Quality
+from .quality import assess as assess

@@ -1,0 +1,55 @@
+"""From counts to an image: ordinary-Poisson OSEM, then a Gaussian filter."""
+
+import numpy as np
+
+from petvol.core import Floats, Grid, Point
+from petvol.phantom.acquisition import Sinogram
+from petvol.phantom.projector import Projector, blur, gaussian
+from petvol.phantom.scanners import Scanner
+from petvol.phantom.scene import Phantom
+
+_TINY = np.float32(1e-12)
+
+
+def reconstruct(
+    sinogram: Sinogram, scanner: Scanner, phantom: Phantom, voxel_mm: Point
+) -> tuple[Floats, Grid]:
+    """The image of the phantom's field, in the unit of its uptake."""
+    merged = round(voxel_mm[0] / scanner.plane_mm)
+    grid = phantom.grid((scanner.plane_mm, *voxel_mm[1:]))
+    grid = _thicken(grid, merged)
+    planes = grid.shape[0]
+    counts, efficiency, additive = (
+        [part[..., : planes * merged].reshape(*part.shape[:-1], -1, merged).sum(-1) for part in x]
+        for x in (sinogram.counts, sinogram.efficiency, sinogram.additive)
+    )
+    projector = Projector(grid, scanner, sinogram.radius_mm)
+    axial_mm, radial_mm = (scanner.modelled * width for width in scanner.resolution_mm)
+    axial = gaussian(planes, voxel_mm[0], axial_mm)
+    radial = gaussian(projector.bins[1], scanner.bin_mm, radial_mm)
+
+    def forward(image: Floats, subset: int) -> Floats:
+        lines = projector.forward(image, subset)
+        return efficiency[subset] * (radial @ lines @ axial.T if scanner.modelled else lines)
+
+    def back(values: Floats, subset: int) -> Floats:
+        lines = efficiency[subset] * values
+        return projector.back(radial.T @ lines @ axial if scanner.modelled else lines, subset)
+
+    subsets = range(scanner.subsets)
+    scale = [1 / (back(np.ones_like(counts[s]), s) + _TINY) for s in subsets]
+    image = np.ones_like(scale[0])
+    for _ in range(scanner.iterations):
+        for s in subsets:
+            image *= back(counts[s] / (forward(image, s) + additive[s] + _TINY), s)
+            image *= scale[s]
+            image += _TINY  # a voxel at zero could never recover
+    return blur(image.T.reshape(grid.shape), grid, *scanner.filter_mm), grid
+
+
+def _thicken(grid: Grid, merged: int) -> Grid:
+    """The grid whose slices are `merged` planes each; planes left over at the end are dropped."""
+    affine = grid.affine.copy()
+    affine[:3, 3] = grid.to_patient(((merged - 1) / 2, 0, 0))
+    affine[:3, 0] *= merged
+    return Grid((grid.shape[0] // merged, *grid.shape[1:]), affine)

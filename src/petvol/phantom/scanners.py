@@ -1,0 +1,110 @@
+"""Scanner models: how each one counts, and how it reconstructs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from petvol.core import Point
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """Widths are FWHM in mm; a pair is (axial, transaxial)."""
+
+    name: str
+    description: str
+    voxels_mm: Mapping[str, Point]
+    """Voxel sizes by name, (z, y, x). Each slice is a whole number of the thinnest."""
+    resolution_mm: tuple[float, float]
+    sensitivity: float
+    """True counts a minute from 1 mL at SUV 1, before attenuation."""
+    iterations: int
+    subsets: int
+    filter_mm: tuple[float, float]
+    tof_mm: float | None = None
+    """How well time of flight places an event along its line: 15 mm for each 100 ps."""
+    modelled: float = 0.0
+    """The share of the resolution's width that the reconstruction models."""
+    views: int = 96
+    bin_mm: float = 2.0
+    scatter: float = 0.3
+    """Scattered counts for each true one."""
+    randoms: float = 0.15
+    """Random counts for each true one."""
+
+    @property
+    def plane_mm(self) -> float:
+        return min(z for z, _, _ in self.voxels_mm.values())
+
+
+_PRESETS = (
+    Scanner(
+        "gemini",
+        "Philips Gemini: RAMLA 3D as OSEM 2i24s, 5 mm filter",
+        {"small": (2, 2, 2), "large": (4, 4, 4)},
+        resolution_mm=(4.5, 4.5),
+        sensitivity=15_000,
+        iterations=2,
+        subsets=24,
+        filter_mm=(5, 5),
+    ),
+    Scanner(
+        "gemini-tf",
+        "Philips Gemini TF: time of flight at 600 ps, OSEM 2i12s, blobs as a 4 mm filter",
+        {"small": (2, 2, 2), "large": (4, 4, 4)},
+        resolution_mm=(4.5, 4.5),
+        sensitivity=13_000,
+        iterations=2,
+        subsets=12,
+        filter_mm=(4, 4),
+        tof_mm=90,
+    ),
+    Scanner(
+        "biograph",
+        "Siemens Biograph: FORE and OSEM 4i8s, 5 mm filter",
+        {"small": (2, 2, 2), "large": (2, 5.33, 5.33)},
+        resolution_mm=(4.2, 4.2),
+        sensitivity=15_000,
+        iterations=4,
+        subsets=8,
+        filter_mm=(5, 5),
+    ),
+    Scanner(
+        "discovery-ls",
+        "GE Discovery LS: FORE and OSEM as 2i16s, 4 mm transaxial filter",
+        {"small": (4.25, 1.95, 1.95), "large": (4.25, 4.3, 4.3)},
+        resolution_mm=(4.5, 4.3),
+        sensitivity=15_000,
+        iterations=2,
+        subsets=16,
+        filter_mm=(0, 4),
+    ),
+    Scanner(
+        "digital-psf",
+        "A silicon-photomultiplier scanner: 210 ps, resolution modelling, 4i5s, 2 mm filter",
+        {"small": (1.65, 1.65, 1.65), "large": (3.3, 3.3, 3.3)},
+        resolution_mm=(3.8, 3.8),
+        sensitivity=20_000,
+        iterations=4,
+        subsets=5,
+        filter_mm=(2, 2),
+        tof_mm=32,
+        modelled=0.9,
+        views=50,
+        bin_mm=1.6,
+    ),
+    Scanner(
+        "total-body",
+        "A long axial field: 430 ps, resolution modelling, 4i10s, no filter",
+        {"small": (2.34, 2.34, 2.34), "large": (4.68, 4, 4)},
+        resolution_mm=(3.5, 3.5),
+        sensitivity=60_000,
+        iterations=4,
+        subsets=10,
+        filter_mm=(0, 0),
+        tof_mm=65,
+        modelled=0.9,
+        views=80,
+    ),
+)
+SCANNERS = {scanner.name: scanner for scanner in _PRESETS}
+STUDY_SCANNERS = tuple(SCANNERS)[:4]

@@ -1,0 +1,101 @@
+"""Scans of a phantom, each with the truth on its own grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from petvol.core import Image, Mask, PetvolError, Point, Source, Unit
+from petvol.phantom.acquisition import acquire, count_rate
+from petvol.phantom.reconstruction import reconstruct
+from petvol.phantom.scanners import SCANNERS, Scanner
+from petvol.phantom.scene import Phantom, Target
+from petvol.phantom.shapes import as_point, occupancy
+
+MAX_MINUTES = 600
+
+
+@dataclass(frozen=True)
+class Truth:
+    name: str
+    mask: Mask
+    """The voxels that are at least half inside."""
+    volume_ml: float
+    """The true volume within the image, not rounded to voxels."""
+    centre: Point
+    click: Point
+    """A point on its uptake."""
+    diameter_mm: float | None
+
+
+@dataclass(frozen=True)
+class Scan:
+    image: Image
+    truths: tuple[Truth, ...]
+    scanner: str
+    minutes: float
+    voxels: str
+
+
+def simulate(
+    phantom: Phantom,
+    scanner: Scanner | str,
+    *,
+    minutes: Sequence[float] = (5,),
+    voxels: Sequence[str] = ("small",),
+    seed: int = 0,
+) -> list[Scan]:
+    """One acquisition, reconstructed for each duration and each of the scanner's voxel sizes.
+
+    Images are in SUVbw, with the phantom's background at 1.
+    """
+    if isinstance(scanner, str):
+        _require_known("scanner", scanner, list(SCANNERS))
+        scanner = SCANNERS[scanner]
+    for size in voxels:
+        _require_known("voxel size", size, list(scanner.voxels_mm))
+    if not all(0 < duration <= MAX_MINUTES for duration in minutes):
+        raise PetvolError(f"Minutes are {list(minutes)}. Give each above 0, up to {MAX_MINUTES}.")
+    if seed < 0:
+        raise PetvolError(f"The seed is {seed}. Give 0 or more.")
+
+    cuts = acquire(count_rate(phantom, scanner), minutes, np.random.default_rng(seed))
+    scans = []
+    for size in voxels:
+        for duration in minutes:
+            array, grid = reconstruct(cuts[duration], scanner, phantom, scanner.voxels_mm[size])
+            source = Source(
+                derivation=(("Origin", f"Simulated: {duration:g} min, background at SUV 1"),),
+                scanner=f"Simulated {scanner.name}",
+                reconstruction=scanner.description,
+            )
+            image = Image(array, grid, Unit.SUV_BW, source)
+            truths = tuple(_truth(target, image) for target in phantom.targets)
+            scans.append(Scan(image, truths, scanner.name, duration, size))
+    return scans
+
+
+def _truth(target: Target, image: Image) -> Truth:
+    grid = image.grid
+    window, share = occupancy(target.shape, grid)
+    mask = Mask.from_array(share >= 0.5, grid, window)
+    if not share.any():
+        raise PetvolError(f"'{target.name}' lies outside the scanner's field. Move it back.")
+    part = grid.crop(window)
+    centre = np.average(np.argwhere(share), axis=0, weights=share[share > 0])
+    # A typical voxel of the hotter half: neither the hottest one nor a cold core.
+    inside = share >= min(0.5, share.max())
+    ranked = np.argwhere(inside)[np.argsort(image.array[window][inside])]
+    return Truth(
+        target.name,
+        mask,
+        float(share.sum()) * grid.voxel_ml,
+        as_point(part.to_patient(centre)),
+        as_point(part.to_patient(ranked[len(ranked) * 3 // 4])),
+        target.diameter_mm,
+    )
+
+
+def _require_known(what: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise PetvolError(f"There is no {what} '{name}'. Choose from {', '.join(known)}.")
