@@ -2,29 +2,29 @@
 
 from typing import TYPE_CHECKING, TypedDict
 
+# The command line reads these types as it runs, and gives text. Python callers may give values.
 if TYPE_CHECKING:
-    from petvol.core.box import Box
-    from petvol.core.mask import Mask
+    from pathlib import Path
 
-TSBR_PRESETS = {
-    "gemini": (40.1, 59.7),
-    "gemini-tf": (38.6, 61.4),
-    "biograph": (41.7, 57.6),
-    "discovery-ls": (42.0, 56.8),
-}
-"""(a, b) of the four scanners of Hatt et al. 2011."""
+    from petvol.core import Box, Mask, Point
+
+    TsbrSetting = str | Path | tuple[float, float]
+    BackgroundSetting = str | float | Point | Box | Mask
+else:
+    TsbrSetting = BackgroundSetting = str
 
 
 class Settings(TypedDict, total=False):
     """Each is optional, `None` means the default, and a method ignores those of other methods."""
 
     seed: int | None
-    """Of `flab`'s random draws; 0 by default."""
+    """The seed of flab's random draws; 0 by default."""
     classes: int | None
-    """`flab`'s hard classes, 2 or 3; by default it chooses."""
-    tsbr: str | tuple[float, float] | None
-    """A name in `TSBR_PRESETS`, or (a, b); by default the mean of the presets."""
-    background: "float | Box | Mask | None"
-    """For `tsbr`, `a50p` and `nestle`: the uptake, or a region to average; by default a shell."""
+    """flab's hard classes, 2 or 3; by default it chooses."""
+    tsbr: TsbrSetting | None
+    """tsbr's A,B, a calibration file, or gemini, gemini-tf, biograph or discovery-ls."""
+    background: BackgroundSetting | None
+    """For tsbr, a50p and nestle: its uptake, the centre X,Y,Z of a 3 cm sphere, or a box's two
+    corners; by default a shell round the lesion."""
     nestle_factor: float | None
-    """0.3 by default."""
+    """nestle's share of the lesion's uptake; 0.3 by default."""

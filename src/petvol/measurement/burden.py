@@ -8,13 +8,11 @@ from functools import reduce
 import cc3d
 import numpy as np
 
-from petvol.core import Box, Image, Mask, NoSuvError, PetvolError, Point, Unit
+from petvol.core import Image, Mask, NoSuvError, PetvolError, Point, Unit
 from petvol.core.grid import format_point
 from petvol.measurement.extent import centroid, greatest_distance_mm
-from petvol.measurement.morphology import label
-from petvol.measurement.uptake import require_suv_bw, values_in
-
-_LIVER_RADIUS_MM = 15.0
+from petvol.measurement.morphology import ball, label
+from petvol.measurement.uptake import REFERENCE_RADIUS_MM, require_suv_bw, values_in
 
 
 @dataclass(frozen=True)
@@ -87,12 +85,9 @@ def liver_reference(sul: Image, at: Point) -> LiverReference:
         raise NoSuvError(
             f"PERCIST needs SUL, but the image's unit is {sul.unit}. Convert it to SUVlbm first."
         )
-    sul.grid.voxel_at(at)
-    centre = np.asarray(at)
-    cube = Box(tuple(centre - _LIVER_RADIUS_MM), tuple(centre + _LIVER_RADIUS_MM)).on(sul.grid)
-    inside = np.linalg.norm(cube.points - centre, axis=1) <= _LIVER_RADIUS_MM
-    values = sul.array[cube.window][cube.block][inside].astype(np.float64)
-    index, reach = sul.grid.to_index(at), _LIVER_RADIUS_MM / sul.grid.spacing_mm
+    sphere = ball(sul.grid, at, REFERENCE_RADIUS_MM)
+    values = sul.array[sphere.window][sphere.block].astype(np.float64)
+    index, reach = sul.grid.to_index(at), REFERENCE_RADIUS_MM / sul.grid.spacing_mm
     fits = ((index - reach >= -0.5) & (index + reach + 0.5 <= sul.grid.shape)).all()
     if not (fits and values.size > 1 and np.isfinite(values).all() and values.mean() > 0):
         raise PetvolError(

@@ -3,7 +3,7 @@
 import cc3d
 import numpy as np
 
-from petvol.core import Bools, Ints, Mask
+from petvol.core import Bools, Box, Grid, Ints, Mask, Point
 
 
 def along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
@@ -37,7 +37,7 @@ def dilate(mask: Mask, margin_mm: float) -> Mask:
 def label(inside: Bools, connectivity: int = 26) -> Ints:
     """Numbers the connected pieces from 1; the rest is 0."""
     labels: Ints = cc3d.connected_components(
-        np.ascontiguousarray(inside).view(np.uint8), connectivity=connectivity, binary_image=True
+        inside.astype(np.uint8, order="C"), connectivity=connectivity, binary_image=True
     )
     return labels
 
@@ -48,6 +48,24 @@ def pieces_holding(inside: Bools, seeds: Bools) -> Bools:
     kept = np.zeros(int(labels.max()) + 1, dtype=bool)
     kept[labels[seeds & inside]] = True
     return kept.take(labels)
+
+
+def piece_at(mask: Mask, voxel: tuple[int, ...]) -> Mask:
+    """The connected piece of `mask` that holds `voxel`; it is empty if none does."""
+    if voxel not in mask:
+        return Mask.empty(mask.grid)
+    labels = label(mask.block)
+    number = labels[tuple(i - span.start for i, span in zip(voxel, mask.window, strict=True))]
+    return Mask.from_array(labels == number, mask.grid, mask.window)
+
+
+def ball(grid: Grid, centre: Point, radius_mm: float) -> Mask:
+    """The voxels whose centres lie within `radius_mm` of a point on the grid."""
+    grid.voxel_at(centre)
+    cube = Box(tuple(np.subtract(centre, radius_mm)), tuple(np.add(centre, radius_mm))).on(grid)
+    inside = cube.block.copy()
+    inside[cube.block] = np.linalg.norm(cube.points - centre, axis=1) <= radius_mm + 1e-6
+    return Mask.from_array(inside, grid, cube.window)
 
 
 def fill_holes(mask: Mask) -> Mask:

@@ -8,6 +8,7 @@ from petvol.core import Doubles, Floats, Image, Mask, NoSuvError, Unit
 from petvol.measurement.morphology import dilate, fill_holes
 
 PEAK_RADIUS_MM = 6.2035  # of a 1 mL sphere
+REFERENCE_RADIUS_MM = 15.0  # of a sphere in normal tissue, as in PERCIST
 SHELL_MM = (8.0, 16.0)  # beyond the lesion's blur, yet still in the same tissue
 
 

@@ -1,0 +1,10 @@
+from .disjoint import make_disjoint as make_disjoint
+from .names import DEFAULT_METHOD as DEFAULT_METHOD
+from .names import METHOD_NAMES as METHOD_NAMES
+from .names import method_name as method_name
+from .settings import TSBR_PRESETS as TSBR_PRESETS
+from .settings import check_settings as check_settings
+from .settings import write_calibration as write_calibration
+from .table import delineate as delineate
+from .table import outline as outline
+from .target import Target as Target

@@ -1,0 +1,86 @@
+"""Several clicks' lesions, with no voxel in two of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from petvol.core import Image, Lesion, Mask
+from petvol.core.grid import overlap
+from petvol.measurement.morphology import surface
+
+_SAME_LESION_DICE = 0.8
+
+
+def make_disjoint(image: Image, lesions: Sequence[Lesion]) -> list[Lesion]:
+    """One method's lesions, in the order of their clicks, with each voxel in only one.
+
+    A lesion that repeats an earlier one comes back empty. One that lies inside a larger one keeps
+    its voxels; other shared voxels go to the lesion whose own voxels are nearest. Each lesion that
+    lost voxels says so, and has no estimate, since its interval no longer holds.
+    """
+    masks = [lesion.mask for lesion in lesions]
+    notes: list[list[str]] = [[] for _ in lesions]
+    for later in range(len(masks)):
+        image.grid.require_same(masks[later].grid)
+        for earlier in range(later):
+            whole, again = lesions[earlier].mask, lesions[later].mask
+            if not (masks[earlier] and _meet(whole, again)):
+                continue
+            if 2 * (whole & again).voxels >= _SAME_LESION_DICE * (whole.voxels + again.voxels):
+                masks[later] = Mask.empty(image.grid)
+                notes[later] = [f"The same lesion as number {earlier + 1}, where it is counted."]
+                break
+        for earlier in range(later):
+            if not _meet(masks[earlier], masks[later]):
+                continue
+            shares = _share(masks[earlier], masks[later])
+            for own, other, share in zip((earlier, later), (later, earlier), shares, strict=True):
+                if lost_ml := masks[own].volume_ml - share.volume_ml:
+                    notes[own].append(f"{lost_ml:.3g} mL of it is counted in lesion {other + 1}.")
+                masks[own] = share
+    return [
+        _reduced(lesion, mask, told) if told else lesion
+        for lesion, mask, told in zip(lesions, masks, notes, strict=True)
+    ]
+
+
+def _meet(a: Mask, b: Mask) -> bool:
+    return all(s.stop > s.start for s in overlap(a.window, b.window)) and bool(a & b)
+
+
+def _share(a: Mask, b: Mask) -> tuple[Mask, Mask]:
+    from scipy.spatial import KDTree
+
+    both, only_a, only_b = a & b, a - b, b - a
+    if both.voxels >= _SAME_LESION_DICE * min(a.voxels, b.voxels):
+        return (a, only_b) if a.voxels <= b.voxels else (only_a, b)
+    to_a, to_b = (
+        KDTree(Mask.from_array(surface(m.block), m.grid, m.window).points).query(both.points)[0]
+        for m in (only_a, only_b)
+    )
+    nearer_a = np.zeros_like(both.block)
+    nearer_a[both.block] = to_a <= to_b + 1e-6
+    for_a = Mask.from_array(nearer_a, both.grid, both.window)
+    return only_a | for_a, b - for_a
+
+
+def _reduced(lesion: Lesion, mask: Mask, notes: list[str]) -> Lesion:
+    if not mask:
+        return Lesion(mask, lesion.method, notes=tuple(notes))
+    fraction = lesion.fraction
+    if fraction is not None:
+        start = np.rint(mask.grid.to_index(fraction.grid.affine[:3, 3])).astype(int)
+        window = tuple(slice(a, a + n) for a, n in zip(start, fraction.grid.shape, strict=True))
+        lost = (lesion.mask - mask).over(window)
+        fraction = replace(fraction, array=np.where(lost, np.float32(0), fraction.array))
+    if lesion.estimate:
+        notes = [*notes, "No estimate: it was made for the lesion before it was divided."]
+    return replace(
+        lesion,
+        mask=mask,
+        notes=(*lesion.notes, *notes),
+        subvolumes=tuple(part & mask for part in lesion.subvolumes),
+        fraction=fraction,
+        estimate=None,
+    )

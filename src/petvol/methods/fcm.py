@@ -1,0 +1,51 @@
+"""Fuzzy C-means on voxel values."""
+
+import numpy as np
+
+from petvol.core import Doubles, Floats, Lesion, Mask
+from petvol.core.settings import Settings
+from petvol.measurement.morphology import pieces_holding
+from petvol.methods.filters import uptake_in
+from petvol.methods.target import Target
+
+_BINS = 1024
+_TOLERANCE = 1e-6  # of the range of values
+_MAX_ITERATIONS = 500
+
+
+def fcm(target: Target, settings: Settings) -> Lesion:
+    """Two clusters with a fuzziness of 2. The lesion is the hotter one, where it is connected."""
+    bounds = target.region.bounds
+    values = uptake_in(target.image, bounds.window)
+    low, high = cluster_centres(values[bounds.block]).tolist()
+    threshold = (low + high) / 2
+    inside = pieces_holding(
+        bounds.block & (values > threshold), target.region.core.over(bounds.window)
+    )
+    details = {"threshold": threshold, "background": low, "uptake": high}
+    return Lesion(Mask.from_array(inside, bounds.grid, bounds.window), details=details)
+
+
+def cluster_centres(values: Floats) -> Doubles:
+    """Voxels of one value have one membership, so it is enough to iterate on a histogram."""
+    levels, counts = histogram(values, _BINS)
+    if levels.size < 2:
+        return np.repeat(levels, 2)
+    mean, settled = levels @ counts / counts.sum(), _TOLERANCE * (levels[-1] - levels[0])
+    centres = np.array([levels[0], np.average(levels, weights=counts * (levels >= mean))])
+    for _ in range(_MAX_ITERATIONS):
+        squares = np.square(levels - centres[::-1, None])
+        weights = np.square(squares / (squares[0] + squares[1]))
+        before, centres = centres, weights @ (counts * levels) / (weights @ counts)
+        if abs(centres[0] - before[0]) + abs(centres[1] - before[1]) < settled:
+            break
+    return centres
+
+
+def histogram(values: Floats, bins: int) -> tuple[Doubles, Doubles]:
+    """The mean and the count of the values in each bin that holds any."""
+    low, span = values.min(), np.ptp(values)
+    index = ((values - low) / (span or 1) * bins).astype(np.intp)
+    counts, sums = np.bincount(index), np.bincount(index, values)
+    used = counts > 0
+    return sums[used] / counts[used], counts[used].astype(np.float64)

@@ -1,0 +1,93 @@
+"""Checking and interpreting what users tell the methods."""
+
+import math
+from numbers import Integral, Real
+from pathlib import Path
+
+from petvol.core import Box, Mask, PetvolError, Point
+from petvol.core.settings import Settings
+from petvol.io.files import StrPath, read_json, write_json
+
+TSBR_PRESETS = {
+    "gemini": (40.1, 59.7),
+    "gemini-tf": (38.6, 61.4),
+    "biograph": (41.7, 57.6),
+    "discovery-ls": (42.0, 56.8),
+}
+"""(a, b) of the four scanners of Hatt et al. 2011."""
+
+_MEAN_PRESET = (40.6, 58.9)
+_CALIBRATION = ("tsbr-calibration", 1)
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse an unknown setting or a value that makes no sense."""
+    if unknown := settings.keys() - Settings.__annotations__.keys():
+        raise PetvolError(
+            f"There is no setting {min(unknown)!r}. The settings are "
+            f"{', '.join(Settings.__annotations__)}."
+        )
+    seed, classes, factor = (settings.get(key) for key in ("seed", "classes", "nestle_factor"))
+    if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
+        raise PetvolError(f"The seed is {seed!r}. Give a whole number, from 0 up.")
+    if classes not in (None, 2, 3):
+        raise PetvolError(f"flab cannot have {classes!r} classes. Give 2 or 3, or let it choose.")
+    if factor is not None and not (isinstance(factor, Real) and 0 < float(factor) < 1):
+        raise PetvolError(f"nestle's factor is {factor!r}. Give one between 0 and 1, such as 0.3.")
+    tsbr_parameters(settings)
+    given_background(settings)
+
+
+def tsbr_parameters(settings: Settings) -> tuple[float, float]:
+    """The (a, b) that the `tsbr` setting stands for."""
+    given = settings.get("tsbr")
+    if given is None:
+        return _MEAN_PRESET
+    if preset := TSBR_PRESETS.get(str(given).strip().lower()):
+        return preset
+    numbers = _numbers(given)
+    if not numbers and isinstance(given, str | Path) and Path(given).is_file():
+        content = read_json(given, *_CALIBRATION)
+        numbers = _numbers((content.get("a"), content.get("b")))
+    if len(numbers) != 2:
+        raise PetvolError(
+            f"The tsbr setting is {str(given)!r}. Give a and b in percent, as in 40.1,59.7; a "
+            f"calibration file; or one of {', '.join(TSBR_PRESETS)}."
+        )
+    return numbers[0], numbers[1]
+
+
+def write_calibration(
+    path: StrPath, a: float, b: float, *, overwrite: bool = False, **about: object
+) -> None:
+    """Save a scanner's (a, b), with any facts `about` the fit, for the `tsbr` setting."""
+    write_json(path, *_CALIBRATION, {"a": a, "b": b, **about}, overwrite=overwrite)
+
+
+def given_background(settings: Settings) -> float | Point | Box | Mask | None:
+    """What the `background` setting stands for."""
+    given = settings.get("background")
+    if given is None or isinstance(given, Box | Mask):
+        return given
+    match _numbers(given):
+        case [uptake] if uptake >= 0:
+            return uptake
+        case [x, y, z]:
+            return x, y, z
+        case [x, y, z, far_x, far_y, far_z]:
+            return Box((x, y, z), (far_x, far_y, far_z))
+    raise PetvolError(
+        f"The background is {given!r}. Give its uptake, as in 1.5; a point in it, as X,Y,Z; or "
+        "a box's two corners."
+    )
+
+
+def _numbers(given: object) -> list[float]:
+    """The finite numbers in text, in a sequence or alone; none if it holds anything else."""
+    if isinstance(given, str):
+        given = given.replace(",", " ").split()
+    try:
+        numbers = [float(n) for n in (given if hasattr(given, "__iter__") else [given])]
+    except (TypeError, ValueError):
+        return []
+    return numbers if all(map(math.isfinite, numbers)) else []

@@ -1,0 +1,107 @@
+"""The table of methods, and the one way in which they are run."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from petvol.core import Box, Image, Lesion, Mask, RefusedError
+from petvol.core.grid import format_point
+from petvol.core.settings import Settings
+from petvol.measurement.morphology import dilate, fill_holes
+from petvol.measurement.uptake import require_suv_bw
+from petvol.methods import thresholds
+from petvol.methods.fcm import fcm
+from petvol.methods.flab import flab
+from petvol.methods.names import DEFAULT_METHOD, method_name, split_number
+from petvol.methods.settings import check_settings
+from petvol.methods.target import Target
+from petvol.methods.vote import Method, vote
+
+_SPILL_MM = 4.0
+
+
+def _trial_vote(needed: int, target: Target, settings: Settings) -> Lesion:
+    require_suv_bw(target.image, f"mv{needed}")
+    voters = {name: _method(name) for name in ("t41", "a50p", "suv2.5", "suv4")}
+    return vote(voters, needed, target, settings)
+
+
+def _fraction(target: Target, settings: Settings) -> Lesion:
+    from petvol.methods.fraction import fraction
+
+    return fraction(target, settings)
+
+
+_METHODS: dict[str, Method] = {
+    "fraction": _fraction,
+    "flab": flab,
+    "fcm": fcm,
+    "tsbr": thresholds.tsbr,
+    "a50p": thresholds.a50p,
+    "nestle": thresholds.nestle,
+    "gradient": fcm,
+    "mv2": partial(_trial_vote, 2),
+    "mv3": partial(_trial_vote, 3),
+}
+_FAMILIES = {"t": thresholds.percent_of_maximum, "suv": thresholds.fixed_suv}
+
+
+def delineate(
+    image: Image,
+    at: ArrayLike | None = None,
+    method: str = DEFAULT_METHOD,
+    *,
+    within: Box | Mask | None = None,
+    **settings: Unpack[Settings],
+) -> Lesion:
+    """Outline the lesion at a point, given in LPS mm anywhere on its visible uptake.
+
+    A click on plain background and a contour that floods it raise `RefusedError`. `within`
+    confines the method, which then needs no point and returns whatever it finds, if only an empty
+    mask. `Settings` lists the other keywords.
+    """
+    return outline(Target(image, at, within), method, settings)
+
+
+def outline(
+    target: Target, method: str = DEFAULT_METHOD, settings: Settings | None = None
+) -> Lesion:
+    """`delineate` for a target, on which several methods can share their preparation."""
+    name, settings = method_name(method), settings or {}
+    check_settings(settings)
+    lesion = replace(_method(name)(target, settings), method=name)
+    if target.within is None and name != "fraction":  # which judges its own extent
+        _require_plausible(lesion, target)
+    return lesion
+
+
+def _method(name: str) -> Method:
+    if len(names := name.split("+")) > 1:
+        return partial(vote, {n: _method(n) for n in names}, len(names) // 2 + 1)
+    if numbered := split_number(name):
+        return partial(_FAMILIES[numbered[0]], numbered[1])
+    return _METHODS[name]
+
+
+def _require_plausible(lesion: Lesion, target: Target) -> None:
+    extent, mask = target.region.extent, lesion.mask
+    threshold = lesion.details.get("threshold")
+    what = f"{lesion.method} at {format_point(target.at)}"
+    if threshold is not None:
+        what += f", with its threshold of {threshold:.3g},"
+    if not mask:
+        maximum = target.image.array[target.region.hottest]
+        raise RefusedError(
+            f"{what} takes no voxel of a lesion whose maximum is {maximum:.3g}. "
+            "Choose a lower threshold or another method."
+        )
+    if mask.voxels > extent.voxels:
+        filled = fill_holes(extent)
+        if (mask - dilate(filled, _SPILL_MM)).voxels > filled.voxels:
+            raise RefusedError(
+                f"{what} floods the background: it takes {mask.volume_ml:.0f} mL or more round "
+                f"visible uptake of about {extent.volume_ml:.3g} mL. Choose a higher threshold or "
+                "a method that adapts to the background, or confine it with a box."
+            )

@@ -1,0 +1,113 @@
+"""What a method is asked to outline."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from petvol.core import Box, Image, Mask, PetvolError, Point, RefusedError
+from petvol.core.grid import format_point
+from petvol.measurement.morphology import dilate, fill_holes, piece_at
+from petvol.methods.filters import uptake_in
+from petvol.methods.search import LARGEST_ML, Found, find_lesion
+
+_MARGIN_MM = 6.0
+
+
+@dataclass(frozen=True)
+class Region:
+    """The working region: where the lesion is, roughly, and where a method may look for it."""
+
+    bounds: Mask
+    """The lesion and some background round it, without its neighbours."""
+    extent: Mask
+    """A generous outline of the lesion."""
+    core: Mask
+    """Voxels that tell the lesion's pieces from other uptake in `bounds`."""
+    hotter: Mask
+    """The ground of hotter neighbours, which no contour may enter."""
+    hottest: tuple[int, ...]
+    """The lesion's hottest voxel."""
+
+
+class Target:
+    """A click on an image, a box or mask that confines the search, or both.
+
+    Methods that are given the same target share its working region.
+    """
+
+    def __init__(self, image: Image, at: ArrayLike | None = None, within: Box | Mask | None = None):
+        self.image = image
+        self.within = None if within is None else voxels_of(within, image)
+        self.at: Point
+        if at is not None:
+            self.at = _point(at)
+        elif self.within:
+            self.at = _point(image.grid.to_patient(hottest_voxel(image, self.within)))
+        else:
+            raise PetvolError("Nothing says where the lesion is. Give a point on it, or a box.")
+        self.voxel = image.grid.voxel_at(self.at)
+
+    @cached_property
+    def region(self) -> Region:
+        """Found on first use. Without `within`, a click that is on no lesion is refused."""
+        if self.within is not None:
+            return self._confined(self.within)
+        if not (found := self._found):
+            raise RefusedError(
+                f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background "
+                f"at {format_point(self.at)}. Click on the lesion's uptake, or confine the method "
+                "with a box."
+            )
+        bounds = dilate(fill_holes(found.extent), _MARGIN_MM) - found.neighbours
+        hottest = hottest_voxel(self.image, found.extent)
+        return Region(bounds, found.extent, found.core, found.hotter, hottest)
+
+    @cached_property
+    def _found(self) -> Found | None:
+        return find_lesion(self.image, self.voxel)
+
+    def _confined(self, within: Mask) -> Region:
+        """The hottest uptake in `within`, unless the click is on another lesion there."""
+        grid, nothing = self.image.grid, Mask.empty(self.image.grid)
+        values, hottest = uptake_in(self.image, within.window), hottest_voxel(self.image, within)
+        hot = within.block & (values >= 0.4 * self.image.array[hottest])
+        extent = piece_at(Mask.from_array(hot, grid, within.window), hottest)
+        found = None if self.voxel in extent else self._found
+        if found and hottest not in found.extent and (own := found.extent & within):
+            hottest = hottest_voxel(self.image, own)
+            return Region(within - found.hotter, own, found.core, found.hotter, hottest)
+        seed = Mask.from_array([[[True]]], grid, tuple(slice(i, i + 1) for i in hottest))
+        return Region(within, extent or seed, seed, nothing, hottest)
+
+
+def voxels_of(region: Box | Mask, image: Image) -> Mask:
+    """A user's box or mask as voxels of `image`."""
+    if not isinstance(region, Box | Mask):
+        raise PetvolError(f"A {type(region).__name__} is no region. Give a petvol.Box or Mask.")
+    mask = region.on(image.grid) if isinstance(region, Box) else region
+    image.grid.require_same(mask.grid)
+    if not mask:
+        raise PetvolError(
+            f"The {type(region).__name__.lower()} holds no voxel of the image, which has "
+            f"{image.grid}. Give one that lies on the image, in LPS millimetres."
+        )
+    return Mask(image.grid, mask.window, mask.block)
+
+
+def hottest_voxel(image: Image, mask: Mask) -> tuple[int, ...]:
+    """Of several, the nearest to their middle."""
+    values = np.where(mask.block, uptake_in(image, mask.window), -np.inf)
+    ties = np.column_stack(np.unravel_index(np.flatnonzero(values == values.max()), values.shape))
+    offsets = (ties - ties.mean(axis=0)) * image.grid.spacing_mm
+    index = ties[np.square(offsets).sum(axis=1).argmin()]
+    return tuple(int(i) + span.start for i, span in zip(index, mask.window, strict=True))
+
+
+def _point(at: ArrayLike) -> Point:
+    try:
+        x, y, z = np.asarray(at, dtype=np.float64).tolist()
+    except (TypeError, ValueError):
+        raise PetvolError(f"{at!r} is no point. Give x, y and z in LPS millimetres.") from None
+    return x, y, z

@@ -1,0 +1,113 @@
+"""Methods that choose a threshold, and grow a region down to it from the hottest voxel."""
+
+import numpy as np
+
+from petvol.core import Box, Lesion, Mask, PetvolError, RefusedError
+from petvol.core.grid import enclose
+from petvol.core.settings import Settings
+from petvol.measurement.morphology import ball, piece_at
+from petvol.measurement.uptake import (
+    REFERENCE_RADIUS_MM,
+    background_around,
+    require_suv_bw,
+    sphere_means,
+    values_in,
+)
+from petvol.methods.filters import uptake_in
+from petvol.methods.settings import given_background, tsbr_parameters
+from petvol.methods.target import Target, voxels_of
+
+_FIRST_MARGIN_MM = 8.0
+_FLOODED_RATIO = 4  # of the working region's volume: there is no use in growing further
+
+
+def percent_of_maximum(percent: float, target: Target, settings: Settings) -> Lesion:
+    """`t42` and its kin."""
+    maximum = _maximum(target)
+    return _grown(target, percent / 100 * maximum, maximum=maximum)
+
+
+def fixed_suv(suv: float, target: Target, settings: Settings) -> Lesion:
+    """`suv4` and its kin."""
+    require_suv_bw(target.image, f"suv{suv:g}")
+    return _grown(target, suv, maximum=_maximum(target))
+
+
+def tsbr(target: Target, settings: Settings) -> Lesion:
+    """a + b / SBR percent of the maximum, which is the mean of 3x3 voxels in the axial plane."""
+    (a, b), grid, hottest = tsbr_parameters(settings), target.image.grid, target.region.hottest
+    in_plane = np.arange(3) != np.argmax(np.abs(grid.affine[2, :3]) / grid.spacing_mm)
+    window = grid.clip(np.subtract(hottest, in_plane), np.add(hottest, in_plane) + 1)
+    maximum = float(uptake_in(target.image, window).mean(dtype=np.float64))
+    background = _background(target, settings)
+    threshold = (a * maximum + b * background) / 100
+    ratios = {}
+    if maximum > 0:
+        ratios["percent"] = 100 * threshold / maximum
+    if background > 0:
+        ratios["sbr"] = maximum / background
+    return _grown(target, threshold, maximum=maximum, background=background, a=a, b=b, **ratios)
+
+
+def a50p(target: Target, settings: Settings) -> Lesion:
+    """Half way from the background to the peak."""
+    peak = float(sphere_means(target.image, target.region.extent).max())
+    background = _background(target, settings)
+    return _grown(target, (peak + background) / 2, peak=peak, background=background)
+
+
+def nestle(target: Target, settings: Settings) -> Lesion:
+    """The background plus a share of the mean of the voxels above 70% of the maximum."""
+    factor, background = settings.get("nestle_factor") or 0.3, _background(target, settings)
+    values = values_in(target.image, target.region.extent)
+    hot = values[values >= 0.7 * _maximum(target)]
+    mean = float(hot.mean(dtype=np.float64)) if hot.size else 0.0
+    threshold = background + factor * mean
+    return _grown(target, threshold, mean70=mean, background=background, factor=factor)
+
+
+def _maximum(target: Target) -> float:
+    return float(
+        uptake_in(target.image, tuple(slice(i, i + 1) for i in target.region.hottest)).max()
+    )
+
+
+def _background(target: Target, settings: Settings) -> float:
+    image, given = target.image, given_background(settings)
+    if isinstance(given, float):
+        return given
+    if given is None:
+        if around := background_around(image, target.region.extent):
+            return max(around.level, 0.0)
+        raise RefusedError("The image holds no background round the lesion. Give its uptake.")
+    if isinstance(given, Box | Mask):
+        region = voxels_of(given, image)
+    else:
+        region = ball(image.grid, given, REFERENCE_RADIUS_MM)
+    if not (values := values_in(image, region)).size:
+        raise PetvolError("The background region holds no finite number. Give another.")
+    return max(float(values.mean(dtype=np.float64)), 0.0)
+
+
+def _grown(target: Target, threshold: float, **details: float) -> Lesion:
+    return Lesion(_grow(target, threshold), details={"threshold": threshold, **details})
+
+
+def _grow(target: Target, threshold: float) -> Mask:
+    """The voxels with uptake of at least `threshold` that are connected to the hottest."""
+    image, grid, region = target.image, target.image.grid, target.region
+    cut = np.float32(threshold)
+    if float(cut) < threshold or cut <= 0:
+        cut = np.nextafter(max(cut, np.float32(0)), np.float32(np.inf))
+    margin_mm = _FIRST_MARGIN_MM
+    window = region.bounds.window if target.within else grid.pad(region.extent.window, margin_mm)
+    while True:
+        allowed = region.bounds.block if target.within else ~region.hotter.over(window)
+        above = Mask.from_array(allowed & (uptake_in(image, window) >= cut), grid, window)
+        mask = piece_at(above, region.hottest)
+        if target.within or not mask or enclose(window, grid.pad(mask.window, 0.01)) == window:
+            return mask
+        if mask.voxels > _FLOODED_RATIO * region.bounds.voxels:
+            return mask
+        margin_mm *= 2
+        window = enclose(window, grid.pad(mask.window, margin_mm))
