@@ -13,3 +13,5 @@ from .locator import FoundSphere as FoundSphere
 from .locator import locate_spheres as locate_spheres
 from .quality import Quality as Quality
 from .quality import assess as assess
+from .ct import place_by_ct as place_by_ct
+from .quality import Recovery as Recovery

@@ -1,0 +1,79 @@
+"""Place a phantom's spheres by a CT, in which their walls or their filling show."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.signal import fftconvolve
+
+from petvol.core import Doubles, Image, PetvolError
+from petvol.core.grid import format_point
+from petvol.phantom.iec import WALL_MM
+from petvol.phantom.locator import FoundSphere
+from petvol.phantom.shapes import as_point
+from petvol.phantom.sphere_fit import Patch, blurred_ball, lengths
+
+_MISALIGNMENT_MM = 8.0
+_MARGIN_MM = 4.0
+_SIZE_TOLERANCE_MM = 1.5
+"""A CT cannot tell a wider sphere from a thicker wall, so a smaller difference is not believed."""
+_VISIBLE = 60.0
+"""The gain in chi-squared, over plain water, that shows a sphere."""
+_AIR_HU, _BELOW_WATER_HU = -500, -100
+
+
+def place_by_ct(sphere: FoundSphere, ct: Image) -> FoundSphere:
+    """The sphere as a CT in the PET's coordinates shows it, within 8 mm of the PET's centre."""
+    diameter = sphere.diameter_mm
+    sigma = float(ct.grid.spacing_mm.mean()) / 2
+    start = _best_match(ct, sphere, sigma)
+    patch = Patch.around(ct, start, 0.6 * diameter + _MARGIN_MM)
+    if np.median(patch.values[lengths(patch.points - start) < diameter / 2]) > _AIR_HU:
+        patch = replace(patch, values=np.maximum(patch.values, _BELOW_WATER_HU))  # bubbles
+    fit = patch.fit(_walled, [*start, diameter, sigma], (3, 3, 3, 0, 0.7 * sigma), quick=True)
+    sized = patch.fit(_walled, fit.parameters, (3, 3, 3, diameter / 5, 0.2 * sigma), quick=True)
+    if abs(sized.parameters[3] - diameter) > _SIZE_TOLERANCE_MM and (
+        fit.misfit - sized.misfit > _VISIBLE * sized.variance
+    ):
+        fit = sized
+    if patch.values.var() * len(patch.values) - fit.misfit <= _VISIBLE * fit.variance:
+        raise _unseen(sphere)
+    return FoundSphere(as_point(fit.centre), round(float(fit.parameters[3]), 1), sphere.cold)
+
+
+def _best_match(ct: Image, sphere: FoundSphere, sigma_mm: float) -> Doubles:
+    """The voxel near the PET's centre where a wall or a filling correlates best with the CT."""
+    grid, radius = ct.grid, sphere.diameter_mm / 2 + WALL_MM + 2
+    half = np.ceil(radius / grid.spacing_mm).astype(int)
+    offsets = np.moveaxis(np.indices(2 * half + 1), 0, -1) - half
+    offsets = offsets @ grid.affine[:3, :3].T
+    inside = lengths(offsets) <= radius
+    images = _walled(np.array([0, 0, 0, sphere.diameter_mm, sigma_mm]), offsets[inside])
+    templates = np.linalg.qr(np.column_stack([np.ones(inside.sum()), *images]))[0].T[1:]
+
+    index = np.rint(grid.to_index(sphere.centre))
+    if (index < 0).any() or (index >= grid.shape).any():
+        raise _unseen(sphere)
+    window = grid.pad(grid.clip(index, index + 1), radius + _MISALIGNMENT_MM)
+    block = ct.array[window] - np.median(ct.array[window])
+    block = np.clip(block, _BELOW_WATER_HU, -2 * _BELOW_WATER_HU)
+    score, kernel = np.zeros(block.shape), np.zeros(inside.shape)
+    for template in templates:
+        kernel[inside] = template
+        score += fftconvolve(block, kernel, mode="same") ** 2
+    points = grid.to_patient(np.moveaxis(np.mgrid[window], 0, -1))
+    near = lengths(points - sphere.centre) <= max(_MISALIGNMENT_MM, *grid.spacing_mm)
+    return np.asarray(points[near][score[near].argmax()])
+
+
+def _walled(parameters: Doubles, points: Doubles) -> list[Doubles]:
+    distance, (diameter, sigma) = lengths(points - parameters[:3]), parameters[3:]
+    filling = blurred_ball(distance, diameter, sigma)
+    return [filling, blurred_ball(distance, diameter + 2 * WALL_MM, sigma) - filling]
+
+
+def _unseen(sphere: FoundSphere) -> PetvolError:
+    return PetvolError(
+        f"The CT shows no {sphere.diameter_mm:g} mm sphere within {_MISALIGNMENT_MM:g} mm of "
+        f"{format_point(sphere.centre)}, where the PET has it. Give a CT of the same set-up that "
+        "shows the walls or the filling, or leave the CT out."
+    )

@@ -1,0 +1,191 @@
+"""Find and name the spheres in a scan of the NEMA IEC body phantom."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import ndtr
+
+from petvol.core import Doubles, Image, PetvolError, Point
+from petvol.phantom.iec import LUNG_RADIUS_MM, NEMA_DIAMETERS_MM
+from petvol.phantom.ring import Ring, candidate_rings, find_blobs
+from petvol.phantom.shapes import as_point
+from petvol.phantom.sphere_fit import Fit, Model, Patch, along_and_across, blurred_ball, lengths
+
+_OFF_PLANE_MM = 33.0
+_OFF_RING_MM = 12.0
+_LUNG_CLEARANCE_MM = LUNG_RADIUS_MM + 7
+_START_SIGMA_MM = 3.0
+_SIZE_TOLERANCE_MM = 8.0
+_LEAST_PLAY_MM = 0.25
+"""No phantom holds its spheres on their seats more exactly than this, along any axis."""
+_CLEAR = 5.0
+"""Standard errors by which a sphere must stand out to be placed by its own uptake."""
+_FAINT = 2.0
+"""The same, just where the ring says that a sphere belongs."""
+_IRREGULAR_ORDER = 25.0
+"""The gain in chi-squared needed to believe that the spheres are not in order of size."""
+_FIXED = (0, 0, 0, 0, 0)
+
+
+@dataclass(frozen=True)
+class FoundSphere:
+    centre: Point
+    diameter_mm: float
+    cold: bool = False
+    faint: bool = False
+    """Too weak to be placed by its own uptake: its centre comes from the other spheres."""
+
+
+def locate_spheres(image: Image) -> tuple[FoundSphere, ...]:
+    """The phantom's spheres, largest first. One that is not there is left out.
+
+    The phantom may lie any way, with its spheres in any order, hot or cold, and up to 30 mm
+    off their plane. At least three must be visible, or the scan is refused.
+    """
+    blobs, scores = find_blobs(image)
+    for ring in islice(candidate_rings(blobs, scores), 3):
+        if spheres := _Search(image, ring).spheres(blobs):
+            return tuple(sorted(spheres, key=lambda sphere: -sphere.diameter_mm))
+    raise PetvolError(
+        f"No NEMA spheres were found in {image.source.path or 'the image'}: it has no three "
+        "spheres of 10 to 37 mm on a ring 114 mm across. Check that this is the phantom's "
+        "attenuation-corrected PET; for another phantom, give a mask of its objects as the truth."
+    )
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Fits round one ring. Their parameters are x, y, z, the diameter and the blur's sigma."""
+
+    image: Image
+    ring: Ring
+
+    def spheres(self, blobs: Doubles) -> list[FoundSphere]:
+        """Explore each seat, name what is there, and fit again with the sizes known."""
+        seen = {
+            seat: fit for seat, at in enumerate(self.ring.seats) if (fit := self.explore(at, blobs))
+        }
+        if len(seen) < 3:
+            return []
+        clearest = max(seen.values(), key=lambda fit: fit.significance)
+        sigma = self.fit(clearest.parameters, (3, 3, 3, 5, 2.5), quick=True).parameters[4]
+        seen = {seat: fit for seat, fit in seen.items() if _is_filled(fit, clearest)}
+        sizes = self.name(seen, sigma)
+        if len(seen) < 3 or any(
+            abs(fit.parameters[3] - sizes[seat]) > _SIZE_TOLERANCE_MM for seat, fit in seen.items()
+        ):
+            return []
+        fits = {
+            seat: self.fit([*fit.centre, sizes[seat], sigma], (5, 5, 5, 0, 0))
+            for seat, fit in seen.items()
+        }
+        ring, centres = _settle(fits)
+        spheres = [
+            FoundSphere(as_point(centre), sizes[seat], cold=fits[seat].amplitude < 0)
+            for seat, centre in zip(fits, centres, strict=True)
+        ]
+        for seat, at in enumerate(ring.seats):
+            if seat not in seen and self.holds(at):
+                fit = self.fit([*at, sizes[seat], sigma], _FIXED)
+                if fit.significance > _FAINT and _is_filled(fit, clearest):
+                    spheres.append(FoundSphere(as_point(at), sizes[seat], fit.amplitude < 0, True))
+        return spheres
+
+    def explore(self, seat: Doubles, blobs: Doubles) -> Fit | None:
+        """A sphere of any size on a seat or straight off it, if one stands out."""
+        along, across = along_and_across(blobs - seat, self.ring.axis)
+        nearby = blobs[(np.abs(along) < _OFF_PLANE_MM) & (across < _OFF_RING_MM)]
+        for start in filter(self.holds, [*nearby[:1], seat]):
+            patch = self.patch(start, max(NEMA_DIAMETERS_MM))
+            guess = min(
+                (patch.fit(_ball, [*start, d, _START_SIGMA_MM], _FIXED) for d in (13, 22, 34)),
+                key=lambda fit: fit.misfit,
+            )
+            fit = self.fit(guess.parameters, (7, 7, 7, guess.parameters[3] / 3, 0), quick=True)
+            if fit.significance > _CLEAR and self.holds(fit.centre):
+                return fit
+        return None
+
+    def name(self, seen: dict[int, Fit], sigma_mm: float) -> list[float]:
+        """Each seat's diameter: in order of size either way round, unless the fits object."""
+        costs = np.zeros((6, 6))
+        for seat, fit in seen.items():
+            patch = self.patch(fit.centre, fit.parameters[3] + _SIZE_TOLERANCE_MM)
+            trials = [
+                patch.fit(_stemmed(self.ring.axis), [*fit.centre, diameter, sigma_mm], _FIXED)
+                for diameter in NEMA_DIAMETERS_MM
+            ]
+            best = min(trials, key=lambda trial: trial.misfit)
+            costs[seat] = [(trial.misfit - best.misfit) / best.variance for trial in trials]
+        seats = np.arange(6)
+        regular = min(
+            ((first + way * seats) % 6 for first in seats for way in (1, -1)),
+            key=lambda order: costs[seats, order].sum(),
+        )
+        free = linear_sum_assignment(costs)[1]
+        gain = costs[seats, regular].sum() - costs[seats, free].sum()
+        return [NEMA_DIAMETERS_MM[i] for i in (free if gain > _IRREGULAR_ORDER else regular)]
+
+    def fit(
+        self, start: Doubles | list[float], leeway: Sequence[float], quick: bool = False
+    ) -> Fit:
+        patch = self.patch(np.array(start[:3]), start[3] + leeway[3])
+        return patch.fit(_ball if quick else _stemmed(self.ring.axis), start, leeway, quick)
+
+    def patch(self, centre: Doubles, diameter_mm: float) -> Patch:
+        """A sphere and its surroundings, short of the lung insert and the next sphere."""
+        middle, axis = self.ring.centre, self.ring.axis
+        return Patch.around(
+            self.image,
+            centre,
+            min(diameter_mm / 2 + 12, 28),
+            lambda points: along_and_across(points - middle, axis)[1] > _LUNG_CLEARANCE_MM,
+        )
+
+    def holds(self, point: Doubles) -> bool:
+        index = np.rint(self.image.grid.to_index(point))
+        return bool(((index >= 0) & (index < self.image.grid.shape)).all())
+
+
+def _is_filled(fit: Fit, clearest: Fit) -> bool:
+    """Whether this is more than a ripple of the reconstruction, which a long scan would show."""
+    if fit.amplitude < 0:
+        return -fit.amplitude > 0.4 * fit.level > 0.002 * abs(clearest.amplitude)
+    return fit.amplitude > max(0.25 * fit.level, 0.03 * abs(clearest.amplitude))
+
+
+def _settle(fits: dict[int, Fit]) -> tuple[Ring, Doubles]:
+    """The ring through the fitted centres, and the centres drawn towards their seats.
+
+    Each is drawn as far as its own noise outweighs the play seen in this phantom's mounting
+    (empirical Bayes). A sphere that is plainly off its seat neither moves nor tilts the ring.
+    """
+    seats, centres = list(fits), np.array([fit.centre for fit in fits.values()])
+    noise = np.array([np.mean(fit.errors[:3] ** 2) for fit in fits.values()])
+    gaps = np.zeros(len(fits))
+    for _ in range(20):
+        ring = Ring.through(seats, centres, 1 / (noise + _LEAST_PLAY_MM**2 + gaps))
+        gaps = lengths(centres - ring.seats[seats]) ** 2 / 3
+    play = max(float(np.median(gaps)), _LEAST_PLAY_MM**2)
+    pull = np.where(gaps < 6 * (noise + play), noise / (noise + play), 0)
+    return ring, centres + pull[:, None] * (ring.seats[seats] - centres)
+
+
+def _ball(parameters: Doubles, points: Doubles) -> list[Doubles]:
+    return [blurred_ball(lengths(points - parameters[:3]), parameters[3], parameters[4])]
+
+
+def _stemmed(axis: Doubles) -> Model:
+    """A ball with a thin filling stem that may leave it towards either end of the phantom."""
+
+    def model(parameters: Doubles, points: Doubles) -> list[Doubles]:
+        diameter, sigma = parameters[3:]
+        along, across = along_and_across(points - parameters[:3], axis)
+        line = np.exp(-(across**2) / (2 * sigma**2 + 2))
+        stems = [line * ndtr((way * along - diameter / 2) / sigma) for way in (1, -1)]
+        return [*_ball(parameters, points), *stems]
+
+    return model

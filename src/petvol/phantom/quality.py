@@ -1,0 +1,186 @@
+"""What a phantom scan says about its scanner: recovery, contrast, noise and resolution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from petvol.core import Doubles, Floats, Image
+from petvol.measurement import background_around, measure
+from petvol.phantom.simulation import Truth
+from petvol.phantom.sphere_fit import (
+    FWHM_PER_SIGMA,
+    Patch,
+    along_and_across,
+    blurred_ball,
+    lengths,
+)
+
+_CLEARANCE_MM = 15.0
+"""Between background regions and any sphere, insert or wall, as in NEMA NU 2."""
+_HALF_SLAB_MM = 20.0
+_REACH_MM = 80.0
+_SMOOTHING_MM = 4.0
+_DISCS = 600
+_LEAST_FOR_RESOLUTION_MM = 20.0
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """One sphere's uptake over its true voxels. An undefined figure is `None`."""
+
+    cold: bool
+    mean: float | None
+    max: float | None
+    peak: float | None
+    rc_mean: float | None
+    """A recovery coefficient: measured over true uptake."""
+    rc_max: float | None
+    rc_peak: float | None
+    contrast: float | None
+    """The mean over the background."""
+    contrast_recovery_percent: float | None
+    """The share of the true difference from the background that the image keeps."""
+    background_variability_percent: float | None
+    """The SD over the mean of background discs as wide as the sphere."""
+
+
+@dataclass(frozen=True)
+class Quality:
+    background: float | None
+    noise_percent: float | None
+    """The SD of background voxels over their mean."""
+    transaxial_fwhm_mm: float | None
+    """Of the Gaussian blur that best fits the larger hot spheres. Voxel size is part of it."""
+    axial_fwhm_mm: float | None
+    spheres: tuple[Recovery, ...]
+
+
+def assess(
+    image: Image,
+    truths: Sequence[Truth],
+    *,
+    ratio: float | None = None,
+    uptake: float | None = None,
+) -> Quality:
+    """The image's quality, with a `Recovery` for each truth.
+
+    `ratio` is the true sphere-to-background ratio, and `uptake` the true concentration in the hot
+    spheres, in the image's unit. Without `uptake`, it is `ratio` times the measured background.
+    """
+    region = _Background.find(image, truths)
+    level = region.level if region else None
+    if uptake is None and ratio and level:
+        uptake = ratio * level
+
+    def recovery(truth: Truth) -> Recovery:
+        figures = measure(image, truth.mask)
+        contrast = _over(figures.mean, level)
+        cold = contrast is not None and contrast < 1
+        true_uptake, true_ratio = (None, 0) if cold else (uptake, ratio or _over(uptake, level))
+        kept = None
+        if contrast is not None and true_ratio is not None:
+            kept = _over(100 * (contrast - 1), true_ratio - 1)
+        return Recovery(
+            cold,
+            figures.mean,
+            figures.max,
+            figures.peak,
+            _over(figures.mean, true_uptake),
+            _over(figures.max, true_uptake),
+            _over(figures.peak, true_uptake),
+            contrast,
+            kept,
+            region.variability(truth.diameter_mm) if region and truth.diameter_mm else None,
+        )
+
+    spheres = tuple(map(recovery, truths))
+    widths = [
+        _blur_fwhm(image, truth, truth.diameter_mm)
+        for truth, sphere in zip(truths, spheres, strict=True)
+        if truth.diameter_mm and truth.diameter_mm >= _LEAST_FOR_RESOLUTION_MM and not sphere.cold
+    ]
+    transaxial, axial = np.median(widths, axis=0).tolist() if widths else (None, None)
+    return Quality(level, region.variability(0) if region else None, transaxial, axial, spheres)
+
+
+@dataclass(frozen=True)
+class _Background:
+    """The evenly filled part of the phantom, near the spheres' plane."""
+
+    values: Floats
+    room_mm: Doubles
+    """For each voxel, the radius of the largest disc round it that keeps the clearance."""
+    spacing_mm: Doubles
+    flat_axis: int
+    """The array axis that is most nearly square to the spheres' plane."""
+
+    @classmethod
+    def find(cls, image: Image, truths: Sequence[Truth]) -> Self | None:
+        """`None` where the spheres stand in air or in plain water."""
+        shells = [background_around(image, truth.mask) for truth in truths]
+        level = np.median([shell.level for shell in shells if shell] or [0])
+        spheres = reduce(or_, (truth.mask for truth in truths))
+        if level <= 0.002 * image.array[spheres.window][spheres.block].mean():
+            return None
+        grid, centres = image.grid, np.array([truth.centre for truth in truths])
+        middle = centres.mean(axis=0)
+        _, spreads, directions = np.linalg.svd(centres - middle)
+        planar = len(centres) > 2 and spreads[1] > _HALF_SLAB_MM
+        normal = directions[2] if planar else np.array([0, 0, 1.0])
+        tilts = normal @ grid.affine[:3, :3] / grid.spacing_mm
+        reach = (_REACH_MM * np.sqrt(np.abs(1 - tilts**2)) + _CLEARANCE_MM) / grid.spacing_mm
+        window = grid.clip(
+            [s.start for s in spheres.window] - reach, [s.stop for s in spheres.window] + reach + 1
+        )
+        values = image.array[window]
+        smooth = ndimage.gaussian_filter(values, _SMOOTHING_MM / grid.spacing_mm) / level
+        even = (np.abs(smooth - 1) < 0.5) & ~spheres.over(window)
+        flat_axis = int(np.abs(tilts).argmax())
+        for axis in {0, 1, 2} - {flat_axis}:  # so that no disc runs off the block
+            np.moveaxis(even, axis, 0)[[0, -1]] = False
+        room = ndimage.distance_transform_edt(even, grid.spacing_mm)
+        height = (grid.to_patient(np.moveaxis(np.mgrid[window], 0, -1)) - middle) @ normal
+        room = np.where(np.abs(height) <= _HALF_SLAB_MM, room - _CLEARANCE_MM, -1)
+        found = cls(values, room, grid.spacing_mm, flat_axis)
+        return found if np.count_nonzero(room >= 0) * grid.voxel_ml >= 10 else None
+
+    @property
+    def level(self) -> float:
+        return float(self.values[self.room_mm >= 0].mean(dtype=np.float64))
+
+    def variability(self, diameter_mm: float) -> float | None:
+        """The SD of the means of discs, in percent of the level. A diameter of 0 is a voxel."""
+        centres = np.argwhere(self.room_mm >= diameter_mm / 2)
+        if len(centres) < 12:
+            return None
+        reach = (diameter_mm / 2 / self.spacing_mm).astype(int)
+        reach[self.flat_axis] = 0
+        offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+        disc = offsets[lengths(offsets * self.spacing_mm) <= diameter_mm / 2]
+        if len(disc) > 1:
+            centres = centres[:: len(centres) // _DISCS + 1]
+        means = self.values[tuple(np.moveaxis(centres[:, None] + disc, -1, 0))].mean(axis=1)
+        return 100 * float(means.std(ddof=1, dtype=np.float64)) / self.level
+
+
+def _blur_fwhm(image: Image, truth: Truth, diameter_mm: float) -> Doubles:
+    """Transaxial and axial. The diameter is fitted too, which takes up the cold wall."""
+
+    def model(parameters: Doubles, points: Doubles) -> list[Doubles]:
+        along, across = along_and_across(points - parameters[:3], np.array([0, 0, 1.0]))
+        distance = np.maximum(np.hypot(along, across), 1e-6)
+        sigma = np.hypot(parameters[4] * (across + 1e-6), parameters[5] * along) / distance
+        return [blurred_ball(distance, parameters[3], sigma)]
+
+    patch = Patch.around(image, truth.centre, diameter_mm / 2 + 10)
+    fit = patch.fit(model, [*truth.centre, diameter_mm, 4, 4], (4, 4, 4, 5, 3.7, 3.7))
+    return FWHM_PER_SIGMA * fit.parameters[4:]
+
+
+def _over(value: float | None, reference: float | None) -> float | None:
+    return value / reference if value is not None and reference else None
