@@ -1,0 +1,71 @@
+"""The table of commands, and the one place where an error becomes a message and an exit status."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from petvol.core.errors import PetvolError
+
+_COMMANDS = {
+    "demo": "Simulate a phantom, delineate its spheres and write a report.",
+    "info": "Show a scan's series, geometry and unit, and how SUV was derived.",
+    "convert": "Write a scan's SUV image as NIfTI, NRRD or MHA.",
+    "segment": "Delineate and measure lesions, from one point on each.",
+    "measure": "Measure existing contours.",
+    "compare": "Measure how well two contours agree.",
+    "tmtv": "Measure whole-body tumour burden.",
+    "view": "Click, review, correct and export in the browser.",
+    "batch": "Process a cohort of scans from a manifest.",
+}
+_EXTRAS = {"starlette": "viewer", "uvicorn": "viewer", "dask": "cluster", "distributed": "cluster"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 0, 1 for a failure, or 2 for a mistyped command."""
+    try:
+        _app()(sys.argv[1:] if arguments is None else arguments)
+    except CycloptsError as error:
+        return _fail(str(error), status=2)
+    except PetvolError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        return _fail("Out of memory. Close other programs, or crop the scan.")
+    except ImportError as error:
+        missing = error.__cause__ if isinstance(error.__cause__, ImportError) else error
+        if not (extra := _EXTRAS.get((missing.name or "").partition(".")[0])):
+            raise
+        return _fail(f'This needs the {extra} extra. Run: pip install "petvol[{extra}]"')
+    return 0
+
+
+def _app() -> App:
+    app = App(
+        name="petvol",
+        help="Outline tumours in PET images from one click, and measure them.",
+        help_epilogue="Research software, not a medical device.",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        print_error=False,
+        exit_on_error=False,
+        result_action="return_none",
+    )
+    for order, (name, summary) in enumerate(_COMMANDS.items()):
+        app.command(f"petvol.cli.{name}:{name}", help=summary, sort_key=order)
+    phantom = App(name="phantom", help="Simulate a NEMA phantom, or grade a scan of one.")
+    phantom.command("petvol.cli.simulate:simulate", help="Simulate a scan with known truth.")
+    phantom.command("petvol.cli.analyse:analyse", help="Find and grade a scan's spheres.")
+    app.command(phantom)
+    app.command(
+        "petvol.cli.study:app", name="study", help="Test methods for robustness and repeatability."
+    )
+    return app
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print("petvol:", *message.split(), file=sys.stderr)
+    return status

@@ -1,0 +1,47 @@
+"""`petvol compare`."""
+
+from pathlib import Path
+
+from petvol.cli import options
+from petvol.cli.output import print_table
+
+
+def compare(
+    mask: Path,
+    reference: Path,
+    /,
+    *,
+    scan: Path | None = None,
+    name: options.Repeated[str] = (),
+    reference_name: options.Repeated[str] = (),
+    resample: options.Resample = False,
+    json: options.Json = False,
+    reading: options.Reading = None,
+) -> None:
+    """Measure how well contours agree with a reference.
+
+    With several contours in a file, each reference is compared with the one that overlaps it
+    most, and a last row compares all with all.
+
+    Parameters
+    ----------
+    mask
+        An RTSTRUCT, a SEG or a label map.
+    reference
+        The same, taken as the truth.
+    scan
+        The scan on whose grid to compare. Two RTSTRUCTs need it.
+    name
+        A contour to use from MASK; all by default. Repeatable.
+    reference_name
+        The same for REFERENCE.
+    """
+    from petvol import io
+    from petvol.pipeline import Contours, compare_contours
+
+    rows = compare_contours(
+        Contours(mask, tuple(name), resample),
+        Contours(reference, tuple(reference_name), resample),
+        io.read(scan, **(reading or {})) if scan else None,
+    )
+    print_table(rows, as_json=json)

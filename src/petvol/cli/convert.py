@@ -1,0 +1,41 @@
+"""`petvol convert`."""
+
+from pathlib import Path
+
+from petvol.cli import options
+from petvol.cli.output import print_note
+from petvol.core.errors import NoSuvError
+
+
+def convert(
+    scan: options.Scan,
+    out: Path,
+    /,
+    *,
+    as_stored: options.Flag = False,
+    overwrite: options.Overwrite = False,
+    reading: options.Reading = None,
+) -> None:
+    """Write a scan's SUV image.
+
+    Parameters
+    ----------
+    out
+        The file to write: .nii.gz, .nii, .nrrd or .mha.
+    as_stored
+        If the scan gives no SUV, write it in its stored unit.
+    """
+    from petvol import io
+    from petvol.io.files import require_new
+
+    require_new(out, overwrite=overwrite)
+    image = io.read(scan, **(reading or {}))
+    if not (image.unit.is_suv or as_stored):
+        raise NoSuvError(
+            f"{scan} gives no SUV. {image.source.no_suv_reason} "
+            "To write it in its stored unit, give --as-stored."
+        )
+    io.write_image(image, out, overwrite=overwrite)
+    for assumption in image.source.assumptions:
+        print_note(f"Assumed: {assumption}")
+    print_note(f"Wrote {out}, in {image.unit}.")

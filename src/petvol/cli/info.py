@@ -1,0 +1,50 @@
+"""`petvol info`."""
+
+from dataclasses import asdict
+
+from petvol.cli import options
+from petvol.cli.output import print_facts, print_json, print_table
+from petvol.core.errors import PetvolError
+
+
+def info(
+    scan: options.Scan, /, *, json: options.Json = False, reading: options.Reading = None
+) -> None:
+    """Show a scan's series, geometry and unit, and how SUV was derived or why it cannot be."""
+    from petvol import io
+    from petvol.core.grid import format_point
+
+    series = [asdict(summary) for summary in io.list_series(scan)]
+    if series and not json:
+        print_table([{k: v for k, v in row.items() if k != "uid"} for row in series])
+        print()
+    try:
+        image = io.read(scan, **(reading or {}))
+    except PetvolError:
+        if series and json:  # they are what a user needs in order to choose
+            print_json({"series": series})
+        raise
+    grid, source = image.grid, image.source
+    low, high = float(image.array.min()), float(image.array.max())
+    if json:
+        geometry = {"shape": grid.shape, "spacing_mm": grid.spacing_mm.tolist()}
+        values = {"unit": image.unit, "min": low, "max": high}
+        origin = ("scanner", "reconstruction", "derivation", "assumptions", "no_suv_reason")
+        print_json(
+            {"series": series, **geometry, "affine": grid.affine.tolist(), **values}
+            | {key: getattr(source, key) for key in origin}
+        )
+        return
+    start, stop = (format_point(corner) for corner in (grid.corners.min(0), grid.corners.max(0)))
+    facts = [
+        ("Scanner", source.scanner),
+        ("Reconstruction", source.reconstruction),
+        ("Grid", str(grid)),
+        ("Extent, LPS mm", f"{start} to {stop}"),
+        ("Unit", image.unit),
+        ("Values", f"{low:.5g} to {high:.5g}"),
+        *source.derivation,
+        *(("Assumed", assumption) for assumption in source.assumptions),
+        ("No SUV", source.no_suv_reason),
+    ]
+    print_facts([(name, value) for name, value in facts if value])

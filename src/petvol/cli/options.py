@@ -1,0 +1,92 @@
+"""Options that several commands share."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+
+from cyclopts import Group, Parameter, Token
+
+from petvol.core.read_options import ReadOptions
+from petvol.core.settings import Settings
+
+_Point = tuple[float, float, float]  # as core's, which would cost a NumPy import
+_Item = TypeVar("_Item")
+_CORNERS = "X,Y,Z,X,Y,Z"
+
+
+def _numbers(token: Token, form: str) -> tuple[float, ...]:
+    try:
+        numbers = tuple(float(part) for part in token.value.split(","))
+    except ValueError:
+        numbers = ()
+    if len(numbers) != len(form.split(",")) or not all(map(math.isfinite, numbers)):
+        raise ValueError(f"Give {form} in LPS millimetres, with no spaces.")
+    return numbers
+
+
+def _points(_: object, tokens: Sequence[Token]) -> tuple[object, ...]:
+    return tuple(_numbers(token, "X,Y,Z") for token in tokens)
+
+
+def _box(_: object, tokens: Sequence[Token]) -> object:
+    from petvol.core import Box
+
+    x, y, z, far_x, far_y, far_z = _numbers(tokens[0], _CORNERS)
+    return Box((x, y, z), (far_x, far_y, far_z))
+
+
+def _word(convert: Callable[[object, Sequence[Token]], object], form: str) -> Parameter:
+    """A value typed as one word, which may start with a minus sign."""
+    return Parameter(
+        converter=convert,
+        n_tokens=1,
+        accepts_keys=False,
+        allow_leading_hyphen=True,
+        metavar=form,
+        show_default=False,
+    )
+
+
+if TYPE_CHECKING:
+    from petvol.core import Box as _Box
+else:
+    _Box = object
+
+Points = Annotated[Sequence[_Point], _word(_points, "X,Y,Z")]
+OnePoint = Annotated[_Point | None, _word(lambda _, tokens: _points(_, tokens)[0], "X,Y,Z")]
+OneBox = Annotated[_Box | None, _word(_box, _CORNERS)]
+
+Flag = Annotated[bool, Parameter(show_default=False)]
+Repeated = Annotated[Sequence[_Item], Parameter(show_default=False)]
+
+Scan = Annotated[Path, Parameter(help="A DICOM folder or file, or a NIfTI, NRRD or MHA file.")]
+Out = Annotated[Path, Parameter(metavar="DIR", help="The folder to write to.")]
+Overwrite = Annotated[Flag, Parameter(help="Replace files that exist.")]
+Json = Annotated[Flag, Parameter(help="Print JSON, not a table.")]
+Resample = Annotated[Flag, Parameter(help="Accept contours on another grid, and resample them.")]
+Methods = Annotated[
+    Sequence[str],
+    Parameter(
+        metavar="NAME",
+        show_default=False,
+        help="fraction, flab, fcm, tsbr, t<percent>, suv<value>, a50p, nestle, gradient, mv2 or "
+        "mv3; or a majority vote, as t42+fcm+flab. Repeat it to compare methods.",
+    ),
+]
+Formats = Annotated[
+    Sequence[Literal["nifti", "seg", "rtstruct", "sr"]],
+    Parameter(show_default=False, help="DICOM to write besides the NIfTI label map. Repeatable."),
+]
+Ct = Annotated[
+    Path | None,
+    Parameter(metavar="SERIES", help="A CT, on whose grid the label map and the RTSTRUCT are put."),
+]
+CtSeries = Annotated[
+    str | None, Parameter(help="The CT's number, description or UID, if its folder holds several.")
+]
+Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading", sort_key=2))]
+MethodSettings = Annotated[
+    Settings | None,
+    Parameter(name="*", group=Group("Method settings", sort_key=1), allow_leading_hyphen=True),
+]

@@ -1,0 +1,46 @@
+"""Printing: a table for a person, or JSON for a program."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+
+from petvol.core.formatting import format_value
+
+
+def print_table(rows: Sequence[Mapping[str, object]], *, as_json: bool = False) -> None:
+    """Print rows under their keys. For a person, columns with no value at all are left out."""
+    if as_json:
+        print_json(rows)
+        return
+    columns = []
+    for key in dict.fromkeys(key for row in rows for key in row):
+        values = [row.get(key) for row in rows]
+        if any(value not in (None, "") for value in values):
+            cells = [key, *(_printable(format_value(value)) for value in values)]
+            align = str.ljust if any(isinstance(value, str) for value in values) else str.rjust
+            width = max(map(len, cells))
+            columns.append([align(cell, width) for cell in cells])
+    for line in zip(*columns, strict=True):
+        print("  ".join(line).rstrip())
+
+
+def print_facts(facts: Sequence[tuple[str, object]]) -> None:
+    """Print each (name, value) on a line of its own."""
+    width = max((len(name) for name, _ in facts), default=0)
+    for name, value in facts:
+        print(_printable(f"{name:{width}}  {format_value(value)}"))
+
+
+def print_json(content: object) -> None:
+    print(json.dumps(content, indent=1, allow_nan=False))
+
+
+def print_note(text: str) -> None:
+    """Tell the user something on stderr, which keeps stdout fit for a pipe."""
+    sys.stdout.flush()
+    print(_printable(text), file=sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """Text from a header or a file name must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

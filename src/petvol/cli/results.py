@@ -1,0 +1,76 @@
+"""Printing a pipeline's result, and failing if part of it was refused."""
+
+from pathlib import Path
+
+from petvol import pipeline
+from petvol.cli.output import print_json, print_note, print_table
+from petvol.core import RefusedError
+from petvol.core.formatting import format_value
+from petvol.pipeline import Result
+from petvol.pipeline.rows import Row
+
+_SHOWN = ("lesion", "name", "method", "volume_ml", "estimate_ml", "max", "mean", "peak", "tlg")
+
+
+def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
+    rows = pipeline.lesion_rows(result)
+    if as_json and result.whole_body:
+        print_json({"lesions": rows, "totals": pipeline.total_rows(result)})
+    elif as_json:
+        print_json(rows)
+    else:
+        print_table([_shortened(row) for row in rows])
+        _print_totals(result)
+    source = result.image.source
+    if source.no_suv_reason:
+        print_note(f"Uptake is not in SUV (unit: {result.image.unit}). {source.no_suv_reason}")
+    for assumption in source.assumptions:
+        print_note(f"Assumed: {assumption}")
+    for finding in result.findings:
+        for note in finding.notes:
+            print_note(f"{finding.name}, {finding.method}: {note}")
+    if out:
+        print_note(f"Report: {out / 'report.html'}")
+    if result.refused:
+        first = result.refused[0]
+        raise RefusedError(
+            f"{len(result.refused)} of {len(rows)} contours refused; lesions.csv gives each "
+            f"reason. {first.name}, {first.method}: {first.refusal}"
+        )
+
+
+def _shortened(row: Row) -> Row:
+    short = {column: row[column] for column in _SHOWN}
+    if row["estimate_ml"] is not None:
+        middle, low, high = (format_value(row[f"estimate{s}_ml"], 3) for s in ("", "_low", "_high"))
+        short["estimate_ml"] = f"{middle} ({low}-{high})"
+    return short | {"status": "refused" if row["refusal"] else None}
+
+
+def _print_totals(result: Result) -> None:
+    if not result.whole_body:
+        return
+    print()
+    columns = (
+        "lesions",
+        "tlg",
+        "dmax_mm",
+        "hottest",
+        "sul_peak",
+        "percist_threshold",
+        "measurable",
+    )
+    print_table(
+        [
+            {"method": row["method"], f"{row['name']}, mL": row["volume_ml"]}
+            | {column: row[column] for column in columns}
+            for row in pipeline.total_rows(result)
+        ]
+    )
+    if result.percist.no_sul_reason:
+        print_note(f"No SULpeak. {result.percist.no_sul_reason}")
+    if not result.whole_body.reviewed:
+        print_note(
+            "Not reviewed: brain, heart, kidneys and bladder pass the threshold too. Find their "
+            "numbers in the report, then run again with --remove N for each, and --reviewed."
+        )

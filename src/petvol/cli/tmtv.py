@@ -1,0 +1,79 @@
+"""`petvol tmtv`."""
+
+from pathlib import Path
+from typing import Literal
+
+from petvol.cli import options
+
+
+def tmtv(
+    scan: options.Scan,
+    /,
+    *,
+    out: options.Out,
+    remove: options.Repeated[int] = (),
+    remove_at: options.Points = (),
+    remove_mask: options.Repeated[Path] = (),
+    organ: options.Repeated[str] = (),
+    add: options.Points = (),
+    liver: options.OnePoint = None,
+    reviewed: options.Flag = False,
+    threshold: float = 4.0,
+    min_ml: float = 3.0,
+    lean_mass: Literal["lbm", "james", "james128"] = "lbm",
+    method: options.Methods = (),
+    format: options.Formats = (),
+    ct: options.Ct = None,
+    ct_series: options.CtSeries = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+    settings: options.MethodSettings = None,
+    reading: options.Reading = None,
+) -> None:
+    """Measure whole-body tumour burden: preselect hot regions, remove normal uptake, add lesions.
+
+    Run it once to see the numbered regions in the report, and again with your corrections.
+
+    Parameters
+    ----------
+    remove
+        The number of a region to remove. This and the next four can be repeated.
+    remove_at
+        A point in a region to remove.
+    remove_mask
+        An organ mask. A region is removed if most of its uptake lies inside.
+    organ
+        A label or name to use from masks that hold several; all by default.
+    add
+        A point on a lesion to add, however small.
+    liver
+        A point in the liver's right lobe, for PERCIST's threshold.
+    reviewed
+        State that you have checked every region. Until then the total is a candidate volume.
+    threshold
+        The least SUV of a region.
+    min_ml
+        The least volume of a preselected region.
+    lean_mass
+        The formula for SUL; lbm is Janmahasatian's.
+    """
+    from petvol.cli.results import print_result
+    from petvol.export import produce
+    from petvol.pipeline import Request, WholeBody
+
+    protocol = WholeBody(
+        remove=tuple(remove),
+        remove_at=tuple(remove_at),
+        remove_masks=tuple(remove_mask),
+        organs=tuple(organ),
+        add_at=tuple(add),
+        liver=liver,
+        reviewed=reviewed,
+        threshold_suv=threshold,
+        min_ml=min_ml,
+        lean_mass=lean_mass,
+    )
+    request = Request(
+        scan, protocol, tuple(method), settings or {}, reading or {}, tuple(format), ct, ct_series
+    )
+    print_result(produce(request, out, overwrite=overwrite), out, as_json=json)

@@ -1,0 +1,102 @@
+"""result.json: what was asked, what was assumed and what was found. It holds no path."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import numpy as np
+
+from petvol import pipeline
+from petvol.core import Image, Mask
+from petvol.core.settings import Settings
+from petvol.core.version import VERSION
+from petvol.io.files import os_errors, write_json
+from petvol.methods.settings import tsbr_parameters
+from petvol.pipeline import Clicks, Contours, Finding, Result, WholeBody
+
+FORMAT_VERSION = 1
+_KINDS = {Clicks: "clicks", Contours: "contours", WholeBody: "whole-body"}
+
+
+def write_record(result: Result, path: Path) -> None:
+    request, source = result.request, result.image.source
+    content = {
+        "petvol_version": VERSION,
+        "input": _describe(result.image)
+        | {
+            "scanner": source.scanner,
+            "reconstruction": source.reconstruction,
+            "derivation": source.derivation,
+            "no_suv_reason": source.no_suv_reason,
+        },
+        "ct": _describe(result.ct) if result.ct else None,
+        "parameters": {
+            "kind": _KINDS[type(request.lesions)],
+            **vars(request.lesions),
+            "methods": [layer.name for layer in result.layers],
+            "settings": _settings(request.settings),
+            "reading": {**request.reading, "series": _series(request.reading.get("series"))},
+            "formats": request.formats,
+            "ct_series": _series(request.ct_series),
+        },
+        "assumptions": source.assumptions,
+        "lesions": [_lesion(result, finding) for finding in result.findings],
+        "removed": [_lesion(result, region) for region in result.removed],
+        "totals": pipeline.total_rows(result),
+    }
+    write_json(path, "result", FORMAT_VERSION, {k: _plain(v) for k, v in content.items()})
+
+
+def fingerprint(image: Image) -> str:
+    """SHA-256 of the voxels as read, and of where they lie. Renaming files does not change it."""
+    digest = hashlib.sha256(np.array(image.grid.shape, dtype="<i8").tobytes())
+    digest.update((np.round(image.grid.affine, 4) + 0.0).astype("<f8").tobytes())
+    for plane in image.array:
+        digest.update(np.ascontiguousarray(plane, dtype="<f4").data)
+    return digest.hexdigest()
+
+
+def _describe(image: Image) -> dict[str, object]:
+    return {
+        "sha256": fingerprint(image),
+        "shape": image.grid.shape,
+        "affine": image.grid.affine,
+        "unit": image.unit,
+    }
+
+
+def _lesion(result: Result, finding: Finding) -> dict[str, object]:
+    return pipeline.lesion_row(result, finding) | {
+        "details": finding.lesion.details,
+        "subvolumes_ml": [part.volume_ml for part in finding.lesion.subvolumes],
+    }
+
+
+def _settings(settings: Settings) -> Settings:
+    """A calibration file is recorded as the numbers in it."""
+    return {**settings, "tsbr": tsbr_parameters(settings)} if settings.get("tsbr") else settings
+
+
+def _series(choice: str | None) -> str | None:
+    """A description or a UID can identify the patient, and a number cannot."""
+    return choice if choice is None or str(choice).isdigit() else "(by description or UID)"
+
+
+def _plain(value: object) -> object:
+    """`value` in JSON's types. A file is named by its hash, since a path may hold a name."""
+    match value:
+        case Path():
+            with os_errors("read", value), value.open("rb") as file:
+                return {"sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+        case Mask():
+            return {"voxels": value.voxels}
+        case np.ndarray() | np.generic():
+            return value.tolist()
+        case Mapping():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case _ if is_dataclass(value):
+            return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return value

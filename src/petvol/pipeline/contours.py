@@ -1,0 +1,42 @@
+"""Contours that exist already."""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+
+from petvol import io
+from petvol.core import Grid, Image, Lesion, Mask, PetvolError
+from petvol.pipeline.clicks import measured
+from petvol.pipeline.request import Contours
+from petvol.pipeline.result import Finding
+
+GIVEN = "given"
+"""Stands where a method's name would."""
+
+
+def load(image: Image, contours: Contours) -> list[Finding]:
+    """The contours, measured. Each keeps all its voxels, even where they overlap."""
+    return [
+        measured(image, Finding(number, name, GIVEN, Lesion(mask, GIVEN)))
+        for number, (name, mask) in enumerate(read_contours(contours, image).items(), 1)
+    ]
+
+
+def read_contours(contours: Contours, on: Image | Grid | None) -> dict[str, Mask]:
+    masks = io.read_masks(contours.path, on, resample=contours.resample)
+    return choose(masks, contours.names, contours.path)
+
+
+def union(masks: Iterable[Mask], grid: Grid) -> Mask:
+    return reduce(operator.or_, masks, Mask.empty(grid))
+
+
+def choose(masks: Mapping[str, Mask], names: Sequence[str], path: Path) -> dict[str, Mask]:
+    """The masks of these names, or all of them."""
+    if not masks:
+        raise PetvolError(f"{path} holds no contour. Give a file with at least one.")
+    for name in names:
+        if name not in masks:
+            raise PetvolError(f"{path} has no contour {name!r}. Choose from: {', '.join(masks)}.")
+    return {name: masks[name] for name in names or masks}

@@ -1,0 +1,72 @@
+"""What a user asks for. A request holds no voxels, so it can be stored, hashed or sent away."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from petvol.core.box import Box
+from petvol.core.grid import Point
+from petvol.core.read_options import ReadOptions
+from petvol.core.settings import Settings
+
+Format = Literal["nifti", "seg", "rtstruct", "sr"]
+LeanMass = Literal["lbm", "james", "james128"]
+
+
+@dataclass(frozen=True)
+class Clicks:
+    """Delineate the lesion at each point."""
+
+    points: tuple[Point, ...]
+    within: Box | Path | None = None
+    """A box, or a file of contours, that confines every lesion."""
+    names: tuple[str, ...] = ()
+    """One for each point; a missing or empty one becomes "Lesion" and its number."""
+
+
+@dataclass(frozen=True)
+class Contours:
+    """Measure the contours of an RTSTRUCT, a SEG or a label map as they are."""
+
+    path: Path
+    names: tuple[str, ...] = ()
+    """Which of them; all by default."""
+    resample: bool = False
+
+
+@dataclass(frozen=True)
+class WholeBody:
+    """Preselect every hot region, then apply the reader's corrections."""
+
+    remove: tuple[int, ...] = ()
+    """Regions to remove, by their numbers in the preselection."""
+    remove_at: tuple[Point, ...] = ()
+    remove_masks: tuple[Path, ...] = ()
+    """Organ masks, on any grid. A region goes if most of its uptake lies inside them."""
+    organs: tuple[str, ...] = ()
+    """Which labels or names in those masks; all by default."""
+    add_at: tuple[Point, ...] = ()
+    liver: Point | None = None
+    """The centre of PERCIST's 3 cm reference sphere."""
+    reviewed: bool = False
+    """Whether a reader has checked every region. Only then is the total called TMTV."""
+    threshold_suv: float = 4.0
+    min_ml: float = 3.0
+    lean_mass: LeanMass = "lbm"
+
+
+@dataclass(frozen=True)
+class Request:
+    """One scan, the lesions wanted from it, and the forms to write them in."""
+
+    scan: Path
+    lesions: Clicks | Contours | WholeBody
+    methods: tuple[str, ...] = ()
+    """If empty: the default method for clicks, and the protocol's own for the whole body."""
+    settings: Settings = field(default_factory=Settings)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    formats: tuple[Format, ...] = ()
+    """Written besides the NIfTI label map, which always is."""
+    ct: Path | None = None
+    """A CT on whose grid the label map and the RTSTRUCT are put."""
+    ct_series: str | None = None

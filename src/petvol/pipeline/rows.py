@@ -1,0 +1,67 @@
+"""A result as plain rows, for tables on disk, on a page or in a terminal."""
+
+from dataclasses import asdict
+
+from petvol.pipeline.result import Finding, Result
+
+Row = dict[str, object]
+
+LESION_COLUMNS = (
+    *("lesion", "name", "method", "status", "voxels", "volume_ml"),
+    *("estimate_ml", "estimate_low_ml", "estimate_high_ml"),
+    *("unit", "max", "mean", "peak", "sd", "corrected_mean", "tlg", "background", "contrast"),
+    *("diameter_mm", "centroid_x", "centroid_y", "centroid_z", "x", "y", "z"),
+    *("edited", "refusal", "notes"),
+)
+
+
+def lesion_rows(result: Result) -> list[Row]:
+    """A row for each lesion and method, with every one of `LESION_COLUMNS`."""
+    return [lesion_row(result, finding) for finding in result.findings]
+
+
+def lesion_row(result: Result, finding: Finding) -> Row:
+    figures, estimate = finding.figures, finding.lesion.estimate
+    row: Row = {
+        **(vars(figures) if figures else {}),
+        "lesion": finding.number,
+        "name": finding.name,
+        "method": finding.method,
+        "status": _status(result, finding),
+        "unit": str(result.image.unit),
+        "edited": finding.edited,
+        "refusal": finding.refusal,
+        "notes": " ".join(finding.notes) or None,
+    }
+    if estimate:
+        row |= {
+            "estimate_ml": estimate.volume_ml,
+            "estimate_low_ml": estimate.low_ml,
+            "estimate_high_ml": estimate.high_ml,
+            "corrected_mean": estimate.corrected_mean,
+        }
+    for prefix, point in (("", finding.at), ("centroid_", figures and figures.centroid)):
+        row |= {prefix + axis: value for axis, value in zip("xyz", point or (), strict=False)}
+    return {column: row.get(column) for column in LESION_COLUMNS}
+
+
+def total_rows(result: Result) -> list[Row]:
+    """A row for each method."""
+    liver = result.percist.liver
+    reference = {
+        "sul_formula": result.percist.formula,
+        "liver_sul_mean": liver and liver.mean,
+        "liver_sul_sd": liver and liver.sd,
+        "percist_threshold": liver and liver.threshold,
+    }
+    return [asdict(total) | reference for total in result.totals]
+
+
+def _status(result: Result, finding: Finding) -> str:
+    if finding.refusal:
+        return "refused"
+    if not result.whole_body:
+        return "ok"
+    if any(finding is region for region in result.removed):
+        return "removed"
+    return "reviewed" if result.whole_body.reviewed else "candidate"

@@ -1,0 +1,9 @@
+from .lesions import lesion_report as lesion_report
+from .lesions import thumbnail_svg as thumbnail_svg
+from .page import render as render
+from .panels import COLOURS as COLOURS
+from .panels import Outline as Outline
+from .panels import colour_bar_svg as colour_bar_svg
+from .panels import mip_svg as mip_svg
+from .panels import slice_svg as slice_svg
+from .upright import PLANES as PLANES

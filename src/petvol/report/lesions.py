@@ -1,0 +1,106 @@
+"""The report of one scan. It names no patient, and no path, which might."""
+
+from collections.abc import Sequence
+from itertools import cycle, groupby
+from typing import NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+
+from petvol.core import Image, Point
+from petvol.pipeline import Finding, Result
+from petvol.report.page import render
+from petvol.report.panels import COLOURS, Outline, colour_bar_svg, mip_svg, slice_svg
+from petvol.report.pictures import round_up, usual_top
+from petvol.report.projection import Projector
+from petvol.report.upright import PLANES
+
+_REMOVED = "#7d8b99"
+_SURROUNDINGS_MM = 25.0
+_LEAST_SPAN_MM = 90.0
+
+
+class _CloseUp(NamedTuple):
+    """Where and how brightly a lesion is shown."""
+
+    through: Point
+    span_mm: float
+    top: float
+
+
+def lesion_report(result: Result) -> str:
+    """One page that needs no other file."""
+    image = result.image
+    colours = dict(zip((layer.name for layer in result.layers), cycle(COLOURS)))
+    layer_of = {id(f): i for i, layer in enumerate(result.layers) for f in layer.findings}
+    palette = list(colours.values())
+    lesions, marks = [], []
+    for number, group in groupby(result.findings, key=lambda finding: finding.number):
+        findings = list(group)
+        layers = [layer_of[id(finding)] for finding in findings]
+        outlines = [
+            Outline(finding.mask, palette[layer], str(number), layer)
+            for finding, layer in zip(findings, layers, strict=True)
+        ]
+        marks += [outline for outline in outlines if outline.mask][:1]
+        lesions.append(
+            {
+                "rows": list(zip(findings, outlines, strict=True)),
+                "pictures": _three_planes(image, findings, outlines),
+            }
+        )
+    marks += [Outline(region.mask, _REMOVED, str(region.number)) for region in result.removed]
+    projector, top = Projector(image), _projection_top(result)
+    return render(
+        "report/templates/lesions.html",
+        result=result,
+        source=image.source,
+        colours=colours,
+        lesions=lesions,
+        projections=[
+            *(mip_svg(projector, marks, angle, top) for angle in (0, 90)),
+            colour_bar_svg(top, image.unit),
+        ],
+    )
+
+
+def thumbnail_svg(result: Result) -> Markup:
+    """An axial slice through the largest lesion or a refused click; failing both, a projection."""
+    findings = sorted(result.findings, key=lambda finding: -finding.mask.voxels)
+    if not (view := _close_up(result.image, findings[:1])):
+        return mip_svg(result.image, [])
+    return slice_svg(result.image, [Outline(findings[0].mask)], "axial", *view)
+
+
+def _three_planes(
+    image: Image, findings: Sequence[Finding], outlines: Sequence[Outline]
+) -> list[Markup]:
+    if not (view := _close_up(image, findings)):
+        return []
+    planes = [slice_svg(image, outlines, plane, *view) for plane in PLANES]
+    return [*planes, colour_bar_svg(view.top, image.unit)]
+
+
+def _close_up(image: Image, findings: Sequence[Finding]) -> _CloseUp | None:
+    """Through the lesion's most central voxel, or through a refused click on the image."""
+    drawn = [finding for finding in findings if finding.mask]
+    if not drawn:
+        at = findings[0].at if findings and findings[0].refusal else None
+        index = np.rint(image.grid.to_index(at)) if at else -np.ones(3)
+        on_image = ((index >= 0) & (index < image.grid.shape)).all()
+        return _CloseUp(at, 2 * _LEAST_SPAN_MM, usual_top(image)) if at and on_image else None
+    points = drawn[0].mask.points
+    x, y, z = points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()].tolist()
+    corners = np.concatenate([image.grid.crop(finding.mask.window).corners for finding in drawn])
+    reach_mm = float(np.abs(corners - (x, y, z)).max()) + _SURROUNDINGS_MM
+    return _CloseUp((x, y, z), max(2 * reach_mm, _LEAST_SPAN_MM), round_up(_maximum(drawn)))
+
+
+def _projection_top(result: Result) -> float:
+    """Follow the lesions, but not so far up that the body fades away."""
+    usual = usual_top(result.image)
+    return round_up(min(_maximum(result.findings) or usual, 1.5 * usual))
+
+
+def _maximum(findings: Sequence[Finding]) -> float:
+    return max((f.figures.max or 0 for f in findings if f.figures), default=0)

@@ -1,0 +1,138 @@
+"""Slices and projections with their contours, as SVG that stands alone or inside a page."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+
+from petvol.core import Image, Mask, Point
+from petvol.report.page import render
+from petvol.report.pictures import edge_path, png, round_up, slice_path, usual_top
+from petvol.report.projection import Projection, Projector
+from petvol.report.upright import LETTERS, PLANES, Plane, Upright
+
+COLOURS = ("#e6194b", "#0a84ff", "#12a150", "#f58700", "#b045d9", "#00a9b7", "#b59a00", "#ff6fb5")
+"""Told apart on white, on black and from each other."""
+
+_SLICE_PX = 300
+_PROJECTION_PX = (460, 270)
+_GUTTER_PX = 36
+_LABEL_PX = 19
+_AIR = 0.04
+"""A projection's margins are cut where they stay under this share of the colour map."""
+
+
+class Outline(NamedTuple):
+    mask: Mask
+    colour: str = COLOURS[0]
+    label: str = ""
+    """Shown beside it on a projection."""
+    layer: int = 0
+    """Each layer is drawn a pixel further on, so that equal contours do not hide each other."""
+
+
+def slice_svg(
+    image: Image,
+    outlines: Sequence[Outline],
+    plane: Plane,
+    through: Point,
+    span_mm: float | None = None,
+    top: float | None = None,
+) -> Markup:
+    """A square of `span_mm` centred on a point; without a span, the whole slice through it."""
+    upright = Upright(image.grid)
+    grid, axis = upright.grid, PLANES.index(plane)
+    centre = grid.to_index(through)
+    index = int(np.clip(np.rint(centre[axis]), 0, grid.shape[axis] - 1))
+    if span_mm is None:
+        centre = (np.array(grid.shape) - 1) / 2
+        span_mm = float(np.delete(grid.shape * grid.spacing_mm, axis).max())
+    reach = span_mm / 2 / grid.spacing_mm
+    window = grid.clip(np.floor(centre - reach), np.ceil(centre + reach) + 1)
+    rows, columns = (span for i, span in enumerate(window) if i != axis)
+    values = np.moveaxis(upright.array(image.array), axis, 0)[index, rows, columns]
+    scale = np.delete(grid.spacing_mm, axis) * _SLICE_PX / span_mm
+    ruler_mm = round_up(span_mm / 8)
+    return _svg(
+        "panel",
+        title=f"{plane.capitalize()} slice",
+        size=(_SLICE_PX, _SLICE_PX),
+        scale=scale,
+        shift=_SLICE_PX / 2 - (np.delete(centre, axis) + 0.5) * scale,
+        picture=png(values, 0, top or usual_top(image)) if values.size else b"",
+        rows=rows,
+        columns=columns,
+        paths=[(each, slice_path(upright.mask(each.mask), axis, index)) for each in outlines],
+        letters=LETTERS[plane],
+        labels=(),
+        ruler=(ruler_mm, ruler_mm * _SLICE_PX / span_mm),
+    )
+
+
+def mip_svg(
+    image: Image | Projector,
+    outlines: Sequence[Outline],
+    angle_deg: float = 0,
+    top: float | None = None,
+) -> Markup:
+    """A maximum-intensity projection. For several of one image, make its Projector once."""
+    projector = image if isinstance(image, Projector) else Projector(image)
+    top = top or usual_top(projector.image)
+    projection = Projection(projector, angle_deg)
+    shadows = [(each, projection.shadow(each.mask)) for each in outlines if each.mask]
+    used = projection.values.max(axis=0) > _AIR * top
+    for _, (covered, _, left) in shadows:
+        used[left : left + covered.shape[1]] = True
+    first, last = np.flatnonzero(used if used.any() else ~used)[[0, -1]]
+    rows = slice(0, len(projection.values))
+    columns = slice(max(first - 2, 0), min(last + 3, len(used)))
+    values = projection.values[rows, columns]
+    size_mm = np.multiply(values.shape, projection.pixel_mm)
+    scale = np.multiply(projection.pixel_mm, (_PROJECTION_PX / size_mm).min())
+    margin = np.array([_LABEL_PX, _GUTTER_PX])
+    size = np.ceil(values.shape * scale + 2 * margin)
+    shift = margin - scale * (0, columns.start)
+    anchors = [
+        (each, (np.argwhere(covered).mean(axis=0) + 0.5 + corner) * scale + shift)
+        for each, (covered, *corner) in shadows
+        if each.label
+    ]
+    labels = _place(anchors, width=size[1])
+    size[0] = max([size[0], *(y + _LABEL_PX for _, _, (y, _) in labels)])
+    return _svg(
+        "panel",
+        title="Maximum-intensity projection",
+        size=size,
+        scale=scale,
+        shift=shift,
+        picture=png(values, 0, top),
+        rows=rows,
+        columns=columns,
+        paths=[(each, edge_path(*shadow)) for each, shadow in shadows],
+        letters=projection.letters,
+        labels=labels,
+        ruler=None,
+    )
+
+
+def colour_bar_svg(top: float, unit: str) -> Markup:
+    return _svg("colour-bar", top=top, unit=unit)
+
+
+def _place(
+    anchors: Sequence[tuple[Outline, Sequence[float]]], width: float
+) -> list[tuple[Outline, Sequence[float], tuple[float, float]]]:
+    """A place (y, x) for each label, in the nearer gutter and clear of the label above it."""
+    placed = []
+    lowest = {False: float(_LABEL_PX), True: float(_LABEL_PX)}
+    for outline, anchor in sorted(anchors, key=lambda item: item[1][0]):
+        right = bool(anchor[1] > width / 2)
+        lowest[right] = max(anchor[0], lowest[right] + _LABEL_PX)
+        x = width - _GUTTER_PX / 2 if right else _GUTTER_PX / 2
+        placed.append((outline, anchor, (lowest[right], x)))
+    return placed
+
+
+def _svg(name: str, **context: object) -> Markup:
+    return Markup(render(f"report/templates/{name}.svg", **context))

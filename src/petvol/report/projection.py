@@ -1,0 +1,96 @@
+"""Maximum-intensity projections, from any angle round the patient's long axis."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from petvol.core import Bools, Floats, Image, Ints, Mask, Point
+from petvol.report.upright import Upright
+
+_MOST_VOXELS = 16_000_000
+_COMPASS = ("L", "LP", "P", "RP", "R", "RA", "A", "LA")
+
+
+class Projector:
+    """An image laid out for quick projection. A large one keeps the maximum of each small block."""
+
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self.upright = Upright(image.grid)
+        self.array = self.upright.array(image.array)
+        self.block = np.ones(3, dtype=np.intp)
+        while np.ceil(self.array.shape / self.block).prod() > _MOST_VOXELS:
+            self.block[np.argmin(self.block * self.upright.grid.spacing_mm)] += 1
+        deep, high, wide = self.block
+        slabs = (self.array[k : k + deep].max(axis=0) for k in range(0, len(self.array), deep))
+        pooled = np.stack([_pool(_pool(slab, high).T, wide).T for slab in slabs])
+        self.rods = np.ascontiguousarray(pooled.transpose(1, 2, 0))
+        """(row, column, slice): every step of a projection then moves whole runs of memory."""
+
+
+class Projection:
+    """The view from the front at 0 degrees, and from the patient's left at 90.
+
+    Rays are sheared, not interpolated, so every pixel is a value that the image holds.
+    """
+
+    def __init__(self, projector: Projector, angle_deg: float) -> None:
+        self._projector = projector
+        spacing_mm = projector.block * projector.upright.grid.spacing_mm
+        angle = math.radians(angle_deg)
+        steps_mm = spacing_mm[1:] * (math.sin(angle), math.cos(angle))
+        self._across = int(np.argmax(np.abs(steps_mm)))
+        width_mm = float(abs(steps_mm[self._across]))
+        by_row, by_column = (
+            np.rint(np.arange(size) * step / width_mm).astype(np.intp)
+            for size, step in zip(projector.rods.shape, steps_mm, strict=False)
+        )
+        self._columns: Ints = np.add.outer(by_row - by_row.min(), by_column - by_column.min())
+        self.pixel_mm = (float(spacing_mm[0]), width_mm)
+        heading = round(angle_deg / 45)
+        self.letters = (_COMPASS[(heading + 4) % 8], _COMPASS[heading % 8], "S", "I")
+
+    @cached_property
+    def values(self) -> Floats:
+        rods = np.moveaxis(self._projector.rods, self._across, 1)
+        picture = np.full((self._columns.max() + 1, rods.shape[2]), -np.inf, dtype=np.float32)
+        for line, columns in zip(rods, np.moveaxis(self._columns, self._across, 1), strict=True):
+            first, last = columns[0], columns[-1]
+            part = picture[min(first, last) : max(first, last) + 1]
+            np.maximum(part, line if first <= last else line[::-1], out=part)
+        return picture.T
+
+    def pixels(self, voxels: Ints) -> tuple[Ints, Ints]:
+        """The rows and columns on which upright voxels (n x 3) fall."""
+        slices, rows, columns = (voxels // self._projector.block).T
+        return slices, self._columns[rows, columns]
+
+    def shadow(self, mask: Mask) -> tuple[Bools, int, int]:
+        """The pixels that a mask with voxels covers, and the row and column of their corner."""
+        upright = self._projector.upright.mask(mask)
+        rows, columns = self.pixels(np.argwhere(upright.block) + [s.start for s in upright.window])
+        top, left = int(rows.min()), int(columns.min())
+        covered = np.zeros((rows.max() - top + 1, columns.max() - left + 1), dtype=bool)
+        covered[rows - top, columns - left] = True
+        return covered, top, left
+
+    def source_of(self, row: int, column: int) -> Point:
+        """The centre of the voxel whose value a pixel shows."""
+        projector = self._projector
+        ray = np.argwhere(self._columns == column)
+        hottest = ray[np.argmax(projector.rods[ray[:, 0], ray[:, 1], row])]
+        start = np.array([row, *hottest]) * projector.block
+        block = projector.array[projector.upright.grid.clip(start, start + projector.block)]
+        voxel = start + np.unravel_index(np.argmax(block), block.shape)
+        x, y, z = projector.upright.grid.to_patient(voxel).tolist()
+        return x, y, z
+
+
+def _pool(values: Floats, size: int) -> Floats:
+    """The maximum of every `size` rows."""
+    pooled = values[::size].copy(order="K")
+    for offset in range(1, size):
+        part = values[offset::size]
+        np.maximum(pooled[: len(part)], part, out=pooled[: len(part)])
+    return pooled
