@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from petvol.core.grid import Point
+from petvol.core.read_options import SuvKind
+
 
 @dataclass(frozen=True)
 class DicomSeries:
@@ -14,6 +17,11 @@ class DicomSeries:
     """The file of each slice, in the array's order."""
     instance_uids: tuple[str, ...]
     """The SOP instance of each slice."""
+    sop_class_uid: str
+    frame_numbers: tuple[int | None, ...]
+    """Each slice's place in a multi-frame instance, counted from 1."""
+    positions: tuple[Point, ...]
+    """Each slice's position as its header gives it, which may be off the grid by rounding."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +36,13 @@ class Source:
     """Each reading that the headers left open, such as a dose taken to be in MBq."""
     no_suv_reason: str | None = None
     """Why the image is not in SUV, with the remedy."""
+    suv_kind: SuvKind | None = None
+    """What the values are normalised by, if they are SUV."""
     weight_kg: float | None = None
     height_cm: float | None = None
     sex: str | None = None
     scanner: str | None = None
     reconstruction: str | None = None
     uptake_min: float | None = None
+    bq_ml_per_unit: float | None = None
+    """The activity concentration, at the start of the scan, that a value of 1 stands for."""

@@ -10,6 +10,7 @@ class Unit(StrEnum):
     SUV_BSA = "SUVbsa"
     BQ_ML = "Bq/mL"
     COUNTS = "counts"
+    HU = "HU"
     UNKNOWN = "unknown"
 
     @property

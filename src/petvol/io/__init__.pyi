@@ -7,9 +7,11 @@ from .formats import require_dicom as require_dicom
 from .images import list_series as list_series
 from .images import read as read
 from .images import read_ct as read_ct
+from .masks import read_mask_pair as read_mask_pair
 from .masks import read_masks as read_masks
 from .resampling import resample_image as resample_image
 from .resampling import resample_mask as resample_mask
 from .suv.body import suv_factor as suv_factor
+from .suv.given import check_options as check_options
 from .volumes import write_image as write_image
 from .volumes import write_labels as write_labels

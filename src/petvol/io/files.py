@@ -85,6 +85,12 @@ def _draft(parent: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def remove_drafts(folder: StrPath) -> None:
+    """Clear what killed processes left in a folder. Nothing else may be writing to it."""
+    for draft in Path(folder).glob(f"{_DRAFT}*"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def write_text(path: StrPath, text: str, *, overwrite: bool = False) -> None:
     """Write UTF-8, with line ends as given."""
     with new_file(path, overwrite=overwrite) as draft:

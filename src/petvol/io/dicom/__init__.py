@@ -1,0 +1,1 @@
+"""DICOM: series in; SEG, RTSTRUCT and measurement reports in and out."""

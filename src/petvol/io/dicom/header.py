@@ -1,0 +1,217 @@
+"""DICOM headers, read quickly.
+
+pydicom's low-level reader parses each element. The files of a series share nearly all of their
+elements byte for byte, so an element is parsed, and its value converted, once for all of them.
+"""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+from pydicom import DataElement, Dataset, dcmread
+from pydicom.charset import convert_encodings
+from pydicom.datadict import DicomDictionary, keyword_dict
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.filereader import data_element_generator
+from pydicom.multival import MultiValue
+from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, ImplicitVRLittleEndian
+
+from petvol.io.guard import damaged
+
+Key = str | int
+"""A keyword, or a private tag."""
+
+_PREAMBLE = 132
+_HEAD_BYTES = 16384
+_PIXEL_GROUP = 0x7FE0_0008
+_ASCII_VRS = {"CS", "DA", "DS", "DT", "IS", "TM", "UI", "UN"}
+_DATETIME = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)?(\d\d(?:\.\d*)?)?([+-]\d{4})?")
+
+
+class _Element:
+    """One element, converted on first use."""
+
+    __slots__ = ("raw", "values")
+
+    def __init__(self, raw: RawDataElement | DataElement) -> None:
+        self.raw = raw
+        self.values: tuple[Any, ...] | None = None
+
+    def convert(self, header: "Header") -> tuple[Any, ...]:
+        raw = self.raw
+        vr = raw.VR if raw.VR not in (None, "UN") else DicomDictionary.get(int(raw.tag), ["UN"])[0]
+        if isinstance(raw.value, bytes) and vr in _ASCII_VRS:
+            text = raw.value.decode("latin-1").strip("\0 ")
+            return tuple(part.strip() for part in text.split("\\")) if text else ()
+        if isinstance(raw, RawDataElement):
+            raw = convert_raw_data_element(raw, encoding=convert_encodings(header.charset))
+        if raw.VR == "SQ":
+            return tuple(Header.of(item, header.charset) for item in raw.value)
+        if raw.is_empty:
+            return ()
+        return tuple(raw.value) if isinstance(raw.value, MultiValue | list) else (raw.value,)
+
+
+@dataclass(slots=True)
+class Header:
+    """A data set. What is absent, empty or unreadable comes back as `None` or empty."""
+
+    elements: dict[int, _Element] = field(default_factory=dict)
+    charset: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, dataset: Dataset, charset: list[str]) -> Self:
+        return cls({int(tag): _Element(raw) for tag, raw in dataset.items()}, charset)
+
+    def values(self, key: Key) -> tuple[Any, ...]:
+        element = self.elements.get(keyword_dict[key] if isinstance(key, str) else key)
+        if element is None:
+            return ()
+        if element.values is None:
+            element.values = element.convert(self)
+        return element.values
+
+    def text(self, key: Key) -> str:
+        values = self.values(key)
+        return str(values[0]).strip() if values else ""
+
+    def numbers(self, key: Key) -> tuple[float, ...]:
+        try:
+            numbers = tuple(map(float, self.values(key)))
+        except (ValueError, TypeError):
+            return ()
+        return numbers if math.isfinite(sum(numbers)) else ()
+
+    def number(self, key: Key) -> float | None:
+        numbers = self.numbers(key)
+        return numbers[0] if numbers else None
+
+    def positive(self, key: Key) -> float | None:
+        number = self.number(key)
+        return number if number and number > 0 else None
+
+    def items(self, key: Key) -> "tuple[Header, ...]":
+        return self.values(key)
+
+    def item(self, key: Key) -> "Header":
+        return next(iter(self.items(key)), None) or Header()
+
+    def merged(self, others: "Iterable[Header]") -> "Header":
+        elements = self.elements.copy()
+        for other in others:
+            elements.update(other.elements)
+        return Header(elements, self.charset)
+
+    def inner(self) -> "list[Header]":
+        """The first item of each public sequence."""
+        known = (tag for tag in self.elements if DicomDictionary.get(tag, [""])[0] == "SQ")
+        return [self.item(tag) for tag in known]
+
+
+@lru_cache(maxsize=1024)
+def parse_datetime(text: str, zone: str = "") -> datetime | None:
+    """A DICOM date and time of day, as a clock in `zone` shows it if both give their offset."""
+    match = _DATETIME.fullmatch(text.replace(":", ""))
+    if not match:
+        return None
+    try:
+        year, month, day, hour, minute = (int(part or 0) for part in match.groups()[:5])
+        moment = datetime(year, month, day, hour, minute) + timedelta(seconds=float(match[6] or 0))
+        if match[7] and zone:
+            here, there = (datetime.strptime(z, "%z") for z in (zone, match[7]))
+            moment += there - here
+    except (ValueError, OverflowError):
+        return None
+    return moment
+
+
+@dataclass(slots=True)
+class Instance:
+    """One DICOM file."""
+
+    path: Path
+    header: Header
+    pixels_at: int | None = None
+    """Where plain little-endian pixels start, if they can be read straight from the file."""
+    broken: bool = False
+
+    def require_whole(self) -> None:
+        if self.broken:
+            raise damaged(self.path, "its header cannot be read to the end")
+
+
+class HeaderReader:
+    """Reads many files, and remembers the elements that it last saw."""
+
+    def __init__(self) -> None:
+        self._seen: dict[bytes, tuple[bytes, int, _Element]] = {}
+
+    def read(self, path: Path) -> Instance | None:
+        """The file's header, as far as it can be read, or `None` if it is not DICOM."""
+        instance = Instance(path, Header())
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+            marked = head[_PREAMBLE - 4 : _PREAMBLE] == b"DICM"
+            if not marked and head[:2] not in (b"\x02\0", b"\x08\0"):
+                return None
+            try:
+                if not (marked and self._read_plain(file, head, instance)):
+                    file.seek(0)
+                    dataset = dcmread(file, force=True, stop_before_pixels=True)
+                    instance.header = Header.of(dataset.file_meta, []).merged(
+                        [Header.of(dataset, [])]
+                    )
+                instance.header.charset = list(instance.header.values("SpecificCharacterSet"))
+            except MemoryError:
+                raise
+            except Exception:  # whether that matters depends on the series that the file is of
+                instance.broken = True
+        return instance if marked or instance.header.text("SOPClassUID") else None
+
+    def _read_plain(self, file: BinaryIO, head: bytes, instance: Instance) -> bool:
+        """Read a little-endian file that is as its meta group says. `False` for any other."""
+        header = instance.header
+        start = self._read_elements(file, head, _PREAMBLE, False, 0x0003_0000, header)
+        syntax = header.text("TransferSyntaxUID")
+        implicit = syntax == ImplicitVRLittleEndian
+        looks_explicit = head[start + 4 : start + 6].isalpha()
+        if syntax in ("", ExplicitVRBigEndian, DeflatedExplicitVRLittleEndian):
+            return False
+        if implicit == looks_explicit:
+            return False
+        end = self._read_elements(file, head, start, implicit, _PIXEL_GROUP, header)
+        last = next(reversed(header.elements.values())).raw
+        instance.broken = (
+            isinstance(last.value, bytes) and len(last.value) < last.length < 2**32 - 1
+        )
+        file.seek(end)
+        opening = file.read(8 if implicit else 12)
+        if opening.startswith(b"\xe0\x7f\x10\0") and not opening.endswith(b"\xff" * 4):
+            instance.pixels_at = end + len(opening)
+        return True
+
+    def _read_elements(
+        self, file: BinaryIO, head: bytes, at: int, implicit: bool, stop: int, header: Header
+    ) -> int:
+        """Add the elements from offset `at` up to the tag `stop`; return where they end."""
+        seen, elements = self._seen, header.elements
+        parser = data_element_generator(file, implicit, True, lambda tag, *_: int(tag) >= stop)
+        while True:
+            known = seen.get(opening := head[at : at + 8])
+            if known and known[1] < stop and head.startswith(known[0], at):
+                encoded, tag, elements[tag] = known
+                at += len(encoded)
+                continue
+            file.seek(at)
+            if (raw := next(parser, None)) is None:
+                return at
+            tag, end = int(raw.tag), file.tell()
+            elements[tag] = _Element(raw)
+            if end <= len(head):
+                seen[opening] = head[at:end], tag, elements[tag]
+            at = end

@@ -1,0 +1,60 @@
+"""From a DICOM folder to an image."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from petvol.core import Image
+from petvol.core.source import DicomSeries
+from petvol.io.dicom import pet
+from petvol.io.dicom.planes import Plane, stored_values
+from petvol.io.dicom.series import choose_series
+from petvol.io.dicom.stack import positions, stack
+from petvol.io.guard import damaged, make_finite
+from petvol.io.suv.given import Given
+from petvol.io.suv.scaling import scale
+
+
+def read_series(path: Path, given: Given, modality: str) -> Image:
+    planes, grid = stack(path, choose_series(path, given.series, modality).planes, given.frame)
+    factors, unit, source = scale([pet.facts_of(plane.header) for plane in planes], given)
+    array = np.empty(grid.shape, np.float32)
+    for plane, factor, stored, out in zip(
+        planes, factors, stored_values(planes), array, strict=True
+    ):
+        slope, intercept = pet.rescale(plane.header)
+        if slope is None or intercept is None:
+            raise damaged(str(plane), "its rescale slope or intercept is no number")
+        np.multiply(stored, np.float32(slope * factor), out=out)
+        if intercept:
+            out += intercept * factor
+    header = planes[0].header
+    assumptions = source.assumptions + make_finite(path, array)
+    if (declared := header.number("NumberOfSlices") or 0) > len(planes):
+        assumptions += (f"Only {len(planes)} of the series' {declared:g} slices are present.",)
+    if header.text("LossyImageCompression") == "01":
+        assumptions += ("The pixels have been through lossy compression.",)
+    source = replace(
+        source,
+        path=path,
+        dicom=_references(planes),
+        derivation=(("Time frame", str(given.frame)),) * bool(given.frame) + source.derivation,
+        assumptions=assumptions,
+        scanner=pet.scanner(header),
+        reconstruction=pet.reconstruction(header),
+    )
+    return Image(array, grid, unit, source)
+
+
+def _references(planes: list[Plane]) -> DicomSeries:
+    header = planes[0].instance.header
+    return DicomSeries(
+        series_uid=header.text("SeriesInstanceUID"),
+        frame_of_reference_uid=header.text("FrameOfReferenceUID") or None,
+        files=tuple(plane.instance.path.absolute() for plane in planes),
+        instance_uids=tuple(plane.instance.header.text("SOPInstanceUID") for plane in planes),
+        sop_class_uid=header.text("SOPClassUID"),
+        frame_numbers=tuple(plane.frame_number for plane in planes),
+        positions=tuple((x, y, z) for x, y, z in positions(planes).tolist()),
+    )

@@ -1,0 +1,109 @@
+"""Writing a simulated image as a PET series, as a scanner would."""
+
+import zlib
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+from pydicom.dataset import FileMetaDataset
+from pydicom.uid import ExplicitVRLittleEndian, PositronEmissionTomographyImageStorage, generate_uid
+
+from petvol.core import Image, PetvolError, Unit
+from petvol.io.dicom.writing import UTF_8, VERSION, dataset, decimals, fit_text, plane_of
+from petvol.io.files import StrPath, new_folder
+from petvol.io.suv.decay import mean_time_s
+
+_WEIGHT_KG, _HEIGHT_M, _DOSE_BQ, _HALF_LIFE_S = 70, 1.75, 350_000_000, 6586.2
+_SCAN = datetime(2000, 1, 1, 10)
+_UPTAKE = timedelta(hours=1)
+_EMPTY = (
+    *("PatientBirthDate", "ReferringPhysicianName", "AccessionNumber", "CollimatorType"),
+    *("PositionReferenceIndicator", "PatientOrientationCodeSequence"),
+    "PatientGantryRelationshipCodeSequence",
+)
+
+
+def write_pet_series(
+    image: Image, folder: StrPath, *, minutes: float = 5, overwrite: bool = False
+) -> None:
+    """Write an image in SUVbw as F-18 in Bq/mL, a file a slice, with a made-up subject and dose.
+
+    It reads back to the same SUV, within 1 part in 65,000 of each slice's largest value.
+    """
+    if image.unit != Unit.SUV_BW or not np.isfinite(image.array).all():
+        raise PetvolError(f"A PET series needs finite values in SUVbw, not {image.unit}.")
+    left = 2 ** (-_UPTAKE.total_seconds() / _HALF_LIFE_S)
+    bq_ml = _DOSE_BQ * left / (1000 * _WEIGHT_KG)
+    # The same image gets the same UIDs, and another image others.
+    content = [str(zlib.crc32(np.ascontiguousarray(image.array).data)), str(image.grid)]
+    made = dataset(
+        **_series(image, 60 * minutes),
+        StudyInstanceUID=generate_uid(entropy_srcs=[*content, "study"]),
+        SeriesInstanceUID=generate_uid(entropy_srcs=[*content, "series"]),
+        FrameOfReferenceUID=generate_uid(entropy_srcs=[*content, "frame"]),
+    )
+    made.file_meta = FileMetaDataset()
+    made.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    with new_folder(folder, overwrite=overwrite) as draft:
+        for index, plane in enumerate(image.array):
+            (made.RescaleSlope,) = decimals([(float(np.abs(plane).max()) or 1) * bq_ml / 32767])
+            made.PixelData = np.rint(plane * (bq_ml / made.RescaleSlope)).astype("<i2").tobytes()
+            made.ImagePositionPatient = decimals(image.grid.to_patient([index, 0, 0]))
+            made.InstanceNumber = made.ImageIndex = index + 1
+            made.SOPInstanceUID = generate_uid(entropy_srcs=[*content, str(index)])
+            made.save_as(draft / f"{index + 1:04d}.dcm", enforce_file_format=True)
+
+
+def _series(image: Image, duration_s: float) -> dict[str, Any]:
+    fluorine = dataset(
+        CodeValue="77004003", CodingSchemeDesignator="SCT", CodeMeaning="^18^Fluorine"
+    )
+    drug = dataset(
+        RadiopharmaceuticalStartTime=f"{_SCAN - _UPTAKE:%H%M%S}",
+        RadiopharmaceuticalStartDateTime=f"{_SCAN - _UPTAKE:%Y%m%d%H%M%S}",
+        RadionuclideTotalDose=str(_DOSE_BQ),
+        RadionuclideHalfLife=str(_HALF_LIFE_S),
+        RadionuclideCodeSequence=[fluorine],
+    )
+    mean_s = mean_time_s(duration_s, _HALF_LIFE_S)
+    events = ("Study", "Series", "Acquisition")
+    return {
+        **dict.fromkeys(_EMPTY),
+        **{f"{event}Date": f"{_SCAN:%Y%m%d}" for event in events},
+        **{f"{event}Time": f"{_SCAN:%H%M%S}" for event in events},
+        **plane_of(image),
+        "SpecificCharacterSet": UTF_8,
+        "SOPClassUID": PositronEmissionTomographyImageStorage,
+        "Modality": "PT",
+        "ImageType": ["ORIGINAL", "PRIMARY"],
+        "PatientName": "Phantom^Simulated",
+        "PatientID": "petvol",
+        "PatientSex": "O",
+        "PatientWeight": str(_WEIGHT_KG),
+        "PatientSize": str(_HEIGHT_M),
+        "BodyPartExamined": "WHOLEBODY",
+        "StudyID": "1",
+        "SeriesNumber": 1,
+        "SeriesDescription": "Simulated PET",
+        "Manufacturer": "petvol",
+        "ManufacturerModelName": fit_text(image.source.scanner or "simulator"),
+        "SoftwareVersions": VERSION,
+        "ReconstructionMethod": fit_text(image.source.reconstruction or "simulated"),
+        "SeriesType": ["STATIC", "IMAGE"],
+        "Units": "BQML",
+        "CountsSource": "EMISSION",
+        "CorrectedImage": ["DECY", "ATTN", "SCAT", "RAN", "NORM"],
+        "DecayCorrection": "START",
+        "DecayFactor": decimals([2 ** (mean_s / _HALF_LIFE_S)]),
+        "FrameReferenceTime": decimals([1000 * mean_s]),
+        "ActualFrameDuration": round(1000 * duration_s),
+        "RadiopharmaceuticalInformationSequence": [drug],
+        "NumberOfSlices": image.grid.shape[0],
+        "SamplesPerPixel": 1,
+        "PhotometricInterpretation": "MONOCHROME2",
+        "BitsAllocated": 16,
+        "BitsStored": 16,
+        "HighBit": 15,
+        "PixelRepresentation": 1,
+        "RescaleIntercept": "0",
+    }

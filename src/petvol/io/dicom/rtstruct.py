@@ -1,0 +1,123 @@
+"""Writing a structure set, with contours on voxel edges."""
+
+import colorsys
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
+from pydicom.dataset import FileMetaDataset
+from pydicom.tag import Tag
+from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
+
+from petvol.core import Image, Mask
+from petvol.io.dicom.writing import VERSION, Reference, dataset, decimals, fit_text, save
+from petvol.io.files import StrPath
+from petvol.io.guard import quiet
+from petvol.io.polygons import outline
+
+_STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
+
+
+def write_rtstruct(
+    masks: Mapping[str, Mask],
+    reference: Image,
+    path: StrPath,
+    *,
+    method: str = "",
+    overwrite: bool = False,
+) -> None:
+    """Write masks, which lie on the grid of the DICOM image `reference`, as an RTSTRUCT."""
+    source = Reference(reference)
+    source.check(masks)
+    now = datetime.now()
+    with quiet():
+        made = dataset(
+            **source.context,
+            SOPClassUID=RTStructureSetStorage,
+            SOPInstanceUID=generate_uid(),
+            Modality="RTSTRUCT",
+            SeriesInstanceUID=generate_uid(),
+            SeriesNumber=901,
+            SeriesDescription=fit_text(f"petvol {method}"),
+            InstanceNumber=1,
+            OperatorsName="",
+            Manufacturer="petvol",
+            SoftwareVersions=VERSION,
+            StructureSetLabel=fit_text(f"petvol {method}", 16),
+            StructureSetDate=f"{now:%Y%m%d}",
+            StructureSetTime=f"{now:%H%M%S}",
+            ApprovalStatus="UNAPPROVED",
+            ReferencedFrameOfReferenceSequence=[_frame_of_reference(source)],
+            StructureSetROISequence=[],
+            ROIContourSequence=[],
+            RTROIObservationsSequence=[],
+        )
+        for number, (name, mask) in enumerate(masks.items(), 1):
+            _add_region(made, source, number, name, mask)
+    made.file_meta = FileMetaDataset()
+    made.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian  # explicit VR caps a contour at 64 kB
+    save(made, path, overwrite)
+
+
+def _frame_of_reference(source: Reference) -> Dataset:
+    series = dataset(
+        SeriesInstanceUID=source.series.series_uid, ContourImageSequence=source.instances()
+    )
+    study = dataset(
+        ReferencedSOPClassUID=_STUDY_CLASS,
+        ReferencedSOPInstanceUID=source.context["StudyInstanceUID"],
+        RTReferencedSeriesSequence=[series],
+    )
+    return dataset(FrameOfReferenceUID=source.frame_uid, RTReferencedStudySequence=[study])
+
+
+def _add_region(made: Dataset, source: Reference, number: int, name: str, mask: Mask) -> None:
+    made.StructureSetROISequence.append(
+        dataset(
+            ROINumber=number,
+            ReferencedFrameOfReferenceUID=source.frame_uid,
+            ROIName=fit_text(name),
+            ROIGenerationAlgorithm="SEMIAUTOMATIC",
+        )
+    )
+    colour = colorsys.hsv_to_rgb(0.38 * (number - 1) % 1, 0.8, 255)
+    region = dataset(ReferencedROINumber=number, ROIDisplayColor=[round(c) for c in colour])
+    if mask:
+        region.ContourSequence = list(_contours(source, mask))
+    made.ROIContourSequence.append(region)
+    made.RTROIObservationsSequence.append(
+        dataset(
+            ObservationNumber=number,
+            ReferencedROINumber=number,
+            RTROIInterpretedType="GTV",
+            ROIInterpreter="",
+        )
+    )
+
+
+def _contours(source: Reference, mask: Mask) -> Iterator[Dataset]:
+    grid = source.image.grid
+    first, *corner = (s.start for s in mask.window)
+    for index, pixels in enumerate(mask.block, first):
+        image = source.slice(index)
+        for polygon in outline(pixels):
+            points = (polygon + corner) @ grid.affine[:3, 1:3].T + source.series.positions[index]
+            contour = encoded(
+                ContourGeometricType="CLOSED_PLANAR",
+                ContourSlabThickness=decimals(grid.spacing_mm[:1])[0],
+                NumberOfContourPoints=str(len(points)),
+                ContourData="\\".join(decimals(points.round(4).ravel().tolist())),
+            )
+            contour.ContourImageSequence = [image]
+            yield contour
+
+
+def encoded(**texts: str) -> Dataset:
+    """An item of ready-made ASCII values, which pydicom writes without parsing each number."""
+    item = Dataset()
+    item.set_original_encoding(True, True, item._character_set)
+    for keyword, text in texts.items():
+        tag, value = Tag(keyword), text.encode() + b" " * (len(text) % 2)
+        item[tag] = RawDataElement(tag, None, len(value), value, 0, True, True)
+    return item

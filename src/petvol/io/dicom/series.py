@@ -1,0 +1,195 @@
+"""Finding the series in a folder, and choosing one."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from petvol.core import PetvolError
+from petvol.io.dicom.header import Header, HeaderReader, Instance
+from petvol.io.dicom.pet import attenuation_corrected
+from petvol.io.dicom.planes import Plane, planes_of
+from petvol.io.formats import volume_format
+from petvol.io.guard import MAX_FILES, damaged
+
+_DICOMDIR = "1.2.840.10008.1.3.10"
+_NOT_SCANS = {"SEG", "RTSTRUCT", "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG", "RWV", "DOC"}
+_MOST_LISTED = 12
+
+
+@dataclass(frozen=True)
+class SeriesSummary:
+    """One image series. Descriptions are free text, and may name the patient."""
+
+    number: str
+    description: str
+    modality: str
+    uid: str
+    slices: int
+    frames: int
+    corrected: bool | None
+    """Whether a PET is corrected for attenuation, if it says."""
+
+
+@dataclass
+class Series:
+    instances: list[Instance]
+    unreadable: list[Instance]
+    """Files nearby that are too damaged to say whose they are."""
+
+    @cached_property
+    def header(self) -> Header:
+        return max((i.header for i in self.instances[:3]), key=lambda h: len(h.elements))
+
+    @cached_property
+    def planes(self) -> list[Plane]:
+        modality = self.header.text("Modality")
+        suspects = [i for i in self.unreadable if i.header.text("Modality") in ("", modality)]
+        suspects += [i for i in self.instances if i.broken or not i.header.values("BitsAllocated")]
+        if suspects:
+            raise damaged(suspects[0].path, "its header cannot be read to the end")
+        return [plane for instance in self.instances for plane in planes_of(instance)]
+
+    @property
+    def summary(self) -> SeriesSummary:
+        try:
+            places = Counter(p.header.numbers("ImagePositionPatient") for p in self.planes)
+        except PetvolError:
+            places = Counter((float(n),) for n in range(len(self.instances)))
+        return SeriesSummary(
+            number=self.header.text("SeriesNumber"),
+            description="".join(filter(str.isprintable, self.header.text("SeriesDescription"))),
+            modality=self.header.text("Modality"),
+            uid=self.header.text("SeriesInstanceUID"),
+            slices=len(places),
+            frames=max(places.values()),
+            corrected=attenuation_corrected(self.header),
+        )
+
+    @property
+    def is_volume(self) -> bool:
+        """Not a projection, a scout or a screenshot."""
+        kinds = {*self.header.values("ImageType"), *self.header.values("SeriesType")}
+        placed = ("ImagePositionPatient", "PerFrameFunctionalGroupsSequence")
+        return not kinds & {"REPROJECTION", "MIP", "LOCALIZER"} and any(
+            map(self.header.values, placed)
+        )
+
+
+def find_instances(path: Path, *, nested: bool = True) -> list[Instance]:
+    """The DICOM files in a folder, or the one file given."""
+    files = sorted(islice(_files(path, nested), MAX_FILES + 1)) if path.is_dir() else [str(path)]
+    if len(files) > MAX_FILES:
+        raise PetvolError(f"{path} holds over {MAX_FILES:,} files. Give one scan's folder.")
+    reader, instances = HeaderReader(), []
+    for file in map(Path, files):
+        if instance := reader.read(file):
+            if instance.header.text("MediaStorageSOPClassUID") != _DICOMDIR:
+                instances.append(instance)
+        elif file.suffix.lower() in (".dcm", ".ima"):
+            instances.append(Instance(file, Header(), broken=True))
+    return instances
+
+
+def _files(folder: str | Path, nested: bool) -> Iterator[str]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            if entry.is_file():
+                yield entry.path
+            elif nested and entry.is_dir() and not _leads_back(entry):
+                yield from _files(entry.path, nested)
+
+
+def _leads_back(entry: os.DirEntry[str]) -> bool:
+    if not entry.is_symlink():
+        return False
+    target = Path(entry).resolve()
+    return any(parent.resolve().is_relative_to(target) for parent in Path(entry).parents)
+
+
+def find_series(path: Path) -> list[Series]:
+    """The image series under a folder. One slice's file stands for its series in that folder."""
+    instances = find_instances(path)
+    if instances and path.is_file():
+        header = instances[0].header
+        uid = header.text("SeriesInstanceUID")
+        if uid and not header.values("PerFrameFunctionalGroupsSequence"):
+            nearby = find_instances(path.parent, nested=False)
+            instances = [
+                i for i in nearby if i.header.text("SeriesInstanceUID") == uid
+            ] or instances
+    groups: dict[str, list[Instance]] = {}
+    for instance in instances:
+        if instance.header.text("Modality") not in _NOT_SCANS:
+            whole = instance.header.values("Rows") and instance.header.text("SeriesInstanceUID")
+            groups.setdefault(
+                instance.header.text("SeriesInstanceUID") if whole else "", []
+            ).append(instance)
+    strays = groups.pop("", [])
+    unreadable = [i for i in strays if not _is_of_another_kind(i)]
+    if unreadable and not groups:
+        raise damaged(unreadable[0].path, "its header cannot be read to the end")
+    if not groups:
+        raise PetvolError(f"There is no DICOM image in {path}. {_hint(path)}")
+    return [
+        Series(members, [i for i in unreadable if _may_be_of(i, uid)])
+        for uid, members in groups.items()
+    ]
+
+
+def _is_of_another_kind(stray: Instance) -> bool:
+    """Whether a file without an image is meant to have none, like raw data or a protocol."""
+    from pydicom.uid import UID
+
+    kind = UID(stray.header.text("MediaStorageSOPClassUID") or stray.header.text("SOPClassUID"))
+    return bool(stray.header.text("Modality")) and "Image Storage" not in kind.name
+
+
+def _may_be_of(stray: Instance, series_uid: str) -> bool:
+    return series_uid.startswith(stray.header.text("SeriesInstanceUID"))  # it may be cut short
+
+
+def _hint(path: Path) -> str:
+    volumes = sorted(filter(volume_format, path.iterdir())) if path.is_dir() else []
+    if volumes:
+        return f"To read {volumes[0].name}, give that file."
+    return "Give a DICOM folder, unzipped, or a .nii, .nii.gz, .nrrd or .mha file."
+
+
+def choose_series(path: Path, wanted: str | None, modality: str) -> Series:
+    """The series that the user named, or else the only one that fits."""
+    flag = "--series" if modality == "PT" else "--ct-series"
+    found = choices = find_series(path)
+    if wanted is not None:
+        names = ("SeriesInstanceUID", "SeriesNumber", "SeriesDescription")
+        choices = [s for s in found if wanted.lower() in (s.header.text(n).lower() for n in names)]
+        if not choices:
+            raise PetvolError(f"{path} has no series {wanted!r}. For {flag}, {_listing(found)}.")
+    fitting = [s for s in choices if s.header.text("Modality") == modality]
+    if modality == "CT" and not fitting:
+        raise PetvolError(f"There is no such CT in {path}: {_listing(found)}. Give a CT series.")
+    choices = fitting or choices
+    choices = [s for s in choices if s.is_volume] or choices
+    choices = [s for s in choices if attenuation_corrected(s.header)] or choices
+    if len(choices) > 1:
+        raise PetvolError(
+            f"{path} holds {len(choices)} series that fit. Choose with {flag}: {_listing(choices)}."
+        )
+    return choices[0]
+
+
+def _listing(choices: list[Series]) -> str:
+    summaries = [series.summary for series in choices[:_MOST_LISTED]]
+    numbers = Counter(series.header.text("SeriesNumber") for series in choices)
+    rows = (
+        f"{s.number if s.number and numbers[s.number] == 1 else s.uid} "
+        f"({s.modality} {s.description!r}, {s.slices} slices)"
+        for s in summaries
+    )
+    more = "; `petvol info` lists the rest" * (len(choices) > _MOST_LISTED)
+    return "there is " + "; ".join(rows) + more

@@ -1,0 +1,102 @@
+"""What the DICOM writers share: references to the source series, and text that fits."""
+
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from typing import Any
+
+from pydicom import Dataset, dcmread
+from pydicom.uid import generate_uid
+
+from petvol.core import Image, Mask, PetvolError
+from petvol.io.files import StrPath, new_file
+from petvol.io.formats import not_dicom
+from petvol.io.guard import directions, quiet, reading
+
+UTF_8 = "ISO_IR 192"
+VERSION = version("petvol")
+
+_ALWAYS = (
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PositionReferenceIndicator"),
+    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
+)
+_IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
+
+
+def dataset(**attributes: Any) -> Dataset:
+    made = Dataset()
+    made.update(attributes)
+    return made
+
+
+def decimals(numbers: Iterable[float]) -> list[str]:
+    """Decimal strings within DICOM's 16 characters, which planning systems hold to."""
+    return [f"{number + 0.0:.9g}" for number in numbers]
+
+
+def fit_text(text: str, size: int = 64) -> str:
+    """Text as one DICOM value of at most `size` bytes."""
+    plain = "".join(c if c.isprintable() else " " for c in text.replace("\\", "/"))
+    return plain.encode()[:size].decode(errors="ignore").strip() or "unnamed"
+
+
+def plane_of(image: Image) -> dict[str, Any]:
+    """The attributes that every slice of the image's grid shares."""
+    grid = image.grid
+    axes = directions(grid)
+    return {
+        "Rows": grid.shape[1],
+        "Columns": grid.shape[2],
+        "ImageOrientationPatient": decimals([*axes[:, 2], *axes[:, 1]]),
+        "PixelSpacing": decimals(grid.spacing_mm[1:]),
+        "SliceThickness": decimals(grid.spacing_mm[:1])[0],
+    }
+
+
+class Reference:
+    """The DICOM series that an image was read from, as output must refer to it."""
+
+    def __init__(self, image: Image) -> None:
+        if not (series := image.source.dicom):
+            raise not_dicom(image.source.path or "this image")
+        self.image, self.series = image, series
+        with reading(series.files[0]):
+            source = dcmread(series.files[0], force=True, stop_before_pixels=True)
+            # An anonymised source may lack what must be present; it is written empty.
+            self.context: dict[str, Any] = {key: str(source.get(key) or "") for key in _ALWAYS}
+            self.context |= {key: str(source[key].value) for key in _IF_PRESENT if source.get(key)}
+        study_uid = source.get("StudyInstanceUID")
+        if not (study_uid and series.sop_class_uid and all(series.instance_uids)):
+            raise PetvolError(
+                f"{series.files[0]} lacks the UIDs that DICOM output must refer to. "
+                "Export the series again with them, or ask for NIfTI output."
+            )
+        self.frame_uid = series.frame_of_reference_uid or generate_uid(
+            entropy_srcs=[series.series_uid]
+        )
+        self.context |= {"StudyInstanceUID": study_uid, "FrameOfReferenceUID": self.frame_uid}
+
+    def check(self, masks: Mapping[str, Mask]) -> None:
+        if not masks:
+            raise PetvolError("There is no contour to write as DICOM. Delineate a lesion first.")
+        for mask in masks.values():
+            self.image.grid.require_same(mask.grid)
+
+    def instance(self, uid: str) -> Dataset:
+        return dataset(
+            ReferencedSOPClassUID=self.series.sop_class_uid, ReferencedSOPInstanceUID=uid
+        )
+
+    def instances(self) -> list[Dataset]:
+        return [self.instance(uid) for uid in dict.fromkeys(self.series.instance_uids)]
+
+    def slice(self, index: int) -> Dataset:
+        item = self.instance(self.series.instance_uids[index])
+        if frame := self.series.frame_numbers[index]:
+            item.ReferencedFrameNumber = frame
+        return item
+
+
+def save(made: Dataset, path: StrPath, overwrite: bool) -> None:
+    made.SpecificCharacterSet = UTF_8
+    with new_file(path, overwrite=overwrite) as draft, quiet():
+        made.save_as(draft, enforce_file_format=True)

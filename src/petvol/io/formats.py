@@ -1,0 +1,41 @@
+"""Telling formats apart by name. Whatever is not named as a volume is taken for DICOM."""
+
+from pathlib import Path
+
+from petvol.core.errors import PetvolError
+from petvol.io.files import StrPath
+
+NIFTI, NRRD, META = "NiftiImageIO", "NrrdImageIO", "MetaImageIO"
+SINGLE_FILE = {".nii.gz": NIFTI, ".nii": NIFTI, ".nrrd": NRRD, ".mha": META}
+_VOLUMES = SINGLE_FILE | {".nhdr": NRRD, ".mhd": META}
+
+
+def volume_format(path: StrPath) -> str | None:
+    """SimpleITK's name for the format of a NIfTI, NRRD or MHA file."""
+    name = Path(path).name.lower()
+    found = next((kind for suffix, kind in _VOLUMES.items() if name.endswith(suffix)), None)
+    return None if Path(path).is_dir() else found
+
+
+def require_dicom(path: StrPath) -> None:
+    """Refuse DICOM output for a scan that is not DICOM, without reading it."""
+    if volume_format(path):
+        raise not_dicom(path)
+
+
+def not_dicom(scan: StrPath) -> PetvolError:
+    return PetvolError(
+        f"SEG, RTSTRUCT and SR refer to a DICOM series, and {scan} is not DICOM. "
+        "Give the DICOM series, or ask for NIfTI output."
+    )
+
+
+def choose_frame(path: StrPath, frames: int, frame: int | None) -> int:
+    """The index of the time frame that the user chose, who must choose if there are several."""
+    if frame is None and frames > 1:
+        raise PetvolError(
+            f"{path} holds {frames} time frames or gates. Choose one with --frame, 1 to {frames}."
+        )
+    if frame is not None and frame > frames:
+        raise PetvolError(f"{path} has no frame {frame}. Give --frame from 1 to {frames}.")
+    return (frame or 1) - 1

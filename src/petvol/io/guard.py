@@ -1,0 +1,109 @@
+"""What stands between a bad file and the user: limits, and libraries kept quiet."""
+
+import math
+import os
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from petvol.core import Doubles, Floats, Grid, PetvolError
+from petvol.io.files import StrPath, os_errors
+
+MAX_VOXELS = 2**30
+MAX_AXIS = 8192
+MAX_FILES = 250_000
+MAX_LABELS = 4096
+SPACING_MM = (0.01, 100.0)
+MAX_VALUE = 1e15
+
+_STDERR = 2
+_redirecting = threading.RLock()
+
+
+def check_geometry(path: StrPath, shape: Sequence[int], spacing_mm: Sequence[float]) -> None:
+    """Refuse an image from its header, before any memory is set aside for it."""
+    if min(shape) < 1 or max(shape) > MAX_AXIS or math.prod(shape) > MAX_VOXELS:
+        raise PetvolError(
+            f"{path} declares {'x'.join(map(str, shape[::-1]))} voxels. The limit is 1 to "
+            f"{MAX_AXIS:,} along an axis and {MAX_VOXELS:,} in all. Crop it, or export it again."
+        )
+    low, high = SPACING_MM
+    if not all(low <= step <= high for step in spacing_mm):
+        raise PetvolError(
+            f"{path} declares voxels of {'x'.join(f'{s:.3g}' for s in spacing_mm[::-1])} mm. "
+            f"The limit is {low} to {high:g} mm. Export it again with its spacing in mm."
+        )
+
+
+def directions(grid: Grid) -> Doubles:
+    """Unit vectors along slices, rows and columns, as the columns of a matrix."""
+    axes = grid.affine[:3, :3] / grid.spacing_mm
+    if not np.allclose(axes.T @ axes, np.eye(3), atol=1e-3):
+        raise PetvolError(f"The grid ({grid}) is sheared. Resample onto one with square corners.")
+    return axes
+
+
+def make_finite(path: StrPath, array: Floats) -> tuple[str, ...]:
+    """Zero the NaNs with which programs pad a field of view, and say so. Refuse infinities."""
+    blanks = 0
+    for plane in array:
+        if not (plane.min() > -MAX_VALUE and plane.max() < MAX_VALUE):
+            blank = np.isnan(plane)
+            blanks += int(blank.sum())
+            plane[blank] = 0
+            if (worst := np.abs(plane).max()) >= MAX_VALUE:
+                raise PetvolError(
+                    f"{path} holds a value of {worst:g}, which no scan gives. Export it again."
+                )
+    if blanks == array.size:
+        raise PetvolError(f"{path} holds only NaN. Export it again.")
+    return (f"{blanks:,} voxels that held NaN were read as 0.",) if blanks else ()
+
+
+def damaged(path: StrPath, cause: str) -> PetvolError:
+    return PetvolError(f"{path} is damaged: {cause}. Copy or export it again.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Give one line for whatever a library raises on a bad file, and nothing else."""
+    with os_errors("read", path), quiet():
+        try:
+            yield
+        except PetvolError:
+            raise
+        except MemoryError as error:
+            raise PetvolError(
+                f"There is not enough memory to read {path}. Free some, or crop the image."
+            ) from error
+        except Exception as error:  # decoders raise every kind
+            if isinstance(error, OSError) and error.errno:
+                raise
+            raise damaged(path, last_line(error)) from error
+
+
+def last_line(error: Exception) -> str:
+    """Libraries end a long message with its cause."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return "".join(filter(str.isprintable, lines[-1].strip(" .")))[:200]
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Drop warnings, and what C libraries print straight to the standard error stream."""
+    with (
+        _redirecting,
+        warnings.catch_warnings(action="ignore"),
+        Path(os.devnull).open("wb") as bin_,
+    ):
+        saved = os.dup(_STDERR)
+        os.dup2(bin_.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(saved, _STDERR)
+            os.close(saved)

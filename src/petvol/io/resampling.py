@@ -1,0 +1,110 @@
+"""Moving images and masks between grids. Nothing else in petvol resamples."""
+
+import numpy as np
+
+from petvol.core import Floats, Grid, Image, Ints, Mask, PetvolError, Window
+from petvol.core.grid import relative
+from petvol.io.files import StrPath
+
+_SAME_PLACE_VOXELS = 0.1
+
+
+def resample_image(image: Image, grid: Grid, *, outside: float = 0.0) -> Image:
+    """The image on another grid, by linear interpolation."""
+    if grid.matches(image.grid):
+        return image
+    return Image(_interpolate(image.array, image.grid, grid, outside, True), grid, image.unit)
+
+
+def resample_mask(
+    mask: Mask, grid: Grid, fraction: Image | None = None, *, clip: bool = False
+) -> Mask:
+    """The voxels of `grid` whose centres lie in the mask, which keeps its volume on average.
+
+    With the mask's fraction map, those where that is at least one half: a smoother outline.
+    A mask that reaches off the grid is refused, unless `clip` allows it to be cut.
+    """
+    if not mask:
+        return Mask.empty(grid)
+    if not clip:
+        index = grid.to_index(mask.points)
+        if (off := ((index < -1) | (index > grid.shape)).any(axis=1)).any():
+            raise PetvolError(
+                f"{off.mean():.0%} of a contour lies off the grid that it must go on ({grid}). "
+                "Give an image that covers it."
+            )
+    if (moved := reindex(mask, grid)) is not None:
+        return moved
+    if fraction is not None and (smooth := _sample(fraction.array, fraction.grid, grid, True)):
+        return smooth
+    return _sample(mask.block.astype(np.float32), mask.grid.crop(mask.window), grid, False)
+
+
+def _sample(share: Floats, source: Grid, grid: Grid, linear: bool) -> Mask:
+    window = _cover(source, grid)
+    if any(s.start == s.stop for s in window):
+        return Mask.empty(grid)
+    sampled = _interpolate(share, source, grid.crop(window), 0, linear)
+    return Mask.from_array(sampled >= 0.5, grid, window)
+
+
+def _cover(source: Grid, grid: Grid) -> Window:
+    """The block of `grid` that holds all of `source`."""
+    index = grid.to_index(source.corners)
+    margin = source.spacing_mm.max() / grid.spacing_mm
+    return grid.clip(np.floor(index.min(axis=0) - margin), np.ceil(index.max(axis=0) + margin) + 1)
+
+
+def _interpolate(array: Floats, source: Grid, grid: Grid, outside: float, linear: bool) -> Floats:
+    import SimpleITK as sitk
+
+    to_source = np.linalg.solve(source.affine, grid.affine)
+    transform = sitk.AffineTransform(
+        to_source[2::-1, 2::-1].ravel().tolist(), to_source[2::-1, 3].tolist()
+    )
+    resampler = sitk.ResampleImageFilter()
+    resampler.SetSize(grid.shape[::-1])
+    resampler.SetTransform(transform)
+    resampler.SetInterpolator(sitk.sitkLinear if linear else sitk.sitkNearestNeighbor)
+    resampler.SetDefaultPixelValue(outside)
+    result: Floats = sitk.GetArrayFromImage(resampler.Execute(sitk.GetImageFromArray(array)))
+    return result
+
+
+def lattice_map(source: Grid, grid: Grid) -> Ints | None:
+    """The whole-number affine between the indices of two grids, if they share their voxels."""
+    exact = np.linalg.solve(grid.affine, source.affine)
+    rounded = np.rint(exact)
+    steps = np.abs(rounded[:3, :3])
+    reach = [*np.maximum(np.subtract(source.shape, 1), 1)]
+    near, far = (exact - rounded)[:3, 3], (exact - rounded)[:3, :3] * reach
+    drift = np.maximum(near + far.clip(min=0).sum(axis=1), -near - far.clip(max=0).sum(axis=1))
+    permutes = (steps.sum(axis=0) == 1).all() and (steps.sum(axis=1) == 1).all()
+    return rounded.astype(int) if permutes and drift.max() <= _SAME_PLACE_VOXELS else None
+
+
+def reindex(mask: Mask, grid: Grid) -> Mask | None:
+    """The mask on a grid of the same lattice, in any axis order, cut to that grid's extent."""
+    if (matrix := lattice_map(mask.grid, grid)) is None:
+        return None
+    if not mask:
+        return Mask.empty(grid)
+    axes = np.abs(matrix[:3, :3]).argmax(axis=1)
+    block = np.flip(
+        mask.block.transpose(axes), tuple(np.flatnonzero(matrix[:3, :3].sum(axis=1) < 0))
+    )
+    ends = matrix[:3] @ np.transpose(
+        [[*(s.start for s in mask.window), 1], [*(s.stop - 1 for s in mask.window), 1]]
+    )
+    start, stop = ends.min(axis=1), ends.max(axis=1) + 1
+    window = grid.clip(start, stop)
+    if any(s.start == s.stop for s in window):
+        return Mask.empty(grid)
+    return Mask.from_array(block[relative(window, tuple(map(slice, start, stop)))], grid, window)
+
+
+def off_image(path: StrPath, name: str) -> PetvolError:
+    return PetvolError(
+        f"The contour {name!r} of {path} lies off the image, in whole or in part. "
+        "Give the scan that it was drawn on, or --resample to keep the part that is on this one."
+    )

@@ -1,0 +1,108 @@
+"""The user's read options, checked and parsed."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, time
+from typing import Any, Self
+
+from petvol.core import PetvolError, Unit
+from petvol.core.read_options import ReadOptions, SuvKind
+from petvol.io.suv.body import NORMS
+
+Moment = datetime | time
+
+_UNITS = {unit.lower().replace("/", ""): (unit, 1.0) for unit in Unit if unit != Unit.UNKNOWN} | {
+    "suv": (Unit.SUV_BW, 1.0),
+    "gml": (Unit.SUV_BW, 1.0),
+    "sul": (Unit.SUV_LBM, 1.0),
+    "kbqml": (Unit.BQ_ML, 1e3),
+    "mbqml": (Unit.BQ_ML, 1e6),
+    "cnts": (Unit.COUNTS, 1.0),
+}
+_SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", "o": "O", "other": "O"}
+_RANGES = {
+    "frame": (1, 1e6),
+    "weight_kg": (0.001, 999),
+    "height_cm": (3, 300),
+    "dose_mbq": (0.001, 50_000),
+    "half_life_s": (5, 1e9),
+}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Given:
+    series: str | None = None
+    frame: int | None = None
+    suv: SuvKind = "bw"
+    unit: Unit | None = None
+    unit_scale: float = 1.0
+    """What takes the unit as typed to `unit`: 1000 for kBq/mL."""
+    weight_kg: float | None = None
+    height_cm: float | None = None
+    sex: str | None = None
+    dose_mbq: float | None = None
+    injection_time: Moment | None = None
+    scan_time: Moment | None = None
+    half_life_s: float | None = None
+
+    @classmethod
+    def parse(cls, options: ReadOptions) -> Self:
+        values: dict[str, Any] = {}
+        for name, value in options.items():
+            if name not in ReadOptions.__annotations__:
+                known = ", ".join(ReadOptions.__annotations__)
+                raise PetvolError(f"There is no read option {name!r}. Choose from {known}.")
+            if value is not None:
+                values[name] = _parse(name, str(value).strip())
+        if "unit" in values:
+            values["unit"], values["unit_scale"] = values["unit"]
+        return cls(**values)
+
+    def among(self, *names: str) -> list[str]:
+        """The flags of those options that were given."""
+        return [flag(name) for name in names if getattr(self, name) is not None]
+
+
+def check_options(options: ReadOptions) -> None:
+    """Refuse options that no scan could accept, without reading one."""
+    Given.parse(options)
+
+
+def _parse(name: str, text: str) -> object:
+    if name in _RANGES:
+        low, high = _RANGES[name]
+        expected = f"a {'whole ' * (name == 'frame')}number from {low:g} to {high:g}"
+        with suppress(ValueError):
+            number = int(text) if name == "frame" else float(text)
+            if low <= number <= high:
+                return number
+    elif name.endswith("_time"):
+        expected = "HH:MM, HH:MM:SS or YYYY-MM-DD HH:MM:SS"
+        with suppress(ValueError):
+            return _moment(text)
+    elif name == "series":
+        return text
+    else:
+        choices, expected = {
+            "suv": ({kind: kind for kind in NORMS}, ", ".join(NORMS)),
+            "unit": (_UNITS, "SUVbw, SUVlbm, SUVibw, SUVbsa, Bq/mL, kBq/mL or counts"),
+            "sex": (_SEXES, "M, F or O"),
+        }[name]
+        if choice := choices.get(re.sub(r"[\s/_-]", "", text.lower())):
+            return choice
+    raise PetvolError(f"{flag(name)} cannot be {text!r}. Give {expected}.")
+
+
+def _moment(text: str) -> Moment:
+    text = re.sub(r"(^|[ T])(\d:\d\d)", r"\g<1>0\2", text)
+    if re.fullmatch(r"\d\d:\d\d(:\d\d(\.\d+)?)?|\d{6}(\.\d+)?", text):
+        return time.fromisoformat(text)
+    text = re.sub(r"^(\d{8})(\d{4})", r"\1T\2", text)
+    if len(text) <= len("YYYY-MM-DD"):
+        raise ValueError("no time of day")
+    return datetime.fromisoformat(text).replace(tzinfo=None)
