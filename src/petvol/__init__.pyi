@@ -1,3 +1,4 @@
+from .cohort import batch as batch
 from .core import Box as Box
 from .core import Estimate as Estimate
 from .core import Figures as Figures
@@ -14,3 +15,4 @@ from .io import read_masks as read_masks
 from .measurement import compare as compare
 from .measurement import measure as measure
 from .methods import delineate as delineate
+from .parallel import Runner as Runner
