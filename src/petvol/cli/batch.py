@@ -1,0 +1,83 @@
+"""petvol batch"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from petvol.cli.options import Flag, Formats, Json, Methods, MethodSettings, Out, Reading
+from petvol.cli.output import print_facts, print_json, print_note
+from petvol.core.errors import PetvolError
+
+
+def batch(
+    manifest: Path,
+    /,
+    *,
+    out: Out,
+    method: Methods = (),
+    format: Formats = (),
+    jobs: Annotated[int | None, Parameter(metavar="N")] = None,
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
+    overwrite: Flag = False,
+    json: Json = False,
+    settings: MethodSettings = None,
+    reading: Reading = None,
+) -> None:
+    """Process a cohort of scans from a manifest. Run it again to resume, or after editing rows.
+
+    Parameters
+    ----------
+    manifest
+        A CSV or xlsx table with the columns id and scan, and then x, y and z, a mask, or the
+        protocol whole-body. Paths start at its folder. Its columns outrank the options here.
+    jobs
+        Scans at once; by default one for each core.
+    scheduler
+        A Dask scheduler, such as tcp://HOST:8786, whose workers do the work.
+    overwrite
+        Replace files that petvol did not write, or that have been edited since.
+    """
+    from petvol import cohort
+    from petvol.parallel import Runner
+
+    with _warnings_as_notes():
+        summary = cohort.batch(
+            manifest,
+            out,
+            methods=method,
+            formats=format,
+            reading=reading,
+            settings=settings,
+            runner=Runner(jobs, scheduler),
+            overwrite=overwrite,
+        )
+    if json:
+        print_json(asdict(summary))
+    else:
+        counts = asdict(summary) | {"failed": len(summary.failed), "index": out / "index.html"}
+        print_facts(list(counts.items()))
+    if summary.failed or summary.refused:
+        raise PetvolError(
+            f"{len(summary.failed)} of {summary.scans} scans failed, and {summary.refused} "
+            f"contours were refused. The rest are written. See {out / 'failures.csv'}."
+        )
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print_note(record.getMessage())
+
+
+@contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    log, handler = logging.getLogger("petvol"), _Notes(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

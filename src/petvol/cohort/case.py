@@ -1,0 +1,48 @@
+"""One scan of a cohort, and the name of its folder."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from petvol.pipeline import Request
+
+SCANS = "scans"
+LABELS = ("id", "patient", "time_point", "centre")
+"""The columns that lead every table of a cohort."""
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9]([\w.-]{0,38}[\w-])?", re.ASCII)
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A scan, known by its `id` and `time_point`, and what is wanted from it."""
+
+    id: str
+    patient: str
+    time_point: str | None
+    centre: str | None
+    row: int
+    """Its first row in the manifest."""
+    request: Request
+
+    @property
+    def labels(self) -> dict[str, str | None]:
+        return {name: getattr(self, name) for name in LABELS}
+
+    @property
+    def title(self) -> str:
+        return f"{self.id} ({self.time_point})" if self.time_point else self.id
+
+    @property
+    def folder(self) -> str:
+        """From the output folder. It depends on no other row, so editing those never moves it."""
+        return f"{SCANS}/" + "@".join(_safe(part) for part in (self.id, self.time_point) if part)
+
+
+def _safe(name: str) -> str:
+    """A name that every file system and URL takes: as typed, or else reduced and hashed."""
+    if _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.match(name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:24]
+    return f"{readable or 'id'}~{hashlib.sha256(name.encode()).hexdigest()[:12]}"

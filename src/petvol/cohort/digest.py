@@ -1,0 +1,32 @@
+"""All that the cohort's tables need from one scan. It is kept in the scan's folder."""
+
+from typing import Any, TypedDict
+
+from petvol import pipeline
+from petvol.cohort.doubts import Doubt, doubts
+from petvol.pipeline import Result
+
+FACTS = ("unit", "scanner", "reconstruction", "uptake_min")
+
+
+class Digest(TypedDict):
+    unit: str
+    scanner: str | None
+    reconstruction: str | None
+    uptake_min: float | None
+    lesions: list[dict[str, Any]]
+    totals: list[dict[str, Any]]
+    doubts: list[Doubt]
+
+
+def digest(result: Result) -> Digest:
+    source = result.image.source
+    return Digest(
+        unit=str(result.image.unit),
+        scanner=source.scanner,
+        reconstruction=source.reconstruction,
+        uptake_min=source.uptake_min,
+        lesions=pipeline.lesion_rows(result),
+        totals=pipeline.total_rows(result),
+        doubts=doubts(result),
+    )

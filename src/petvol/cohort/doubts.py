@@ -1,0 +1,79 @@
+"""Reasons for a person to look at one scan before the others."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import groupby
+
+from petvol.pipeline import Finding, Result
+from petvol.pipeline.contours import GIVEN
+
+LOW_CONTRAST = 2.0
+FEW_VOXELS = 10
+DISAGREEMENT = 2.0
+"""The ratio of the largest method's volume to the smallest's."""
+WIDE_INTERVAL = 0.75
+"""The 90% interval's width, as a share of the volume."""
+
+_MOST_LESIONS_LISTED = 6
+
+
+class Concern(IntEnum):
+    """Why to look, the most pressing first."""
+
+    FAILED = 0
+    REFUSED = 1
+    DOUBTFUL = 2
+    NOTED = 3
+
+
+Doubt = tuple[int, str]
+"""A `Concern`, and a sentence."""
+
+
+def doubts(result: Result) -> list[Doubt]:
+    found: list[Doubt] = list(_of_scan(result))
+    lesions: dict[Doubt, dict[int, None]] = {}
+    for number, group in groupby(result.findings, lambda finding: finding.number):
+        findings = list(group)
+        own = [doubt for finding in findings for doubt in _of_finding(finding)]
+        volumes = [finding.mask.voxels for finding in findings if finding.mask]
+        if volumes and max(volumes) > DISAGREEMENT * min(volumes):
+            own.append((Concern.DOUBTFUL, "the methods' volumes differ more than twofold."))
+        for doubt in own:
+            lesions.setdefault(doubt, {})[number] = None
+    found += [(concern, f"{_name(list(ns))}: {text}") for (concern, text), ns in lesions.items()]
+    return sorted(found, key=lambda doubt: doubt[0])
+
+
+def _name(numbers: list[int]) -> str:
+    if len(numbers) > _MOST_LESIONS_LISTED:
+        return f"{len(numbers)} lesions"
+    return f"Lesion{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+
+
+def _of_scan(result: Result) -> Iterator[Doubt]:
+    if not result.image.unit.is_suv:
+        yield Concern.DOUBTFUL, f"Not in SUV. {result.image.source.no_suv_reason or ''}".strip()
+    if result.whole_body and not result.whole_body.reviewed:
+        yield Concern.DOUBTFUL, "Not reviewed: the candidate volume may hold normal uptake."
+    yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)
+
+
+def _of_finding(finding: Finding) -> Iterator[Doubt]:
+    mask, figures, estimate = finding.mask, finding.figures, finding.lesion.estimate
+    if finding.refusal or not figures:
+        yield Concern.REFUSED, f"{finding.method} refused it. {finding.refusal}"
+        return
+    concern = Concern.NOTED if mask else Concern.DOUBTFUL
+    yield from ((concern, note[:1].lower() + note[1:]) for note in finding.notes)
+    if not mask:
+        return
+    spans = zip(mask.window, mask.grid.shape, strict=True)
+    if any(span.start == 0 or span.stop == size for span, size in spans):
+        yield Concern.DOUBTFUL, "cut by the image's edge."
+    if figures.contrast is not None and figures.contrast < LOW_CONTRAST:
+        yield Concern.DOUBTFUL, f"contrast below {LOW_CONTRAST:g}."
+    if estimate and estimate.high_ml - estimate.low_ml > WIDE_INTERVAL * estimate.volume_ml:
+        yield Concern.DOUBTFUL, "the volume's interval is wide."
+    if mask.voxels < FEW_VOXELS and finding.method != GIVEN:
+        yield Concern.NOTED, f"fewer than {FEW_VOXELS} voxels."

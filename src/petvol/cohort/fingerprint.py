@@ -1,0 +1,81 @@
+"""What a scan's results depend on: its input, its parameters and petvol's version."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from petvol.core import Image
+from petvol.core.version import VERSION
+from petvol.export.record import fingerprint
+from petvol.io.files import os_errors
+from petvol.io.formats import volume_format
+from petvol.io.guard import reading
+from petvol.pipeline import Contours, Request, WholeBody
+
+_DETACHED_HEADERS = (".mhd", ".nhdr")
+
+
+def of_metadata(request: Request) -> str:
+    """Quick, from sizes and times. While it stays the same, so do the other two."""
+    with os_errors("read", request.scan):
+        files = [*scan_files(request.scan), *(f for m in masks(request) for f in _with_data(m))]
+        stats = {str(file): file.stat() for file in files}
+    marks = sorted((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items())
+    return _hash(VERSION, request, marks)
+
+
+def of_parameters(request: Request) -> str:
+    """Masks count by their content, so moving a cohort or touching its files changes nothing."""
+    text = repr(replace(request, scan=Path()))
+    for mask in masks(request):
+        with os_errors("read", mask):
+            text = text.replace(repr(mask), str([file_hash(file) for file in _with_data(mask)]))
+    return _hash(VERSION, text)
+
+
+def of_image(image: Image) -> str:
+    """The voxels as read, and whatever else of the headers reaches the results."""
+    dicom = image.source.dicom and replace(image.source.dicom, files=())
+    return _hash(fingerprint(image), image.unit, replace(image.source, path=None, dicom=dicom))
+
+
+def file_hash(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def masks(request: Request) -> tuple[Path, ...]:
+    match request.lesions:
+        case Contours(path=path):
+            return (path,)
+        case WholeBody(remove_masks=paths):
+            return paths
+    return ()
+
+
+def scan_files(scan: Path) -> list[Path]:
+    """Every file that reading the scan may open."""
+    if volume_format(scan):
+        return list(_with_data(scan))
+    from petvol.io.dicom.series import _files, find_series
+
+    with reading(scan):
+        if scan.is_dir():
+            return [Path(file) for file in _files(scan, nested=True)]
+        return [instance.path for series in find_series(scan) for instance in series.instances]
+
+
+def _with_data(file: Path) -> Iterator[Path]:
+    """A file and, if it is a header alone, the files of voxels beside it."""
+    yield file
+    if file.suffix.lower() in _DETACHED_HEADERS:
+        header = file.read_bytes()
+        for other in sorted(file.parent.iterdir()):
+            if os.fsencode(other.name) in header:
+                yield from filter(Path.is_file, other.rglob("*") if other.is_dir() else [other])
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

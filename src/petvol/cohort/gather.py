@@ -1,0 +1,106 @@
+"""The cohort's tables and index page, from the scans' folders. One digest is held at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from petvol.cohort.case import LABELS, Case
+from petvol.cohort.changes import CHANGE_COLUMNS, change_rows, pairs
+from petvol.cohort.digest import FACTS, Digest
+from petvol.cohort.doubts import Concern, Doubt
+from petvol.cohort.index import index_page, tile
+from petvol.cohort.work import Outcome, scan_folder
+from petvol.core.errors import PetvolError
+from petvol.io.files import write_text
+from petvol.io.tables import write_csv
+from petvol.pipeline import LESION_COLUMNS
+
+FILES = ("lesions.csv", "totals.csv", "failures.csv", "changes.csv", "index.html")
+
+_FAILURE_COLUMNS = (*LABELS, "row", "lesion", "method", "reason")
+_TOTAL_COLUMNS = (
+    *("method", "name", "lesions", "refused", "volume_ml", "tlg", "peak", "dmax_mm"),
+    *("sul_peak", "sul_formula", "percist_threshold", "measurable"),
+)
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Gathering:
+    out: Path
+    cases: Sequence[Case]
+    outcomes: Mapping[str, Outcome]
+    """By the case's folder."""
+
+    def write(self, draft: Path) -> int:
+        """Write `FILES`, and return how many rows of the lesions' table are refusals."""
+        lesions, totals, failures, changes, index = (draft / name for name in FILES)
+        write_csv(lesions, (*LABELS, *LESION_COLUMNS), self._lesions())
+        write_csv(totals, (*LABELS, *_TOTAL_COLUMNS, *FACTS, "doubts", "folder"), self._totals())
+        failure_rows = list(self._failures())
+        write_csv(failures, _FAILURE_COLUMNS, failure_rows)
+        flags: dict[str, dict[Doubt, None]] = {}
+        if any(case.time_point for case in self.cases):
+            write_csv(changes, CHANGE_COLUMNS, self._changes(flags))
+        tiles = [
+            tile(case, digest, [*self._doubts(case, digest), *flags.get(case.folder, ())])
+            for case, digest in self._digests()
+        ]
+        write_text(index, index_page(tiles, [table.name for table in sorted(draft.glob("*.csv"))]))
+        return sum("lesion" in row for row in failure_rows)
+
+    def _digest(self, case: Case) -> Digest | None:
+        if self.outcomes[case.folder].failure:
+            return None
+        digest: Digest | None = scan_folder(self.out, case).record.get("digest")
+        if digest is None:
+            raise PetvolError(
+                f"The results of {case.title} are not in {self.out}. Give a folder that this "
+                "machine and every worker see under the same path."
+            )
+        return digest
+
+    def _digests(self) -> Iterator[tuple[Case, Digest | None]]:
+        return ((case, self._digest(case)) for case in self.cases)
+
+    def _doubts(self, case: Case, digest: Digest | None) -> list[Doubt]:
+        outcome = self.outcomes[case.folder]
+        if digest is None:
+            return [(Concern.FAILED, f"Row {case.row}: {outcome.failure_to_file}")]
+        edits = (
+            f"{name} was edited later. The figures do not show that." for name in outcome.edited
+        )
+        return [*digest["doubts"], *((Concern.DOUBTFUL, text) for text in edits)]
+
+    def _lesions(self) -> Iterator[Row]:
+        for case, digest in self._digests():
+            yield from (case.labels | row for row in (digest["lesions"] if digest else ()))
+
+    def _totals(self) -> Iterator[Row]:
+        for case, digest in self._digests():
+            if digest:
+                doubts = " ".join(text for _, text in self._doubts(case, digest))
+                about = {**case.labels, **digest, "doubts": doubts, "folder": case.folder}
+                yield from (about | total for total in digest["totals"])
+
+    def _failures(self) -> Iterator[Row]:
+        for case, digest in self._digests():
+            where: Row = {**case.labels, "row": case.row}
+            if digest is None:
+                yield where | {"reason": self.outcomes[case.folder].failure_to_file}
+                continue
+            for row in digest["lesions"]:
+                if row["refusal"]:
+                    yield where | row | {"reason": row["refusal"]}
+
+    def _changes(self, flags: dict[str, dict[Doubt, None]]) -> Iterator[Row]:
+        """The rows of changes. Their flags are left in `flags`, under the later scan's folder."""
+        for first, later in pairs(self.cases):
+            after = self._digest(later)
+            for row in change_rows(first, self._digest(first), later, after):
+                if row["flags"] and after:
+                    doubt = Concern.DOUBTFUL, f"Against {first.time_point}: {row['flags']}."
+                    flags.setdefault(later.folder, {})[doubt] = None
+                yield row

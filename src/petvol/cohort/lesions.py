@@ -1,0 +1,102 @@
+"""What the manifest's rows for one scan ask for: clicks, a mask, or the whole-body protocol."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from petvol.core import Point
+from petvol.io.tables import Row
+from petvol.pipeline import Clicks, Contours, WholeBody
+
+Value = TypeVar("Value")
+
+_CLICK_COLUMNS = ("x", "y", "z", "lesion")
+_MASK_COLUMNS = ("mask", "contour", "resample")
+_WHOLE_BODY_COLUMNS = ("protocol", "action", "region", "reviewed", "x", "y", "z", "mask", "contour")
+LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_BODY_COLUMNS)))
+
+
+def agreed(
+    rows: Sequence[Row], getter: Callable[[Row, str], Value | None], column: str
+) -> Value | None:
+    """A value of the whole scan. Any of its rows may give it, and those that do must agree."""
+    given = [(row, value) for row in rows if (value := getter(row, column)) is not None]
+    for row, value in given[1:]:
+        if value != given[0][1]:
+            raise row.error(
+                f"{column} is {value}, but {given[0][1]} in row {given[0][0].line} of the same id. "
+                "Make them agree, or give each scan its own id or time_point."
+            )
+    return given[0][1] if given else None
+
+
+def lesions_asked(rows: Sequence[Row]) -> Clicks | Contours | WholeBody:
+    if any(map(_is_whole_body, rows)):
+        _allow_only(rows, _WHOLE_BODY_COLUMNS, "the whole-body protocol")
+        return _whole_body(rows)
+    if mask := agreed(rows, Row.path, "mask"):
+        _allow_only(rows, _MASK_COLUMNS, "a mask")
+        return Contours(mask, _contour_names(rows), bool(agreed(rows, Row.flag, "resample")))
+    _allow_only(rows, _CLICK_COLUMNS, "clicks")
+    return _clicks(rows)
+
+
+def _allow_only(rows: Sequence[Row], allowed: Sequence[str], kind: str) -> None:
+    """Refuse a cell that would have no effect."""
+    for row in rows:
+        for column in LESION_COLUMNS:
+            unused = column in row.cells and column not in allowed
+            if unused and (column not in ("resample", "reviewed") or row.flag(column)):
+                raise row.error(
+                    f"{column} does not go with {kind}. Clear it, or move it to a row with "
+                    "another id: a scan takes clicks, a mask or the protocol whole-body."
+                )
+
+
+def _contour_names(rows: Sequence[Row]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for row in rows if (name := row.text("contour"))))
+
+
+def _is_whole_body(row: Row) -> bool:
+    protocol = row.text("protocol")
+    if protocol and re.sub(r"[\W_]", "", protocol.lower()) not in ("wholebody", "tmtv"):
+        raise row.error(f"protocol is {protocol!r}. Give whole-body, or leave it empty.")
+    return bool(protocol)
+
+
+def _clicks(rows: Sequence[Row]) -> Clicks:
+    first_with: dict[Point, Row] = {}
+    for row in rows:
+        if (point := row.point()) is None:
+            raise row.error(
+                "it asks for nothing. Give x, y and z, a mask, or the protocol whole-body."
+            )
+        if point in first_with:
+            raise row.error(f"it repeats the click of row {first_with[point].line}. Delete one.")
+        first_with[point] = row
+    return Clicks(tuple(first_with), names=tuple(row.text("lesion") or "" for row in rows))
+
+
+def _whole_body(rows: Sequence[Row]) -> WholeBody:
+    actions: dict[str, list[Row]] = {"remove": [], "add": [], "liver": []}
+    for row in rows:
+        action = (row.text("action") or "").lower()
+        targets = row.point(), row.path("mask"), row.integer("region")
+        if not action and targets == (None, None, None):
+            continue
+        if action not in actions:
+            raise row.error(f"action is {action!r}. Say what it marks: remove, add or liver.")
+        if targets.count(None) != 2 or (action != "remove" and row.point() is None):
+            wanted = "one of a point, a mask and a region" if action == "remove" else "a point only"
+            raise row.error(f"the action {action} takes {wanted}. A point is x, y and z.")
+        actions[action].append(row)
+    removed = actions["remove"]
+    return WholeBody(
+        remove=tuple(n for row in removed if (n := row.integer("region")) is not None),
+        remove_at=tuple(point for row in removed if (point := row.point())),
+        remove_masks=tuple(dict.fromkeys(mask for row in removed if (mask := row.path("mask")))),
+        organs=_contour_names(rows),
+        add_at=tuple(point for row in actions["add"] if (point := row.point())),
+        liver=agreed(actions["liver"], lambda row, _: row.point(), "the liver point"),
+        reviewed=bool(agreed(rows, Row.flag, "reviewed")),
+    )

@@ -1,0 +1,161 @@
+"""From a manifest to cases. All of it is checked, and every error names its row."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+from petvol import io, pipeline
+from petvol.cohort.case import Case
+from petvol.cohort.columns import READING_COLUMNS, in_column_terms, read_columns
+from petvol.cohort.lesions import agreed, lesions_asked
+from petvol.core.errors import PetvolError
+from petvol.core.read_options import ReadOptions
+from petvol.core.settings import Settings
+from petvol.io.files import StrPath
+from petvol.io.tables import Row
+from petvol.methods.settings import tsbr_parameters
+from petvol.pipeline import Contours, Format, Request, WholeBody
+
+_MOST_ERRORS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Manifest:
+    cases: tuple[Case, ...]
+    ignored: tuple[str, ...]
+    """Headings that mean nothing to petvol."""
+
+
+def read_manifest(
+    path: StrPath,
+    *,
+    methods: Sequence[str] = (),
+    formats: Sequence[Format] = (),
+    reading: ReadOptions | None = None,
+    settings: Settings | None = None,
+) -> Manifest:
+    """Rows that share an `id` and a `time_point` make one case. No scan is opened.
+
+    The other arguments hold for every scan whose rows do not say otherwise.
+    """
+    defaults = Request(
+        Path(),
+        WholeBody(),
+        tuple(methods),
+        settings or {},
+        reading or {},
+        tuple(sorted({*formats})),
+    )
+    pipeline.check(defaults)
+    io.check_options(defaults.reading)
+    table = read_columns(Path(path))
+
+    errors: list[str] = []
+    scans: dict[tuple[str, str | None], list[Row]] = {}
+    first_spellings: dict[str, str] = {}
+    for row in table.rows:
+        with _collecting(errors):
+            label = row.text("time_point")
+            label = label and first_spellings.setdefault(label.casefold(), label)
+            scans.setdefault((row.need(row.text, "id"), label), []).append(row)
+    cases, register = [], _Register()
+    for (name, time_point), rows in scans.items():
+        with _collecting(errors):
+            patient, centre = (agreed(rows, Row.text, column) for column in ("patient", "centre"))
+            request = _request(rows, defaults)
+            cases.append(Case(name, patient or name, time_point, centre, rows[0].line, request))
+            register.add(cases[-1], rows[0])
+    if errors:
+        more = len(errors) - _MOST_ERRORS_SHOWN
+        raise PetvolError(
+            "\n".join(errors[:_MOST_ERRORS_SHOWN] + [f"And {more} more."] * (more > 0))
+        )
+    return Manifest(tuple(cases), table.ignored)
+
+
+def _request(rows: Sequence[Row], defaults: Request) -> Request:
+    """The request in one spelling, so that its fingerprint changes only with its meaning."""
+    scan = agreed(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
+    lesions = lesions_asked(rows)
+    given = {name: agreed(rows, _read_option, name) for name in READING_COLUMNS}
+    reading = cast(ReadOptions, _given(defaults.reading, given))
+    settings = cast(Settings, _given(defaults.settings, {"tsbr": agreed(rows, _tsbr, "tsbr")}))
+    if "tsbr" in settings:
+        settings["tsbr"] = tsbr_parameters(settings)
+    methods = agreed(rows, _methods, "method") or defaults.methods
+    request = Request(scan, lesions, methods, settings, reading, defaults.formats)
+    if isinstance(lesions, Contours):
+        request = replace(request, methods=(), settings={})
+    with _blaming(rows[0]):
+        pipeline.check(request)
+    return request
+
+
+def _given(*layers: ReadOptions | Settings | dict[str, object]) -> dict[str, object]:
+    """The values that are set, in the order of their names. A later layer wins."""
+    values = {name: value for layer in layers for name, value in layer.items() if value is not None}
+    return dict(sorted(values.items()))
+
+
+def _read_option(row: Row, column: str) -> object:
+    value = READING_COLUMNS[column](row, column)
+    if value is not None:
+        with _blaming(row):
+            io.check_options(cast(ReadOptions, {column: value}))
+    return value
+
+
+def _methods(row: Row, column: str) -> tuple[str, ...] | None:
+    text = re.sub(r"\s*\+\s*", "+", row.text(column) or "")
+    return tuple(re.findall(r"[^\s,;]+", text.lower())) or None
+
+
+def _tsbr(row: Row, column: str) -> tuple[float, float] | None:
+    """A calibration file beside the manifest, a preset, or a and b."""
+    if (file := row.path(column)) is None:
+        return None
+    with _blaming(row):
+        return tsbr_parameters({"tsbr": file if file.is_file() else row.text(column)})
+
+
+class _Register:
+    """Refuses a case that could be taken for an earlier one."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, str], tuple[str, int]] = {}
+        self._visits: dict[tuple[str, str], Case] = {}
+
+    def add(self, case: Case, row: Row) -> None:
+        for column, name in (("id", case.id), ("patient", case.patient)):
+            first, line = self._names.setdefault((column, name.casefold()), (name, row.line))
+            if first != name:
+                raise row.error(
+                    f"the {column} {name!r} differs only in letter case from {first!r} in row "
+                    f"{line}. Spell them alike, or rename one."
+                )
+        if case.time_point:
+            other = self._visits.setdefault((case.patient, case.time_point), case)
+            if other is not case:
+                raise row.error(
+                    f"the patient {case.patient!r} has a scan at {case.time_point!r} in row "
+                    f"{other.row} already. Give both rows one id, or change a time_point."
+                )
+
+
+@contextmanager
+def _blaming(row: Row) -> Iterator[None]:
+    try:
+        yield
+    except PetvolError as error:
+        raise row.error(in_column_terms(str(error))) from error
+
+
+@contextmanager
+def _collecting(errors: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except PetvolError as error:
+        errors.append(str(error))

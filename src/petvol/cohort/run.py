@@ -1,0 +1,160 @@
+"""A whole run: check the manifest, claim the folder, update every scan, gather the tables."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from petvol.cohort import fingerprint
+from petvol.cohort.case import SCANS, Case
+from petvol.cohort.folder import ResultFolder
+from petvol.cohort.gather import FILES, Gathering
+from petvol.cohort.manifest import read_manifest
+from petvol.cohort.work import Outcome, failed, update_scan
+from petvol.core.errors import PetvolError
+from petvol.core.read_options import ReadOptions
+from petvol.core.settings import Settings
+from petvol.io.files import StrPath, os_errors, remove_drafts
+from petvol.parallel import Failure, Runner
+from petvol.pipeline import Format
+
+_LOCK = ".petvol-lock"
+_FULL_DISK_BYTES = 20_000_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a run did. The results themselves are in its folder."""
+
+    scans: int
+    processed: int
+    reused: int
+    """Scans whose results were up to date."""
+    refused: int
+    """Rows of lesions.csv in which a method refused a click."""
+    failed: dict[str, str]
+    """Why each scan that has no results failed."""
+
+
+def batch(
+    manifest: StrPath,
+    out: StrPath,
+    *,
+    methods: Sequence[str] = (),
+    formats: Sequence[Format] = (),
+    reading: ReadOptions | None = None,
+    settings: Settings | None = None,
+    runner: Runner = Runner(),  # noqa: B008 (it is frozen)
+    overwrite: bool = False,
+) -> Summary:
+    """Process the scans of a CSV or xlsx manifest into the folder `out`, or resume doing so.
+
+    A scan that fails costs only itself: it is logged at once, and raises nothing. `methods`,
+    `reading` and `settings` hold wherever the manifest does not say otherwise. `overwrite` allows
+    replacing files that petvol did not write, or that have been edited since.
+    """
+    listed = read_manifest(
+        manifest, methods=methods, formats=formats, reading=reading, settings=settings
+    )
+    if listed.ignored:
+        log.warning("Columns that petvol ignores: %s.", ", ".join(listed.ignored))
+    cases, out = listed.cases, Path(out).absolute()
+    if any((out / name).resolve() == Path(manifest).resolve() for name in FILES):
+        raise PetvolError(f"The results would replace {manifest}. Rename it, or change --out.")
+    outcomes = _missing(cases, out)
+
+    with _claim(out):
+        folder = ResultFolder(out, "batch")
+        folder.require_replaceable(*FILES, overwrite=overwrite)
+        for case in cases:
+            _tell(case, outcomes.get(case.folder))
+        present = [case for case in cases if case.folder not in outcomes]
+        outcomes |= _update_all(present, out, runner, overwrite)
+        with folder.replacing(overwrite=overwrite) as (draft, _):
+            refused = Gathering(out, cases, outcomes).write(draft)
+        _tell_of_leftovers(cases, out)
+
+    failures = {c.title: reason for c in cases if (reason := outcomes[c.folder].failure)}
+    reused = sum(outcome.reused for outcome in outcomes.values())
+    return Summary(len(cases), len(cases) - reused - len(failures), reused, refused, failures)
+
+
+def _missing(cases: Sequence[Case], out: Path) -> dict[str, Outcome]:
+    """Scans whose files are not there fail before any work. If that is all of them, so do we."""
+    outcomes = {}
+    for case in cases:
+        try:
+            for path in (case.request.scan, *fingerprint.masks(case.request)):
+                path.stat()
+        except (OSError, ValueError) as error:
+            reason = f"Cannot find {path} ({getattr(error, 'strerror', error)}). Check the path."
+            outcomes[case.folder] = failed(case, out, reason)
+    if len(outcomes) == len(cases):
+        raise PetvolError(
+            f"No scan of the manifest has its files. In row {cases[0].row}: "
+            f"{outcomes[cases[0].folder].failure} Paths start at the manifest's folder."
+        )
+    return outcomes
+
+
+@contextmanager
+def _claim(out: Path) -> Iterator[None]:
+    """Keep other runs out. The system frees the lock when this process ends, however it does."""
+    import filelock
+
+    lock = filelock.FileLock(out / _LOCK, blocking=False)
+    with os_errors("write", out):
+        (out / SCANS).mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise PetvolError(
+                f"Another run is writing to {out}. Wait for it, or choose another --out."
+            ) from None
+    try:
+        remove_drafts(out)
+        remove_drafts(out / SCANS)
+        yield
+        remove_drafts(out / SCANS)  # of workers that died
+    finally:
+        lock.release()
+
+
+def _update_all(
+    cases: Sequence[Case], out: Path, runner: Runner, overwrite: bool
+) -> dict[str, Outcome]:
+    outcomes = {}
+    work = partial(update_scan, out=out, overwrite=overwrite)
+    with closing(runner.stream(work, cases, "Scans")) as stream:
+        for index, outcome in stream:
+            case = cases[index]
+            if isinstance(outcome, Failure):
+                outcome = failed(case, out, outcome.reason)
+            _tell(case, outcome)
+            if outcome.failure and shutil.disk_usage(out).free < _FULL_DISK_BYTES:
+                raise PetvolError(
+                    f"The disk of {out} is full. Free some space and run again: "
+                    "finished scans are kept."
+                )
+            outcomes[case.folder] = outcome
+    return outcomes
+
+
+def _tell(case: Case, outcome: Outcome | None) -> None:
+    if outcome and outcome.failure:
+        log.warning("Row %d, %s: %s", case.row, case.title, outcome.failure)
+
+
+def _tell_of_leftovers(cases: Sequence[Case], out: Path) -> None:
+    listed = {case.folder.lower() for case in cases}
+    with suppress(OSError):
+        records = out.glob(f"{SCANS}/*/batch-scan.json")
+        if left := sum(f"{SCANS}/{file.parent.name}".lower() not in listed for file in records):
+            log.warning(
+                "Folders in %s that no row names any more, kept as they are: %d.", SCANS, left
+            )

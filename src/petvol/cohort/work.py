@@ -1,0 +1,93 @@
+"""A worker's job: bring one scan's folder up to date."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from petvol import export, io, pipeline, report
+from petvol.cohort import fingerprint
+from petvol.cohort.case import Case
+from petvol.cohort.columns import in_column_terms
+from petvol.cohort.digest import digest
+from petvol.cohort.folder import ResultFolder
+from petvol.core.errors import PetvolError
+from petvol.io.files import remove_drafts, write_text
+from petvol.io.formats import volume_format
+from petvol.parallel import Failure
+from petvol.pipeline import Request
+
+THUMBNAIL = "thumbnail.svg"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    reused: bool = False
+    edited: tuple[str, ...] = ()
+    """Files that someone has changed since they were written."""
+    failure: str | None = None
+    """For the terminal: it may quote paths and series descriptions, which may name the patient."""
+    failure_to_file: str | None = None
+    """The same without them."""
+
+
+def scan_folder(out: Path, case: Case) -> ResultFolder:
+    return ResultFolder(out / case.folder, "batch-scan")
+
+
+def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
+    try:
+        return _update(case.request, scan_folder(out, case), overwrite)
+    except Exception as error:
+        return failed(case, out, Failure.of(error).reason)
+
+
+def failed(case: Case, out: Path, reason: str) -> Outcome:
+    reason = in_column_terms(reason)
+    stand_ins = _private_words(case.request) | {str(out / case.folder): case.folder}
+    private = "|".join(map(re.escape, sorted(stand_ins, key=len, reverse=True)))
+    return Outcome(
+        failure=reason, failure_to_file=re.sub(private, lambda word: stand_ins[word[0]], reason)
+    )
+
+
+def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
+    remove_drafts(folder.path)
+    # Taken before reading, so that a file which changes meanwhile is read again next time.
+    metadata, parameters = fingerprint.of_metadata(request), fingerprint.of_parameters(request)
+    edited = tuple(file.name for file in folder.edited())
+    if (
+        folder.is_whole()
+        and folder.record["parameters"] == parameters
+        and not (edited and overwrite)
+    ):
+        if folder.record["metadata"] == metadata:
+            return Outcome(reused=True, edited=edited)
+        if folder.record["image"] == fingerprint.of_image(pipeline.read_scans(request)[0]):
+            folder.update(metadata=metadata)
+            return Outcome(reused=True, edited=edited)
+
+    folder.require_replaceable(overwrite=overwrite)
+    result = pipeline.run(request)
+    with folder.replacing(overwrite=overwrite) as (draft, record):
+        export.export(result, draft)
+        write_text(draft / THUMBNAIL, report.thumbnail_svg(result))
+        image = fingerprint.of_image(result.image)
+        record.update(metadata=metadata, parameters=parameters, image=image, digest=digest(result))
+    return Outcome()
+
+
+def _private_words(request: Request) -> dict[str, str]:
+    """What an error may quote of the input, and what stands for it in a file."""
+    words = {str(mask): "<mask>" for mask in fingerprint.masks(request)}
+    with suppress(PetvolError, OSError):
+        for file in fingerprint.scan_files(request.scan):
+            words[str(file)] = "<a file of the scan>"
+            if volume_format(file):
+                words[file.name] = "<a file of the scan>"
+        words |= {
+            repr(series.description): "<description>" for series in io.list_series(request.scan)
+        }
+    if series := request.reading.get("series"):
+        words[repr(series)] = "<series>"
+    return words | {str(request.scan): "<scan>", str(request.scan.parent): "<folder>"}
