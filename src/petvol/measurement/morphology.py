@@ -3,12 +3,16 @@
 import cc3d
 import numpy as np
 
-from petvol.core import Bools, Box, Grid, Ints, Mask, Point
+from petvol.core import Bools, Box, Grid, Ints, Mask, Point, Window
 
 
 def along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
     """An index that slices one axis."""
     return (slice(None),) * axis + (slice(start, stop),)
+
+
+def voxel_window(voxel: tuple[int, ...]) -> Window:
+    return tuple(slice(i, i + 1) for i in voxel)
 
 
 def spread(inside: Bools, steps: Ints) -> Bools:

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from petvol.core import Box, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import format_point
-from petvol.measurement.morphology import dilate, fill_holes, piece_at
+from petvol.measurement.morphology import dilate, fill_holes, piece_at, voxel_window
 from petvol.methods.filters import uptake_in
-from petvol.methods.search import LARGEST_ML, Found, find_lesion
+from petvol.methods.search import find_lesion
+from petvol.methods.summit import LARGEST_ML, Found
 
 _MARGIN_MM = 6.0
 
@@ -78,7 +79,7 @@ class Target:
         if found and hottest not in found.extent and (own := found.extent & within):
             hottest = hottest_voxel(self.image, own)
             return Region(within - found.hotter, own, found.core, found.hotter, hottest)
-        seed = Mask.from_array([[[True]]], grid, tuple(slice(i, i + 1) for i in hottest))
+        seed = Mask.from_array([[[True]]], grid, voxel_window(hottest))
         return Region(within, extent or seed, seed, nothing, hottest)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from petvol.core import Box, Lesion, Mask, PetvolError, RefusedError
 from petvol.core.grid import enclose
 from petvol.core.settings import Settings
-from petvol.measurement.morphology import ball, piece_at
+from petvol.measurement.morphology import ball, piece_at, voxel_window
 from petvol.measurement.uptake import (
     REFERENCE_RADIUS_MM,
     background_around,
@@ -67,9 +67,7 @@ def nestle(target: Target, settings: Settings) -> Lesion:
 
 
 def _maximum(target: Target) -> float:
-    return float(
-        uptake_in(target.image, tuple(slice(i, i + 1) for i in target.region.hottest)).max()
-    )
+    return float(uptake_in(target.image, voxel_window(target.region.hottest)).max())
 
 
 def _background(target: Target, settings: Settings) -> float:

@@ -1,0 +1,215 @@
+"""The lesion that belongs to one summit of the smoothed image.
+
+The level is lowered from the summit for as long as the outline stays firm. Then whatever hangs on
+by a narrow neck is cut off.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from petvol.core import Bools, Doubles, Floats, Mask, Window
+from petvol.core.grid import enclose, relative
+from petvol.measurement.morphology import piece_at
+from petvol.measurement.uptake import SHELL_MM, Background, background_of, shell_around
+from petvol.methods.relief import Relief
+
+LARGEST_ML = 3500.0  # the rough extent of a lesion of 2 litres, with room to spare
+LEVELS = 0.87 ** np.arange(1, 16)  # shares of the summit, down to an eighth
+PART_RATIO, _ORGAN_ML = 10.0, 100.0  # a cooler part larger than both is an organ, not lesion
+_FIRM_MM, _FIRM_SHARE = 2.5, 0.08  # how far a firm outline moves from one level to the next
+_SHARP_RATIO, _SHARP_MM = 1.5, 0.75  # the same, from the least move so far
+_SLAB_MM = 150.0  # uptake this wide that crosses the whole image is the body
+SPILL_RATIO = 2.5  # the spill of a structure this much hotter can fill the dip beside it
+_EXTENT_SHARE = 0.35  # of the way from the background to the lesion's mean
+_NECK_SHARE = 0.4  # of the cross-section: a narrower neck parts two equally hot structures
+
+
+class OutgrownError(Exception):
+    """The search has to look at `window`."""
+
+    def __init__(self, window: Window):
+        self.window = window
+
+
+@dataclass(frozen=True)
+class Found:
+    extent: Mask
+    """A generous outline of the visible uptake."""
+    core: Mask
+    """The hotter half of it."""
+    hotter: Mask
+    """The ground of hotter neighbours that touch it."""
+    neighbours: Mask
+    """The ground of all that do."""
+
+
+class Summit:
+    """One hill's top, and the ground that can be reached from it without climbing higher."""
+
+    def __init__(self, relief: Relief, hill: int):
+        self.relief, self.hill, self.tree = relief, hill, relief.tree(root=hill)
+        self.height = float(relief.top_height[hill])
+        self.levels = (self.height * LEVELS).astype(np.float32)
+        self.hotter = np.arange(len(self.tree.parent)) < hill
+        self.reach = self.reach_without(self.hotter)
+        self._ordered = np.sort(self.reach)
+
+    def reach_without(self, barred: Bools) -> Floats:
+        """For each voxel on a hill, the highest level at which it is connected to the summit."""
+        passes = np.where(barred, np.float32(0), self.tree.pass_height)
+        passes[self.hill] = np.inf
+        lowest = self.tree.least_on_way(passes)
+        return np.minimum(self.relief.land_height, lowest.take(self.relief.land_hill))
+
+    def ml_above(self, level: float) -> float:
+        below = int(self._ordered.searchsorted(np.float32(level)))
+        return (self._ordered.size - below) * self.relief.grid.voxel_ml
+
+    def outline(self, below: float = np.inf) -> "Outline | None":
+        """The lowest firm outline that has not spread from a lesion into an organ.
+
+        With `below`, only outlines under that level are considered.
+        """
+        best = None
+        for run in self._firm_runs(below):
+            if best and best.stands_alone and self.ml_above(self.levels[run[0]]) > best.organ_ml:
+                break
+            outlines = (Outline(self, step) for step in reversed(run))
+            if not (outline := next((each for each in outlines if not each.is_body), None)):
+                break
+            self._require_room(outline.rough, outline.next_level)
+            best = outline
+        if best and (half := (self.height + best.background.level) / 2) < best.next_level:
+            self._require_room(best.rough, half)  # it may be only a patch on a thin rim
+        return best if best and best.stands_out else None
+
+    def _firm_runs(self, below: float) -> list[range]:
+        """The runs of levels from which the outline moves little to the next.
+
+        Little is also relative to the sharpest edge so far, which tells where the lesion's edge
+        ends and the slopes of the tissue round it begin.
+        """
+        ml = np.array([self.ml_above(level) for level in self.levels])
+        radii = _radius_mm(ml)
+        moves = np.diff(radii)
+        firm = moves <= _FIRM_MM + _FIRM_SHARE * radii[:-1]
+        firm &= moves <= _SHARP_RATIO * np.minimum.accumulate(moves) + _SHARP_MM
+        firm[0] = True  # the only outline of a lesion that is barely seen
+        firm &= (ml[:-1] <= LARGEST_ML) & (self.levels[:-1] <= below)
+        ends = np.flatnonzero(np.diff(firm, prepend=0, append=0)).reshape(-1, 2)
+        return [range(start, stop) for start, stop in ends]
+
+    def _require_room(self, rough: Mask, lower_level: float) -> None:
+        """An outline needs room for its shell, and seems firm if the window cuts off the next."""
+        grid, window = self.relief.grid, self.relief.window
+        needed = grid.pad(rough.window, SHELL_MM[1])
+        floods = self.ml_above(lower_level) > LARGEST_ML
+        following = rough if floods else self.relief.mask(self.reach >= lower_level)
+        needed = enclose(needed, grid.pad(following.window, 0.01))
+        if enclose(window, needed) == window:
+            return
+        steps = [(span.stop - span.start) // 3 for span in window]
+        sides = list(zip(needed, following.window, window, steps, strict=True))
+        start = [n.start - 1 - step * (f.start == w.start) for n, f, w, step in sides]
+        stop = [n.stop + 1 + step * (f.stop == w.stop) for n, f, w, step in sides]
+        raise OutgrownError(grid.clip(start, stop))
+
+
+class Outline:
+    """The ground connected to a summit at one level."""
+
+    def __init__(self, summit: Summit, step: int):
+        self.summit, self.relief = summit, summit.relief
+        self.level, self.next_level = summit.levels[step : step + 2].tolist()
+        self.rough = self.relief.mask(summit.reach >= self.level)
+
+    @property
+    def is_body(self) -> bool:
+        grid, shape = self.rough.grid, np.array(self.rough.block.shape)
+        crosses = shape == grid.shape
+        return bool(crosses.all() or (crosses.any() and (shape * grid.spacing_mm).max() > _SLAB_MM))
+
+    @cached_property
+    def background(self) -> Background:
+        """From the shell or, in an image too small to have one, from all the rest."""
+        height, window = self.relief.height, self.relief.window
+        shell = height[shell_around(self.rough).over(window)]
+        rest = shell if shell.size else height[~self.rough.over(window)]
+        return background_of(rest) or Background(self.level, 0)
+
+    @property
+    def stands_out(self) -> bool:
+        """Whether it is more than noise."""
+        return self._exceeds(contrast=1.25, sigmas=4)
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is more than a bump on a larger lesion."""
+        return self._exceeds(contrast=1.4, sigmas=6) or self._exceeds(contrast=2, sigmas=4)
+
+    def _exceeds(self, contrast: float, sigmas: float) -> bool:
+        level, noise = self.background
+        return self.summit.height > max(contrast * level, level + sigmas * noise)
+
+    @property
+    def organ_ml(self) -> float:
+        """The least volume of cooler uptake that this outline is no part of."""
+        own_ml = min(self.summit.ml_above(self.next_level), PART_RATIO * self.rough.volume_ml)
+        return max(PART_RATIO * own_ml, _ORGAN_ML)
+
+    @cached_property
+    def found(self) -> Found:
+        summit, relief, (background, noise) = self.summit, self.relief, self.background
+        level = self._extent_level(summit.reach)
+        apart = summit.hotter | self._beyond_necks(level)
+        reach = summit.reach_without(apart)
+        level = self._extent_level(reach)
+        extent = piece_at(relief.mask(reach >= level), relief.top_of(summit.hill))
+        heights = relief.height[relative(extent.window, relief.window)]
+        core = extent.block & (heights >= 0.999 * heights[extent.block].mean(dtype=np.float64))
+        touching = apart & (summit.tree.pass_height > background + 2 * noise + 0.02 * level)
+        hotter, neighbours = (
+            relief.mask(summit.tree.branches(hills)[relief.land_hill])
+            if hills.any()
+            else Mask.empty(relief.grid)
+            for hills in (touching & summit.hotter, touching)
+        )
+        return Found(extent, Mask.from_array(core, relief.grid, extent.window), hotter, neighbours)
+
+    def _extent_level(self, reach: Floats) -> float:
+        background, noise = self.background
+        level = max(self.level, background + 2 * noise)
+        for _ in range(3):
+            reach = reach[reach >= level]
+            mean = float(reach.mean(dtype=np.float64))
+            level = max(level, background + _EXTENT_SHARE * (mean - background))
+        return level
+
+    def _beyond_necks(self, level: float) -> Bools:
+        """The hills that are structures of their own: beyond a dip, and joined by a narrow neck.
+
+        A hotter structure's spill widens the neck, so a wider one counts as narrow beside it.
+        """
+        relief, tree, (background, noise) = self.relief, self.summit.tree, self.background
+        tops, rise = relief.top_height, relief.top_height - background
+        least_dip = 0.1 * rise * (rise[tree.parent] < SPILL_RATIO * rise)
+        dips = (tops - tree.pass_height > np.maximum(least_dip, 2 * noise)) & (tops >= level)
+        dips[self.summit.hill] = False
+        neck_levels = np.minimum(level, background + rise / 3)
+        apart: Bools = dips & (tree.pass_height < neck_levels)
+        for hill in np.flatnonzero(dips & ~apart & ~self.summit.hotter):
+            branch = tree.branches(np.arange(len(tops)) == hill)
+            sides = branch.take(relief.land_hill[self.summit.reach >= neck_levels[hill]])
+            smaller = min(np.count_nonzero(sides), np.count_nonzero(~sides))
+            section_mm2 = np.pi * _radius_mm(smaller * relief.grid.voxel_ml) ** 2
+            narrow = _NECK_SHARE * np.sqrt(rise[tree.parent[hill]] / rise[hill]) * section_mm2
+            apart[hill] = relief.neck_mm2(branch, neck_levels[hill]) < narrow
+        return apart
+
+
+def _radius_mm(volume_ml: ArrayLike) -> Doubles:
+    """Of a sphere."""
+    return np.asarray(np.cbrt(np.multiply(volume_ml, 750 / np.pi)))
