@@ -1,9 +1,12 @@
 """Scanner models: how each one counts, and how it reconstructs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from petvol.core import Point
+from petvol.core import PetvolError, Point
+
+_MM_PER_PS = 0.15
+_MODELLED = 0.9
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Scanner:
     subsets: int
     filter_mm: tuple[float, float]
     tof_mm: float | None = None
-    """How well time of flight places an event along its line: 15 mm for each 100 ps."""
+    """How well time of flight places an event along its line."""
     modelled: float = 0.0
     """The share of the resolution's width that the reconstruction models."""
     views: int = 96
@@ -56,7 +59,7 @@ _PRESETS = (
         iterations=2,
         subsets=12,
         filter_mm=(4, 4),
-        tof_mm=90,
+        tof_mm=600 * _MM_PER_PS,
     ),
     Scanner(
         "biograph",
@@ -87,8 +90,8 @@ _PRESETS = (
         iterations=4,
         subsets=5,
         filter_mm=(2, 2),
-        tof_mm=32,
-        modelled=0.9,
+        tof_mm=210 * _MM_PER_PS,
+        modelled=_MODELLED,
         views=50,
         bin_mm=1.6,
     ),
@@ -101,10 +104,30 @@ _PRESETS = (
         iterations=4,
         subsets=10,
         filter_mm=(0, 0),
-        tof_mm=65,
-        modelled=0.9,
+        tof_mm=430 * _MM_PER_PS,
+        modelled=_MODELLED,
         views=80,
     ),
 )
 SCANNERS = {scanner.name: scanner for scanner in _PRESETS}
 STUDY_SCANNERS = tuple(SCANNERS)[:4]
+
+
+def preset(
+    name: str, *, time_of_flight_ps: float | None = None, resolution_modelling: bool | None = None
+) -> Scanner:
+    """A scanner by name, with its time of flight (0 for none) or resolution modelling changed."""
+    if (scanner := SCANNERS.get(name.strip().lower())) is None:
+        raise PetvolError(f"There is no scanner '{name}'. Choose from {', '.join(SCANNERS)}.")
+    changes = []
+    if time_of_flight_ps is not None:
+        if time_of_flight_ps and not 100 <= time_of_flight_ps <= 2000:
+            raise PetvolError(
+                f"The timing resolution is {time_of_flight_ps:g} ps. Give 100 to 2000, or 0."
+            )
+        scanner = replace(scanner, tof_mm=_MM_PER_PS * time_of_flight_ps or None)
+        changes.append(f"{time_of_flight_ps:g} ps" if scanner.tof_mm else "no time of flight")
+    if resolution_modelling is not None:
+        scanner = replace(scanner, modelled=_MODELLED * resolution_modelling)
+        changes.append(f"resolution modelling {'on' if resolution_modelling else 'off'}")
+    return replace(scanner, description="; changed to ".join([scanner.description, *changes]))

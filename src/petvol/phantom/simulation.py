@@ -8,7 +8,7 @@ import numpy as np
 from petvol.core import Image, Mask, PetvolError, Point, Source, Unit
 from petvol.phantom.acquisition import acquire, count_rate
 from petvol.phantom.reconstruction import reconstruct
-from petvol.phantom.scanners import SCANNERS, Scanner
+from petvol.phantom.scanners import Scanner, preset
 from petvol.phantom.scene import Phantom, Target
 from petvol.phantom.shapes import as_point, occupancy
 
@@ -50,10 +50,10 @@ def simulate(
     Images are in SUVbw, with the phantom's background at 1.
     """
     if isinstance(scanner, str):
-        _require_known("scanner", scanner, list(SCANNERS))
-        scanner = SCANNERS[scanner]
-    for size in voxels:
-        _require_known("voxel size", size, list(scanner.voxels_mm))
+        scanner = preset(scanner)
+    if unknown := set(voxels) - set(scanner.voxels_mm):
+        known = " or ".join(scanner.voxels_mm)
+        raise PetvolError(f"There is no voxel size '{unknown.pop()}'. Choose {known}.")
     if not all(0 < duration <= MAX_MINUTES for duration in minutes):
         raise PetvolError(f"Minutes are {list(minutes)}. Give each above 0, up to {MAX_MINUTES}.")
     if seed < 0:
@@ -61,8 +61,8 @@ def simulate(
 
     cuts = acquire(count_rate(phantom, scanner), minutes, np.random.default_rng(seed))
     scans = []
-    for size in voxels:
-        for duration in minutes:
+    for size in dict.fromkeys(voxels):
+        for duration in dict.fromkeys(minutes):
             array, grid = reconstruct(cuts[duration], scanner, phantom, scanner.voxels_mm[size])
             source = Source(
                 derivation=(("Origin", f"Simulated: {duration:g} min, background at SUV 1"),),
@@ -94,8 +94,3 @@ def _truth(target: Target, image: Image) -> Truth:
         as_point(part.to_patient(ranked[len(ranked) * 3 // 4])),
         target.diameter_mm,
     )
-
-
-def _require_known(what: str, name: str, known: list[str]) -> None:
-    if name not in known:
-        raise PetvolError(f"There is no {what} '{name}'. Choose from {', '.join(known)}.")

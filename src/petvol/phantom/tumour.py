@@ -38,10 +38,11 @@ def tumour(
         raise PetvolError(f"There is no tumour '{kind}'. Choose from {', '.join(TUMOUR_KINDS)}.")
     shape = _outline(rng, kind, centre, diameter_mm)
     radius = diameter_mm / 2
-    texture = Waves.random(rng, diameter_mm * rng.uniform(0.35, 3))
+    floor = min(uptake, _LEAST_CONTRAST * background)
+    texture = Waves.random(rng, min(diameter_mm, 40) * rng.uniform(0.5, 3))
     unevenness = rng.uniform(0.12, 0.45) if kind == "uneven" else max(0, rng.normal(0, 0.09))
-    if diameter_mm > 50 and kind != "smooth":
-        unevenness *= rng.uniform(1, 1.7)
+    if kind != "smooth":  # large tumours are patchier
+        unevenness += np.interp(diameter_mm, [40, 90], [0, 0.3]) * rng.random()
 
     inner: Shape | None = None
     inner_ratio, rim_mm = 1.0, -np.inf
@@ -55,10 +56,9 @@ def tumour(
             uptake /= inner_ratio ** rng.uniform(0, 0.7)
         else:
             inner_ratio, rim_mm = rng.uniform(0, 0.55), max(3, radius * rng.uniform(0.12, 0.35))
-    floor = min(uptake, _LEAST_CONTRAST * background)
 
     def level(points: Floats) -> Floats:
-        values = np.maximum(uptake * np.exp(unevenness * texture(points)), floor)
+        values = np.maximum(uptake * np.exp(np.float32(unevenness) * texture(points)), floor)
         if inner is not None:
             depth = np.minimum(inner.depth(points), shape.depth(points) - rim_mm)
             values *= 1 + (inner_ratio - 1) * np.clip(0.5 + depth / 2, 0, 1)
@@ -112,6 +112,7 @@ def direction(rng: np.random.Generator) -> Doubles:
 def _outline(rng: np.random.Generator, kind: str, centre: Point, diameter_mm: float) -> Shape:
     if kind != "irregular":
         roughness = max(0, rng.normal(0, 0.03) if kind == "smooth" else rng.normal(0.04, 0.06))
+        roughness += np.interp(diameter_mm, [40, 90], [0, 0.1]) * rng.random()
         return blob(rng, centre, diameter_mm, rng.uniform(0, 0.28), roughness)
     if rng.random() < 0.6:
         return blob(rng, centre, diameter_mm, rng.uniform(0.05, 0.35), rng.uniform(0.07, 0.22))

@@ -1,0 +1,91 @@
+"""`petvol phantom simulate`."""
+
+from pathlib import Path
+from typing import Literal
+
+from petvol.cli import options
+from petvol.core.errors import PetvolError
+
+
+def simulate(
+    *,
+    out: options.Out = Path("petvol-phantom"),
+    scanner: str = "gemini-tf",
+    contrast: float = 8,
+    minutes: options.Repeated[float] = (5,),
+    voxels: options.Repeated[Literal["small", "large"]] = ("small",),
+    tumour: options.Repeated[str] = (),
+    rotation_deg: float = 0,
+    tilt_deg: float = 0,
+    time_of_flight_ps: float | None = None,
+    resolution_modelling: Literal["on", "off"] | None = None,
+    format: Literal["nifti", "dicom"] = "nifti",
+    seed: int = 0,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Simulate scans of the NEMA IEC phantom, with their truth.
+
+    Parameters
+    ----------
+    scanner
+        gemini, gemini-tf, biograph, discovery-ls, digital-psf or total-body.
+    contrast
+        Uptake in the spheres or tumours, over the background's.
+    minutes
+        The duration, 5 unless given. Repeat it to cut several from one acquisition.
+    voxels
+        Which of the scanner's voxel sizes, small unless given. Repeatable.
+    tumour
+        A random tumour in place of the spheres: smooth, irregular, uneven, two-level, necrotic
+        or beside-organ. Repeat it for up to six.
+    rotation_deg
+        Turns the ring of spheres.
+    tilt_deg
+        Tips the phantom and its spheres about x.
+    time_of_flight_ps
+        The timing resolution in place of the scanner's; 0 for none.
+    resolution_modelling
+        In place of the scanner's choice.
+    format
+        A NIfTI file or a PET DICOM series for each scan.
+    seed
+        The same seed gives the same tumours and noise.
+    """
+    from petvol import io, phantom
+    from petvol.cli.output import print_table
+    from petvol.io.files import new_folder, require_new
+    from petvol.io.tables import write_csv
+    from petvol.phantom.scanners import preset
+
+    require_new(out / "truth.csv", overwrite=overwrite)
+    if tumour and (rotation_deg or tilt_deg):
+        raise PetvolError("Only the spheres turn and tilt. Leave out those options, or --tumour.")
+    modelling = None if resolution_modelling is None else resolution_modelling == "on"
+    model = preset(scanner, time_of_flight_ps=time_of_flight_ps, resolution_modelling=modelling)
+    subject = (
+        phantom.tumours(seed, kinds=tumour, contrast=contrast)
+        if tumour
+        else phantom.nema(contrast, rotation_deg=rotation_deg, tilt_deg=tilt_deg)
+    )
+    scans = phantom.simulate(subject, model, minutes=minutes, voxels=voxels, seed=seed)
+
+    rows: list[dict[str, object]] = []
+    with new_folder(out, overwrite=overwrite) as draft:
+        for scan in scans:
+            name = "scan" if len(scans) == 1 else f"scan-{scan.voxels}-{scan.minutes:g}min"
+            labels = "truth.nii.gz" if len(voxels) == 1 else f"truth-{scan.voxels}.nii.gz"
+            if format == "dicom":
+                io.write_pet_series(scan.image, draft / name, minutes=scan.minutes)
+            else:
+                io.write_image(scan.image, draft / (name := f"{name}.nii.gz"))
+            if not (draft / labels).exists():
+                io.write_labels([t.mask for t in scan.truths], scan.image.grid, draft / labels)
+            rows += [
+                {"scan": name, "truth": labels, "label": label, "name": truth.name}
+                | {axis: round(mm, 2) + 0 for axis, mm in zip("xyz", truth.click, strict=True)}
+                | {"volume_ml": truth.volume_ml}
+                for label, truth in enumerate(scan.truths, 1)
+            ]
+        write_csv(draft / "truth.csv", list(rows[0]), rows)
+    print_table(rows, as_json=json)
