@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from petvol.core import Image, Mask, PetvolError, Point, Source, Unit
+from petvol.core import Floats, Image, Mask, PetvolError, Point, Source, Unit, Window
 from petvol.phantom.acquisition import acquire, count_rate
 from petvol.phantom.reconstruction import reconstruct
 from petvol.phantom.scanners import Scanner, preset
@@ -26,6 +27,32 @@ class Truth:
     click: Point
     """A point on its uptake."""
     diameter_mm: float | None
+
+    @classmethod
+    def of(cls, target: Target, image: Image) -> Self:
+        window, share = occupancy(target.shape, image.grid)
+        return cls.of_share(target.name, image, window, share, target.diameter_mm)
+
+    @classmethod
+    def of_share(
+        cls, name: str, image: Image, window: Window, share: Floats, diameter_mm: float | None
+    ) -> Self:
+        """From the share of each voxel of `window` that is inside."""
+        if not share.any():
+            raise PetvolError(f"'{name}' lies outside the scanner's field. Move it back.")
+        grid, part = image.grid, image.grid.crop(window)
+        centre = np.average(np.argwhere(share), axis=0, weights=share[share > 0])
+        # A typical voxel of the hotter half: neither the hottest one nor a cold core.
+        inside = share >= min(0.5, share.max())
+        ranked = np.argwhere(inside)[np.argsort(image.array[window][inside])]
+        return cls(
+            name,
+            Mask.from_array(share >= 0.5, grid, window),
+            float(share.sum()) * grid.voxel_ml,
+            as_point(part.to_patient(centre)),
+            as_point(part.to_patient(ranked[len(ranked) * 3 // 4])),
+            diameter_mm,
+        )
 
 
 @dataclass(frozen=True)
@@ -70,27 +97,6 @@ def simulate(
                 reconstruction=scanner.description,
             )
             image = Image(array, grid, Unit.SUV_BW, source)
-            truths = tuple(_truth(target, image) for target in phantom.targets)
+            truths = tuple(Truth.of(target, image) for target in phantom.targets)
             scans.append(Scan(image, truths, scanner.name, duration, size))
     return scans
-
-
-def _truth(target: Target, image: Image) -> Truth:
-    grid = image.grid
-    window, share = occupancy(target.shape, grid)
-    mask = Mask.from_array(share >= 0.5, grid, window)
-    if not share.any():
-        raise PetvolError(f"'{target.name}' lies outside the scanner's field. Move it back.")
-    part = grid.crop(window)
-    centre = np.average(np.argwhere(share), axis=0, weights=share[share > 0])
-    # A typical voxel of the hotter half: neither the hottest one nor a cold core.
-    inside = share >= min(0.5, share.max())
-    ranked = np.argwhere(inside)[np.argsort(image.array[window][inside])]
-    return Truth(
-        target.name,
-        mask,
-        float(share.sum()) * grid.voxel_ml,
-        as_point(part.to_patient(centre)),
-        as_point(part.to_patient(ranked[len(ranked) * 3 // 4])),
-        target.diameter_mm,
-    )

@@ -1,0 +1,17 @@
+from .accuracy import Robustness as Robustness
+from .accuracy import robustness as robustness
+from .analysis import Analysis as Analysis
+from .analysis import analyse as analyse
+from .calibration import Calibration as Calibration
+from .calibration import calibrate as calibrate
+from .entrants import STUDY_METHODS as STUDY_METHODS
+from .grading import Trial as Trial
+from .listed import ScanFile as ScanFile
+from .listed import read_scans as read_scans
+from .outputs import require_free as require_free
+from .simulated import save_scans as save_scans
+from .simulated import simulated_spheres as simulated_spheres
+from .simulated import simulated_tumours as simulated_tumours
+from .variability import Repeatability as Repeatability
+from .variability import repeatability as repeatability
+from .variability import variability_percent as variability_percent

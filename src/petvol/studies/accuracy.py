@@ -1,0 +1,187 @@
+"""Robustness: the error of one setting of each method, over every condition."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Unpack
+
+from petvol.core import PetvolError
+from petvol.core.settings import Settings
+from petvol.io.files import StrPath
+from petvol.parallel import Runner
+from petvol.studies import figures, published
+from petvol.studies.cases import Case, Lost, Source, over_cases
+from petvol.studies.entrants import STUDY_METHODS, Entrant, Methods, enrol
+from petvol.studies.grading import STARTS, Spread, Start, Trial, grade, grouped, is_headline, spread
+from petvol.studies.outputs import (
+    COMMON_FILES,
+    Record,
+    Rows,
+    failure_table,
+    record_of,
+    study_folder,
+    write_report,
+    write_rows,
+)
+from petvol.studies.simulated import simulated_spheres
+
+FACTORS = {
+    "diameter_mm": "{:g} mm",
+    "contrast": "{:g}:1",
+    "minutes": "{:g} min",
+    "voxels": "{}",
+    "scanner": "{}",
+}
+"""What trials are grouped by, and how each level is written."""
+_METRICS = ("ce_percent", "dice", "volume_error_percent", "sensitivity", "ppv")
+
+
+@dataclass(frozen=True)
+class Robustness:
+    FILES = (*COMMON_FILES, "trials.csv", "robustness-*.svg")
+
+    trials: tuple[Trial, ...]
+    lost: tuple[Lost, ...]
+    record: Record
+
+    @property
+    def starts(self) -> list[Start]:
+        return list(dict.fromkeys(trial.start for trial in self.trials))
+
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(trial.method for trial in self.trials))
+
+    def groups(self, start: Start, factor: str | None = None) -> dict[str, dict[str, list[Trial]]]:
+        """Trials by method, then by level; without a factor, the one level is "All".
+
+        Spheres under 13 mm appear only by diameter.
+        """
+        trials = [trial for trial in self.trials if trial.start == start]
+        if factor != "diameter_mm":
+            trials = [trial for trial in trials if is_headline(trial.diameter_mm)]
+        level = attrgetter(factor) if factor else lambda _: "All"
+        trials = [trial for trial in trials if level(trial) is not None]
+        if factor and FACTORS[factor] != "{}":
+            trials.sort(key=level, reverse=factor == "diameter_mm")
+        label = FACTORS[factor] if factor else "{}"
+        return {
+            method: grouped(own, lambda trial: label.format(level(trial)))
+            for method, own in grouped(trials, attrgetter("method")).items()
+        }
+
+    def errors(self, start: Start, factor: str | None = None) -> dict[str, dict[str, Spread]]:
+        """The classification error in percent, by method and then by level."""
+        return {
+            method: {level: spread(t.ce_percent for t in own) for level, own in levels.items()}
+            for method, levels in self.groups(start, factor).items()
+        }
+
+    def summary(self) -> Rows:
+        """A row for each start, factor, method and level, with every metric's mean and SD."""
+        return [
+            {"start": start, "factor": factor or "all", "level": level, "method": method}
+            | {"n": len(own), "failures": sum(bool(trial.failure) for trial in own)}
+            | {
+                f"{metric}_{statistic}": value
+                for metric in _METRICS
+                for statistic, value in spread(map(attrgetter(metric), own))._asdict().items()
+            }
+            for start in self.starts
+            for factor in (None, *FACTORS)
+            for method, levels in self.groups(start, factor).items()
+            for level, own in levels.items()
+        ]
+
+    def overall_table(self, start: Start) -> Rows:
+        return [
+            {
+                "Method": method,
+                "CE, %": spread(t.ce_percent for t in own).text(),
+                "Dice": spread(t.dice for t in own).text(2),
+                "Volume error, %": spread(t.volume_error_percent for t in own).text(),
+                "Sensitivity": spread(t.sensitivity for t in own).text(2),
+                "PPV": spread(t.ppv for t in own).text(2),
+                "Failures": f"{sum(bool(t.failure) for t in own)} of {len(own)}",
+            }
+            for method, levels in self.groups(start).items()
+            for own in levels.values()
+        ]
+
+    def table(self, start: Start, factor: str) -> Rows:
+        """CE by method and level. By diameter, a last column holds all from 13 mm up."""
+        overall = self.errors(start) if factor == "diameter_mm" else {}
+        return _as_rows(
+            {name: own | overall.get(name, {}) for name, own in self.errors(start, factor).items()}
+        )
+
+    def figure(self, start: Start) -> bytes:
+        """CE by diameter, contrast, duration and voxel size, as SVG."""
+        titles = ("Diameter", "Contrast", "Duration", "Voxel size")
+        panels = {t: self.errors(start, f) for t, f in zip(titles, FACTORS, strict=False)}
+        headline = {
+            FACTORS["diameter_mm"].format(t.diameter_mm)
+            for t in self.trials
+            if t.diameter_mm and is_headline(t.diameter_mm)
+        }
+        panels["Diameter"] = {
+            method: {level: error for level, error in levels.items() if level in headline}
+            for method, levels in panels["Diameter"].items()
+        }
+        return figures.four_panels(self.methods, panels, published.CE)
+
+    def write(self, out: StrPath, *, overwrite: bool = False) -> None:
+        """Write trials.csv, summary.csv, a figure for each start, and report.html."""
+        with study_folder(out, self.record, self.lost, overwrite) as folder:
+            write_rows(folder / "trials.csv", [asdict(trial) for trial in self.trials])
+            write_rows(folder / "summary.csv", self.summary())
+            plots = {start: self.figure(start) for start in self.starts}
+            for start, plot in plots.items():
+                (folder / f"robustness-{start}.svg").write_bytes(plot)
+            write_report(
+                folder,
+                "robustness",
+                study=self,
+                plots=plots,
+                published=published_table(),
+                failures=failure_table(self.trials, "start"),
+            )
+
+
+def robustness(
+    scans: Sequence[Source] | None = None,
+    methods: Methods = STUDY_METHODS,
+    *,
+    starts: Sequence[Start] = STARTS,
+    runner: Runner | None = None,
+    **settings: Unpack[Settings],
+) -> Robustness:
+    """Grade each method on each sphere of each scan: by default, in 48 simulated conditions.
+
+    `seed` is among the settings, and also draws the default scans.
+    """
+    seed = settings.get("seed") or 0
+    sources = simulated_spheres(seed) if scans is None else scans
+    if not starts or not set(starts) <= set(STARTS):
+        raise PetvolError(f"The starts are {list(starts)}. Choose from {', '.join(STARTS)}.")
+    record = record_of("robustness", seed, sources, settings)
+    work = partial(_trials, enrol(methods), tuple(dict.fromkeys(starts)), settings)
+    return Robustness(*over_cases(work, sources, runner, "Robustness"), record)
+
+
+def published_table() -> Rows:
+    return _as_rows(published.CE)
+
+
+def _trials(
+    entrants: Sequence[Entrant], starts: Sequence[Start], settings: Settings, case: Case
+) -> list[Trial]:
+    return [trial for trial, _ in grade(case, entrants, starts, settings)]
+
+
+def _as_rows(errors: dict[str, dict[str, Spread]]) -> Rows:
+    return [
+        {"Method": method} | {level: error.text() for level, error in levels.items()}
+        for method, levels in errors.items()
+    ]

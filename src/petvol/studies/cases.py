@@ -1,0 +1,111 @@
+"""What a study works on: scans, the lesions in them, and the sources that give both."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from petvol.core import Image, PetvolError, Point
+from petvol.parallel import Failure, Runner
+from petvol.phantom import Truth
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A scan's name, and the circumstances that results are grouped by."""
+
+    scan: str
+    scanner: str
+    contrast: float | None
+    minutes: float | None
+    voxels: str
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A sphere or a lesion. Only repeatability can do without its truth."""
+
+    name: str
+    click: Point
+    truth: Truth | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    condition: Condition
+    image: Image
+    subjects: tuple[Subject, ...]
+
+
+class Source(Protocol):
+    """One worker's share of a study. It is small, and holds no voxels until it is loaded."""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """The names of the scans that `load` gives."""
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The user's files that it reads; none for a simulation."""
+
+    def load(self, need_truth: bool) -> list[Case]: ...
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A scan that could not be studied at all."""
+
+    scan: str
+    reason: str
+
+
+def over_cases(
+    work: Callable[[Case], Sequence[Result]],
+    sources: Sequence[Source],
+    runner: Runner | None,
+    label: str,
+    *,
+    need_truth: bool = True,
+) -> tuple[tuple[Result, ...], tuple[Lost, ...]]:
+    """The results of `work` on every case, in order, and the scans that gave none."""
+    ids = [scan for source in sources for scan in source.ids]
+    if not ids or len(set(ids)) < len(ids):
+        raise PetvolError(f"The study's scans are {ids}. Give at least one, and each only once.")
+    outcomes = (runner or Runner()).map(partial(_work_on, work, need_truth), sources, label)
+    results: list[Result] = []
+    lost: list[Lost] = []
+    for source, outcome in zip(sources, outcomes, strict=True):
+        if isinstance(outcome, Failure):
+            lost += [Lost(scan, without(source.paths, outcome.reason)) for scan in source.ids]
+        else:
+            results += outcome
+    if not results:
+        first = next((each.reason for each in outcomes if isinstance(each, Failure)), None)
+        raise PetvolError(f"No scan could be studied. {first or 'None holds a hot lesion.'}")
+    return tuple(results), tuple(lost)
+
+
+def _work_on(
+    work: Callable[[Case], Sequence[Result]], need_truth: bool, source: Source
+) -> list[Result]:
+    return [result for case in source.load(need_truth) for result in work(case)]
+
+
+def without(paths: Sequence[Path], message: str) -> str:
+    """A message fit for a report: paths often hold a patient's name."""
+    for path in sorted(map(str, paths), key=len, reverse=True):
+        message = message.replace(path, "the file")
+    return message
+
+
+def random_for(seed: int, *names: object) -> np.random.Generator:
+    """Draws that depend on the seed and on what they are for, and not on the order of work."""
+    if seed < 0:
+        raise PetvolError(f"The seed is {seed}. Give 0 or more.")
+    return np.random.default_rng([seed, *(zlib.crc32(str(name).encode()) for name in names)])

@@ -1,0 +1,85 @@
+"""The truth of a real scan: nominal spheres where the PET or a CT has them, or a given mask."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from petvol import io
+from petvol.core import Image, Mask, PetvolError
+from petvol.measurement.morphology import label
+from petvol.phantom import NEMA_DIAMETERS_MM, Truth, locate_spheres, place_by_ct
+from petvol.phantom.scene import Target
+from petvol.phantom.shapes import Sphere
+
+_MOST_PIECES = 100
+_NOMINAL_TOLERANCE = 0.15
+
+
+@dataclass(frozen=True)
+class Reference:
+    truths: tuple[Truth, ...]
+    origin: str
+    notes: tuple[str, ...] = ()
+
+
+def find_truths(
+    image: Image, *, mask: Path | None = None, ct: Path | None = None, resample: bool = False
+) -> Reference:
+    if mask and ct:
+        raise PetvolError("Both a truth mask and a CT were given. Give only one as the truth.")
+    if mask:
+        return Reference(_from_mask(image, mask, resample), "the given mask")
+    nominal = spheres = locate_spheres(image)
+    found = [sphere.diameter_mm for sphere in nominal]
+    notes = [f"The {d:g} mm sphere was not found." for d in NEMA_DIAMETERS_MM if d not in found]
+    if ct:
+        anatomy = io.read_ct(ct, image)
+        spheres = tuple(place_by_ct(sphere, anatomy) for sphere in nominal)
+        moves = [np.subtract(b.centre, a.centre) for a, b in zip(nominal, spheres, strict=True)]
+        notes.append(
+            f"The spheres lie {np.linalg.norm(moves, axis=1).mean():.1f} mm apart in the CT and "
+            "the PET, on average. The methods' errors include that misalignment."
+        )
+    notes += [
+        f"The {sphere.diameter_mm:g} mm sphere is faint, so the others give its centre."
+        for sphere in spheres
+        if sphere.faint
+    ]
+    truths = (
+        Truth.of(Target(f"{d:g} mm", Sphere(sphere.centre, d), d), image)
+        for sphere in spheres
+        if (d := sphere.diameter_mm)
+    )
+    origin = "spheres fitted to the CT" if ct else "nominal spheres, at centres fitted to the PET"
+    return Reference(tuple(truths), origin, tuple(notes))
+
+
+def _from_mask(image: Image, path: Path, resample: bool) -> tuple[Truth, ...]:
+    """Each structure is one object; but a lone structure is as many objects as it has pieces."""
+    masks = {n: m for n, m in io.read_masks(path, image, resample=resample).items() if m}
+    if len(masks) == 1:
+        ((name, whole),) = masks.items()
+        pieces = label(whole.block)
+        if (count := pieces.max()) > _MOST_PIECES:
+            raise PetvolError(f"{path} has {count} separate pieces. Label each object in it.")
+        if count > 1:
+            masks = {
+                f"{name}.{n}": Mask.from_array(pieces == n, whole.grid, whole.window)
+                for n in range(1, count + 1)
+            }
+    if not masks:
+        raise PetvolError(f"{path} marks no voxel of the scan. Give a mask of its objects.")
+    return tuple(
+        Truth.of_share(name, image, mask.window, mask.block.astype(np.float32), _diameter_mm(mask))
+        for name, mask in masks.items()
+    )
+
+
+def _diameter_mm(mask: Mask) -> float:
+    """Of a sphere of the same volume, or of the NEMA sphere that it is close to."""
+    diameter = float(np.cbrt(6000 * mask.volume_ml / np.pi))
+    nominal = min(NEMA_DIAMETERS_MM, key=lambda nominal: abs(diameter / nominal - 1))
+    voxel_mm = float(np.cbrt(1000 * mask.grid.voxel_ml))
+    close = abs(diameter - nominal) <= min(_NOMINAL_TOLERANCE * nominal, max(1, voxel_mm / 2))
+    return nominal if close else float(round(diameter))
