@@ -62,7 +62,7 @@ def test_bad_scans_and_refused_clicks_cost_only_themselves(lab, capsys):
     assert failures == [
         ("broken", "3", ""),
         ("absent", "4", ""),
-        ("half", "5", "2"),
+        ("half", "6", "2"),
         ("none", "7", "1"),
     ]
 
@@ -129,7 +129,7 @@ def test_the_index_puts_doubtful_cases_first_and_shows_their_pictures(lab, progr
         ]
         page.locator("#clear").scroll_into_view_if_needed()
         page.wait_for_function("[...document.images].every(picture => picture.naturalWidth)")
-        page.locator("h3", has_text="no SUV").click()
+        page.get_by_role("link", name="no SUV").click()
         page.wait_for_url("**/report.html")
         assert "t50" in page.content()
 

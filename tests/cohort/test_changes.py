@@ -49,7 +49,7 @@ def test_pairs_that_differ_are_flagged(later, flags, tlg_change):
     total = {"method": "t50", "name": "TMTV", "refused": 0, "volume_ml": 2, "tlg": 8, "peak": 5}
     scan = {"unit": "SUVbw", "scanner": "A", "reconstruction": "OSEM", "uptake_min": 60}
     scan["totals"] = [total]
-    case = Case("P", "P", "1", None, 2, None)
+    case = Case("P", "P", "1", None, (2,), None)
     (row,) = change_rows(case, scan, case, scan | later)
     assert (row["flags"], row.get("tlg_change_percent")) == (flags, tlg_change)
     assert row["volume_change_percent"] == 0

@@ -84,6 +84,8 @@ def test_a_european_csv_and_a_workbook_equal_the_plain_file(lab):
         (["A,a,,,,,,percist"], "row 2: protocol is 'percist'"),
         (["A,a,1,2,3,,,,otsu"], "row 2: .*otsu"),
         (["A,a,1,2,3,,,,,P,1", "B,b,1,2,3,,,,,P,1"], "row 3: the patient 'P' has a scan at '1'"),
+        (["A,a,1,2,3,,,,,,1", "A,a,4,5,6"], "row 3: the id 'A' has a time_point in only one"),
+        (["A,a,1,2,3,,,,,P,1", "A,b,1,2,3,,,,,,2"], "row 3: the id 'A' is of the patient 'A'"),
         (["A,a,one,2,3", "B,b,1,2,3", "C,c,1,2,"], "row 2: x is 'one'.*\n.*row 4: z is empty"),
     ],
 )
@@ -105,15 +107,30 @@ def test_other_columns_are_listed_as_ignored(lab):
     assert read_manifest(lab.manifest).ignored == ("age", "scan date", "Dose (Gy) to PTV")
 
 
-AWKWARD = ["..", "../x", "/etc", "C:\\x", "a/b", "a_b", "a-b", "CON", "nul.txt", "a.", "a", "a@b"]
+AWKWARD = [
+    "..",
+    "../x",
+    "/etc",
+    "C:\\x",
+    "a/b",
+    "a_b",
+    "a b",
+    "a+b",
+    "a-b",
+    "CON",
+    "nul.txt",
+    "a.",
+    "a",
+    "a@b",
+]
 NAMES = st.sampled_from([*AWKWARD, "x" * 300, "x" * 301, "李", "王"]) | st.text(min_size=1)
 
 
-@given(st.lists(st.tuples(NAMES, st.none() | NAMES), min_size=15, unique=True))
+@given(st.lists(st.tuples(NAMES, st.none() | NAMES), min_size=8, unique=True))
 def test_each_scan_has_a_folder_of_its_own_that_any_system_takes(keys):
-    folders = [Case(name, name, visit, None, 2, None).folder for name, visit in keys]
+    folders = [Case(name, name, visit, None, (2,), None).folder for name, visit in keys]
     assert len(set(folders)) == len(keys)
     for folder in folders:
         assert Path(os.path.normpath(folder)).parent == Path("scans")
-        assert re.fullmatch(r"scans/[\w.~@-]{0,90}[\w-]", folder, re.ASCII)
+        assert re.fullmatch(r"scans/[\w.~@+-]{0,90}[\w-]", folder, re.ASCII)
         assert PureWindowsPath(folder).name.split(".")[0].upper() not in ("CON", "NUL")

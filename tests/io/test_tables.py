@@ -55,6 +55,8 @@ def book(tmp_path):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", ";").replace(".", ","),
+        '"Weight\n(kg)",id,x\n70,007,-12.5\n,B,1200.25',
+        CLEAN.replace("70", "70 Kg"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         '"Trial" 5; site A, 2024\n\n' + CLEAN + "\n,,\n  \n# checked\n",
         ' ID , "X", Weight (kg)\n 007 , "\u221212.5", 70.0\n\nB, 1.20025E+03\n',
@@ -78,6 +80,7 @@ def test_ordinary_spellings_give_the_same_values(saved, text):
         ("Title\n\nid,x\n\nA,n/a\n", "row 5: x is 'n/a'"),
         ('id,x\n"A\nB",1\nC,nan\n', "row 4: x is 'nan'"),
         ("id,x\nA,1e999\n", "plain number"),
+        ("id,x,weight_kg\nA,1,154 lb\n", "plain number"),
         ("id,x\nA,1_0\n", "plain number"),
         ("id,x\nA,12 5\n", "plain number"),
         ("id,x\n#REF!,1\n", "spreadsheet error"),
@@ -97,6 +100,23 @@ def test_what_is_wrong_or_ambiguous_is_named(saved, text, message):
 def test_text_that_does_not_decode_gets_the_remedy(saved, encoding):
     with pytest.raises(PetvolError, match="Save it as CSV UTF-8"):
         read(saved("id,x\nZoë,1\n", encoding))
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "2024/03/14 14:05",
+        "14.03.2024 14:05",
+        "14/3/2024 14:05:00",
+        "3/14/2024 2:05 PM",
+        "14 Mar 2024 14:05",
+    ],
+)
+def test_dates_are_read_where_they_can_mean_one_thing(saved, typed):
+    clear, ambiguous = read(saved(f"id,x\nA,{typed}\nB,05/03/2024 10:15\n")).rows
+    assert clear.moment("x") == "2024-03-14 14:05:00"
+    with pytest.raises(PetvolError, match="may mean 2024-03-05 10:15:00 or 2024-05-03"):
+        ambiguous.moment("x")
 
 
 def test_paths_start_at_the_table(saved, tmp_path):

@@ -33,8 +33,7 @@ def batch(
     Parameters
     ----------
     manifest
-        A CSV or xlsx table with the columns id and scan, and then x, y and z, a mask, or the
-        protocol whole-body. Paths start at its folder. Its columns outrank the options here.
+        CSV or xlsx with the columns id, scan and x, y, z (or mask, or protocol).
     jobs
         Scans at once; by default one for each core.
     scheduler

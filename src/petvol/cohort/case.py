@@ -4,13 +4,13 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from petvol.pipeline import Request
+from petvol.pipeline import Clicks, Request
 
 SCANS = "scans"
 LABELS = ("id", "patient", "time_point", "centre")
 """The columns that lead every table of a cohort."""
 
-_PLAIN_NAME = re.compile(r"[A-Za-z0-9]([\w.-]{0,38}[\w-])?", re.ASCII)
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9]([\w. -]{0,38}[\w-])?", re.ASCII)
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
@@ -22,9 +22,13 @@ class Case:
     patient: str
     time_point: str | None
     centre: str | None
-    row: int
-    """Its first row in the manifest."""
+    rows: tuple[int, ...]
+    """Where it stands in the manifest."""
     request: Request
+
+    def row(self, lesion: int = 1) -> int:
+        """The row of a lesion's click, or else the scan's first."""
+        return self.rows[lesion - 1 if isinstance(self.request.lesions, Clicks) else 0]
 
     @property
     def labels(self) -> dict[str, str | None]:
@@ -43,6 +47,6 @@ class Case:
 def _safe(name: str) -> str:
     """A name that every file system and URL takes: as typed, or else reduced and hashed."""
     if _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.match(name):
-        return name
+        return name.replace(" ", "+")
     readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:24]
     return f"{readable or 'id'}~{hashlib.sha256(name.encode()).hexdigest()[:12]}"

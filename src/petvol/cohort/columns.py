@@ -10,7 +10,8 @@ from petvol.core.errors import PetvolError
 from petvol.io.tables import Row, Table, read_table
 
 READING_COLUMNS: dict[str, Callable[[Row, str], object]] = {
-    **dict.fromkeys(("series", "suv", "unit", "sex", "injection_time", "scan_time"), Row.text),
+    **dict.fromkeys(("series", "suv", "unit", "sex"), Row.text),
+    **dict.fromkeys(("injection_time", "scan_time"), Row.moment),
     **dict.fromkeys(("weight_kg", "height_cm", "dose_mbq", "half_life_s"), Row.number),
     "frame": Row.integer,
 }

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from enum import IntEnum
 from itertools import groupby
 
+from petvol.cohort.columns import in_column_terms
+from petvol.core.units import Unit
 from petvol.pipeline import Finding, Result
 from petvol.pipeline.contours import GIVEN
 
 LOW_CONTRAST = 2.0
 FEW_VOXELS = 10
+PLAUSIBLE_MAX_SUV = (0.3, 250.0)
 DISAGREEMENT = 2.0
 """The ratio of the largest method's volume to the smallest's."""
 WIDE_INTERVAL = 0.75
@@ -42,7 +45,7 @@ def doubts(result: Result) -> list[Doubt]:
         for doubt in own:
             lesions.setdefault(doubt, {})[number] = None
     found += [(concern, f"{_name(list(ns))}: {text}") for (concern, text), ns in lesions.items()]
-    return sorted(found, key=lambda doubt: doubt[0])
+    return [(concern, in_column_terms(text)) for concern, text in found]
 
 
 def _name(numbers: list[int]) -> str:
@@ -54,6 +57,10 @@ def _name(numbers: list[int]) -> str:
 def _of_scan(result: Result) -> Iterator[Doubt]:
     if not result.image.unit.is_suv:
         yield Concern.DOUBTFUL, f"Not in SUV. {result.image.source.no_suv_reason or ''}".strip()
+    low, high = PLAUSIBLE_MAX_SUV
+    maxima = [f.figures.max for f in result.findings if f.figures and f.figures.max is not None]
+    if result.image.unit == Unit.SUV_BW and maxima and not low <= max(maxima) <= high:
+        yield Concern.DOUBTFUL, f"SUVmax is {max(maxima):.3g}. Check the unit, weight and dose."
     if result.whole_body and not result.whole_body.reviewed:
         yield Concern.DOUBTFUL, "Not reviewed: the candidate volume may hold normal uptake."
     yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)
@@ -62,7 +69,7 @@ def _of_scan(result: Result) -> Iterator[Doubt]:
 def _of_finding(finding: Finding) -> Iterator[Doubt]:
     mask, figures, estimate = finding.mask, finding.figures, finding.lesion.estimate
     if finding.refusal or not figures:
-        yield Concern.REFUSED, f"{finding.method} refused it. {finding.refusal}"
+        yield Concern.REFUSED, f"refused. {finding.refusal}"
         return
     concern = Concern.NOTED if mask else Concern.DOUBTFUL
     yield from ((concern, note[:1].lower() + note[1:]) for note in finding.notes)

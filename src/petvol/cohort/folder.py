@@ -20,9 +20,11 @@ class ResultFolder:
     def __init__(self, path: Path, kind: str) -> None:
         self.path, self._kind = path, kind
         self._file = path / f"{kind}.json"
-        # An empty file is what a power cut leaves.
-        written = self._file.is_file() and self._file.stat().st_size
-        self.record: dict[str, Any] = read_json(self._file, kind, FORMAT_VERSION) if written else {}
+        try:
+            saved = read_json(self._file, kind, FORMAT_VERSION) if _has_content(self._file) else {}
+        except PetvolError as error:
+            raise PetvolError(f"{error} Or remove it, and give --overwrite.") from error
+        self.record: dict[str, Any] = saved
 
     @property
     def _ours(self) -> dict[Path, str]:
@@ -69,4 +71,5 @@ class ResultFolder:
 
 
 def _has_content(file: Path) -> bool:
+    """A power cut can leave a file empty, and that counts as missing."""
     return file.is_file() and file.stat().st_size > 0

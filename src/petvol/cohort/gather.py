@@ -9,7 +9,7 @@ from petvol.cohort.case import LABELS, Case
 from petvol.cohort.changes import CHANGE_COLUMNS, change_rows, pairs
 from petvol.cohort.digest import FACTS, Digest
 from petvol.cohort.doubts import Concern, Doubt
-from petvol.cohort.index import index_page, tile
+from petvol.cohort.index import Tile, index_page, tile
 from petvol.cohort.work import Outcome, scan_folder
 from petvol.core.errors import PetvolError
 from petvol.io.files import write_text
@@ -41,14 +41,12 @@ class Gathering:
         write_csv(totals, (*LABELS, *_TOTAL_COLUMNS, *FACTS, "doubts", "folder"), self._totals())
         failure_rows = list(self._failures())
         write_csv(failures, _FAILURE_COLUMNS, failure_rows)
-        flags: dict[str, dict[Doubt, None]] = {}
         if any(case.time_point for case in self.cases):
-            write_csv(changes, CHANGE_COLUMNS, self._changes(flags))
-        tiles = [
-            tile(case, digest, [*self._doubts(case, digest), *flags.get(case.folder, ())])
-            for case, digest in self._digests()
-        ]
-        write_text(index, index_page(tiles, [table.name for table in sorted(draft.glob("*.csv"))]))
+            write_csv(changes, CHANGE_COLUMNS, self._changes())
+        baselines = {later.folder: first for first, later in pairs(self.cases)}
+        tiles = [self._tile(case, baselines.get(case.folder)) for case in self.cases]
+        tables = [name for name in FILES if (draft / name).exists()]
+        write_text(index, index_page(tiles, tables))
         return sum("lesion" in row for row in failure_rows)
 
     def _digest(self, case: Case) -> Digest | None:
@@ -68,7 +66,7 @@ class Gathering:
     def _doubts(self, case: Case, digest: Digest | None) -> list[Doubt]:
         outcome = self.outcomes[case.folder]
         if digest is None:
-            return [(Concern.FAILED, f"Row {case.row}: {outcome.failure_to_file}")]
+            return [(Concern.FAILED, f"Row {case.row()}: {outcome.failure_to_file}")]
         edits = (
             f"{name} was edited later. The figures do not show that." for name in outcome.edited
         )
@@ -87,20 +85,22 @@ class Gathering:
 
     def _failures(self) -> Iterator[Row]:
         for case, digest in self._digests():
-            where: Row = {**case.labels, "row": case.row}
+            where: Row = {**case.labels, "row": case.row()}
             if digest is None:
                 yield where | {"reason": self.outcomes[case.folder].failure_to_file}
                 continue
             for row in digest["lesions"]:
                 if row["refusal"]:
-                    yield where | row | {"reason": row["refusal"]}
+                    yield where | row | {"row": case.row(row["lesion"]), "reason": row["refusal"]}
 
-    def _changes(self, flags: dict[str, dict[Doubt, None]]) -> Iterator[Row]:
-        """The rows of changes. Their flags are left in `flags`, under the later scan's folder."""
+    def _changes(self) -> Iterator[Row]:
         for first, later in pairs(self.cases):
-            after = self._digest(later)
-            for row in change_rows(first, self._digest(first), later, after):
-                if row["flags"] and after:
-                    doubt = Concern.DOUBTFUL, f"Against {first.time_point}: {row['flags']}."
-                    flags.setdefault(later.folder, {})[doubt] = None
-                yield row
+            yield from self._between(first, later)
+
+    def _between(self, first: Case, later: Case) -> Iterator[Row]:
+        return change_rows(first, self._digest(first), later, self._digest(later))
+
+    def _tile(self, case: Case, baseline: Case | None) -> Tile:
+        digest = self._digest(case)
+        changes = list(self._between(baseline, case)) if baseline and digest else []
+        return tile(case, digest, self._doubts(case, digest), changes)

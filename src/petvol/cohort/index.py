@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from petvol import report
 from petvol.cohort.case import Case
@@ -10,27 +12,43 @@ from petvol.cohort.doubts import Concern, Doubt
 from petvol.cohort.work import THUMBNAIL
 
 
+class Line(NamedTuple):
+    """One method's totals, with their changes from baseline in percent."""
+
+    method: str
+    volume_ml: float
+    peak: float | None
+    volume_change: float | None
+    peak_change: float | None
+
+
 @dataclass(frozen=True, slots=True)
 class Tile:
     case: Case
-    doubts: list[Doubt]
-    totals: list[tuple[str, float, float | None]]
-    """Each method, with its volume and peak."""
+    doubts: Sequence[Doubt]
+    lines: Sequence[Line] = ()
     caption: str = ""
     unit: str = ""
 
 
-def tile(case: Case, digest: Digest | None, doubts: Sequence[Doubt]) -> Tile:
-    ordered = sorted(doubts, key=lambda doubt: doubt[0])
+def tile(
+    case: Case, digest: Digest | None, doubts: Sequence[Doubt], changes: Sequence[dict[str, Any]]
+) -> Tile:
     if digest is None:
-        return Tile(case, ordered, [])
-    totals = [total for total in digest["totals"] if total["lesions"] or not total["refused"]]
+        return Tile(case, doubts)
+    flags = {f"Against {row['from']}: {row['flags']}.": None for row in changes if row["flags"]}
+    doubts = sorted([*doubts, *((Concern.DOUBTFUL, flag) for flag in flags)], key=itemgetter(0))
+    lines = []
+    for total in digest["totals"]:
+        change = next((row for row in changes if row.get("method") == total["method"]), {})
+        if total["lesions"] or not total["refused"]:
+            percents = change.get("volume_change_percent"), change.get("peak_change_percent")
+            lines.append(Line(total["method"], total["volume_ml"], total["peak"], *percents))
     count = len({row["lesion"] for row in digest["lesions"] if row["voxels"]})
     name = digest["totals"][0]["name"]
     noun = "region" if name == "candidate volume" else "lesion"
     caption = f"{count} {noun}{'s' * (count != 1)}" + f", {name}" * (name != "total volume")
-    figures = [(total["method"], total["volume_ml"], total["peak"]) for total in totals]
-    return Tile(case, ordered, figures, caption, digest["unit"])
+    return Tile(case, doubts, lines, caption, digest["unit"])
 
 
 def index_page(tiles: Sequence[Tile], files: Sequence[str]) -> str:

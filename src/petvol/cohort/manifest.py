@@ -66,7 +66,8 @@ def read_manifest(
         with _collecting(errors):
             patient, centre = (agreed(rows, Row.text, column) for column in ("patient", "centre"))
             request = _request(rows, defaults)
-            cases.append(Case(name, patient or name, time_point, centre, rows[0].line, request))
+            lines = tuple(row.line for row in rows)
+            cases.append(Case(name, patient or name, time_point, centre, lines, request))
             register.add(cases[-1], rows[0])
     if errors:
         more = len(errors) - _MOST_ERRORS_SHOWN
@@ -126,6 +127,7 @@ class _Register:
 
     def __init__(self) -> None:
         self._names: dict[tuple[str, str], tuple[str, int]] = {}
+        self._ids: dict[str, Case] = {}
         self._visits: dict[tuple[str, str], Case] = {}
 
     def add(self, case: Case, row: Row) -> None:
@@ -136,12 +138,23 @@ class _Register:
                     f"the {column} {name!r} differs only in letter case from {first!r} in row "
                     f"{line}. Spell them alike, or rename one."
                 )
+        sibling = self._ids.setdefault(case.id, case)
+        if bool(sibling.time_point) != bool(case.time_point):
+            raise row.error(
+                f"the id {case.id!r} has a time_point in only one of this row and row "
+                f"{sibling.row()}. Give it in every row of that id."
+            )
+        if sibling.patient != case.patient:
+            raise row.error(
+                f"the id {case.id!r} is of the patient {case.patient!r} here, and of "
+                f"{sibling.patient!r} in row {sibling.row()}. Give the same patient in both."
+            )
         if case.time_point:
             other = self._visits.setdefault((case.patient, case.time_point), case)
             if other is not case:
                 raise row.error(
                     f"the patient {case.patient!r} has a scan at {case.time_point!r} in row "
-                    f"{other.row} already. Give both rows one id, or change a time_point."
+                    f"{other.row()} already. Give both rows one id, or change a time_point."
                 )
 
 

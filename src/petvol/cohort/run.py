@@ -13,7 +13,7 @@ from petvol.cohort.case import SCANS, Case
 from petvol.cohort.folder import ResultFolder
 from petvol.cohort.gather import FILES, Gathering
 from petvol.cohort.manifest import read_manifest
-from petvol.cohort.work import Outcome, failed, update_scan
+from petvol.cohort.work import SCAN_RECORD, Outcome, failed, update_scan
 from petvol.core.errors import PetvolError
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
@@ -91,12 +91,12 @@ def _missing(cases: Sequence[Case], out: Path) -> dict[str, Outcome]:
         try:
             for path in (case.request.scan, *fingerprint.masks(case.request)):
                 path.stat()
-        except (OSError, ValueError) as error:
+        except (OSError, UnicodeError) as error:
             reason = f"Cannot find {path} ({getattr(error, 'strerror', error)}). Check the path."
             outcomes[case.folder] = failed(case, out, reason)
     if len(outcomes) == len(cases):
         raise PetvolError(
-            f"No scan of the manifest has its files. In row {cases[0].row}: "
+            f"No scan of the manifest has its files. In row {cases[0].row()}: "
             f"{outcomes[cases[0].folder].failure} Paths start at the manifest's folder."
         )
     return outcomes
@@ -147,13 +147,13 @@ def _update_all(
 
 def _tell(case: Case, outcome: Outcome | None) -> None:
     if outcome and outcome.failure:
-        log.warning("Row %d, %s: %s", case.row, case.title, outcome.failure)
+        log.warning("Row %d, %s: %s", case.row(), case.title, outcome.failure)
 
 
 def _tell_of_leftovers(cases: Sequence[Case], out: Path) -> None:
     listed = {case.folder.lower() for case in cases}
     with suppress(OSError):
-        records = out.glob(f"{SCANS}/*/batch-scan.json")
+        records = out.glob(f"{SCANS}/*/{SCAN_RECORD}.json")
         if left := sum(f"{SCANS}/{file.parent.name}".lower() not in listed for file in records):
             log.warning(
                 "Folders in %s that no row names any more, kept as they are: %d.", SCANS, left

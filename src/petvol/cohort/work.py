@@ -18,6 +18,9 @@ from petvol.parallel import Failure
 from petvol.pipeline import Request
 
 THUMBNAIL = "thumbnail.svg"
+SCAN_RECORD = "batch-scan"
+
+_UID = re.compile(r"\d+(\.\d+){5,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +35,7 @@ class Outcome:
 
 
 def scan_folder(out: Path, case: Case) -> ResultFolder:
-    return ResultFolder(out / case.folder, "batch-scan")
+    return ResultFolder(out / case.folder, SCAN_RECORD)
 
 
 def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
@@ -46,9 +49,8 @@ def failed(case: Case, out: Path, reason: str) -> Outcome:
     reason = in_column_terms(reason)
     stand_ins = _private_words(case.request) | {str(out / case.folder): case.folder}
     private = "|".join(map(re.escape, sorted(stand_ins, key=len, reverse=True)))
-    return Outcome(
-        failure=reason, failure_to_file=re.sub(private, lambda word: stand_ins[word[0]], reason)
-    )
+    public = _UID.sub("<UID>", re.sub(private, lambda word: stand_ins[word[0]], reason))
+    return Outcome(failure=reason, failure_to_file=public)
 
 
 def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
@@ -90,4 +92,4 @@ def _private_words(request: Request) -> dict[str, str]:
         }
     if series := request.reading.get("series"):
         words[repr(series)] = "<series>"
-    return words | {str(request.scan): "<scan>", str(request.scan.parent): "<folder>"}
+    return words | {str(request.scan): "<scan>"}

@@ -119,7 +119,7 @@ class DaskPool:
             raise PetvolError(
                 f"The Dask scheduler at {self._address} has gone. Start it, and run again."
             ) from error
-        spare = 2 * threads  # a queue hides the latency, and tells an adaptive cluster to grow
+        spare = 2 * threads  # a short queue hides the network's delay
         return min(spare, self._limit or spare)
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:

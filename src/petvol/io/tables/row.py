@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from petvol.core.errors import PetvolError
+from petvol.io.tables.moments import iso_readings
 from petvol.io.tables.numbers import readings
 
 Value = TypeVar("Value")
@@ -50,7 +51,8 @@ class Row:
         cell = self._cell(column)
         if not isinstance(cell, str):
             return None if cell is None else float(cell)
-        found = readings(cell)
+        unit = column.partition("_")[2]  # weight_kg may be typed as 70 kg
+        found = readings(cell.lower().removesuffix(unit).rstrip())
         if not found:
             raise self.error(f"{column} is {cell!r}. Give a plain number, such as -12.5.")
         if len(set(found.values())) == 1:
@@ -68,6 +70,17 @@ class Row:
         if number is not None and number != int(number):
             raise self.error(f"{column} is {number:g}. Give a whole number.")
         return None if number is None else int(number)
+
+    def moment(self, column: str) -> str | None:
+        """A time, with or without a date, in ISO's spelling. Any other text is left as typed."""
+        text = self.text(column)
+        found = iso_readings(text) if text else []
+        if len(found) > 1:
+            raise self.error(
+                f"{column} is {text!r}, which may mean {' or '.join(found)}. "
+                "Put the year first, or save the table as xlsx."
+            )
+        return found[0] if found else text
 
     def flag(self, column: str) -> bool | None:
         text = self.text(column)

@@ -24,6 +24,8 @@ Score = Callable[[Cells], float]
 MAX_BYTES = 50_000_000
 MAX_CELLS = 2_000_000
 _HEADER_WITHIN_LINES = 50
+_HEADER_LINES, _HEADER_LETTERS = 12, 10_000
+"""A heading may hold line breaks. Together these keep below the csv module's limit on a cell."""
 _SEPARATORS = ",;\t|"
 
 
@@ -64,15 +66,20 @@ def _csv(path: Path, data: bytes, score: Score) -> Sheet:
     except UnicodeDecodeError as error:
         raise PetvolError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as xlsx.") from error
     lines = io.StringIO(text, newline="").readlines()
-    headers = {
-        separator: _header((line.split(separator) for line in lines), score)
+    top_lines = [line[:_HEADER_LETTERS] for line in lines[:_HEADER_WITHIN_LINES]]
+    candidates = {
+        separator: [
+            next(csv.reader(top_lines[i : i + _HEADER_LINES], delimiter=separator))
+            for i in range(len(top_lines))
+        ]
         for separator in _SEPARATORS
     }
+    headers = {separator: _header(rows, score) for separator, rows in candidates.items()}
     separator = max(headers, key=lambda one: headers[one][0])
     share, top = headers[separator]
-    # Only a whole header is worth the rows below it.
-    body = lines[top:] if share == 1 else lines[top : top + 1]
-    return Sheet(list(_records(path, body, separator, top + 1)), separator)
+    if share < 1:  # only a whole header is worth the rows below it
+        return Sheet([(top + 1, cells) for cells in candidates[separator][top : top + 1]])
+    return Sheet(list(_records(path, lines[top:], separator, top + 1)), separator)
 
 
 def _records(path: Path, lines: list[str], separator: str, first: int) -> Iterator[Line]:
@@ -81,7 +88,7 @@ def _records(path: Path, lines: list[str], separator: str, first: int) -> Iterat
     number = first
     try:
         for cells in reader:
-            yield number, [cell.strip() for cell in cells]
+            yield number, [cell.rstrip("\0").strip() for cell in cells]
             number = first + reader.line_num
     except csv.Error as error:
         raise PetvolError(
