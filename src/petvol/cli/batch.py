@@ -13,6 +13,12 @@ from petvol.cli.options import Flag, Formats, Json, Methods, MethodSettings, Out
 from petvol.cli.output import print_facts, print_json, print_note
 from petvol.core.errors import PetvolError
 
+Jobs = Annotated[int | None, Parameter(metavar="N", help="Scans at once; by default one a core.")]
+Scheduler = Annotated[
+    str | None,
+    Parameter(metavar="ADDRESS", help="A Dask scheduler, as tcp://HOST:8786, to run the scans on."),
+]
+
 
 def batch(
     manifest: Path,
@@ -21,8 +27,8 @@ def batch(
     out: Out,
     method: Methods = (),
     format: Formats = (),
-    jobs: Annotated[int | None, Parameter(metavar="N")] = None,
-    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     overwrite: Flag = False,
     json: Json = False,
     settings: MethodSettings = None,
@@ -34,10 +40,6 @@ def batch(
     ----------
     manifest
         CSV or xlsx with the columns id, scan and x, y, z (or mask, or protocol).
-    jobs
-        Scans at once; by default one for each core.
-    scheduler
-        A Dask scheduler, such as tcp://HOST:8786, whose workers do the work.
     overwrite
         Replace files that petvol did not write, or that have been edited since.
     """

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 from itertools import groupby
 
-from petvol.cohort.columns import in_column_terms
 from petvol.core.units import Unit
+from petvol.io.tables import in_column_terms
 from petvol.pipeline import Finding, Result
 from petvol.pipeline.contours import GIVEN
 

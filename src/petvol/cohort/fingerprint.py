@@ -59,11 +59,11 @@ def scan_files(scan: Path) -> list[Path]:
     """Every file that reading the scan may open."""
     if volume_format(scan):
         return list(_with_data(scan))
-    from petvol.io.dicom.series import _files, find_series
+    from petvol.io.dicom.series import files_under, find_series
 
     with reading(scan):
         if scan.is_dir():
-            return [Path(file) for file in _files(scan, nested=True)]
+            return [Path(file) for file in files_under(scan, nested=True)]
         return [instance.path for series in find_series(scan) for instance in series.instances]
 
 

@@ -9,16 +9,24 @@ from typing import cast
 
 from petvol import io, pipeline
 from petvol.cohort.case import Case
-from petvol.cohort.columns import READING_COLUMNS, in_column_terms, read_columns
-from petvol.cohort.lesions import agreed, lesions_asked
+from petvol.cohort.lesions import LESION_COLUMNS, agreed, lesions_asked
 from petvol.core.errors import PetvolError
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath
-from petvol.io.tables import Row
+from petvol.io.tables import READING_COLUMNS, Row, read_options, read_scan_table
 from petvol.methods.settings import tsbr_parameters
 from petvol.pipeline import Contours, Format, Request, WholeBody
 
+_OPTIONAL = ("patient", "time_point", "centre", "method", "tsbr", *LESION_COLUMNS)
+_ALIASES = {
+    **dict.fromkeys(("patient id", "subject", "subject id"), "patient"),
+    **{f"{axis} mm": axis for axis in "xyz"},
+    "visit": "time_point",
+    "center": "centre",
+    "methods": "method",
+    "lesion name": "lesion",
+}
 _MOST_ERRORS_SHOWN = 10
 
 
@@ -51,7 +59,7 @@ def read_manifest(
     )
     pipeline.check(defaults)
     io.check_options(defaults.reading)
-    table = read_columns(Path(path))
+    table = read_scan_table(path, ("id", "scan"), _OPTIONAL, _ALIASES)
 
     errors: list[str] = []
     scans: dict[tuple[str, str | None], list[Row]] = {}
@@ -81,7 +89,11 @@ def _request(rows: Sequence[Row], defaults: Request) -> Request:
     """The request in one spelling, so that its fingerprint changes only with its meaning."""
     scan = agreed(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
     lesions = lesions_asked(rows)
-    given = {name: agreed(rows, _read_option, name) for name in READING_COLUMNS}
+    options = {row.line: read_options(row) for row in rows}
+    given = {
+        name: agreed(rows, lambda row, column: options[row.line].get(column), name)
+        for name in READING_COLUMNS
+    }
     reading = cast(ReadOptions, _given(defaults.reading, given))
     settings = cast(Settings, _given(defaults.settings, {"tsbr": agreed(rows, _tsbr, "tsbr")}))
     if "tsbr" in settings:
@@ -99,14 +111,6 @@ def _given(*layers: ReadOptions | Settings | dict[str, object]) -> dict[str, obj
     """The values that are set, in the order of their names. A later layer wins."""
     values = {name: value for layer in layers for name, value in layer.items() if value is not None}
     return dict(sorted(values.items()))
-
-
-def _read_option(row: Row, column: str) -> object:
-    value = READING_COLUMNS[column](row, column)
-    if value is not None:
-        with _blaming(row):
-            io.check_options(cast(ReadOptions, {column: value}))
-    return value
 
 
 def _methods(row: Row, column: str) -> tuple[str, ...] | None:
@@ -163,7 +167,7 @@ def _blaming(row: Row) -> Iterator[None]:
     try:
         yield
     except PetvolError as error:
-        raise row.error(in_column_terms(str(error))) from error
+        raise row.error(str(error)) from error
 
 
 @contextmanager

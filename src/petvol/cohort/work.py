@@ -8,12 +8,12 @@ from pathlib import Path
 from petvol import export, io, pipeline, report
 from petvol.cohort import fingerprint
 from petvol.cohort.case import Case
-from petvol.cohort.columns import in_column_terms
 from petvol.cohort.digest import digest
 from petvol.cohort.folder import ResultFolder
 from petvol.core.errors import PetvolError
 from petvol.io.files import remove_drafts, write_text
 from petvol.io.formats import volume_format
+from petvol.io.tables import in_column_terms
 from petvol.parallel import Failure
 from petvol.pipeline import Request
 
@@ -46,7 +46,8 @@ def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
 
 
 def failed(case: Case, out: Path, reason: str) -> Outcome:
-    reason = in_column_terms(reason)
+    reason = in_column_terms(reason).replace("--organ", "the column contour")
+    reason = reason.replace("--resample", "yes in the column resample")
     stand_ins = _private_words(case.request) | {str(out / case.folder): case.folder}
     private = "|".join(map(re.escape, sorted(stand_ins, key=len, reverse=True)))
     public = _UID.sub("<UID>", re.sub(private, lambda word: stand_ins[word[0]], reason))

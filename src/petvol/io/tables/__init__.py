@@ -2,6 +2,23 @@
 
 from petvol.io.tables.reader import Table, read_table
 from petvol.io.tables.row import Row
+from petvol.io.tables.scans import (
+    READING_ALIASES,
+    READING_COLUMNS,
+    in_column_terms,
+    read_options,
+    read_scan_table,
+)
 from petvol.io.tables.writer import write_csv
 
-__all__ = ["Row", "Table", "read_table", "write_csv"]
+__all__ = [
+    "READING_ALIASES",
+    "READING_COLUMNS",
+    "Row",
+    "Table",
+    "in_column_terms",
+    "read_options",
+    "read_scan_table",
+    "read_table",
+    "write_csv",
+]

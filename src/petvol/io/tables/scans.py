@@ -1,0 +1,82 @@
+"""Tables of scans, whose rows may say how each one is to be read."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import cast
+
+from petvol import io
+from petvol.core.errors import PetvolError
+from petvol.core.read_options import ReadOptions
+from petvol.io.files import StrPath
+from petvol.io.tables.reader import Table, read_table
+from petvol.io.tables.row import Row
+
+READING_COLUMNS: dict[str, Callable[[Row, str], object]] = {
+    **dict.fromkeys(("series", "suv", "unit", "sex"), Row.text),
+    **dict.fromkeys(("injection_time", "scan_time"), Row.moment),
+    **dict.fromkeys(("weight_kg", "height_cm", "dose_mbq", "half_life_s"), Row.number),
+    "frame": Row.integer,
+}
+_SHAPING_SUV = {
+    "weight_kg": ("weight", "body weight", "body weight kg", "patient weight", "patient weight kg"),
+    "height_cm": ("height",),
+    "dose_mbq": ("dose", "injected dose", "injected dose mbq", "activity mbq"),
+    "injection_time": ("inj time", "time of injection"),
+    "half_life_s": (),
+}
+"""The columns that would give a wrong SUV if they were missed, and their other headings."""
+_SPELLINGS = {
+    heading: name
+    for name, headings in _SHAPING_SUV.items()
+    for heading in (name.replace("_", " "), *headings)
+}
+READING_ALIASES = _SPELLINGS | {"units": "unit", "injected activity mbq": "dose_mbq"}
+_WITH_A_UNIT = {
+    "weight_kg": r"weight (in )?(kgs?|lbs?|pounds|g)\b",
+    "height_cm": r"height (in )?(c?m|in|inches)\b",
+    "dose_mbq": r"(dose|activity) (in )?([kmg]?bq|mci)\b",
+}
+
+
+def read_scan_table(
+    path: StrPath,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
+) -> Table:
+    """`read_table`, with the reading columns too. One that is misspelt is refused, not ignored."""
+    table = read_table(
+        path, required, (*optional, *READING_COLUMNS), READING_ALIASES | dict(aliases or {})
+    )
+    for heading in table.ignored:
+        words = re.sub(r"[\W_]+", " ", heading.lower()).strip()
+        meant = [name for name, pattern in _WITH_A_UNIT.items() if re.search(pattern, words)]
+        meant += [_SPELLINGS[close] for close in get_close_matches(words, _SPELLINGS, cutoff=0.82)]
+        if meant and meant[0] not in table.columns:
+            raise PetvolError(
+                f"{path} has a column {heading!r}, which petvol would ignore. If it is "
+                f"{meant[0]}, head it so and mind the unit. If not, rename or remove it."
+            )
+    return table
+
+
+def read_options(row: Row) -> ReadOptions:
+    """The options that a row gives, checked."""
+    cells = {column: getter(row, column) for column, getter in READING_COLUMNS.items()}
+    options = cast(ReadOptions, {name: cell for name, cell in cells.items() if cell is not None})
+    try:
+        io.check_options(options)
+    except PetvolError as error:
+        raise row.error(in_column_terms(str(error))) from error
+    return options
+
+
+def in_column_terms(message: str) -> str:
+    """The reader's messages name flags. In a table, columns stand for those."""
+
+    def rename(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        return f"the column {name}" if name in READING_COLUMNS else flag[0]
+
+    return re.sub(r"(?<!\S)--([a-z-]+)", rename, message)
