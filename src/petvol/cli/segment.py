@@ -38,6 +38,8 @@ def segment(
     from petvol.export import produce
     from petvol.pipeline import Clicks, Request
 
+    if not (at or box or within):
+        raise PetvolError("No lesion was given. Give a point on each, with --at X,Y,Z.")
     if box and within:
         raise PetvolError("--box and --within both confine the methods. Give one of them.")
     request = Request(

@@ -1,12 +1,11 @@
 """Contours that exist already."""
 
-import operator
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
 from pathlib import Path
 
 from petvol import io
 from petvol.core import Grid, Image, Lesion, Mask, PetvolError
+from petvol.core.grid import enclose, relative
 from petvol.pipeline.clicks import measured
 from petvol.pipeline.request import Contours
 from petvol.pipeline.result import Finding
@@ -29,7 +28,14 @@ def read_contours(contours: Contours, on: Image | Grid | None) -> dict[str, Mask
 
 
 def union(masks: Iterable[Mask], grid: Grid) -> Mask:
-    return reduce(operator.or_, masks, Mask.empty(grid))
+    masks = [mask for mask in masks if mask]
+    if not masks:
+        return Mask.empty(grid)
+    window = enclose(*(mask.window for mask in masks))
+    inside = masks[0].over(window)
+    for mask in masks[1:]:
+        inside[relative(mask.window, window)] |= mask.block
+    return Mask.from_array(inside, grid, window)
 
 
 def choose(masks: Mapping[str, Mask], names: Sequence[str], path: Path) -> dict[str, Mask]:

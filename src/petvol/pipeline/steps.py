@@ -22,11 +22,9 @@ def check(request: Request) -> None:
         io.require_dicom(request.ct)
     if request.ct_series and not request.ct:
         raise PetvolError("--ct-series chooses a series in the folder of --ct. Give --ct too.")
-    match request.lesions:
-        case Clicks(points=(), within=None):
-            raise PetvolError("No lesion was given. Give a point on each, with --at X,Y,Z.")
-        case WholeBody(organs=[_, *_], remove_masks=()):
-            raise PetvolError("--organ chooses among the labels of --remove-mask. Give that too.")
+    protocol = request.lesions
+    if isinstance(protocol, WholeBody) and protocol.organs and not protocol.remove_masks:
+        raise PetvolError("--organ chooses among the labels of --remove-mask. Give that too.")
 
 
 def method_names(request: Request) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from petvol.report.projection import Projector
 from petvol.report.upright import PLANES
 
 _REMOVED = "#7d8b99"
+_MOST_OVERLAID = 2
 _SURROUNDINGS_MM = 25.0
 _LEAST_SPAN_MM = 90.0
 
@@ -43,12 +44,7 @@ def lesion_report(result: Result) -> str:
             for finding, layer in zip(findings, layers, strict=True)
         ]
         marks += [outline for outline in outlines if outline.mask][:1]
-        lesions.append(
-            {
-                "rows": list(zip(findings, outlines, strict=True)),
-                "pictures": _three_planes(image, findings, outlines),
-            }
-        )
+        lesions.append(_section(image, findings, outlines))
     marks += [Outline(region.mask, _REMOVED, str(region.number)) for region in result.removed]
     projector, top = Projector(image), _projection_top(result)
     return render(
@@ -56,6 +52,7 @@ def lesion_report(result: Result) -> str:
         result=result,
         source=image.source,
         colours=colours,
+        crowded=len(colours) > _MOST_OVERLAID,
         lesions=lesions,
         projections=[
             *(mip_svg(projector, marks, angle, top) for angle in (0, 90)),
@@ -72,13 +69,24 @@ def thumbnail_svg(result: Result) -> Markup:
     return slice_svg(result.image, [Outline(findings[0].mask)], "axial", *view)
 
 
-def _three_planes(
+def _section(
     image: Image, findings: Sequence[Finding], outlines: Sequence[Outline]
-) -> list[Markup]:
+) -> dict[str, object]:
+    """One lesion in three planes; and each method by itself, where together they would crowd."""
+    rows = list(zip(findings, outlines, strict=True))
     if not (view := _close_up(image, findings)):
-        return []
+        return {"rows": rows, "planes": [], "singles": []}
     planes = [slice_svg(image, outlines, plane, *view) for plane in PLANES]
-    return [*planes, colour_bar_svg(view.top, image.unit)]
+    singles = [
+        (finding, slice_svg(image, [outline._replace(layer=0)], "axial", *view))
+        for finding, outline in rows
+        if finding.mask and len(rows) > _MOST_OVERLAID
+    ]
+    return {
+        "rows": rows,
+        "planes": [*planes, colour_bar_svg(view.top, image.unit)],
+        "singles": singles,
+    }
 
 
 def _close_up(image: Image, findings: Sequence[Finding]) -> _CloseUp | None:

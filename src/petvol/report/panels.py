@@ -16,11 +16,9 @@ COLOURS = ("#e6194b", "#0a84ff", "#12a150", "#f58700", "#b045d9", "#00a9b7", "#b
 """Told apart on white, on black and from each other."""
 
 _SLICE_PX = 300
-_PROJECTION_PX = (460, 270)
+_PROJECTION_PX = (460, 340)
 _GUTTER_PX = 36
 _LABEL_PX = 19
-_AIR = 0.04
-"""A projection's margins are cut where they stay under this share of the colour map."""
 
 
 class Outline(NamedTuple):
@@ -81,15 +79,16 @@ def mip_svg(
     top = top or usual_top(projector.image)
     projection = Projection(projector, angle_deg)
     shadows = [(each, projection.shadow(each.mask)) for each in outlines if each.mask]
-    used = projection.values.max(axis=0) > _AIR * top
-    for _, (covered, _, left) in shadows:
-        used[left : left + covered.shape[1]] = True
-    first, last = np.flatnonzero(used if used.any() else ~used)[[0, -1]]
-    rows = slice(0, len(projection.values))
-    columns = slice(max(first - 2, 0), min(last + 3, len(used)))
+    body = projection.body(top)
+    edges = [body.start, body.stop - 1, *np.flatnonzero(projection.values.max(axis=0) > top / 3)]
+    edges += [
+        left + side for _, (covered, _, left) in shadows for side in (0, covered.shape[1] - 1)
+    ]
+    rows, columns = slice(0, len(projection.values)), slice(min(edges), max(edges) + 1)
     values = projection.values[rows, columns]
-    size_mm = np.multiply(values.shape, projection.pixel_mm)
-    scale = np.multiply(projection.pixel_mm, (_PROJECTION_PX / size_mm).min())
+    height_mm, *sides_mm = projector.upright.grid.shape * projector.upright.grid.spacing_mm
+    zoom = np.divide(_PROJECTION_PX, (height_mm, max(sides_mm))).min()  # the same at every angle
+    scale = np.multiply(projection.pixel_mm, zoom)
     margin = np.array([_LABEL_PX, _GUTTER_PX])
     size = np.ceil(values.shape * scale + 2 * margin)
     shift = margin - scale * (0, columns.start)

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from petvol.core import Bools, Floats, Image, Ints, Mask, Point
+from petvol.core import Bools, Floats, Image, Ints, Mask
 from petvol.report.upright import Upright
 
 _MOST_VOXELS = 16_000_000
+_AIR = 0.02
 _COMPASS = ("L", "LP", "P", "RP", "R", "RA", "A", "LA")
 
 
@@ -61,6 +62,13 @@ class Projection:
             np.maximum(part, line if first <= last else line[::-1], out=part)
         return picture.T
 
+    def body(self, top: float) -> slice:
+        """The columns that the bulk of the patient fills, when the colour map ends at `top`."""
+        used = np.percentile(self.values, 90, axis=0) > _AIR * top
+        first, last = np.flatnonzero(used if used.any() else ~used)[[0, -1]].tolist()
+        margin = len(used) // 40 + 1
+        return slice(max(first - margin, 0), min(last + 1 + margin, len(used)))
+
     def pixels(self, voxels: Ints) -> tuple[Ints, Ints]:
         """The rows and columns on which upright voxels (n x 3) fall."""
         slices, rows, columns = (voxels // self._projector.block).T
@@ -75,16 +83,16 @@ class Projection:
         covered[rows - top, columns - left] = True
         return covered, top, left
 
-    def source_of(self, row: int, column: int) -> Point:
-        """The centre of the voxel whose value a pixel shows."""
+    def source_of(self, row: int, column: int) -> list[int] | None:
+        """The upright voxel whose value a pixel shows, or none for a pixel off the picture."""
         projector = self._projector
         ray = np.argwhere(self._columns == column)
+        if not (len(ray) and 0 <= row < projector.rods.shape[2]):
+            return None
         hottest = ray[np.argmax(projector.rods[ray[:, 0], ray[:, 1], row])]
         start = np.array([row, *hottest]) * projector.block
         block = projector.array[projector.upright.grid.clip(start, start + projector.block)]
-        voxel = start + np.unravel_index(np.argmax(block), block.shape)
-        x, y, z = projector.upright.grid.to_patient(voxel).tolist()
-        return x, y, z
+        return [int(i) for i in start + np.unravel_index(np.argmax(block), block.shape)]
 
 
 def _pool(values: Floats, size: int) -> Floats:

@@ -49,6 +49,9 @@ class Upright:
         window = self._mirror(tuple(stored.window[axis] for axis in self._order))
         return Mask(self.grid, window, self.array(stored.block))
 
+    def stored_axis(self, axis: int) -> int:
+        return self._order[axis]
+
     def _mirror(self, window: Window) -> Window:
         return tuple(
             slice(size - span.stop, size - span.start) if axis in self._reversed else span

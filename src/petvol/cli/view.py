@@ -1,0 +1,75 @@
+"""`petvol view`."""
+
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from petvol.cli import options
+from petvol.cli.output import print_note
+from petvol.core.errors import PetvolError
+
+
+def view(
+    scan: Path | None = None,
+    /,
+    *,
+    out: options.Out = Path("petvol-work"),
+    port: Annotated[int, Parameter(show_default=False)] = 0,
+    no_browser: options.Flag = False,
+    contours: Path | None = None,
+    resample: options.Resample = False,
+    method: str | None = None,
+    ct: Annotated[options.Ct, Parameter(help="A CT to show under the PET.")] = None,
+    ct_series: options.CtSeries = None,
+    settings: options.MethodSettings = None,
+    reading: options.Reading = None,
+) -> None:
+    """Click, review, correct and export in the browser. Work is saved as it is done.
+
+    Parameters
+    ----------
+    scan
+        A DICOM folder or file, or a NIfTI, NRRD or MHA file. Without one, a simulated phantom.
+    port
+        The port to listen on, at 127.0.0.1; any free one by default.
+    no_browser
+        Only print the address.
+    contours
+        An RTSTRUCT, a SEG or a label map to start from.
+    method
+        The method that clicks use at first.
+    """
+    from petvol import pipeline
+    from petvol.viewer import Session, reviewing, serve
+
+    if not scan and (ct or reading):
+        raise PetvolError("--ct and the reading options need a scan. Give one.")
+    request = pipeline.Request(
+        scan or Path("phantom.nii.gz"),
+        pipeline.Clicks(()),
+        (method,) if method else (),
+        settings or {},
+        reading or {},
+        ct=ct,
+        ct_series=ct_series,
+    )
+    pipeline.check(request)
+    scans = pipeline.read_scans(request) if scan else (pipeline.demo_scan().image, None)
+
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        if resumed and contours:
+            print_note(f"Resuming saved work. To add {contours.name} to it, use Load on the page.")
+        print_note(f"Work is saved in {out} as you go. Press Ctrl+C to stop.")
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    with Session(request, *scans, out) as session:
+        resumed = bool(session.work.entries)
+        if contours and not resumed:
+            given = pipeline.Contours(contours, resample=resample)
+            session.change(lambda work: reviewing.load(session.image, work, given))
+        serve(session, port, announce)

@@ -1,0 +1,36 @@
+// Talking to the server. Every failure becomes an Error whose message suits the reader.
+
+const GONE =
+  "The server does not answer. Your work up to this step is saved: " +
+  "start petvol view again, and open the address that it prints.";
+
+async function call(route, query, init) {
+  const response = await fetch(`${route}?${new URLSearchParams(query)}`, init).catch(() => null);
+  if (!response || response.status === 403) throw new Error(GONE);
+  if (response.status === 422) throw new Error((await response.json()).refusal);
+  if (!response.ok) throw new Error("The server failed. Its terminal says why; nothing was lost.");
+  return response.json();
+}
+
+export const get = (route, query = {}) => call(route, query);
+export const post = (route, body, query = {}) => call(route, query, { method: "POST", body });
+
+/** Runs `job` one at a time. Calls made meanwhile collapse into one more run, with the newest. */
+export function latest(job) {
+  let running = false;
+  let waiting = null;
+  return async (...given) => {
+    waiting = given;
+    if (running) return;
+    running = true;
+    try {
+      while (waiting) {
+        const next = waiting;
+        waiting = null;
+        await job(...next);
+      }
+    } finally {
+      running = false;
+    }
+  };
+}

@@ -1,0 +1,55 @@
+// The dialogs that export, load contours and describe the scan.
+
+import { post } from "./api.js";
+import { $, element } from "./dom.js";
+import { adopt, goTo, settled } from "./steps.js";
+import { state } from "./store.js";
+
+/** The dialog's main button runs `job`, which returns what to show. */
+function setUp(name, job) {
+  const dialog = $(`#${name}-dialog`);
+  const [outcome, button] = [$(".outcome", dialog), $(".primary", dialog)];
+  $(`#${name}`).onclick = () => {
+    outcome.replaceChildren();
+    dialog.showModal();
+  };
+  button.onclick = async () => {
+    button.disabled = true;
+    outcome.replaceChildren("Working…");
+    await settled();
+    const shown = await job(dialog).catch((error) => [element("p", { className: "refusal" }, error.message)]);
+    outcome.replaceChildren(...shown);
+    button.disabled = false;
+  };
+}
+
+async function writeFiles(dialog) {
+  const choices = Object.fromEntries(new FormData($("form", dialog)));
+  const { folder, address, files } = await post("export", JSON.stringify(choices));
+  const link = (name) => element("a", { href: address + encodeURIComponent(name), target: "_blank" }, name);
+  return [element("p", {}, "Written to ", element("b", { id: "exported" }, folder)), ...files.map(link)];
+}
+
+async function loadFile(dialog) {
+  const [file] = $("[type=file]", dialog).files;
+  if (!file) throw new Error("Choose a file first.");
+  adopt(await post("contours", file, [["name", file.name], ...new FormData($("form", dialog))]));
+  goTo(state.selected);
+  dialog.close();
+  return [];
+}
+
+export function setUpDialogs() {
+  const { scanner, unit, facts, no_suv_reason, dicom, ct } = state.scan;
+  setUp("export", writeFiles);
+  setUp("load", loadFile);
+  $("#dicom-formats").disabled = !dicom;
+  $("#no-dicom").hidden = dicom;
+  $("#on-ct").hidden = !ct;
+
+  const values = no_suv_reason ? element("span", { className: "refusal" }, `Not SUV: ${unit}`) : unit;
+  $("#about").append(scanner ? `${scanner} · ` : "", values, " · Details and keys");
+  $("#about").onclick = () => $("#about-dialog").showModal();
+  const rows = [["Unit", unit], ["No SUV", no_suv_reason], ...facts].filter(([, fact]) => fact);
+  $("#facts").append(...rows.flatMap(([name, fact]) => [element("dt", {}, name), element("dd", {}, fact)]));
+}

@@ -1,0 +1,54 @@
+// The bar under the views: colour map, window, zoom, fusion, and the value under the pointer.
+
+import { say } from "./bubble.js";
+import { $, $$, element, figure } from "./dom.js";
+import { zoom } from "./gestures.js";
+import { state, update, watch } from "./store.js";
+
+function typedWindow() {
+  const [low, top] = [$("#low").valueAsNumber, $("#top").valueAsNumber];
+  if (!(low < top)) say("The top of the colour map must be above its bottom.");
+  update({ window: low < top ? [low, top] : state.window });
+}
+
+function chooseCt() {
+  const { value } = $("#ct-window");
+  update({ ctWindow: value ? value.split(",").map(Number) : null, colours: value ? "hot" : "inverse" });
+}
+
+function showProbe() {
+  if (!state.probe) return $("#readout").replaceChildren();
+  const { value, hu, at } = state.probe;
+  const unit = state.scan.unit === "unknown" ? "" : ` ${state.scan.unit}`;
+  $("#readout").replaceChildren(
+    element("b", {}, figure(value) + unit, hu !== undefined && ` · ${Math.round(hu)} HU`),
+    ` at ${at.map((mm) => mm.toFixed(1)).join(",")}`,
+  );
+}
+
+export function setUpDisplay(panes) {
+  for (const button of $$("[data-colours]")) {
+    button.onclick = () => update({ colours: button.dataset.colours });
+  }
+  watch(["colours"], () => {
+    for (const button of $$("[data-colours]")) button.ariaPressed = button.dataset.colours === state.colours;
+    $("#ramp").className = state.colours;
+  });
+  watch(["window"], () => {
+    [$("#low").value, $("#top").value] = state.window.map((end) => Number(end.toPrecision(3)));
+  });
+  $("#low").onchange = $("#top").onchange = typedWindow;
+
+  $("#zoom-in").onclick = () => zoom(panes, 2);
+  $("#zoom-out").onclick = () => zoom(panes, -2);
+  $("#zoom-fit").onclick = () => panes.forEach((pane) => pane.fit());
+  for (const { root } of panes) $(".enlarge", root).onclick = () => root.classList.toggle("large");
+
+  if (state.scan.ct) {
+    $("#fusion").hidden = false;
+    $("#ct-window").onchange = chooseCt;
+    $("#blend").oninput = ({ target }) => update({ blend: target.valueAsNumber });
+    chooseCt();
+  }
+  watch(["probe"], showProbe);
+}

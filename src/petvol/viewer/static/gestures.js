@@ -1,0 +1,122 @@
+// What the mouse does in a view.
+
+import { latest } from "./api.js";
+import { say } from "./bubble.js";
+import { SlicePane } from "./slice-pane.js";
+import { state, update } from "./store.js";
+import { TOOLS } from "./tools.js";
+
+const CLICK_PX = 4;
+const WHEEL_PX = 40; // a mouse's notch is more; a touchpad sends many small ones
+const ZOOM_STEP = 1.25;
+
+const probe = latest(async (pane, point) => {
+  update({ probe: point && (await pane.probe(point)?.catch(() => null)) });
+});
+
+/** Slices zoom together: about the pointer in its own view, and about the cursor in the others. */
+export function zoom(panes, steps, source = null) {
+  const together = !source || source instanceof SlicePane;
+  for (const pane of together ? panes.filter((each) => each instanceof SlicePane) : [source]) {
+    pane.zoomBy(ZOOM_STEP ** steps, pane === source ? pane.pointer : pane.screenOf(state.cursor));
+  }
+}
+
+async function click(pane, point, tool) {
+  const voxel = await Promise.resolve(pane.voxelAt(point)).catch((error) => error);
+  if (voxel instanceof Error) return say(voxel.message);
+  if (!voxel) return say("This is outside the image. Click on the scan.");
+  update({ cursor: voxel });
+  if (pane instanceof SlicePane || !(tool.draw || tool.slicesOnly)) return tool.click?.(voxel);
+  say("The slices now show this spot. Use this tool on one of them.", undefined, "notice");
+}
+
+/** Rightwards widens the window, and downwards darkens it. It never starts below zero. */
+function windowing(start) {
+  const [low, top] = state.window;
+  return ({ x, y }) => {
+    const width = (top - low) * Math.exp((x - start.x) / 200);
+    const bottom = Math.max(0, low + ((start.y - y) / 400) * (top - low));
+    update({ window: [bottom, bottom + width] });
+  };
+}
+
+function sketching(pane, start, tool) {
+  const sketch = { shape: tool.shape, points: [start] };
+  const path = [pane.indexAt(start)];
+  pane.sketch = sketch;
+  return {
+    move(point) {
+      sketch.points.push(point);
+      path.push(pane.indexAt(point).with(pane.axis, path[0][pane.axis]));
+    },
+    async end() {
+      await tool.draw(path, pane.axis);
+      if (pane.sketch === sketch) pane.sketch = null;
+      pane.refresh();
+    },
+  };
+}
+
+/** What a press begins: `move` gets each new point and the one before; `end`, whether it moved. */
+function gesture(pane, event, start) {
+  const tool = TOOLS[state.tool];
+  const clicking = (used) => (moved) => moved || click(pane, start, used);
+  const pan = (point, last) => pane.panBy(point.x - last.x, point.y - last.y);
+  if (event.button === 2) return { move: windowing(start), end: clicking(TOOLS.locate) };
+  if (event.button === 1 || event.shiftKey) return { move: pan, end: clicking(TOOLS.locate) };
+  if (!(pane instanceof SlicePane)) {
+    return { move: (point, last) => pane.turnBy(last.x - point.x), end: clicking(tool) };
+  }
+  if (tool.draw) return sketching(pane, start, tool);
+  const locate = (point) => update({ cursor: pane.voxelAt(point) ?? state.cursor });
+  return { move: tool.click ? pan : locate, end: clicking(tool) };
+}
+
+export function listen(pane, panes) {
+  const { canvas } = pane;
+  const pointOf = (event) => ({ x: event.offsetX, y: event.offsetY });
+  let drag = null;
+  let wheeled = 0;
+
+  canvas.oncontextmenu = (event) => event.preventDefault();
+  canvas.onpointerdown = (event) => {
+    if (!pane.shown) return;
+    canvas.setPointerCapture(event.pointerId);
+    drag = { ...gesture(pane, event, pointOf(event)), last: pointOf(event), moved: false };
+    pane.draw();
+  };
+  canvas.onpointermove = (event) => {
+    if (!pane.shown) return;
+    const point = (pane.pointer = pointOf(event));
+    if (drag && (drag.moved ||= Math.hypot(point.x - drag.last.x, point.y - drag.last.y) > CLICK_PX)) {
+      drag.move(point, drag.last);
+      drag.last = point;
+    }
+    if (TOOLS[state.tool].draw) pane.draw();
+    probe(pane, point);
+  };
+  canvas.onpointerup = () => {
+    drag?.end(drag.moved);
+    drag = null;
+  };
+  canvas.onpointercancel = () => (drag = pane.sketch = null);
+  canvas.onpointerleave = () => {
+    pane.pointer = null;
+    pane.draw();
+    probe(pane, null);
+  };
+  canvas.onwheel = (event) => {
+    event.preventDefault();
+    if (!pane.shown) return;
+    pane.pointer = pointOf(event);
+    const delta = event.deltaY * (event.deltaMode ? WHEEL_PX : 1);
+    if (event.ctrlKey || event.metaKey) {
+      return zoom(panes, -Math.sign(delta) * Math.min(Math.abs(delta) / WHEEL_PX, 1), pane);
+    }
+    if (Math.abs((wheeled += delta)) < WHEEL_PX) return;
+    pane.step(Math.sign(wheeled));
+    wheeled = 0;
+  };
+  pane.onshown = () => pane.pointer && probe(pane, pane.pointer);
+}

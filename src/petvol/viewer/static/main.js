@@ -1,0 +1,56 @@
+// Starts the page.
+
+import { get } from "./api.js";
+import { say } from "./bubble.js";
+import { setUpDialogs } from "./dialogs.js";
+import { setUpDisplay } from "./display.js";
+import { $ } from "./dom.js";
+import { listen } from "./gestures.js";
+import { setUpKeys } from "./keys.js";
+import { setUpLesionList } from "./lesion-list.js";
+import { ProjectionPane } from "./projection-pane.js";
+import { SlicePane } from "./slice-pane.js";
+import { act } from "./steps.js";
+import { state, update, watch } from "./store.js";
+import { setUpTools } from "./tools.js";
+import { setUpTotals } from "./totals.js";
+
+function setUpHistory() {
+  for (const action of ["undo", "redo"]) {
+    $(`#${action}`).onclick = () => act({ action });
+    watch(["work"], () => ($(`#${action}`).disabled = !state.work[`can_${action}`]));
+  }
+  watch(["pending"], () => {
+    document.body.ariaBusy = state.pending > 0;
+    $("#saved").textContent = state.pending ? "Working…" : "Saved";
+  });
+}
+
+const [scan, work] = await Promise.all([get("scan"), get("work")]).catch((error) => {
+  say(error.message);
+  throw error;
+});
+const lesion = work.lesions.findLast((row) => row.status !== "removed");
+update({
+  scan,
+  work,
+  method: work.whole_body ? scan.protocol_method : scan.method,
+  window: [0, scan.top],
+  cursor: lesion?.voxel ?? scan.body.map(([start, stop]) => Math.floor((start + stop) / 2)),
+});
+
+const [height, , width] = scan.body.map(([start, stop], i) => (stop - start) * scan.spacing_mm[i]);
+$("#panes").classList.toggle("tall", height > width);
+
+export const panes = [
+  ...scan.planes.map(({ name }, axis) => new SlicePane($(`#${name}`), axis)),
+  new ProjectionPane($("#projection")),
+];
+for (const pane of panes) listen(pane, panes);
+setUpHistory();
+setUpTools();
+setUpDisplay(panes);
+setUpLesionList();
+setUpTotals();
+setUpDialogs();
+setUpKeys(panes);

@@ -1,0 +1,82 @@
+// The maximum-intensity projection, which turns. A click on it means the voxel that it shows.
+
+import { get } from "./api.js";
+import { drawCrosshair, drawNumber } from "./marks.js";
+import { Pane } from "./pane.js";
+import { state, watch } from "./store.js";
+
+const STEP_DEG = 10;
+
+export class ProjectionPane extends Pane {
+  title = "MIP";
+  angle = 0;
+
+  constructor(root) {
+    super(root);
+    watch(["cursor", "window", "colours", "ctWindow", "work"], this.refresh);
+  }
+
+  query() {
+    const [[low, top], [k, j, i]] = [state.window, state.cursor];
+    const colours = state.ctWindow ? "inverse" : state.colours;
+    return { angle: Math.round(this.angle), low, top, colours, k, j, i };
+  }
+
+  fetch(query) {
+    return get("projection", query);
+  }
+
+  get pixelMm() {
+    return this.shown.pixel_mm;
+  }
+
+  get letters() {
+    return this.shown.letters;
+  }
+
+  get position() {
+    return `${this.shown.angle}°`;
+  }
+
+  /** Centred on the axis of rotation, and wide enough for the patient at any angle. */
+  get home() {
+    const { body, shape, spacing_mm } = state.scan;
+    const reach = (i) => Math.max(...body[i].map((edge) => Math.abs(edge - shape[i] / 2))) * spacing_mm[i];
+    const { height, width } = this.shown.image;
+    return {
+      centreMm: [(height * this.pixelMm[0]) / 2, (width * this.pixelMm[1]) / 2],
+      sizeMm: [shape[0] * spacing_mm[0], 2 * Math.max(reach(1), reach(2))],
+    };
+  }
+
+  probe(point) {
+    const [row, column] = this.toPicture(point);
+    return get("probe", { angle: this.shown.angle, row, column });
+  }
+
+  async voxelAt(point) {
+    return (await this.probe(point))?.voxel;
+  }
+
+  turnBy(degrees) {
+    this.angle = (((this.angle + degrees) % 360) + 360) % 360;
+    this.refresh();
+  }
+
+  step(count) {
+    this.turnBy(count * STEP_DEG);
+  }
+
+  drawMarks(context) {
+    if (!state.contours) return;
+    drawCrosshair(context, this.toScreen(this.shown.cursor.map((index) => index + 0.5)), 26);
+    const placed = [];
+    for (const outline of this.shown.outlines) {
+      const spot = this.toScreen(outline.corner);
+      const hides = (other) => Math.abs(other.x - spot.x) < 23 && Math.abs(other.y - spot.y) < 16;
+      while (placed.some(hides)) spot.y += 4;
+      placed.push(spot);
+      drawNumber(context, outline, spot);
+    }
+  }
+}

@@ -1,0 +1,94 @@
+// An axial, coronal or sagittal slice through the shared cursor.
+
+import { get } from "./api.js";
+import { clamp } from "./dom.js";
+import { drawCircle, drawCrosshair, drawSketch } from "./marks.js";
+import { Pane } from "./pane.js";
+import { state, update, watch } from "./store.js";
+import { TOOLS } from "./tools.js";
+
+const LIVER_RADIUS_MM = 15;
+const EDGE_PX = 24;
+
+export class SlicePane extends Pane {
+  constructor(root, axis) {
+    super(root);
+    const { planes, spacing_mm, body } = state.scan;
+    this.axis = axis;
+    this.letters = planes[axis].letters;
+    this.title = planes[axis].name.replace(/^./, (letter) => letter.toUpperCase());
+    this.pixelMm = this.inPlane(spacing_mm);
+    const spans = this.inPlane(body).map((span, i) => span.map((edge) => edge * this.pixelMm[i]));
+    this.home = {
+      centreMm: spans.map(([start, stop]) => (start + stop) / 2),
+      sizeMm: spans.map(([start, stop]) => stop - start),
+    };
+    watch(["cursor"], () => this.#follow());
+    watch(["cursor", "window", "colours", "ctWindow", "work"], this.refresh);
+  }
+
+  inPlane(triple) {
+    return triple.filter((_, i) => i !== this.axis);
+  }
+
+  query() {
+    const [low, top] = state.window;
+    const ct = state.ctWindow && { ct_low: state.ctWindow[0], ct_top: state.ctWindow[1] };
+    return { axis: this.axis, index: state.cursor[this.axis], low, top, colours: state.colours, ...ct };
+  }
+
+  fetch(query) {
+    return get("slice", query);
+  }
+
+  get position() {
+    return `${this.shown.index + 1} / ${state.scan.shape[this.axis]}`;
+  }
+
+  screenOf(voxel) {
+    return this.toScreen(this.inPlane(voxel).map((index) => index + 0.5));
+  }
+
+  /** The continuous voxel indices of a point, on the slice that the reader sees. */
+  indexAt(point) {
+    const index = this.toPicture(point).map((position) => position - 0.5);
+    index.splice(this.axis, 0, this.shown.index);
+    return index;
+  }
+
+  /** The whole voxel at a point, or null beside the image. */
+  voxelAt(point) {
+    const voxel = this.indexAt(point).map(Math.round);
+    return voxel.every((index, i) => index >= 0 && index < state.scan.shape[i]) ? voxel : null;
+  }
+
+  probe(point) {
+    const [k, j, i] = this.voxelAt(point) ?? [];
+    return k === undefined ? null : get("probe", { k, j, i });
+  }
+
+  step(count) {
+    const index = clamp(state.cursor[this.axis] + count, 0, state.scan.shape[this.axis] - 1);
+    update({ cursor: state.cursor.with(this.axis, index) });
+  }
+
+  /** Brings the cursor back into sight when another view has moved it out. */
+  #follow() {
+    const { x, y } = this.screenOf(state.cursor);
+    const { clientWidth: width, clientHeight: height } = this.root;
+    const seen = x === clamp(x, EDGE_PX, width - EDGE_PX) && y === clamp(y, EDGE_PX, height - EDGE_PX);
+    if (this.zoom > 1 && width && !seen && !this.pointer) this.panBy(width / 2 - x, height / 2 - y);
+  }
+
+  drawMarks(context) {
+    const radius = Math.max(state.radiusMm * this.scale, 2);
+    if (state.contours) drawCrosshair(context, this.screenOf(state.cursor), 4000);
+    const liver = state.work.whole_body?.liver;
+    const offMm = liver && (liver[this.axis] - this.shown.index) * state.scan.spacing_mm[this.axis];
+    if (liver && Math.abs(offMm) < LIVER_RADIUS_MM) {
+      drawCircle(context, this.screenOf(liver), Math.sqrt(LIVER_RADIUS_MM ** 2 - offMm ** 2) * this.scale);
+    }
+    if (this.sketch) drawSketch(context, this.sketch, radius);
+    if (this.pointer && TOOLS[state.tool].shape === "stroke") drawCircle(context, this.pointer, radius);
+  }
+}

@@ -1,0 +1,38 @@
+// Sending the reader's steps, in order, and taking in the work that comes back.
+
+import { post } from "./api.js";
+import { here, say } from "./bubble.js";
+import { lesionNumbered, state, update } from "./store.js";
+
+let queue = Promise.resolve();
+
+/** Resolves to whether the step was taken. A refusal is shown where the reader clicked. */
+export function act(message) {
+  const at = here();
+  update({ pending: state.pending + 1 });
+  queue = queue.then(async () => {
+    try {
+      adopt(await post("act", JSON.stringify({ selected: state.selected, ...message })));
+      return true;
+    } catch (error) {
+      say(error.message, at);
+      update({ work: state.work }); // controls go back to what is true
+      return false;
+    } finally {
+      update({ pending: state.pending - 1 });
+    }
+  });
+  return queue;
+}
+
+export function adopt(work) {
+  const kept = work.lesions.some((row) => row.lesion === work.touched && row.status !== "removed");
+  update({ work, selected: kept ? work.touched : null });
+}
+
+export function goTo(number) {
+  update({ selected: number, cursor: lesionNumbered(number).voxel });
+}
+
+/** Resolves once every step so far has been answered. */
+export const settled = () => queue;

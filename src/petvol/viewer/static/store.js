@@ -1,0 +1,36 @@
+// The page's state, and who is told when part of it changes.
+
+export const state = {
+  scan: null, // fixed: geometry, unit, methods
+  work: null, // the server's last word on the lesions
+  selected: null, // a lesion's number
+  cursor: null, // the voxel that the views share
+  tool: "outline",
+  method: null,
+  radiusMm: 6,
+  ball: false,
+  window: [0, 1],
+  colours: "inverse",
+  ctWindow: null,
+  blend: 0.6,
+  contours: true,
+  probe: null, // what lies under the pointer
+  pending: 0, // steps sent and not yet answered
+};
+
+const watchers = [];
+
+export function update(changes) {
+  Object.assign(state, changes);
+  for (const [keys, react] of watchers) if (keys.some((key) => key in changes)) react();
+}
+
+/** Calls `react` now, and after each update of one of `keys`. */
+export function watch(keys, react) {
+  watchers.push([keys, react]);
+  react();
+}
+
+export function lesionNumbered(number) {
+  return state.work.lesions.find((row) => row.lesion === number);
+}

@@ -1,0 +1,117 @@
+"""What the page draws: pictures, with outlines in their pixels. Indices are upright."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from petvol.core import Floats, Image, Mask
+from petvol.report.pictures import ColourMap, data_uri, edge_path, png, slice_path, usual_top
+from petvol.report.projection import Projection, Projector
+from petvol.viewer.work import Work
+
+Json = dict[str, Any]
+
+_MOST_CT_PIXELS = 400_000
+_AIR_HU = -1000.0
+
+
+class Shading(NamedTuple):
+    low: float
+    top: float
+    colours: ColourMap = "grey"
+
+
+class Views:
+    def __init__(self, image: Image, ct: Image | None) -> None:
+        self._image, self._ct = image, ct
+        self._projector = Projector(image)
+        self.upright = self._projector.upright
+
+    def geometry(self) -> Json:
+        """The upright grid, and the block of it that the patient fills."""
+        grid, top = self.upright.grid, usual_top(self._image)
+        side, front = (Projection(self._projector, angle).body(top) for angle in (90, 0))
+        start, stop = [0, side.start, front.start], [grid.shape[0], side.stop, front.stop]
+        body = grid.clip(start * self._projector.block, stop * self._projector.block)
+        return {
+            "shape": grid.shape,
+            "spacing_mm": grid.spacing_mm.tolist(),
+            "body": [(span.start, span.stop) for span in body],
+            "top": top,
+        }
+
+    def slice(
+        self, work: Work, axis: int, index: int, shading: Shading, ct_shading: Shading | None
+    ) -> Json:
+        values = np.moveaxis(self._projector.array, axis, 0)[index]
+        outlines = [
+            label | {"path": path}
+            for label, mask in _masks(work)
+            if (path := slice_path(self.upright.mask(mask), axis, index))
+        ]
+        ct = self._ct and ct_shading and png(self._ct_slice(self._ct, axis, index), *ct_shading)
+        return {
+            "image": data_uri(png(values, *shading)),
+            "ct": ct and data_uri(ct),
+            "outlines": outlines,
+        }
+
+    def projection(self, work: Work, angle_deg: float, shading: Shading, cursor: list[int]) -> Json:
+        projection = Projection(self._projector, angle_deg)
+        outlines = []
+        for label, mask in _masks(work):
+            if label["kind"] in ("lesion", "removed"):
+                covered, top, left = projection.shadow(mask)
+                corner = (top, left + covered.shape[1])
+                outlines.append(label | {"path": edge_path(covered, top, left), "corner": corner})
+        return {
+            "image": data_uri(png(projection.values, *shading)),
+            "pixel_mm": projection.pixel_mm,
+            "letters": projection.letters,
+            "outlines": outlines,
+            "cursor": [int(at[0]) for at in projection.pixels(np.array([cursor]))],
+        }
+
+    def voxel_behind(self, angle_deg: float, row: int, column: int) -> list[int] | None:
+        """The voxel that a projection's pixel shows, if the pixel is on the picture."""
+        return Projection(self._projector, angle_deg).source_of(row, column)
+
+    def probe(self, voxel: list[int]) -> Json:
+        """What lies under the pointer."""
+        at = self.upright.grid.to_patient(voxel)
+        found = {"voxel": voxel, "at": at.tolist(), "value": self._projector.array.item(*voxel)}
+        if self._ct:
+            index = np.rint(self._ct.grid.to_index(at)).astype(int)
+            if ((index >= 0) & (index < self._ct.grid.shape)).all():
+                found["hu"] = self._ct.array.item(*index)
+        return found
+
+    def _ct_slice(self, ct: Image, axis: int, index: int) -> Floats:
+        """The CT over exactly the area of a PET slice, in pixels nearly as fine as its own."""
+        from scipy import ndimage
+
+        grid = self.upright.grid
+        sides = [i for i in range(3) if i != axis]
+        size_mm = (grid.shape * grid.spacing_mm)[sides]
+        pixel_mm = max(ct.grid.spacing_mm.min(), math.sqrt(size_mm.prod() / _MOST_CT_PIXELS))
+        shape = np.ceil(size_mm / pixel_mm).astype(int)
+        to_voxel = np.eye(4)[:, [axis, *sides, 3]]
+        to_voxel[sides, [1, 2]] = step = np.take(grid.shape, sides) / shape
+        to_voxel[[axis, *sides], 3] = index, *(step / 2 - 0.5)
+        to_ct = np.linalg.inv(ct.grid.affine) @ grid.affine @ to_voxel
+        sampled: Floats = ndimage.affine_transform(
+            ct.array, to_ct, output_shape=(1, *shape), order=1, cval=_AIR_HU
+        )[0]
+        return sampled
+
+
+def _masks(work: Work) -> Iterator[tuple[Json, Mask]]:
+    for entry in work.entries:
+        label = {"number": entry.number}
+        if entry.box:
+            yield label | {"kind": "box"}, entry.box
+        for overlay in entry.overlays:
+            yield label | {"kind": "overlay", "method": overlay.method}, overlay.mask
+        yield label | {"kind": "removed" if entry.removed else "lesion"}, entry.mask
