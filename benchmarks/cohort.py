@@ -69,10 +69,11 @@ def main() -> None:
             return seconds, megabytes
 
         print("| Scans | Workers | Time | Parent's peak memory |\n|---|---|---|---|")
-        (one_s, _), (two_s, small_mb) = run(small, 1), run(small, 2)
-        large_s, large_mb = run(10 * small, 2)
+        (small_one_s, _), (small_s, small_mb) = run(small, 1), run(small, 2)
+        (large_one_s, _), (large_s, large_mb) = run(10 * small, 1), run(10 * small, 2)
         again_s, _ = run(10 * small, 2)
-    print(f"\nTwo workers are {one_s / two_s:.2f} times as fast as one on {small} scans.")
+    print(f"\nTwo workers are {small_one_s / small_s:.2f} times as fast as one on {small} scans,")
+    print(f"and {large_one_s / large_s:.2f} times on {10 * small}.")
     print(f"Ten times the scans take {large_mb / small_mb:.2f} times the parent's memory.")
     print(f"The last row is a rerun with nothing to do: {again_s / large_s:.1%} of the time.")
 

@@ -171,6 +171,18 @@ def test_an_edited_mask_is_flagged_and_not_replaced_unasked(lab):
     assert lab.run(overwrite=True).processed == 1
 
 
+def test_an_input_is_never_among_what_is_replaced(lab):
+    lab.fill(1)
+    lab.run()
+    lab.write("id,scan,mask", "000,0.nii,out/scans/000/mask-t50.nii.gz")
+    with pytest.raises(PetvolError, match=r"Row 2: .* Copy it elsewhere"):
+        lab.run(overwrite=True)
+    lab.manifest = lab.out / "lesions.csv"
+    lab.write("id,scan,x,y,z", "000,../0.nii,0,0,0")
+    with pytest.raises(PetvolError, match="would replace"):
+        lab.run(overwrite=True)
+
+
 def test_a_folder_from_a_newer_petvol_is_refused(lab):
     lab.fill(1)
     lab.out.mkdir()

@@ -57,10 +57,10 @@ def test_a_plain_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "import mine\nfrom petvol.parallel import Runner\n"
-        "print(Runner(1).map(lambda n: mine.double(n) + 1, [1, 2]))"
+        "print(Runner(1).map(lambda n: print(n) or mine.double(n) + 1, [1, 2]))"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-    assert (done.stdout, done.stderr) == ("[3, 5]\n", "")
+    assert (done.stdout, done.stderr) == ("1\n2\n[3, 5]\n", "")
 
 
 def test_workers_end_with_a_parent_that_is_killed():

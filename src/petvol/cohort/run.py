@@ -64,8 +64,7 @@ def batch(
     if listed.ignored:
         log.warning("Columns that petvol ignores: %s.", ", ".join(listed.ignored))
     cases, out = listed.cases, Path(out).absolute()
-    if any((out / name).resolve() == Path(manifest).resolve() for name in FILES):
-        raise PetvolError(f"The results would replace {manifest}. Rename it, or change --out.")
+    _require_apart(Path(manifest), cases, out)
     outcomes = _missing(cases, out)
 
     with _claim(out):
@@ -84,12 +83,31 @@ def batch(
     return Summary(len(cases), len(cases) - reused - len(failures), reused, refused, failures)
 
 
+def _require_apart(manifest: Path, cases: Sequence[Case], out: Path) -> None:
+    """No input may lie where results are written and replaced, even with `overwrite`."""
+    if manifest.resolve() in (out.resolve() / name for name in FILES):
+        raise PetvolError(f"The results would replace {manifest}. Rename it, or change --out.")
+    results = (out / SCANS).resolve()
+    for case in cases:
+        for path in _inputs(case):
+            with suppress(OSError, RuntimeError, UnicodeError):  # `_missing` reports those
+                if path.resolve().is_relative_to(results):
+                    raise PetvolError(
+                        f"Row {case.row()}: {path} lies in {out / SCANS}, where results are "
+                        "written. Copy it elsewhere, or change --out."
+                    )
+
+
+def _inputs(case: Case) -> tuple[Path, ...]:
+    return case.request.scan, *fingerprint.masks(case.request)
+
+
 def _missing(cases: Sequence[Case], out: Path) -> dict[str, Outcome]:
     """Scans whose files are not there fail before any work. If that is all of them, so do we."""
     outcomes = {}
     for case in cases:
         try:
-            for path in (case.request.scan, *fingerprint.masks(case.request)):
+            for path in _inputs(case):
                 path.stat()
         except (OSError, UnicodeError) as error:
             reason = f"Cannot find {path} ({getattr(error, 'strerror', error)}). Check the path."
@@ -133,8 +151,8 @@ def _update_all(
     with closing(runner.stream(work, cases, "Scans")) as stream:
         for index, outcome in stream:
             case = cases[index]
-            if isinstance(outcome, Failure):
-                outcome = failed(case, out, outcome.reason)
+            if isinstance(outcome, Failure):  # of the worker, so it quotes no input
+                outcome = Outcome(failure=outcome.reason, failure_to_file=outcome.reason)
             _tell(case, outcome)
             if outcome.failure and shutil.disk_usage(out).free < _FULL_DISK_BYTES:
                 raise PetvolError(

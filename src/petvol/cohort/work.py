@@ -20,6 +20,7 @@ from petvol.pipeline import Request
 THUMBNAIL = "thumbnail.svg"
 SCAN_RECORD = "batch-scan"
 
+_COLUMNS_FOR_FLAGS = {"--organ": "the column contour", "--resample": "yes in the column resample"}
 _UID = re.compile(r"\d+(\.\d+){5,}")
 
 
@@ -46,12 +47,14 @@ def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
 
 
 def failed(case: Case, out: Path, reason: str) -> Outcome:
-    reason = in_column_terms(reason).replace("--organ", "the column contour")
-    reason = reason.replace("--resample", "yes in the column resample")
+    reason = in_column_terms(reason)
+    for flag, column in _COLUMNS_FOR_FLAGS.items():
+        reason = reason.replace(flag, column)
     stand_ins = _private_words(case.request) | {str(out / case.folder): case.folder}
-    private = "|".join(map(re.escape, sorted(stand_ins, key=len, reverse=True)))
-    public = _UID.sub("<UID>", re.sub(private, lambda word: stand_ins[word[0]], reason))
-    return Outcome(failure=reason, failure_to_file=public)
+    public = reason
+    for words in sorted(stand_ins, key=len, reverse=True):
+        public = public.replace(words, stand_ins[words])
+    return Outcome(failure=reason, failure_to_file=_UID.sub("<UID>", public))
 
 
 def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
@@ -82,15 +85,15 @@ def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
 
 def _private_words(request: Request) -> dict[str, str]:
     """What an error may quote of the input, and what stands for it in a file."""
-    words = {str(mask): "<mask>" for mask in fingerprint.masks(request)}
+    scan = request.scan
+    words = {}
     with suppress(PetvolError, OSError):
-        for file in fingerprint.scan_files(request.scan):
+        for file in scan.parent.iterdir() if scan.is_file() else fingerprint.scan_files(scan):
             words[str(file)] = "<a file of the scan>"
             if volume_format(file):
                 words[file.name] = "<a file of the scan>"
-        words |= {
-            repr(series.description): "<description>" for series in io.list_series(request.scan)
-        }
+        words |= {repr(series.description): "<description>" for series in io.list_series(scan)}
     if series := request.reading.get("series"):
         words[repr(series)] = "<series>"
-    return words | {str(request.scan): "<scan>"}
+    words |= dict.fromkeys(map(str, fingerprint.masks(request)), "<mask>")
+    return words | {str(scan): "<scan>"}

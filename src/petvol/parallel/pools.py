@@ -21,6 +21,7 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+_WORKER_ENVIRONMENT = _ONE_THREAD | {"PYTHONUNBUFFERED": "1"}  # or what they print dies with them
 _CONNECT_TIMEOUT_S = 10
 
 
@@ -59,7 +60,7 @@ class LocalPool:
 
         idle = next((one for one, last in self._last_call.items() if last.done()), None)
         executor = idle or loky.ProcessPoolExecutor(
-            1, initializer=_follow_parent, initargs=(self._lifeline,), env=_ONE_THREAD
+            1, initializer=_follow_parent, initargs=(self._lifeline,), env=_WORKER_ENVIRONMENT
         )
         try:
             future: Future[Any] = executor.submit(call)

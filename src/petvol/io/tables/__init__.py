@@ -3,7 +3,6 @@
 from petvol.io.tables.reader import Table, read_table
 from petvol.io.tables.row import Row
 from petvol.io.tables.scans import (
-    READING_ALIASES,
     READING_COLUMNS,
     in_column_terms,
     read_options,
@@ -12,7 +11,6 @@ from petvol.io.tables.scans import (
 from petvol.io.tables.writer import write_csv
 
 __all__ = [
-    "READING_ALIASES",
     "READING_COLUMNS",
     "Row",
     "Table",

@@ -31,7 +31,7 @@ _SPELLINGS = {
     for name, headings in _SHAPING_SUV.items()
     for heading in (name.replace("_", " "), *headings)
 }
-READING_ALIASES = _SPELLINGS | {"units": "unit", "injected activity mbq": "dose_mbq"}
+_ALIASES = _SPELLINGS | {"units": "unit", "injected activity mbq": "dose_mbq"}
 _WITH_A_UNIT = {
     "weight_kg": r"weight (in )?(kgs?|lbs?|pounds|g)\b",
     "height_cm": r"height (in )?(c?m|in|inches)\b",
@@ -47,7 +47,7 @@ def read_scan_table(
 ) -> Table:
     """`read_table`, with the reading columns too. One that is misspelt is refused, not ignored."""
     table = read_table(
-        path, required, (*optional, *READING_COLUMNS), READING_ALIASES | dict(aliases or {})
+        path, required, (*optional, *READING_COLUMNS), _ALIASES | dict(aliases or {})
     )
     for heading in table.ignored:
         words = re.sub(r"[\W_]+", " ", heading.lower()).strip()
