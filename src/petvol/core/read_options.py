@@ -18,7 +18,9 @@ class ReadOptions(TypedDict, total=False):
     unit: str | None
     """What the stored values are: SUVbw (or SUV), SUVlbm, SUVibw, SUVbsa, Bq/mL, kBq/mL, counts."""
     weight_kg: float | None
+    """The patient's weight."""
     height_cm: float | None
+    """The patient's height, for lean mass and surface area."""
     sex: str | None
     """M, F or O, which takes the mean of both formulas."""
     dose_mbq: float | None
@@ -28,3 +30,4 @@ class ReadOptions(TypedDict, total=False):
     scan_time: str | None
     """The time that the values are decay-corrected to, usually the start of the scan."""
     half_life_s: float | None
+    """The radionuclide's half-life: 6586.2 for F-18, 4062.6 for Ga-68."""

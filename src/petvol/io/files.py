@@ -22,8 +22,9 @@ def os_errors(action: str, path: StrPath) -> Iterator[None]:
         yield
     except OSError as error:
         advice = "free space and permissions" if action == "write" else "permissions"
+        cause = error.strerror or type(error).__name__
         raise PetvolError(
-            f"Cannot {action} {path}: {error.strerror or error}. Check the path and its {advice}."
+            f"Cannot {action} {path}: {cause}. Check the path and its {advice}."
         ) from error
 
 

@@ -2,10 +2,11 @@
 
 import math
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -95,15 +96,10 @@ def last_line(error: Exception) -> str:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Drop warnings, and what C libraries print straight to the standard error stream."""
-    with (
-        _redirecting,
-        warnings.catch_warnings(action="ignore"),
-        Path(os.devnull).open("wb") as bin_,
-    ):
-        saved = os.dup(_STDERR)
-        os.dup2(bin_.fileno(), _STDERR)
-        try:
-            yield
-        finally:
-            os.dup2(saved, _STDERR)
-            os.close(saved)
+    with _redirecting, warnings.catch_warnings(action="ignore"), ExitStack() as undo:
+        if sys.__stderr__:  # a windowed program has none
+            saved = os.dup(_STDERR)
+            undo.callback(os.close, saved)
+            undo.callback(os.dup2, saved, _STDERR)
+            os.dup2(undo.enter_context(Path(os.devnull).open("wb")).fileno(), _STDERR)
+        yield

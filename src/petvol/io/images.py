@@ -75,7 +75,7 @@ def _read_volume(path: Path, given: Given) -> Image:
     facts = Facts(
         unit=unit,
         suv_kind=kind or kind_of(unit),
-        unit_problem="The file does not say what its values are. State it with --unit.",
+        unit_problem=f"The file's unit is {unit}. State what its values are with --unit.",
     )
     (factor,), unit, source = scale([facts], given)
     if factor != 1:

@@ -35,13 +35,19 @@ def read_mask_pair(
     first: StrPath, second: StrPath, image: Image | None = None, *, resample: bool = False
 ) -> tuple[Masks, Masks]:
     """Two files' masks on one grid: the image's, or else one that the files themselves give."""
-    if image is None:
-        with reading(Path(first)):
-            from petvol.io.dicom.contours import grid_of_pair
-
-            grid = grid_of_pair(Path(first), Path(second))
-    on = image or grid
+    on = image or _own_grid(Path(first), Path(second))
     return read_masks(first, on, resample=resample), read_masks(second, on, resample=resample)
+
+
+def _own_grid(first: Path, second: Path) -> Grid:
+    if label_map := next(filter(volume_format, (first, second)), None):
+        from petvol.io.volumes import VolumeFile
+
+        with reading(label_map):
+            return VolumeFile(label_map).grid
+    from petvol.io.dicom.contours import grid_of_segs
+
+    return grid_of_segs(first, second)
 
 
 def _read(
@@ -71,7 +77,7 @@ def _place(path: Path, masks: Masks, grid: Grid, resample: bool) -> Masks:
     if resample:
         placed = {name: resample_mask(mask, grid, clip=True) for name, mask in masks.items()}
         if any(masks.values()) and not any(placed.values()):
-            raise PetvolError(f"Every contour of {path} lies off the image. Give this scan's own.")
+            raise off_image(path, next(name for name, mask in masks.items() if mask))
         return placed
     placed = {}
     for name, mask in masks.items():

@@ -106,5 +106,5 @@ def reindex(mask: Mask, grid: Grid) -> Mask | None:
 def off_image(path: StrPath, name: str) -> PetvolError:
     return PetvolError(
         f"The contour {name!r} of {path} lies off the image, in whole or in part. "
-        "Give the scan that it was drawn on, or --resample to keep the part that is on this one."
+        "Give the scan that it was drawn on, or --resample to keep any part that is on this one."
     )

@@ -24,6 +24,10 @@ _NIFTI_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "
 _NIFTI_TYPES |= {1024: "i8", 1280: "u8"}
 _NOTE = "ITK_FileNotes"  # NIfTI's `descrip`; an ordinary field in the other two formats
 _NOTE_VERSION = 1
+_COMPRESSED = re.compile(  # the whole header of a file whose compressed voxels follow it
+    rb"NRRD(?:.+\n)*?encoding: gz.*\n(?:.+\n)*\n(?=\x1f)"
+    rb"|(?:.+\n)*?CompressedData = True\s+(?:.+\n)*?ElementDataFile = LOCAL\r?\n"
+)
 
 
 class VolumeFile:
@@ -60,11 +64,24 @@ class VolumeFile:
     def read(self, frame: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]:
         if self._format == NIFTI:
             return self._read_nifti(frame, dtype)
+        self._check_stream()
         image = self._reader.Execute()
         view = sitk.GetArrayViewFromImage(image)
         if view.ndim == 4:
             view = view[frame] if image.GetDimension() == 4 else view[..., frame]
         return np.array(view, dtype=dtype)
+
+    def _check_stream(self) -> None:
+        """SimpleITK ignores the checksum of compressed NRRD and MHA, so damage would pass."""
+        with self.path.open("rb") as file:
+            if not (header := _COMPRESSED.match(file.read(2**20))):
+                return
+            file.seek(header.end())
+            stream = zlib.decompressobj(wbits=47)  # gzip or zlib
+            while (chunk := file.read(2**14)) and not stream.eof:
+                stream.decompress(chunk)
+        if not stream.eof:
+            raise damaged(self.path, "it ends before its last voxel")
 
     def _read_nifti(self, frame: int, dtype: DTypeLike | None) -> NDArray[Any]:
         """SimpleITK would fill a truncated file with zeros, and zero infinities, unasked."""

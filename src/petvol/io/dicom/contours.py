@@ -1,6 +1,6 @@
 """Finding a SEG or a structure set, and telling whether it belongs to an image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +11,12 @@ from petvol.io.dicom.header import Header, Instance
 from petvol.io.dicom.rtstruct_reader import read_structures
 from petvol.io.dicom.seg_reader import Segmentation
 from petvol.io.dicom.series import find_instances
-from petvol.io.formats import volume_format
+from petvol.io.guard import reading
 
 
 def read_contours(
     path: Path, grid: Grid | None, series: DicomSeries | None, clip: bool
-) -> Iterator[tuple[str, Mask]]:
+) -> Iterable[tuple[str, Mask]]:
     instance = _find(path)
     drawn_on_it = bool(series and _check_belongs(instance, series))
     if instance.header.text("Modality") == "SEG":
@@ -26,20 +26,20 @@ def read_contours(
     return read_structures(instance, grid, drawn_on_it, clip)
 
 
-def grid_of_pair(first: Path, second: Path) -> Grid:
-    """A grid for two contour files: a label map's, or else one that holds both SEGs' frames."""
-    if label_map := next(filter(volume_format, (first, second)), None):
-        from petvol.io.volumes import VolumeFile
-
-        return VolumeFile(label_map).grid
-    instances = [_find(first), _find(second)]
-    if any(instance.header.text("Modality") != "SEG" for instance in instances):
-        raise _needs_scan(first if instances[0].header.text("Modality") != "SEG" else second)
-    if len({instance.header.text("FrameOfReferenceUID") for instance in instances}) > 1:
+def grid_of_segs(first: Path, second: Path) -> Grid:
+    """The first SEG's grid, extended to hold the second's frames."""
+    grids, frames = [], set()
+    for path in (first, second):
+        with reading(path):
+            if (instance := _find(path)).header.text("Modality") != "SEG":
+                raise _needs_scan(path)
+            grids.append(Segmentation(instance).grid)
+            frames.add(instance.header.text("FrameOfReferenceUID"))
+    if len(frames) > 1:
         raise PetvolError(
             f"{first} and {second} are in different frames of reference. Give two of one scan."
         )
-    grid, other = (Segmentation(instance).grid for instance in instances)
+    grid, other = grids
     index = np.rint(grid.to_index([*grid.corners, *other.corners])).astype(int)
     return grid.crop(tuple(map(slice, index.min(axis=0), index.max(axis=0) + 1)))
 
@@ -59,7 +59,8 @@ def _find(path: Path) -> Instance:
         raise PetvolError(
             f"{path} holds {len(found)} contour files. Give one, such as {found[0].path}."
         )
-    found[0].require_whole()
+    if found[0].broken:
+        raise found[0].damage()
     return found[0]
 
 

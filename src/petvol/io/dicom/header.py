@@ -9,18 +9,19 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from pydicom import DataElement, Dataset, dcmread
 from pydicom.charset import convert_encodings
-from pydicom.datadict import DicomDictionary, keyword_dict
+from pydicom.datadict import dictionary_has_tag, dictionary_VR, keyword_dict
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.filereader import data_element_generator
 from pydicom.multival import MultiValue
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, ImplicitVRLittleEndian
 
+from petvol.core import PetvolError
 from petvol.io.guard import damaged
 
 Key = str | int
@@ -28,9 +29,16 @@ Key = str | int
 
 _PREAMBLE = 132
 _HEAD_BYTES = 16384
+_UNDEFINED_LENGTH = 0xFFFF_FFFF
+_AFTER_META = 0x0003_0000
 _PIXEL_GROUP = 0x7FE0_0008
 _ASCII_VRS = {"CS", "DA", "DS", "DT", "IS", "TM", "UI", "UN"}
 _DATETIME = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)?(\d\d(?:\.\d*)?)?([+-]\d{4})?")
+
+
+@cache
+def _standard_vr(tag: int) -> str:
+    return dictionary_VR(tag) if dictionary_has_tag(tag) else "UN"
 
 
 class _Element:
@@ -44,7 +52,7 @@ class _Element:
 
     def convert(self, header: "Header") -> tuple[Any, ...]:
         raw = self.raw
-        vr = raw.VR if raw.VR not in (None, "UN") else DicomDictionary.get(int(raw.tag), ["UN"])[0]
+        vr = raw.VR if raw.VR not in (None, "UN") else _standard_vr(int(raw.tag))
         if isinstance(raw.value, bytes) and vr in _ASCII_VRS:
             text = raw.value.decode("latin-1").strip("\0 ")
             return tuple(part.strip() for part in text.split("\\")) if text else ()
@@ -78,7 +86,8 @@ class Header:
 
     def text(self, key: Key) -> str:
         values = self.values(key)
-        return str(values[0]).strip() if values else ""
+        text = str(values[0]).strip() if values else ""
+        return text if text.isprintable() else "".join(filter(str.isprintable, text))
 
     def numbers(self, key: Key) -> tuple[float, ...]:
         try:
@@ -109,7 +118,7 @@ class Header:
 
     def inner(self) -> "list[Header]":
         """The first item of each public sequence."""
-        known = (tag for tag in self.elements if DicomDictionary.get(tag, [""])[0] == "SQ")
+        known = (tag for tag in self.elements if _standard_vr(tag) == "SQ")
         return [self.item(tag) for tag in known]
 
 
@@ -140,15 +149,15 @@ class Instance:
     """Where plain little-endian pixels start, if they can be read straight from the file."""
     broken: bool = False
 
-    def require_whole(self) -> None:
-        if self.broken:
-            raise damaged(self.path, "its header cannot be read to the end")
+    def damage(self) -> PetvolError:
+        return damaged(self.path, "its header cannot be read to the end")
 
 
 class HeaderReader:
     """Reads many files, and remembers the elements that it last saw."""
 
     def __init__(self) -> None:
+        # By its first eight bytes: an element's encoding, its tag, and the element.
         self._seen: dict[bytes, tuple[bytes, int, _Element]] = {}
 
     def read(self, path: Path) -> Instance | None:
@@ -176,7 +185,7 @@ class HeaderReader:
     def _read_plain(self, file: BinaryIO, head: bytes, instance: Instance) -> bool:
         """Read a little-endian file that is as its meta group says. `False` for any other."""
         header = instance.header
-        start = self._read_elements(file, head, _PREAMBLE, False, 0x0003_0000, header)
+        start = self._read_elements(file, head, _PREAMBLE, False, _AFTER_META, header)
         syntax = header.text("TransferSyntaxUID")
         implicit = syntax == ImplicitVRLittleEndian
         looks_explicit = head[start + 4 : start + 6].isalpha()
@@ -186,9 +195,8 @@ class HeaderReader:
             return False
         end = self._read_elements(file, head, start, implicit, _PIXEL_GROUP, header)
         last = next(reversed(header.elements.values())).raw
-        instance.broken = (
-            isinstance(last.value, bytes) and len(last.value) < last.length < 2**32 - 1
-        )
+        if isinstance(last, RawDataElement):
+            instance.broken = len(last.value or b"") < last.length < _UNDEFINED_LENGTH
         file.seek(end)
         opening = file.read(8 if implicit else 12)
         if opening.startswith(b"\xe0\x7f\x10\0") and not opening.endswith(b"\xff" * 4):
@@ -212,6 +220,6 @@ class HeaderReader:
                 return at
             tag, end = int(raw.tag), file.tell()
             elements[tag] = _Element(raw)
-            if end <= len(head):
+            if end < len(head):  # so it was not cut short
                 seen[opening] = head[at:end], tag, elements[tag]
             at = end

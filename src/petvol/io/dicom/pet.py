@@ -135,7 +135,7 @@ def _times(header: Header, drug: Header) -> Times:
         made_by_ge=made_by_ge,
         unverified_maker=not (made_by_ge or _VERIFIED.search(maker)),
         injection=_moment(drug, "RadiopharmaceuticalStartDateTime", header),
-        injection_clock=clock and clock.time(),
+        injection_clock=clock.time() if clock else None,
     )
 
 

@@ -5,11 +5,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
-from pydicom.dataset import FileMetaDataset
-from pydicom.uid import ExplicitVRLittleEndian, PositronEmissionTomographyImageStorage, generate_uid
+from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
 
 from petvol.core import Image, PetvolError, Unit
-from petvol.io.dicom.writing import UTF_8, VERSION, dataset, decimals, fit_text, plane_of
+from petvol.io.dicom.writing import VERSION, dataset, decimals, encode, fit_text, plane_of
 from petvol.io.files import StrPath, new_folder
 from petvol.io.suv.decay import mean_time_s
 
@@ -42,8 +41,6 @@ def write_pet_series(
         SeriesInstanceUID=generate_uid(entropy_srcs=[*content, "series"]),
         FrameOfReferenceUID=generate_uid(entropy_srcs=[*content, "frame"]),
     )
-    made.file_meta = FileMetaDataset()
-    made.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
     with new_folder(folder, overwrite=overwrite) as draft:
         for index, plane in enumerate(image.array):
             (made.RescaleSlope,) = decimals([(float(np.abs(plane).max()) or 1) * bq_ml / 32767])
@@ -51,7 +48,7 @@ def write_pet_series(
             made.ImagePositionPatient = decimals(image.grid.to_patient([index, 0, 0]))
             made.InstanceNumber = made.ImageIndex = index + 1
             made.SOPInstanceUID = generate_uid(entropy_srcs=[*content, str(index)])
-            made.save_as(draft / f"{index + 1:04d}.dcm", enforce_file_format=True)
+            (draft / f"{index + 1:04d}.dcm").write_bytes(encode(made))
 
 
 def _series(image: Image, duration_s: float) -> dict[str, Any]:
@@ -72,7 +69,6 @@ def _series(image: Image, duration_s: float) -> dict[str, Any]:
         **{f"{event}Date": f"{_SCAN:%Y%m%d}" for event in events},
         **{f"{event}Time": f"{_SCAN:%H%M%S}" for event in events},
         **plane_of(image),
-        "SpecificCharacterSet": UTF_8,
         "SOPClassUID": PositronEmissionTomographyImageStorage,
         "Modality": "PT",
         "ImageType": ["ORIGINAL", "PRIMARY"],

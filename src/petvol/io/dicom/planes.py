@@ -14,7 +14,7 @@ from petvol.core import PetvolError
 from petvol.io.dicom.header import Header, Instance
 from petvol.io.guard import damaged, last_line
 
-# GDCM would be tried first for these, and it can abort the process on a damaged stream.
+# Named, so that no other plug-in that happens to be installed is tried on a damaged stream.
 _DECODERS = (
     dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls")
     | dict.fromkeys(uid.JPEG2000TransferSyntaxes, "pylibjpeg")
@@ -97,6 +97,8 @@ def _decode(instance: Instance, indices: list[int]) -> Iterator[NDArray[Any]]:
             yield from dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)[indices]
         else:
             plugin = _DECODERS.get(syntax, "")
+            if syntax in uid.JPEGTransferSyntaxes:
+                from petvol.io.dicom.jpeg import PLUGIN as plugin
             yield from iter_pixels(dataset, indices=indices, raw=True, decoding_plugin=plugin)
     except MemoryError:
         raise

@@ -16,7 +16,7 @@ from petvol.io.guard import quiet, reading
 from petvol.io.suv.body import kind_of
 
 _PET = Code("44136-0", "LN", "PET unspecified body region")
-_DEVICE = Code("121007", "DCM", "Device")
+_DEVICE = hd.sr.CodedConcept("121007", "DCM", "Device")
 _ACTIVITY = Code("110821", "DCM", "Nuclear Medicine Tomographic Activity")
 _VOLUME = Code("118565006", "SCT", "Volume"), Code("ml", "UCUM", "milliliter")
 _DIAMETER = Code("103339001", "SCT", "Long Axis"), Code("mm", "UCUM", "millimeter")

@@ -5,13 +5,24 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from pydicom import Dataset
+from pydicom.charset import default_encoding
+from pydicom.datadict import keyword_dict
 from pydicom.dataelem import RawDataElement
-from pydicom.dataset import FileMetaDataset
-from pydicom.tag import Tag
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_sequence_item
+from pydicom.tag import BaseTag
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
 from petvol.core import Image, Mask
-from petvol.io.dicom.writing import VERSION, Reference, dataset, decimals, fit_text, save
+from petvol.io.dicom.writing import (
+    VERSION,
+    Reference,
+    dataset,
+    decimals,
+    fit_text,
+    save,
+    used_planes,
+)
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet
 from petvol.io.polygons import outline
@@ -55,9 +66,7 @@ def write_rtstruct(
         )
         for number, (name, mask) in enumerate(masks.items(), 1):
             _add_region(made, source, number, name, mask)
-    made.file_meta = FileMetaDataset()
-    made.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian  # explicit VR caps a contour at 64 kB
-    save(made, path, overwrite)
+    save(made, path, overwrite, ImplicitVRLittleEndian)  # explicit VR caps a contour at 64 kB
 
 
 def _frame_of_reference(source: Reference) -> Dataset:
@@ -98,26 +107,32 @@ def _add_region(made: Dataset, source: Reference, number: int, name: str, mask: 
 
 def _contours(source: Reference, mask: Mask) -> Iterator[Dataset]:
     grid = source.image.grid
-    first, *corner = (s.start for s in mask.window)
-    for index, pixels in enumerate(mask.block, first):
-        image = source.slice(index)
+    corner, steps = [s.start for s in mask.window[1:]], grid.affine[:3, 1:3].T
+    for index, pixels in used_planes(mask):
+        shared = [
+            _raw("ContourImageSequence", _sequence(source.slice(index))),
+            _raw("ContourGeometricType", b"CLOSED_PLANAR"),
+            _raw("ContourSlabThickness", decimals(grid.spacing_mm[:1])[0].encode()),
+        ]
         for polygon in outline(pixels):
-            points = (polygon + corner) @ grid.affine[:3, 1:3].T + source.series.positions[index]
-            contour = encoded(
-                ContourGeometricType="CLOSED_PLANAR",
-                ContourSlabThickness=decimals(grid.spacing_mm[:1])[0],
-                NumberOfContourPoints=str(len(points)),
-                ContourData="\\".join(decimals(points.round(4).ravel().tolist())),
+            points = (polygon + corner) @ steps + source.series.positions[index]
+            count = _raw("NumberOfContourPoints", b"%d" % len(points))
+            data = _raw(
+                "ContourData", "\\".join(decimals(points.round(4).ravel().tolist())).encode()
             )
-            contour.ContourImageSequence = [image]
+            contour = Dataset({element.tag: element for element in (*shared, count, data)})
+            contour.set_original_encoding(True, True, default_encoding)
             yield contour
 
 
-def encoded(**texts: str) -> Dataset:
-    """An item of ready-made ASCII values, which pydicom writes without parsing each number."""
-    item = Dataset()
-    item.set_original_encoding(True, True, item._character_set)
-    for keyword, text in texts.items():
-        tag, value = Tag(keyword), text.encode() + b" " * (len(text) % 2)
-        item[tag] = RawDataElement(tag, None, len(value), value, 0, True, True)
-    return item
+def _raw(keyword: str, value: bytes) -> RawDataElement:
+    """A ready-made element, which pydicom writes without parsing each number in it."""
+    value += b" " * (len(value) % 2)
+    return RawDataElement(BaseTag(keyword_dict[keyword]), None, len(value), value, 0, True, True)
+
+
+def _sequence(item: Dataset) -> bytes:
+    buffer = DicomBytesIO()
+    buffer.is_implicit_VR = buffer.is_little_endian = True
+    write_sequence_item(buffer, item, [default_encoding])
+    return buffer.getvalue()

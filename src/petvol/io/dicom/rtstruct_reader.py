@@ -1,6 +1,5 @@
 """Reading a structure set: even-odd fill by voxel centre, on the nearest slice."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from petvol.io.guard import damaged
 from petvol.io.polygons import fill
 from petvol.io.resampling import off_image
 
-_CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
+_UNCLOSED = ("POINT", "OPEN_PLANAR", "OPEN_NONPLANAR")
 _SLAB_THICKNESS = 0x3006_0044
 _THICKEST_MM = 10
 _SAME_PLANE_SLICES = 0.04
@@ -19,39 +18,54 @@ _SAME_PLANE_SLICES = 0.04
 
 def read_structures(
     instance: Instance, grid: Grid, drawn_on_it: bool, clip: bool
-) -> Iterator[tuple[str, Mask]]:
+) -> list[tuple[str, Mask]]:
     """Each region that encloses a volume, or has no contours. Points and lines are left out."""
-    header, path = instance.header, instance.path
-    if not header.items("StructureSetROISequence") or not header.items("ROIContourSequence"):
-        raise PetvolError(f"{path} holds no contours. Export the structure set again.")
+    path, regions = instance.path, _regions(instance)
+    polygons = [[grid.to_index(_points(path, c)) for c in contours] for _, contours in regions]
+    every = [polygon for own in polygons for polygon in own]
+    axes = _slicing(path, every)
+    slice_mm = float(grid.spacing_mm[axes[0]])
+    stated_mm = next((c.positive(_SLAB_THICKNESS) for _, own in regions for c in own), None)
+    if drawn_on_it:
+        thickness = 1.0
+    elif stated_mm:
+        thickness = stated_mm / slice_mm
+    else:
+        thickness = _thickness(_planes([polygon[:, axes] for polygon in every])[0], slice_mm)
+    names = [name for name, _ in regions]
+    off = [name for name, own in zip(names, polygons, strict=True) if _is_off(own, grid, axes[0])]
+    masks = [_rasterise(own, grid, axes, thickness) for own in polygons]
+    if off and not (clip and any(masks)):
+        raise off_image(path, off[0])
+    return list(zip(names, masks, strict=True))
+
+
+def _regions(instance: Instance) -> list[tuple[str, list[Header]]]:
+    """The name and the closed contours of each region."""
+    header = instance.header
+    rois = header.items("StructureSetROISequence")
     drawn = {
         roi.number("ReferencedROINumber"): roi.items("ContourSequence")
         for roi in header.items("ROIContourSequence")
     }
-    closed = {
-        number: [c for c in contours if c.text("ContourGeometricType") in _CLOSED]
-        for number, contours in drawn.items()
-    }
-    polygons = {n: [grid.to_index(_points(path, c)) for c in cs] for n, cs in closed.items()}
-    every = [polygon for group in polygons.values() for polygon in group]
-    axes = _slicing(path, every)
-    slice_mm = float(grid.spacing_mm[axes[0]])
-    stated_mm = next((c.positive(_SLAB_THICKNESS) for cs in closed.values() for c in cs), None)
-    if drawn_on_it or stated_mm:
-        thickness = 1.0 if drawn_on_it or not stated_mm else stated_mm / slice_mm
-    else:
-        thickness = _thickness(_planes([p[:, axes] for p in every])[0], slice_mm)
-    for roi in header.items("StructureSetROISequence"):
-        number = roi.number("ROINumber")
-        name, own = roi.text("ROIName") or roi.text("ROINumber"), polygons.get(number)
-        if own:
-            points = np.concatenate(own)
-            off = np.abs(points - (np.array(grid.shape) - 1) / 2) - np.array(grid.shape) / 2
-            if not clip and (off.max() > 0.5 or off[:, axes[0]].max() > 0.01):
-                raise off_image(path, name)
-            yield name, _rasterise(own, grid, axes, thickness)
-        elif not drawn.get(number):
-            yield name, Mask.empty(grid)
+    if not (rois and drawn):
+        raise PetvolError(f"{instance.path} holds no contours. Export the structure set again.")
+    regions = []
+    for roi in rois:
+        contours = drawn.get(roi.number("ROINumber"), ())
+        closed = [c for c in contours if c.text("ContourGeometricType") not in _UNCLOSED]
+        if closed or not contours:
+            regions.append((roi.text("ROIName") or roi.text("ROINumber"), closed))
+    return regions
+
+
+def _is_off(polygons: list[Doubles], grid: Grid, axis: int) -> bool:
+    """Whether a contour lies past the end slices, or reaches a voxel centre beside the image."""
+    if not polygons:
+        return False
+    half = np.array(grid.shape) / 2
+    beyond = np.abs(np.concatenate(polygons) + 0.5 - half) - half
+    return bool(beyond.max() > 0.5 or beyond[:, axis].max() > 0.01)
 
 
 def _points(path: Path, contour: Header) -> Doubles:
@@ -98,6 +112,8 @@ def _thickness(heights: Doubles, slice_mm: float) -> float:
 
 def _rasterise(polygons: list[Doubles], grid: Grid, axes: list[int], thickness: float) -> Mask:
     """Each slice takes the nearest plane of contours, if it lies within that plane's slab."""
+    if not polygons:
+        return Mask.empty(grid)
     points = np.concatenate(polygons)
     reach = np.eye(3)[axes[0]] * max(thickness, 1) / 2
     window = grid.clip(
@@ -107,7 +123,7 @@ def _rasterise(polygons: list[Doubles], grid: Grid, axes: list[int], thickness: 
     heights, groups = _planes([(polygon - start)[:, axes] for polygon in polygons])
     block = np.zeros([s.stop - s.start for s in window], dtype=bool)
     slices = block.transpose(axes)
-    # The nudge settles a slice that lies midway between two planes.
+    # The nudge settles a slice midway between two planes; the second rule, uneven gaps.
     distance = np.abs(np.arange(len(slices))[:, None] + 1e-3 - heights)
     nearest = distance.min(axis=1)
     covered = nearest <= thickness / 2

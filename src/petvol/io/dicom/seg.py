@@ -1,15 +1,27 @@
 """Writing a binary DICOM segmentation, through highdicom."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import highdicom as hd
 import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset
+from pydicom.pixels.utils import pack_bits
 from pydicom.sr.coding import Code
 from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
 
 from petvol.core import Image, Mask
-from petvol.io.dicom.writing import VERSION, Reference, dataset, decimals, fit_text, plane_of, save
+from petvol.io.dicom.writing import (
+    VERSION,
+    Reference,
+    dataset,
+    decimals,
+    fit_text,
+    plane_of,
+    save,
+    used_planes,
+)
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet
 
@@ -29,17 +41,10 @@ def write_seg(
     """Write masks, which lie on the grid of the DICOM image `reference`, as a SEG."""
     source = Reference(reference)
     source.check(masks)
-    grid = reference.grid
-    used = {
-        index
-        for mask in masks.values()
-        for index, pixels in enumerate(mask.block, mask.window[0].start)
-        if pixels.any()
-    }
-    slices = sorted(used) or [0]
+    slices = sorted({index for mask in masks.values() for index, _ in used_planes(mask)}) or [0]
     with quiet():
         made = hd.seg.Segmentation(
-            source_images=[stand_in(source, index) for index in slices],
+            source_images=[_stand_in(source, index) for index in slices],
             pixel_array=_pixels(list(masks.values()), slices),
             segmentation_type="BINARY",
             segment_descriptions=[_describe(n, name, method) for n, name in enumerate(masks, 1)],
@@ -53,43 +58,36 @@ def write_seg(
             device_serial_number="0",
             series_description=fit_text(f"petvol {method}"),
             content_label="PETVOL",
-            pixel_measures=hd.PixelMeasuresSequence(
-                [float(s) for s in decimals(grid.spacing_mm[1:])],
-                *[float(*decimals(grid.spacing_mm[:1]))] * 2,
-            ),
         )
+        # highdicom would take the spacing from the slices in use, which may have gaps.
+        measures = made.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+        measures.SpacingBetweenSlices = measures.SliceThickness
         _refer_to_source(made, source)
+        if made.Rows * made.Columns < 8:
+            _repack(made, list(masks.values()))
     save(made, path, overwrite)
 
 
-def _pixels(masks: list[Mask], slices: list[int]) -> np.ndarray:
+def _pixels(masks: list[Mask], slices: list[int]) -> NDArray[Any]:
     """The masks on those slices: as one label map, or as a channel each if they overlap."""
     shape = (len(slices), *masks[0].grid.shape[1:])
+    planes = [
+        (label, np.s_[slices.index(index), mask.window[1], mask.window[2]], pixels)
+        for label, mask in enumerate(masks, 1)
+        for index, pixels in used_planes(mask)
+    ]
     labels = np.zeros(shape, np.min_scalar_type(len(masks)))
-    places = []
-    for label, mask in enumerate(masks, 1):
-        rows = [
-            i
-            for i, index in enumerate(slices)
-            if mask.window[0].start <= index < mask.window[0].stop
-        ]
-        if not rows:
-            places.append(None)
-            continue
-        place = (slice(rows[0], rows[-1] + 1), *mask.window[1:])
-        block = mask.block[np.take(slices, rows) - mask.window[0].start]
-        labels[place][block] = label
-        places.append((place, block))
+    for label, place, pixels in planes:
+        labels[place][pixels] = label
     if np.count_nonzero(labels) == sum(mask.voxels for mask in masks):
         return labels
     channels = np.zeros((*shape, len(masks)), dtype=bool)
-    for channel, placed in enumerate(places):
-        if placed:
-            channels[(*placed[0], channel)] = placed[1]
+    for label, place, pixels in planes:
+        channels[..., label - 1][place] = pixels
     return channels
 
 
-def stand_in(source: Reference, index: int) -> Dataset:
+def _stand_in(source: Reference, index: int) -> Dataset:
     """A slice as highdicom wants it, whatever the source lacks. Its UID is its index."""
     return dataset(
         **source.context,
@@ -109,10 +107,21 @@ def _refer_to_source(made: Dataset, source: Reference) -> None:
         for frame in made.PerFrameFunctionalGroupsSequence
         for derivation in frame.DerivationImageSequence
     )
-    for holder in (made, *derivations):
-        for item in holder.get("SourceImageSequence", []):
-            item.update(source.slice(int(item.ReferencedSOPInstanceUID.rpartition(".")[2])))
+    items = [item for holder in (made, *derivations) for item in holder.SourceImageSequence]
+    indices = [int(item.ReferencedSOPInstanceUID.rpartition(".")[2]) for item in items]
+    for item, index in zip(items, indices, strict=True):
+        item.update(source.slice(index))
     made.ReferencedSeriesSequence[0].ReferencedInstanceSequence = source.instances()
+
+
+def _repack(made: Dataset, masks: list[Mask]) -> None:
+    """highdicom wrongly pads frames of less than a byte."""
+    planes = []
+    for frame in made.PerFrameFunctionalGroupsSequence:
+        mask = masks[frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1]
+        index = mask.grid.voxel_at(frame.PlanePositionSequence[0].ImagePositionPatient)[0]
+        planes.append(mask.array[index])
+    made.PixelData = pack_bits(np.ravel(planes))
 
 
 def _describe(number: int, name: str, method: str) -> hd.seg.SegmentDescription:

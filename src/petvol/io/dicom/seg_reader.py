@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from petvol.core import Bools, Doubles, Grid, Mask, PetvolError
+from petvol.core import Bools, Doubles, Grid, Ints, Mask, PetvolError
 from petvol.core.grid import enclose, relative
 from petvol.io.dicom.header import Instance
 from petvol.io.dicom.planes import planes_of, stored_values
@@ -13,8 +13,11 @@ from petvol.io.guard import damaged
 
 
 class Segmentation:
-    """A SEG and the grid of its frames. Empty frames are left out, so that takes a guess at the
-    slice spacing, which the grid of the `image` helps with."""
+    """A SEG and the grid of its frames.
+
+    Empty frames are left out, and the stated slice spacing is often absent or wrong, so the first
+    spacing that fits every frame is taken. The grid of the `image` offers one.
+    """
 
     def __init__(
         self, instance: Instance, image: Grid | None = None, drawn_on_it: bool = False
@@ -24,7 +27,7 @@ class Segmentation:
         heights = points @ axes[:, 0]
         origin, heights = points[heights.argmin()], heights - heights.min()
         header, gaps = self._planes[0].header, np.diff(np.unique(heights.round(2)))
-        image_mm = image and float(np.abs(axes[:, 0] @ image.affine[:3, :3]).max())
+        image_mm = float(np.abs(axes[:, 0] @ image.affine[:3, :3]).max()) if image else None
         guesses = (
             image_mm if drawn_on_it else None,
             header.positive("SpacingBetweenSlices"),
@@ -32,17 +35,12 @@ class Segmentation:
             header.positive("SliceThickness"),
             gaps.min() if gaps.size else None,
         )
-        for step_mm in filter(None, guesses):
-            self._slices = _count_steps(heights, step_mm)
-            last = int(self._slices.max())
-            step_mm = (
-                heights.max() / last
-                if last and abs(heights.max() - last * step_mm) > tolerance_mm(step_mm)
-                else step_mm
-            )
+        for guess_mm in filter(None, guesses):
+            self._slices, step_mm = _count_steps(heights, guess_mm)
             expected = origin + np.outer(self._slices * step_mm, axes[:, 0])
             if np.abs(expected - points).max() <= 1.5 * tolerance_mm(step_mm):
-                self.grid = grid_from(self._planes[0], axes, last + 1, step_mm, origin)
+                count = self._slices.max() + 1
+                self.grid = grid_from(self._planes[0], axes, count, step_mm, origin)
                 return
         raise PetvolError(
             f"The frames of {instance.path} lie on no regular grid. Export it again, on one."
@@ -80,10 +78,14 @@ class Segmentation:
                 raise damaged(str(plane), "it belongs to no segment")
 
 
-def _count_steps(heights: Doubles, step_mm: float) -> np.ndarray:
-    """Each height in whole steps, gap by gap, so that a rounded step does not add up."""
+def _count_steps(heights: Doubles, step_mm: float) -> tuple[Ints, float]:
+    """Each height in whole steps, and the step, corrected if its rounding adds up."""
     levels, level_of = np.unique(heights, return_inverse=True)
-    return np.r_[0, np.rint(np.diff(levels) / step_mm).cumsum()].astype(int)[level_of]
+    steps = np.r_[0, np.rint(np.diff(levels) / step_mm).cumsum()].astype(int)
+    drift_mm = abs(levels[-1] - steps[-1] * step_mm)
+    if tolerance_mm(step_mm) < drift_mm < 0.01 * levels[-1]:
+        step_mm = levels[-1] / steps[-1]
+    return steps[level_of], step_mm
 
 
 def _join(parts: list[Mask], grid: Grid) -> Mask:

@@ -8,12 +8,14 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from pydicom.uid import UID
+
 from petvol.core import PetvolError
 from petvol.io.dicom.header import Header, HeaderReader, Instance
 from petvol.io.dicom.pet import attenuation_corrected
 from petvol.io.dicom.planes import Plane, planes_of
 from petvol.io.formats import volume_format
-from petvol.io.guard import MAX_FILES, damaged
+from petvol.io.guard import MAX_FILES
 
 _DICOMDIR = "1.2.840.10008.1.3.10"
 _NOT_SCANS = {"SEG", "RTSTRUCT", "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG", "RWV", "DOC"}
@@ -42,26 +44,27 @@ class Series:
 
     @cached_property
     def header(self) -> Header:
-        return max((i.header for i in self.instances[:3]), key=lambda h: len(h.elements))
+        """The fullest, in case one is cut short."""
+        return max((i.header for i in self.instances), key=lambda h: len(h.elements))
 
     @cached_property
     def planes(self) -> list[Plane]:
-        modality = self.header.text("Modality")
-        suspects = [i for i in self.unreadable if i.header.text("Modality") in ("", modality)]
+        suspects = [i for i in self.unreadable if _may_be_of(i.header, self.header)]
         suspects += [i for i in self.instances if i.broken or not i.header.values("BitsAllocated")]
         if suspects:
-            raise damaged(suspects[0].path, "its header cannot be read to the end")
+            raise suspects[0].damage()
         return [plane for instance in self.instances for plane in planes_of(instance)]
 
     @property
     def summary(self) -> SeriesSummary:
+        places: Counter[object]
         try:
             places = Counter(p.header.numbers("ImagePositionPatient") for p in self.planes)
         except PetvolError:
-            places = Counter((float(n),) for n in range(len(self.instances)))
+            places = Counter(range(len(self.instances)))
         return SeriesSummary(
             number=self.header.text("SeriesNumber"),
-            description="".join(filter(str.isprintable, self.header.text("SeriesDescription"))),
+            description=self.header.text("SeriesDescription"),
             modality=self.header.text("Modality"),
             uid=self.header.text("SeriesInstanceUID"),
             slices=len(places),
@@ -81,7 +84,9 @@ class Series:
 
 def find_instances(path: Path, *, nested: bool = True) -> list[Instance]:
     """The DICOM files in a folder, or the one file given."""
-    files = sorted(islice(_files(path, nested), MAX_FILES + 1)) if path.is_dir() else [str(path)]
+    files = (
+        sorted(islice(files_under(path, nested), MAX_FILES + 1)) if path.is_dir() else [str(path)]
+    )
     if len(files) > MAX_FILES:
         raise PetvolError(f"{path} holds over {MAX_FILES:,} files. Give one scan's folder.")
     reader, instances = HeaderReader(), []
@@ -94,7 +99,7 @@ def find_instances(path: Path, *, nested: bool = True) -> list[Instance]:
     return instances
 
 
-def _files(folder: str | Path, nested: bool) -> Iterator[str]:
+def files_under(folder: str | Path, nested: bool) -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.startswith("."):
@@ -102,7 +107,7 @@ def _files(folder: str | Path, nested: bool) -> Iterator[str]:
             if entry.is_file():
                 yield entry.path
             elif nested and entry.is_dir() and not _leads_back(entry):
-                yield from _files(entry.path, nested)
+                yield from files_under(entry.path, nested)
 
 
 def _leads_back(entry: os.DirEntry[str]) -> bool:
@@ -124,34 +129,32 @@ def find_series(path: Path) -> list[Series]:
                 i for i in nearby if i.header.text("SeriesInstanceUID") == uid
             ] or instances
     groups: dict[str, list[Instance]] = {}
+    unreadable = []
     for instance in instances:
-        if instance.header.text("Modality") not in _NOT_SCANS:
-            whole = instance.header.values("Rows") and instance.header.text("SeriesInstanceUID")
-            groups.setdefault(
-                instance.header.text("SeriesInstanceUID") if whole else "", []
-            ).append(instance)
-    strays = groups.pop("", [])
-    unreadable = [i for i in strays if not _is_of_another_kind(i)]
+        header = instance.header
+        if header.text("Modality") in _NOT_SCANS:
+            continue
+        if header.values("Rows"):
+            groups.setdefault(header.text("SeriesInstanceUID"), []).append(instance)
+        elif not _is_of_another_kind(header):
+            unreadable.append(instance)
     if unreadable and not groups:
-        raise damaged(unreadable[0].path, "its header cannot be read to the end")
+        raise unreadable[0].damage()
     if not groups:
         raise PetvolError(f"There is no DICOM image in {path}. {_hint(path)}")
-    return [
-        Series(members, [i for i in unreadable if _may_be_of(i, uid)])
-        for uid, members in groups.items()
-    ]
+    return [Series(members, unreadable) for members in groups.values()]
 
 
-def _is_of_another_kind(stray: Instance) -> bool:
+def _is_of_another_kind(stray: Header) -> bool:
     """Whether a file without an image is meant to have none, like raw data or a protocol."""
-    from pydicom.uid import UID
-
-    kind = UID(stray.header.text("MediaStorageSOPClassUID") or stray.header.text("SOPClassUID"))
-    return bool(stray.header.text("Modality")) and "Image Storage" not in kind.name
+    kind = UID(stray.text("SOPClassUID"))
+    return bool(stray.text("Modality")) and "Image Storage" not in kind.name
 
 
-def _may_be_of(stray: Instance, series_uid: str) -> bool:
-    return series_uid.startswith(stray.header.text("SeriesInstanceUID"))  # it may be cut short
+def _may_be_of(stray: Header, series: Header) -> bool:
+    """Whether what is left of a header agrees with a series'. Its last value may be cut short."""
+    keys = ("MediaStorageSOPClassUID", "Modality", "SeriesInstanceUID")
+    return all(series.text(key).startswith(stray.text(key)) for key in keys)
 
 
 def _hint(path: Path) -> str:

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
+from io import BytesIO
 from typing import Any
 
 from pydicom import Dataset, dcmread
-from pydicom.uid import generate_uid
+from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 
-from petvol.core import Image, Mask, PetvolError
+from petvol.core import Bools, Image, Mask, PetvolError
 from petvol.io.files import StrPath, new_file
 from petvol.io.formats import not_dicom
 from petvol.io.guard import directions, quiet, reading
 
-UTF_8 = "ISO_IR 192"
 VERSION = version("petvol")
 
+_UTF_8 = "ISO_IR 192"
 _ALWAYS = (
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PositionReferenceIndicator"),
     *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
@@ -24,7 +25,8 @@ _IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
 
 def dataset(**attributes: Any) -> Dataset:
     made = Dataset()
-    made.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(made, keyword, value)
     return made
 
 
@@ -35,7 +37,7 @@ def decimals(numbers: Iterable[float]) -> list[str]:
 
 def fit_text(text: str, size: int = 64) -> str:
     """Text as one DICOM value of at most `size` bytes."""
-    plain = "".join(c if c.isprintable() else " " for c in text.replace("\\", "/"))
+    plain = "".join(c if c.isprintable() else " " for c in text.replace("\\", "-"))
     return plain.encode()[:size].decode(errors="ignore").strip() or "unnamed"
 
 
@@ -96,7 +98,25 @@ class Reference:
         return item
 
 
-def save(made: Dataset, path: StrPath, overwrite: bool) -> None:
-    made.SpecificCharacterSet = UTF_8
-    with new_file(path, overwrite=overwrite) as draft, quiet():
-        made.save_as(draft, enforce_file_format=True)
+def used_planes(mask: Mask) -> list[tuple[int, Bools]]:
+    """The index of each slice that holds part of the mask, and that part within its window."""
+    return [
+        (i, pixels) for i, pixels in enumerate(mask.block, mask.window[0].start) if pixels.any()
+    ]
+
+
+def encode(made: Dataset, syntax: UID = ExplicitVRLittleEndian) -> bytes:
+    made.SpecificCharacterSet = _UTF_8
+    made.ensure_file_meta()
+    made.file_meta.TransferSyntaxUID = syntax
+    buffer = BytesIO()
+    with quiet():
+        made.save_as(buffer, enforce_file_format=True)
+    return buffer.getvalue()
+
+
+def save(
+    made: Dataset, path: StrPath, overwrite: bool, syntax: UID = ExplicitVRLittleEndian
+) -> None:
+    with new_file(path, overwrite=overwrite) as draft:
+        draft.write_bytes(encode(made, syntax))

@@ -112,7 +112,7 @@ def uptake_s(
         clock = injection.time() if isinstance(injection, datetime) else injection
         seconds = (reference - datetime.combine(reference.date(), clock)).total_seconds()
         seconds += _DAY_S * (seconds < _EARLIEST_S)
-    if not max(_EARLIEST_S, -50 * half_life_s) <= seconds <= 5 * half_life_s:
+    if not _EARLIEST_S <= seconds <= 5 * half_life_s:
         raise NoSuvError(
             f"The uptake time comes to {seconds / 60:,.0f} min, which is not between -60 min and "
             "five half-lives (RadiopharmaceuticalStartTime, 0018,1072). "

@@ -1,6 +1,7 @@
 """The user's read options, checked and parsed."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -21,6 +22,11 @@ _UNITS = {unit.lower().replace("/", ""): (unit, 1.0) for unit in Unit if unit !=
     "cnts": (Unit.COUNTS, 1.0),
 }
 _SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", "o": "O", "other": "O"}
+_CHOICES: dict[str, tuple[Mapping[str, object], str]] = {
+    "suv": ({kind: kind for kind in NORMS}, ", ".join(NORMS)),
+    "unit": (_UNITS, "SUVbw, SUVlbm, SUVibw, SUVbsa, Bq/mL, kBq/mL or counts"),
+    "sex": (_SEXES, "M, F or O"),
+}
 _RANGES = {
     "frame": (1, 1e6),
     "weight_kg": (0.001, 999),
@@ -88,11 +94,7 @@ def _parse(name: str, text: str) -> object:
     elif name == "series":
         return text
     else:
-        choices, expected = {
-            "suv": ({kind: kind for kind in NORMS}, ", ".join(NORMS)),
-            "unit": (_UNITS, "SUVbw, SUVlbm, SUVibw, SUVbsa, Bq/mL, kBq/mL or counts"),
-            "sex": (_SEXES, "M, F or O"),
-        }[name]
+        choices, expected = _CHOICES[name]
         if choice := choices.get(re.sub(r"[\s/_-]", "", text.lower())):
             return choice
     raise PetvolError(f"{flag(name)} cannot be {text!r}. Give {expected}.")

@@ -1,6 +1,7 @@
 """Each slice's factor to SUV, worked out from that slice's own facts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from petvol.core import NoSuvError, PetvolError, Source, Unit
@@ -27,14 +28,19 @@ def scale(slices: Sequence[Facts], given: Given) -> Scaling:
     try:
         factors = {facts: converter.factor(facts) for facts in dict.fromkeys(slices)}
     except NoSuvError as error:
-        if asked := given.among(*_DOSE_OPTIONS, *_BODY_OPTIONS) + ["--suv"] * (given.suv != "bw"):
+        unit = given.unit or slices[0].unit
+        uncorrected_suv = unit.is_suv and not converter.restate(slices[0]).attenuation_corrected
+        asked = given.among(*_DOSE_OPTIONS, *_BODY_OPTIONS, *["unit"] * uncorrected_suv)
+        if asked := asked + ["--suv"] * (given.suv != "bw"):
             raise NoSuvError(f"{', '.join(asked)} cannot take effect. {error}") from error
         if len({facts.unit for facts in slices}) > 1 and not given.unit:
             raise PetvolError(
                 f"The slices differ in unit, and some give no SUV. {error}"
             ) from error
         source = _Converter(slices, given).describe(no_suv_reason=str(error))
-        return Scaling([given.unit_scale] * len(slices), given.unit or slices[0].unit, source)
+        if uncorrected_suv:
+            unit, source = Unit.UNKNOWN, replace(source, suv_kind=None)
+        return Scaling([given.unit_scale] * len(slices), unit, source)
     return Scaling([factors[f] for f in slices], NORMS[given.suv].unit, converter.describe())
 
 

@@ -1,0 +1,248 @@
+"""Reading label maps, structure sets and segmentations that other programs wrote."""
+
+import highdicom as hd
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from dicom_builders import item, oblique, save, slices, strings
+from hypothesis import given
+from hypothesis import strategies as st
+from pydicom import uid
+from pydicom.dataset import FileMetaDataset
+
+import petvol
+from petvol import Grid, Image, Mask, PetvolError, io
+
+GRID = Grid.axial((8, 10, 12), (3, 2, 2))
+FRAME = "1.2.826.0.1.3680043.8.498.2"
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    return petvol.read(save(slices(np.ones(GRID.shape), GRID), tmp_path_factory.mktemp("scan")))
+
+
+def square(z, low=3, high=9):
+    """Holds 3x3 voxel centres by default."""
+    return [(low, low, z), (high, low, z), (high, high, z), (low, high, z)]
+
+
+def structure_set(path, regions, frame=FRAME, refers_to=None, kind="CLOSED_PLANAR"):
+    def contour(points):
+        made = item(ContourGeometricType=kind, ContourData=strings(np.ravel(points)))
+        if refers_to:
+            made.ContourImageSequence = [item(ReferencedSOPInstanceUID=refers_to)]
+        return made
+
+    made = item(
+        SOPClassUID=uid.RTStructureSetStorage,
+        SOPInstanceUID=uid.generate_uid(),
+        Modality="RTSTRUCT",
+        StructureSetROISequence=[
+            item(ROINumber=n, ROIName=name, ReferencedFrameOfReferenceUID=frame)
+            for n, (name, _) in enumerate(regions)
+        ],
+        ROIContourSequence=[
+            item(ReferencedROINumber=n, ContourSequence=[contour(p) for p in polygons])
+            for n, (_, polygons) in reversed(list(enumerate(regions)))
+        ],
+    )
+    made.file_meta = FileMetaDataset()
+    made.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    made.save_as(path := path / "rs.dcm", enforce_file_format=True)
+    return path
+
+
+def voxels(masks):
+    return {name: mask.voxels for name, mask in masks.items()}
+
+
+def test_nested_contours_make_a_hole(image, tmp_path):
+    ring = [square(3, 1, 11), square(3, 5, 7)]
+    path = structure_set(tmp_path, [("ring", ring), ("ring", [square(6)]), ("empty", [])])
+    assert voxels(petvol.read_masks(path, image)) == {"ring": 24, "ring (2)": 9, "empty": 0}
+
+
+def test_points_are_no_masks(image, tmp_path):
+    path = structure_set(tmp_path, [("isocentre", [[(1, 1, 3)]])], kind="POINT")
+    assert petvol.read_masks(path, image) == {}
+
+
+@pytest.mark.parametrize(
+    ("heights", "expected"),
+    [
+        (np.arange(2, 14), [1, 2, 3, 4]),  # a CT of 1 mm slices: no cancelling out
+        ([4.2, 9.2, 14.2], [1, 2, 3, 4, 5]),  # a CT of 5 mm slices: no stripes
+        ([3.2, 9.2, 15.2], [1, 2, 3, 4, 5, 6]),
+        ([1.5, 4.5, 7.5], [0, 1, 2]),  # midway between our slices
+        ([3, 12], [1, 4]),  # two islands
+    ],
+)
+def test_contours_drawn_on_other_slices(image, tmp_path, heights, expected):
+    path = structure_set(tmp_path, [("a", [square(z) for z in heights])])
+    per_slice = petvol.read_masks(path, image)["a"].array.sum(axis=(1, 2))
+    assert per_slice.tolist() == [9 * (index in expected) for index in range(8)]
+
+
+def test_a_structure_set_belongs_by_frame_or_by_references(image, tmp_path):
+    regions, ours = [("a", [square(3)])], image.source.dicom.instance_uids[1]
+    for frame, refers_to in ((FRAME, "1.2.3"), ("1.2.3", ours)):
+        path = structure_set(tmp_path, regions, frame, refers_to)
+        assert voxels(petvol.read_masks(path, image)) == {"a": 9}
+    for refers_to in ("1.2.3", None):
+        with pytest.raises(PetvolError, match="another scan"):
+            petvol.read_masks(structure_set(tmp_path, regions, "1.2.3", refers_to), image)
+    with pytest.raises(PetvolError, match="no grid of its own"):
+        petvol.read_masks(path)
+
+
+@pytest.mark.parametrize(("polygon", "kept"), [(square(40), 9), (square(6, -7, 3), 9 + 4)])
+def test_a_contour_off_the_image_is_refused(image, tmp_path, polygon, kept):
+    path = structure_set(tmp_path, [("a", [square(3), polygon])])
+    with pytest.raises(PetvolError, match=r"'a' .* off the image"):
+        petvol.read_masks(path, image)
+    assert voxels(petvol.read_masks(path, image, resample=True)) == {"a": kept}
+
+
+def test_a_contour_wholly_off_the_image_is_always_refused(image, tmp_path):
+    with pytest.raises(PetvolError, match="off the image"):
+        petvol.read_masks(structure_set(tmp_path, [("a", [square(90)])]), image, resample=True)
+
+
+def test_tilted_contours_are_refused(image, tmp_path):
+    path = structure_set(tmp_path, [("a", [[(3, 3, 3), (9, 3, 9), (9, 9, 9)]])])
+    with pytest.raises(PetvolError, match="tilted"):
+        petvol.read_masks(path, image)
+
+
+@given(order=st.permutations(range(3)), flips=st.sets(st.integers(0, 2)))
+def test_the_same_voxels_in_another_order_are_accepted(tmp_path_factory, order, flips):
+    grid = oblique((3, 4, 5))
+    inside = np.random.default_rng(0).random(grid.shape) < 0.3
+    affine = grid.affine.copy()
+    for axis in flips:
+        affine[:, 3] += affine[:, axis] * (grid.shape[axis] - 1)
+        affine[:, axis] *= -1
+    stored = np.flip(inside, tuple(flips)).transpose(order)
+    other = Grid(stored.shape, affine[:, [*order, 3]])
+    path = tmp_path_factory.mktemp("mask") / "mask.nii"
+    io.write_labels([Mask.from_array(stored, other)], other, path)
+    assert np.array_equal(petvol.read_masks(path, grid)["1"].array, inside)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        Grid.axial(GRID.shape, (3, 2, 2), (0.8, 0, 0)),
+        Grid.axial((6, 8, 8), (3, 2, 2), (2, 2, 3)),
+        Grid.axial((24, 30, 36), (1, 2 / 3, 2 / 3), (-2 / 3, -2 / 3, -1)),
+    ],
+    ids=["shifted", "cropped", "finer"],
+)
+def test_another_grid_is_refused_unless_told_to_resample(image, tmp_path, other):
+    box = petvol.Box((3, 3, 4.5), (9, 9, 13.5))
+    io.write_labels([box.on(other)], other, path := tmp_path / "mask.nrrd")
+    with pytest.raises(PetvolError, match=r"another grid.*--resample"):
+        petvol.read_masks(path, image)
+    assert np.array_equal(
+        petvol.read_masks(path, image, resample=True)["1"].array, box.on(GRID).array
+    )
+
+
+@pytest.mark.parametrize("value", [0.5, -1, np.nan, np.inf])
+def test_what_is_no_label_map_is_refused(tmp_path, value):
+    io.write_image(Image(np.full(GRID.shape, value), GRID), path := tmp_path / "mask.nii")
+    with pytest.raises(PetvolError, match="no label map"):
+        petvol.read_masks(path)
+
+
+def test_slicer_segments_keep_their_names_and_may_overlap(tmp_path):
+    layers = np.zeros((2, 3, 4, 2), np.uint8)
+    layers[0, :, :, 0], layers[1, 0, :, 0], layers[:, 0, 0, 1] = 1, 2, 1
+    made = sitk.GetImageFromArray(layers, isVector=True)
+    for n, fields in enumerate([("liver", 0, 1), ("node", 0, 2), ("tumour", 1, 1)]):
+        for key, value in zip(("Name", "Layer", "LabelValue"), fields, strict=True):
+            made.SetMetaData(f"Segment{n}_{key}", str(value))
+    sitk.WriteImage(made, path := tmp_path / "a.seg.nrrd")
+    assert voxels(petvol.read_masks(path)) == {"liver": 12, "node": 4, "tumour": 2}
+
+
+def test_a_fractional_seg_is_cut_at_one_half(image, tmp_path):
+    share = np.random.default_rng(0).choice([0, 0.3, 0.7], GRID.shape)
+    share[[0, 2, 4, 5, 6, 7]] = 0
+    sources = [pydicom.dcmread(file) for file in image.source.dicom.files]
+    for source in sources:
+        source.update(
+            dict.fromkeys(
+                ("PatientBirthDate", "AccessionNumber", "StudyID", "StudyDate", "StudyTime")
+            )
+        )
+    lesion = pydicom.sr.coding.Code("52988006", "SCT", "Lesion")
+    segment = hd.seg.SegmentDescription(1, "a", lesion, lesion, "MANUAL")
+    made = hd.seg.Segmentation(
+        sources, share, "FRACTIONAL", [segment], "1.2.3", 1, "1.2.4", 1, "a", "b", "c", "d"
+    )
+    made.save_as(path := tmp_path / "seg.dcm")
+    assert np.array_equal(petvol.read_masks(path, image)["a"].array, share > 0.5)
+
+
+def test_sarcoma_structure_sets_give_their_nifti_masks(data):
+    cases = sorted((data / "sarcoma" / "dicom").iterdir())
+    assert len(cases) == 15
+    for case in cases:
+        twin = data / "sarcoma" / "nifti" / case.name / "PET_mask.nii.gz"
+        scan = petvol.read(case / "PET" / "image")
+        (ours,) = petvol.read_masks(case / "PET" / "mask", scan).values()
+        (theirs,) = petvol.read_masks(twin, scan, resample=True).values()
+        assert theirs.voxels == np.count_nonzero(sitk.GetArrayFromImage(sitk.ReadImage(twin)))
+        assert np.array_equal(ours.array, theirs.array), case.name
+        pair = io.read_mask_pair(case / "PET" / "mask", twin)
+        assert np.array_equal(*(mask.array for masks in pair for mask in masks.values()))
+
+
+@pytest.mark.parametrize(
+    ("seg", "scan", "twins", "counts"),
+    [
+        ("liver.dcm", "ct-3slice", ["liver_seg"], [107_098]),
+        ("23x38x3/seg/label.seg", "23x38x3/image", ["23x38x3/nrrd/label"], [322]),
+        ("23x38x3/seg/label.seg", "23x38x3/multiframe", ["23x38x3/nrrd/label"], [322]),
+        ("24x38x3/seg/label.seg", "24x38x3/image", ["24x38x3/nrrd/label"], None),
+        ("sparse-labelmap-noppv.dcm", "24x38x3/image", ["sparse_labelmap_noppv_seg"], None),
+        ("sparse-labelmap-ppv5.dcm", "24x38x3/image", ["sparse_labelmap_ppv5_seg"], None),
+        (
+            "partial_overlaps.dcm",
+            "ct-3slice",
+            [f"partial_overlaps-{n}" for n in (1, 2, 3)],
+            [9602, 11888, 10743, 6693, 4713],
+        ),
+    ],
+)
+def test_dcmqi_segmentations_give_their_twins(data, seg, scan, twins, counts):
+    folder = data / "seg-dcmqi"
+    scan = petvol.read(folder / scan)
+    masks = list(petvol.read_masks(folder / seg, scan).values())
+    labels = [sitk.GetArrayFromImage(sitk.ReadImage(folder / f"{twin}.nrrd")) for twin in twins]
+    for number, mask in enumerate(masks, 1):
+        assert np.array_equal(mask.array, np.any(np.equal(labels, number), axis=0))
+    assert [mask.voxels for mask in masks] == (counts or [np.equal(labels, 1).sum()])
+    alone = petvol.read_masks(folder / seg).values()
+    assert [m.volume_ml for m in alone] == pytest.approx([m.volume_ml for m in masks], rel=1e-4)
+
+
+def test_rt_utils_files_load_or_are_refused_by_the_rule(data):
+    folder = data / "rtstruct-rt-utils"
+    scan = petvol.read(folder / "mock_data")
+    assert petvol.read_masks(folder / "mock_data" / "rt.dcm", scan)["ROI-1"].voxels > 0
+    for name in (
+        "mock_data/invalid_reference_rt",
+        "mock_data/non_existent_reference_rt",
+        "empty/dummy_rt",
+    ):
+        with pytest.raises(PetvolError, match="off the image"):  # they go on past its two slices
+            petvol.read_masks(folder / f"{name}.dcm", scan)
+        assert len(petvol.read_masks(folder / f"{name}.dcm", scan, resample=True)) == 4
+    with pytest.raises(PetvolError, match="another scan"):
+        petvol.read_masks(folder / "mock_data" / "rt.dcm", petvol.read(folder / "oriented_data"))
+    with pytest.raises(PetvolError, match="no thickness"):
+        petvol.read(folder / "one_slice_data")
