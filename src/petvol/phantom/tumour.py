@@ -11,7 +11,8 @@ from petvol.phantom.shapes import Blob, Grown, Shape, Union, Waves, as_point
 
 TUMOUR_KINDS = ("smooth", "irregular", "uneven", "two-level", "necrotic", "beside-organ")
 
-_LEAST_CONTRAST = 1.8
+# Living tumour stays visible: above its background, and not far below its own typical uptake.
+_LEAST_CONTRAST, _LEAST_SHARE = 1.8, 0.3
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def tumour(
         raise PetvolError(f"There is no tumour '{kind}'. Choose from {', '.join(TUMOUR_KINDS)}.")
     shape = _outline(rng, kind, centre, diameter_mm)
     radius = diameter_mm / 2
-    floor = min(uptake, _LEAST_CONTRAST * background)
+    floor = np.clip(_LEAST_CONTRAST * background, _LEAST_SHARE * uptake, uptake)
     texture = Waves.random(rng, min(diameter_mm, 40) * rng.uniform(0.5, 3))
     unevenness = rng.uniform(0.12, 0.45) if kind == "uneven" else max(0, rng.normal(0, 0.09))
     if kind != "smooth":  # large tumours are patchier
@@ -49,13 +50,13 @@ def tumour(
     if kind in ("two-level", "necrotic"):
         hot = kind == "two-level"
         offset = direction(rng) * radius * rng.uniform(0, 0.7 if hot else 0.25)
-        size = diameter_mm * (rng.uniform(0.35, 0.75) if hot else rng.uniform(0.35, 0.9))
+        size = diameter_mm * (rng.uniform(0.35, 0.75) if hot else rng.uniform(0.35, 1))
         inner = blob(rng, as_point(centre + offset), size, 0.15, rng.uniform(0, 0.12))
         if hot:
             inner_ratio = rng.uniform(1.4, 3.2)
             uptake /= inner_ratio ** rng.uniform(0, 0.7)
         else:
-            inner_ratio, rim_mm = rng.uniform(0, 0.55), max(3, radius * rng.uniform(0.12, 0.35))
+            inner_ratio, rim_mm = rng.uniform(0, 0.55), max(3, radius * rng.uniform(0.08, 0.35))
 
     def level(points: Floats) -> Floats:
         values = np.maximum(uptake * np.exp(np.float32(unevenness) * texture(points)), floor)
@@ -113,7 +114,7 @@ def _outline(rng: np.random.Generator, kind: str, centre: Point, diameter_mm: fl
     if kind != "irregular":
         roughness = max(0, rng.normal(0, 0.03) if kind == "smooth" else rng.normal(0.04, 0.06))
         roughness += np.interp(diameter_mm, [40, 90], [0, 0.1]) * rng.random()
-        return blob(rng, centre, diameter_mm, rng.uniform(0, 0.28), roughness)
+        return blob(rng, centre, diameter_mm, rng.uniform(0.05, 0.28), roughness)
     if rng.random() < 0.6:
         return blob(rng, centre, diameter_mm, rng.uniform(0.05, 0.35), rng.uniform(0.07, 0.22))
     lobes = [blob(rng, centre, 0.85 * diameter_mm, 0.2, rng.uniform(0, 0.1))]
