@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -23,6 +24,8 @@ _EXTRAS = {"starlette": "viewer", "uvicorn": "viewer", "dask": "cluster", "distr
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0, 1 for a failure, or 2 for a mistyped command."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no error
     try:
         _app()(sys.argv[1:] if arguments is None else arguments)
     except CycloptsError as error:

@@ -8,25 +8,23 @@ import numpy as np
 
 from petvol import io
 from petvol.core import Grid, Image, Mask
-from petvol.pipeline import Finding, Layer, Request, Result
+from petvol.pipeline import Finding, Layer, Result
 from petvol.pipeline.clicks import by_number
 from petvol.pipeline.contours import union
 
 
-def contour_files(request: Request, layer: str) -> dict[str, str]:
-    """The name of each file that a request asks for, by kind."""
-    dicom = set(request.formats) - {"nifti"}
-    if "sr" in dicom:
-        dicom.add("seg")  # a measurement report points at its segmentation
-    volumes = ("mask", "pet-mask") if request.ct else ("mask",)
+def contour_files(layer: str) -> dict[str, str]:
+    """The name of every file that a layer can have, by kind."""
+    volumes = ("mask", "pet-mask", "fraction", "subvolumes")
     return {kind: f"{kind}-{layer}.nii.gz" for kind in volumes} | {
-        kind: f"{kind}-{layer}.dcm" for kind in sorted(dicom)
+        kind: f"{kind}-{layer}.dcm" for kind in ("seg", "rtstruct", "sr")
     }
 
 
 def write_contours(result: Result, layer: Layer, folder: Path) -> None:
-    image, findings = result.image, layer.findings
-    path = {kind: folder / name for kind, name in contour_files(result.request, layer.name).items()}
+    """DICOM files leave out a lesion with no voxels, and a layer with none at all has no file."""
+    image, findings, formats = result.image, layer.findings, set(result.request.formats)
+    path = {kind: folder / name for kind, name in contour_files(layer.name).items()}
     reference, lesions = image, by_number(image, findings)
     masks = [lesion.mask for lesion in lesions]
     if result.ct:
@@ -34,20 +32,18 @@ def write_contours(result: Result, layer: Layer, folder: Path) -> None:
         reference = result.ct
         masks = [io.resample_mask(each.mask, reference.grid, each.fraction) for each in lesions]
     io.write_labels(masks, reference.grid, path["mask"])
-    _write_fraction(findings, image.grid, folder / f"fraction-{layer.name}.nii.gz")
-    _write_subvolumes(findings, image.grid, folder / f"subvolumes-{layer.name}.nii.gz")
+    _write_fraction(findings, image.grid, path["fraction"])
+    _write_subvolumes(findings, image.grid, path["subvolumes"])
 
-    if not any(finding.mask for finding in findings):
-        return  # DICOM cannot say "no contour"; the table does
-    names = _distinct_names(findings)
-    if "rtstruct" in path:
-        named = {name: masks[f.number - 1] for name, f in zip(names, findings, strict=True)}
-        io.write_rtstruct(named, reference, path["rtstruct"], method=layer.name)
-    if "seg" in path:
-        named = {name: finding.mask for name, finding in zip(names, findings, strict=True)}
-        io.write_seg(named, image, path["seg"], method=layer.name)
-    if "sr" in path:
-        figures = {name: f.figures for name, f in zip(names, findings, strict=True) if f.figures}
+    drawn = _by_name([finding for finding in findings if finding.mask])
+    if drawn and "rtstruct" in formats:
+        placed = {name: masks[finding.number - 1] for name, finding in drawn.items()}
+        io.write_rtstruct(placed, reference, path["rtstruct"], method=layer.name)
+    if drawn and formats & {"seg", "sr"}:  # a measurement report points at its segmentation
+        segments = {name: finding.mask for name, finding in drawn.items()}
+        io.write_seg(segments, image, path["seg"], method=layer.name)
+    if drawn and "sr" in formats:
+        figures = {name: finding.figures for name, finding in drawn.items() if finding.figures}
         io.write_sr(figures, image, path["seg"], path["sr"], method=layer.name)
 
 
@@ -69,8 +65,7 @@ def _write_subvolumes(findings: Sequence[Finding], grid: Grid, path: Path) -> No
         io.write_labels([union(level, grid) for level in levels], grid, path)
 
 
-def _distinct_names(findings: Sequence[Finding]) -> list[str]:
-    names = [finding.name for finding in findings]
-    if len(set(names)) == len(names):
-        return names
-    return [f"{finding.number} {finding.name}" for finding in findings]
+def _by_name(findings: Sequence[Finding]) -> dict[str, Finding]:
+    """Names that repeat are told apart by number."""
+    named = {finding.name: finding for finding in findings}
+    return named if len(named) == len(findings) else {f"{f.number} {f.name}": f for f in findings}

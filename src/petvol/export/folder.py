@@ -1,12 +1,14 @@
 """The output folder. All of its files appear, or none."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from petvol import pipeline, report
 from petvol.core import RefusedError
 from petvol.export.contours import contour_files, write_contours
 from petvol.export.record import write_record
-from petvol.io.files import StrPath, new_folder, require_new, write_text
+from petvol.io.files import StrPath, new_folder, os_errors, require_new, write_text
 from petvol.io.tables import write_csv
 from petvol.pipeline import Request, Result
 
@@ -19,10 +21,7 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
     If every lesion is refused, so is the request, and nothing is written.
     """
     pipeline.check(request)
-    layers = pipeline.method_names(request)
-    names = [name for layer in layers for name in contour_files(request, layer).values()]
-    require_new(*(Path(out, name) for name in (*_ALWAYS, *names)), overwrite=overwrite)
-    with new_folder(out, overwrite=overwrite) as draft:
+    with _replacing(out, pipeline.method_names(request), overwrite) as draft:
         result = pipeline.run(request)
         if result.refused and len(result.refused) == len(result.findings):
             raise RefusedError(" ".join(dict.fromkeys(str(f.refusal) for f in result.refused)))
@@ -32,8 +31,21 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
 
 def export(result: Result, out: StrPath, *, overwrite: bool = False) -> None:
     """Write a result's files into the folder `out`."""
-    with new_folder(out, overwrite=overwrite) as draft:
+    with _replacing(out, [layer.name for layer in result.layers], overwrite) as draft:
         _write(result, draft)
+
+
+@contextmanager
+def _replacing(out: StrPath, layers: Iterable[str], overwrite: bool) -> Iterator[Path]:
+    """A draft of `out`. A layer's files go together: no old RTSTRUCT stays beside a new mask."""
+    names = [*_ALWAYS, *(name for layer in layers for name in contour_files(layer).values())]
+    require_new(*(Path(out, name) for name in names), overwrite=overwrite)
+    with new_folder(out, overwrite=overwrite) as draft:
+        yield draft
+        outdated = [name for name in names if overwrite and not (draft / name).exists()]
+    with os_errors("write", out):
+        for name in outdated:
+            Path(out, name).unlink(missing_ok=True)
 
 
 def _write(result: Result, folder: Path) -> None:

@@ -57,6 +57,16 @@ def fingerprint(image: Image) -> str:
     return digest.hexdigest()
 
 
+def file_hash(path: Path) -> str:
+    """SHA-256 of a file; of a folder, that of its files' hashes in order."""
+    with os_errors("read", path):
+        if path.is_dir():
+            hashes = sorted(file_hash(file) for file in path.rglob("*") if file.is_file())
+            return hashlib.sha256("".join(hashes).encode()).hexdigest()
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _describe(image: Image) -> dict[str, object]:
     return {
         "sha256": fingerprint(image),
@@ -87,8 +97,7 @@ def _plain(value: object) -> object:
     """`value` in JSON's types. A file is named by its hash, since a path may hold a name."""
     match value:
         case Path():
-            with os_errors("read", value), value.open("rb") as file:
-                return {"sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+            return {"sha256": file_hash(value)}
         case Mask():
             return {"voxels": value.voxels}
         case np.ndarray() | np.generic():

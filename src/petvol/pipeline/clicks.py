@@ -59,4 +59,6 @@ def without(lesion: Lesion, taken: Mask, note: str) -> Lesion:
     """`lesion` less the voxels of `taken`. If it loses any, its estimate no longer holds."""
     if not lesion.mask & taken:
         return lesion
-    return Lesion(lesion.mask - taken, lesion.method, lesion.details, (note,))
+    if lesion.estimate:
+        note += " No estimate: it was made for the whole."
+    return Lesion(lesion.mask - taken, lesion.method, lesion.details, (*lesion.notes, note))

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
-from petvol import measurement
-from petvol.core import Image, Mask, PetvolError
-from petvol.pipeline.contours import read_contours, union
+from petvol import io, measurement
+from petvol.core import Image, Mask
+from petvol.pipeline.contours import choose, union
 from petvol.pipeline.request import Contours
 from petvol.pipeline.rows import Row
 
@@ -14,7 +14,10 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
 
     Programs number and name lesions as they please, so contours are paired by overlap.
     """
-    masks, truths = _on_one_grid(ours, reference, image)
+    resample = ours.resample or reference.resample
+    masks, truths = io.read_mask_pair(ours.path, reference.path, image, resample=resample)
+    masks = choose(masks, ours.names, ours.path)
+    truths = choose(truths, reference.names, reference.path)
     grid = next(iter(truths.values())).grid
     if len(masks) == len(truths) == 1:
         return [_row(*masks.popitem(), *truths.popitem())]
@@ -26,26 +29,6 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
             match = (best, masks[best]) if dice[best] else (None, Mask.empty(grid))
             rows.append(_row(*match, name, truth))
     return [*rows, _row("all", union(masks.values(), grid), "all", union(truths.values(), grid))]
-
-
-def _on_one_grid(
-    ours: Contours, reference: Contours, image: Image | None
-) -> tuple[dict[str, Mask], dict[str, Mask]]:
-    """The scan's grid, or the reference's; or the other file's, where the reference's won't do.
-
-    An RTSTRUCT has no grid, and a SEG's may leave out slices that the other contours are on.
-    """
-    if image:
-        return read_contours(ours, image), read_contours(reference, image)
-    try:
-        truths = read_contours(reference, None)
-        return read_contours(ours, next(iter(truths.values())).grid), truths
-    except PetvolError as error:
-        try:
-            masks = read_contours(ours, None)
-            return masks, read_contours(reference, next(iter(masks.values())).grid)
-        except PetvolError:
-            raise error from None
 
 
 def _row(name: str | None, mask: Mask, reference_name: str, reference: Mask) -> Row:

@@ -22,8 +22,8 @@ def load(image: Image, contours: Contours) -> list[Finding]:
     ]
 
 
-def read_contours(contours: Contours, on: Image | Grid | None) -> dict[str, Mask]:
-    masks = io.read_masks(contours.path, on, resample=contours.resample)
+def read_contours(contours: Contours, image: Image) -> dict[str, Mask]:
+    masks = io.read_masks(contours.path, image, resample=contours.resample)
     return choose(masks, contours.names, contours.path)
 
 

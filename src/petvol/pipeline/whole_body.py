@@ -1,6 +1,6 @@
 """The whole-body protocol of Boellaard et al. 2024: preselect, remove normal uptake, add."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -42,10 +42,10 @@ def review(
     image: Image, protocol: WholeBody, method_names: Sequence[str], settings: Settings
 ) -> tuple[Mapping[str, list[Finding]], list[Finding]]:
     """Each method's lesions, and the regions removed. Every region keeps its number."""
+    percist(image, protocol)  # a liver point that cannot be used is refused before the work
     regions = preselect(image, protocol)
     gone = _to_remove(image, protocol, regions)
     removed = [replace(r, name=f"Region {r.number}") for r in regions if r.number in gone]
-    normal = [region.mask for region in removed]
     own = protocol_method(protocol)
     others = [method for method in method_names if method != own]
     findings = []
@@ -57,15 +57,19 @@ def review(
             ]
     for number, at in enumerate(protocol.add_at, len(regions) + 1):
         findings += draw(image, number, region_name(protocol, number), at, method_names, settings)
-    findings = [replace(f, lesion=clear_of(f.lesion, normal)) for f in findings]
+    findings = [_clear_of(finding, removed) for finding in findings]
     return by_method(image, findings, method_names), [measured(image, r) for r in removed]
 
 
-def clear_of(lesion: Lesion, normal: Iterable[Mask]) -> Lesion:
-    """Uptake that the reader removed must not come back inside a neighbour's contour."""
-    for mask in normal:
-        lesion = without(lesion, mask, "Voxels of a removed region were left out.")
-    return lesion
+def _clear_of(finding: Finding, removed: Sequence[Finding]) -> Finding:
+    """Uptake that the reader removed must not come back inside another contour."""
+    for region in removed:
+        lesion = without(finding.lesion, region.mask, f"Voxels of {region.name} were left out.")
+        if finding.mask and not lesion.mask:
+            refusal = f"It lies in {region.name}, which is removed. Keep that region instead."
+            return replace(finding, lesion=replace(lesion, notes=()), refusal=refusal)
+        finding = replace(finding, lesion=lesion)
+    return finding
 
 
 def hottest(image: Image, mask: Mask) -> Point:

@@ -62,11 +62,12 @@ def lesion_report(result: Result) -> str:
 
 
 def thumbnail_svg(result: Result) -> Markup:
-    """An axial slice through the largest lesion or a refused click; failing both, a projection."""
+    """An axial slice through the largest lesion; for the whole body, a projection of them all."""
     findings = sorted(result.findings, key=lambda finding: -finding.mask.voxels)
-    if not (view := _close_up(result.image, findings[:1])):
-        return mip_svg(result.image, [])
-    return slice_svg(result.image, [Outline(findings[0].mask)], "axial", *view)
+    if not result.whole_body and (view := _close_up(result.image, findings[:1])):
+        return slice_svg(result.image, [Outline(findings[0].mask)], "axial", *view)
+    outlines = [Outline(finding.mask) for finding in result.layers[0].findings]
+    return mip_svg(result.image, outlines, top=_projection_top(result))
 
 
 def _section(

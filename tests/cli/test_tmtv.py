@@ -1,0 +1,129 @@
+"""`tmtv`: the whole-body protocol."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from patient import (
+    BLADDER,
+    BRAIN,
+    CT_GRID,
+    GRID,
+    LIVER,
+    NODE,
+    TUMOUR,
+    ball,
+    record,
+    table,
+    write_pet,
+)
+
+from petvol import Image, Unit, io
+
+LEAN_SHARE = 55.857 / 70  # Janmahasatian's formula, for a man of 70 kg and 175 cm
+
+
+def numbers(out):
+    return [int(row["lesion"]) for row in table(out / "lesions.csv")]
+
+
+def test_the_real_scan_has_14_regions(petvol, data, out):
+    found = petvol("tmtv", data / "whole-body" / "image", "--out", out, "--json").json
+    assert len(found["lesions"]) == found["totals"][0]["lesions"] == 14
+    assert max(row["max"] for row in found["lesions"]) == pytest.approx(66.52, abs=0.005)
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert set(re.findall(r'font-weight="600">(\d+)</text>', page)) == {
+        str(n + 1) for n in range(14)
+    }
+
+
+def test_until_it_is_reviewed_no_output_says_tmtv(petvol, dicom, tmp_path_factory):
+    out = tmp_path_factory.mktemp("burden")
+    done = petvol("tmtv", dicom, "--remove", 1, "--format", "sr", "--out", out)
+    texts = [done.out, done.err, *(file.read_text("latin-1") for file in out.iterdir())]
+    assert not any("tmtv" in re.sub(r"base64,[^\"]*", "", text).lower() for text in texts)
+    for name in ("lesions.csv", "totals.csv", "result.json", "report.html", "seg-suv4.dcm"):
+        assert "candidate" in (out / name).read_text("latin-1").lower(), name
+    assert "candidate volume" in done.out
+
+    done = petvol("tmtv", dicom, "--remove", 1, "--reviewed", "--out", out, "--overwrite")
+    for text in (done.out, *((out / n).read_text("utf-8") for n in ("totals.csv", "report.html"))):
+        assert "TMTV" in text
+        assert "andidate" not in text
+
+
+def test_a_review_gives_the_known_totals(petvol, dicom, out):
+    review = ("--remove", 1, "--remove-at", BLADDER, "--add", NODE, "--liver", LIVER, "--reviewed")
+    found = petvol("tmtv", dicom, *review, "--out", out, "--json").json
+    array = io.read(dicom).array
+    inside = (array >= 4) & (ball(TUMOUR, 30) | ball(NODE, 20)).array
+    (total,) = found["totals"]
+    assert numbers(out) == [2, 4]
+    assert [region["lesion"] for region in record(out)["removed"]] == [1, 3]
+    assert total["volume_ml"] == pytest.approx(inside.sum() * 0.048)
+    assert total["tlg"] == pytest.approx(array[inside].sum() * 0.048, rel=1e-5)
+    assert total["dmax_mm"] == pytest.approx(math.dist(TUMOUR, NODE), abs=0.5)
+    peak = max(row["peak"] for row in found["lesions"])
+    assert total["sul_peak"] == pytest.approx(peak * LEAN_SHARE, rel=1e-4)
+    liver = array[ball(LIVER, 15).array] * LEAN_SHARE
+    assert total["percist_threshold"] == pytest.approx(
+        1.5 * liver.mean() + 2 * liver.std(), rel=1e-3
+    )
+    assert total["measurable"] is True
+    masks = io.read_masks(out / "mask-suv4.nii.gz")
+    assert list(masks) == ["2", "4"]
+    assert ((masks["2"] | masks["4"]).array == inside).all()
+
+
+def test_an_organ_mask_on_another_grid_removes_whole_regions(petvol, nifti, tmp_path, out):
+    grazing = (TUMOUR[0] + 20, *TUMOUR[1:])
+    organs = [ball(centre, 14, CT_GRID) for centre in (BLADDER, BRAIN, grazing)]
+    io.write_labels(organs, CT_GRID, path := tmp_path / "organs.nii")
+    petvol("tmtv", nifti, "--remove-mask", path, "--out", out)
+    assert numbers(out) == [2]
+    petvol("tmtv", nifti, "--remove-mask", path, "--organ", 1, "--out", out, "--overwrite")
+    assert numbers(out) == [1, 2]
+
+
+def test_a_map_of_every_structure_is_not_removed_wholesale(petvol, nifti, tmp_path, out):
+    io.write_image(Image(1 + np.indices(GRID.shape)[0], GRID), path := tmp_path / "total.nii")
+    assert "--organ" in petvol("tmtv", nifti, "--remove-mask", path, "--out", out).failure
+
+
+def test_any_method_redraws_the_kept_lesions(petvol, nifti, tmp_path, out):
+    petvol("tmtv", nifti, "--remove", 1, "--method", "t41", "--method", "suv4", "--out", out)
+    clicks = ("--at", TUMOUR, "--at", BLADDER, "--method", "t41", "--json")
+    clicked = petvol("segment", nifti, *clicks, "--out", tmp_path / "clicks").json
+    redrawn, protocol = record(out)["totals"]
+    assert redrawn["volume_ml"] == pytest.approx(sum(row["volume_ml"] for row in clicked))
+    assert redrawn["volume_ml"] < protocol["volume_ml"]
+
+
+def test_removed_uptake_cannot_be_added_back_by_accident(petvol, nifti, out):
+    assert petvol("tmtv", nifti, "--remove", 3, "--add", BLADDER, "--out", out).status == 1
+    assert "Region 3" in table(out / "lesions.csv")[-1]["refusal"]
+
+
+def test_a_scan_with_no_region_has_a_total_of_zero(petvol, tmp_path, out):
+    io.write_image(Image(np.ones(GRID.shape), GRID, Unit.SUV_BW), scan := tmp_path / "clear.nii")
+    found = petvol("tmtv", scan, "--reviewed", "--out", out, "--json").json
+    assert found["lesions"] == numbers(out) == []
+    assert (found["totals"][0]["volume_ml"], found["totals"][0]["sul_peak"]) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words", "cause"),
+    [
+        ({}, ("--remove", 4), "no region 4"),
+        ({}, ("--remove-at", LIVER), "No preselected region"),
+        ({}, ("--liver", (0, 0, 900)), "outside the image"),
+        ({}, ("--threshold", 0), "SUV"),
+        ({"PatientSize": None}, ("--liver", LIVER), "--height-cm"),
+        ({"PatientWeight": None}, (), "--weight-kg"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(petvol, tmp_path, out, changes, words, cause):
+    scan = write_pet(tmp_path / "scan", **changes)
+    assert cause in petvol("tmtv", scan, *words, "--out", out).failure
+    assert not out.exists()

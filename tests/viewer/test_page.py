@@ -1,0 +1,279 @@
+"""The page, driven in Chromium as a reader would."""
+
+import io as streams
+
+import numpy as np
+import pytest
+from patient import (
+    BLADDER,
+    BRAIN,
+    GRID,
+    LIVER,
+    NODE,
+    TUMOUR,
+    ball,
+    marked,
+    restored,
+    table,
+    write_ct,
+)
+from PIL import Image as Bitmap
+from playwright.sync_api import expect, sync_playwright
+
+from petvol import io
+from petvol.core.formatting import format_value
+from petvol.report.upright import Upright
+
+VIEWS = ("axial", "coronal", "sagittal", "projection")
+MODULE = "await import(new URL(`static/${name}.js`, document.baseURI))"
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program("chromium"), args=["--disable-gpu"]
+        )
+
+
+class Screen:
+    def __init__(self, page):
+        self.page, self.grid = page, Upright(GRID).grid
+
+    def open(self, server):
+        self.page.goto(server.address)
+        self.settle()
+
+    def settle(self):
+        expect(self.page.locator(".pane[aria-busy=false]")).to_have_count(4)
+        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
+
+    def run(self, name, code, value=None):
+        """Runs `code` with one of the page's modules as `it`."""
+        return self.page.evaluate(
+            f"async ([name, value]) => {{ const it = {MODULE}; {code} }}", [name, value]
+        )
+
+    def find(self, point, right_mm=0, back_mm=0):
+        """Scrolls the slices to a point. Returns where it, or one beside it, is on the axial one."""
+        voxel = np.rint(self.grid.to_index(point))
+        self.run("store", "it.update({ cursor: value })", voxel.tolist())
+        self.settle()
+        beside = voxel + np.array([0, back_mm, right_mm]) / self.grid.spacing_mm
+        spot = self.run(
+            "main", "const { x, y } = it.panes[0].screenOf(value); return [x, y]", beside.tolist()
+        )
+        box = self.page.locator("#axial").bounding_box()
+        return box["x"] + spot[0], box["y"] + spot[1]
+
+    def click(self, point):
+        self.page.mouse.click(*self.find(point))
+        self.settle()
+
+    def drag(self, start, end, button="left"):
+        mouse = self.page.mouse
+        mouse.move(*start)
+        mouse.down(button=button)
+        mouse.move(*end, steps=3)
+        mouse.up(button=button)
+        self.settle()
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+        self.settle()
+
+    def pixels(self, view):
+        shot = self.page.locator(f"#{view}").screenshot()
+        return np.asarray(Bitmap.open(streams.BytesIO(shot)).convert("RGB")).astype(int)
+
+    def text(self, selector):
+        return self.page.locator(selector).all_inner_texts()
+
+    def export(self, out, *formats):
+        self.press("Export")
+        for name in formats:
+            self.page.check(f"[name={name}]")
+        self.press("Write files")
+        return out / self.page.inner_text("#exported")
+
+
+@pytest.fixture
+def screen(browser):
+    page = browser.new_page(viewport={"width": 1366, "height": 720})
+    problems = []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("dialog", lambda dialog: problems.append(dialog))
+    page.on(
+        "request", lambda r: r.url.startswith(("http://127.0.0.1:", "data:")) or problems.append(r)
+    )
+    yield Screen(page)
+    page.close()
+    assert not problems
+
+
+def test_click_edit_undo_reload_and_export_on_the_real_scan(screen, start, data, tmp_path):
+    scan, tumour = data / "whole-body" / "image", (44.5, 44.5, -789.7)
+    image = io.read(scan)
+    screen.grid = Upright(image.grid).grid
+    screen.open(server := start(tmp_path, scan))
+    screen.click(tumour)
+    assert screen.text(".max") == ["7.91"]
+    drawn = screen.text(".summary")
+
+    screen.press("Brush")
+    screen.drag(screen.find(tumour, 0, 20), screen.find(tumour, -40, 60))
+    assert screen.text(".edited") == ["edited"]
+    assert not screen.text(".estimate")
+    painted = screen.text(".summary")
+    screen.press("Eraser")
+    screen.drag(screen.find(tumour), screen.find(tumour, 30))
+    assert screen.text(".summary") not in (drawn, painted)
+    for button, expected in (("Undo", painted), ("Undo", drawn), ("Redo", painted)):
+        screen.press(button)
+        assert screen.text(".summary") == expected
+
+    screen.page.reload()
+    screen.settle()
+    assert screen.text(".summary") == painted
+    server.kill()
+    screen.page.mouse.click(300, 300)
+    expect(screen.page.get_by_role("alert")).to_contain_text("start petvol view again")
+    screen.open(start(tmp_path, scan))
+    assert screen.text(".summary") == painted
+
+    folder = screen.export(tmp_path, "rtstruct", "sr")
+    (row,) = table(folder / "lesions.csv")
+    for column in ("max", "peak", "mean", "tlg"):
+        assert screen.text(f".{column}") == [format_value(float(row[column]), 3)]
+    for name in ("mask-final.nii.gz", "seg-final.dcm", "rtstruct-final.dcm"):
+        (mask,) = io.read_masks(folder / name, image).values()
+        assert screen.text(".volume") == [f"{format_value(mask.volume_ml, 3)} mL"]
+    assert row["edited"] == "true"
+    with screen.page.expect_download() as download:
+        screen.page.get_by_role("link", name="sr-final.dcm").click()
+    assert download.value.path().read_bytes() == (folder / "sr-final.dcm").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("order", "signs"), [((0, 1, 2), (1, 1, 1)), ((2, 0, 1), (-1, 1, -1)), ((1, 0, 2), (1, -1, -1))]
+)
+def test_a_marker_is_on_its_side_in_every_view(screen, start, tmp_path, order, signs):
+    io.write_image(restored(marked(), order, signs), scan := tmp_path / "marked.nii")
+    screen.open(server := start(tmp_path, scan))
+    screen.press("Locate")
+    screen.page.keyboard.press("h")
+
+    def black(view):
+        pixels = screen.pixels(view)
+        spots = np.argwhere((pixels.max(axis=2) < 106) & (np.ptp(pixels, axis=2) == 0))  # half way
+        return spots, spots.mean(axis=0) - np.divide(pixels.shape[:2], 2)
+
+    y, x = black("projection")[0].mean(axis=0)
+    screen.page.locator("#projection canvas").click(position={"x": x, "y": y})
+    expect(screen.page.locator("#readout")).to_contain_text("9.00 SUVbw")
+    screen.settle()
+    for view, letters in zip(
+        VIEWS, screen.run("main", "return it.panes.map((p) => p.letters)"), strict=True
+    ):
+        spots, (y, x) = black(view)
+        assert {letters[int(x > 0)], letters[2 + int(y > 0)]} < {"L", "A", "S"}, view
+        assert np.ptp(spots[:, 0]) == pytest.approx(np.ptp(spots[:, 1]), rel=0.05)
+    for _ in range(18):
+        screen.page.mouse.wheel(0, 100)
+    screen.settle()
+    assert black("projection")[1][1] < 0
+    assert screen.run("main", "return it.panes[3].letters[0]") == "L"
+    server.kill()
+
+
+def test_the_list_its_refusals_and_the_whole_body_flow(screen, start, scan, tmp_path):
+    page = screen.page
+    screen.open(start(tmp_path, scan, "--method", "t42"))
+    assert "<img src=x" in screen.text("#about")[0]
+    screen.click(LIVER)
+    expect(page.get_by_role("alert")).to_contain_text("box")
+    bubble, (x, y) = page.get_by_role("alert").bounding_box(), screen.find(LIVER)
+    assert (bubble["x"], bubble["y"]) == pytest.approx((x, y), abs=20)
+
+    screen.click(TUMOUR)
+    page.get_by_label("Name").fill(name := "<img src=x onerror=alert(2)>")
+    page.keyboard.press("Enter")
+    screen.settle()
+    page.get_by_label("Overlay a method").select_option("t50")
+    screen.settle()
+    (compared,) = screen.text(".overlay")
+    page.get_by_label("Lesion's method").select_option("t50")
+    screen.settle()
+    assert screen.text(".name") == [name]
+    assert screen.text(".volume")[0] in compared
+
+    whole = screen.text("#total-volume")
+    screen.press("Split")
+    screen.drag(screen.find(TUMOUR, 2, -30), screen.find(TUMOUR, 2, 30))
+    assert (screen.text("#total-count"), screen.text("#total-volume")) == (["2"], whole)
+    screen.press("Merge")
+    page.locator(".summary").first.click()
+    screen.press("Box")
+    screen.drag(screen.find(TUMOUR, 0, -30), screen.find(TUMOUR, 30, 30))
+    assert screen.text("#total-count") == ["1"]
+    assert screen.text("#total-volume") != whole
+    screen.press("Delete")
+
+    page.get_by_text("Preselect").click()
+    screen.settle()
+    for organ in (BRAIN, BLADDER):
+        screen.click(organ)
+    screen.press("Add lesion")
+    screen.click(NODE)
+    screen.press("Set liver")
+    screen.click(LIVER)
+    assert "TMTV" not in page.inner_text("body")
+    page.get_by_label("Reviewed").click()
+    expect(page.locator("#total")).to_contain_text("TMTV")
+    (total,) = table(screen.export(tmp_path) / "totals.csv")
+    assert (total["name"], total["method"], total["lesions"]) == ("TMTV", "suv4", "2")
+    assert screen.text("#total-volume") == [f"{format_value(float(total['volume_ml']), 3)} mL"]
+    assert format_value(float(total["percist_threshold"]), 3) in screen.text("#review")[0]
+
+
+def test_looking_fusion_and_loading_contours(screen, start, scan, tmp_path):
+    page = screen.page
+    screen.open(start(tmp_path, scan, "--ct", write_ct(tmp_path / "ct")))
+    page.mouse.move(*screen.find(TUMOUR))
+    expect(page.locator("#readout")).to_contain_text("700 HU at 42.0,-18.0,-291.0")
+    page.keyboard.press("h")
+    page.fill("#blend", "0")
+    bone = np.argwhere(screen.pixels("axial").min(axis=2) > 240)
+    box = page.locator("#axial").bounding_box()
+    centre = bone.mean(axis=0)[::-1] + np.array([box["x"], box["y"]])
+    assert centre == pytest.approx(screen.find(TUMOUR), abs=1.5)
+    page.mouse.wheel(0, 100)
+    expect(page.locator("#readout")).to_contain_text("-18.0,-294.0")
+
+    spot, apart = screen.find(TUMOUR), screen.find(TUMOUR, 20)[0] - screen.find(TUMOUR)[0]
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    screen.drag(spot, (spot[0] - 40, spot[1]))
+    assert screen.find(TUMOUR, 20)[0] == pytest.approx(spot[0] - 40 + 1.25 * apart, abs=1.5)
+    screen.drag(spot, (spot[0] + 139, spot[1]), button="right")
+    assert page.input_value("#top") == "12"
+
+    io.write_rtstruct({"<b>GTV": ball(TUMOUR, 17)}, io.read(scan), path := tmp_path / "rs")
+    screen.press("Load contours")
+    page.set_input_files("[type=file]", path)
+    screen.press("Load")
+    expect(page.locator(".name")).to_have_text("<b>GTV")
+    assert screen.text(".volume") == [f"{ball(TUMOUR, 17).volume_ml:.1f} mL"]
+    assert (screen.export(tmp_path, "rtstruct") / "pet-mask-given.nii.gz").exists()
+
+
+def test_without_a_scan_it_opens_the_demo_phantom(screen, start, tmp_path):
+    screen.open(start(tmp_path))
+    assert "Simulated" in screen.text("#about")[0]
+    screen.press("Export")
+    expect(screen.page.locator("[name=seg]")).to_be_disabled()
+    screen.press("Write files")
+    expect(screen.page.locator("#export-dialog .refusal")).to_contain_text("Click a lesion first")

@@ -1,0 +1,212 @@
+"""Each step of the work, without a browser."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import patient
+import pytest
+from patient import BLADDER, BRAIN, GRID, LIVER, NODE, TUMOUR, ball, record, restored, table
+
+from petvol import Estimate, Image, PetvolError, RefusedError, io, methods, pipeline
+from petvol.report.upright import Upright
+from petvol.viewer import Session, reviewing, storage
+from petvol.viewer.actions import Actions
+
+
+def voxel(point, right=0, back=0):
+    """As the page sends it, some voxels to the screen's right and bottom on an axial slice."""
+    return (np.rint(Upright(GRID).grid.to_index(point)) + np.array([0, back, right])).tolist()
+
+
+class Reader:
+    def __init__(self, session):
+        self.session, self.actions = session, Actions(session.image, {})
+
+    def do(self, action, **message):
+        message = {"action": action, "selected": self.session.work.touched, "axis": 0} | message
+        return self.session.change(lambda work: self.actions.apply(work, message))
+
+    def click(self, point, method="t42"):
+        return self.do("outline", voxel=voxel(point), method=method).findings[-1]
+
+
+def opened(out, image=None):
+    request = pipeline.Request(Path("scan.nii"), pipeline.Clicks(()))
+    return Session(request, image or patient.image(), None, out)
+
+
+@pytest.fixture(params=[((0, 1, 2), (1, 1, 1)), ((2, 0, 1), (-1, 1, -1))], ids=["axial", "turned"])
+def reader(tmp_path, request):
+    with opened(tmp_path, restored(patient.image(), *request.param)) as session:
+        yield Reader(session)
+
+
+@pytest.fixture
+def estimating(monkeypatch):
+    """Every method gives an interval and a fraction map."""
+    outline = methods.outline
+
+    def with_estimate(target, *rest):
+        lesion = outline(target, *rest)
+        share = Image(0.75 * lesion.mask.block, lesion.mask.grid.crop(lesion.mask.window))
+        return replace(lesion, fraction=share, estimate=Estimate(20, 18, 23, 8))
+
+    monkeypatch.setattr(methods, "outline", with_estimate)
+
+
+def test_a_click_gives_the_pipelines_contour_and_a_second_only_selects(reader):
+    request = pipeline.Request(Path(), pipeline.Clicks((TUMOUR,)), ("t42",))
+    (expected,) = pipeline.analyse(request, reader.session.image).findings
+    assert reader.click(TUMOUR).figures == expected.figures
+    reader.click(NODE)
+    assert len(reader.do("outline", voxel=voxel(TUMOUR, 1), method="t50").findings) == 2
+    assert (reader.session.work.touched, len(reader.session.past)) == (1, 2)
+
+
+def test_an_edit_is_marked_and_loses_its_interval_until_undone(reader, estimating):
+    before = reader.click(TUMOUR)
+    line = [voxel(TUMOUR, 6), voxel(TUMOUR, 9)]
+    (after,) = reader.do("brush", path=line, radius_mm=0).findings
+    assert (after.mask - before.mask).voxels == 4
+    assert (after.edited, after.lesion.estimate, after.lesion.fraction) == (True, None, None)
+    assert reader.session.travel(forward=False).findings == (before,)
+    assert reader.session.travel(forward=True).findings == (after,)
+
+
+def test_the_brush_is_a_disc_or_a_ball_in_millimetres(reader):
+    (disc,) = reader.do("brush", path=[voxel(LIVER)], radius_mm=9).findings
+    assert (disc.method, disc.mask.voxels) == ("manual", 21)
+    assert set(disc.mask.points[:, 2]) == {LIVER[2]}
+    (whole,) = reader.do("brush", path=[voxel(LIVER)], radius_mm=9, ball=True).findings
+    assert whole.mask.voxels == ball(LIVER, 9).voxels
+    assert not reader.do("eraser", path=[voxel(LIVER)], radius_mm=9, ball=True).findings
+
+
+def test_split_and_merge_lose_no_voxel(reader):
+    whole = reader.click(TUMOUR).mask
+    larger, smaller = reader.do(
+        "split", path=[voxel(TUMOUR, 1.5, -9), voxel(TUMOUR, 1.5, 9)]
+    ).findings
+    assert larger.mask.points[:, 0].max() == TUMOUR[0] + 4 == smaller.mask.points[:, 0].min() - 4
+    (merged,) = reader.do("merge", voxel=voxel(TUMOUR)).findings
+    assert (merged.mask.array == whole.array).all()
+
+
+def test_a_new_contour_takes_no_voxel_from_an_old_one(reader):
+    (core,) = reader.do("brush", path=[voxel(TUMOUR)], radius_mm=8, ball=True).findings
+    kept, rim = reader.do("outline", voxel=voxel(TUMOUR, 3), method="t42").findings
+    assert kept.mask is core.mask
+    assert not rim.mask & core.mask
+    with pytest.raises(RefusedError, match="in a lesion already"):
+        reader.do("brush", path=[voxel(TUMOUR)], radius_mm=4)
+
+
+def test_methods_switch_overlay_and_keep_to_a_box(reader):
+    wide = reader.click(TUMOUR).mask
+    reader.do("overlay", number=1, method="t70")
+    (overlay,) = reader.session.work.get(1).overlays
+    (narrow,) = reader.do("method", number=1, method="t70").findings
+    assert narrow.mask.voxels == overlay.mask.voxels < wide.voxels
+    reader.do("box", path=[voxel(TUMOUR, 1, -8), voxel(TUMOUR, 8, 8)], method="fcm")
+    (half,) = reader.do("method", number=1, method="t42").findings
+    assert half.mask.points[:, 0].min() == TUMOUR[0] + 4
+    assert np.ptp(half.mask.points[:, 2]) == np.ptp(wide.points[:, 2])
+    assert reader.do("unbox", number=1).findings[0].mask.voxels == wide.voxels
+
+
+def test_a_box_round_new_uptake_outlines_it_and_only_cuts_an_edited_lesion(reader):
+    round_node = [voxel(NODE, -4, -4), voxel(NODE, 4, 4)]
+    (node,) = reader.do("box", path=round_node, method="t42").findings
+    assert node.figures.centroid == pytest.approx(NODE, abs=1)
+    (edited,) = reader.do("brush", path=[voxel(NODE, 3), voxel(NODE, 6)], radius_mm=0).findings
+    (cut,) = reader.do("box", path=round_node, method="t42").findings
+    assert cut.mask.voxels == edited.mask.voxels - 2 == node.mask.voxels + 2
+
+
+@pytest.mark.parametrize(
+    ("action", "message", "remedy"),
+    [
+        ("outline", {"voxel": voxel(LIVER), "method": "t42"}, "box"),
+        ("outline", {"voxel": [-3, 0, 0], "method": "t42"}, "Click on the scan"),
+        ("remove", {"voxel": voxel(LIVER)}, "Click inside a contour"),
+        ("merge", {"voxel": voxel(TUMOUR)}, "click the lesion to join"),
+        ("eraser", {"path": [voxel(LIVER)], "radius_mm": 3}, "over a contour"),
+        ("brush", {"path": [[5, -20, -20]], "radius_mm": 3}, "on the slice"),
+        ("split", {"path": [voxel(LIVER), voxel(LIVER, 3)]}, "right across"),
+        ("review", {"reviewed": True}, "Preselect first"),
+    ],
+)
+def test_a_step_that_would_do_nothing_says_why(reader, action, message, remedy):
+    reader.click(TUMOUR)
+    work = reader.session.work
+    with pytest.raises(RefusedError, match=remedy):
+        reader.do(action, **message)
+    assert reader.session.work is work
+
+
+def test_the_whole_body_flow_exports_what_the_command_line_gives(reader):
+    assert reader.do("preselect").totals[0].name == "candidate volume"
+    for organ in (BRAIN, BLADDER):
+        reader.do("remove", voxel=voxel(organ))
+    reader.click(NODE, "suv4")
+    assert len(reader.do("preselect").findings) == 2
+    reader.do("review", reviewed=True)
+    reader.do("rename", number=2, name=" Left\nlung ")
+    folder = reader.session.export([], on_ct=False)
+    protocol = pipeline.WholeBody(remove=(1, 3), add_at=(NODE,), reviewed=True)
+    expected = pipeline.analyse(pipeline.Request(Path(), protocol), reader.session.image)
+    assert record(folder)["totals"] == pipeline.total_rows(expected)
+    assert [row["name"] for row in table(folder / "lesions.csv")] == ["Left lung", "Lesion 4"]
+    assert reader.do("remove", number=3).totals[0].name == "candidate volume"
+    assert reader.session.export([], on_ct=False) != folder
+
+
+def test_all_work_is_there_when_the_scan_is_opened_again(tmp_path, estimating):
+    io.write_labels([ball(BRAIN, 10)], GRID, contours := tmp_path / "brain.nii")
+    with opened(tmp_path) as session:
+        reader = Reader(session)
+        session.change(lambda w: reviewing.load(session.image, w, pipeline.Contours(contours)))
+        reader.do("box", path=[voxel(TUMOUR, -8, -8), voxel(TUMOUR, 8, 8)], method="flab")
+        reader.do("overlay", number=2, method="t50")
+        reader.do("preselect")
+        reader.do("remove", voxel=voxel(BLADDER))
+        reader.do("brush", path=[voxel(NODE)], radius_mm=5)
+        reader.do("rename", number=1, name="腫瘍")
+        reader.do("review", reviewed=True)
+        first, saved = session.export([], on_ct=False), session.file.read_bytes()
+    with opened(tmp_path) as session:
+        second = session.export([], on_ct=False)
+        storage.save(session.file, session.work)
+    assert session.file.read_bytes() == saved
+    assert (second / "fraction-final.nii.gz").exists()
+    for file in first.iterdir():
+        assert file.read_bytes() == (second / file.name).read_bytes(), file.name
+    with opened(tmp_path, patient.marked()) as other:
+        assert not other.work.entries
+
+
+def test_work_saved_by_the_first_release_opens(tmp_path):
+    work = storage.load(Path(__file__).with_name("work-version-1.json"), patient.image())
+    (entry,) = work.entries
+    assert (work.name_of(entry), entry.mask.voxels, work.protocol.reviewed) == ("Node", 5, True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"), [({"format_version": 2}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
+)
+def test_saved_work_that_cannot_be_read_is_left_alone(tmp_path, changes, cause):
+    with opened(tmp_path) as session:
+        Reader(session).click(TUMOUR)
+    session.file.write_text(text := json.dumps(json.loads(session.file.read_text()) | changes))
+    with pytest.raises(PetvolError, match=cause), opened(tmp_path):
+        pass
+    assert session.file.read_text() == text
+
+
+def test_a_step_that_cannot_be_saved_is_not_taken(reader):
+    reader.session.file.mkdir()
+    with pytest.raises(PetvolError):
+        reader.click(TUMOUR)
+    assert not reader.session.work.entries
