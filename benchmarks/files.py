@@ -6,10 +6,10 @@
 Z-Rad pins its own dependencies, so it lives in another environment and times itself.
 """
 
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from subprocess import DEVNULL, check_output
 
 import numpy as np
 import SimpleITK as sitk
@@ -35,7 +35,7 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 
 
 def number_from(python: str, script: str, path: Path) -> float:
-    return float(subprocess.check_output([python, "-c", script, path]).split()[-1])
+    return float(check_output([python, "-c", script, path], stderr=DEVNULL).split()[-1])
 
 
 def race_reading(work: str, folder: Path, repeats: int = 7) -> None:

@@ -55,6 +55,14 @@ def test_other_files_in_the_folder_stay(tmp_path):
     assert contents(tmp_path) == {"a": "new", "deep": False, "deep/b": "new", "notes": "mine"}
 
 
+def test_errors_name_the_folder_and_not_its_draft(tmp_path):
+    with (
+        pytest.raises(PetvolError, match=r"out is a folder"),
+        new_folder(tmp_path / "out") as draft,
+    ):
+        write_text(draft, "")
+
+
 def test_drafts_of_a_killed_process_are_cleared(tmp_path):
     unfinished = new_file(tmp_path / "a")
     unfinished.__enter__().write_text("half")

@@ -140,12 +140,10 @@ def test_philips_counts(read):
 def test_without_suv_the_stored_values_stay_with_the_reason(read, changes, unit, named):
     image = read(slices(**changes))
     assert (image.unit, factor(image)) == (unit, 1)
-    for need in (
-        lambda: io.suv_factor(image, "bw"),
-        lambda: petvol.delineate(image, at=(-2, 22, -297), method="suv4"),
-    ):
-        with pytest.raises(NoSuvError, match=named):
-            need()
+    with pytest.raises(NoSuvError, match=named):
+        io.suv_factor(image, "bw")
+    with pytest.raises(NoSuvError, match="needs SUVbw" if image.unit.is_suv else named):
+        petvol.delineate(image, at=(-2, 22, -297), method="suv4")
 
 
 def test_readings_of_odd_units_are_recorded(read):

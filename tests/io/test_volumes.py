@@ -106,6 +106,22 @@ def test_nan_is_read_as_zero_and_infinity_is_refused(tmp_path, suffix):
             petvol.read(holding(value, where))
 
 
+def test_nifti_headers_as_other_programs_leave_them(tmp_path):
+    path = theirs(ramp().astype(np.int16), tmp_path / "a.nii")
+    patch(path, 108, "<3f", 0, np.nan, np.nan)  # no offset, no scale
+    assert np.array_equal(petvol.read(path).array, ramp())
+    patch(path, 112, "<2f", 0.123456789, 0)
+    assert petvol.read(path).array == pytest.approx(ramp() * 0.123456789, rel=2e-7)
+    patch(path, 280, "<f", -4)  # the sform was changed, and pixdim was not
+    with pytest.raises(PetvolError, match="1x1x1 and 4x1x1"):
+        petvol.read(path)
+    patch(path, 252, "<2h", 0, 0)
+    assert "no orientation" in petvol.read(path).source.assumptions[0]
+    patch(path, 80, "<f", 0)
+    with pytest.raises(PetvolError, match="no single voxel size"):
+        petvol.read(path)
+
+
 def test_pictures_are_refused(tmp_path):
     with pytest.raises(PetvolError, match="2 axes"):
         petvol.read(theirs(np.ones((3, 3)), tmp_path / "flat.nii"))

@@ -48,7 +48,11 @@ def new_folder(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
     """
     folder = Path(path)
     with os_errors("write", folder), _draft(folder if folder.is_dir() else folder.parent) as draft:
-        yield draft
+        try:
+            yield draft
+        except PetvolError as error:  # name the user's folder, not the draft
+            error.args = (str(error).replace(str(draft), str(folder)),)
+            raise
         if not folder.exists():
             try:
                 draft.rename(folder)

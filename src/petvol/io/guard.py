@@ -2,10 +2,11 @@
 
 import math
 import os
+import re
 import sys
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -48,10 +49,11 @@ def directions(grid: Grid) -> Doubles:
     return axes
 
 
-def make_finite(path: StrPath, array: Floats) -> tuple[str, ...]:
+def make_finite(path: StrPath, planes: Iterable[Floats]) -> tuple[str, ...]:
     """Zero the NaNs with which programs pad a field of view, and say so. Refuse infinities."""
-    blanks = 0
-    for plane in array:
+    blanks = voxels = 0
+    for plane in planes:
+        voxels += plane.size
         if not (plane.min() > -MAX_VALUE and plane.max() < MAX_VALUE):
             blank = np.isnan(plane)
             blanks += int(blank.sum())
@@ -60,7 +62,7 @@ def make_finite(path: StrPath, array: Floats) -> tuple[str, ...]:
                 raise PetvolError(
                     f"{path} holds a value of {worst:g}, which no scan gives. Export it again."
                 )
-    if blanks == array.size:
+    if blanks == voxels:
         raise PetvolError(f"{path} holds only NaN. Export it again.")
     return (f"{blanks:,} voxels that held NaN were read as 0.",) if blanks else ()
 
@@ -90,7 +92,8 @@ def reading(path: Path) -> Iterator[None]:
 def last_line(error: Exception) -> str:
     """Libraries end a long message with its cause."""
     lines = str(error).strip().splitlines() or [type(error).__name__]
-    return "".join(filter(str.isprintable, lines[-1].strip(" .")))[:200]
+    cause = re.sub(r"ITK ERROR: (\w+\(\w+\): )?", "", lines[-1]).strip(" .!")
+    return "".join(filter(str.isprintable, cause))[:200]
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """Moving images and masks between grids. Nothing else in petvol resamples."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 
 from petvol.core import Floats, Grid, Image, Ints, Mask, PetvolError, Window
@@ -13,7 +16,8 @@ def resample_image(image: Image, grid: Grid, *, outside: float = 0.0) -> Image:
     """The image on another grid, by linear interpolation."""
     if grid.matches(image.grid):
         return image
-    return Image(_interpolate(image.array, image.grid, grid, outside, True), grid, image.unit)
+    array = _interpolate(image.array, image.grid, grid, outside, linear=True)
+    return Image(array, grid, image.unit, replace(image.source, dicom=None))
 
 
 def resample_mask(
@@ -35,9 +39,9 @@ def resample_mask(
             )
     if (moved := reindex(mask, grid)) is not None:
         return moved
-    if fraction is not None and (smooth := _sample(fraction.array, fraction.grid, grid, True)):
-        return smooth
-    return _sample(mask.block.astype(np.float32), mask.grid.crop(mask.window), grid, False)
+    smooth = fraction and _sample(fraction.array, fraction.grid, grid, linear=True)
+    block, block_grid = mask.block.astype(np.float32), mask.grid.crop(mask.window)
+    return smooth or _sample(block, block_grid, grid, linear=False)
 
 
 def _sample(share: Floats, source: Grid, grid: Grid, linear: bool) -> Mask:
@@ -71,31 +75,32 @@ def _interpolate(array: Floats, source: Grid, grid: Grid, outside: float, linear
     return result
 
 
-def lattice_map(source: Grid, grid: Grid) -> Ints | None:
+def _lattice_map(source: Grid, grid: Grid) -> Ints | None:
     """The whole-number affine between the indices of two grids, if they share their voxels."""
     exact = np.linalg.solve(grid.affine, source.affine)
     rounded = np.rint(exact)
     steps = np.abs(rounded[:3, :3])
-    reach = [*np.maximum(np.subtract(source.shape, 1), 1)]
-    near, far = (exact - rounded)[:3, 3], (exact - rounded)[:3, :3] * reach
-    drift = np.maximum(near + far.clip(min=0).sum(axis=1), -near - far.clip(max=0).sum(axis=1))
+    error = exact - rounded
+    drift = max(np.abs(error).max(), np.abs(error @ _corners(source.whole)).max())
     permutes = (steps.sum(axis=0) == 1).all() and (steps.sum(axis=1) == 1).all()
-    return rounded.astype(int) if permutes and drift.max() <= _SAME_PLACE_VOXELS else None
+    return rounded.astype(int) if permutes and drift <= _SAME_PLACE_VOXELS else None
+
+
+def _corners(window: Window) -> Ints:
+    """The indices of a block's corner voxels, as the columns that an affine takes."""
+    return np.transpose(list(product(*((s.start, s.stop - 1) for s in window), [1])))
 
 
 def reindex(mask: Mask, grid: Grid) -> Mask | None:
     """The mask on a grid of the same lattice, in any axis order, cut to that grid's extent."""
-    if (matrix := lattice_map(mask.grid, grid)) is None:
+    if (matrix := _lattice_map(mask.grid, grid)) is None:
         return None
     if not mask:
         return Mask.empty(grid)
     axes = np.abs(matrix[:3, :3]).argmax(axis=1)
-    block = np.flip(
-        mask.block.transpose(axes), tuple(np.flatnonzero(matrix[:3, :3].sum(axis=1) < 0))
-    )
-    ends = matrix[:3] @ np.transpose(
-        [[*(s.start for s in mask.window), 1], [*(s.stop - 1 for s in mask.window), 1]]
-    )
+    reversed_axes = np.flatnonzero(matrix[:3, :3].sum(axis=1) < 0)
+    block = np.flip(mask.block.transpose(axes), tuple(reversed_axes))
+    ends = matrix[:3] @ _corners(mask.window)
     start, stop = ends.min(axis=1), ends.max(axis=1) + 1
     window = grid.clip(start, stop)
     if any(s.start == s.stop for s in window):

@@ -22,6 +22,8 @@ from petvol.io.suv.body import NORMS
 
 _NIFTI_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4"}
 _NIFTI_TYPES |= {1024: "i8", 1280: "u8"}
+_NIFTI_HEADER_BYTES = 352
+_PIXDIM, _OFFSET_AND_SCALE, _SFORM = slice(20, 23), slice(27, 30), slice(70, 82)  # as float32s
 _NOTE = "ITK_FileNotes"  # NIfTI's `descrip`; an ordinary field in the other two formats
 _NOTE_VERSION = 1
 _COMPRESSED = re.compile(  # the whole header of a file whose compressed voxels follow it
@@ -85,22 +87,36 @@ class VolumeFile:
 
     def _read_nifti(self, frame: int, dtype: DTypeLike | None) -> NDArray[Any]:
         """SimpleITK would fill a truncated file with zeros, and zero infinities, unasked."""
-        code, offset = int(self.fields["datatype"]), int(float(self.fields["vox_offset"]))
-        slope, intercept = float(self.fields["scl_slope"]), float(self.fields["scl_inter"])
-        scaled = slope != 0 and (slope, intercept) != (1, 0)
+        kind = _NIFTI_TYPES[int(self.fields["datatype"])]
         with gzip.open(self.path) if self._gzipped else self.path.open("rb") as file:
-            order = "<" if int.from_bytes(file.read(4), "little") in (348, 540) else ">"
-            stored = np.dtype(order + _NIFTI_TYPES[code])
-            array = np.empty(self.grid.shape, dtype or ("f4" if scaled else _NIFTI_TYPES[code]))
-            plane_bytes = array[0].size * stored.itemsize
-            file.seek(offset + frame * len(array) * plane_bytes)
+            header = file.read(_NIFTI_HEADER_BYTES)
+            order = "<" if header.startswith(b"\x5c\x01") else ">"  # its size, 348, comes first
+            numbers = np.nan_to_num(np.frombuffer(header, order + "f4"))
+            self._check_voxel_size(numbers)
+            offset, slope, intercept = numbers[_OFFSET_AND_SCALE].tolist()
+            scaled = slope != 0 and (slope, intercept) != (1, 0)
+            array = np.empty(self.grid.shape, dtype or ("f4" if scaled else kind))
+            plane_bytes = array[0].size * np.dtype(kind).itemsize
+            file.seek(max(int(offset), _NIFTI_HEADER_BYTES) + frame * len(array) * plane_bytes)
             for plane in array:
                 if len(raw := file.read(plane_bytes)) < plane_bytes:
                     raise damaged(self.path, "it ends before its last voxel")
-                values = np.frombuffer(raw, stored).reshape(plane.shape)
+                values = np.frombuffer(raw, order + kind).reshape(plane.shape)
                 plane[:] = values * slope + intercept if scaled else values
             file.seek(0, 2)  # gzip checks its sum at the end
         return array
+
+    def _check_voxel_size(self, header: NDArray[Any]) -> None:
+        """SimpleITK goes by pixdim, and takes 0 for 1. Other programs go by the sform."""
+        stated = placed = np.abs(header[_PIXDIM])
+        if self.fields["sform_code"] != "0":
+            placed = np.linalg.norm(header[_SFORM].reshape(3, 4)[:, :3], axis=0)
+        if not (stated.all() and np.allclose(stated, placed, rtol=0.01)):
+            sizes = ("x".join(f"{s:.3g}" for s in size) for size in (stated, placed))
+            raise PetvolError(
+                f"{self.path} gives no single voxel size: its pixdim and its affine say "
+                f"{' and '.join(sizes)}. Correct its header."
+            )
 
     def noted_unit(self, array: NDArray[Any]) -> tuple[Unit, SuvKind | None] | None:
         """The unit that petvol noted, unless another program has since changed the values."""

@@ -1,11 +1,12 @@
 """From a DICOM folder to an image."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from petvol.core import Image
+from petvol.core import Floats, Image
 from petvol.core.source import DicomSeries
 from petvol.io.dicom import pet
 from petvol.io.dicom.planes import Plane, stored_values
@@ -20,17 +21,8 @@ def read_series(path: Path, given: Given, modality: str) -> Image:
     planes, grid = stack(path, choose_series(path, given.series, modality).planes, given.frame)
     factors, unit, source = scale([pet.facts_of(plane.header) for plane in planes], given)
     array = np.empty(grid.shape, np.float32)
-    for plane, factor, stored, out in zip(
-        planes, factors, stored_values(planes), array, strict=True
-    ):
-        slope, intercept = pet.rescale(plane.header)
-        if slope is None or intercept is None:
-            raise damaged(str(plane), "its rescale slope or intercept is no number")
-        np.multiply(stored, np.float32(slope * factor), out=out)
-        if intercept:
-            out += intercept * factor
+    assumptions = source.assumptions + make_finite(path, _fill(array, planes, factors))
     header = planes[0].header
-    assumptions = source.assumptions + make_finite(path, array)
     if (declared := header.number("NumberOfSlices") or 0) > len(planes):
         assumptions += (f"Only {len(planes)} of the series' {declared:g} slices are present.",)
     if header.text("LossyImageCompression") == "01":
@@ -45,6 +37,20 @@ def read_series(path: Path, given: Given, modality: str) -> Image:
         reconstruction=pet.reconstruction(header),
     )
     return Image(array, grid, unit, source)
+
+
+def _fill(array: Floats, planes: list[Plane], factors: list[float]) -> Iterator[Floats]:
+    """Scale each plane into its place, and hand it on while it is still in the cache."""
+    rows = zip(planes, factors, stored_values(planes), array, strict=True)
+    for plane, factor, stored, out in rows:
+        slope, intercept = pet.rescale(plane.header)
+        if slope is None or intercept is None:
+            raise damaged(str(plane), "its rescale slope or intercept is no number")
+        out[:] = stored
+        out *= slope * factor
+        if intercept:
+            out += intercept * factor
+        yield out
 
 
 def _references(planes: list[Plane]) -> DicomSeries:
