@@ -24,7 +24,6 @@ class Settings(TypedDict, total=False):
     tsbr: TsbrSetting | None
     """tsbr's A,B, a calibration file, or gemini, gemini-tf, biograph or discovery-ls."""
     background: BackgroundSetting | None
-    """For tsbr, a50p and nestle: its uptake, the centre X,Y,Z of a 3 cm sphere, or a box's two
-    corners; by default a shell round the lesion."""
+    """For tsbr, a50p and nestle: its uptake, a point X,Y,Z in it, or a box's two corners."""
     nestle_factor: float | None
     """nestle's share of the lesion's uptake; 0.3 by default."""

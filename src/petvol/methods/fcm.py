@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from petvol.core import Doubles, Floats, Lesion, Mask
+from petvol.core import Doubles, Floats, Lesion
 from petvol.core.settings import Settings
-from petvol.measurement.morphology import pieces_holding
 from petvol.methods.filters import uptake_in
 from petvol.methods.target import Target
 
@@ -19,16 +18,13 @@ def fcm(target: Target, settings: Settings) -> Lesion:
     values = uptake_in(target.image, bounds.window)
     low, high = cluster_centres(values[bounds.block]).tolist()
     threshold = (low + high) / 2
-    inside = pieces_holding(
-        bounds.block & (values > threshold), target.region.core.over(bounds.window)
-    )
     details = {"threshold": threshold, "background": low, "uptake": high}
-    return Lesion(Mask.from_array(inside, bounds.grid, bounds.window), details=details)
+    return Lesion(target.region.pieces(values > threshold), details=details)
 
 
 def cluster_centres(values: Floats) -> Doubles:
     """Voxels of one value have one membership, so it is enough to iterate on a histogram."""
-    levels, counts = histogram(values, _BINS)
+    levels, counts = _histogram(values)
     if levels.size < 2:
         return np.repeat(levels, 2)
     mean, settled = levels @ counts / counts.sum(), _TOLERANCE * (levels[-1] - levels[0])
@@ -42,10 +38,10 @@ def cluster_centres(values: Floats) -> Doubles:
     return centres
 
 
-def histogram(values: Floats, bins: int) -> tuple[Doubles, Doubles]:
+def _histogram(values: Floats) -> tuple[Doubles, Doubles]:
     """The mean and the count of the values in each bin that holds any."""
     low, span = values.min(), np.ptp(values)
-    index = ((values - low) / (span or 1) * bins).astype(np.intp)
+    index = ((values - low) / (span or 1) * _BINS).astype(np.intp)
     counts, sums = np.bincount(index), np.bincount(index, values)
     used = counts > 0
     return sums[used] / counts[used], counts[used].astype(np.float64)

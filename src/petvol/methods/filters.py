@@ -3,6 +3,8 @@
 import numpy as np
 
 from petvol.core import Doubles, Floats, Image, Window
+from petvol.core.grid import relative
+from petvol.measurement.morphology import along
 
 _SIGMAS_PER_FWHM = 2.3548
 _REACH_SIGMAS = 2.5
@@ -18,17 +20,18 @@ def uptake_in(image: Image, window: Window) -> Floats:
 def smoothed(image: Image, window: Window, fwhm_mm: float) -> Floats:
     """A block after a Gaussian filter. A voxel's value does not depend on the window."""
     outer = image.grid.pad(window, _REACH_SIGMAS * fwhm_mm / _SIGMAS_PER_FWHM)
-    kernels = gaussian_kernels(outer, image.grid.spacing_mm, fwhm_mm)
-    rows = [slice(w.start - o.start, w.stop - o.start) for w, o in zip(window, outer, strict=True)]
-    return filtered(uptake_in(image, outer), [k[r] for k, r in zip(kernels, rows, strict=True)])
+    values = uptake_in(image, outer)
+    kernels = gaussian_kernels(values.shape, image.grid.spacing_mm, fwhm_mm)
+    wanted = relative(window, outer)
+    return filtered(values, [kernel[rows] for kernel, rows in zip(kernels, wanted, strict=True)])
 
 
-def gaussian_kernels(window: Window, spacing_mm: Doubles, fwhm_mm: float) -> list[Floats]:
+def gaussian_kernels(shape: tuple[int, ...], spacing_mm: Doubles, fwhm_mm: float) -> list[Floats]:
     """For each axis, the matrix that smooths along it. Each row sums to 1, at the ends too."""
     kernels = []
-    for span, spacing in zip(window, spacing_mm, strict=True):
+    for length, spacing in zip(shape, spacing_mm, strict=True):
         sigma = np.float32(fwhm_mm / _SIGMAS_PER_FWHM / spacing)
-        index = np.arange(span.stop - span.start, dtype=np.float32)
+        index = np.arange(length, dtype=np.float32)
         weights = np.exp(-0.5 * (index / sigma) ** 2) * (index < _REACH_SIGMAS * sigma + 0.999)
         matrix = weights[np.abs(index[:, None] - index).astype(np.intp)]
         kernels.append(matrix / matrix.sum(axis=1, keepdims=True))
@@ -37,6 +40,26 @@ def gaussian_kernels(window: Window, spacing_mm: Doubles, fwhm_mm: float) -> lis
 
 def filtered(values: Floats, kernels: list[Floats]) -> Floats:
     """Three matrix products, which are several times faster than three convolutions."""
-    across, down, along = kernels
-    values = (across @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
-    return down @ values @ along.T
+    slices, rows, columns = kernels
+    values = (slices @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    return rows @ values @ columns.T
+
+
+def local_maximum(values: Floats, spacing_mm: Doubles, radius_mm: float) -> Floats:
+    """The greatest value in a ball round each voxel, of at least its face neighbours."""
+    radii = np.maximum(radius_mm / spacing_mm + 0.301, 1)
+    slices, rows, columns = radii.astype(int)
+    padded = np.pad(values, [(slices, slices), (rows, rows), (0, 0)], mode="edge")
+    runs = [padded]  # the greatest along a row, within 0, 1, 2... columns
+    for _ in range(columns):
+        run = runs[-1].copy()
+        for here, there in ((along(2, 1, None), along(2, None, -1))[::way] for way in (1, -1)):
+            np.maximum(run[here], runs[-1][there], out=run[here])
+        runs.append(run)
+    greatest = values.copy()
+    for i, j in np.ndindex(2 * slices + 1, 2 * rows + 1):
+        left = 1 - ((i - slices) / radii[0]) ** 2 - ((j - rows) / radii[1]) ** 2
+        if left >= 0:
+            run = runs[int(radii[2] * left**0.5)][i : i + len(values), j : j + values.shape[1]]
+            np.maximum(greatest, run, out=greatest)
+    return greatest

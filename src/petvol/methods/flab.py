@@ -1,5 +1,75 @@
-"""Fuzzy locally adaptive Bayesian segmentation."""
+"""Fuzzy locally adaptive Bayesian delineation, after the published description of Hatt et al.
 
-from petvol.methods.fcm import fcm as flab
+This is not the authors' code, and it departs from their description: the image is smoothed a little
+first; the number of classes is chosen unless it is given; the edge is placed on the averaged
+posterior, a little below half way up the transition; and an enclosed core belongs to the lesion.
+"""
 
-__all__ = ["flab"]
+from functools import partial
+
+import numpy as np
+
+from petvol.core import Floats, Lesion, Mask
+from petvol.core.settings import Settings
+from petvol.measurement.morphology import dilate, fill_holes
+from petvol.methods.filters import local_maximum, smoothed
+from petvol.methods.mixture import fit_mixture
+from petvol.methods.target import Target
+
+_SMOOTHING_MM = 4.0
+_BLUR_MM = 7.0  # how far inside its edge a part reaches its own uptake
+# Levels run from 0, the background, to 1, the lesion's hottest part.
+_EDGE_LEVEL = 0.4  # blur leaves the edge of a convex body below the half level
+_LEAST_PLATEAU = 0.3  # what is cooler is spill, not a part of the lesion
+_COOL_LEVEL, _COOL_SHARE = 0.8, 0.05  # three classes, if this share of the lesion is this cool
+
+
+def flab(target: Target, settings: Settings) -> Lesion:
+    """Two or three hard classes. With three, the lesion's cooler and hotter parts are returned."""
+    region, grid = target.region, target.image.grid
+    window, inside = region.bounds.window, region.bounds.block
+    plateau_near = partial(local_maximum, spacing_mm=grid.spacing_mm, radius_mm=_BLUR_MM)
+
+    uptake = smoothed(target.image, window, _SMOOTHING_MM)
+    extent = inside & region.extent.over(window)
+    background, noise = region.background_in(uptake)
+    rises = uptake[extent] - background
+    if not rises.max() > 1e-4 * abs(background):
+        return Lesion(Mask.empty(grid), notes=("No uptake stands above the rest.",))
+    rise = float(rises[rises >= 0.7 * rises.max()].mean(dtype=np.float64))
+    levels, noise = np.where(inside, (uptake - background) / rise, 0), noise / rise
+
+    start = _first_means(levels[extent], plateau_near(levels)[extent], settings.get("classes"))
+    fit = fit_mixture(levels, inside, np.array(start), noise, settings.get("seed") or 0)
+    top = float(fit.means[-1])
+    height: float | Floats = top
+    if len(start) == 3:  # each stretch of the edge is the transition to the class behind it
+        least = min(max(float(fit.means[1]), _LEAST_PLATEAU, 5 * noise), top)
+        height = plateau_near(fit.restored).clip(least, top)
+    mask = fill_holes(region.pieces(fit.restored > _EDGE_LEVEL * height)) & region.bounds
+    hot = Mask.from_array(fit.restored > fit.means[1:].mean(), grid, window)
+
+    means = {f"mean_{i}": background + rise * mean for i, mean in enumerate(fit.means.tolist())}
+    return Lesion(
+        mask,
+        details={"classes": len(start), **means, "iterations": fit.iterations},
+        notes=() if fit.settled else ("The fit had not quite settled when it was stopped.",),
+        subvolumes=_parts(mask, hot) if len(start) == 3 else (),
+    )
+
+
+def _first_means(levels: Floats, plateaus: Floats, classes: int | None) -> list[float]:
+    """A middle class is a part that stays cool, which the blurred edge of a hot part does not."""
+    plateaus = plateaus[levels > plateaus / 2]
+    cool = plateaus[plateaus < _COOL_LEVEL]
+    if (classes or (3 if cool.size > _COOL_SHARE * plateaus.size else 2)) == 2:
+        return [0.0, 1.0]
+    return [0.0, max(float(np.median(cool)), _LEAST_PLATEAU) if cool.size else 0.5, 1.0]
+
+
+def _parts(mask: Mask, hot: Mask) -> tuple[Mask, Mask]:
+    """The cooler and the hotter part. The hotter keeps its own transition to the background."""
+    reach_mm = _BLUR_MM / 2
+    edge = dilate(dilate(mask, reach_mm) - mask, reach_mm)
+    hotter = (hot | (dilate(hot, reach_mm) & edge)) & mask
+    return mask - hotter, hotter

@@ -4,7 +4,7 @@ import re
 
 from petvol.core.errors import PetvolError
 
-DEFAULT_METHOD = "flab"
+DEFAULT_METHOD = "fraction"
 
 METHOD_NAMES = (
     *("fraction", "flab", "fcm", "t42", "t50", "tsbr", "suv2.5", "suv4"),

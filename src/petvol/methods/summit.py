@@ -19,6 +19,7 @@ from petvol.methods.relief import Relief
 LARGEST_ML = 3500.0  # the rough extent of a lesion of 2 litres, with room to spare
 LEVELS = 0.87 ** np.arange(1, 16)  # shares of the summit, down to an eighth
 PART_RATIO, _ORGAN_ML = 10.0, 100.0  # a cooler part larger than both is an organ, not lesion
+_BESIDE_RATIO = 3.0
 _FIRM_MM, _FIRM_SHARE = 2.5, 0.08  # how far a firm outline moves from one level to the next
 _SHARP_RATIO, _SHARP_MM = 1.5, 0.75  # the same, from the least move so far
 _SLAB_MM = 150.0  # uptake this wide that crosses the whole image is the body
@@ -55,7 +56,9 @@ class Summit:
         self.levels = (self.height * LEVELS).astype(np.float32)
         self.hotter = np.arange(len(self.tree.parent)) < hill
         self.reach = self.reach_without(self.hotter)
-        self._ordered = np.sort(self.reach)
+        below = np.sort(self.reach).searchsorted(self.levels)
+        self.ml = (self.reach.size - below) * relief.grid.voxel_ml
+        """The volume that is connected at each of `levels`."""
 
     def reach_without(self, barred: Bools) -> Floats:
         """For each voxel on a hill, the highest level at which it is connected to the summit."""
@@ -64,10 +67,6 @@ class Summit:
         lowest = self.tree.least_on_way(passes)
         return np.minimum(self.relief.land_height, lowest.take(self.relief.land_hill))
 
-    def ml_above(self, level: float) -> float:
-        below = int(self._ordered.searchsorted(np.float32(level)))
-        return (self._ordered.size - below) * self.relief.grid.voxel_ml
-
     def outline(self, below: float = np.inf) -> "Outline | None":
         """The lowest firm outline that has not spread from a lesion into an organ.
 
@@ -75,7 +74,7 @@ class Summit:
         """
         best = None
         for run in self._firm_runs(below):
-            if best and best.stands_alone and self.ml_above(self.levels[run[0]]) > best.organ_ml:
+            if best and best.stands_alone and best.meets_organ_at(run[0]):
                 break
             outlines = (Outline(self, step) for step in reversed(run))
             if not (outline := next((each for each in outlines if not each.is_body), None)):
@@ -92,13 +91,12 @@ class Summit:
         Little is also relative to the sharpest edge so far, which tells where the lesion's edge
         ends and the slopes of the tissue round it begin.
         """
-        ml = np.array([self.ml_above(level) for level in self.levels])
-        radii = _radius_mm(ml)
+        radii = _radius_mm(self.ml)
         moves = np.diff(radii)
         firm = moves <= _FIRM_MM + _FIRM_SHARE * radii[:-1]
         firm &= moves <= _SHARP_RATIO * np.minimum.accumulate(moves) + _SHARP_MM
         firm[0] = True  # the only outline of a lesion that is barely seen
-        firm &= (ml[:-1] <= LARGEST_ML) & (self.levels[:-1] <= below)
+        firm &= (self.ml[:-1] <= LARGEST_ML) & (self.levels[:-1] <= below)
         ends = np.flatnonzero(np.diff(firm, prepend=0, append=0)).reshape(-1, 2)
         return [range(start, stop) for start, stop in ends]
 
@@ -106,8 +104,9 @@ class Summit:
         """An outline needs room for its shell, and seems firm if the window cuts off the next."""
         grid, window = self.relief.grid, self.relief.window
         needed = grid.pad(rough.window, SHELL_MM[1])
-        floods = self.ml_above(lower_level) > LARGEST_ML
-        following = rough if floods else self.relief.mask(self.reach >= lower_level)
+        following = self.relief.mask(self.reach >= lower_level)
+        if following.volume_ml > LARGEST_ML:
+            following = rough
         needed = enclose(needed, grid.pad(following.window, 0.01))
         if enclose(window, needed) == window:
             return
@@ -122,7 +121,7 @@ class Outline:
     """The ground connected to a summit at one level."""
 
     def __init__(self, summit: Summit, step: int):
-        self.summit, self.relief = summit, summit.relief
+        self.summit, self.relief, self.step = summit, summit.relief, step
         self.level, self.next_level = summit.levels[step : step + 2].tolist()
         self.rough = self.relief.mask(summit.reach >= self.level)
 
@@ -154,11 +153,19 @@ class Outline:
         level, noise = self.background
         return self.summit.height > max(contrast * level, level + sigmas * noise)
 
-    @property
-    def organ_ml(self) -> float:
-        """The least volume of cooler uptake that this outline is no part of."""
-        own_ml = min(self.summit.ml_above(self.next_level), PART_RATIO * self.rough.volume_ml)
-        return max(PART_RATIO * own_ml, _ORGAN_ML)
+    def meets_organ_at(self, step: int) -> bool:
+        """Whether what has joined the outline by level `step` is too large to be a part of it.
+
+        It need not be as large if it lies to one side, not all round, and is far cooler, or is
+        cooler and so even that it joins all at once.
+        """
+        summit, background = self.summit, self.background.level
+        own_ml = min(summit.ml[self.step + 1], PART_RATIO * summit.ml[self.step])
+        share = (summit.levels[step] - background) / (summit.height - background)
+        jumps = summit.ml[self.step + 1 : step + 1] / summit.ml[self.step : step]
+        if 0.05 < share < (0.4 if jumps.max() > _BESIDE_RATIO else 0.25):
+            return bool(summit.ml[step] > _BESIDE_RATIO * own_ml)
+        return bool(summit.ml[step] > max(PART_RATIO * own_ml, _ORGAN_ML))
 
     @cached_property
     def found(self) -> Found:

@@ -14,6 +14,7 @@ from petvol.measurement.uptake import require_suv_bw
 from petvol.methods import thresholds
 from petvol.methods.fcm import fcm
 from petvol.methods.flab import flab
+from petvol.methods.gradient import gradient
 from petvol.methods.names import DEFAULT_METHOD, method_name, split_number
 from petvol.methods.settings import check_settings
 from petvol.methods.target import Target
@@ -41,7 +42,7 @@ _METHODS: dict[str, Method] = {
     "tsbr": thresholds.tsbr,
     "a50p": thresholds.a50p,
     "nestle": thresholds.nestle,
-    "gradient": fcm,
+    "gradient": gradient,
     "mv2": partial(_trial_vote, 2),
     "mv3": partial(_trial_vote, 3),
 }

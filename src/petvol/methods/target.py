@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from petvol.core import Box, Image, Mask, PetvolError, Point, RefusedError
+from petvol.core import Bools, Box, Floats, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import format_point
-from petvol.measurement.morphology import dilate, fill_holes, piece_at, voxel_window
+from petvol.measurement.morphology import dilate, fill_holes, piece_at, pieces_holding, voxel_window
+from petvol.measurement.uptake import Background, background_of
 from petvol.methods.filters import uptake_in
 from petvol.methods.search import find_lesion
 from petvol.methods.summit import LARGEST_ML, Found
@@ -30,6 +31,18 @@ class Region:
     """The ground of hotter neighbours, which no contour may enter."""
     hottest: tuple[int, ...]
     """The lesion's hottest voxel."""
+
+    def background_in(self, values: Floats) -> Background:
+        """Of `values`, which cover the window of `bounds`: those round the extent, or the least."""
+        around = self.bounds.block & ~fill_holes(self.extent).over(self.bounds.window)
+        least = float(values[self.bounds.block].min())
+        return background_of(values[around]) or Background(least, 0)
+
+    def pieces(self, taken: Bools) -> Mask:
+        """The lesion's pieces among the voxels `taken`, which cover the window of `bounds`."""
+        window = self.bounds.window
+        kept = pieces_holding(taken & self.bounds.block, self.core.over(window))
+        return Mask.from_array(kept, self.bounds.grid, window)
 
 
 class Target:

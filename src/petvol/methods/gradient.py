@@ -1,0 +1,60 @@
+"""The ridge of the gradient magnitude, after Geets et al. 2007."""
+
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from petvol.core import Bools, Doubles, Floats, Lesion
+from petvol.core.grid import relative
+from petvol.core.settings import Settings
+from petvol.methods.filters import filtered, gaussian_kernels, local_maximum, smoothed
+from petvol.methods.target import Target
+
+_DENOISE_MM = 5.0
+_RESOLUTION_MM = 6.0  # assumed of the scanner
+_DEBLUR_ITERATIONS = 10
+_SURROUNDINGS_MM = 12.0
+_NEARBY_MM = 8.0
+_BAND = (0.2, 0.6)  # where the ridge may lie, from the background to the greatest uptake nearby
+
+
+def gradient(target: Target, settings: Settings) -> Lesion:
+    """Denoise, deblur, and take the voxels on the upper side of the steepest slope."""
+    region, grid = target.region, target.image.grid
+    window = grid.pad(region.bounds.window, _SURROUNDINGS_MM)
+    own = relative(region.bounds.window, window)
+    sharp = _deblurred(smoothed(target.image, window, _DENOISE_MM), grid.spacing_mm)
+    rise = np.where(region.bounds.block, sharp[own] - region.background_in(sharp[own]).level, 0)
+    typical = rise[region.extent.over(region.bounds.window)].mean()
+    if not typical > 1e-4 * np.abs(sharp).max():
+        return Lesion(region.pieces(np.zeros_like(region.bounds.block)))
+    nearby = np.maximum(local_maximum(rise, grid.spacing_mm, _NEARBY_MM), typical)
+    past_ridge = _past_ridge(sharp / typical, grid.spacing_mm)[own]
+    return Lesion(region.pieces(rise > np.where(past_ridge, *_BAND) * nearby))
+
+
+def _deblurred(blurred: Floats, spacing_mm: Doubles) -> Floats:
+    """Landweber's iteration, against the scanner's blur and the denoising together."""
+    kernels = gaussian_kernels(blurred.shape, spacing_mm, np.hypot(_DENOISE_MM, _RESOLUTION_MM))
+    blur, sharp = partial(filtered, kernels=kernels), blurred
+    for _ in range(_DEBLUR_ITERATIONS):
+        sharp = np.maximum(sharp + blur(blurred - blur(sharp)), 0)
+    return sharp
+
+
+def _past_ridge(values: Floats, spacing_mm: Doubles) -> Bools:
+    """Where the slope eases uphill: the second derivative along the gradient is negative."""
+    padded, steps = np.pad(values, 1, mode="edge"), np.eye(3, dtype=int)
+
+    def at(offset: np.ndarray) -> Floats:
+        return padded[tuple(map(slice, 1 + offset, 1 + offset + values.shape))]
+
+    # The gradient in voxels, scaled so that it is the direction of steepest ascent in mm.
+    uphill = [(at(a) - at(-a)) / float(mm) ** 2 for a, mm in zip(steps, spacing_mm, strict=True)]
+    curvature = np.zeros_like(values)
+    for a, slope in zip(steps, uphill, strict=True):
+        curvature += slope**2 * (at(a) + at(-a) - 2 * values)
+    for (a, along_a), (b, along_b) in combinations(zip(steps, uphill, strict=True), 2):
+        curvature += along_a * along_b * (at(a + b) + at(-a - b) - at(a - b) - at(b - a)) / 2
+    return curvature < 0

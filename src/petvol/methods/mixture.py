@@ -1,0 +1,126 @@
+"""FLAB's model of a block of voxels, and its fit by stochastic EM.
+
+Each voxel has a label: a hard class, or a fuzzy level a third or two thirds of the way from one
+class to another. Its prior for a label is that label's share of its 3x3x3 cube.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from petvol.core import Bools, Doubles, Floats
+
+_FUZZY_LEVELS = (1 / 3, 2 / 3)
+_PRIOR_FLOOR = 2.0  # in voxels of the cube
+_SPREADS = (0.5, 0.65)  # bounds on a label's SD, in steps between levels, which blur fills
+_SETTLED = 0.002  # of the span of the means
+_DRAWS, _MAX_ITERATIONS = 5, 80
+_GOLDEN_STEP = 40503  # of 2**16
+
+
+@dataclass(frozen=True)
+class Fit:
+    means: Doubles
+    """Of the hard classes, coolest first."""
+    restored: Floats
+    """Each voxel's expected label mean: the block without its noise."""
+    iterations: int
+    settled: bool
+
+
+def fit_mixture(values: Floats, inside: Bools, means: Doubles, noise: float, seed: int) -> Fit:
+    """Fit the voxels `inside`, starting from the hard classes' `means`.
+
+    The first iterations draw labels. The rest, until no voxel changes, use each label's probability
+    in place of a draw. That averages over all draws, so the seed leaves next to no trace.
+    """
+    model = _Model(values, inside, means, noise)
+    draws = np.zeros(model.values.size, np.uint16)
+    draws[model.inside] = _first_draws(values[inside], seed)
+    for _ in range(_DRAWS):
+        draws += _GOLDEN_STEP  # so that each voxel's draws cover the unit interval evenly
+        model.learn(_drawn(model.posterior(), draws))
+    restored, settled, iterations = model.values, False, _DRAWS
+    while not settled and iterations < _MAX_ITERATIONS:
+        posterior, before = model.posterior(), restored
+        restored, iterations = model.label_means @ posterior, iterations + 1
+        settled = bool(np.abs(restored - before).max() < _SETTLED * np.ptp(model.means))
+        model.learn(posterior)
+    block = restored.reshape(np.add(values.shape, 2))[1:-1, 1:-1, 1:-1]
+    return Fit(model.means, block, iterations, settled)
+
+
+class _Model:
+    """Arrays are flat, over the block with a border of one voxel, and have a row for each label."""
+
+    def __init__(self, values: Floats, inside: Bools, means: Doubles, noise: float):
+        padded = np.pad(values, 1)
+        self.strides = [stride // padded.itemsize for stride in padded.strides]
+        self.values, self.inside = padded.ravel(), np.pad(inside, 1).ravel()
+        self.powers = np.stack([np.ones_like(self.values), self.values, self.values**2])
+        self.clipped = self.powers.copy()
+        self.means, self.variances = means, np.full(len(means), noise**2)
+        self.shares = _label_shares(len(means))
+        self.priors = np.ones((len(self.shares), self.values.size), np.float32)
+
+    @property
+    def label_means(self) -> Floats:
+        return (self.shares @ self.means).astype(np.float32)
+
+    def posterior(self) -> Floats:
+        """Local prior times Gaussian likelihood; 0 for voxels that are not inside."""
+        means = self.label_means
+        least, most = np.square(np.multiply(_SPREADS, np.ptp(self.means) / 3))
+        precisions = 1 / (self.shares**2 @ self.variances).clip(least, most)
+        logs = [np.log(precisions) - means**2 * precisions, 2 * means * precisions, -precisions]
+        # Beyond the outermost means a value is no more likely to belong to an inner label.
+        self.values.clip(means.min(), means.max(), out=self.clipped[1])
+        np.square(self.clipped[1], out=self.clipped[2])
+        posterior: Floats = (np.transpose(logs) / 2).astype(np.float32) @ self.clipped
+        np.exp(posterior, out=posterior)
+        posterior *= self.priors
+        posterior *= self.inside / posterior.sum(axis=0)
+        return posterior
+
+    def learn(self, labels: Floats) -> None:
+        """Estimate the classes from their hard voxels, and the priors from the cubes."""
+        count, total, squares = (labels[: len(self.means)] @ self.powers.T).astype(np.float64).T
+        seen = count > 0.5
+        means = np.divide(total, count, out=self.means.copy(), where=seen)
+        if (np.diff(means) > 0).all():
+            self.variances[seen] = squares[seen] / count[seen] - means[seen] ** 2
+            self.means = means
+        # The border keeps rows apart, so all labels are summed in one pass along each axis.
+        source, sums = labels.ravel(), self.priors.ravel()
+        for step in self.strides:
+            np.add(source[: -2 * step], source[2 * step :], out=sums[step:-step])
+            sums[step:-step] += source[step:-step]
+            sums[:step] = sums[-step:] = 0
+            source, sums = sums, source
+        self.priors += np.float32(_PRIOR_FLOOR)
+
+
+def _label_shares(classes: int) -> Doubles:
+    """For each label, how much of each hard class it holds. The hard labels come first."""
+    hard = np.eye(classes)
+    fuzzy = [(1 - e) * a + e * b for a, b in combinations(hard, 2) for e in _FUZZY_LEVELS]
+    return np.vstack([hard, *fuzzy])
+
+
+def _first_draws(values: Floats, seed: int) -> NDArray[np.uint16]:
+    """Random numbers dealt by value and not by place, so that no flip of the image changes them."""
+    bins = (values - values.min()) * np.float32((2**12 - 1) / (np.ptp(values) or 1))
+    deck = np.random.default_rng(seed).integers(2**16, size=2**12, dtype=np.uint16)
+    return deck.take((bins + 0.5).astype(np.intp))
+
+
+def _drawn(posterior: Floats, draws: NDArray[np.uint16]) -> Floats:
+    """Turns `posterior` into 1 for the label that each voxel draws, and 0 for the others."""
+    left, undrawn = draws * np.float32(2**-16), np.ones(draws.size, dtype=bool)
+    for row in posterior:
+        left -= row
+        row[:] = drawn = undrawn & (left < 0)
+        undrawn ^= drawn
+    return posterior
