@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from petvol.core import Floats, Lesion, Mask
+from petvol.core import Bools, Floats, Lesion, Mask
 from petvol.core.settings import Settings
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.methods.filters import local_maximum, smoothed
@@ -39,11 +39,11 @@ def flab(target: Target, settings: Settings) -> Lesion:
     rise = float(rises[rises >= 0.7 * rises.max()].mean(dtype=np.float64))
     levels, noise = np.where(inside, (uptake - background) / rise, 0), noise / rise
 
-    start = _first_means(levels[extent], plateau_near(levels)[extent], settings.get("classes"))
-    fit = fit_mixture(levels, inside, np.array(start), noise, settings.get("seed") or 0)
+    middle = _middle_class(levels, plateau_near(levels), extent, settings.get("classes"))
+    fit = fit_mixture(levels, inside, middle, noise, settings.get("seed") or 0)
     top = float(fit.means[-1])
     height: float | Floats = top
-    if len(start) == 3:  # each stretch of the edge is the transition to the class behind it
+    if middle is not None:  # each stretch of the edge is the transition to the class behind it
         least = min(max(float(fit.means[1]), _LEAST_PLATEAU, 5 * noise), top)
         height = plateau_near(fit.restored).clip(least, top)
     mask = fill_holes(region.pieces(fit.restored > _EDGE_LEVEL * height)) & region.bounds
@@ -52,19 +52,21 @@ def flab(target: Target, settings: Settings) -> Lesion:
     means = {f"mean_{i}": background + rise * mean for i, mean in enumerate(fit.means.tolist())}
     return Lesion(
         mask,
-        details={"classes": len(start), **means, "iterations": fit.iterations},
+        details={"classes": len(means), **means, "iterations": fit.iterations},
         notes=() if fit.settled else ("The fit had not quite settled when it was stopped.",),
-        subvolumes=_parts(mask, hot) if len(start) == 3 else (),
+        subvolumes=_parts(mask, hot) if middle is not None else (),
     )
 
 
-def _first_means(levels: Floats, plateaus: Floats, classes: int | None) -> list[float]:
-    """A middle class is a part that stays cool, which the blurred edge of a hot part does not."""
-    plateaus = plateaus[levels > plateaus / 2]
-    cool = plateaus[plateaus < _COOL_LEVEL]
-    if (classes or (3 if cool.size > _COOL_SHARE * plateaus.size else 2)) == 2:
-        return [0.0, 1.0]
-    return [0.0, max(float(np.median(cool)), _LEAST_PLATEAU) if cool.size else 0.5, 1.0]
+def _middle_class(
+    levels: Floats, plateaus: Floats, extent: Bools, classes: int | None
+) -> Bools | None:
+    """The voxels of a part that stays cool, which the blurred edge of a hot part does not."""
+    lesion = extent & (levels > plateaus / 2)
+    cool: Bools = lesion & (plateaus < _COOL_LEVEL)
+    if classes == 2 or (classes is None and cool.sum() <= _COOL_SHARE * lesion.sum()):
+        return None
+    return cool if cool.any() else extent
 
 
 def _parts(mask: Mask, hot: Mask) -> tuple[Mask, Mask]:

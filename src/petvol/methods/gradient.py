@@ -11,12 +11,12 @@ from petvol.core.settings import Settings
 from petvol.methods.filters import filtered, gaussian_kernels, local_maximum, smoothed
 from petvol.methods.target import Target
 
-_DENOISE_MM = 5.0
+_DENOISE_MM = 6.5
 _RESOLUTION_MM = 6.0  # assumed of the scanner
-_DEBLUR_ITERATIONS = 10
+_DEBLUR_ITERATIONS = 8
 _SURROUNDINGS_MM = 12.0
 _NEARBY_MM = 8.0
-_BAND = (0.2, 0.6)  # where the ridge may lie, from the background to the greatest uptake nearby
+_BAND = (0.25, 0.55)  # where the ridge may lie, from the background to the greatest uptake nearby
 
 
 def gradient(target: Target, settings: Settings) -> Lesion:
@@ -44,7 +44,11 @@ def _deblurred(blurred: Floats, spacing_mm: Doubles) -> Floats:
 
 
 def _past_ridge(values: Floats, spacing_mm: Doubles) -> Bools:
-    """Where the slope eases uphill: the second derivative along the gradient is negative."""
+    """Where the slope eases uphill: the second derivative along the gradient is negative.
+
+    Blur draws that ridge inside a curved edge, and the Laplacian's zero as far outside it. So their
+    sum is used, which crosses zero on the edge itself.
+    """
     padded, steps = np.pad(values, 1, mode="edge"), np.eye(3, dtype=int)
 
     def at(offset: np.ndarray) -> Floats:
@@ -52,9 +56,10 @@ def _past_ridge(values: Floats, spacing_mm: Doubles) -> Bools:
 
     # The gradient in voxels, scaled so that it is the direction of steepest ascent in mm.
     uphill = [(at(a) - at(-a)) / float(mm) ** 2 for a, mm in zip(steps, spacing_mm, strict=True)]
+    steepness = sum((slope * float(mm)) ** 2 for slope, mm in zip(uphill, spacing_mm, strict=True))
     curvature = np.zeros_like(values)
-    for a, slope in zip(steps, uphill, strict=True):
-        curvature += slope**2 * (at(a) + at(-a) - 2 * values)
+    for a, slope, mm in zip(steps, uphill, spacing_mm, strict=True):
+        curvature += (slope**2 + steepness / float(mm) ** 2) * (at(a) + at(-a) - 2 * values)
     for (a, along_a), (b, along_b) in combinations(zip(steps, uphill, strict=True), 2):
         curvature += along_a * along_b * (at(a + b) + at(-a - b) - at(a - b) - at(b - a)) / 2
     return curvature < 0

@@ -30,13 +30,18 @@ class Fit:
     settled: bool
 
 
-def fit_mixture(values: Floats, inside: Bools, means: Doubles, noise: float, seed: int) -> Fit:
-    """Fit the voxels `inside`, starting from the hard classes' `means`.
+def fit_mixture(
+    values: Floats, inside: Bools, middle: Bools | None, noise: float, seed: int
+) -> Fit:
+    """Fit the voxels `inside`, whose background is near 0 and whose hottest class is near 1.
+
+    With `middle` there are three classes, and the middle one is estimated from those voxels only.
+    Otherwise it would drift to the hottest one's blurred edge, or into the background.
 
     The first iterations draw labels. The rest, until no voxel changes, use each label's probability
     in place of a draw. That averages over all draws, so the seed leaves next to no trace.
     """
-    model = _Model(values, inside, means, noise)
+    model = _Model(values, inside, middle, noise)
     draws = np.zeros(model.values.size, np.uint16)
     draws[model.inside] = _first_draws(values[inside], seed)
     for _ in range(_DRAWS):
@@ -55,13 +60,15 @@ def fit_mixture(values: Floats, inside: Bools, means: Doubles, noise: float, see
 class _Model:
     """Arrays are flat, over the block with a border of one voxel, and have a row for each label."""
 
-    def __init__(self, values: Floats, inside: Bools, means: Doubles, noise: float):
+    def __init__(self, values: Floats, inside: Bools, middle: Bools | None, noise: float):
         padded = np.pad(values, 1)
         self.strides = [stride // padded.itemsize for stride in padded.strides]
         self.values, self.inside = padded.ravel(), np.pad(inside, 1).ravel()
         self.powers = np.stack([np.ones_like(self.values), self.values, self.values**2])
         self.clipped = self.powers.copy()
-        self.means, self.variances = means, np.full(len(means), noise**2)
+        self.middle = None if middle is None else np.flatnonzero(np.pad(middle, 1))
+        means = [0, 1] if middle is None else [0, np.clip(values[middle].mean(), 0.1, 0.9), 1]
+        self.means, self.variances = np.array(means, float), np.full(len(means), noise**2)
         self.shares = _label_shares(len(means))
         self.priors = np.ones((len(self.shares), self.values.size), np.float32)
 
@@ -86,7 +93,10 @@ class _Model:
 
     def learn(self, labels: Floats) -> None:
         """Estimate the classes from their hard voxels, and the priors from the cubes."""
-        count, total, squares = (labels[: len(self.means)] @ self.powers.T).astype(np.float64).T
+        moments = labels[: len(self.means)] @ self.powers.T
+        if self.middle is not None:
+            moments[1] = self.powers[:, self.middle] @ labels[1, self.middle]
+        count, total, squares = moments.astype(np.float64).T
         seen = count > 0.5
         means = np.divide(total, count, out=self.means.copy(), where=seen)
         if (np.diff(means) > 0).all():

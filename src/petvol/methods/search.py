@@ -72,7 +72,7 @@ def _lesion_on(relief: Relief, start: int, click: tuple[int, ...]) -> Outline | 
         above = outline or above
     # A hot spot stands alone if it is clicked, but is part of a far larger mass that is.
     if above and (not own or own.rough.voxels > PART_RATIO * above.rough.voxels):
-        whole = above.summit.outline(below=float(relief.height[relief.local(click)]))
+        whole = above.summit.outline(below=min(relief.height[relief.local(click)], above.level))
         if whole and holds(whole.found.extent):
             return whole
     return own

@@ -81,8 +81,8 @@ class Summit:
                 break
             self._require_room(outline.rough, outline.next_level)
             best = outline
-        if best and (half := (self.height + best.background.level) / 2) < best.next_level:
-            self._require_room(best.rough, half)  # it may be only a patch on a thin rim
+        if best and (third := (self.height + 2 * best.background.level) / 3) < best.next_level:
+            self._require_room(best.rough, third)  # it may be only a patch on a thin rim
         return best if best and best.stands_out else None
 
     def _firm_runs(self, below: float) -> list[range]:
@@ -96,7 +96,7 @@ class Summit:
         firm = moves <= _FIRM_MM + _FIRM_SHARE * radii[:-1]
         firm &= moves <= _SHARP_RATIO * np.minimum.accumulate(moves) + _SHARP_MM
         firm[0] = True  # the only outline of a lesion that is barely seen
-        firm &= (self.ml[:-1] <= LARGEST_ML) & (self.levels[:-1] <= below)
+        firm &= (self.ml[:-1] <= LARGEST_ML) & (self.levels[:-1] < below)
         ends = np.flatnonzero(np.diff(firm, prepend=0, append=0)).reshape(-1, 2)
         return [range(start, stop) for start, stop in ends]
 
