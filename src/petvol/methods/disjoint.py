@@ -7,7 +7,7 @@ import numpy as np
 
 from petvol.core import Image, Lesion, Mask
 from petvol.core.grid import overlap
-from petvol.measurement.morphology import surface
+from petvol.measurement.morphology import dilate, surface
 
 _SAME_LESION_DICE = 0.8
 
@@ -72,8 +72,8 @@ def _reduced(lesion: Lesion, mask: Mask, notes: list[str]) -> Lesion:
     if fraction is not None:
         start = np.rint(mask.grid.to_index(fraction.grid.affine[:3, 3])).astype(int)
         window = tuple(slice(a, a + n) for a, n in zip(start, fraction.grid.shape, strict=True))
-        lost = (lesion.mask - mask).over(window)
-        fraction = replace(fraction, array=np.where(lost, np.float32(0), fraction.array))
+        kept = (dilate(mask, 0) - (lesion.mask - mask)).over(window)  # with its partial voxels
+        fraction = replace(fraction, array=np.where(kept, fraction.array, np.float32(0)))
     if lesion.estimate:
         notes = [*notes, "No estimate: it was made for the lesion before it was divided."]
     return replace(

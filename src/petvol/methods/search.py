@@ -6,7 +6,7 @@ A lesion is defined from its summit, never from the click, so every click on it 
 import numpy as np
 
 from petvol.core import Image, Mask
-from petvol.core.grid import enclose, relative
+from petvol.core.grid import relative
 from petvol.measurement.morphology import dilate, fill_holes, voxel_window
 from petvol.methods.relief import Relief
 from petvol.methods.summit import (
@@ -32,14 +32,14 @@ def find_lesion(image: Image, voxel: tuple[int, ...]) -> Found | None:
             outline = _clicked(relief, voxel)
             return outline.found if outline else None
         except OutgrownError as outgrown:
-            window = enclose(window, outgrown.window)
+            window = outgrown.window
 
 
 def _clicked(relief: Relief, click: tuple[int, ...]) -> Outline | None:
     """The lesion under the click or, if the click is in the spill of one, that beside it."""
     own, height = int(relief.hill[relief.local(click)]), relief.height[relief.local(click)]
     tops = relief.top_height
-    if not tops[own] > 0:
+    if not height > 0:
         return None
     near = relief.hill[relative(relief.grid.pad(voxel_window(click), _EDGE_MM), relief.window)]
     for hill in np.unique(near[near >= 0]).tolist():

@@ -14,12 +14,13 @@ from petvol.core import Bools, Doubles, Floats, Mask, Window
 from petvol.core.grid import enclose, relative
 from petvol.measurement.morphology import piece_at
 from petvol.measurement.uptake import SHELL_MM, Background, background_of, shell_around
+from petvol.methods.growing import widened
 from petvol.methods.relief import Relief
 
 LARGEST_ML = 3500.0  # the rough extent of a lesion of 2 litres, with room to spare
 LEVELS = 0.87 ** np.arange(1, 16)  # shares of the summit, down to an eighth
 PART_RATIO, _ORGAN_ML = 10.0, 100.0  # a cooler part larger than both is an organ, not lesion
-_BESIDE_RATIO = 3.0
+JUMP_RATIO = 3.0  # in volume, from one level to the next, when an even organ joins
 _FIRM_MM, _FIRM_SHARE = 2.5, 0.08  # how far a firm outline moves from one level to the next
 _SHARP_RATIO, _SHARP_MM = 1.5, 0.75  # the same, from the least move so far
 _SLAB_MM = 150.0  # uptake this wide that crosses the whole image is the body
@@ -77,7 +78,7 @@ class Summit:
             if best and best.stands_alone and best.meets_organ_at(run[0]):
                 break
             outlines = (Outline(self, step) for step in reversed(run))
-            if not (outline := next((each for each in outlines if not each.is_body), None)):
+            if not (outline := next((each for each in outlines if not is_body(each.rough)), None)):
                 break
             self._require_room(outline.rough, outline.next_level)
             best = outline
@@ -103,18 +104,10 @@ class Summit:
     def _require_room(self, rough: Mask, lower_level: float) -> None:
         """An outline needs room for its shell, and seems firm if the window cuts off the next."""
         grid, window = self.relief.grid, self.relief.window
-        needed = grid.pad(rough.window, SHELL_MM[1])
-        following = self.relief.mask(self.reach >= lower_level)
-        if following.volume_ml > LARGEST_ML:
-            following = rough
-        needed = enclose(needed, grid.pad(following.window, 0.01))
-        if enclose(window, needed) == window:
-            return
-        steps = [(span.stop - span.start) // 3 for span in window]
-        sides = list(zip(needed, following.window, window, steps, strict=True))
-        start = [n.start - 1 - step * (f.start == w.start) for n, f, w, step in sides]
-        stop = [n.stop + 1 + step * (f.stop == w.stop) for n, f, w, step in sides]
-        raise OutgrownError(grid.clip(start, stop))
+        lower = self.relief.mask(self.reach >= lower_level)
+        wider = widened(window, rough if lower.volume_ml > LARGEST_ML else lower)
+        if enclose(wider, grid.pad(rough.window, SHELL_MM[1])) != window:
+            raise OutgrownError(enclose(wider, grid.pad(rough.window, 1.5 * SHELL_MM[1])))
 
 
 class Outline:
@@ -124,12 +117,6 @@ class Outline:
         self.summit, self.relief, self.step = summit, summit.relief, step
         self.level, self.next_level = summit.levels[step : step + 2].tolist()
         self.rough = self.relief.mask(summit.reach >= self.level)
-
-    @property
-    def is_body(self) -> bool:
-        grid, shape = self.rough.grid, np.array(self.rough.block.shape)
-        crosses = shape == grid.shape
-        return bool(crosses.all() or (crosses.any() and (shape * grid.spacing_mm).max() > _SLAB_MM))
 
     @cached_property
     def background(self) -> Background:
@@ -163,8 +150,8 @@ class Outline:
         own_ml = min(summit.ml[self.step + 1], PART_RATIO * summit.ml[self.step])
         share = (summit.levels[step] - background) / (summit.height - background)
         jumps = summit.ml[self.step + 1 : step + 1] / summit.ml[self.step : step]
-        if 0.05 < share < (0.4 if jumps.max() > _BESIDE_RATIO else 0.25):
-            return bool(summit.ml[step] > _BESIDE_RATIO * own_ml)
+        if 0.05 < share < (0.4 if jumps.max() > JUMP_RATIO else 0.25):
+            return bool(summit.ml[step] > JUMP_RATIO * own_ml)
         return bool(summit.ml[step] > max(PART_RATIO * own_ml, _ORGAN_ML))
 
     @cached_property
@@ -202,7 +189,7 @@ class Outline:
         """
         relief, tree, (background, noise) = self.relief, self.summit.tree, self.background
         tops, rise = relief.top_height, relief.top_height - background
-        least_dip = 0.1 * rise * (rise[tree.parent] < SPILL_RATIO * rise)
+        least_dip = rise * np.where(rise[tree.parent] < SPILL_RATIO * rise, 0.1, 0.01)
         dips = (tops - tree.pass_height > np.maximum(least_dip, 2 * noise)) & (tops >= level)
         dips[self.summit.hill] = False
         neck_levels = np.minimum(level, background + rise / 3)
@@ -215,6 +202,13 @@ class Outline:
             narrow = _NECK_SHARE * np.sqrt(rise[tree.parent[hill]] / rise[hill]) * section_mm2
             apart[hill] = relief.neck_mm2(branch, neck_levels[hill]) < narrow
         return apart
+
+
+def is_body(mask: Mask) -> bool:
+    """Whether it fills the image, or crosses it and is wider than lesions that do so."""
+    shape = np.array(mask.block.shape)
+    crosses = shape == mask.grid.shape
+    return bool(crosses.all() or (crosses.any() and max(shape * mask.grid.spacing_mm) > _SLAB_MM))
 
 
 def _radius_mm(volume_ml: ArrayLike) -> Doubles:

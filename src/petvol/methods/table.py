@@ -87,8 +87,10 @@ def _method(name: str) -> Method:
 
 
 def _require_plausible(lesion: Lesion, target: Target) -> None:
-    extent, mask = target.region.extent, lesion.mask
-    threshold = lesion.details.get("threshold")
+    mask, threshold = lesion.mask, lesion.details.get("threshold")
+    if mask and isinstance(threshold, float) and target.island_at(threshold):
+        return
+    extent = target.region.extent
     what = f"{lesion.method} at {format_point(target.at)}"
     if threshold is not None:
         what += f", with its threshold of {threshold:.3g},"

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from petvol.core import Bools, Box, Floats, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import format_point
-from petvol.measurement.morphology import dilate, fill_holes, piece_at, pieces_holding, voxel_window
+from petvol.measurement.morphology import dilate, fill_holes, pieces_holding, voxel_window
 from petvol.measurement.uptake import Background, background_of
-from petvol.methods.filters import uptake_in
+from petvol.methods.growing import grow_within, hottest_voxel
+from petvol.methods.island import Island, find_island
 from petvol.methods.search import find_lesion
 from petvol.methods.summit import LARGEST_ML, Found
 
@@ -79,15 +80,23 @@ class Target:
         return Region(bounds, found.extent, found.core, found.hotter, hottest)
 
     @cached_property
+    def island(self) -> Island | None:
+        """A short cut to the hottest voxel, where the lesion is clear-cut."""
+        return None if self.within else find_island(self.image, self.voxel)
+
+    def island_at(self, threshold: float) -> Island | None:
+        """`island`, if it proves that a contour at `threshold` floods nothing."""
+        return self.island if self.island and threshold >= self.island.level else None
+
+    @cached_property
     def _found(self) -> Found | None:
         return find_lesion(self.image, self.voxel)
 
     def _confined(self, within: Mask) -> Region:
         """The hottest uptake in `within`, unless the click is on another lesion there."""
         grid, nothing = self.image.grid, Mask.empty(self.image.grid)
-        values, hottest = uptake_in(self.image, within.window), hottest_voxel(self.image, within)
-        hot = within.block & (values >= 0.4 * self.image.array[hottest])
-        extent = piece_at(Mask.from_array(hot, grid, within.window), hottest)
+        hottest = hottest_voxel(self.image, within)
+        extent = grow_within(self.image, hottest, 0.4 * float(self.image.array[hottest]), within)
         found = None if self.voxel in extent else self._found
         if found and hottest not in found.extent and (own := found.extent & within):
             hottest = hottest_voxel(self.image, own)
@@ -108,15 +117,6 @@ def voxels_of(region: Box | Mask, image: Image) -> Mask:
             f"{image.grid}. Give one that lies on the image, in LPS millimetres."
         )
     return Mask(image.grid, mask.window, mask.block)
-
-
-def hottest_voxel(image: Image, mask: Mask) -> tuple[int, ...]:
-    """Of several, the nearest to their middle."""
-    values = np.where(mask.block, uptake_in(image, mask.window), -np.inf)
-    ties = np.column_stack(np.unravel_index(np.flatnonzero(values == values.max()), values.shape))
-    offsets = (ties - ties.mean(axis=0)) * image.grid.spacing_mm
-    index = ties[np.square(offsets).sum(axis=1).argmin()]
-    return tuple(int(i) + span.start for i, span in zip(index, mask.window, strict=True))
 
 
 def _point(at: ArrayLike) -> Point:

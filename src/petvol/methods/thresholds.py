@@ -3,9 +3,8 @@
 import numpy as np
 
 from petvol.core import Box, Lesion, Mask, PetvolError, RefusedError
-from petvol.core.grid import enclose
 from petvol.core.settings import Settings
-from petvol.measurement.morphology import ball, piece_at, voxel_window
+from petvol.measurement.morphology import ball, voxel_window
 from petvol.measurement.uptake import (
     REFERENCE_RADIUS_MM,
     background_around,
@@ -14,10 +13,10 @@ from petvol.measurement.uptake import (
     values_in,
 )
 from petvol.methods.filters import uptake_in
+from petvol.methods.growing import grow, grow_within
 from petvol.methods.settings import given_background, tsbr_parameters
 from petvol.methods.target import Target, voxels_of
 
-_FIRST_MARGIN_MM = 8.0
 _FLOODED_RATIO = 4  # of the working region's volume: there is no use in growing further
 
 
@@ -67,7 +66,8 @@ def nestle(target: Target, settings: Settings) -> Lesion:
 
 
 def _maximum(target: Target) -> float:
-    return float(uptake_in(target.image, voxel_window(target.region.hottest)).max())
+    hottest = (target.island or target.region).hottest
+    return float(uptake_in(target.image, voxel_window(hottest)).item())
 
 
 def _background(target: Target, settings: Settings) -> float:
@@ -92,20 +92,12 @@ def _grown(target: Target, threshold: float, **details: float) -> Lesion:
 
 
 def _grow(target: Target, threshold: float) -> Mask:
-    """The voxels with uptake of at least `threshold` that are connected to the hottest."""
-    image, grid, region = target.image, target.image.grid, target.region
-    cut = np.float32(threshold)
-    if float(cut) < threshold or cut <= 0:
-        cut = np.nextafter(max(cut, np.float32(0)), np.float32(np.inf))
-    margin_mm = _FIRST_MARGIN_MM
-    window = region.bounds.window if target.within else grid.pad(region.extent.window, margin_mm)
-    while True:
-        allowed = region.bounds.block if target.within else ~region.hotter.over(window)
-        above = Mask.from_array(allowed & (uptake_in(image, window) >= cut), grid, window)
-        mask = piece_at(above, region.hottest)
-        if target.within or not mask or enclose(window, grid.pad(mask.window, 0.01)) == window:
-            return mask
-        if mask.voxels > _FLOODED_RATIO * region.bounds.voxels:
-            return mask
-        margin_mm *= 2
-        window = enclose(window, grid.pad(mask.window, margin_mm))
+    """The voxels of at least `threshold` that are connected to the hottest."""
+    image = target.image
+    if island := target.island_at(threshold):
+        return grow_within(image, island.hottest, threshold, island.mask)
+    region = target.region
+    if target.within:
+        return grow_within(image, region.hottest, threshold, region.bounds)
+    most_ml = _FLOODED_RATIO * region.bounds.volume_ml
+    return grow(image, region.hottest, threshold, region.bounds.window, most_ml, region.hotter)

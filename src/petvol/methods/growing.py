@@ -1,0 +1,65 @@
+"""Region growing, at a cost set by the region's size and not the image's."""
+
+import numpy as np
+
+from petvol.core import Bools, Image, Mask, Window
+from petvol.measurement.morphology import piece_at
+from petvol.methods.filters import uptake_in
+
+
+def hottest_voxel(image: Image, mask: Mask) -> tuple[int, ...]:
+    """Of several, the nearest to their middle."""
+    flat = np.flatnonzero(mask.block)
+    values = uptake_in(image, mask.window).take(flat)
+    ties = np.transpose(np.unravel_index(flat[values == values.max()], mask.block.shape))
+    offsets = (ties - ties.mean(axis=0)) * image.grid.spacing_mm
+    index = ties[np.square(offsets).sum(axis=1).argmin()]
+    return tuple(int(i) + span.start for i, span in zip(index, mask.window, strict=True))
+
+
+def _at_least(image: Image, window: Window, threshold: float) -> Bools:
+    """The voxels that have some uptake, and at least `threshold`, which is not rounded."""
+    cut = np.float32(max(threshold, 0))
+    if float(cut) < threshold or cut == 0:
+        cut = np.nextafter(cut, np.float32(np.inf))
+    values = image.array[window]
+    return (values >= cut) & (values < np.inf)
+
+
+def grow_within(image: Image, seed: tuple[int, ...], threshold: float, bounds: Mask) -> Mask:
+    """The voxels of `bounds` that are connected to `seed` at `threshold`."""
+    above = bounds.block & _at_least(image, bounds.window, threshold)
+    return piece_at(Mask.from_array(above, image.grid, bounds.window), seed)
+
+
+def grow(
+    image: Image,
+    seed: tuple[int, ...],
+    threshold: float,
+    window: Window,
+    most_ml: float,
+    barred: Mask | None = None,
+) -> Mask:
+    """The voxels connected to `seed` at `threshold`. It looks in `window`, and further as needed.
+
+    A region that is larger than `most_ml` may come back incomplete.
+    """
+    while True:
+        above = _at_least(image, window, threshold)
+        if barred:
+            above &= ~barred.over(window)
+        mask = piece_at(Mask.from_array(above, image.grid, window), seed)
+        wider = widened(window, mask) if mask else window
+        if wider == window or mask.volume_ml > most_ml:
+            return mask
+        window = wider
+
+
+def widened(window: Window, mask: Mask) -> Window:
+    """`window`, made wider on each side that `mask` touches, as far as the grid goes."""
+    spans = []
+    for outer, inner, length in zip(window, mask.window, mask.grid.shape, strict=True):
+        step = (outer.stop - outer.start) * 2 // 5 + 1
+        start = max(0, outer.start - step * (inner.start == outer.start))
+        spans.append(slice(start, min(length, outer.stop + step * (inner.stop == outer.stop))))
+    return tuple(spans)
