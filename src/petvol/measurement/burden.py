@@ -11,8 +11,8 @@ import numpy as np
 from petvol.core import Image, Mask, NoSuvError, PetvolError, Point, Unit
 from petvol.core.grid import format_point
 from petvol.measurement.extent import centroid, greatest_distance_mm
-from petvol.measurement.morphology import ball, label
-from petvol.measurement.uptake import REFERENCE_RADIUS_MM, require_suv_bw, values_in
+from petvol.measurement.morphology import ball, label, meet
+from petvol.measurement.uptake import REFERENCE_RADIUS_MM, require_suv_bw
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,22 @@ def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]
 def total_burden(image: Image, masks: Sequence[Mask]) -> Burden:
     """The totals of `masks`. Empty ones are left out."""
     lesions = [mask for mask in masks if mask]
-    union = reduce(operator.or_, lesions, Mask.empty(image.grid))
-    values = values_in(image, union)
-    if values.size < union.voxels:
+    voxels, uptake = 0, 0.0
+    for number, lesion in enumerate(lesions):
+        image.grid.require_same(lesion.grid)
+        new = reduce(operator.sub, (m for m in lesions[:number] if meet(m, lesion)), lesion)
+        voxels += new.voxels
+        uptake += float(image.array[new.window][new.block].sum(dtype=np.float64))
+    if not np.isfinite(uptake):
         raise PetvolError(
-            f"{union.voxels - values.size} voxels of the lesions hold no finite number. "
+            "Some voxels of the lesions hold no finite number. "
             "Remove those lesions, or export the image again."
         )
     centroids = np.array([centroid(mask) for mask in lesions])
     return Burden(
         lesions=len(lesions),
-        volume_ml=union.volume_ml,
-        tlg=float(values.sum(dtype=np.float64)) * image.grid.voxel_ml,
+        volume_ml=voxels * image.grid.voxel_ml,
+        tlg=uptake * image.grid.voxel_ml,
         dmax_mm=greatest_distance_mm(centroids) if len(lesions) > 1 else None,
     )
 

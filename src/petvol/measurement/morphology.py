@@ -4,6 +4,7 @@ import cc3d
 import numpy as np
 
 from petvol.core import Bools, Box, Grid, Ints, Mask, Point, Window
+from petvol.core.grid import overlap
 
 
 def along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
@@ -13,6 +14,11 @@ def along(axis: int, start: int | None, stop: int | None) -> tuple[slice, ...]:
 
 def voxel_window(voxel: tuple[int, ...]) -> Window:
     return tuple(slice(i, i + 1) for i in voxel)
+
+
+def meet(a: Mask, b: Mask) -> bool:
+    """Whether two masks share a voxel; it takes next to no time if they are far apart."""
+    return all(span.stop > span.start for span in overlap(a.window, b.window)) and bool(a & b)
 
 
 def spread(inside: Bools, steps: Ints) -> Bools:
@@ -40,9 +46,8 @@ def dilate(mask: Mask, margin_mm: float) -> Mask:
 
 def label(inside: Bools, connectivity: int = 26) -> Ints:
     """Numbers the connected pieces from 1; the rest is 0."""
-    labels: Ints = cc3d.connected_components(
-        inside.astype(np.uint8, order="C"), connectivity=connectivity, binary_image=True
-    )
+    # cc3d needs a writable array, and its `binary_image` option fails on some small ones.
+    labels: Ints = cc3d.connected_components(inside.astype("u1", "C"), connectivity=connectivity)
     return labels
 
 

@@ -22,10 +22,10 @@ def require_suv_bw(image: Image, what: str) -> None:
     """Refuse `what`, whose cut-off is stated in SUVbw, on an image in any other unit."""
     if image.unit == Unit.SUV_BW:
         return
-    remedy = (
+    remedy = image.source.no_suv_reason or (
         "Read the scan in SUVbw, which is the default."
         if image.unit.is_suv
-        else image.source.no_suv_reason or "If its values are SUVbw, state that as its unit."
+        else "If its values are SUVbw, state that as its unit."
     )
     raise NoSuvError(f"{what} needs SUVbw, but the image's unit is {image.unit}. {remedy}")
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from petvol.core import Image, Lesion, Mask
-from petvol.core.grid import overlap
-from petvol.measurement.morphology import dilate, surface
+from petvol.measurement.morphology import dilate, meet, surface
 
 _SAME_LESION_DICE = 0.8
 
@@ -25,14 +24,14 @@ def make_disjoint(image: Image, lesions: Sequence[Lesion]) -> list[Lesion]:
         image.grid.require_same(masks[later].grid)
         for earlier in range(later):
             whole, again = lesions[earlier].mask, lesions[later].mask
-            if not (masks[earlier] and _meet(whole, again)):
+            if not (masks[earlier] and meet(whole, again)):
                 continue
             if 2 * (whole & again).voxels >= _SAME_LESION_DICE * (whole.voxels + again.voxels):
                 masks[later] = Mask.empty(image.grid)
                 notes[later] = [f"The same lesion as number {earlier + 1}, where it is counted."]
                 break
         for earlier in range(later):
-            if not _meet(masks[earlier], masks[later]):
+            if not meet(masks[earlier], masks[later]):
                 continue
             shares = _share(masks[earlier], masks[later])
             for own, other, share in zip((earlier, later), (later, earlier), shares, strict=True):
@@ -43,10 +42,6 @@ def make_disjoint(image: Image, lesions: Sequence[Lesion]) -> list[Lesion]:
         _reduced(lesion, mask, told) if told else lesion
         for lesion, mask, told in zip(lesions, masks, notes, strict=True)
     ]
-
-
-def _meet(a: Mask, b: Mask) -> bool:
-    return all(s.stop > s.start for s in overlap(a.window, b.window)) and bool(a & b)
 
 
 def _share(a: Mask, b: Mask) -> tuple[Mask, Mask]:

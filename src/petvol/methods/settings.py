@@ -49,7 +49,7 @@ def tsbr_parameters(settings: Settings) -> tuple[float, float]:
     if not numbers and isinstance(given, str | Path) and Path(given).is_file():
         content = read_json(given, *_CALIBRATION)
         numbers = _numbers((content.get("a"), content.get("b")))
-    if len(numbers) != 2:
+    if len(numbers) != 2 or sum(numbers) < 2:  # so small, they are shares and not percentages
         raise PetvolError(
             f"The tsbr setting is {str(given)!r}. Give a and b in percent, as in 40.1,59.7; a "
             f"calibration file; or one of {', '.join(TSBR_PRESETS)}."

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from petvol.core import Bools, Box, Floats, Image, Mask, PetvolError, Point, RefusedError
-from petvol.core.grid import format_point
+from petvol.core.grid import format_point, overlap
 from petvol.measurement.morphology import dilate, fill_holes, pieces_holding, voxel_window
 from petvol.measurement.uptake import Background, background_of
 from petvol.methods.growing import grow_within, hottest_voxel
@@ -94,15 +94,21 @@ class Target:
 
     def _confined(self, within: Mask) -> Region:
         """The hottest uptake in `within`, unless the click is on another lesion there."""
-        grid, nothing = self.image.grid, Mask.empty(self.image.grid)
-        hottest = hottest_voxel(self.image, within)
-        extent = grow_within(self.image, hottest, 0.4 * float(self.image.array[hottest]), within)
+        image, grid, cell = self.image, self.image.grid, voxel_window(self.voxel)
+        hottest = hottest_voxel(image, within)
+        extent = grow_within(image, hottest, 0.4 * float(image.array[hottest]), within)
         found = None if self.voxel in extent else self._found
-        if found and hottest not in found.extent and (own := found.extent & within):
-            hottest = hottest_voxel(self.image, own)
+        own = found.extent & within if found else None
+        if found and own and hottest not in own:
+            hottest = hottest_voxel(image, own)
             return Region(within - found.hotter, own, found.core, found.hotter, hottest)
+        if not own and overlap(grid.pad(within.window, 0.01), cell) != cell:
+            raise PetvolError(
+                f"The point {format_point(self.at)} is not in the box or mask, nor on a lesion "
+                "that reaches into it. Move one of them, or leave the point out."
+            )
         seed = Mask.from_array([[[True]]], grid, voxel_window(hottest))
-        return Region(within, extent or seed, seed, nothing, hottest)
+        return Region(within, extent or seed, seed, Mask.empty(grid), hottest)
 
 
 def voxels_of(region: Box | Mask, image: Image) -> Mask:

@@ -1,0 +1,46 @@
+"""The methods on real scans, and on simulated ones that petvol did not make."""
+
+import csv
+from functools import lru_cache
+
+import numpy as np
+import pytest
+
+import petvol
+from petvol.measurement import count_overlap
+from petvol.methods import Target, outline
+
+
+def test_the_tumour_is_measured_and_not_the_bladder(data):
+    image = petvol.read(data / "whole-body" / "image")
+    for at in ((44.5, 44.5, -789.7), (-18, 20, -789.7)):
+        target = Target(image, at)
+        for method in ("flab", "t42", "t50", "tsbr", "fcm", "suv2.5", "mv2", "gradient"):
+            figures = petvol.measure(image, outline(target, method).mask)
+            assert figures.max == pytest.approx(7.911, abs=0.001)
+
+
+@pytest.mark.parametrize(("name", "most"), [("nema-real", 8.7), ("nema-stir", 20), ("lesions", 14)])
+def test_flab_error(data, name, most):
+    folder, read, errors = data / name, lru_cache(2)(petvol.read), []
+    with (folder / "cases.csv").open(encoding="utf-8") as file:
+        cases = [case for case in csv.DictReader(file) if case["headline"] == "1"]
+    for case in cases:
+        image, labels = read(folder / case["image"]), read(folder / case["truth"])
+        true = petvol.Mask.from_array(labels.array == int(case["label"]), labels.grid)
+        mask = petvol.delineate(image, [float(case[axis]) for axis in "xyz"], "flab").mask
+        errors.append(count_overlap(mask, true).ce_percent)
+    assert np.mean(errors) <= most
+
+
+def test_flab_follows_the_uptake_of_each_sarcoma(data):
+    folders = sorted((data / "sarcoma" / "nifti").iterdir())
+    assert len(folders) == 15
+    for folder in folders:
+        image = petvol.read(folder / "PET_image.nii.gz")
+        (drawn,) = petvol.read_masks(folder / "PET_mask.nii.gz", image).values()
+        values = image.array[drawn.window][drawn.block]
+        hot = petvol.Mask.from_array(drawn.array & (image.array > values.max() / 2), image.grid)
+        mask = petvol.delineate(image, drawn.points[values.argmax()], "flab").mask
+        assert count_overlap(mask, hot).sensitivity > 0.35, folder.name
+        assert count_overlap(mask, drawn).ppv > 0.45, folder.name
