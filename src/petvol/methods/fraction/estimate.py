@@ -1,0 +1,49 @@
+"""The sub-voxel volume with its interval, and the inputs on which that interval holds."""
+
+import numpy as np
+
+from petvol.core import Estimate, Image, Mask
+from petvol.methods.fraction.looks import Look
+
+VOXELS_MM = (0.95, 5.65)
+VOLUMES_ML = (0.2, 2500.0)
+_MOST_SPREAD = 1.1
+
+
+def estimate(look: Look, shares: Image) -> Estimate:
+    volume_ml = float(shares.array.sum(dtype=np.float64)) * shares.grid.voxel_ml
+    factor = float(np.exp(look.answer.spread))
+    mean = float(np.average(look.view.uptake, weights=look.weights.astype(np.float64)))
+    return Estimate(volume_ml, volume_ml / factor, volume_ml * factor, mean * look.answer.recovery)
+
+
+def why_no_estimate(image: Image, look: Look, mask: Mask, whole: Mask) -> str | None:
+    """What sets this input apart from those that the interval was calibrated on, if anything.
+
+    `whole` is the mask before the user's box or mask confined it.
+    """
+    grid = image.grid
+    if not look.found or not mask:
+        return "nothing here stands out from the background as a lesion does"
+    if mask.voxels < whole.voxels:
+        return "the box or mask cuts the lesion"
+    if any(s.start == 0 or s.stop == n for s, n in zip(mask.window, grid.shape, strict=True)):
+        return "the lesion reaches the image's edge, so part of it may be missing"
+    if not VOXELS_MM[0] <= grid.spacing_mm.min() <= grid.spacing_mm.max() <= VOXELS_MM[1]:
+        sizes = "x".join(f"{mm:.3g}" for mm in grid.spacing_mm[::-1])
+        return f"voxels are {sizes} mm, and the interval is calibrated from 1 to 5.5 mm"
+    if not VOLUMES_ML[0] <= mask.volume_ml <= VOLUMES_ML[1]:
+        return (
+            f"it is {mask.volume_ml:.3g} mL, and the interval is calibrated from 8 mm to 2 litres"
+        )
+    values = image.array[grid.pad(mask.window, 10)]
+    if not np.isfinite(values).all():
+        return "some voxels near the lesion are not numbers"
+    if (values < -0.01 * values.max()).mean() > 0.02:
+        return "the image has negative values, and the interval is calibrated on iterative PET"
+    inside = image.array[mask.window][mask.block]
+    if len(inside) > 20 and (inside == inside.max()).mean() > 0.2:
+        return "the lesion's values are flat or clipped, unlike those of a reconstructed scan"
+    if look.answer.spread > _MOST_SPREAD:
+        return "the lesion is too faint or blurred for its volume to be bounded"
+    return None

@@ -1,0 +1,93 @@
+"""The method itself: from a target to a mask, a fraction map and an estimate."""
+
+import numpy as np
+
+from petvol.core import Doubles, Floats, Grid, Image, Lesion, Mask, RefusedError, Window
+from petvol.core.grid import format_point
+from petvol.core.settings import Settings
+from petvol.measurement.morphology import dilate, fill_holes
+from petvol.methods.fraction.estimate import estimate, why_no_estimate
+from petvol.methods.fraction.looks import Look, Observer
+from petvol.methods.fraction.network import Network
+from petvol.methods.fraction.view import transform
+from petvol.methods.summit import LARGEST_ML
+from petvol.methods.target import Target
+
+_SAMPLES_PER_NODE = 2.5
+_FRINGE_MM = 4.0
+
+
+def fraction(target: Target, settings: Settings, network: Network | None = None) -> Lesion:
+    """The voxels that are at least half tumour. It has no settings, and draws no random numbers.
+
+    A core that the tumour encloses counts as tumour, however cold.
+    """
+    image, grid, confined = target.image, target.image.grid, target.within is not None
+    order = _axial_first(grid)
+    observer = Observer(
+        network or Network.shipped(), image.array.transpose(order), grid.spacing_mm[order]
+    )
+    click = (np.array(target.voxel) * grid.spacing_mm)[order]
+    look = observer.find(click, insist=confined)
+    if look is None and confined:
+        return Lesion(Mask.empty(grid))
+    where = format_point(target.at)
+    if look is None:
+        raise RefusedError(
+            f"No lesion stands out from its background at {where}. "
+            "Click on the lesion's uptake, or confine the method with a box."
+        )
+
+    window, shares = _shares(look, grid, order)
+    whole = fill_holes(Mask.from_array(shares >= 0.5, grid, window))
+    if not confined and not 0 < whole.volume_ml <= LARGEST_ML:
+        size = f"{whole.volume_ml / 1000:.1f} litres" if whole else "under half a voxel"
+        raise RefusedError(
+            f"The uptake at {where} fills {size}, which is no lesion that fraction can outline. "
+            "Click on a lesion's uptake, or confine a threshold with a box."
+        )
+    shares[whole.over(window) & (shares < 0.5)] = 1
+    shares *= dilate(whole, _FRINGE_MM).over(window) if whole else 0
+    mask = whole
+    if target.within is not None:
+        mask = whole & target.within
+        shares *= target.within.over(window)
+
+    shown = Image(shares, grid.crop(window))
+    if reason := why_no_estimate(image, look, mask, whole):
+        return Lesion(mask, fraction=shown, notes=(f"No estimate: {reason}.",))
+    return Lesion(mask, fraction=shown, estimate=estimate(look, shown))
+
+
+def _axial_first(grid: Grid) -> list[int]:
+    """The array's axes in the order nearest to the patient's z, y and x."""
+    directions = np.abs(grid.affine[:3, :3] / grid.spacing_mm)
+    axial = int(directions[2].argmax())
+    return [axial, *sorted({0, 1, 2} - {axial}, key=lambda axis: -directions[1, axis])]
+
+
+def _shares(look: Look, grid: Grid, order: list[int]) -> tuple[Window, Floats]:
+    """The chance of being tumour, averaged over each voxel of the image near the lesion."""
+    back = np.argsort(order)
+    frame, logits = look.view.frame, look.logits.transpose(back)
+    nodes, spacing = frame.nodes[back], frame.spacing[back]
+    used = np.nonzero(look.piece.transpose(back))
+    ends = np.array([at[[i.min(), i.max()]] for at, i in zip(nodes, used, strict=True)]).T
+    low, high = (ends + [[-2.5], [2.5]] * spacing) / grid.spacing_mm
+    window = grid.clip(np.floor(low), np.ceil(high) + 1)
+
+    parts = np.ceil(_SAMPLES_PER_NODE * grid.spacing_mm / spacing - 0.01).astype(int)
+    between = map(_interpolation, window, parts, grid.spacing_mm, nodes)
+    chance = (1 + np.tanh(transform(logits, list(between)))) / 2
+    means = [
+        np.repeat(np.eye(span.stop - span.start, dtype=np.float32), count, axis=1) / int(count)
+        for span, count in zip(window, parts, strict=True)
+    ]
+    return window, transform(chance, means).clip(0, 1)
+
+
+def _interpolation(span: slice, parts: int, voxel_mm: float, nodes: Doubles) -> Floats:
+    """The matrix that takes values at nodes to `parts` points in each voxel of `span`."""
+    at = ((np.arange(span.start * parts, span.stop * parts) + 0.5) / parts - 0.5) * voxel_mm
+    distance = np.abs(at.clip(nodes[0], nodes[-1])[:, None] - nodes) / (nodes[1] - nodes[0])
+    return np.asarray(np.maximum(0, 1 - distance), np.float32)

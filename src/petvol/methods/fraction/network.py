@@ -1,0 +1,65 @@
+"""Runs the trained network on ONNX Runtime."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Self
+
+import numpy as np
+import onnxruntime
+
+from petvol.core import Floats
+from petvol.methods.fraction.view import STEPS, View
+
+WEIGHTS = "weights.onnx"
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    logits: Floats
+    """For each node, the log odds that it is in the marked lesion, if there is one."""
+    present: float
+    """The log odds that there is one."""
+    spread: float
+    """The volume's 90% interval reaches this far each way, in natural logarithms."""
+    recovery: float
+    """The true mean uptake over the image's mean in the lesion."""
+
+
+class Network:
+    def __init__(self, model: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        # A cohort's workers are held to one thread. A network this small gains little past four.
+        alone = os.environ.get("OMP_NUM_THREADS") == "1"
+        options.intra_op_num_threads = 1 if alone else min(4, os.cpu_count() or 1)
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._interval = float(self._session.get_modelmeta().custom_metadata_map["interval"])
+
+    @classmethod
+    @cache
+    def shipped(cls) -> Self:
+        return cls(files(__package__).joinpath(WEIGHTS).read_bytes())
+
+    def answer(self, view: View, *, both_ways: bool = False) -> Answer:
+        """With `both_ways`, the mean over the view and its mirror image through the centre.
+
+        The view is first turned so that its brighter side always faces the same way, so a
+        mirrored image gets the mirrored answer.
+        """
+        brightness = view.channels[1] - view.channels[2]
+        profiles = (brightness.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+        lean = np.array([profile @ STEPS**5 > 0 for profile in profiles])
+        logits, verdicts = [], []
+        for flipped in (lean, ~lean)[: 1 + both_ways]:
+            axes = tuple(np.flatnonzero(flipped) - 3)
+            channels = np.ascontiguousarray(np.flip(view.channels, axes))
+            inputs = {"channels": channels[None], "geometry": view.geometry[None]}
+            nodes, verdict = self._session.run(None, inputs)
+            logits.append(np.flip(nodes[0], axes))
+            verdicts.append(verdict[0])
+        present, log_spread, log_recovery = np.mean(verdicts, axis=0).tolist()
+        spread = self._interval * float(np.exp(log_spread))
+        return Answer(np.mean(logits, axis=0), present, spread, float(np.exp(log_recovery)))

@@ -1,0 +1,1 @@
+"""Trains the network behind `fraction`, on simulated scans alone: `python -m training`."""
