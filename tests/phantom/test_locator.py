@@ -114,6 +114,17 @@ def test_a_reconstructed_scan_with_every_trouble_at_once():
     assert_found(scan.image, phantom, within_mm=2)
 
 
+def test_cold_walls_at_low_contrast_do_not_change_the_names():
+    phantom = nema(contrasts=(0, 0, 2.5, 2.5, 2.5, 2.5))
+    assert_found(quick_scan(phantom, noise=0.01), phantom)
+
+
+def test_small_hot_spheres_beside_cold_and_missing_ones_keep_their_names():
+    phantom = nema(diameters_mm=without(22), contrasts=(0, 0, 4, 4, 4, 4), tilt_deg=-12)
+    (scan,) = simulate(phantom, "discovery-ls", minutes=[2], voxels=["large"])
+    assert_found(scan.image, phantom, within_mm=2)
+
+
 def test_storage_order_position_and_scale_change_nothing(plain):
     image, _ = plain
     motion = np.eye(4)
@@ -144,6 +155,11 @@ def test_an_image_of_nothing_is_refused(shape, noise):
     array = noise * np.random.default_rng(0).exponential(size=shape)
     with pytest.raises(PetvolError, match="No NEMA spheres"):
         locate_spheres(Image(array, Grid.axial(shape, (3, 3, 3))))
+
+
+def test_voxels_larger_than_a_sphere_are_refused():
+    with pytest.raises(PetvolError, match="Voxels of 30 mm"):
+        locate_spheres(Image(np.ones((9, 9, 9)), Grid.axial((9, 9, 9), (30, 3, 3))))
 
 
 def test_a_patient_is_refused(data):

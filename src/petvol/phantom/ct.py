@@ -48,7 +48,7 @@ def _best_match(ct: Image, sphere: FoundSphere, sigma_mm: float) -> Doubles:
     offsets = offsets @ grid.affine[:3, :3].T
     inside = lengths(offsets) <= radius
     images = _walled(np.array([0, 0, 0, sphere.diameter_mm, sigma_mm]), offsets[inside])
-    templates = np.linalg.qr(np.column_stack([np.ones(inside.sum()), *images]))[0].T[1:]
+    templates = np.linalg.qr(np.column_stack(images))[0].T[1:]
 
     index = np.rint(grid.to_index(sphere.centre))
     if (index < 0).any() or (index >= grid.shape).any():
@@ -68,7 +68,8 @@ def _best_match(ct: Image, sphere: FoundSphere, sigma_mm: float) -> Doubles:
 def _walled(parameters: Doubles, points: Doubles) -> list[Doubles]:
     distance, (diameter, sigma) = lengths(points - parameters[:3]), parameters[3:]
     filling = blurred_ball(distance, diameter, sigma)
-    return [filling, blurred_ball(distance, diameter + 2 * WALL_MM, sigma) - filling]
+    wall = blurred_ball(distance, diameter + 2 * WALL_MM, sigma) - filling
+    return [np.ones_like(wall), filling, wall]
 
 
 def _unseen(sphere: FoundSphere) -> PetvolError:

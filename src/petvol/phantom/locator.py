@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtr
 
 from petvol.core import Doubles, Image, PetvolError, Point
-from petvol.phantom.iec import LUNG_RADIUS_MM, NEMA_DIAMETERS_MM
+from petvol.phantom.iec import LUNG_RADIUS_MM, NEMA_DIAMETERS_MM, WALL_MM
 from petvol.phantom.ring import Ring, candidate_rings, find_blobs
 from petvol.phantom.shapes import as_point
 from petvol.phantom.sphere_fit import Fit, Model, Patch, along_and_across, blurred_ball, lengths
@@ -23,8 +24,9 @@ _LEAST_PLAY_MM = 0.25
 """No phantom holds its spheres on their seats more exactly than this, along any axis."""
 _CLEAR = 5.0
 """Standard errors by which a sphere must stand out to be placed by its own uptake."""
+_PLAIN = 8.0
 _FAINT = 2.0
-"""The same, just where the ring says that a sphere belongs."""
+"""Enough just where the ring says that a sphere belongs."""
 _IRREGULAR_ORDER = 25.0
 """The gain in chi-squared needed to believe that the spheres are not in order of size."""
 _FIXED = (0, 0, 0, 0, 0)
@@ -45,6 +47,11 @@ def locate_spheres(image: Image) -> tuple[FoundSphere, ...]:
     The phantom may lie any way, with its spheres in any order, hot or cold, and up to 30 mm
     off their plane. At least three must be visible, or the scan is refused.
     """
+    if (voxel_mm := image.grid.spacing_mm.max()) > min(NEMA_DIAMETERS_MM):
+        raise PetvolError(
+            f"Voxels of {voxel_mm:.3g} mm are larger than the smallest sphere. Check the image's "
+            "spacing, or reconstruct it finer."
+        )
     blobs, scores = find_blobs(image)
     for ring in islice(candidate_rings(blobs, scores), 3):
         if spheres := _Search(image, ring).spheres(blobs):
@@ -70,16 +77,15 @@ class _Search:
         }
         if len(seen) < 3:
             return []
-        clearest = max(seen.values(), key=lambda fit: fit.significance)
-        sigma = self.fit(clearest.parameters, (3, 3, 3, 5, 2.5), quick=True).parameters[4]
+        clearest = max(seen.values(), key=lambda fit: (fit.amplitude > 0, fit.significance))
+        sphere = _sphere(self.ring.axis)
+        sigma = self.fit(sphere, clearest.parameters, (3, 3, 3, 5, 2.5), quick=True).parameters[4]
         seen = {seat: fit for seat, fit in seen.items() if _is_filled(fit, clearest)}
         sizes = self.name(seen, sigma)
-        if len(seen) < 3 or any(
-            abs(fit.parameters[3] - sizes[seat]) > _SIZE_TOLERANCE_MM for seat, fit in seen.items()
-        ):
+        if not (_is_convincing(seen) and _suits(seen, sizes)):
             return []
         fits = {
-            seat: self.fit([*fit.centre, sizes[seat], sigma], (5, 5, 5, 0, 0))
+            seat: self.fit(sphere, [*fit.centre, sizes[seat], sigma], (5, 5, 5, 0, 0))
             for seat, fit in seen.items()
         }
         ring, centres = _settle(fits)
@@ -89,7 +95,7 @@ class _Search:
         ]
         for seat, at in enumerate(ring.seats):
             if seat not in seen and self.holds(at):
-                fit = self.fit([*at, sizes[seat], sigma], _FIXED)
+                fit = self.fit(_ball, [*at, sizes[seat], sigma], _FIXED)
                 if fit.significance > _FAINT and _is_filled(fit, clearest):
                     spheres.append(FoundSphere(as_point(at), sizes[seat], fit.amplitude < 0, True))
         return spheres
@@ -104,7 +110,9 @@ class _Search:
                 (patch.fit(_ball, [*start, d, _START_SIGMA_MM], _FIXED) for d in (13, 22, 34)),
                 key=lambda fit: fit.misfit,
             )
-            fit = self.fit(guess.parameters, (7, 7, 7, guess.parameters[3] / 3, 0), quick=True)
+            fit = self.fit(
+                _ball, guess.parameters, (7, 7, 7, guess.parameters[3] / 3, 0), quick=True
+            )
             if fit.significance > _CLEAR and self.holds(fit.centre):
                 return fit
         return None
@@ -115,7 +123,7 @@ class _Search:
         for seat, fit in seen.items():
             patch = self.patch(fit.centre, fit.parameters[3] + _SIZE_TOLERANCE_MM)
             trials = [
-                patch.fit(_stemmed(self.ring.axis), [*fit.centre, diameter, sigma_mm], _FIXED)
+                patch.fit(_sphere(self.ring.axis), [*fit.centre, diameter, sigma_mm], _FIXED)
                 for diameter in NEMA_DIAMETERS_MM
             ]
             best = min(trials, key=lambda trial: trial.misfit)
@@ -127,13 +135,15 @@ class _Search:
         )
         free = linear_sum_assignment(costs)[1]
         gain = costs[seats, regular].sum() - costs[seats, free].sum()
-        return [NEMA_DIAMETERS_MM[i] for i in (free if gain > _IRREGULAR_ORDER else regular)]
+        expected, best_fitting = ([NEMA_DIAMETERS_MM[i] for i in way] for way in (regular, free))
+        in_order = _suits(seen, expected) and _ranked(seen, expected) == expected
+        return expected if in_order or gain < _IRREGULAR_ORDER else _ranked(seen, best_fitting)
 
     def fit(
-        self, start: Doubles | list[float], leeway: Sequence[float], quick: bool = False
+        self, model: Model, start: ArrayLike, leeway: Sequence[float], quick: bool = False
     ) -> Fit:
-        patch = self.patch(np.array(start[:3]), start[3] + leeway[3])
-        return patch.fit(_ball if quick else _stemmed(self.ring.axis), start, leeway, quick)
+        start = np.asarray(start)
+        return self.patch(start[:3], start[3] + leeway[3]).fit(model, start, leeway, quick)
 
     def patch(self, centre: Doubles, diameter_mm: float) -> Patch:
         """A sphere and its surroundings, short of the lung insert and the next sphere."""
@@ -148,6 +158,26 @@ class _Search:
     def holds(self, point: Doubles) -> bool:
         index = np.rint(self.image.grid.to_index(point))
         return bool(((index >= 0) & (index < self.image.grid.shape)).all())
+
+
+def _suits(seen: dict[int, Fit], sizes: list[float]) -> bool:
+    return all(abs(fit.parameters[3] - sizes[i]) <= _SIZE_TOLERANCE_MM for i, fit in seen.items())
+
+
+def _ranked(seen: dict[int, Fit], sizes: list[float]) -> list[float]:
+    """`sizes`, with those of the hot spheres dealt out again by the activity that each holds.
+
+    Blur hides a small sphere's width, but keeps its total.
+    """
+    totals = {i: f.amplitude * f.parameters[3] ** 3 for i, f in seen.items() if f.amplitude > 0}
+    hot = sorted(totals, key=totals.__getitem__)
+    dealt = dict(zip(hot, sorted(sizes[seat] for seat in hot), strict=True))
+    return [dealt.get(seat, size) for seat, size in enumerate(sizes)]
+
+
+def _is_convincing(seen: dict[int, Fit]) -> bool:
+    """Three blobs may lie on a ring by chance, so if there are no more, each must be plain."""
+    return len(seen) > 3 or sum(fit.significance > _PLAIN for fit in seen.values()) == 3
 
 
 def _is_filled(fit: Fit, clearest: Fit) -> bool:
@@ -175,17 +205,25 @@ def _settle(fits: dict[int, Fit]) -> tuple[Ring, Doubles]:
 
 
 def _ball(parameters: Doubles, points: Doubles) -> list[Doubles]:
-    return [blurred_ball(lengths(points - parameters[:3]), parameters[3], parameters[4])]
+    """Tells whether anything is there, which a model that assumes a wall cannot."""
+    ball = blurred_ball(lengths(points - parameters[:3]), parameters[3], parameters[4])
+    return [np.ones_like(ball), ball]
 
 
-def _stemmed(axis: Doubles) -> Model:
-    """A ball with a thin filling stem that may leave it towards either end of the phantom."""
+def _sphere(axis: Doubles) -> Model:
+    """A ball in a cold wall, with a thin stem that may leave it towards either end of `axis`.
+
+    Without the wall, a hot sphere would fit too small and a cold one too large.
+    """
 
     def model(parameters: Doubles, points: Doubles) -> list[Doubles]:
         diameter, sigma = parameters[3:]
         along, across = along_and_across(points - parameters[:3], axis)
+        distance = lengths(points - parameters[:3])
+        filling = blurred_ball(distance, diameter, sigma)
+        wall = blurred_ball(distance, diameter + 2 * WALL_MM, sigma) - filling
         line = np.exp(-(across**2) / (2 * sigma**2 + 2))
         stems = [line * ndtr((way * along - diameter / 2) / sigma) for way in (1, -1)]
-        return [*_ball(parameters, points), *stems]
+        return [1 - wall, filling, *stems]
 
     return model

@@ -102,7 +102,7 @@ def assess(
     widths = [
         _blur_fwhm(image, truth, truth.diameter_mm)
         for truth, sphere in zip(truths, spheres, strict=True)
-        if truth.diameter_mm and truth.diameter_mm >= _LEAST_FOR_RESOLUTION_MM and not sphere.cold
+        if truth.diameter_mm and _is_large_ball(truth, truth.diameter_mm) and not sphere.cold
     ]
     transaxial, axial = np.median(widths, axis=0).tolist() if widths else (None, None)
     return Quality(level, region.variability(0) if region else None, transaxial, axial, spheres)
@@ -168,14 +168,26 @@ class _Background:
         return 100 * float(means.std(ddof=1, dtype=np.float64)) / self.level
 
 
+def _is_large_ball(truth: Truth, diameter_mm: float) -> bool:
+    """A given mask may hold other shapes, to which a blurred ball cannot be fitted."""
+    reach_mm = lengths(truth.mask.points - truth.centre).max(initial=0)
+    slack_mm = 1 + float(truth.mask.grid.spacing_mm.mean()) / 2
+    return diameter_mm >= _LEAST_FOR_RESOLUTION_MM and reach_mm <= diameter_mm / 2 + slack_mm
+
+
 def _blur_fwhm(image: Image, truth: Truth, diameter_mm: float) -> Doubles:
     """Transaxial and axial. The diameter is fitted too, which takes up the cold wall."""
 
     def model(parameters: Doubles, points: Doubles) -> list[Doubles]:
         along, across = along_and_across(points - parameters[:3], np.array([0, 0, 1.0]))
         distance = np.maximum(np.hypot(along, across), 1e-6)
-        sigma = np.hypot(parameters[4] * (across + 1e-6), parameters[5] * along) / distance
-        return [blurred_ball(distance, parameters[3], sigma)]
+        diameter, transaxial, axial = parameters[3:]
+        normal = transaxial**2 + (axial**2 - transaxial**2) * (along / distance) ** 2
+        tangential = (2 * transaxial**2 + axial**2 - normal) / 2
+        # Blur along a curved surface draws its edge inward, by the variance over the radius.
+        drawn_in = 2 * (tangential - normal) / diameter
+        ball = blurred_ball(distance, diameter - 2 * drawn_in, np.sqrt(normal))
+        return [np.ones_like(ball), ball]
 
     patch = Patch.around(image, truth.centre, diameter_mm / 2 + 10)
     fit = patch.fit(model, [*truth.centre, diameter_mm, 4, 4], (4, 4, 4, 5, 3.7, 3.7))

@@ -16,10 +16,13 @@ _MOST_VOXELS = 6000
 """Beyond this many voxels, only the last steps of a fit use them all."""
 
 Model = Callable[[Doubles, Doubles], list[Doubles]]
-"""Takes a fit's parameters and the voxels' positions; gives the images to add to a flat level."""
+"""Takes a fit's parameters and the voxels' positions; gives the images to weigh and add:
+the surroundings, the sphere, and any others."""
 
 
-def blurred_ball(distance_mm: Doubles, diameter_mm: float, sigma_mm: Doubles | float) -> Doubles:
+def blurred_ball(
+    distance_mm: Doubles, diameter_mm: Doubles | float, sigma_mm: Doubles | float
+) -> Doubles:
     """A ball of value 1 under a Gaussian blur, at these distances from its centre."""
     r = np.maximum(distance_mm / sigma_mm, 1e-4)
     radius = diameter_mm / 2 / sigma_mm
@@ -46,7 +49,7 @@ class Fit:
     level: float
     """The surroundings' value."""
     amplitude: float
-    """The weight of the model's first image."""
+    """The sphere's value above that level."""
     amplitude_error: float
     misfit: float
     """The sum of squared residuals."""
@@ -91,7 +94,7 @@ class Patch:
     def fit(self, model: Model, start: ArrayLike, leeway: ArrayLike, quick: bool = False) -> Fit:
         """Fit `model`, moving each parameter by at most its leeway, which may be 0.
 
-        The level and the images' weights are solved for exactly at every step. A `quick` fit
+        The images' weights are solved for exactly at every step. A `quick` fit
         searches on a sample of the voxels.
         """
         parameters, limit = np.array(start, np.float64), np.asarray(leeway, np.float64)
@@ -102,7 +105,7 @@ class Patch:
             trial = parameters.copy()
             trial[free] += step
             values = self.values[voxels] / scale
-            design = np.array([np.ones_like(values), *model(trial, self.points[voxels])])
+            design = np.array(model(trial, self.points[voxels]))
             inverse = np.linalg.inv(design @ design.T + 1e-9 * np.eye(len(design)))
             weights = inverse @ (design @ values)
             return values - weights @ design, weights, inverse

@@ -1,6 +1,6 @@
 """One scan of a phantom: its spheres, its quality, and each method's errors on it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Unpack
@@ -13,13 +13,14 @@ from petvol.core.settings import Settings
 from petvol.core.version import VERSION
 from petvol.export.record import fingerprint
 from petvol.io.files import StrPath, new_folder, write_json
+from petvol.methods import check_settings
 from petvol.phantom import Quality, assess
 from petvol.phantom.shapes import as_point
+from petvol.report.pictures import round_up
 from petvol.studies import figures
-from petvol.studies.cases import Case, Subject
+from petvol.studies.cases import Case, Condition, Subject
 from petvol.studies.entrants import STUDY_METHODS, Methods, enrol
 from petvol.studies.grading import STARTS, Start, Trial, grade, grouped, is_headline, spread
-from petvol.studies.listed import ScanFile
 from petvol.studies.outputs import Rows, failure_table, stored, write_report, write_rows
 from petvol.studies.truths import Reference, find_truths
 
@@ -101,7 +102,7 @@ class Analysis:
         image, truths = self.image, self.reference.truths
         centres = np.array([truth.centre for truth in truths])
         plane = report.PLANES[2 - int(np.ptp(centres, axis=0).argmin()) if len(truths) > 2 else 0]
-        top = max(sphere.max or 0 for sphere in self.quality.spheres) or None
+        top = round_up(max(sphere.peak or 0 for sphere in self.quality.spheres) or 1)
         colours = figures.colours([trial.method for trial in self.trials])
         true = [
             report.Outline(truth.mask, figures.TRUTH, f"{truth.diameter_mm:g}") for truth in truths
@@ -123,7 +124,7 @@ class Analysis:
             "overview": [
                 report.slice_svg(image, true, plane, middle, _FIELD_MM, top),
                 report.mip_svg(image, true, top=top),
-                report.colour_bar_svg(top or 1, image.unit),
+                report.colour_bar_svg(top, image.unit),
             ],
             "close_ups": close_ups,
             "legend": {"truth": figures.TRUTH} | colours,
@@ -147,14 +148,14 @@ def analyse(
     Recovery needs the filling: the sphere-to-background `ratio`, or the concentrations at the
     start of the scan. The truth comes from a `ct`, or from a `truth` mask, if one is given.
     """
-    stored(settings)
-    entrants = enrol(methods)
+    check_settings(settings)
+    entrants = enrol(methods) if methods else ()
     ratio, uptake, notes = _filling(image, ratio, sphere_kbq_ml, background_kbq_ml)
     mask, anatomy = (Path(path) if path else None for path in (truth, ct))
     reference = find_truths(image, mask=mask, ct=anatomy, resample=resample)
     quality = assess(image, reference.truths, ratio=ratio, uptake=uptake)
     hot = [t for t, each in zip(reference.truths, quality.spheres, strict=True) if not each.cold]
-    condition = ScanFile("1", Path(), contrast=ratio).condition_of(image)
+    condition = replace(Condition.of(image, "1"), contrast=ratio)
     case = Case(condition, image, tuple(Subject(t.name, t.click, t) for t in hot))
     if quality.background is None:
         notes.append("No evenly filled background was found, so contrast and noise are undefined.")

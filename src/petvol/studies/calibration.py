@@ -1,22 +1,18 @@
-"""Calibration: fit TSBR's threshold, a + b / SBR percent of the maximum, for each scanner."""
+"""Calibration: TSBR's (a, b) for each scanner, and how far each pair can be trusted."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from operator import attrgetter
 
-import numpy as np
-
-from petvol.core import Image, Lesion, Mask, PetvolError
-from petvol.core.settings import Settings
+from petvol.core import Doubles, PetvolError
 from petvol.io.files import StrPath
-from petvol.measurement import background_around, count_overlap
-from petvol.methods import TSBR_PRESETS, Target, outline, write_calibration
+from petvol.methods import TSBR_PRESETS, write_calibration
 from petvol.methods.settings import tsbr_parameters
 from petvol.parallel import Runner
 from petvol.studies import figures, published
 from petvol.studies.cases import Case, Condition, Lost, Source, over_cases
-from petvol.studies.grading import Spread, grouped, is_headline, region_of, spread
+from petvol.studies.grading import Spread, grouped, is_headline, spread
 from petvol.studies.outputs import (
     COMMON_FILES,
     Record,
@@ -27,36 +23,12 @@ from petvol.studies.outputs import (
     write_rows,
 )
 from petvol.studies.simulated import simulated_spheres
-
-Parameters = tuple[float, float]
+from petvol.studies.threshold_fit import Crop, Parameters, best_percent, fit_parameters
 
 _LEAST_SIZES = 3
-_HALVINGS = 10
+_LEAST_CONTRAST_RANGE = 1.4
+"""Of the highest SBR in one scan over that in another, before a and b can be told apart."""
 _DEFAULT = "petvol's default"
-
-
-@dataclass(frozen=True)
-class _Crop:
-    """A sphere's region, cut out so that any (a, b) can be tried on it without its scan."""
-
-    target: Target
-    truth: Mask
-    background: float
-
-    def draw(self, parameters: Parameters) -> Lesion:
-        return outline(self.target, "tsbr", Settings(tsbr=parameters, background=self.background))
-
-    def error(self, parameters: Parameters) -> float:
-        return count_overlap(self.draw(parameters).mask, self.truth).ce_percent
-
-    def matching_percent(self) -> float:
-        """The threshold, in percent of the maximum, that gives the true volume."""
-        low, high = 0.0, 128.0
-        for _ in range(_HALVINGS):
-            middle = (low + high) / 2
-            too_large = self.draw((middle, 0)).mask.voxels > self.truth.voxels
-            low, high = (middle, high) if too_large else (low, middle)
-        return (low + high) / 2
 
 
 @dataclass(frozen=True)
@@ -67,14 +39,21 @@ class Sample:
     lesion: str
     diameter_mm: float | None
     sbr: float
-    percent: float
-    crop: _Crop
+    curve: Doubles
+    crop: Crop
+
+    @property
+    def percent(self) -> float:
+        """The threshold of least error."""
+        return best_percent(self.curve)
 
 
 @dataclass(frozen=True)
 class ScannerFit:
     a: float
     b: float
+    tied: bool
+    """Whether b was held at 100 - a, because the scans have only one contrast."""
     samples: tuple[Sample, ...]
     held_out: tuple[float, ...]
     """Each sample's CE, with (a, b) fitted only to the spheres of other sizes."""
@@ -102,7 +81,7 @@ class Calibration:
 
     def summary(self) -> Rows:
         return [
-            {"scanner": name, "a": fit.a, "b": fit.b, "spheres": len(fit.samples)}
+            {"scanner": name, "a": fit.a, "b": fit.b, "tied": fit.tied, "spheres": len(fit.samples)}
             | _columns("fitted_ce", self.crossed[name][name])
             | _columns("held_out_ce", spread(fit.held_out))
             | {"file": self.files[name]}
@@ -167,8 +146,7 @@ def calibrate(
 ) -> Calibration:
     """Fit (a, b) for each scanner among the scans: by default, the study's four, simulated.
 
-    Each sphere from 13 mm up gives the threshold that returns its true volume, and the fit is by
-    least squares on those.
+    The fit is the pair of least mean classification error over the spheres from 13 mm up.
     """
     sources = simulated_spheres(seed) if scans is None else scans
     samples, lost = over_cases(_samples, sources, runner, "Calibration")
@@ -180,13 +158,6 @@ def calibrate(
         for source, pair in tried.items()
     }
     return Calibration(fits, crossed, lost, record_of("calibration", seed, sources, {}))
-
-
-def fit_parameters(sbr: Sequence[float], percent: Sequence[float]) -> Parameters:
-    """The least-squares (a, b) of percent = a + b / SBR."""
-    design = np.column_stack([np.ones(len(sbr)), np.divide(1, sbr)])
-    a, b = np.linalg.lstsq(design, percent)[0].tolist()
-    return a, b
 
 
 def published_table() -> Rows:
@@ -205,34 +176,25 @@ def published_table() -> Rows:
 def _samples(case: Case) -> list[Sample]:
     samples = []
     for subject in case.subjects:
-        if not (truth := subject.truth) or not truth.mask or not is_headline(truth.diameter_mm):
-            continue
-        region = region_of(truth)
-        extent = Target(case.image, within=region).region.extent
-        background = background_around(case.image, extent)
-        if not background or background.level <= 0:
-            raise PetvolError(
-                f"The sphere {subject.name} has no uptake round it, so it has no SBR. "
-                "Calibrate on a phantom with a warm background."
+        if (truth := subject.truth) and truth.mask and is_headline(truth.diameter_mm):
+            crop = Crop.of(case.image, truth)
+            samples.append(
+                Sample(
+                    case.condition, subject.name, truth.diameter_mm, crop.sbr, crop.curve(), crop
+                )
             )
-        window = case.image.grid.pad(region.window, 1)
-        grid = case.image.grid.crop(window)
-        region, true = (Mask.from_array(mask.over(window), grid) for mask in (region, truth.mask))
-        image = Image(case.image.array[window].copy(), grid)
-        crop = _Crop(Target(image, within=region), true, background.level)
-        sbr = float(crop.draw((50, 0)).details["sbr"])
-        percent = crop.matching_percent()
-        samples.append(Sample(case.condition, subject.name, truth.diameter_mm, sbr, percent, crop))
     return samples
 
 
 def _fit_scanner(name: str, samples: Sequence[Sample]) -> ScannerFit:
-    def size(sample: Sample) -> object:
-        return sample.diameter_mm or (sample.condition.scan, sample.lesion)
+    scans = grouped(samples, attrgetter("condition.scan")).values()
+    contrasts = [max(each.sbr for each in scan) for scan in scans]
+    tied = max(contrasts) < _LEAST_CONTRAST_RANGE * min(contrasts)
 
     def fitted(chosen: Sequence[Sample]) -> Parameters:
-        return fit_parameters([each.sbr for each in chosen], [each.percent for each in chosen])
+        return fit_parameters([s.sbr for s in chosen], [s.curve for s in chosen], tied)
 
+    size = attrgetter("diameter_mm")
     if len(sizes := set(map(size, samples))) < _LEAST_SIZES:
         raise PetvolError(
             f"Scanner {name} has hot spheres of {len(sizes)} sizes from 13 mm up. "
@@ -240,7 +202,7 @@ def _fit_scanner(name: str, samples: Sequence[Sample]) -> ScannerFit:
         )
     without = {left: fitted([each for each in samples if size(each) != left]) for left in sizes}
     held_out = tuple(sample.crop.error(without[size(sample)]) for sample in samples)
-    return ScannerFit(*fitted(samples), tuple(samples), held_out)
+    return ScannerFit(*fitted(samples), tied, tuple(samples), held_out)
 
 
 def _columns(name: str, error: Spread) -> dict[str, float | None]:

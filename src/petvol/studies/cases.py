@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,12 @@ class Condition:
     contrast: float | None
     minutes: float | None
     voxels: str
+
+    @classmethod
+    def of(cls, image: Image, scan: str) -> Self:
+        """As far as the image itself tells."""
+        voxels = "x".join(f"{mm:.1f}" for mm in image.grid.spacing_mm[::-1])
+        return cls(scan, image.source.scanner or "unnamed", None, None, f"{voxels} mm")
 
 
 @dataclass(frozen=True)

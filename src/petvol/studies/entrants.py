@@ -78,7 +78,8 @@ class Function:
 
     def _outline(self, target: Target, settings: Settings) -> Lesion:
         named = inspect.signature(self._callable).parameters
-        offered = {"within": target.within, "background": None, "seed": 0, **settings}
+        offered = {"background": None, **settings, "seed": settings.get("seed") or 0}
+        offered["within"] = target.within
         keywords = {key: value for key, value in offered.items() if key in named}
         answer = self._callable(target.image, target.at, **keywords)
         if isinstance(answer, np.ndarray) and np.isin(answer, (0, 1)).all():
@@ -138,6 +139,8 @@ def enrol(methods: Methods, others: Sequence[Entrant] = ()) -> tuple[Entrant, ..
     pairs = methods.items() if isinstance(methods, Mapping) else (("", each) for each in methods)
     entrants = (*dict.fromkeys(_entrant(name, method) for name, method in pairs), *others)
     names = [entrant.name for entrant in entrants]
+    if not names:
+        raise PetvolError("There is no method to study. Give at least one.")
     if len(set(names)) < len(names):
         raise PetvolError(f"The methods are named {', '.join(names)}. Give each its own name.")
     return entrants

@@ -33,7 +33,7 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 _WIDTH_IN = 10.5
-_CE = "Classification error, %"
+_ERROR_TICKS = (0, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
 
 Errors = Mapping[str, Mapping[str, Spread]]
 """By method, then by level."""
@@ -57,10 +57,11 @@ def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published:
                 legend[method] = plot.bar(x, means, 0.92 * width, color=palette[method])
                 plot.vlines(x, means, means + sds, color=palette[method], linewidth=1)
                 for place, level in zip(x, own, strict=True):
-                    if theirs := published.get(method, {}).get(level):
-                        mark = plot.scatter(place, theirs.mean, 18, "w", "D", edgecolors=TRUTH)
+                    if theirs := published.get(method, {}).get(level, Spread(None, None)).mean:
+                        mark = plot.scatter(place, theirs, 18, "w", marker="D", edgecolors=TRUTH)
                         legend["Hatt et al. 2011 (other data)"] = mark
-            plot.set(title=title, ylabel=_CE, ylim=(0, None))
+            plot.set(title=title)
+            _error_axis(plot)
             plot.set_xticks(range(len(levels)), levels, rotation=20 if len(levels) > 6 else 0)
             plot.grid(axis="x", visible=False)
             if not levels:
@@ -93,7 +94,9 @@ def strips(panels: Mapping[str, Mapping[str, Sequence[float]]]) -> bytes:
             for method, values in panel.items():
                 y = rows.index(method) + np.linspace(-0.22, 0.22, len(values) + 2)[1:-1]
                 plot.scatter(values, y, 16, palette[method], alpha=0.6, linewidths=0, clip_on=False)
-                plot.scatter(np.mean(values), rows.index(method), 180, TRUTH, "|", clip_on=False)
+                plot.scatter(
+                    np.mean(values), rows.index(method), 180, TRUTH, marker="|", clip_on=False
+                )
             top = max(1.0, *(1.05 * max(values) for values in panel.values()))
             plot.set(title=title, xlabel="Variability, %", xlim=(-0.03 * top, top))
             plot.set_yticks(range(len(rows)), rows)
@@ -132,7 +135,8 @@ def phantom_curves(spheres: Sequence[Mapping[str, Any]], trials: Sequence[Trial]
             for method, own in grouped(chosen, attrgetter("method")).items():
                 x, y = [t.diameter_mm for t in own], [t.ce_percent for t in own]
                 draw(plot, method, x, y, palette[method])
-            plot.set(title=title, ylabel=_CE)
+            plot.set(title=title)
+            _error_axis(plot)
             if plot.lines:
                 plot.legend(plot.lines, [str(line.get_label()) for line in plot.lines], ncols=2)
         for plot in (recovery, noise, *errors):
@@ -153,6 +157,14 @@ def _figure(
         figure = Figure((_WIDTH_IN, height_in), layout="constrained")
         yield list(figure.subplots(rows, columns, sharey=sharey, squeeze=False).flat), svg
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+
+
+def _error_axis(plot: "Axes") -> None:
+    """On a square-root scale, since errors run from a few percent to many hundreds."""
+    top = max(plot.get_ylim()[1], 10)
+    plot.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+    plot.set_yticks([t for t in _ERROR_TICKS if t == 0 or top / 150 < t < top])
+    plot.set(ylim=(0, top), ylabel="Classification error, %")
 
 
 def _legend(plot: "Axes", handles: Mapping[str, Any], columns: int = 7) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +12,24 @@ from petvol.core import Image, PetvolError, Point
 from petvol.core.grid import format_point
 from petvol.core.read_options import ReadOptions
 from petvol.io.files import StrPath
-from petvol.io.tables import READING_ALIASES, READING_COLUMNS, Row, read_options, read_table
+from petvol.io.tables import Row, Table, read_options, read_scan_table
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import background_around, values_in
 from petvol.phantom import Truth
 from petvol.studies.cases import Case, Condition, Subject
 from petvol.studies.truths import find_truths
 
-_COLUMNS = ("id", "scanner", "contrast", "minutes", "voxels", "truth", "ct", "resample", "lesion")
+_COLUMNS = (
+    *("id", "scanner", "contrast", "minutes", "voxels"),
+    *("truth", "ct", "resample", "lesion", "x", "y", "z"),
+)
 _ALIASES = {
     **dict.fromkeys(("image", "pet", "path", "file"), "scan"),
     **dict.fromkeys(("ratio", "sbr"), "contrast"),
     **dict.fromkeys(("duration", "duration min"), "minutes"),
     **dict.fromkeys(("voxel", "voxel size"), "voxels"),
-    "mask": "truth",
+    **dict.fromkeys(("mask", "truth mask", "ground truth"), "truth"),
+    **{f"{axis} mm": axis for axis in "xyz"},
 }
 _NEAR_MM = 8.0
 
@@ -64,16 +69,14 @@ class ScanFile:
             Subject(name, click, _truth_at(click, truths, image))
             for name, click in self.clicks.items()
         ]
-        subjects = subjects or [Subject(t.name, t.click, t) for t in truths if is_hot(t, image)]
-        return [Case(self.condition_of(image), image, tuple(subjects))]
-
-    def condition_of(self, image: Image) -> Condition:
-        scanner = self.scanner or image.source.scanner or "unnamed"
-        voxels = self.voxels or "x".join(f"{mm:.1f}" for mm in image.grid.spacing_mm[::-1]) + " mm"
-        return Condition(self.id, scanner, self.contrast, self.minutes, voxels)
+        subjects = subjects or [Subject(t.name, t.click, t) for t in truths if _is_hot(t, image)]
+        own = Condition.of(image, self.id)
+        scanner, voxels = self.scanner or own.scanner, self.voxels or own.voxels
+        condition = Condition(self.id, scanner, self.contrast, self.minutes, voxels)
+        return [Case(condition, image, tuple(subjects))]
 
 
-def is_hot(truth: Truth, image: Image) -> bool:
+def _is_hot(truth: Truth, image: Image) -> bool:
     """A cold sphere is no test of a method that outlines uptake."""
     background = background_around(image, truth.mask)
     return not background or values_in(image, truth.mask).mean() >= background.level
@@ -96,20 +99,35 @@ def read_scans(table: StrPath, reading: ReadOptions | None = None) -> list[ScanF
     Only `scan` is required. The other columns are the fields of `ScanFile`, with `lesion`, `x`,
     `y` and `z` for its clicks, and the reading options, for which `reading` gives defaults.
     """
-    optional = (*_COLUMNS, *"xyz", *READING_COLUMNS)
-    rows = read_table(table, ["scan"], optional, {**READING_ALIASES, **_ALIASES}).rows
+    io.check_options(defaults := reading or {})
+    found = read_scan_table(table, ["scan"], _COLUMNS, _ALIASES)
+    _require_no_misspelling(table, found)
     scans: dict[object, ScanFile] = {}
     spellings: dict[str, str] = {}
-    for row in rows:
-        scan = _scan_of(row, reading or {}, spellings)
-        key = scan.id.casefold() or (scan.scan, *scan.reading.items())
-        known = scans.get(key)
-        scan = replace(scan, id=known.id if known else scan.id or str(len(scans) + 1))
-        scans[key] = _with_click(row, _merged(row, known, scan) if known else scan)
-    return list(scans.values())
+    for row in found.rows:
+        scan = _scan_of(row, spellings)
+        if "id" in found.columns:
+            name = row.need(row.text, "id")
+            key: object = name.casefold()
+        else:
+            name, key = str(len(scans) + 1), (scan.scan, *map(row.text, ("series", "frame")))
+        scan = _merged(row, scans[key], scan) if key in scans else replace(scan, id=name)
+        scans[key] = _with_click(row, scan)
+    return [replace(scan, reading=defaults | scan.reading) for scan in scans.values()]
 
 
-def _scan_of(row: Row, reading: ReadOptions, spellings: dict[str, str]) -> ScanFile:
+def _require_no_misspelling(path: StrPath, table: Table) -> None:
+    """To ignore a column of truths or of scanners would change the results unseen."""
+    absent = [name for name in _COLUMNS if name not in table.columns and len(name) > 2]
+    for heading in table.ignored:
+        if meant := get_close_matches(heading.lower(), absent, cutoff=0.7):
+            raise PetvolError(
+                f"{path} has a column {heading!r}, which petvol would ignore. If it is "
+                f"{meant[0]}, head it so. If not, rename or remove it."
+            )
+
+
+def _scan_of(row: Row, spellings: dict[str, str]) -> ScanFile:
     def label(column: str) -> str | None:
         """As first spelt, so that a slip of letter case does not split a group."""
         text = row.text(column)
@@ -120,7 +138,7 @@ def _scan_of(row: Row, reading: ReadOptions, spellings: dict[str, str]) -> ScanF
             row, cells={**row.cells, "contrast": ratio.replace(" ", "").removesuffix(":1")}
         )
     scan = ScanFile(
-        row.text("id") or "",
+        "",
         row.need(row.path, "scan"),
         label("scanner"),
         row.number("contrast"),
@@ -129,10 +147,12 @@ def _scan_of(row: Row, reading: ReadOptions, spellings: dict[str, str]) -> ScanF
         row.path("truth"),
         row.path("ct"),
         bool(row.flag("resample")),
-        reading=reading | read_options(row),
+        reading=read_options(row),
     )
     if missing := [path for path in scan.paths if not path.exists()]:
         raise row.error(f"{missing[0]} does not exist. Paths start at the table's folder.")
+    if scan.truth and scan.ct:
+        raise row.error("it has both a truth and a ct. Give only one as the truth.")
     for column, number in (("contrast", scan.contrast), ("minutes", scan.minutes)):
         if number is not None and number <= 0:
             raise row.error(f"{column} is {number:g}. Give a number above 0.")

@@ -15,6 +15,7 @@ from petvol.phantom.shapes import as_point
 _BACKGROUND_RADIUS_MM = 7.5
 _BACKGROUND_GAP_MM = (15.0, 30.0)
 """From the lesion to a background region's centre."""
+_AIR = 0.1
 _PLAIN = 2.0
 """A region this many times hotter or colder than most is an organ or air, and plain to see."""
 
@@ -39,8 +40,8 @@ class Reader:
             return []
         centres = self._choose(shell.points, 5 * count)
         regions = [ball(image.grid, centre, _BACKGROUND_RADIUS_MM) for centre in centres]
-        means = np.array([values_in(image, region).mean() for region in regions])
-        usual = np.median(means)
+        means = np.array([values_in(image, region).mean() for region in regions]).clip(0)
+        usual = np.median(means[means >= _AIR * np.percentile(means, 75)])
         odd = (means > usual * _PLAIN) | (means < usual / _PLAIN)
         return [regions[index] for index in np.argsort(odd, kind="stable")[:count]]
 

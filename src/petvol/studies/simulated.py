@@ -73,6 +73,8 @@ def simulated_spheres(
     sizes = _known("voxel size", voxels or VOXELS, VOXELS)
     if not all(contrast > 1 for contrast in contrasts):
         raise PetvolError(f"The contrasts are {list(contrasts)}. Give each above 1, such as 4.")
+    if not all(duration > 0 for duration in minutes):
+        raise PetvolError(f"The minutes are {list(minutes)}. Give each above 0, such as 2.")
     sources: list[Source] = []
     for scanner, contrast in product(scanners, sorted(set(contrasts or CONTRASTS))):
         rng = random_for(seed, scanner, float(contrast))

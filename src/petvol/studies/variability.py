@@ -179,7 +179,7 @@ def repeatability(
     seed = settings.get("seed") or 0
     sources = simulated_tumours(seed=seed) if scans is None else scans
     record = record_of("repeatability", seed, sources, settings)
-    people = enrol([Path(folder) for folder in observers])
+    people = enrol([Path(folder) for folder in observers]) if observers else ()
     work = partial(_runs, enrol(methods, people), runs, settings)
     found, lost = over_cases(work, sources, runner, "Repeatability", need_truth=False)
     return Repeatability(found, lost, record, tuple(person.name for person in people))
@@ -239,7 +239,7 @@ def _series(
     against: Sequence[Run] | None = None,
 ) -> Series:
     volumes = [run.volume_ml for run in runs]
-    percent = variability_percent(volumes, against and [run.volume_ml for run in against])
+    percent = variability_percent(volumes, [run.volume_ml for run in against] if against else None)
     failures = sum(bool(run.failure) for run in runs)
     return Series(
         scan, lesion, method, varied, len(runs), failures, statistics.fmean(volumes), percent
