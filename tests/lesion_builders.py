@@ -20,15 +20,14 @@ def ball(grid, centre, diameter_mm):
 
 
 def scan(*balls, grid=None, background=1.0, noise=0.1, seed=0):
-    """Paint (centre, diameter, uptake) in turn, blur by 7 mm, and add noise that grows with uptake."""
+    """Paint (centre, diameter, uptake) in turn, blur by 7 mm, and add Poisson-like noise."""
     grid = grid or centred_grid()
     array = np.full(grid.shape, background, np.float32)
     for centre, diameter_mm, uptake in balls:
         array[ball(grid, centre, diameter_mm)] = uptake
     array = gaussian_filter(array, 3 / grid.spacing_mm)
-    grain = gaussian_filter(
-        np.random.default_rng(seed).normal(size=grid.shape), 2 / grid.spacing_mm
-    )
+    white = np.random.default_rng(seed).normal(size=grid.shape)
+    grain = gaussian_filter(white, 2 / grid.spacing_mm)
     return Image(np.maximum(array + noise * np.sqrt(array) * grain / grain.std(), 0), grid, "SUVbw")
 
 

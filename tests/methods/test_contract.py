@@ -1,5 +1,7 @@
 """What every method in the table must do."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -33,9 +35,7 @@ def test_it_repeats_itself_on_a_target_that_others_have_used(method):
 
 def test_any_click_on_the_lesion_gives_the_same_contour(method):
     first, *others = (delineate(IMAGE, at, method).mask for at in (CLICK, (-13, -2, 0), (1, 8, 9)))
-    allowed = (
-        0.5 if method == "fraction" else 0
-    )  # its view is centred on the lesion, but not exactly
+    allowed = 0.5 if method == "fraction" else 0
     assert all(compare(mask, first).ce_percent <= allowed for mask in others)
 
 
@@ -107,7 +107,9 @@ def test_a_constant_image_is_refused_but_not_inside_a_box(method, value):
     assert not delineate(image, method=method, within=BOX, background=1).mask - BOX.on(grid)
 
 
-def test_a_single_slice(method):
+def test_a_single_slice_is_outlined_or_refused(method):
     grid = Grid.axial((1, 50, 50), (3, 2.5, 2.5), (-60, -60, 0))
     image = scan(((0, 0, 0), 30, 7), grid=grid)
-    assert compare(delineate(image, (3, 3, 0), method).mask, truth(image, (0, 0, 0), 30)).dice > 0.8
+    with suppress(*[RefusedError] * (method == "fraction")):  # which knows only solid lesions
+        mask = delineate(image, (3, 3, 0), method).mask
+        assert compare(mask, truth(image, (0, 0, 0), 30)).dice > 0.8

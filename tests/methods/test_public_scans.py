@@ -13,7 +13,8 @@ from petvol.methods import Target, outline
 
 def test_the_tumour_is_measured_and_not_the_bladder(data):
     image = petvol.read(data / "whole-body" / "image")
-    for at in ((44.5, 44.5, -789.7), (-18, 20, -789.7)):
+    uptake = petvol.delineate(image, (44.5, 44.5, -789.7), "t50").mask.points
+    for at in ((44.5, 44.5, -789.7), uptake[0], uptake[-1]):
         target = Target(image, at)
         for method in ("flab", "t42", "t50", "tsbr", "fcm", "suv2.5", "mv2", "gradient"):
             figures = petvol.measure(image, outline(target, method).mask)
@@ -40,7 +41,8 @@ def test_flab_follows_the_uptake_of_each_sarcoma(data):
         image = petvol.read(folder / "PET_image.nii.gz")
         (drawn,) = petvol.read_masks(folder / "PET_mask.nii.gz", image).values()
         values = image.array[drawn.window][drawn.block]
-        hot = petvol.Mask.from_array(drawn.array & (image.array > values.max() / 2), image.grid)
-        mask = petvol.delineate(image, drawn.points[values.argmax()], "flab").mask
-        assert count_overlap(mask, hot).sensitivity > 0.35, folder.name
+        hot = petvol.Mask.from_array(drawn.array & (image.array > values.max() / 3), image.grid)
+        typical = hot.points[np.argsort(image.array[hot.array])[hot.voxels // 2]]
+        mask = petvol.delineate(image, typical, "flab").mask
+        assert count_overlap(mask, hot).sensitivity > 0.8, folder.name
         assert count_overlap(mask, drawn).ppv > 0.45, folder.name

@@ -22,7 +22,7 @@ def test_lesions_from_10_mm_to_2_litres(diameter_mm, spacing_mm):
     edge = 0.45 * diameter_mm
     one_extent(image, MIDDLE, (edge, 0, 0), (0, 0, -edge))
     mask = delineate(image, MIDDLE, "flab").mask
-    assert compare(mask, truth(image, MIDDLE, diameter_mm)).dice > 0.8
+    assert compare(mask, truth(image, MIDDLE, diameter_mm)).mean_surface_mm < 1.6
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -67,9 +67,8 @@ def test_an_organ_beside_the_lesion_is_left_out(organ, gap_mm):
 
 def test_a_lesion_inside_an_organ_is_told_from_it():
     image = scan((MIDDLE, 130, 2.5), ((15, 0, 0), 22, 6), grid=centred_grid(190, (4, 4, 4)))
-    assert (
-        compare(delineate(image, (15, 0, 0), "flab").mask, truth(image, (15, 0, 0), 22)).dice > 0.8
-    )
+    mask = delineate(image, (15, 0, 0), "flab").mask
+    assert compare(mask, truth(image, (15, 0, 0), 22)).dice > 0.8
 
 
 def test_a_box_with_a_corner_of_the_bladder_in_it_uses_the_clicked_lesion():

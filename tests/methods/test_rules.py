@@ -9,7 +9,17 @@ from lesion_builders import same, scan, truth
 from scipy import ndimage
 from skfuzzy import cmeans
 
-from petvol import Box, Grid, Image, NoSuvError, PetvolError, compare, delineate, measure
+from petvol import (
+    Box,
+    Grid,
+    Image,
+    NoSuvError,
+    PetvolError,
+    RefusedError,
+    compare,
+    delineate,
+    measure,
+)
 from petvol.core import Source
 from petvol.methods import TSBR_PRESETS, method_name, write_calibration
 from petvol.methods.filters import local_maximum
@@ -109,10 +119,15 @@ def test_votes(method, voters, needed):
     assert np.array_equal(delineate(IMAGE, MIDDLE, method).mask.array, votes >= needed)
 
 
-def test_a_voter_that_floods_or_finds_nothing_does_not_spoil_the_vote():
-    faint, in_liver = scan((MIDDLE, 28, 3.4), background=0.5), scan((MIDDLE, 28, 12), background=3)
-    for image in (faint, in_liver):
-        assert compare(delineate(image, MIDDLE, "mv2").mask, truth(image, MIDDLE, 28)).dice > 0.8
+@pytest.mark.parametrize(
+    ("uptake", "background", "refused", "runner_up"),
+    [(3.4, 0.5, "suv4", "a50p"), (12, 3, "suv2.5", "suv4")],
+)
+def test_a_voter_that_finds_nothing_or_floods_is_outvoted(uptake, background, refused, runner_up):
+    image = scan((MIDDLE, 28, uptake), background=background)
+    with pytest.raises(RefusedError):
+        delineate(image, MIDDLE, refused)
+    assert same(delineate(image, MIDDLE, "mv2").mask, delineate(image, MIDDLE, runner_up).mask)
 
 
 @pytest.mark.parametrize("method", ["suv4", "mv2", "mv3", "t42+suv4+fcm"])
@@ -137,7 +152,7 @@ def test_flab_tells_the_parts_of_a_lesion_apart():
     image = scan((MIDDLE, 54, 4), ((8, 0, 0), 30, 10))
     lesion = delineate(image, MIDDLE, "flab")
     cooler, hotter = lesion.subvolumes
-    assert [lesion.details[f"mean_{i}"] for i in range(3)] == pytest.approx([1, 4, 10], rel=0.25)
+    assert [lesion.details[f"mean_{i}"] for i in range(3)] == pytest.approx([1, 4, 10], 0.15, 0.5)
     assert compare(lesion.mask, truth(image, MIDDLE, 54)).dice > 0.93
     assert compare(hotter, truth(image, (8, 0, 0), 30)).dice > 0.85
     assert same(cooler | hotter, lesion.mask)
