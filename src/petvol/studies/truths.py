@@ -1,9 +1,11 @@
 """The truth of a real scan: nominal spheres where the PET or a CT has them, or a given mask."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from petvol import io
 from petvol.core import Image, Mask, PetvolError
@@ -13,7 +15,6 @@ from petvol.phantom.scene import Target
 from petvol.phantom.shapes import Sphere
 
 _MOST_PIECES = 100
-_NOMINAL_TOLERANCE = 0.15
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,20 @@ def _from_mask(image: Image, path: Path, resample: bool) -> tuple[Truth, ...]:
     if not masks:
         raise PetvolError(f"{path} marks no voxel of the scan. Give a mask of its objects.")
     return tuple(
-        Truth.of_share(name, image, mask.window, mask.block.astype(np.float32), _diameter_mm(mask))
-        for name, mask in masks.items()
+        Truth.of_share(name, image, mask.window, mask.block.astype(np.float32), diameter)
+        for (name, mask), diameter in zip(masks.items(), _diameters_mm(masks.values()), strict=True)
     )
 
 
-def _diameter_mm(mask: Mask) -> float:
-    """Of a sphere of the same volume, or of the NEMA sphere that it is close to."""
-    diameter = float(np.cbrt(6000 * mask.volume_ml / np.pi))
-    nominal = min(NEMA_DIAMETERS_MM, key=lambda nominal: abs(diameter / nominal - 1))
-    voxel_mm = float(np.cbrt(1000 * mask.grid.voxel_ml))
-    close = abs(diameter - nominal) <= min(_NOMINAL_TOLERANCE * nominal, max(1, voxel_mm / 2))
-    return nominal if close else float(round(diameter))
+def _diameters_mm(masks: Collection[Mask]) -> list[float]:
+    """The NEMA diameters, if the masks pair off with them; else of spheres of their volumes.
+
+    On coarse voxels a 13 mm sphere may count as few as a 10 mm one should, so it takes the set.
+    """
+    measured = np.cbrt([6000 * mask.volume_ml / np.pi for mask in masks])
+    gaps = np.abs(measured[:, None] - NEMA_DIAMETERS_MM)
+    own, nominal = linear_sum_assignment(gaps**2)
+    tolerance = max(1.5, *(0.75 * np.cbrt(1000 * mask.grid.voxel_ml) for mask in masks))
+    if 3 <= len(masks) == len(own) and gaps[own, nominal].max() <= tolerance:
+        return [NEMA_DIAMETERS_MM[index] for index in nominal]
+    return [float(round(diameter)) for diameter in measured]
