@@ -6,6 +6,8 @@ from petvol.core import Bools, Image, Mask, Window
 from petvol.measurement.morphology import piece_at
 from petvol.methods.filters import uptake_in
 
+_STEP_MM = 32.0
+
 
 def hottest_voxel(image: Image, mask: Mask) -> tuple[int, ...]:
     """Of several, the nearest to their middle."""
@@ -57,9 +59,9 @@ def grow(
 
 def widened(window: Window, mask: Mask) -> Window:
     """`window`, made wider on each side that `mask` touches, as far as the grid goes."""
-    spans = []
-    for outer, inner, length in zip(window, mask.window, mask.grid.shape, strict=True):
-        step = (outer.stop - outer.start) * 2 // 5 + 1
-        start = max(0, outer.start - step * (inner.start == outer.start))
-        spans.append(slice(start, min(length, outer.stop + step * (inner.stop == outer.stop))))
-    return tuple(spans)
+    steps = (_STEP_MM / mask.grid.spacing_mm).astype(int) + 1
+    sides = list(zip(window, mask.window, steps, strict=True))
+    return mask.grid.clip(
+        [outer.start - step * (inner.start == outer.start) for outer, inner, step in sides],
+        [outer.stop + step * (inner.stop == outer.stop) for outer, inner, step in sides],
+    )

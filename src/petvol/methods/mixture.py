@@ -69,17 +69,21 @@ class _Model:
         self.middle = None if middle is None else np.flatnonzero(np.pad(middle, 1))
         means = [0, 1] if middle is None else [0, np.clip(values[middle].mean(), 0.1, 0.9), 1]
         self.means, self.variances = np.array(means, float), np.full(len(means), noise**2)
+        self.pairs = np.triu_indices(len(means), 1)
         self.shares = _label_shares(len(means))
         self.priors = np.ones((len(self.shares), self.values.size), np.float32)
 
     @property
     def label_means(self) -> Floats:
-        return (self.shares @ self.means).astype(np.float32)
+        return np.asarray(self.shares @ self.means, np.float32)
 
     def posterior(self) -> Floats:
         """Local prior times Gaussian likelihood; 0 for voxels that are not inside."""
         means = self.label_means
-        least, most = np.square(np.multiply(_SPREADS, np.ptp(self.means) / 3))
+        gaps = np.abs(self.means[:, None] - self.means)
+        nearest = np.sort(gaps)[:, 1]
+        spans = np.append(nearest, np.repeat(gaps[self.pairs], len(_FUZZY_LEVELS)))
+        least, most = np.square(np.outer(_SPREADS, spans / 3))
         precisions = 1 / (self.shares**2 @ self.variances).clip(least, most)
         logs = [np.log(precisions) - means**2 * precisions, 2 * means * precisions, -precisions]
         # Beyond the outermost means a value is no more likely to belong to an inner label.
@@ -123,7 +127,7 @@ def _first_draws(values: Floats, seed: int) -> NDArray[np.uint16]:
     """Random numbers dealt by value and not by place, so that no flip of the image changes them."""
     bins = (values - values.min()) * np.float32((2**12 - 1) / (np.ptp(values) or 1))
     deck = np.random.default_rng(seed).integers(2**16, size=2**12, dtype=np.uint16)
-    return deck.take((bins + 0.5).astype(np.intp))
+    return np.asarray(deck.take((bins + 0.5).astype(np.intp)))
 
 
 def _drawn(posterior: Floats, draws: NDArray[np.uint16]) -> Floats:

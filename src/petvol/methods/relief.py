@@ -31,7 +31,7 @@ class Tree:
 
     def branches(self, hills: Bools) -> Bools:
         """`hills` and all that join through them."""
-        return self.least_on_way((~hills).astype(np.float32)) == 0
+        return np.equal(self.least_on_way((~hills).astype(np.float32)), 0)
 
 
 class Relief:
@@ -92,6 +92,12 @@ class Relief:
         self._passes = used  # no tree needs the others
         return Tree(np.array(parent), np.array(pass_height, dtype=np.float32))
 
+    def reach(self, tree: Tree, root: int, barred: Bools | bool = False) -> Floats:
+        """For each voxel on a hill, the highest level at which it is connected to `root`."""
+        passes = np.where(barred, np.float32(0), tree.pass_height)
+        passes[root] = np.inf
+        return np.minimum(self.land_height, tree.least_on_way(passes).take(self.land_hill))
+
     def neck_mm2(self, hills: Bools, level: float) -> float:
         """The area through which `hills` meet the others, above `level`."""
         areas = [
@@ -104,8 +110,8 @@ class Relief:
     def _borders(self) -> list[tuple[Ints, Ints, Floats]]:
         """For each axis, the voxel faces that lie between two hills: those, and the height."""
         borders, hill, height = [], self.hill.ravel(), self.height.ravel()
-        for length, stride in zip(self.hill.shape, self.hill.strides, strict=True):
-            step = stride // hill.itemsize
+        for axis in range(3):
+            length, step = int(self.hill.shape[axis]), self.hill.strides[axis] // hill.itemsize
             beyond = hill.take(self._land + step, mode="clip")
             here = self._land[(beyond != self.land_hill) & (beyond >= 0)]
             here = here[here // step % length < length - 1]

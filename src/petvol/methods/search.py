@@ -8,6 +8,7 @@ import numpy as np
 from petvol.core import Image, Mask
 from petvol.core.grid import relative
 from petvol.measurement.morphology import dilate, fill_holes, voxel_window
+from petvol.methods.growing import widened
 from petvol.methods.relief import Relief
 from petvol.methods.summit import (
     LEVELS,
@@ -17,6 +18,7 @@ from petvol.methods.summit import (
     OutgrownError,
     Outline,
     Summit,
+    is_body,
 )
 
 _FIRST_REACH_MM = 40.0
@@ -38,10 +40,10 @@ def find_lesion(image: Image, voxel: tuple[int, ...]) -> Found | None:
 def _clicked(relief: Relief, click: tuple[int, ...]) -> Outline | None:
     """The lesion under the click or, if the click is in the spill of one, that beside it."""
     own, height = int(relief.hill[relief.local(click)]), relief.height[relief.local(click)]
-    tops = relief.top_height
     if not height > 0:
         return None
-    near = relief.hill[relative(relief.grid.pad(voxel_window(click), _EDGE_MM), relief.window)]
+    tops = relief.top_height
+    near = relief.hill[relative(relief.grid.pad(voxel_window(click), 2 * _EDGE_MM), relief.window)]
     for hill in np.unique(near[near >= 0]).tolist():
         if height / 1.5 <= tops[hill] <= tops[own] / SPILL_RATIO:
             outline = _lesion_on(relief, hill, click)
@@ -52,9 +54,6 @@ def _clicked(relief: Relief, click: tuple[int, ...]) -> Outline | None:
 
 def _lesion_on(relief: Relief, start: int, click: tuple[int, ...]) -> Outline | None:
     """The outline of the highest summit whose lesion holds both the hill `start` and the click."""
-    tree, hills = relief.tree(), [start]
-    while tree.pass_height[hills[-1]] >= relief.top_height[hills[-1]] / 3:
-        hills.append(int(tree.parent[hills[-1]]))
 
     def holds(extent: Mask) -> bool:
         if relief.top_of(start) in extent:
@@ -62,7 +61,7 @@ def _lesion_on(relief: Relief, start: int, click: tuple[int, ...]) -> Outline | 
         return click in fill_holes(extent) - extent
 
     own = above = None
-    for hill in reversed(hills):
+    for hill in reversed(_summits_above(relief, start)):
         if above and relief.top_of(hill) in above.found.extent:
             continue
         outline = Summit(relief, hill).outline()
@@ -76,3 +75,23 @@ def _lesion_on(relief: Relief, start: int, click: tuple[int, ...]) -> Outline | 
         if whole and holds(whole.found.extent):
             return whole
     return own
+
+
+def _summits_above(relief: Relief, start: int) -> list[int]:
+    """`start`, then each higher hill whose lesion it could be part of."""
+    tree, tops, hills = relief.tree(), relief.top_height, [start]
+    while tree.pass_height[hills[-1]] > tops[hills[-1]] / 3:
+        hills.append(int(tree.parent[hills[-1]]))
+    hills = [hill for hill in hills if tops[hill] * LEVELS[-1] <= tops[start]]
+    if len(hills) == 1:
+        return hills
+    # No lesion reaches a summit through the body at large, so the search does not wander off there.
+    reach = relief.reach(relief.tree(root=start), start)
+    while len(hills) > 1:
+        joined = relief.mask(reach >= tree.pass_height[hills[-2]])
+        if not is_body(joined):
+            if (wider := widened(relief.window, joined)) != relief.window:
+                raise OutgrownError(wider)
+            break
+        hills.pop()
+    return hills

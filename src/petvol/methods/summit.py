@@ -21,9 +21,11 @@ LARGEST_ML = 3500.0  # the rough extent of a lesion of 2 litres, with room to sp
 LEVELS = 0.87 ** np.arange(1, 16)  # shares of the summit, down to an eighth
 PART_RATIO, _ORGAN_ML = 10.0, 100.0  # a cooler part larger than both is an organ, not lesion
 JUMP_RATIO = 3.0  # in volume, from one level to the next, when an even organ joins
+_ALL_ROUND = 0.05  # of the summit's rise: what joins this near the shell's level is the shell
 _FIRM_MM, _FIRM_SHARE = 2.5, 0.08  # how far a firm outline moves from one level to the next
 _SHARP_RATIO, _SHARP_MM = 1.5, 0.75  # the same, from the least move so far
-_SLAB_MM = 150.0  # uptake this wide that crosses the whole image is the body
+_LONGEST_MM = 320.0
+_ACROSS_MM = 75.0  # uptake that crosses an image this long is the body
 SPILL_RATIO = 2.5  # the spill of a structure this much hotter can fill the dip beside it
 _EXTENT_SHARE = 0.35  # of the way from the background to the lesion's mean
 _NECK_SHARE = 0.4  # of the cross-section: a narrower neck parts two equally hot structures
@@ -56,17 +58,10 @@ class Summit:
         self.height = float(relief.top_height[hill])
         self.levels = (self.height * LEVELS).astype(np.float32)
         self.hotter = np.arange(len(self.tree.parent)) < hill
-        self.reach = self.reach_without(self.hotter)
+        self.reach = relief.reach(self.tree, hill, barred=self.hotter)
         below = np.sort(self.reach).searchsorted(self.levels)
         self.ml = (self.reach.size - below) * relief.grid.voxel_ml
         """The volume that is connected at each of `levels`."""
-
-    def reach_without(self, barred: Bools) -> Floats:
-        """For each voxel on a hill, the highest level at which it is connected to the summit."""
-        passes = np.where(barred, np.float32(0), self.tree.pass_height)
-        passes[self.hill] = np.inf
-        lowest = self.tree.least_on_way(passes)
-        return np.minimum(self.relief.land_height, lowest.take(self.relief.land_hill))
 
     def outline(self, below: float = np.inf) -> "Outline | None":
         """The lowest firm outline that has not spread from a lesion into an organ.
@@ -97,7 +92,7 @@ class Summit:
         firm = moves <= _FIRM_MM + _FIRM_SHARE * radii[:-1]
         firm &= moves <= _SHARP_RATIO * np.minimum.accumulate(moves) + _SHARP_MM
         firm[0] = True  # the only outline of a lesion that is barely seen
-        firm &= (self.ml[:-1] <= LARGEST_ML) & (self.levels[:-1] < below)
+        firm &= (self.ml[1:] <= LARGEST_ML) & (self.levels[:-1] < below)
         ends = np.flatnonzero(np.diff(firm, prepend=0, append=0)).reshape(-1, 2)
         return [range(start, stop) for start, stop in ends]
 
@@ -105,7 +100,7 @@ class Summit:
         """An outline needs room for its shell, and seems firm if the window cuts off the next."""
         grid, window = self.relief.grid, self.relief.window
         lower = self.relief.mask(self.reach >= lower_level)
-        wider = widened(window, rough if lower.volume_ml > LARGEST_ML else lower)
+        wider = widened(window, rough if is_body(lower) else lower)
         if enclose(wider, grid.pad(rough.window, SHELL_MM[1])) != window:
             raise OutgrownError(enclose(wider, grid.pad(rough.window, 1.5 * SHELL_MM[1])))
 
@@ -144,13 +139,15 @@ class Outline:
         """Whether what has joined the outline by level `step` is too large to be a part of it.
 
         It need not be as large if it lies to one side, not all round, and is far cooler, or is
-        cooler and so even that it joins all at once.
+        cooler and so even that it joins all at once. Far cooler uptake all round is background.
         """
         summit, background = self.summit, self.background.level
         own_ml = min(summit.ml[self.step + 1], PART_RATIO * summit.ml[self.step])
         share = (summit.levels[step] - background) / (summit.height - background)
         jumps = summit.ml[self.step + 1 : step + 1] / summit.ml[self.step : step]
-        if 0.05 < share < (0.4 if jumps.max() > JUMP_RATIO else 0.25):
+        if share <= _ALL_ROUND and background < summit.height / 4:
+            return True
+        if _ALL_ROUND < share < (0.4 if jumps.max() > JUMP_RATIO else 0.25):
             return bool(summit.ml[step] > JUMP_RATIO * own_ml)
         return bool(summit.ml[step] > max(PART_RATIO * own_ml, _ORGAN_ML))
 
@@ -159,7 +156,7 @@ class Outline:
         summit, relief, (background, noise) = self.summit, self.relief, self.background
         level = self._extent_level(summit.reach)
         apart = summit.hotter | self._beyond_necks(level)
-        reach = summit.reach_without(apart)
+        reach = relief.reach(summit.tree, summit.hill, barred=apart)
         level = self._extent_level(reach)
         extent = piece_at(relief.mask(reach >= level), relief.top_of(summit.hill))
         heights = relief.height[relative(extent.window, relief.window)]
@@ -205,10 +202,12 @@ class Outline:
 
 
 def is_body(mask: Mask) -> bool:
-    """Whether it fills the image, or crosses it and is wider than lesions that do so."""
+    """Whether it is too large for a lesion, or crosses an image that is more than a thin slab."""
     shape = np.array(mask.block.shape)
-    crosses = shape == mask.grid.shape
-    return bool(crosses.all() or (crosses.any() and max(shape * mask.grid.spacing_mm) > _SLAB_MM))
+    crosses, size_mm = shape == mask.grid.shape, shape * mask.grid.spacing_mm
+    if mask.volume_ml > LARGEST_ML or size_mm.max() > _LONGEST_MM or crosses.all():
+        return True
+    return bool(crosses.any() and max(*size_mm[crosses], size_mm.max() / 2) > _ACROSS_MM)
 
 
 def _radius_mm(volume_ml: ArrayLike) -> Doubles:
