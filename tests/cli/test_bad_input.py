@@ -93,33 +93,21 @@ def spoiled(value):
     return array
 
 
-@pytest.mark.parametrize(
-    "array",
-    [
-        spoiled(np.nan),
-        spoiled(np.inf),
-        spoiled(3e38),
-        -spoiled(1),
-        spoiled(1)[8:9],
-        np.zeros((4, 5, 6)),
-        np.full((4, 5, 6), 9),
-        np.full((4, 5, 6), np.nan),
-        np.full((1, 1, 1), 5),
-        np.ones((2, 4, 5, 6)),
-    ],
-    ids=[
-        "nan",
-        "infinite",
-        "huge",
-        "negative",
-        "one-slice",
-        "zero",
-        "constant",
-        "all-nan",
-        "one-voxel",
-        "4d",
-    ],
-)
+ODD_IMAGES = {
+    "nan": spoiled(np.nan),
+    "infinite": spoiled(np.inf),
+    "huge": spoiled(3e38),
+    "negative": -spoiled(1),
+    "one slice": spoiled(1)[8:9],
+    "zero": np.zeros((4, 5, 6)),
+    "constant": np.full((4, 5, 6), 9),
+    "all nan": np.full((4, 5, 6), np.nan),
+    "one voxel": np.full((1, 1, 1), 5),
+    "4d": np.ones((2, 4, 5, 6)),
+}
+
+
+@pytest.mark.parametrize("array", ODD_IMAGES.values(), ids=ODD_IMAGES)
 def test_odd_images(petvol, tmp_path, out, array):
     scan, mask = tmp_path / "scan.nii", tmp_path / "mask.nii"
     for path, values in ((scan, array), (mask, np.ones(array.shape[-3:]))):

@@ -55,7 +55,8 @@ def test_info_lists_the_series_to_choose_from_and_keeps_them_text(petvol, tmp_pa
 
 
 def test_convert_writes_suv_that_another_program_reads(petvol, dicom, tmp_path):
-    assert petvol("convert", dicom, path := tmp_path / "suv.nii.gz").status == 0
+    path = tmp_path / "suv.nii.gz"
+    assert petvol("convert", dicom, path).status == 0
     written = sitk.ReadImage(path)
     assert written.GetOrigin() == pytest.approx((-94, -78, -390))
     assert np.allclose(sitk.GetArrayFromImage(written), image().array, atol=1e-3)

@@ -144,9 +144,9 @@ def test_the_estimate_and_the_fraction_map_reach_every_output(petvol, nifti, out
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "18.3\N{EN DASH}23.7" in page
     assert ">8.12<" in page
-    written = labels(out / "fraction-fraction.nii.gz")
-    assert (written[window] == share.array).all()
-    assert written.sum() == share.array.sum()
+    written = io.read(out / "fraction-fraction.nii.gz")
+    assert written.grid.matches(share.grid)
+    assert (written.array == share.array).all()
 
 
 def test_dicom_contours_read_back_as_the_label_map(petvol, dicom, out):

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,16 @@ def test_a_new_contour_takes_no_voxel_from_an_old_one(reader):
     assert not rim.mask & core.mask
     with pytest.raises(RefusedError, match="in a lesion already"):
         reader.do("brush", path=[voxel(TUMOUR)], radius_mm=4)
+
+
+def test_a_loaded_contour_inside_another_can_be_compared_with_a_method(reader, tmp_path):
+    session = reader.session
+    for radius_mm in (20, 30):
+        io.write_labels([ball(TUMOUR, radius_mm)], GRID, path := tmp_path / f"{radius_mm}.nii")
+        session.change(partial(reviewing.load, session.image, given=pipeline.Contours(path)))
+    result = reader.do("overlay", number=1, method="t42")
+    assert session.work.get(1).overlays[0].figures.volume_ml == pytest.approx(20.6, rel=0.15)
+    assert result.totals[0].volume_ml == pytest.approx(ball(TUMOUR, 30).volume_ml)
 
 
 def test_methods_switch_overlay_and_keep_to_a_box(reader):

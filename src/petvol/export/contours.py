@@ -8,6 +8,7 @@ import numpy as np
 
 from petvol import io
 from petvol.core import Grid, Image, Mask
+from petvol.core.grid import enclose, relative
 from petvol.pipeline import Finding, Layer, Result
 from petvol.pipeline.clicks import by_number
 from petvol.pipeline.contours import union
@@ -48,13 +49,18 @@ def write_contours(result: Result, layer: Layer, folder: Path) -> None:
 
 
 def _write_fraction(findings: Sequence[Finding], grid: Grid, path: Path) -> None:
-    if crops := [finding.lesion.fraction for finding in findings if finding.lesion.fraction]:
-        whole = np.zeros(grid.shape, dtype=np.float32)
-        for crop in crops:
-            start = np.rint(grid.to_index(crop.grid.affine[:3, 3]))
-            part = whole[grid.clip(start, start + crop.grid.shape)]
-            np.maximum(part, crop.array, out=part)
-        io.write_image(Image(whole, grid), path)
+    """On the block of the grid that holds the lesions: all of it would double the memory used."""
+    crops = [finding.lesion.fraction for finding in findings if finding.lesion.fraction]
+    if not crops:
+        return
+    starts = [np.rint(grid.to_index(crop.grid.affine[:3, 3])) for crop in crops]
+    windows = [grid.clip(at, at + crop.grid.shape) for at, crop in zip(starts, crops, strict=True)]
+    block = enclose(*windows)
+    shares = np.zeros(grid.crop(block).shape, dtype=np.float32)
+    for crop, window in zip(crops, windows, strict=True):
+        part = shares[relative(window, block)]
+        np.maximum(part, crop.array, out=part)
+    io.write_image(Image(shares, grid.crop(block)), path)
 
 
 def _write_subvolumes(findings: Sequence[Finding], grid: Grid, path: Path) -> None:

@@ -43,9 +43,10 @@ class Projection:
         steps_mm = spacing_mm[1:] * (math.sin(angle), math.cos(angle))
         self._across = int(np.argmax(np.abs(steps_mm)))
         width_mm = float(abs(steps_mm[self._across]))
+        self._shifts = steps_mm / width_mm
         by_row, by_column = (
-            np.rint(np.arange(size) * step / width_mm).astype(np.intp)
-            for size, step in zip(projector.rods.shape, steps_mm, strict=False)
+            np.rint(np.arange(size) * shift).astype(np.intp)
+            for size, shift in zip(projector.rods.shape, self._shifts, strict=False)
         )
         self._columns: Ints = np.add.outer(by_row - by_row.min(), by_column - by_column.min())
         self.pixel_mm = (float(spacing_mm[0]), width_mm)
@@ -73,6 +74,13 @@ class Projection:
         """The rows and columns on which upright voxels (n x 3) fall."""
         slices, rows, columns = (voxels // self._projector.block).T
         return slices, self._columns[rows, columns]
+
+    def nearly_pixels(self) -> list[list[float]]:
+        """`pixels` without its rounding: for row and column, three factors and an offset."""
+        deep, high, wide = self._projector.block.tolist()
+        by_row, by_column = self._shifts.tolist()
+        first = float(self._columns[0, 0])
+        return [[1 / deep, 0, 0, 0], [0, by_row / high, by_column / wide, first]]
 
     def shadow(self, mask: Mask) -> tuple[Bools, int, int]:
         """The pixels that a mask with voxels covers, and the row and column of their corner."""

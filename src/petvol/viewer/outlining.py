@@ -12,6 +12,7 @@ from petvol.pipeline import Finding
 from petvol.pipeline.clicks import draw, measured, without
 from petvol.pipeline.contours import GIVEN
 from petvol.pipeline.whole_body import hottest
+from petvol.viewer.reviewing import remove
 from petvol.viewer.sculpting import reshape
 from petvol.viewer.work import Entry, Work
 
@@ -25,9 +26,9 @@ class Outliner:
     settings: Settings
 
     def click(self, work: Work, at: Point, method: str) -> Work:
-        """Outline a new lesion, or select the one that is there."""
+        """Outline a new lesion, or select the one that is there, restoring it if it was removed."""
         if entry := work.holding(self.image.grid.voxel_at(at)):
-            return work.put(replace(entry, removed=False) if entry.removed else entry)
+            return remove(work, entry) if entry.removed else work.put(entry)
         return work.put(Entry(self._draw(work, work.next_number, "", at, method, None)))
 
     def switch(self, work: Work, entry: Entry, method: str) -> Work:
@@ -92,10 +93,13 @@ class Outliner:
                 finding.refusal or f"{method} finds nothing in the box. Choose another method."
             )
         lesion = finding.lesion
+        own = next(
+            (e.mask for e in work.entries if e.number == number), Mask.empty(self.image.grid)
+        )
         for other in work.entries:
-            if other.number != number and lesion.mask & other.mask:
+            if taken := (lesion.mask & other.mask) - own:  # loaded contours may share voxels
                 neighbour = work.name_of(other)
-                lesion = without(lesion, other.mask, f"Voxels of {neighbour} were left out.")
+                lesion = without(lesion, taken, f"Voxels of {neighbour} were left out.")
                 if lesion.mask.voxels < _LEAST_NEW_SHARE * finding.mask.voxels:
                     raise RefusedError(
                         f"This uptake is outlined already, as {neighbour}. "

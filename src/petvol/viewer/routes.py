@@ -9,7 +9,7 @@ from typing import Any, cast, get_args
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
@@ -49,7 +49,8 @@ def application(session: Session, token: str) -> ASGIApp:
     ]
     page = report.render("viewer/page.html", token=token)
     routes = [Route("/", lambda _: HTMLResponse(page)), Mount(f"/{token}", routes=inner)]
-    return Guard(Starlette(routes=routes, exception_handlers={PetvolError: _refusal}), token)
+    handlers = {PetvolError: _refusal, ClientDisconnect: _refusal}
+    return Guard(Starlette(routes=routes, exception_handlers=handlers), token)
 
 
 class _Api:
@@ -75,8 +76,7 @@ class _Api:
 
     def projection(self, request: Request) -> Response:
         work, angle_deg = self._session.work, _number(request, "angle")
-        shading, cursor = _shading(request), self._voxel(request)
-        return JSONResponse(self._views.projection(work, angle_deg, shading, cursor))
+        return JSONResponse(self._views.projection(work, angle_deg, _shading(request)))
 
     def probe(self, request: Request) -> Response:
         """A voxel's value and place, from its indices or from a pixel of a projection."""

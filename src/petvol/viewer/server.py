@@ -36,7 +36,7 @@ def serve(session: Session, port: int, announce: Callable[[str], None]) -> None:
             timeout_graceful_shutdown=2,
         )
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
-        threading.Thread(target=_warm_up, args=[session.request], daemon=True).start()
+        threading.Thread(target=_warm_up, args=[session.request]).start()
         uvicorn.Server(config).run([listener])
 
 

@@ -1,5 +1,6 @@
 """What the page draws: pictures, with outlines in their pixels. Indices are upright."""
 
+import base64
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from petvol.core import Floats, Image, Mask
-from petvol.report.pictures import ColourMap, data_uri, edge_path, png, slice_path, usual_top
+from petvol.report.pictures import ColourMap, edge_path, png, slice_path, usual_top
 from petvol.report.projection import Projection, Projector
 from petvol.viewer.work import Work
 
@@ -51,14 +52,14 @@ class Views:
             for label, mask in _masks(work)
             if (path := slice_path(self.upright.mask(mask), axis, index))
         ]
-        ct = self._ct and ct_shading and png(self._ct_slice(self._ct, axis, index), *ct_shading)
+        ct = self._ct and ct_shading and _picture(self._ct_slice(self._ct, axis, index), ct_shading)
         return {
-            "image": data_uri(png(values, *shading)),
-            "ct": ct and data_uri(ct),
+            "image": _picture(values, shading),
+            "ct": ct,
             "outlines": outlines,
         }
 
-    def projection(self, work: Work, angle_deg: float, shading: Shading, cursor: list[int]) -> Json:
+    def projection(self, work: Work, angle_deg: float, shading: Shading) -> Json:
         projection = Projection(self._projector, angle_deg)
         outlines = []
         for label, mask in _masks(work):
@@ -67,11 +68,11 @@ class Views:
                 corner = (top, left + covered.shape[1])
                 outlines.append(label | {"path": edge_path(covered, top, left), "corner": corner})
         return {
-            "image": data_uri(png(projection.values, *shading)),
+            "image": _picture(projection.values, shading),
             "pixel_mm": projection.pixel_mm,
             "letters": projection.letters,
             "outlines": outlines,
-            "cursor": [int(at[0]) for at in projection.pixels(np.array([cursor]))],
+            "to_pixel": projection.nearly_pixels(),
         }
 
     def voxel_behind(self, angle_deg: float, row: int, column: int) -> list[int] | None:
@@ -105,6 +106,10 @@ class Views:
             ct.array, to_ct, output_shape=(1, *shape), order=1, cval=_AIR_HU
         )[0]
         return sampled
+
+
+def _picture(values: Floats, shading: Shading) -> str:
+    return base64.b64encode(png(values, *shading)).decode("ascii")
 
 
 def _masks(work: Work) -> Iterator[tuple[Json, Mask]]:

@@ -1,4 +1,4 @@
-// The bar under the views: colour map, window, zoom, fusion, and the value under the pointer.
+// How the views look: colour map, window, zoom, fusion, and the value under the pointer.
 
 import { say } from "./bubble.js";
 import { $, $$, element, figure } from "./dom.js";

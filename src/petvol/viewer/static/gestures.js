@@ -26,9 +26,10 @@ async function click(pane, point, tool) {
   const voxel = await Promise.resolve(pane.voxelAt(point)).catch((error) => error);
   if (voxel instanceof Error) return say(voxel.message);
   if (!voxel) return say("This is outside the image. Click on the scan.");
+  const unsuited = !(pane instanceof SlicePane) && (tool.draw || tool.slicesOnly);
+  if (tool.click && !unsuited) return tool.click(voxel);
   update({ cursor: voxel });
-  if (pane instanceof SlicePane || !(tool.draw || tool.slicesOnly)) return tool.click?.(voxel);
-  say("The slices now show this spot. Use this tool on one of them.", undefined, "notice");
+  if (unsuited) say("The slices now show this spot. Use this tool on one of them.", undefined, "notice");
 }
 
 /** Rightwards widens the window, and downwards darkens it. It never starts below zero. */

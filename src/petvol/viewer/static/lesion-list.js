@@ -82,6 +82,8 @@ function controls(row) {
 }
 
 function show() {
+  // Replacing a button that is being pressed would swallow its click.
+  if ($("#lesions button:active")) return requestAnimationFrame(show);
   const rows = state.work.lesions.toSorted((a, b) => (a.status === "removed") - (b.status === "removed"));
   const items = rows.map((row) => {
     const selected = row.lesion === state.selected;

@@ -8,12 +8,11 @@ import { state, watch } from "./store.js";
 
 const MARGIN_PX = 44;
 
-async function decode(address) {
-  if (!address) return null;
-  const picture = new Image();
-  picture.src = address;
-  await picture.decode();
-  return picture;
+function decode(base64) {
+  if (!base64) return null;
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
+  return createImageBitmap(new Blob([bytes]));
 }
 
 /** A subclass says what to `fetch`, what `home` is, and draws its own marks. Pairs are (y, x). */
@@ -23,28 +22,41 @@ export class Pane {
   pan = [0, 0]; // millimetres from home
   pointer = null;
   sketch = null;
+  #stale = false;
+  #ahead = null; // the picture that the reader will probably want next
 
   constructor(root) {
     this.root = root;
     this.canvas = $("canvas", root);
     this.refresh = latest(() => this.#load().catch((error) => say(error.message)));
     new ResizeObserver(() => this.draw()).observe(root);
-    watch(["selected", "contours", "blend", "tool", "radiusMm"], () => this.draw());
+    watch(["cursor", "selected", "contours", "blend", "tool", "radiusMm"], () => this.draw());
   }
 
   async #load() {
-    const wanted = this.query();
-    if (JSON.stringify(wanted) === this.asked && state.work === this.shown?.work) return this.draw();
-    const work = state.work;
+    const query = this.query();
+    const fits = (order) => order?.key === JSON.stringify(query) && order.work === state.work;
+    if (fits(this.shown)) return this.draw();
     this.root.ariaBusy = true;
-    const answer = await this.fetch(wanted);
-    const [image, ct] = await Promise.all([answer.image, answer.ct].map(decode));
-    for (const outline of answer.outlines) outline.shape = new Path2D(outline.path);
-    this.asked = JSON.stringify(wanted);
-    this.shown = { ...wanted, ...answer, image, ct, work };
-    this.draw();
+    const before = this.shown;
+    this.shown = await (fits(this.#ahead) ? this.#ahead : this.#order(query)).picture;
+    this.#paint();
     this.root.ariaBusy = false;
     this.onshown?.();
+    const next = before && this.predict?.(before);
+    this.#ahead = next && this.#order(next);
+    this.#ahead?.picture.catch(() => (this.#ahead = null));
+  }
+
+  /** Asks the server for a picture, which holds as long as the query and the work do. */
+  #order(query) {
+    const order = { key: JSON.stringify(query), work: state.work };
+    const picture = this.fetch(query).then(async (answer) => {
+      const [image, ct] = await Promise.all([answer.image, answer.ct].map(decode));
+      for (const outline of answer.outlines) outline.shape = new Path2D(outline.path);
+      return { ...order, ...query, ...answer, image, ct };
+    });
+    return { ...order, picture };
   }
 
   /** Screen pixels to a millimetre. */
@@ -92,24 +104,36 @@ export class Pane {
     this.draw();
   }
 
+  /** Paints once before the next frame, however often it is asked. */
   draw() {
+    if (!this.#stale) requestAnimationFrame(() => this.#stale && this.#paint());
+    this.#stale = true;
+  }
+
+  #paint() {
+    this.#stale = false;
     const { clientWidth: width, clientHeight: height } = this.root;
     if (!this.shown || !width) return;
     const { image, ct, outlines, colours } = this.shown;
-    this.canvas.width = width * devicePixelRatio;
-    this.canvas.height = height * devicePixelRatio;
-    const context = this.canvas.getContext("2d");
-    const dark = Boolean(ct) || colours !== "inverse";
-    context.scale(devicePixelRatio, devicePixelRatio);
+    const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
+    if (this.canvas.width !== size.width || this.canvas.height !== size.height) Object.assign(this.canvas, size);
+    const context = this.canvas.getContext("2d", { alpha: false });
+    const dark = colours !== "inverse";
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.fillStyle = dark ? "#000" : "#fff";
     context.fillRect(0, 0, width, height);
 
     const { a, d, e, f } = this.placement;
     const area = [e, f, a * image.width, d * image.height];
-    if (ct) context.drawImage(ct, ...area);
-    context.globalAlpha = ct ? state.blend : 1;
+    context.save();
+    if (ct) {
+      context.globalAlpha = Math.min(2 - 2 * state.blend, 1);
+      context.drawImage(ct, ...area);
+      context.globalAlpha = Math.min(2 * state.blend, 1);
+      context.globalCompositeOperation = dark ? "screen" : "multiply";
+    }
     context.drawImage(image, ...area);
-    context.globalAlpha = 1;
+    context.restore();
     if (state.contours) drawOutlines(context, outlines, this.placement);
     this.drawMarks(context);
 

@@ -13,13 +13,13 @@ export class ProjectionPane extends Pane {
 
   constructor(root) {
     super(root);
-    watch(["cursor", "window", "colours", "ctWindow", "work"], this.refresh);
+    watch(["window", "colours", "ctWindow", "work"], this.refresh);
   }
 
   query() {
-    const [[low, top], [k, j, i]] = [state.window, state.cursor];
+    const [low, top] = state.window;
     const colours = state.ctWindow ? "inverse" : state.colours;
-    return { angle: Math.round(this.angle), low, top, colours, k, j, i };
+    return { angle: Math.round(this.angle), low, top, colours };
   }
 
   fetch(query) {
@@ -69,7 +69,9 @@ export class ProjectionPane extends Pane {
 
   drawMarks(context) {
     if (!state.contours) return;
-    drawCrosshair(context, this.toScreen(this.shown.cursor.map((index) => index + 0.5)), 26);
+    const [k, j, i] = state.cursor;
+    const cursor = this.shown.to_pixel.map(([a, b, c, offset]) => a * k + b * j + c * i + offset + 0.5);
+    drawCrosshair(context, this.toScreen(cursor), 26);
     const placed = [];
     for (const outline of this.shown.outlines) {
       const spot = this.toScreen(outline.corner);

@@ -23,7 +23,7 @@ export class SlicePane extends Pane {
       centreMm: spans.map(([start, stop]) => (start + stop) / 2),
       sizeMm: spans.map(([start, stop]) => stop - start),
     };
-    watch(["cursor"], () => this.#follow());
+    watch(["cursor"], () => this.zoom > 1 && this.#follow());
     watch(["cursor", "window", "colours", "ctWindow", "work"], this.refresh);
   }
 
@@ -39,6 +39,14 @@ export class SlicePane extends Pane {
 
   fetch(query) {
     return get("slice", query);
+  }
+
+  /** A reader who has scrolled by one slice goes on to the next. */
+  predict(before) {
+    const step = this.shown.index - before.index;
+    const index = this.shown.index + step;
+    const scrolling = Math.abs(step) === 1 && index >= 0 && index < state.scan.shape[this.axis];
+    return scrolling ? { ...this.query(), index } : null;
   }
 
   get position() {
@@ -77,7 +85,7 @@ export class SlicePane extends Pane {
     const { x, y } = this.screenOf(state.cursor);
     const { clientWidth: width, clientHeight: height } = this.root;
     const seen = x === clamp(x, EDGE_PX, width - EDGE_PX) && y === clamp(y, EDGE_PX, height - EDGE_PX);
-    if (this.zoom > 1 && width && !seen && !this.pointer) this.panBy(width / 2 - x, height / 2 - y);
+    if (width && !seen && !this.pointer) this.panBy(width / 2 - x, height / 2 - y);
   }
 
   drawMarks(context) {
