@@ -16,6 +16,7 @@ from PIL import Image as Bitmap
 from petvol import Grid, Image, Mask, report
 from petvol.core.formatting import format_value
 from petvol.report import projection
+from petvol.report.panels import axial_mip_svg
 from petvol.report.pictures import edge_path, png
 from petvol.report.projection import Projection, Projector
 
@@ -44,7 +45,8 @@ def test_a_marker_is_square_and_on_its_side_whatever_the_order_of_the_axes(order
     mask = Mask.from_array(image.array > 5, image.grid)
     centre = tuple(mask.points.mean(axis=0))
     pictures = [report.slice_svg(image, [], plane, centre) for plane in report.PLANES]
-    for svg in (*pictures, report.mip_svg(image, []), report.mip_svg(image, [], 90)):
+    pictures += [report.mip_svg(image, [], angle) for angle in (0, 90)]
+    for svg in (*pictures, axial_mip_svg(image, [report.Outline(mask)])):
         (left, right, top, _), box, middle = seen(svg)
         x, y = box.mean(axis=0) - middle
         assert {right if x > 0 else left, top if y < 0 else "below"} < {"L", "A", "S"}

@@ -57,7 +57,7 @@ class Screen:
         )
 
     def find(self, point, right_mm=0, back_mm=0):
-        """Scrolls the slices to a point. Returns where it, or one beside it, is on the axial one."""
+        """Scrolls to a point, and says where it, or one beside it, is on the axial slice."""
         voxel = np.rint(self.grid.to_index(point))
         self.run("store", "it.update({ cursor: value })", voxel.tolist())
         self.settle()

@@ -22,10 +22,10 @@ def demo(
 
     require_new(out / "report.html", overwrite=overwrite)
     scan = demo_scan()
-    spheres = scan.truths[:-1]
+    spheres = scan.truths[:-1]  # the 10 mm sphere is too small for a fair test
     clicks = Clicks(
         tuple(sphere.click for sphere in spheres),
-        names=tuple(f"{s.diameter_mm:g} mm sphere, truly {s.volume_ml:.3g} mL" for s in spheres),
+        names=tuple(f"{s.diameter_mm:g} mm sphere ({s.volume_ml:.3g} mL)" for s in spheres),
     )
     request = Request(out / "phantom.nii.gz", clicks, tuple(method) or (DEFAULT_METHOD, "t42"))
     check(request)

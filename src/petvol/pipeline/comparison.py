@@ -26,8 +26,8 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
         if truth:
             dice = {n: measurement.count_overlap(mask, truth).dice for n, mask in masks.items()}
             best = max(dice, key=dice.__getitem__)
-            match = (best, masks[best]) if dice[best] else (None, Mask.empty(grid))
-            rows.append(_row(*match, name, truth))
+            match = masks[best] if dice[best] else Mask.empty(grid)
+            rows.append(_row(best if match else None, match, name, truth))
     return [*rows, _row("all", union(masks.values(), grid), "all", union(truths.values(), grid))]
 
 

@@ -10,7 +10,7 @@ from petvol.core import Image, Lesion, Mask, NoSuvError, PetvolError, Point, Uni
 from petvol.core.grid import format_point
 from petvol.core.settings import Settings
 from petvol.measurement.uptake import values_in
-from petvol.methods.target import hottest_voxel
+from petvol.methods.growing import hottest_voxel
 from petvol.pipeline.clicks import by_method, draw, measured, without
 from petvol.pipeline.contours import choose, union
 from petvol.pipeline.request import WholeBody

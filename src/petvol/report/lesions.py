@@ -10,7 +10,7 @@ from markupsafe import Markup
 from petvol.core import Image, Point
 from petvol.pipeline import Finding, Result
 from petvol.report.page import render
-from petvol.report.panels import COLOURS, Outline, colour_bar_svg, mip_svg, slice_svg
+from petvol.report.panels import COLOURS, Outline, axial_mip_svg, colour_bar_svg, mip_svg, slice_svg
 from petvol.report.pictures import round_up, usual_top
 from petvol.report.projection import Projector
 from petvol.report.upright import PLANES
@@ -47,6 +47,9 @@ def lesion_report(result: Result) -> str:
         lesions.append(_section(image, findings, outlines))
     marks += [Outline(region.mask, _REMOVED, str(region.number)) for region in result.removed]
     projector, top = Projector(image), _projection_top(result)
+    height_mm, _, width_mm = projector.upright.grid.shape * projector.upright.grid.spacing_mm
+    short = height_mm < width_mm / 2
+    second = axial_mip_svg(image, marks, top) if short else mip_svg(projector, marks, 90, top)
     return render(
         "report/templates/lesions.html",
         result=result,
@@ -54,10 +57,8 @@ def lesion_report(result: Result) -> str:
         colours=colours,
         crowded=len(colours) > _MOST_OVERLAID,
         lesions=lesions,
-        projections=[
-            *(mip_svg(projector, marks, angle, top) for angle in (0, 90)),
-            colour_bar_svg(top, image.unit),
-        ],
+        projections=[mip_svg(projector, marks, 0, top), second, colour_bar_svg(top, image.unit)],
+        short=short,
     )
 
 

@@ -1,12 +1,13 @@
 """Slices and projections with their contours, as SVG that stands alone or inside a page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from petvol.core import Image, Mask, Point
+from petvol.core import Grid, Image, Mask, Point
 from petvol.report.page import render
 from petvol.report.pictures import edge_path, png, round_up, slice_path, usual_top
 from petvol.report.projection import Projection, Projector
@@ -73,6 +74,7 @@ def mip_svg(
     outlines: Sequence[Outline],
     angle_deg: float = 0,
     top: float | None = None,
+    letters: str | None = None,
 ) -> Markup:
     """A maximum-intensity projection. For several of one image, make its Projector once."""
     projector = image if isinstance(image, Projector) else Projector(image)
@@ -80,7 +82,7 @@ def mip_svg(
     projection = Projection(projector, angle_deg)
     shadows = [(each, projection.shadow(each.mask)) for each in outlines if each.mask]
     body = projection.body(top)
-    edges = [body.start, body.stop - 1, *np.flatnonzero(projection.values.max(axis=0) > top / 3)]
+    edges = [body.start, body.stop - 1, *np.flatnonzero(projection.values.max(axis=0) > top / 20)]
     edges += [
         left + side for _, (covered, _, left) in shadows for side in (0, covered.shape[1] - 1)
     ]
@@ -109,10 +111,17 @@ def mip_svg(
         rows=rows,
         columns=columns,
         paths=[(each, edge_path(*shadow)) for each, shadow in shadows],
-        letters=projection.letters,
+        letters=letters or projection.letters,
         labels=labels,
         ruler=None,
     )
+
+
+def axial_mip_svg(image: Image, outlines: Sequence[Outline], top: float | None = None) -> Markup:
+    """The projection from the feet: that from the front, with the patient's front turned up."""
+    grid = Grid(image.grid.shape, image.grid.affine[[0, 2, 1, 3]] * [[1], [1], [-1], [1]])
+    turned = [each._replace(mask=replace(each.mask, grid=grid)) for each in outlines]
+    return mip_svg(replace(image, grid=grid), turned, 0, top, LETTERS["axial"])
 
 
 def colour_bar_svg(top: float, unit: str) -> Markup:

@@ -13,11 +13,10 @@ from petvol.core import Bools, Floats, Image, Mask, Unit
 ColourMap = Literal["inverse", "hot", "grey"]
 
 _RAMP = np.linspace(0, 1, 256)[:, None]
-_PALETTES: dict[ColourMap, bytes] = {
-    name: np.rint(255 * np.clip(colours * np.ones(3), 0, 1)).astype(np.uint8).tobytes()
-    for name, colours in zip(
-        ("inverse", "hot", "grey"), (1 - _RAMP, 3 * _RAMP - (0, 1, 2), _RAMP), strict=True
-    )
+_SHADES = {"inverse": 1 - _RAMP, "hot": 3 * _RAMP - (0, 1, 2), "grey": _RAMP}
+_PALETTES = {
+    name: np.rint(255 * np.clip(shades * np.ones(3), 0, 1)).astype(np.uint8).tobytes()
+    for name, shades in _SHADES.items()
 }
 _USUAL_TOP_SUV = 6.0
 

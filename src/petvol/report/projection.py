@@ -23,7 +23,7 @@ class Projector:
         self.block = np.ones(3, dtype=np.intp)
         while np.ceil(self.array.shape / self.block).prod() > _MOST_VOXELS:
             self.block[np.argmin(self.block * self.upright.grid.spacing_mm)] += 1
-        deep, high, wide = self.block
+        deep, high, wide = self.block.tolist()
         slabs = (self.array[k : k + deep].max(axis=0) for k in range(0, len(self.array), deep))
         pooled = np.stack([_pool(_pool(slab, high).T, wide).T for slab in slabs])
         self.rods = np.ascontiguousarray(pooled.transpose(1, 2, 0))

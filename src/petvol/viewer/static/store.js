@@ -12,7 +12,7 @@ export const state = {
   window: [0, 1],
   colours: "inverse",
   ctWindow: null,
-  blend: 0.55, // from CT alone to PET alone; half way, both are at full strength
+  blend: 0.7, // from CT alone to PET alone; half way, both are at full strength
   contours: true,
   probe: null, // what lies under the pointer
   pending: 0, // steps sent and not yet answered
