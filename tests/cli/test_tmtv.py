@@ -100,6 +100,14 @@ def test_any_method_redraws_the_kept_lesions(petvol, nifti, tmp_path, out):
     assert redrawn["volume_ml"] < protocol["volume_ml"]
 
 
+def test_a_method_that_floods_is_confined_to_the_region(petvol, nifti, out):
+    both = ("--method", "suv0.5", "--method", "suv4")
+    done = petvol("tmtv", nifti, "--remove", 1, "--remove", 3, *both, "--out", out, "--json")
+    confined, protocol = done.json["lesions"]
+    assert (done.status, confined["voxels"]) == (0, protocol["voxels"])
+    assert "Confined" in confined["notes"]
+
+
 def test_removed_uptake_cannot_be_added_back_by_accident(petvol, nifti, out):
     assert petvol("tmtv", nifti, "--remove", 3, "--add", BLADDER, "--out", out).status == 1
     assert "Region 3" in table(out / "lesions.csv")[-1]["refusal"]

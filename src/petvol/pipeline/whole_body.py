@@ -1,6 +1,6 @@
 """The whole-body protocol of Boellaard et al. 2024: preselect, remove normal uptake, add."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -51,14 +51,26 @@ def review(
     findings = []
     for region in regions:
         if region.number not in gone:
-            findings += [
-                region,
-                *draw(image, region.number, region.name, region.at, others, settings),
-            ]
+            findings += [region, *_redraw(image, region, others, settings)]
     for number, at in enumerate(protocol.add_at, len(regions) + 1):
         findings += draw(image, number, region_name(protocol, number), at, method_names, settings)
     findings = [_clear_of(finding, removed) for finding in findings]
     return by_method(image, findings, method_names), [measured(image, r) for r in removed]
+
+
+def _redraw(
+    image: Image, region: Finding, method_names: Sequence[str], settings: Settings
+) -> Iterator[Finding]:
+    """From the hottest voxel. A method that refuses is confined, so the total lacks no lesion."""
+    where = (image, region.number, region.name, region.at)
+    for finding in draw(*where, method_names, settings):
+        if finding.refusal:
+            (confined,) = draw(*where, [finding.method], settings, region.mask)
+            if confined.mask:
+                note = "Confined to the preselected region: on its own, the method refused."
+                lesion = replace(confined.lesion, notes=(note, *confined.lesion.notes))
+                finding = replace(confined, lesion=lesion)
+        yield finding
 
 
 def _clear_of(finding: Finding, removed: Sequence[Finding]) -> Finding:

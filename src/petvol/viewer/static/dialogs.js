@@ -17,7 +17,9 @@ function setUp(name, job) {
     button.disabled = true;
     outcome.replaceChildren("Working…");
     await settled();
-    const shown = await job(dialog).catch((error) => [element("p", { className: "refusal" }, error.message)]);
+    const shown = await job(dialog).catch((error) => [
+      element("p", { className: "refusal" }, error.message),
+    ]);
     outcome.replaceChildren(...shown);
     button.disabled = false;
   };
@@ -26,8 +28,12 @@ function setUp(name, job) {
 async function writeFiles(dialog) {
   const choices = Object.fromEntries(new FormData($("form", dialog)));
   const { folder, address, files } = await post("export", JSON.stringify(choices));
-  const link = (name) => element("a", { href: address + encodeURIComponent(name), target: "_blank" }, name);
-  return [element("p", {}, "Written to ", element("b", { id: "exported" }, folder)), ...files.map(link)];
+  const link = (name) =>
+    element("a", { href: address + encodeURIComponent(name), target: "_blank" }, name);
+  return [
+    element("p", {}, "Written to ", element("b", { id: "exported" }, folder)),
+    ...files.map(link),
+  ];
 }
 
 async function loadFile(dialog) {
@@ -47,9 +53,13 @@ export function setUpDialogs() {
   $("#no-dicom").hidden = dicom;
   $("#on-ct").hidden = !ct;
 
-  const values = no_suv_reason ? element("span", { className: "refusal" }, `Not SUV: ${unit}`) : unit;
+  const values = no_suv_reason
+    ? element("span", { className: "refusal" }, `Not SUV: ${unit}`)
+    : unit;
   $("#about").append(scanner ? `${scanner} · ` : "", values, " · Details and keys");
   $("#about").onclick = () => $("#about-dialog").showModal();
   const rows = [["Unit", unit], ["No SUV", no_suv_reason], ...facts].filter(([, fact]) => fact);
-  $("#facts").append(...rows.flatMap(([name, fact]) => [element("dt", {}, name), element("dd", {}, fact)]));
+  $("#facts").append(
+    ...rows.flatMap(([name, fact]) => [element("dt", {}, name), element("dd", {}, fact)]),
+  );
 }

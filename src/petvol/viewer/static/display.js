@@ -13,7 +13,10 @@ function typedWindow() {
 
 function chooseCt() {
   const { value } = $("#ct-window");
-  update({ ctWindow: value ? value.split(",").map(Number) : null, colours: value ? "hot" : "inverse" });
+  update({
+    ctWindow: value ? value.split(",").map(Number) : null,
+    colours: value ? "hot" : "inverse",
+  });
 }
 
 function showProbe() {
@@ -31,7 +34,8 @@ export function setUpDisplay(panes) {
     button.onclick = () => update({ colours: button.dataset.colours });
   }
   watch(["colours"], () => {
-    for (const button of $$("[data-colours]")) button.ariaPressed = button.dataset.colours === state.colours;
+    for (const button of $$("[data-colours]"))
+      button.ariaPressed = button.dataset.colours === state.colours;
     $("#ramp").className = state.colours;
   });
   watch(["window"], () => {

@@ -29,7 +29,8 @@ async function click(pane, point, tool) {
   const unsuited = !(pane instanceof SlicePane) && (tool.draw || tool.slicesOnly);
   if (tool.click && !unsuited) return tool.click(voxel);
   update({ cursor: voxel });
-  if (unsuited) say("The slices now show this spot. Use this tool on one of them.", undefined, "notice");
+  if (unsuited)
+    say("The slices now show this spot. Use this tool on one of them.", undefined, "notice");
 }
 
 /** Rightwards widens the window, and downwards darkens it. It never starts below zero. */
@@ -90,7 +91,10 @@ export function listen(pane, panes) {
   canvas.onpointermove = (event) => {
     if (!pane.shown) return;
     const point = (pane.pointer = pointOf(event));
-    if (drag && (drag.moved ||= Math.hypot(point.x - drag.last.x, point.y - drag.last.y) > CLICK_PX)) {
+    if (
+      drag &&
+      (drag.moved ||= Math.hypot(point.x - drag.last.x, point.y - drag.last.y) > CLICK_PX)
+    ) {
       drag.move(point, drag.last);
       drag.last = point;
     }

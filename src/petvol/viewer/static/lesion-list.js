@@ -20,7 +20,13 @@ function figures(row) {
 function estimate(row) {
   const [middle, low, high] = ["", "_low", "_high"].map((end) => figure(row[`estimate${end}_ml`]));
   const title = "The sub-voxel volume, with its 90% interval";
-  return element("span", { className: "estimate", title }, "Estimate ", element("b", {}, `${middle} mL`), ` (90%: ${low}–${high})`);
+  return element(
+    "span",
+    { className: "estimate", title },
+    "Estimate ",
+    element("b", {}, `${middle} mL`),
+    ` (90%: ${low}–${high})`,
+  );
 }
 
 function summary(row) {
@@ -28,7 +34,10 @@ function summary(row) {
   const merging = state.tool === "merge" && state.selected && state.selected !== number;
   return element(
     "button",
-    { className: "summary", onclick: () => (merging ? act({ action: "merge", number }) : goTo(number)) },
+    {
+      className: "summary",
+      onclick: () => (merging ? act({ action: "merge", number }) : goTo(number)),
+    },
     element("i", { className: "number" }, String(number)),
     element("span", { className: "name" }, row.name),
     element("span", { className: "tag" }, row.status === "removed" ? "removed" : row.method),
@@ -55,7 +64,8 @@ function overlay(row, { method, volume_ml, mean }) {
 function controls(row) {
   const step = (action, more) => act({ action, number: row.lesion, ...more });
   const button = (label, action) => element("button", { onclick: () => step(action) }, label);
-  if (row.status === "removed") return element("div", { className: "controls" }, button("Restore", "remove"));
+  if (row.status === "removed")
+    return element("div", { className: "controls" }, button("Restore", "remove"));
 
   const menu = (action, label, first, names) =>
     element(
@@ -73,8 +83,15 @@ function controls(row) {
     { className: "controls" },
     element("input", { value: row.name, maxLength: 64, ariaLabel: "Name", onchange }),
     button(row.status === "candidate" ? "Remove" : "Delete", "remove"),
-    menu("method", "Lesion's method", byHand && "Redraw by…", [...new Set([...methods, ...shown.filter(Boolean)])]),
-    menu("overlay", "Overlay a method", "Overlay…", methods.filter((name) => !shown.includes(name))),
+    menu("method", "Lesion's method", byHand && "Redraw by…", [
+      ...new Set([...methods, ...shown.filter(Boolean)]),
+    ]),
+    menu(
+      "overlay",
+      "Overlay a method",
+      "Overlay…",
+      methods.filter((name) => !shown.includes(name)),
+    ),
     row.boxed && button("No box", "unbox"),
     row.overlays.map((each) => overlay(row, each)),
     row.notes && element("p", {}, row.notes),
@@ -84,13 +101,19 @@ function controls(row) {
 function show() {
   // Replacing a button that is being pressed would swallow its click.
   if ($("#lesions button:active")) return requestAnimationFrame(show);
-  const rows = state.work.lesions.toSorted((a, b) => (a.status === "removed") - (b.status === "removed"));
+  const rows = state.work.lesions.toSorted(
+    (a, b) => (a.status === "removed") - (b.status === "removed"),
+  );
   const items = rows.map((row) => {
     const selected = row.lesion === state.selected;
     const className = `${row.status}${selected ? " selected" : ""}`;
     return element("li", { className }, summary(row), selected && controls(row));
   });
-  const empty = element("p", { className: "empty" }, "No lesions yet. Click one in any view to outline it.");
+  const empty = element(
+    "p",
+    { className: "empty" },
+    "No lesions yet. Click one in any view to outline it.",
+  );
   $("#lesions").replaceChildren(...(items.length ? items : [empty]));
   $("#lesions .selected")?.scrollIntoView({ block: "nearest" });
 }

@@ -59,7 +59,12 @@ export function drawCrosshair(context, { x, y }, reach) {
   const gap = 14;
   Object.assign(context, { strokeStyle: "#2196ff99", lineWidth: 1 });
   context.beginPath();
-  for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
+  for (const [dx, dy] of [
+    [1, 0],
+    [-1, 0],
+    [0, 1],
+    [0, -1],
+  ]) {
     context.moveTo(x + dx * gap, y + dy * gap);
     context.lineTo(x + dx * reach, y + dy * reach);
   }

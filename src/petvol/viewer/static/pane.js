@@ -115,8 +115,12 @@ export class Pane {
     const { clientWidth: width, clientHeight: height } = this.root;
     if (!this.shown || !width) return;
     const { image, ct, outlines, colours } = this.shown;
-    const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
-    if (this.canvas.width !== size.width || this.canvas.height !== size.height) Object.assign(this.canvas, size);
+    const size = {
+      width: Math.round(width * devicePixelRatio),
+      height: Math.round(height * devicePixelRatio),
+    };
+    if (this.canvas.width !== size.width || this.canvas.height !== size.height)
+      Object.assign(this.canvas, size);
     const context = this.canvas.getContext("2d", { alpha: false });
     const dark = colours !== "inverse";
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
@@ -137,7 +141,12 @@ export class Pane {
     if (state.contours) drawOutlines(context, outlines, this.placement);
     this.drawMarks(context);
 
-    const places = [[12, height / 2], [width - 12, height / 2], [width / 2, 16], [width / 2, height - 8]];
+    const places = [
+      [12, height / 2],
+      [width - 12, height / 2],
+      [width / 2, 16],
+      [width / 2, height - 8],
+    ];
     places.forEach(([x, y], i) => drawText(context, this.letters[i], x, y, { dark, bold: true }));
     drawText(context, this.title, 8, 16, { align: "left", dark, bold: true });
     drawText(context, this.position, 8, height - 8, { align: "left", dark });

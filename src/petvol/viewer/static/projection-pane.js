@@ -41,7 +41,8 @@ export class ProjectionPane extends Pane {
   /** Centred on the axis of rotation, and wide enough for the patient at any angle. */
   get home() {
     const { body, shape, spacing_mm } = state.scan;
-    const reach = (i) => Math.max(...body[i].map((edge) => Math.abs(edge - shape[i] / 2))) * spacing_mm[i];
+    const reach = (i) =>
+      Math.max(...body[i].map((edge) => Math.abs(edge - shape[i] / 2))) * spacing_mm[i];
     const { height, width } = this.shown.image;
     return {
       centreMm: [(height * this.pixelMm[0]) / 2, (width * this.pixelMm[1]) / 2],
@@ -70,7 +71,9 @@ export class ProjectionPane extends Pane {
   drawMarks(context) {
     if (!state.contours) return;
     const [k, j, i] = state.cursor;
-    const cursor = this.shown.to_pixel.map(([a, b, c, offset]) => a * k + b * j + c * i + offset + 0.5);
+    const cursor = this.shown.to_pixel.map(
+      ([a, b, c, offset]) => a * k + b * j + c * i + offset + 0.5,
+    );
     drawCrosshair(context, this.toScreen(cursor), 26);
     const placed = [];
     for (const outline of this.shown.outlines) {

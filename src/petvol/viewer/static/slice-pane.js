@@ -34,7 +34,14 @@ export class SlicePane extends Pane {
   query() {
     const [low, top] = state.window;
     const ct = state.ctWindow && { ct_low: state.ctWindow[0], ct_top: state.ctWindow[1] };
-    return { axis: this.axis, index: state.cursor[this.axis], low, top, colours: state.colours, ...ct };
+    return {
+      axis: this.axis,
+      index: state.cursor[this.axis],
+      low,
+      top,
+      colours: state.colours,
+      ...ct,
+    };
   }
 
   fetch(query) {
@@ -84,7 +91,8 @@ export class SlicePane extends Pane {
   #follow() {
     const { x, y } = this.screenOf(state.cursor);
     const { clientWidth: width, clientHeight: height } = this.root;
-    const seen = x === clamp(x, EDGE_PX, width - EDGE_PX) && y === clamp(y, EDGE_PX, height - EDGE_PX);
+    const seen =
+      x === clamp(x, EDGE_PX, width - EDGE_PX) && y === clamp(y, EDGE_PX, height - EDGE_PX);
     if (width && !seen && !this.pointer) this.panBy(width / 2 - x, height / 2 - y);
   }
 
@@ -94,9 +102,14 @@ export class SlicePane extends Pane {
     const liver = state.work.whole_body?.liver;
     const offMm = liver && (liver[this.axis] - this.shown.index) * state.scan.spacing_mm[this.axis];
     if (liver && Math.abs(offMm) < LIVER_RADIUS_MM) {
-      drawCircle(context, this.screenOf(liver), Math.sqrt(LIVER_RADIUS_MM ** 2 - offMm ** 2) * this.scale);
+      drawCircle(
+        context,
+        this.screenOf(liver),
+        Math.sqrt(LIVER_RADIUS_MM ** 2 - offMm ** 2) * this.scale,
+      );
     }
     if (this.sketch) drawSketch(context, this.sketch, radius);
-    if (this.pointer && TOOLS[state.tool].shape === "stroke") drawCircle(context, this.pointer, radius);
+    if (this.pointer && TOOLS[state.tool].shape === "stroke")
+      drawCircle(context, this.pointer, radius);
   }
 }

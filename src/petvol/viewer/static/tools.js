@@ -16,7 +16,9 @@ function between(action, advice) {
 }
 
 async function outline(voxel) {
-  const known = new Set(state.work.lesions.filter((r) => r.status !== "removed").map((r) => r.lesion));
+  const known = new Set(
+    state.work.lesions.filter((r) => r.status !== "removed").map((r) => r.lesion),
+  );
   const done = await act({ action: "outline", voxel, method: state.method });
   if (done && known.has(state.selected)) {
     say(`Selected ${lesionNumbered(state.selected).name}.`, undefined, "notice");
@@ -55,7 +57,11 @@ export const TOOLS = {
     hint: "Click normal uptake away. Click a removed region to bring it back.",
     click: (voxel) => act({ action: "remove", voxel }),
   },
-  liver: { hint: "Click the middle of the liver's right lobe, on a slice.", click: liver, slicesOnly: true },
+  liver: {
+    hint: "Click the middle of the liver's right lobe, on a slice.",
+    click: liver,
+    slicesOnly: true,
+  },
 };
 
 export function setUpTools() {
@@ -68,7 +74,9 @@ export function setUpTools() {
     $("#method-option").hidden = !["outline", "box"].includes(state.tool);
     $("#brush-options").hidden = TOOLS[state.tool].shape !== "stroke";
   });
-  watch(["method"], () => $("#method").replaceChildren(...options(state.scan.methods, state.method)));
+  watch(["method"], () =>
+    $("#method").replaceChildren(...options(state.scan.methods, state.method)),
+  );
   watch(["radiusMm"], () => ($("#radius-shown").value = `${state.radiusMm} mm`));
   $("#method").onchange = ({ target }) => update({ method: target.value });
   $("#radius").oninput = ({ target }) => update({ radiusMm: target.valueAsNumber });

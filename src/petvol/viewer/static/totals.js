@@ -21,14 +21,22 @@ function showTotal() {
 }
 
 async function preselect() {
-  if (await act({ action: "preselect" })) update({ tool: "remove", method: state.scan.protocol_method });
+  if (await act({ action: "preselect" }))
+    update({ tool: "remove", method: state.scan.protocol_method });
 }
 
 function percist() {
   const { total, whole_body } = state.work;
-  if (whole_body.no_sul_reason) return element("p", { title: whole_body.no_sul_reason }, "No SULpeak. ", whole_body.no_sul_reason);
+  if (whole_body.no_sul_reason)
+    return element(
+      "p",
+      { title: whole_body.no_sul_reason },
+      "No SULpeak. ",
+      whole_body.no_sul_reason,
+    );
   const verdict = { true: ": measurable", false: ": not measurable" }[total.measurable] ?? "";
-  const threshold = whole_body.liver && ` · PERCIST threshold ${figure(total.percist_threshold)}${verdict}`;
+  const threshold =
+    whole_body.liver && ` · PERCIST threshold ${figure(total.percist_threshold)}${verdict}`;
   return element("p", {}, `SULpeak ${figure(total.sul_peak)}`, threshold);
 }
 
@@ -40,13 +48,23 @@ function showReview() {
     return $("#review").replaceChildren(heading, start);
   }
   const tool = (label, name) =>
-    element("button", { ariaPressed: state.tool === name, onclick: () => update({ tool: name }) }, label);
+    element(
+      "button",
+      { ariaPressed: state.tool === name, onclick: () => update({ tool: name }) },
+      label,
+    );
   const onchange = ({ target }) => act({ action: "review", reviewed: target.checked });
   const reviewed = element("input", { type: "checkbox", checked: whole_body.reviewed, onchange });
   $("#review").replaceChildren(
     heading,
     element("label", {}, reviewed, " Reviewed"),
-    element("span", { className: "choices" }, tool("Remove normal", "remove"), tool("Add lesion", "outline"), tool("Set liver", "liver")),
+    element(
+      "span",
+      { className: "choices" },
+      tool("Remove normal", "remove"),
+      tool("Add lesion", "outline"),
+      tool("Set liver", "liver"),
+    ),
     percist(),
   );
 }
