@@ -148,9 +148,10 @@ def test_gradient_finds_the_edge_at_any_contrast(uptake):
     assert agreement.ce_percent < 8
 
 
-def test_flab_tells_the_parts_of_a_lesion_apart():
+@pytest.mark.parametrize("within", [None, Box((-40, -40, -40), (40, 40, 40))])
+def test_flab_tells_the_parts_of_a_lesion_apart(within):
     image = scan((MIDDLE, 54, 4), ((8, 0, 0), 30, 10))
-    lesion = delineate(image, MIDDLE, "flab")
+    lesion = delineate(image, MIDDLE, "flab", within=within)
     cooler, hotter = lesion.subvolumes
     assert [lesion.details[f"mean_{i}"] for i in range(3)] == pytest.approx([1, 4, 10], 0.15, 0.5)
     assert compare(lesion.mask, truth(image, MIDDLE, 54)).dice > 0.93

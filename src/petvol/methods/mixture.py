@@ -15,7 +15,8 @@ from petvol.core import Bools, Doubles, Floats
 _FUZZY_LEVELS = (1 / 3, 2 / 3)
 _PRIOR_FLOOR = 2.0  # in voxels of the cube
 _SPREADS = (0.5, 0.65)  # bounds on a label's SD, in steps between levels, which blur fills
-_SETTLED = 0.002  # of the span of the means
+_LEAST_STEP = 0.02
+_SETTLED = 0.0003  # of the span of the means
 _DRAWS, _MAX_ITERATIONS = 5, 80
 _GOLDEN_STEP = 40503  # of 2**16
 
@@ -69,7 +70,6 @@ class _Model:
         self.middle = None if middle is None else np.flatnonzero(np.pad(middle, 1))
         means = [0, 1] if middle is None else [0, np.clip(values[middle].mean(), 0.1, 0.9), 1]
         self.means, self.variances = np.array(means, float), np.full(len(means), noise**2)
-        self.pairs = np.triu_indices(len(means), 1)
         self.shares = _label_shares(len(means))
         self.priors = np.ones((len(self.shares), self.values.size), np.float32)
 
@@ -80,10 +80,7 @@ class _Model:
     def posterior(self) -> Floats:
         """Local prior times Gaussian likelihood; 0 for voxels that are not inside."""
         means = self.label_means
-        gaps = np.abs(self.means[:, None] - self.means)
-        nearest = np.sort(gaps)[:, 1]
-        spans = np.append(nearest, np.repeat(gaps[self.pairs], len(_FUZZY_LEVELS)))
-        least, most = np.square(np.outer(_SPREADS, spans / 3))
+        least, most = np.square(np.outer(_SPREADS, self._steps()))
         precisions = 1 / (self.shares**2 @ self.variances).clip(least, most)
         logs = [np.log(precisions) - means**2 * precisions, 2 * means * precisions, -precisions]
         # Beyond the outermost means a value is no more likely to belong to an inner label.
@@ -94,6 +91,13 @@ class _Model:
         posterior *= self.priors
         posterior *= self.inside / posterior.sum(axis=0)
         return posterior
+
+    def _steps(self) -> Doubles:
+        """From each label's mean to that of the next level."""
+        gaps = np.abs(self.means[:, None] - self.means)
+        fuzzy = np.repeat(gaps[np.triu_indices_from(gaps, 1)], len(_FUZZY_LEVELS))
+        steps: Doubles = np.append(np.sort(gaps)[:, 1], fuzzy) * _FUZZY_LEVELS[0]
+        return steps.clip(_LEAST_STEP)
 
     def learn(self, labels: Floats) -> None:
         """Estimate the classes from their hard voxels, and the priors from the cubes."""

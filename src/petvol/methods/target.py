@@ -10,12 +10,14 @@ from petvol.core import Bools, Box, Floats, Image, Mask, PetvolError, Point, Ref
 from petvol.core.grid import format_point, overlap
 from petvol.measurement.morphology import dilate, fill_holes, pieces_holding, voxel_window
 from petvol.measurement.uptake import Background, background_of
+from petvol.methods.filters import uptake_in
 from petvol.methods.growing import grow_within, hottest_voxel
 from petvol.methods.island import Island, find_island
 from petvol.methods.search import find_lesion
 from petvol.methods.summit import LARGEST_ML, Found
 
 _MARGIN_MM = 6.0
+_CONFINED_SHARE = 0.25  # of the way from a box's lower quartile to its maximum: the extent's level
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,9 @@ class Target:
         """The hottest uptake in `within`, unless the click is on another lesion there."""
         image, grid, cell = self.image, self.image.grid, voxel_window(self.voxel)
         hottest = hottest_voxel(image, within)
-        extent = grow_within(image, hottest, 0.4 * float(image.array[hottest]), within)
+        values = np.sort(uptake_in(image, within.window)[within.block])
+        low, high = float(values[values.size // 4]), float(values[-1])
+        extent = grow_within(image, hottest, low + _CONFINED_SHARE * (high - low), within)
         found = None if self.voxel in extent else self._found
         own = found.extent & within if found else None
         if found and own and hottest not in own:
