@@ -14,7 +14,9 @@ from petvol.core import Bools, Doubles, Floats
 
 _FUZZY_LEVELS = (1 / 3, 2 / 3)
 _PRIOR_FLOOR = 2.0  # in voxels of the cube
-_SPREADS = (0.5, 0.65)  # bounds on a label's SD, in steps between levels, which blur fills
+# Bounds on a label's SD, in steps between levels. Blur fills the steps, so it is no smaller; and a
+# hard class that may grow wider gives a small lesion two stable fits, between which the seed picks.
+_SPREADS = (0.55, 0.58)
 _LEAST_STEP = 0.02
 _SETTLED = 0.0003  # of the span of the means
 _DRAWS, _MAX_ITERATIONS = 5, 80
