@@ -1,4 +1,4 @@
-"""Simulates the data, trains, calibrates the interval, and writes the shipped weights.
+"""Simulates the data, trains, calibrates, and writes the shipped weights.
 
 Stopped at any point, it resumes from the files in its work folder.
 """
@@ -12,40 +12,42 @@ import cyclopts
 from petvol.io.files import new_file
 from petvol.methods.fraction.network import WEIGHTS, Network
 from training import evaluate
-from training.examples import load, shard
-from training.export import export
+from training.calibrate import calibrated
+from training.examples import Example, load, shard
 from training.optimise import train
 
 _HERE = Path(__file__).parent
-_VALIDATION_SEEDS = range(1000, 1004)
-_TEST_SEEDS = range(2000, 2005)
+_STEPS, _BROAD_STEPS = 17_000, 5_000
+_TINY_ML = 0.7
 
 
 def main(
     *,
-    steps: int = 17_000,
-    shards: int = 80,
     work: Path = _HERE / "work",
     out: Path = _HERE.parent / "src" / "petvol" / "methods" / "fraction" / WEIGHTS,
 ) -> None:
     """Train the network behind `fraction`, and print its errors on fresh simulations."""
-    with ProcessPoolExecutor() as pool:
-        training, validation, test = (
-            list(pool.map(partial(shard, work), seeds))
-            for seeds in (range(shards), _VALIDATION_SEEDS, _TEST_SEEDS)
-        )
-    trained = train(load(training), steps, work / "checkpoint.pt")
 
-    guess = 2.3  # the 90% point of the Laplace law that the network was taught
-    network = Network(export(trained, guess))
-    scale = evaluate.interval_scale([evaluate.grade(network, e) for e in load(validation)])
-    model = export(trained, guess * scale)
+    def simulated(seeds: range, *, focused: bool = False) -> list[Example]:
+        with ProcessPoolExecutor() as pool:
+            return load(list(pool.map(partial(shard, work, focused=focused), seeds)))
+
+    examples = simulated(range(80))
+    train(examples, _BROAD_STEPS, _STEPS, work / "checkpoint.pt")
+    # Blur hides a small lesion's size, so the data decide it: too many tiny lesions, and every
+    # small one is taken for tinier and hotter than it is.
+    examples = [e for i, e in enumerate(examples) if e.labels[0].volume_ml > _TINY_ML or i % 2]
+    examples += simulated(range(80, 120), focused=True)
+    trained = train(examples, _STEPS, _STEPS, work / "checkpoint.pt")
+
+    validation = simulated(range(1000, 1003)) + simulated(range(1100, 1101), focused=True)
+    model = calibrated(trained, validation)
     with new_file(out, overwrite=True) as draft:
         draft.write_bytes(model)
 
-    network, examples = Network(model), load(test)
-    print(evaluate.table([evaluate.grade(network, example) for example in examples]))
-    print(f"Background clicks refused: {evaluate.background_refused(network, examples):.1f}%")
+    network, test = Network(model), simulated(range(2000, 2005))
+    print(evaluate.table([evaluate.grade(network, example) for example in test]))
+    print(f"Background clicks refused: {evaluate.background_refused(network, test):.1f}%")
 
 
 if __name__ == "__main__":

@@ -56,11 +56,6 @@ def grade(network: Network, example: Example) -> Grade:
     )
 
 
-def interval_scale(grades: list[Grade]) -> float:
-    """By how much the intervals must grow to hold 90% of the true volumes."""
-    return float(np.quantile([g.miss for g in grades if g.miss is not None], 0.9))
-
-
 def background_refused(network: Network, examples: list[Example]) -> float:
     """The percentage of clicks on background that are refused."""
     clear = [e for e in examples if len(e.background_clicks)]

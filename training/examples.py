@@ -49,14 +49,17 @@ class Example:
     motion_mm: float
 
 
-def shard(folder: Path, seed: int) -> Path:
-    """The file of that seed's examples, simulated unless it is there already."""
+def shard(folder: Path, seed: int, focused: bool) -> Path:
+    """The file of that seed's examples, simulated unless it is there already.
+
+    A `focused` shard holds what is hardest to size: small lesions, most of them on sharp images.
+    """
     path = folder / f"{seed}.pickle"
     if not path.exists():
         rng, examples = np.random.default_rng(seed), []
         while len(examples) < SCENES_PER_SHARD:
-            diameter, field = draw_size(rng)
-            protocol = draw_protocol(rng, field)
+            diameter, field = draw_size(rng, focused)
+            protocol = draw_protocol(rng, field, sharp=focused and rng.random() < 0.65)
             for _ in range(_SCENES_PER_PROTOCOL):
                 size = max(8, diameter * rng.uniform(0.88, 1.12))
                 example = _example(rng, draw_scene(rng, size, protocol.field_mm), protocol)

@@ -11,8 +11,9 @@ from petvol.methods.fraction.view import SIZE
 from training.network import Network
 
 
-def export(network: Network, interval: float) -> bytes:
-    """`interval` scales the network's own uncertainty to a 90% interval."""
+def export(network: Network, interval: float, offset: float = 0.0) -> bytes:
+    """`interval` scales the network's uncertainty to 90%, and `offset` is added to its logits."""
+    network.offset = offset
     stream = io.BytesIO()
     inputs = (torch.zeros(1, 4, SIZE, SIZE, SIZE), torch.zeros(1, 6))
     names = {"input_names": ["channels", "geometry"], "output_names": ["logits", "verdict"]}

@@ -71,6 +71,7 @@ class Network(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
+        self.offset = 0.0
         self.stem = Conv(4, _FINE, 4, stride=2, padding=1)
         self.sizes = nn.Linear(6, _FINE)
         self.encode_fine = Residual(_FINE, 1)
@@ -106,7 +107,7 @@ class Network(nn.Module):
             nodes = self.outline(self.decode_fine(fine))
             pooled = [summary, _pool(coarse), _pool(middle)]
 
-        logits = 4 * nodes[:, 1:-1, 1:-1, 1:-1, 0].float() - 4
+        logits = 4 * nodes[:, 1:-1, 1:-1, 1:-1, 0].float() - 4 + self.offset
         chance = logits.detach().sigmoid()
         size = chance.sum((1, 2, 3)) + 1
         doubt = ((chance * (1 - chance)).sum((1, 2, 3)) + 1) / size

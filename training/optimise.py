@@ -66,7 +66,10 @@ class Muon(torch.optim.Optimizer):
             weight.add_(x.reshape(weight.shape), alpha=-0.2 * rate * max(x.shape) ** 0.5)
 
 
-def train(examples: list[Example], steps: int, checkpoint: Path, seed: int = 0) -> Network:
+def train(
+    examples: list[Example], until: int, steps: int, checkpoint: Path, seed: int = 0
+) -> Network:
+    """Go on from the checkpoint up to step `until`, on a schedule of `steps` in all."""
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     network = Network().to(memory_format=torch.channels_last_3d)
@@ -80,7 +83,7 @@ def train(examples: list[Example], steps: int, checkpoint: Path, seed: int = 0) 
             part.load_state_dict(state)
 
     totals, began = {}, time.perf_counter()
-    for step, batch in zip(range(done + 1, steps + 1), batches(examples, seed, done), strict=False):
+    for step, batch in zip(range(done + 1, until + 1), batches(examples, seed, done), strict=False):
         parts = losses(*network(batch["channels"], batch["geometry"]), batch)
         network.zero_grad()
         sum(parts.values()).backward()
@@ -89,7 +92,7 @@ def train(examples: list[Example], steps: int, checkpoint: Path, seed: int = 0) 
             optimiser.param_groups[0]["lr"] = _RATE * min(step / 100, 1.01 - step / steps)
             optimiser.step()
         totals = {name: totals.get(name, 0) + loss.item() for name, loss in parts.items()}
-        if step % _CHECKPOINT_STEPS == 0 or step == steps:
+        if step % _CHECKPOINT_STEPS == 0 or step == until:
             means = " ".join(f"{k} {v / (step - done):.4f}" for k, v in totals.items())
             print(f"step {step}/{steps}: {means} ({time.perf_counter() - began:.0f} s)", flush=True)
             with new_file(checkpoint, overwrite=True) as draft:

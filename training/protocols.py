@@ -39,7 +39,8 @@ def log_normal(
     return float(value)
 
 
-def draw_protocol(rng: np.random.Generator, field_mm: float) -> Protocol:
+def draw_protocol(rng: np.random.Generator, field_mm: float, sharp: bool) -> Protocol:
+    """A `sharp` one models the resolution in full and hardly filters, so that edges overshoot."""
     finest = field_mm / _MOST_PIXELS
     if field_mm < 90 and rng.random() < 0.05:
         pixel = rng.uniform(1, 1.6)
@@ -49,16 +50,21 @@ def draw_protocol(rng: np.random.Generator, field_mm: float) -> Protocol:
     slice_mm = pixel if rng.random() < 0.35 else rng.uniform(np.clip(finest, 1.5, 4.5), 5)
 
     resolution = rng.triangular(2.8, 4.6, 7.2)
-    smoothing = 0 if rng.random() < 0.22 else rng.triangular(1.5, 5, 9.5)
+    if sharp:
+        smoothing = 0 if rng.random() < 0.4 else rng.uniform(1.5, 5)
+    else:
+        smoothing = 0 if rng.random() < 0.22 else rng.triangular(1.5, 5, 9.5)
     axial_smoothing = rng.choice([smoothing, 0, rng.uniform(2, 7)], p=[0.68, 0.16, 0.16])
     # OSEM converges by updates over the activity along a line, so a short line stands in for
     # many updates, and for time of flight.
-    updates = log_normal(rng, 58, 0.6, 14, 260)
+    updates = log_normal(rng, 85 if sharp else 58, 0.6, 14, 260)
     iterations = int(np.clip(np.ceil(updates * field_mm / _BODY_MM / 8), 3, 7))
     line_mm = max(field_mm, 8 * iterations * _BODY_MM / updates)
 
     noise = log_normal(rng, 0.125, 0.55, 0.03, 0.45)
     width, depth = np.hypot(pixel, 0.9 * smoothing), np.hypot(slice_mm, 1.5 * axial_smoothing)
+    if sharp:  # the model smooths the noise
+        width, depth = np.hypot(width, 0.7 * resolution), np.hypot(depth, resolution)
     scanner = Scanner(
         "random",
         "",
@@ -68,13 +74,19 @@ def draw_protocol(rng: np.random.Generator, field_mm: float) -> Protocol:
         iterations=iterations,
         subsets=8,
         filter_mm=(axial_smoothing, smoothing),
-        modelled=rng.uniform(0.5, 1.05) if rng.random() < 0.33 else 0,
+        modelled=_modelled(rng, sharp),
         views=8 * int(np.clip(np.ceil(field_mm / pixel / 11), 4, 6)),
         bin_mm=pixel * rng.uniform(0.55 if 3 < pixel < 2 * finest + 3 else 0.9, 1.05),
         scatter=0,
         randoms=0,
     )
     return Protocol(scanner, field_mm, line_mm - field_mm + 5, noise, rng.random() > 0.05)
+
+
+def _modelled(rng: np.random.Generator, sharp: bool) -> float:
+    if sharp:
+        return rng.uniform(0.85, 1.15)
+    return rng.uniform(0.5, 1.05) if rng.random() < 0.33 else 0
 
 
 def image(rng: np.random.Generator, phantom: Phantom, protocol: Protocol) -> tuple[Floats, Grid]:

@@ -26,9 +26,11 @@ class Scene:
     """The share of uptake that spreads into a faint halo, as leftover scatter does."""
 
 
-def draw_size(rng: np.random.Generator) -> tuple[float, float]:
+def draw_size(rng: np.random.Generator, focused: bool) -> tuple[float, float]:
     """A lesion's diameter, and the width of the field to image it in."""
-    if (lot := rng.random()) < 0.8:
+    if focused:
+        lot, diameter = 0.5, log_normal(rng, 20, 0.45, 11, 46)
+    elif (lot := rng.random()) < 0.8:
         diameter = log_normal(rng, 21, 0.6, 8, 46)
     else:
         diameter = log_uniform(rng, 42, 160)
