@@ -1,6 +1,6 @@
 """Sets of voxels on a grid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -52,6 +52,17 @@ class Mask:
     def empty(cls, grid: Grid) -> Self:
         return cls(grid, _NOWHERE, np.zeros((0, 0, 0), dtype=bool))
 
+    @classmethod
+    def union(cls, masks: Iterable["Mask"], grid: Grid) -> Self:
+        """Of any number of masks on `grid`, in one pass."""
+        if not (parts := [mask for mask in masks if mask]):
+            return cls.empty(grid)
+        window = enclose(*(part.window for part in parts))
+        inside = parts[0].over(window)
+        for part in parts[1:]:
+            inside[relative(part.window, window)] |= part.block
+        return cls.from_array(inside, grid, window)
+
     @property
     def array(self) -> Bools:
         """The mask over the whole grid, built on demand."""
@@ -84,8 +95,8 @@ class Mask:
         return bool(self.over(tuple(slice(i, i + 1) for i in voxel)).any())
 
     def __or__(self, other: "Mask") -> "Mask":
-        windows = [mask.window for mask in (self, other) if mask] or [_NOWHERE]
-        return self._combine(other, np.logical_or, enclose(*windows))
+        self.grid.require_same(other.grid)
+        return Mask.union((self, other), self.grid)
 
     def __and__(self, other: "Mask") -> "Mask":
         return self._combine(other, np.logical_and, overlap(self.window, other.window))

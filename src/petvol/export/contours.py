@@ -11,7 +11,6 @@ from petvol.core import Grid, Image, Mask
 from petvol.core.grid import enclose, relative
 from petvol.pipeline import Finding, Layer, Result
 from petvol.pipeline.clicks import by_number
-from petvol.pipeline.contours import union
 
 
 def contour_files(layer: str) -> dict[str, str]:
@@ -68,7 +67,7 @@ def _write_subvolumes(findings: Sequence[Finding], grid: Grid, path: Path) -> No
     divided = [f.lesion.subvolumes for f in findings if len(f.lesion.subvolumes) > 1]
     if divided:
         levels = zip_longest(*divided, fillvalue=Mask.empty(grid))
-        io.write_labels([union(level, grid) for level in levels], grid, path)
+        io.write_labels([Mask.union(level, grid) for level in levels], grid, path)
 
 
 def _by_name(findings: Sequence[Finding]) -> dict[str, Finding]:

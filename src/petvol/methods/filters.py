@@ -4,9 +4,9 @@ import numpy as np
 
 from petvol.core import Doubles, Floats, Image, Window
 from petvol.core.grid import relative
+from petvol.core.separable import FWHM_PER_SIGMA, gaussian, transform
 from petvol.measurement.morphology import along
 
-_SIGMAS_PER_FWHM = 2.3548
 _REACH_SIGMAS = 2.5
 
 
@@ -19,30 +19,17 @@ def uptake_in(image: Image, window: Window) -> Floats:
 
 def smoothed(image: Image, window: Window, fwhm_mm: float) -> Floats:
     """A block after a Gaussian filter. A voxel's value does not depend on the window."""
-    outer = image.grid.pad(window, _REACH_SIGMAS * fwhm_mm / _SIGMAS_PER_FWHM)
+    outer = image.grid.pad(window, _REACH_SIGMAS * fwhm_mm / FWHM_PER_SIGMA)
     values = uptake_in(image, outer)
     kernels = gaussian_kernels(values.shape, image.grid.spacing_mm, fwhm_mm)
     wanted = relative(window, outer)
-    return filtered(values, [kernel[rows] for kernel, rows in zip(kernels, wanted, strict=True)])
+    return transform(values, [kernel[rows] for kernel, rows in zip(kernels, wanted, strict=True)])
 
 
 def gaussian_kernels(shape: tuple[int, ...], spacing_mm: Doubles, fwhm_mm: float) -> list[Floats]:
-    """For each axis, the matrix that smooths along it. Each row sums to 1, at the ends too."""
-    kernels = []
-    for length, spacing in zip(shape, spacing_mm, strict=True):
-        sigma = np.float32(fwhm_mm / _SIGMAS_PER_FWHM / spacing)
-        index = np.arange(length, dtype=np.float32)
-        weights = np.exp(-0.5 * (index / sigma) ** 2) * (index < _REACH_SIGMAS * sigma + 0.999)
-        matrix = weights[np.abs(index[:, None] - index).astype(np.intp)]
-        kernels.append(matrix / matrix.sum(axis=1, keepdims=True))
-    return kernels
-
-
-def filtered(values: Floats, kernels: list[Floats]) -> Floats:
-    """Three matrix products, which are several times faster than three convolutions."""
-    slices, rows, columns = kernels
-    values = (slices @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
-    return rows @ values @ columns.T
+    return [
+        gaussian(n, mm, fwhm_mm, _REACH_SIGMAS) for n, mm in zip(shape, spacing_mm, strict=True)
+    ]
 
 
 def local_maximum(values: Floats, spacing_mm: Doubles, radius_mm: float) -> Floats:

@@ -7,8 +7,9 @@ import numpy as np
 
 from petvol.core import Bools, Doubles, Floats, Lesion
 from petvol.core.grid import relative
+from petvol.core.separable import transform
 from petvol.core.settings import Settings
-from petvol.methods.filters import filtered, gaussian_kernels, local_maximum, smoothed
+from petvol.methods.filters import gaussian_kernels, local_maximum, smoothed
 from petvol.methods.target import Target
 
 _DENOISE_MM = 6.5
@@ -37,7 +38,7 @@ def gradient(target: Target, settings: Settings) -> Lesion:
 def _deblurred(blurred: Floats, spacing_mm: Doubles) -> Floats:
     """Landweber's iteration, against the scanner's blur and the denoising together."""
     kernels = gaussian_kernels(blurred.shape, spacing_mm, np.hypot(_DENOISE_MM, _RESOLUTION_MM))
-    blur, sharp = partial(filtered, kernels=kernels), blurred
+    blur, sharp = partial(transform, matrices=kernels), blurred
     for _ in range(_DEBLUR_ITERATIONS):
         sharp = np.maximum(sharp + blur(blurred - blur(sharp)), 0)
     return sharp

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from petvol.core import Floats
-from petvol.phantom.projector import Projector, as_columns, blur, gaussian
+from petvol.core.separable import gaussian
+from petvol.phantom.projector import Projector, as_columns, blur
 from petvol.phantom.scanners import Scanner
 from petvol.phantom.scene import Phantom, centred_grid
 

@@ -29,7 +29,7 @@ class _Tank:
 
     @property
     def bounds(self) -> Doubles:
-        return np.array([[-1.0], [1.0]]) * (147, 112, _HALF_LENGTH_MM)
+        return np.outer([-1.0, 1.0], (147, 112, _HALF_LENGTH_MM))
 
     def depth(self, points: Floats) -> Floats:
         x, y, z = np.abs(points[0]), points[1] - 35, np.abs(points[2])

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from petvol.core import Floats, Grid
+from petvol.core.separable import gaussian, transform
 from petvol.phantom.scanners import Scanner
 
 
@@ -70,18 +71,9 @@ def _matrices(
     return matrices
 
 
-def gaussian(count: int, spacing_mm: float, fwhm_mm: float) -> Floats:
-    """The matrix that blurs a row of samples and keeps a constant row as it is."""
-    distance = np.subtract.outer(np.arange(count), np.arange(count)) * spacing_mm
-    kernel = np.exp2(-((2 * distance / max(fwhm_mm, 1e-3)) ** 2))
-    kernel[kernel < 1e-6] = 0
-    return np.asarray(kernel / kernel.sum(axis=1, keepdims=True), np.float32)
-
-
 def blur(volume: Floats, grid: Grid, axial_mm: float, transaxial_mm: float) -> Floats:
     widths = (axial_mm, transaxial_mm, transaxial_mm)
-    z, y, x = map(gaussian, grid.shape, grid.spacing_mm, widths)
-    return np.asarray(y @ np.tensordot(z, volume, 1) @ x.T)
+    return transform(volume, list(map(gaussian, grid.shape, grid.spacing_mm, widths)))
 
 
 def as_columns(volume: Floats) -> Floats:

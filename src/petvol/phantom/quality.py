@@ -10,10 +10,10 @@ import numpy as np
 from scipy import ndimage
 
 from petvol.core import Doubles, Floats, Image
+from petvol.core.separable import FWHM_PER_SIGMA
 from petvol.measurement import background_around, measure
 from petvol.phantom.simulation import Truth
 from petvol.phantom.sphere_fit import (
-    FWHM_PER_SIGMA,
     Patch,
     along_and_across,
     blurred_ball,

@@ -3,8 +3,9 @@
 import numpy as np
 
 from petvol.core import Floats, Grid, Point
+from petvol.core.separable import gaussian
 from petvol.phantom.acquisition import Sinogram
-from petvol.phantom.projector import Projector, blur, gaussian
+from petvol.phantom.projector import Projector, blur
 from petvol.phantom.scanners import Scanner
 from petvol.phantom.scene import Phantom
 
@@ -30,7 +31,8 @@ def reconstruct(
 
     def forward(image: Floats, subset: int) -> Floats:
         lines = projector.forward(image, subset)
-        return efficiency[subset] * (radial @ lines @ axial.T if scanner.modelled else lines)
+        lines = radial @ lines @ axial.T if scanner.modelled else lines
+        return np.asarray(efficiency[subset] * lines)
 
     def back(values: Floats, subset: int) -> Floats:
         lines = efficiency[subset] * values

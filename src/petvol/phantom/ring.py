@@ -67,7 +67,8 @@ def find_blobs(image: Image) -> tuple[Doubles, Doubles]:
         np.minimum(lowest, shell, out=lowest)
     score = np.maximum(smooth - highest, lowest - smooth)
 
-    points, scores = [], []
+    points: list[Doubles] = []
+    scores = []
     while len(points) < _BLOBS and (top := score.max()) > 0:
         index = np.array(np.unravel_index(score.argmax(), score.shape))
         window = coarse.grid.clip(index - reach, index + reach + 1)

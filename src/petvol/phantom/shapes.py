@@ -84,9 +84,10 @@ class Blob:
     def depth(self, points: Floats) -> Floats:
         offset = points - _column(self.centre)
         offset[0] += 1e-4  # the very centre has no direction
-        unit = np.linalg.inv(self.axes).astype(np.float32) @ offset
+        unit: Floats = np.linalg.inv(self.axes).astype(np.float32) @ offset
         reach = _length(unit)
-        surface = np.exp(2 * np.float32(self.roughness) * np.tanh(self.bumps(unit / reach) / 2))
+        unit /= reach
+        surface = np.exp(2 * np.float32(self.roughness) * np.tanh(self.bumps(unit) / 2))
         return np.asarray((surface / reach - 1) * _length(offset))
 
 
@@ -112,7 +113,7 @@ class Grown:
 
     @property
     def bounds(self) -> Doubles:
-        return self.shape.bounds + np.array([[-1], [1]]) * max(self.margin_mm, 0)
+        return np.asarray(self.shape.bounds + np.outer([-1, 1], max(self.margin_mm, 0)))
 
     def depth(self, points: Floats) -> Floats:
         return self.shape.depth(points) + np.float32(self.margin_mm)

@@ -11,7 +11,6 @@ from scipy.special import ndtr
 
 from petvol.core import Bools, Doubles, Image
 
-FWHM_PER_SIGMA = 2.3548
 _MOST_VOXELS = 6000
 """Beyond this many voxels, only the last steps of a fit use them all."""
 
@@ -106,15 +105,19 @@ class Patch:
             trial[free] += step
             values = self.values[voxels] / scale
             design = np.array(model(trial, self.points[voxels]))
-            inverse = np.linalg.inv(design @ design.T + 1e-9 * np.eye(len(design)))
+            inverse = np.asarray(np.linalg.inv(design @ design.T + 1e-9 * np.eye(len(design))))
             weights = inverse @ (design @ values)
             return values - weights @ design, weights, inverse
 
         step, information = np.zeros(free.sum()), np.zeros((0, 0))
         if free.any():
             stride = len(self.values) // _MOST_VOXELS + 1 if quick else 1
+
+            def misfit(step: Doubles) -> Doubles:
+                return solve(step, slice(None, None, stride))[0]
+
             best = least_squares(
-                lambda step: solve(step, slice(None, None, stride))[0],
+                misfit,
                 step,
                 bounds=(-limit[free], limit[free]),
                 method="dogbox",
@@ -122,7 +125,8 @@ class Patch:
                 ftol=1e-4 if quick else 1e-6,
                 max_nfev=20,
             )
-            step, information = best.x, best.jac.T @ best.jac
+            slopes = np.asarray(best.jac)
+            step, information = best.x, slopes.T @ slopes
         residuals, weights, inverse = solve(step, slice(None))
         variance = (np.mean(residuals**2) + 1e-8) * self._voxels_per_sample(residuals)
         errors = np.zeros_like(parameters)

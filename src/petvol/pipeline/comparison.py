@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from petvol import io, measurement
 from petvol.core import Image, Mask
-from petvol.pipeline.contours import choose, union
+from petvol.pipeline.contours import choose
 from petvol.pipeline.request import Contours
 from petvol.pipeline.rows import Row
 
@@ -28,7 +28,10 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
             best = max(dice, key=dice.__getitem__)
             match = masks[best] if dice[best] else Mask.empty(grid)
             rows.append(_row(best if match else None, match, name, truth))
-    return [*rows, _row("all", union(masks.values(), grid), "all", union(truths.values(), grid))]
+    return [
+        *rows,
+        _row("all", Mask.union(masks.values(), grid), "all", Mask.union(truths.values(), grid)),
+    ]
 
 
 def _row(name: str | None, mask: Mask, reference_name: str, reference: Mask) -> Row:

@@ -1,11 +1,10 @@
 """Contours that exist already."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from petvol import io
-from petvol.core import Grid, Image, Lesion, Mask, PetvolError
-from petvol.core.grid import enclose, relative
+from petvol.core import Image, Lesion, Mask, PetvolError
 from petvol.pipeline.clicks import measured
 from petvol.pipeline.request import Contours
 from petvol.pipeline.result import Finding
@@ -25,17 +24,6 @@ def load(image: Image, contours: Contours) -> list[Finding]:
 def read_contours(contours: Contours, image: Image) -> dict[str, Mask]:
     masks = io.read_masks(contours.path, image, resample=contours.resample)
     return choose(masks, contours.names, contours.path)
-
-
-def union(masks: Iterable[Mask], grid: Grid) -> Mask:
-    masks = [mask for mask in masks if mask]
-    if not masks:
-        return Mask.empty(grid)
-    window = enclose(*(mask.window for mask in masks))
-    inside = masks[0].over(window)
-    for mask in masks[1:]:
-        inside[relative(mask.window, window)] |= mask.block
-    return Mask.from_array(inside, grid, window)
 
 
 def choose(masks: Mapping[str, Mask], names: Sequence[str], path: Path) -> dict[str, Mask]:

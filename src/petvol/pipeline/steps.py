@@ -87,7 +87,7 @@ def assemble(
 def _click(image: Image, clicks: Clicks, request: Request) -> list[Finding]:
     if isinstance(clicks.within, Path):
         masks = contours.read_contours(Contours(clicks.within), image)
-        within: Box | Mask | None = contours.union(masks.values(), image.grid)
+        within: Box | Mask | None = Mask.union(masks.values(), image.grid)
     else:
         within = clicks.within
     names, given = method_names(request), dict(enumerate(clicks.names, 1))

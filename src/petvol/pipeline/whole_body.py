@@ -12,7 +12,7 @@ from petvol.core.settings import Settings
 from petvol.measurement.uptake import values_in
 from petvol.methods.growing import hottest_voxel
 from petvol.pipeline.clicks import by_method, draw, measured, without
-from petvol.pipeline.contours import choose, union
+from petvol.pipeline.contours import choose
 from petvol.pipeline.request import WholeBody
 from petvol.pipeline.result import Finding, Percist
 
@@ -139,4 +139,4 @@ def _organs(image: Image, protocol: WholeBody) -> Mask:
                 )
             masks = choose(masks, protocol.organs, path)
         chosen += masks.values()
-    return union(chosen, image.grid)
+    return Mask.union(chosen, image.grid)

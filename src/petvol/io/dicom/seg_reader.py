@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from petvol.core import Bools, Doubles, Grid, Ints, Mask, PetvolError
-from petvol.core.grid import enclose, relative
 from petvol.io.dicom.header import Instance
 from petvol.io.dicom.planes import planes_of, stored_values
 from petvol.io.dicom.stack import grid_from, plane_axes, positions, tolerance_mm
@@ -60,7 +59,7 @@ class Segmentation:
                 window = (slice(index, index + 1), *self.grid.whole[1:])
                 parts[number].append(Mask.from_array(pixels[None], self.grid, window))
         for number, name in names.items():
-            yield name, _join([part for part in parts[number] if part], self.grid)
+            yield name, Mask.union(parts[number], self.grid)
 
     def _frames(self) -> Iterator[tuple[int, int, Bools]]:
         """The slice, the segment and the pixels of each frame."""
@@ -86,13 +85,3 @@ def _count_steps(heights: Doubles, step_mm: float) -> tuple[Ints, float]:
     if tolerance_mm(step_mm) < drift_mm < 0.01 * levels[-1]:
         step_mm = levels[-1] / steps[-1]
     return steps[level_of], step_mm
-
-
-def _join(parts: list[Mask], grid: Grid) -> Mask:
-    if not parts:
-        return Mask.empty(grid)
-    window = enclose(*(part.window for part in parts))
-    block = np.zeros([s.stop - s.start for s in window], dtype=bool)
-    for part in parts:
-        block[relative(part.window, window)] |= part.block
-    return Mask.from_array(block, grid, window)

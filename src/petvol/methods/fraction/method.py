@@ -4,12 +4,12 @@ import numpy as np
 
 from petvol.core import Doubles, Floats, Grid, Image, Lesion, Mask, RefusedError, Window
 from petvol.core.grid import format_point
+from petvol.core.separable import transform
 from petvol.core.settings import Settings
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.methods.fraction.estimate import estimate, why_no_estimate
 from petvol.methods.fraction.looks import Look, Observer
 from petvol.methods.fraction.network import Network
-from petvol.methods.fraction.view import transform
 from petvol.methods.summit import LARGEST_ML
 from petvol.methods.target import Target
 
@@ -73,17 +73,18 @@ def _shares(look: Look, grid: Grid, order: list[int]) -> tuple[Window, Floats]:
     nodes, spacing = frame.nodes[back], frame.spacing[back]
     used = np.nonzero(look.piece.transpose(back))
     ends = np.array([at[[i.min(), i.max()]] for at, i in zip(nodes, used, strict=True)]).T
-    low, high = (ends + [[-2.5], [2.5]] * spacing) / grid.spacing_mm
+    low, high = (ends + np.outer([-2.5, 2.5], spacing)) / grid.spacing_mm
     window = grid.clip(np.floor(low), np.ceil(high) + 1)
 
     parts = np.ceil(_SAMPLES_PER_NODE * grid.spacing_mm / spacing - 0.01).astype(int)
     between = map(_interpolation, window, parts, grid.spacing_mm, nodes)
     chance = (1 + np.tanh(transform(logits, list(between)))) / 2
-    means = [
-        np.repeat(np.eye(span.stop - span.start, dtype=np.float32), count, axis=1) / int(count)
-        for span, count in zip(window, parts, strict=True)
-    ]
-    return window, transform(chance, means).clip(0, 1)
+    return window, transform(chance, list(map(_averaging, window, parts))).clip(0, 1)
+
+
+def _averaging(span: slice, parts: int) -> Floats:
+    """The matrix that takes `parts` points in each voxel of `span` to their mean."""
+    return np.asarray(np.repeat(np.eye(span.stop - span.start), parts, axis=1) / parts, np.float32)
 
 
 def _interpolation(span: slice, parts: int, voxel_mm: float, nodes: Doubles) -> Floats:

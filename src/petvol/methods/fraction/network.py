@@ -54,7 +54,7 @@ class Network:
         lean = np.array([profile @ STEPS**5 > 0 for profile in profiles])
         logits, verdicts = [], []
         for flipped in (lean, ~lean)[: 1 + both_ways]:
-            axes = tuple(np.flatnonzero(flipped) - 3)
+            axes = tuple(int(axis) - 3 for axis in np.flatnonzero(flipped))
             channels = np.ascontiguousarray(np.flip(view.channels, axes))
             inputs = {"channels": channels[None], "geometry": view.geometry[None]}
             nodes, verdict = self._session.run(None, inputs)

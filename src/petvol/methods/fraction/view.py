@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from petvol.core import Doubles, Floats
+from petvol.core.separable import transform
 
 SIZE = 32
 FINEST_MM = 2.0
@@ -50,12 +51,6 @@ def extent(weights: Floats, nodes: Sequence[Doubles] | Doubles) -> tuple[Doubles
         centre[axis] = np.average(nodes[axis], weights=profile)
         half[axis] = np.sqrt(5 * np.average((nodes[axis] - centre[axis]) ** 2, weights=profile))
     return centre, half
-
-
-def transform(volume: Floats, matrices: Sequence[Floats]) -> Floats:
-    """Applies a matrix along each axis."""
-    first, second, third = matrices
-    return np.asarray(np.tensordot(first, second @ (volume @ third.T), 1))
 
 
 def resample(
