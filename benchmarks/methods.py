@@ -9,6 +9,7 @@ from skfuzzy import cmeans
 from timing import DATA, race
 
 import petvol
+from petvol import phantom
 
 TUMOUR = (44.5, 44.5, -789.7)
 
@@ -64,8 +65,17 @@ def race_from_click(name, image, at):
     race(f"`t42` from a click, {name}", ours, "SimpleITK", peer, repeats=15)
 
 
+def race_fraction():
+    """It has no peer, so it meets fuzzy C-means in the larger box."""
+    (scan,) = phantom.simulate(phantom.nema(), "gemini-tf")
+    ours = partial(our_mask, scan.image.array, scan.image.grid, scan.truths[0].click, "fraction")
+    peer = partial(fuzzy_mask, noisy_lesion((64,) * 3, 0.6 * 64)[0].array)
+    race("`fraction` from a click, 37 mm sphere", ours, "scikit-fuzzy, 64³", peer)
+
+
 if __name__ == "__main__":
     race_in_boxes()
+    race_fraction()
     body = petvol.read(DATA / "whole-body" / "image")
     race_from_click("whole-body scan", body, TUMOUR)
     # From here the search must first show that the maximum, beyond a dip, is the same lesion's.

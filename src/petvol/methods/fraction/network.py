@@ -1,6 +1,5 @@
 """Runs the trained network on ONNX Runtime."""
 
-import os
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -30,10 +29,7 @@ class Answer:
 class Network:
     def __init__(self, model: bytes) -> None:
         options = onnxruntime.SessionOptions()
-        # A cohort's workers are held to one thread. A network this small gains little past four.
-        alone = os.environ.get("OMP_NUM_THREADS") == "1"
-        options.intra_op_num_threads = 1 if alone else min(4, os.cpu_count() or 1)
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.intra_op_num_threads = 1  # its layers are too small to gain from more
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._interval = float(self._session.get_modelmeta().custom_metadata_map["interval"])
