@@ -17,7 +17,7 @@ from training.examples import Example, load, shard
 from training.optimise import train
 
 _HERE = Path(__file__).parent
-_STEPS, _BROAD_STEPS = 17_000, 5_000
+_STEPS = 17_000
 _TINY_ML = 0.7
 
 
@@ -28,24 +28,27 @@ def main(
 ) -> None:
     """Train the network behind `fraction`, and print its errors on fresh simulations."""
 
-    def simulated(seeds: range, *, focused: bool = False) -> list[Example]:
+    def simulated(family: str, start: int, stop: int) -> list[Example]:
         with ProcessPoolExecutor() as pool:
-            return load(list(pool.map(partial(shard, work, focused=focused), seeds)))
+            return load(list(pool.map(partial(shard, work, family=family), range(start, stop))))
 
-    examples = simulated(range(80))
-    train(examples, _BROAD_STEPS, _STEPS, work / "checkpoint.pt")
+    train_until = partial(train, steps=_STEPS, checkpoint=work / "checkpoint.pt")
+    examples = simulated("broad", 0, 80)
+    train_until(examples, 5_000)
     # Blur hides a small lesion's size, so the data decide it: too many tiny lesions, and every
     # small one is taken for tinier and hotter than it is.
     examples = [e for i, e in enumerate(examples) if e.labels[0].volume_ml > _TINY_ML or i % 2]
-    examples += simulated(range(80, 120), focused=True)
-    trained = train(examples, _STEPS, _STEPS, work / "checkpoint.pt")
+    examples += simulated("small", 80, 120)
+    train_until(examples, 7_750)
+    examples += 2 * simulated("patients", 120, 129) + simulated("layered", 129, 137)
+    trained = train_until(examples, _STEPS)
 
-    validation = simulated(range(1000, 1003)) + simulated(range(1100, 1101), focused=True)
+    validation = simulated("broad", 1000, 1003) + simulated("small", 1100, 1101)
     model = calibrated(trained, validation)
     with new_file(out, overwrite=True) as draft:
         draft.write_bytes(model)
 
-    network, test = Network(model), simulated(range(2000, 2005))
+    network, test = Network(model), simulated("broad", 2000, 2005)
     print(evaluate.table([evaluate.grade(network, example) for example in test]))
     print(f"Background clicks refused: {evaluate.background_refused(network, test):.1f}%")
 

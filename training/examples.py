@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,21 @@ from petvol.methods.fraction.view import extent
 from petvol.phantom.projector import blur
 from petvol.phantom.scene import Target
 from petvol.phantom.shapes import centres, occupancy
+from training import patients, scenes
 from training.protocols import Protocol, draw_protocol, image
-from training.scenes import WIDE_FIELD_MM, Scene, draw_scene, draw_size
+from training.scenes import WIDE_FIELD_MM, Scene
+
+# How each family draws a size and a scene, and the share of its images that are sharp.
+_FAMILIES = {
+    "broad": (scenes.draw_size, scenes.draw_scene, 0),
+    "small": (partial(scenes.draw_small_size, median=20, least=11), scenes.draw_scene, 0.65),
+    "patients": (patients.draw_size, patients.draw_scene, 0),
+    "layered": (
+        partial(scenes.draw_small_size, median=29, least=20),
+        partial(scenes.draw_scene, layered=True),
+        0.15,
+    ),
+}
 
 SCENES_PER_SHARD = 240
 _SCENES_PER_PROTOCOL = 3
@@ -49,17 +63,15 @@ class Example:
     motion_mm: float
 
 
-def shard(folder: Path, seed: int, focused: bool) -> Path:
-    """The file of that seed's examples, simulated unless it is there already.
-
-    A `focused` shard holds what is hardest to size: small lesions, most of them on sharp images.
-    """
+def shard(folder: Path, seed: int, family: str) -> Path:
+    """The file of that seed's examples, simulated unless it is there already."""
     path = folder / f"{seed}.pickle"
     if not path.exists():
         rng, examples = np.random.default_rng(seed), []
+        draw_size, draw_scene, sharp = _FAMILIES[family]
         while len(examples) < SCENES_PER_SHARD:
-            diameter, field = draw_size(rng, focused)
-            protocol = draw_protocol(rng, field, sharp=focused and rng.random() < 0.65)
+            diameter, field = draw_size(rng)
+            protocol = draw_protocol(rng, field, sharp=sharp > 0 and rng.random() < sharp)
             for _ in range(_SCENES_PER_PROTOCOL):
                 size = max(8, diameter * rng.uniform(0.88, 1.12))
                 example = _example(rng, draw_scene(rng, size, protocol.field_mm), protocol)

@@ -11,6 +11,7 @@ from petvol.phantom.tumour import TUMOUR_KINDS, Tumour, beside, blob, direction,
 from training.protocols import log_normal, log_uniform
 
 WIDE_FIELD_MM = 250
+_LAYERED = ("two-level", "necrotic")
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,31 @@ class Scene:
     """The share of uptake that spreads into a faint halo, as leftover scatter does."""
 
 
-def draw_size(rng: np.random.Generator, focused: bool) -> tuple[float, float]:
+def draw_size(rng: np.random.Generator) -> tuple[float, float]:
     """A lesion's diameter, and the width of the field to image it in."""
-    if focused:
-        lot, diameter = 0.5, log_normal(rng, 20, 0.45, 11, 46)
-    elif (lot := rng.random()) < 0.8:
+    if (lot := rng.random()) < 0.8:
         diameter = log_normal(rng, 21, 0.6, 8, 46)
     else:
         diameter = log_uniform(rng, 42, 160)
-    field = max(80, 1.75 * diameter + 30)
+    field = _field_mm(diameter)
     wide = lot < 0.04 or (lot >= 0.8 and rng.random() < 0.15) or field > 210
     return diameter, max(field, WIDE_FIELD_MM + 20) if wide else field
 
 
-def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene:
+def draw_small_size(rng: np.random.Generator, median: float, least: float) -> tuple[float, float]:
+    """The same, for lesions that fit the finest view."""
+    diameter = log_normal(rng, median, 0.45, least, 46)
+    return diameter, _field_mm(diameter)
+
+
+def _field_mm(diameter: float) -> float:
+    return max(80, 1.75 * diameter + 30)
+
+
+def draw_scene(
+    rng: np.random.Generator, diameter: float, field: float, layered: bool = False
+) -> Scene:
+    """With `layered`, every lesion has a hot part, or a cool core within a thick rim."""
     wide = field >= WIDE_FIELD_MM
     length = field * (rng.uniform(0.22, 1) if wide and rng.random() < 0.5 else 1)
     length = max(length, min(field, 1.2 * diameter))
@@ -63,9 +75,9 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
         touched = [p.uptake for p in anatomy[1:] if _depth(p.shape, at) > -0.7 * size - 3]
         covered = any(_depth(p.shape, at) > 0.7 * size for p in anatomy[1:])
         backgrounds.append(max([*touched, 0 if covered else 1]))
-        kinds.append(_kind(rng, size, plain))
+        kinds.append(str(rng.choice(_LAYERED)) if layered else _kind(rng, size, plain))
         uptake = _contrast(rng, kinds[-1]) * max(backgrounds[-1], 0.3)
-        made.append(_lesion(rng, kinds[-1], at, size, uptake, backgrounds[-1]))
+        made.append(_lesion(rng, kinds[-1], at, size, uptake, backgrounds[-1], layered))
 
     # The first lesion is painted last, so that nothing covers it.
     parts = [part for lesion in made[::-1] for part in lesion.parts]
@@ -109,10 +121,12 @@ def _lesion(
     diameter: float,
     uptake: float,
     background: float,
+    thick_rim: bool,
 ) -> Tumour:
     centre = as_point(at)
     if kind in TUMOUR_KINDS:
-        return tumour(rng, kind, centre, diameter, uptake, background)
+        core = 0.65 if thick_rim else 1
+        return tumour(rng, kind, centre, diameter, uptake, background, largest_core=core)
     if kind == "insert":  # a fillable ellipsoid, most often in a cold wall
         shape = blob(rng, centre, diameter, max(0, rng.normal(-0.05, 0.12)), 0)
         wall = Part(Grown(shape, rng.uniform(0.6, 1.4)), 0)

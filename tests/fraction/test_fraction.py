@@ -150,3 +150,11 @@ def test_the_whole_body_tumour_keeps_its_own_maximum(data):
     image = petvol.read(data / "whole-body" / "image")
     lesion = petvol.delineate(image, (44.5, 44.5, -789.7))
     assert petvol.measure(image, lesion.mask).max == pytest.approx(7.911, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "at", [(-60, 0, -380), (190, -12, -188), (129, -91, -862)], ids=["liver", "arm", "thigh"]
+)
+def test_normal_tissue_of_a_real_body_is_refused(data, at):
+    with pytest.raises(RefusedError):
+        petvol.delineate(petvol.read(data / "whole-body" / "image"), at)

@@ -71,15 +71,23 @@ class Target:
         """Found on first use. Without `within`, a click that is on no lesion is refused."""
         if self.within is not None:
             return self._confined(self.within)
-        if not (found := self._found):
-            raise RefusedError(
-                f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background "
-                f"at {format_point(self.at)}. Click on the lesion's uptake, or confine the method "
-                "with a box."
-            )
+        found = self.require_lesion()
         bounds = dilate(fill_holes(found.extent), _MARGIN_MM) - found.neighbours
         hottest = hottest_voxel(self.image, found.extent)
         return Region(bounds, found.extent, found.core, found.hotter, hottest)
+
+    def require_lesion(self) -> Found:
+        """What the search finds from the click, which it refuses on plain background."""
+        if not self._found:
+            raise self.on_background()
+        return self._found
+
+    def on_background(self) -> RefusedError:
+        return RefusedError(
+            f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background at "
+            f"{format_point(self.at)}. Click on the lesion's uptake, or confine the method "
+            "with a box."
+        )
 
     @cached_property
     def island(self) -> Island | None:

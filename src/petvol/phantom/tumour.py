@@ -30,10 +30,12 @@ def tumour(
     uptake: float,
     background: float = 1.0,
     away: Doubles | None = None,
+    largest_core: float = 1.0,
 ) -> Tumour:
     """A tumour of about the volume of a sphere of `diameter_mm`.
 
-    An organ beside it lies in the direction `away`, or in a random one.
+    An organ beside it lies in the direction `away`, or in a random one. A necrotic core is at
+    most `largest_core` of the diameter, and always enclosed.
     """
     if kind not in TUMOUR_KINDS:
         raise PetvolError(f"There is no tumour '{kind}'. Choose from {', '.join(TUMOUR_KINDS)}.")
@@ -50,7 +52,7 @@ def tumour(
     if kind in ("two-level", "necrotic"):
         hot = kind == "two-level"
         offset = direction(rng) * radius * rng.uniform(0, 0.7 if hot else 0.25)
-        size = diameter_mm * (rng.uniform(0.35, 0.75) if hot else rng.uniform(0.35, 1))
+        size = diameter_mm * (rng.uniform(0.35, 0.75) if hot else rng.uniform(0.35, largest_core))
         inner = blob(rng, as_point(centre + offset), size, 0.15, rng.uniform(0, 0.12))
         if hot:
             inner_ratio = rng.uniform(1.4, 3.2)

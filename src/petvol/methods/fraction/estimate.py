@@ -23,7 +23,7 @@ def why_no_estimate(image: Image, look: Look, mask: Mask, whole: Mask) -> str | 
     `whole` is the mask before the user's box or mask confined it.
     """
     grid = image.grid
-    if not look.found or not mask:
+    if look.answer.present <= 0 or not mask:
         return "nothing here stands out from the background as a lesion does"
     if mask.voxels < whole.voxels:
         return "the box or mask cuts the lesion"

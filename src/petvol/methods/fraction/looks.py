@@ -11,6 +11,7 @@ from petvol.methods.fraction.network import Answer, Network
 from petvol.methods.fraction.view import FINEST_MM, WIDE_MM, Frame, View, extent
 
 _MOST_LOOKS = 5
+_EDGE_MM = 6.0
 _NEAR_NODES, _SETTLED_NODES = 3.0, 0.35
 
 
@@ -40,9 +41,16 @@ class Look:
         """How far each node counts as lesion. Unlike `piece`, it changes smoothly."""
         return np.asarray((1 + np.tanh(self.logits)) / 2 * self.view.valid)
 
-    @property
-    def found(self) -> bool:
-        return self.answer.present > 0 and bool(self.piece.any())
+    def reaches(self, click: Doubles) -> bool:
+        """Whether the click is on the lesion or on its blurred edge."""
+        if not self.piece.any():
+            return False
+        frame = self.view.frame
+        nearest = frame.nodes[range(3), self._nearest(self.piece, click)]
+        return bool(np.linalg.norm(nearest - click) <= _EDGE_MM + frame.spacing.max())
+
+    def finds(self, click: Doubles) -> bool:
+        return self.answer.present > 0 and self.reaches(click)
 
     @cached_property
     def next_frame(self) -> Frame:
@@ -89,26 +97,26 @@ class Observer:
         With `insist`, the most likely lesion, however unlikely it is.
         """
         wide = self._look(Frame.cubic(click, WIDE_MM), click)
-        look = self._close_in(wide.next_frame, click) if wide.found else None
-        if not (look and look.found):
+        look = self._close_in(wide.next_frame, click) if wide.finds(click) else None
+        if not (look and look.finds(click)):
             look = self._close_in(Frame.cubic(click, FINEST_MM), click)
-        if not (look.found or (insist and look.piece.any())):
+        if not (look.finds(click) or (insist and look.reaches(click))):
             return None
         # From here the lesion itself places frame and marker, so that all clicks end alike.
         for _ in range(_MOST_LOOKS):
             again = self._look(look.next_frame, look.heart)
-            if not again.piece.any():
+            if not again.reaches(click):
                 return look
             look = again
             if look.drift < _SETTLED_NODES:
                 break
         last = self._look(look.next_frame, look.heart, both_ways=True)
-        return last if last.piece.any() else look
+        return last if last.reaches(click) else look
 
     def _close_in(self, frame: Frame, click: Doubles) -> Look:
         for _ in range(_MOST_LOOKS):
             look = self._look(frame, click)
-            if not look.piece.any() or look.drift < _NEAR_NODES:
+            if not look.reaches(click) or look.drift < _NEAR_NODES:
                 break
             frame = look.next_frame
         return look

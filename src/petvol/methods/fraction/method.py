@@ -15,6 +15,7 @@ from petvol.methods.target import Target
 
 _SAMPLES_PER_NODE = 2.5
 _FRINGE_MM = 4.0
+_SURE = 8.0  # log odds
 
 
 def fraction(target: Target, settings: Settings, network: Network | None = None) -> Lesion:
@@ -23,6 +24,8 @@ def fraction(target: Target, settings: Settings, network: Network | None = None)
     A core that the tumour encloses counts as tumour, however cold.
     """
     image, grid, confined = target.image, target.image.grid, target.within is not None
+    if min(grid.shape) == 1:
+        raise RefusedError("fraction needs a volume, and this is one slice. Use flab or t42.")
     order = _axial_first(grid)
     observer = Observer(
         network or Network.shipped(), image.array.transpose(order), grid.spacing_mm[order]
@@ -31,20 +34,18 @@ def fraction(target: Target, settings: Settings, network: Network | None = None)
     look = observer.find(click, insist=confined)
     if look is None and confined:
         return Lesion(Mask.empty(grid))
-    where = format_point(target.at)
     if look is None:
-        raise RefusedError(
-            f"No lesion stands out from its background at {where}. "
-            "Click on the lesion's uptake, or confine the method with a box."
-        )
+        raise target.on_background()
+    if not confined and look.answer.present < _SURE:
+        target.require_lesion()  # normal organs can look like tumours, so ask a second opinion
 
     window, shares = _shares(look, grid, order)
     whole = fill_holes(Mask.from_array(shares >= 0.5, grid, window))
     if not confined and not 0 < whole.volume_ml <= LARGEST_ML:
         size = f"{whole.volume_ml / 1000:.1f} litres" if whole else "under half a voxel"
         raise RefusedError(
-            f"The uptake at {where} fills {size}, which is no lesion that fraction can outline. "
-            "Click on a lesion's uptake, or confine a threshold with a box."
+            f"The uptake at {format_point(target.at)} fills {size}, which is no lesion that "
+            "fraction can outline. Click on a lesion's uptake, or confine a threshold with a box."
         )
     shares[whole.over(window) & (shares < 0.5)] = 1
     shares *= dilate(whole, _FRINGE_MM).over(window) if whole else 0

@@ -96,7 +96,7 @@ class View:
         near = _outer(np.exp(-squares / 24)) * valid
         level = np.maximum(uptake, 0) / (uptake.max() if uptake.max() > 0 else 1)
         # A power mean: set by the lesion, whether it fills the neighbourhood or not.
-        typical = np.cbrt(np.vdot(near, level * level * level) / near.sum())
+        typical = np.cbrt(np.vdot(near, level * level * level) / (near.sum() + 1e-12))
         level /= max(typical, 1e-4)
         channels = (
             (4 * np.tanh(level / 4) - 0.5) * valid,
