@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from petvol.core import Floats, Image, Mask, PetvolError, Point, Source, Unit, Window
-from petvol.phantom.acquisition import acquire, count_rate
+from petvol.phantom.acquisition import Sinogram, acquire, count_rate
 from petvol.phantom.reconstruction import reconstruct
 from petvol.phantom.scanners import Scanner, preset
 from petvol.phantom.scene import Phantom, Target
@@ -86,17 +87,22 @@ def simulate(
     if seed < 0:
         raise PetvolError(f"The seed is {seed}. Give 0 or more.")
 
-    cuts = acquire(count_rate(phantom, scanner), minutes, np.random.default_rng(seed))
-    scans = []
-    for size in dict.fromkeys(voxels):
-        for duration in dict.fromkeys(minutes):
-            array, grid = reconstruct(cuts[duration], scanner, phantom, scanner.voxels_mm[size])
-            source = Source(
-                derivation=(("Origin", f"Simulated: {duration:g} min, background at SUV 1"),),
-                scanner=f"Simulated {scanner.name}",
-                reconstruction=scanner.description,
-            )
-            image = Image(array, grid, Unit.SUV_BW, source)
-            truths = tuple(Truth.of(target, image) for target in phantom.targets)
-            scans.append(Scan(image, truths, scanner.name, duration, size))
-    return scans
+    with threadpool_limits(1):  # on its many small products, threads only wait for each other
+        cuts = acquire(count_rate(phantom, scanner), minutes, np.random.default_rng(seed))
+        return [
+            _scan(phantom, scanner, cuts[duration], duration, size)
+            for size in dict.fromkeys(voxels)
+            for duration in dict.fromkeys(minutes)
+        ]
+
+
+def _scan(phantom: Phantom, scanner: Scanner, counts: Sinogram, minutes: float, size: str) -> Scan:
+    array, grid = reconstruct(counts, scanner, phantom, scanner.voxels_mm[size])
+    source = Source(
+        derivation=(("Origin", f"Simulated: {minutes:g} min, background at SUV 1"),),
+        scanner=f"Simulated {scanner.name}",
+        reconstruction=scanner.description,
+    )
+    image = Image(array, grid, Unit.SUV_BW, source)
+    truths = tuple(Truth.of(target, image) for target in phantom.targets)
+    return Scan(image, truths, scanner.name, minutes, size)
