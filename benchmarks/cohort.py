@@ -2,9 +2,9 @@
 
     python benchmarks/cohort.py
 
-Every run is a fresh process, and its time includes starting the workers. Speed is timed on simulated
-DICOM scans with the default method. The parent never holds a scan, so its memory is measured on
-small ones and a threshold, which lets a thousand pass quickly.
+Every run is a fresh process, and its time includes starting the workers. Speed is timed on
+simulated DICOM scans with the default method. The parent never holds a scan, so its memory is
+measured on small ones and a threshold, which lets a thousand pass quickly.
 """
 
 import json

@@ -1,6 +1,6 @@
 """From a click to a settled outline: look widely, close in, then forget the click."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from petvol.core import Bools, Doubles, Floats
 from petvol.measurement.morphology import label, spread
 from petvol.methods.fraction.network import Answer, Network
 from petvol.methods.fraction.view import FINEST_MM, WIDE_MM, Frame, View, extent
+from petvol.methods.fraction.visible import held_to_uptake
 
 _MOST_LOOKS = 5
 _EDGE_MM = 6.0
@@ -123,4 +124,5 @@ class Observer:
 
     def _look(self, frame: Frame, marker: Doubles, *, both_ways: bool = False) -> Look:
         view = View.of(self.array, self.voxel_mm, frame, marker)
-        return Look(view, marker, self.network.answer(view, both_ways=both_ways))
+        answer = self.network.answer(view, both_ways=both_ways)
+        return Look(view, marker, replace(answer, logits=held_to_uptake(answer.logits, view)))
