@@ -13,6 +13,7 @@ from petvol.methods.fraction.visible import held_to_uptake
 
 _MOST_LOOKS = 5
 _EDGE_MM = 6.0
+_HOPELESS = -3.0  # log odds below which the wide look is not worth following
 _NEAR_NODES, _SETTLED_NODES = 3.0, 0.35
 
 
@@ -98,9 +99,12 @@ class Observer:
         With `insist`, the most likely lesion, however unlikely it is.
         """
         wide = self._look(Frame.cubic(click, WIDE_MM), click)
-        look = self._close_in(wide.next_frame, click) if wide.finds(click) else None
-        if not (look and look.finds(click)):
-            look = self._close_in(Frame.cubic(click, FINEST_MM), click)
+        starts = [Frame.cubic(click, FINEST_MM)]
+        if wide.answer.present > _HOPELESS and wide.reaches(click):
+            starts.insert(0 if wide.finds(click) else 1, wide.next_frame)
+        for start in starts:
+            if (look := self._close_in(start, click)).finds(click):
+                break
         if not (look.finds(click) or (insist and look.reaches(click))):
             return None
         # From here the lesion itself places frame and marker, so that all clicks end alike.
