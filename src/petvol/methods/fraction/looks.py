@@ -43,6 +43,10 @@ class Look:
         """How far each node counts as lesion. Unlike `piece`, it changes smoothly."""
         return np.asarray((1 + np.tanh(self.logits)) / 2 * self.view.valid)
 
+    @property
+    def volume_ml(self) -> float:
+        return float(self.weights.sum() * self.view.frame.spacing.prod()) / 1000
+
     def reaches(self, click: Doubles) -> bool:
         """Whether the click is on the lesion or on its blurred edge."""
         if not self.piece.any():
@@ -93,14 +97,15 @@ class Observer:
     array: Floats
     voxel_mm: Doubles
 
-    def find(self, click: Doubles, *, insist: bool = False) -> Look | None:
+    def find(self, click: Doubles, *, insist: bool = False, widely: bool = True) -> Look | None:
         """The last look at the lesion, or None on background.
 
-        With `insist`, the most likely lesion, however unlikely it is.
+        With `insist`, the most likely lesion, however unlikely it is. Unless `widely`, it starts
+        from a close look alone.
         """
-        wide = self._look(Frame.cubic(click, WIDE_MM), click)
         starts = [Frame.cubic(click, FINEST_MM)]
-        if wide.answer.present > _HOPELESS and wide.reaches(click):
+        wide = self._look(Frame.cubic(click, WIDE_MM), click) if widely else None
+        if wide and wide.answer.present > _HOPELESS and wide.reaches(click):
             starts.insert(0 if wide.finds(click) else 1, wide.next_frame)
         for start in starts:
             if (look := self._close_in(start, click)).finds(click):

@@ -10,7 +10,7 @@ from petvol.measurement.morphology import dilate, fill_holes
 from petvol.methods.fraction.estimate import estimate, why_no_estimate
 from petvol.methods.fraction.looks import Look, Observer
 from petvol.methods.fraction.network import Network
-from petvol.methods.summit import LARGEST_ML
+from petvol.methods.summit import LARGEST_ML, PART_RATIO
 from petvol.methods.target import Target
 
 _SAMPLES_PER_NODE = 2.5
@@ -37,7 +37,10 @@ def fraction(target: Target, settings: Settings, network: Network | None = None)
     if look is None:
         raise target.on_background()
     if not confined and look.answer.present < _SURE:
-        target.require_lesion()  # normal organs can look like tumours, so ask a second opinion
+        # An organ or a limb can pass for a tumour, or for its cooler part: ask a second opinion.
+        rough = fill_holes(target.require_lesion().extent)
+        if look.volume_ml > PART_RATIO * rough.volume_ml:
+            look = observer.find(click, widely=False) or look
 
     window, shares = _shares(look, grid, order)
     whole = fill_holes(Mask.from_array(shares >= 0.5, grid, window))
