@@ -92,13 +92,26 @@ def test_noise_follows_the_counts_and_the_seed():
     assert short / long == pytest.approx(2, rel=0.1)
 
 
-def test_resolution_modelling_sharpens():
+@pytest.mark.parametrize("in_image", [False, True])
+def test_resolution_modelling_sharpens_and_keeps_the_total(in_image):
+    scanners = (phantom.preset("gemini-tf", resolution_modelling=on) for on in (False, True))
     plain, modelled = (
-        phantom.simulate(DRUM, phantom.preset("gemini-tf", resolution_modelling=on))[0]
-        for on in (False, True)
+        phantom.simulate(DRUM, replace(scanner, modelled_in_image=in_image))[0]
+        for scanner in scanners
     )
     inside = plain.truths[0].mask.array
+    assert modelled.image.array.sum() == pytest.approx(plain.image.array.sum(), rel=0.01)
     assert modelled.image.array[inside].mean() > 1.02 * plain.image.array[inside].mean()
+
+
+def test_the_unseen_body_attenuates_each_view_and_adds_its_counts():
+    scanner = replace(phantom.preset("gemini"), scatter=0, randoms=0)
+    lengths_mm = np.linspace(0, 190, scanner.views, dtype=np.float32)
+    rate = count_rate(DRUM, scanner, unseen_mm=lengths_mm)
+    efficiency, additive = rate.efficiency[0][:, 0, 0, 12], rate.additive[0][:, 0, 0, 12]
+    crossed_mm = lengths_mm[:: scanner.subsets]
+    assert efficiency / efficiency[0] == pytest.approx(np.exp(-0.0096 * crossed_mm), rel=1e-4)
+    assert additive / efficiency == pytest.approx(crossed_mm, rel=1e-4)
 
 
 def test_the_nema_phantom_has_its_tank_lung_and_cold_walls():

@@ -30,12 +30,12 @@ class Sinogram:
 
 
 def count_rate(
-    phantom: Phantom, scanner: Scanner, *, paint_mm: float = 2.0, unseen_mm: float | None = None
+    phantom: Phantom, scanner: Scanner, *, paint_mm: float = 2.0, unseen_mm: Floats | None = None
 ) -> Sinogram:
     """The expected counts in one minute, with attenuation, scatter and randoms.
 
     The phantom is painted on voxels of `paint_mm`. With `unseen_mm`, it is a block cut from a
-    body: every line also crosses that much tissue of uptake 1, and all attenuate alike.
+    body: the lines of each view also cross that much tissue of uptake 1, which alone attenuates.
     """
     layers = int(np.ceil(scanner.plane_mm / paint_mm - 0.1))
     planes, rows, columns = phantom.grid((scanner.plane_mm, paint_mm, paint_mm)).shape
@@ -61,10 +61,13 @@ def count_rate(
         efficiency = (per_mm * profile).astype(np.float32).reshape(1, 1, 1, -1)
         if unseen_mm is None:
             water_mm = projector.forward(density, subset).sum(axis=1, keepdims=True)
-            efficiency = efficiency * np.exp(-_WATER_PER_MM * water_mm)
+        else:
+            water_mm = unseen_mm[subset :: scanner.subsets].reshape(-1, 1, 1, 1)
+        efficiency = efficiency * np.exp(-_WATER_PER_MM * water_mm)
         trues = efficiency * projector.forward(uptake, subset)
         additive = scanner.scatter * (spread @ trues) + scanner.randoms * trues.mean()
-        additive += efficiency * (unseen_mm or 0) / projector.bins[0]
+        if unseen_mm is not None:
+            additive += efficiency * water_mm / projector.bins[0]
         rate.counts.append(trues + additive)
         rate.efficiency.append(efficiency)
         rate.additive.append(additive)

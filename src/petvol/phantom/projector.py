@@ -28,12 +28,13 @@ class Projector:
             scanner.views,
             scanner.subsets,
         )
+        self._transposes = [matrix.T for matrix in self._matrices]
 
     def forward(self, image: Floats, subset: int) -> Floats:
         return np.asarray(self._matrices[subset] @ image).reshape(-1, *self.bins, image.shape[1])
 
     def back(self, sinogram: Floats, subset: int) -> Floats:
-        return np.asarray(self._matrices[subset].T @ sinogram.reshape(-1, sinogram.shape[-1]))
+        return np.asarray(self._transposes[subset] @ sinogram.reshape(-1, sinogram.shape[-1]))
 
 
 @lru_cache(maxsize=4)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from petvol.core import Floats, Grid, Point
-from petvol.core.separable import gaussian
+from petvol.core.separable import gaussian, transform
 from petvol.phantom.acquisition import Sinogram
 from petvol.phantom.projector import Projector, blur
 from petvol.phantom.scanners import Scanner
@@ -28,15 +28,22 @@ def reconstruct(
     axial_mm, radial_mm = (scanner.modelled * width for width in scanner.resolution_mm)
     axial = gaussian(planes, voxel_mm[0], axial_mm)
     radial = gaussian(projector.bins[1], scanner.bin_mm, radial_mm)
+    in_plane = [gaussian(count, voxel_mm[1], radial_mm) for count in grid.shape[1:]]
+    in_image = scanner.modelled and scanner.modelled_in_image
+    in_sinogram = scanner.modelled and not in_image
+
+    def spread(image: Floats, matrices: list[Floats]) -> Floats:
+        return transform(image.reshape(*grid.shape[1:], planes), matrices).reshape(image.shape)
 
     def forward(image: Floats, subset: int) -> Floats:
-        lines = projector.forward(image, subset)
-        lines = radial @ lines @ axial.T if scanner.modelled else lines
+        lines = projector.forward(spread(image, [*in_plane, axial]) if in_image else image, subset)
+        lines = radial @ lines @ axial.T if in_sinogram else lines
         return np.asarray(efficiency[subset] * lines)
 
     def back(values: Floats, subset: int) -> Floats:
         lines = efficiency[subset] * values
-        return projector.back(radial.T @ lines @ axial if scanner.modelled else lines, subset)
+        image = projector.back(radial.T @ lines @ axial if in_sinogram else lines, subset)
+        return spread(image, [m.T for m in (*in_plane, axial)]) if in_image else image
 
     subsets = range(scanner.subsets)
     scale = [1 / (back(np.ones_like(counts[s]), s) + _TINY) for s in subsets]

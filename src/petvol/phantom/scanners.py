@@ -33,6 +33,8 @@ class Scanner:
     """Scattered counts for each true one."""
     randoms: float = 0.15
     """Random counts for each true one."""
+    modelled_in_image: bool = False
+    """Whether the model blurs the image before it is projected, and not the sinogram after."""
 
     @property
     def plane_mm(self) -> float:
