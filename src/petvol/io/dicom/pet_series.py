@@ -8,7 +8,8 @@ import numpy as np
 from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
 
 from petvol.core import Image, PetvolError, Unit
-from petvol.io.dicom.writing import VERSION, dataset, decimals, encode, fit_text, plane_of
+from petvol.core.version import VERSION
+from petvol.io.dicom.writing import dataset, decimals, encode, fit_text, plane_of
 from petvol.io.files import StrPath, new_folder
 from petvol.io.suv.decay import mean_time_s
 

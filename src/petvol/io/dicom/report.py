@@ -9,8 +9,9 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from petvol.core import Figures, Image, PetvolError, Unit
+from petvol.core.version import VERSION
 from petvol.io.dicom.seg import LESION
-from petvol.io.dicom.writing import VERSION, Reference, dataset, fit_text, save
+from petvol.io.dicom.writing import Reference, dataset, fit_text, save
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet, reading
 from petvol.io.suv.body import kind_of

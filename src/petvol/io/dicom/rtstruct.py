@@ -14,8 +14,8 @@ from pydicom.tag import BaseTag
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
 from petvol.core import Image, Mask
+from petvol.core.version import VERSION
 from petvol.io.dicom.writing import (
-    VERSION,
     Reference,
     dataset,
     decimals,

@@ -12,8 +12,8 @@ from pydicom.sr.coding import Code
 from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
 
 from petvol.core import Image, Mask
+from petvol.core.version import VERSION
 from petvol.io.dicom.writing import (
-    VERSION,
     Reference,
     dataset,
     decimals,

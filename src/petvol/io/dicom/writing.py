@@ -1,7 +1,6 @@
 """What the DICOM writers share: references to the source series, and text that fits."""
 
 from collections.abc import Iterable, Mapping
-from importlib.metadata import version
 from io import BytesIO
 from typing import Any
 
@@ -12,8 +11,6 @@ from petvol.core import Bools, Image, Mask, PetvolError
 from petvol.io.files import StrPath, new_file
 from petvol.io.formats import not_dicom
 from petvol.io.guard import directions, quiet, reading
-
-VERSION = version("petvol")
 
 _UTF_8 = "ISO_IR 192"
 _ALWAYS = (
