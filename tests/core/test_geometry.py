@@ -53,3 +53,8 @@ def test_a_box_takes_the_centres_inside_it_on_any_grid(seed):
     centres = grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))
     expected = (np.abs(centres) <= 9).all(axis=-1)
     assert np.array_equal(Box((9, -9, 9), (-9, 9, -9)).on(grid).array, expected)
+
+
+def test_the_patient_order_finds_the_axial_axis_of_a_coronal_grid():
+    assert GRID.patient_order == [0, 1, 2]
+    assert Grid((7, 8, 6), GRID.affine[:, [1, 2, 0, 3]]).patient_order == [2, 0, 1]

@@ -60,6 +60,13 @@ class Grid:
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
 
+    @property
+    def patient_order(self) -> list[int]:
+        """The array's axes in the order nearest to the patient's z, y and x."""
+        directions = np.abs(self.affine[:3, :3] / self.spacing_mm)
+        axial = int(directions[2].argmax())
+        return [axial, *sorted({0, 1, 2} - {axial}, key=lambda axis: -directions[1, axis])]
+
     @cached_property
     def _inverse(self) -> Doubles:
         return np.asarray(np.linalg.inv(self.affine[:3, :3]))
