@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -11,7 +12,10 @@ from petvol.methods.fraction import fraction
 from petvol.methods.fraction.network import Network
 from petvol.methods.fraction.view import resample
 from petvol.methods.target import Target
-from training.examples import Example
+from training.examples import Example, shard
+from training.shards import workers
+
+_CHUNK = 60
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Grade:
     bias: float
     refused: bool
     miss: float | None = None
-    """How far the true volume lies from the estimate, in half intervals."""
+    """Where the true volume lies: 0 at the estimate, and 1 at either end of the interval."""
     width: float | None = None
     mean_error: float | None = None
 
@@ -45,21 +49,35 @@ def grade(network: Network, example: Example) -> Grade:
     errors = (100 * (mask ^ truth).sum() / true, 100 * (mask.sum() / true - 1))
     if not (estimate := lesion.estimate):
         return Grade(example, *errors, refused=False)
-    reach = np.log(estimate.high_ml / estimate.volume_ml)
+    end = estimate.high_ml if label.volume_ml > estimate.volume_ml else estimate.low_ml
     return Grade(
         example,
         *errors,
         refused=False,
-        miss=abs(np.log(label.volume_ml / estimate.volume_ml)) / reach,
+        miss=np.log(label.volume_ml / estimate.volume_ml) / np.log(end / estimate.volume_ml),
         width=100 * (estimate.high_ml - estimate.low_ml) / label.volume_ml,
         mean_error=100 * abs(estimate.corrected_mean / label.mean - 1),
     )
 
 
-def background_refused(network: Network, examples: list[Example]) -> float:
-    """The percentage of clicks on background that are refused."""
-    clear = [e for e in examples if len(e.background_clicks)]
-    return 100 * np.mean([click(network, e, e.background_clicks[0]) is None for e in clear])
+def refuses_background(network: Network, example: Example) -> bool:
+    return click(network, example, example.background_clicks[0]) is None
+
+
+def fresh(seeds: range) -> list[Example]:
+    with workers() as executor:
+        return [example for examples in executor.map(shard, seeds) for example in examples]
+
+
+def each(judge: Callable, model: bytes, examples: list[Example]) -> list:
+    """`judge(network, example)` for every example, on all cores."""
+    chunks = [examples[start : start + _CHUNK] for start in range(0, len(examples), _CHUNK)]
+    with workers() as executor:
+        return [x for xs in executor.map(partial(_judged, judge, model), chunks) for x in xs]
+
+
+def _judged(judge: Callable, model: bytes, examples: list[Example]) -> list:
+    return list(map(partial(judge, Network(model)), examples))
 
 
 def table(grades: list[Grade]) -> str:
@@ -87,7 +105,16 @@ def _groups() -> dict[str, Callable[[Example], bool]]:
             for low, high in pairwise(edges)
         }
 
-    kinds = ("smooth", "irregular", "uneven", "two-level", "necrotic", "beside-organ", "touching")
+    kinds = (
+        "smooth",
+        "irregular",
+        "uneven",
+        "two-level",
+        "necrotic",
+        "beside-organ",
+        "touching",
+        "mass",
+    )
     return {
         "All": lambda e: True,
         "Under 1 mL": lambda e: e.labels[0].volume_ml < 1,
@@ -114,6 +141,6 @@ def _truth(example: Example) -> np.ndarray:
     for offset in product((-1 / 4, 1 / 4), repeat=3):
         axes = zip(example.array.shape, offset, voxel, label.origin, strict=True)
         nodes = [(np.arange(n) + shift) * mm - origin for n, shift, mm, origin in axes]
-        inside, known = resample(depth, label.step, nodes, label.step)
-        share += np.clip(0.5 + 2 * inside / voxel.mean(), 0, 1) * (known > 0.5) / 8
+        inside = resample(depth, label.step, nodes, label.step)
+        share += np.clip(0.5 + 2 * inside / voxel.mean(), 0, 1) / 8
     return share >= 0.5

@@ -1,37 +1,24 @@
-"""Simulated scans with their truth, made in seeded shards and kept on disk."""
+"""Simulated scans with their truth, made in seeded shards."""
 
-import pickle
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from petvol.core import Grid
-from petvol.io.files import new_file
-from petvol.methods.fraction.view import extent
+from petvol.methods.fraction.view import extent, within
 from petvol.phantom.projector import blur
 from petvol.phantom.scene import Target
 from petvol.phantom.shapes import centres, occupancy
 from training import patients, scenes
-from training.protocols import Protocol, draw_protocol, image
+from training.protocols import Protocol, draw_protocol, draw_sampling, image, log_uniform
 from training.scenes import WIDE_FIELD_MM, Scene
 
-# How each family draws a size and a scene, and the share of its images that are sharp.
-_FAMILIES = {
-    "broad": (scenes.draw_size, scenes.draw_scene, 0),
-    "small": (partial(scenes.draw_small_size, median=20, least=11), scenes.draw_scene, 0.65),
-    "patients": (patients.draw_size, patients.draw_scene, 0),
-    "layered": (
-        partial(scenes.draw_small_size, median=29, least=20),
-        partial(scenes.draw_scene, layered=True),
-        0.15,
-    ),
-}
-
-SCENES_PER_SHARD = 240
-_SCENES_PER_PROTOCOL = 3
-_LATTICE = 28
+SCANS_PER_SHARD = 120
+LATTICE = 28
+CLICKS = 16
+_SCANS_PER_SAMPLING = 4
+_PATIENTS = 0.07
+_MOST_LABELS = 3
 
 
 @dataclass(frozen=True)
@@ -63,38 +50,30 @@ class Example:
     motion_mm: float
 
 
-def shard(folder: Path, seed: int, family: str) -> Path:
-    """The file of that seed's examples, simulated unless it is there already."""
-    path = folder / f"{seed}.pickle"
-    if not path.exists():
-        rng, examples = np.random.default_rng(seed), []
-        draw_size, draw_scene, sharp = _FAMILIES[family]
-        while len(examples) < SCENES_PER_SHARD:
-            diameter, field = draw_size(rng)
-            protocol = draw_protocol(rng, field, sharp=sharp > 0 and rng.random() < sharp)
-            for _ in range(_SCENES_PER_PROTOCOL):
-                size = max(8, diameter * rng.uniform(0.88, 1.12))
-                example = _example(rng, draw_scene(rng, size, protocol.field_mm), protocol)
-                examples += [example] if example else []
-        with new_file(path) as draft:
-            draft.write_bytes(pickle.dumps(examples))
-    return path
-
-
-def load(paths: list[Path]) -> list[Example]:
-    return [example for path in paths for example in pickle.loads(path.read_bytes())]
+def shard(seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
+    rng, examples = np.random.default_rng(seed), []
+    while len(examples) < count:
+        family = patients if rng.random() < _PATIENTS else scenes
+        diameter, field = family.draw_size(rng)
+        sampling = draw_sampling(rng, field)
+        for _ in range(_SCANS_PER_SAMPLING):
+            size = max(8, diameter * rng.uniform(0.88, 1.12))
+            scene = family.draw_scene(rng, size, sampling.field_mm)
+            example = _example(rng, scene, draw_protocol(rng, sampling))
+            examples += [example] if example else []
+    return examples[:count]
 
 
 def _example(rng: np.random.Generator, scene: Scene, protocol: Protocol) -> Example | None:
     """None if the first lesion cannot be seen."""
     array, grid = image(rng, scene.phantom, protocol)
     if scene.haze:
-        array += scene.haze * (blur(array, grid, *[rng.uniform(15, 45)] * 2) - array)
-    wide = protocol.field_mm >= WIDE_FIELD_MM
+        array += scene.haze * (blur(array, grid, *[log_uniform(rng, 10, 45)] * 2) - array)
+    wide = protocol.sampling.field_mm >= WIDE_FIELD_MM
     targets = list(zip(scene.phantom.targets, scene.backgrounds, strict=True))
     labels = [
-        _label(rng, scene, target, background, array, grid, protocol.noise)
-        for target, background in targets[: None if wide else 1]
+        _label(rng, scene, target, background, array, grid, protocol)
+        for target, background in targets[: _MOST_LABELS if wide else 1]
     ]
     if labels[0] is None:
         return None
@@ -123,18 +102,18 @@ def _label(
     background: float,
     array: np.ndarray,
     grid: Grid,
-    noise: float,
+    protocol: Protocol,
 ) -> Label | None:
     low, high = target.shape.bounds[:, ::-1] + [[-3], [3]]
-    step = (high - low) / (_LATTICE - 1)
-    lattice = Grid.axial((_LATTICE,) * 3, step, low[::-1])
+    step = (high - low) / (LATTICE - 1)
+    lattice = Grid.axial((LATTICE,) * 3, step, low[::-1])
     points = centres(lattice)
     depth = target.shape.depth(points).reshape(lattice.shape)
+    # The painter's ramp across a curved surface adds a little volume, and so must the truth.
+    depth += protocol.sampling.paint_mm**2 / (6 * max(8, (high - low).mean() - 6))
     origin = low - grid.affine[2::-1, 3]
-    nodes = origin[:, None] + step[:, None] * np.arange(_LATTICE)
-    voxel = grid.spacing_mm[:, None]
-    room = np.minimum(nodes + voxel / 2, (np.array(grid.shape)[:, None] - 0.5) * voxel - nodes)
-    z, y, x = np.clip(0.5 + room / step[:, None], 0, 1)
+    nodes = origin[:, None] + step[:, None] * np.arange(LATTICE)
+    z, y, x = within(nodes, step, grid.spacing_mm, grid.shape)
     share = np.clip(0.5 + depth / step.mean(), 0, 1) * z[:, None, None] * y[:, None] * x
 
     window, filled = occupancy(target.shape, grid, samples=1)
@@ -143,13 +122,13 @@ def _label(
         return None
     volume_ml = float(share.sum() * lattice.voxel_ml)
     seen, width = array[window], 12.4 * np.cbrt(volume_ml)
-    if seen[inside].mean() < background + max(0.22 * background, 28 * noise / width):
+    if seen[inside].mean() < background + max(0.22 * background, 28 * protocol.noise / width):
         return None
 
     # Clicks fall on visible uptake: mostly within the lesion, some on its blurred edge.
     middle = (np.percentile(seen[inside], 30) + background) / 2
     odds = np.where(inside, 1, 0.3 * (filled > 0)) * np.where(seen > middle, 1, 0.03)
-    picks = rng.choice(odds.size, 16, p=odds.ravel() / odds.sum())
+    picks = rng.choice(odds.size, CLICKS, p=odds.ravel() / odds.sum())
     voxels = np.transpose(np.unravel_index(picks, odds.shape)) + [s.start for s in window]
 
     uptake = next(p.uptake for p in scene.phantom.parts[::-1] if p.shape is target.shape)

@@ -11,12 +11,12 @@ from petvol.methods.fraction.view import SIZE
 from training.network import Network
 
 
-def export(network: Network, interval: float, offset: float = 0.0) -> bytes:
+def export(network: Network, interval: float = 1.0, offset: float = 0.0) -> bytes:
     """`interval` scales the network's uncertainty to 90%, and `offset` is added to its logits."""
     network.offset = offset
     stream = io.BytesIO()
-    inputs = (torch.zeros(1, 4, SIZE, SIZE, SIZE), torch.zeros(1, 6))
-    names = {"input_names": ["channels", "geometry"], "output_names": ["logits", "verdict"]}
+    inputs = (torch.ones(1, SIZE, SIZE, SIZE), torch.ones(1, 3, 4, SIZE), torch.ones(1, 3, 2))
+    names = {"input_names": ["uptake", "rulers", "sizes"], "output_names": ["logits", "verdict"]}
     torch.onnx.export(network.eval(), inputs, stream, opset_version=18, dynamo=False, **names)
     model = onnx.load_from_string(stream.getvalue())
     for weight in model.graph.initializer:

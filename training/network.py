@@ -2,123 +2,112 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, hardswish, pad
+from torch.nn.functional import hardswish
+from torch.nn.utils.parametrize import register_parametrization
 
-_FINE, _MIDDLE, _COARSE, _SUMMARY = 32, 64, 96, 128
-_EVERYWHERE = (slice(None), None, None, None)
+from petvol.methods.fraction.view import SIZE
+from training.layers import (
+    EVERYWHERE,
+    Attention,
+    Conv,
+    Modulate,
+    Residual,
+    Upsample,
+    outer,
+    perceptron,
+)
 
-
-class Conv(nn.Conv3d):
-    """A convolution on (batch, z, y, x, channel), the layout that a CPU trains fastest on."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        if self.training:
-            return super().forward(features.movedim(4, 1)).movedim(1, 4).contiguous()
-        # ONNX Runtime is far faster in 2D: the slices are the batch, their neighbours channels.
-        kernel, stride, margin = self.kernel_size[0], self.stride[0], self.padding[0]
-        slices = pad(features[0].permute(0, 3, 1, 2), (0,) * 6 + (margin, margin))
-        stack = [slices[i : (i + 1 - kernel) or None : stride] for i in range(kernel)]
-        weight = self.weight.transpose(1, 2).flatten(1, 2)
-        result = conv2d(torch.cat(stack, 1), weight, self.bias, stride, margin)
-        return result.permute(0, 2, 3, 1)[None]
+_FINE, _MIDDLE, _COARSE, _SUMMARY, _TEXTURES = 32, 64, 128, 128, 16
+_SPACE = (1, 2, 3)
 
 
-class Residual(nn.Module):
-    def __init__(self, width: int, layers: int) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(Conv(width, width, 3, padding=1) for _ in range(layers))
-
-    def forward(self, features: Tensor) -> Tensor:
-        change = features
-        for layer in self.layers:
-            change = layer(hardswish(change))
-        return features + change
-
-
-class Upsample(nn.Module):
-    """Splits each cell into eight."""
-
-    def __init__(self, inputs: int, width: int, kernel: int = 1) -> None:
-        super().__init__()
-        self.eighths = Conv(inputs, 8 * width, kernel, padding=kernel - 1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        eighths = self.eighths(hardswish(features))
-        cells, width = eighths.shape[1], eighths.shape[4] // 8
-        split = eighths.reshape(-1, cells, cells, cells, 2, 2, 2 * width)
-        return split.permute(0, 1, 4, 2, 5, 3, 6).reshape(-1, *[2 * cells] * 3, width)
-
-
-class Modulate(nn.Module):
-    """Scales and shifts each channel by what is known of the whole view."""
-
-    def __init__(self, inputs: int, width: int) -> None:
-        super().__init__()
-        self.gain, self.shift = nn.Linear(inputs, width), nn.Linear(inputs, width)
-        nn.init.zeros_(self.gain.weight)
-        nn.init.ones_(self.gain.bias)
-
-    def forward(self, features: Tensor, summary: Tensor) -> Tensor:
-        return features * self.gain(summary)[_EVERYWHERE] + self.shift(summary)[_EVERYWHERE]
+class _ZeroMean(nn.Module):
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight - weight.mean((1, 2, 3, 4), keepdim=True)
 
 
 class Network(nn.Module):
-    """Gives a logit for each node, and three numbers.
+    """Takes a batch of `fraction.view.View`s, and gives a logit for each node, and four numbers.
 
-    They are the logit that there is a lesion, the log of the volume's relative uncertainty, and
-    the log of the true mean over the image's mean.
+    They are the logit that there is a lesion, and the logarithms of the rest of an `Answer`.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self.offset = 0.0
+        self.texture = Conv(1, _TEXTURES, 4, stride=2, bias=False)
+        register_parametrization(self.texture, "weight", _ZeroMean())
+        self.imaging = perceptron(6 + _TEXTURES, _SUMMARY, _SUMMARY)
+
         self.stem = Conv(4, _FINE, 4, stride=2, padding=1)
-        self.sizes = nn.Linear(6, _FINE)
+        self.along = nn.ModuleList(nn.Conv1d(4, _FINE, 4, stride=2, padding=1) for _ in "zyx")
+        self.to_fine = nn.Linear(_SUMMARY, _FINE)
         self.encode_fine = Residual(_FINE, 1)
         self.to_middle = Conv(_FINE, _MIDDLE, 2, stride=2)
         self.encode_middle = Residual(_MIDDLE, 2)
         self.to_coarse = Conv(_MIDDLE, _COARSE, 2, stride=2)
-        self.encode_coarse = Residual(_COARSE, 2)
-        self.summarise = _perceptron(_MIDDLE + 2 * _COARSE + 6, _SUMMARY)
-        self.modulate = nn.ModuleList(Modulate(_SUMMARY, w) for w in (_COARSE, _MIDDLE, _FINE))
-        self.decode_coarse = Residual(_COARSE, 2)
+
+        self.places = nn.Parameter(0.1 * torch.randn(1, (SIZE // 8) ** 3, _COARSE))
+        self.context = nn.Linear(_SUMMARY + _MIDDLE, _COARSE)
+        self.reason = nn.Sequential(*(Attention(_COARSE) for _ in range(8)), nn.LayerNorm(_COARSE))
+        self.summarise = perceptron(2 * _COARSE + _SUMMARY, _SUMMARY, _SUMMARY)
+
+        self.modulate = nn.ModuleList(Modulate(_SUMMARY, width) for width in (_MIDDLE, _FINE))
         self.from_coarse = Upsample(_COARSE, _MIDDLE)
-        self.decode_middle = Residual(_MIDDLE, 2)
+        self.decode_middle = nn.Sequential(Residual(_MIDDLE, 2), Residual(_MIDDLE, 1))
         self.from_middle = Upsample(_MIDDLE, _FINE)
         self.decode_fine = Residual(_FINE, 1)
         self.outline = Upsample(_FINE, 1, kernel=2)
-        self.judge = _perceptron(_SUMMARY + _COARSE + _MIDDLE + 2, 3)
+        self.judge = perceptron(_SUMMARY + _COARSE + _MIDDLE + 2, _SUMMARY, 4)
 
-    def forward(self, channels: Tensor, geometry: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.training):
-            fine = (
-                self.stem(channels.permute(0, 2, 3, 4, 1).contiguous())
-                + self.sizes(geometry)[_EVERYWHERE]
-            )
-            fine = self.encode_fine(fine)
+    def forward(self, uptake: Tensor, rulers: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        channels, valid = _channels(uptake, rulers)
+        stacked = torch.stack(channels, 2).permute(0, 1, 3, 4, 2).contiguous()
+        with torch.autocast(uptake.device.type, torch.bfloat16, enabled=self.training):
+            grain = self._grain(channels[1], valid)
+            imaging = self.imaging(torch.cat([sizes.flatten(1), grain], 1))
+            z, y, x = (read(rulers[:, i]).transpose(1, 2) for i, read in enumerate(self.along))
+            plane = y[:, None, :, None] + x[:, None, None] + self.to_fine(imaging)[EVERYWHERE]
+            fine = self.encode_fine(self.stem(stacked) + (z[:, :, None, None] + plane))
             middle = self.encode_middle(self.to_middle(hardswish(fine)))
-            coarse = self.encode_coarse(self.to_coarse(hardswish(middle)))
-            pooled = [_pool(middle), _pool(coarse), coarse.amax((1, 2, 3)), geometry]
-            summary = self.summarise(torch.cat(pooled, 1))
-            coarse = self.decode_coarse(self.modulate[0](coarse, summary))
-            middle = self.modulate[1](middle + self.from_coarse(coarse), summary)
+            coarse = self.to_coarse(hardswish(middle))
+
+            context = self.context(torch.cat([imaging, _pool(middle)], 1))
+            cells = coarse.flatten(1, 3) + self.places + context[:, None]
+            coarse = self.reason(cells).reshape(coarse.shape)
+            summary = self.summarise(torch.cat([_pool(coarse), coarse.amax(_SPACE), imaging], 1))
+
+            middle = self.modulate[0](middle + self.from_coarse(coarse), summary)
             middle = self.decode_middle(middle)
-            fine = self.modulate[2](fine + self.from_middle(middle), summary)
+            fine = self.modulate[1](fine + self.from_middle(middle), summary)
             nodes = self.outline(self.decode_fine(fine))
             pooled = [summary, _pool(coarse), _pool(middle)]
 
-        logits = 4 * nodes[:, 1:-1, 1:-1, 1:-1, 0].float() - 4 + self.offset
+        logits = 4 * nodes.flatten(3)[:, 1:-1, 1:-1, 1:-1].float() - 4 + self.offset
         chance = logits.detach().sigmoid()
-        size = chance.sum((1, 2, 3)) + 1
-        doubt = ((chance * (1 - chance)).sum((1, 2, 3)) + 1) / size
+        size = (chance * valid).sum(_SPACE) + 1
+        doubt = ((chance * (1 - chance) * valid).sum(_SPACE) + 1) / size
         shape = torch.stack([size.log() - 6, 2 * doubt.log() + 4], 1)
-        verdict = self.judge(torch.cat([*(p.float() for p in pooled), shape], 1))
-        return logits, verdict + torch.tensor([0.0, -2.0, 0.0])
+        return logits, self.judge(torch.cat([*(p.float() for p in pooled), shape], 1))
+
+    def _grain(self, log_uptake: Tensor, valid: Tensor) -> Tensor:
+        """The noise's typical power in each of some filters, which betrays the reconstruction."""
+        power = (self.texture(log_uptake[..., None]).square() + 1e-6).log()
+        whole = (valid[:, :-3:2, :-3:2, :-3:2] * valid[:, 3::2, 3::2, 3::2])[..., None]
+        return ((power + 7) * whole).sum(_SPACE) / (whole.sum(_SPACE) + 1) / 2
+
+
+def _channels(uptake: Tensor, rulers: Tensor) -> tuple[list[Tensor], Tensor]:
+    """Uptake on a linear and a logarithmic scale, the image's outside and the marker; `valid`."""
+    valid, marker = outer(rulers[:, :, 0]), outer(rulers[:, :, 2])
+    near = outer(rulers[:, :, 0] * rulers[:, :, 1])
+    level = uptake.clamp(min=0) / uptake.amax(_SPACE, keepdim=True).clamp(min=1e-30)
+    # A power mean: set by the lesion, whether it fills the neighbourhood or not.
+    cubes = (near * level * level * level).sum(_SPACE) / (near.sum(_SPACE) + 1e-12)
+    level = level / cubes.clamp(min=1e-12).pow(1 / 3)[EVERYWHERE]
+    scales = (4 * (level / 4).tanh() - 0.5, (level + 0.05).log() + 0.7)
+    return [*(scale * valid for scale in scales), 1 - valid, 3 * marker], valid
 
 
 def _pool(features: Tensor) -> Tensor:
-    return hardswish(features).mean((1, 2, 3))
-
-
-def _perceptron(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, _SUMMARY), nn.SiLU(), nn.Linear(_SUMMARY, outputs))
+    return hardswish(features).mean(_SPACE)

@@ -3,20 +3,20 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from petvol.core import Floats
+from petvol.core import Floats, Point
 from petvol.phantom.scene import Part, Phantom, Target
-from petvol.phantom.shapes import Blob, Grown, Shape, Union, Waves, as_point
-from petvol.phantom.tumour import direction, tumour
+from petvol.phantom.shapes import Blob, Shape, Union, Waves, as_point
+from petvol.phantom.tumour import Tumour, beside, blob, direction, tumour
 from training.protocols import log_normal, log_uniform
 from training.scenes import WIDE_FIELD_MM, Scene
 
-_KINDS = {"smooth": 0.1, "irregular": 0.2, "uneven": 0.25, "two-level": 0.15, "necrotic": 0.3}
+_KINDS = {"smooth": 0.12, "irregular": 0.23, "uneven": 0.25, "two-level": 0.15, "necrotic": 0.25}
 
 
 def draw_size(rng: np.random.Generator) -> tuple[float, float]:
     """A tumour's diameter, and the width of the field to image it in."""
-    diameter = log_uniform(rng, 22, 135)
-    field = 1.9 * diameter + 45
+    diameter = log_uniform(rng, 20, 165)
+    field = min(1.9 * diameter + 45, 330)
     return diameter, max(field, WIDE_FIELD_MM + 10) if field > 200 or rng.random() < 0.3 else field
 
 
@@ -31,25 +31,69 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
         at = axis + direction(rng) * (radius + other) * (1, 1, 1.5) * rng.uniform(0.7, 1.3)
         limbs.append(_column(rng, at, other, other * rng.uniform(1, 4), tilt=0.3))
     body = Union(tuple(limbs))
-    lean = Grown(body, -rng.uniform(3, 25))
+    fat_mm, skin_mm = rng.uniform(3, 25), rng.uniform(3, 6) * (rng.random() < 0.5)
     texture, strength = Waves.random(rng, log_uniform(rng, 16, 70)), rng.uniform(0.08, 0.35)
-    fat = np.float32(rng.uniform(0.3, 0.9))
+    skin, fat = rng.uniform(0.7, 1.6), rng.uniform(0.3, 0.9)
 
     def tissue(points: Floats) -> Floats:
-        return np.where(lean.depth(points) > 0, 1, fat) * np.exp(strength * texture(points))
+        depth = body.depth(points)
+        layer = np.select([depth < skin_mm, depth < fat_mm], [skin, fat], 1)
+        return layer * np.exp(strength * texture(points))
 
     parts = [Part(body, tissue)]
-    for at in rng.uniform(-0.5, 0.5, (24, 3)) * field:
-        size = log_uniform(rng, 5, 45)
-        if lean.depth(at.astype(np.float32)[:, None])[0] > 0.6 * size:
+    places = rng.uniform(-0.5, 0.5, (24, 3)) * field
+    for at, depth in zip(places, body.depth(places.T.astype(np.float32)), strict=True):
+        if depth - fat_mm > 0.6 * (size := log_uniform(rng, 5, 45)):
             organ = _column(rng, at, size, size * rng.uniform(1, 4), tilt=0.7)
             parts.append(Part(organ, log_uniform(rng, 0.3, 2.3)))
 
     kind = str(rng.choice(list(_KINDS), p=list(_KINDS.values())))
     centre = as_point(rng.uniform(-3, 3, 3))
-    made = tumour(rng, kind, centre, diameter, log_normal(rng, 7, 0.55, 3.5, 40), background=1.6)
+    uptake = log_normal(rng, 7, 0.55, 3.5, 40)
+    if rng.random() < np.interp(diameter, [35, 100], [0, 0.55]):
+        kind, made = "mass", _mass(rng, centre, diameter, uptake)
+    else:
+        made = tumour(rng, kind, centre, diameter, uptake, background=1.6)
+
+    hot = [made.shape]
+    if rng.random() < 0.35:  # inflamed tissue or a muscle, right against the tumour
+        at = centre + direction(rng) * diameter * rng.uniform(0.2, 0.6)
+        size = diameter * rng.uniform(0.25, 0.5)
+        hot.append(_column(rng, at, size, size * rng.uniform(1, 3), tilt=0.7))
+        parts.append(Part(hot[-1], rng.uniform(1.2, min(2.5, 0.35 * uptake))))
+    if rng.random() < 0.3:  # the bladder, a kidney or another tumour
+        size, gap_mm = log_uniform(rng, 15, 90), log_uniform(rng, 5, 70)
+        hot.append(beside(rng, made.shape, centre, direction(rng), size, gap_mm))
+        parts.append(Part(hot[-1], log_uniform(rng, 4, 80)))
     phantom = Phantom((*parts, *made.parts), (Target(kind, made.shape),), (field,) * 3)
-    return Scene(phantom, (kind,), (1.0,), body, (made.shape,), haze=rng.uniform(0, 0.25))
+    return Scene(phantom, (1.0,), body, tuple(hot), haze=rng.uniform(0, 0.25))
+
+
+def _mass(rng: np.random.Generator, centre: Point, diameter: float, uptake: float) -> Tumour:
+    """A patchy tumour with cold cores and hot nodules. A large core leaves only a thin rim."""
+    shape = blob(rng, centre, diameter, rng.uniform(0.1, 0.3), rng.uniform(0.02, 0.14))
+    texture, strength = Waves.random(rng, diameter * rng.uniform(0.3, 1.5)), rng.uniform(0.2, 0.6)
+    rim_mm, floor = rng.uniform(4, 10), max(2.5, 0.25 * uptake)
+
+    def inner(reach: float, low: float, high: float) -> Shape:
+        at = centre + direction(rng) * diameter * rng.uniform(0, reach)
+        return blob(rng, as_point(at), diameter * rng.uniform(low, high), 0.2, 0.15)
+
+    cores = [inner(0.3, 0.25, 0.8) for _ in range(rng.integers(3))]
+    cores += [inner(0.2, 1, 1.4)] * (rng.random() < 0.3)
+    nodules = [(inner(0.45, 0.15, 0.5), rng.uniform(1.4, 3)) for _ in range(rng.integers(3))]
+    cold = rng.uniform(0.1, 1.5)
+
+    def level(points: Floats) -> Floats:
+        values = np.maximum(uptake * np.exp(strength * texture(points)), floor)
+        for nodule, ratio in nodules:
+            values += (uptake * ratio - values) * np.clip(0.5 + nodule.depth(points) / 6, 0, 1)
+        if cores:
+            depth = np.minimum(Union(tuple(cores)).depth(points), shape.depth(points) - rim_mm)
+            values += (cold - values) * np.clip(0.5 + depth / 4, 0, 1)
+        return values
+
+    return Tumour(shape, (Part(shape, level),))
 
 
 def _column(

@@ -1,30 +1,46 @@
 """Random scanners and reconstructions: the range of imaging that the network must cope with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from petvol.core import Floats, Grid
+from petvol.core import Floats, Grid, Point
+from petvol.methods.fraction.view import resample
 from petvol.phantom.acquisition import acquire, count_rate
 from petvol.phantom.projector import blur
 from petvol.phantom.reconstruction import reconstruct
 from petvol.phantom.scanners import Scanner
 from petvol.phantom.scene import Phantom
 
-_MOST_PIXELS = 72
+MOST_VOXELS = 72
+"""Along any axis of a simulated image."""
 _BODY_MM = 300
 
 
 @dataclass(frozen=True)
-class Protocol:
-    scanner: Scanner
+class Sampling:
+    """What a projector depends on. Building one is slow, so several scans share it."""
+
     field_mm: float
     """The width of the block that is imaged. The rest of the body only adds counts."""
-    unseen_mm: float
+    voxel_mm: Point
+    views: int
+    subsets: int
+    bin_mm: float
+
+    @property
+    def paint_mm(self) -> float:
+        return max(1.8, self.field_mm / 60)
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    sampling: Sampling
+    scanner: Scanner
+    unseen_mm: Floats
+    """For each view, the body's length beyond the block."""
     noise: float
     """Roughly the background's coefficient of variation."""
-    reconstructed: bool
-    """Otherwise blur and white noise, as in digital test objects."""
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -39,65 +55,98 @@ def log_normal(
     return float(value)
 
 
-def draw_protocol(rng: np.random.Generator, field_mm: float, sharp: bool) -> Protocol:
-    """A `sharp` one models the resolution in full and hardly filters, so that edges overshoot."""
-    finest = field_mm / _MOST_PIXELS
-    if field_mm < 90 and rng.random() < 0.05:
+def draw_sampling(rng: np.random.Generator, field_mm: float) -> Sampling:
+    if field_mm < 90 and rng.random() < 0.035:
         pixel = rng.uniform(1, 1.6)
-        field_mm = min(field_mm, _MOST_PIXELS * pixel)
+        field_mm = min(field_mm, MOST_VOXELS * pixel)
     else:
-        pixel = log_uniform(rng, np.clip(finest, 1.6, 5), 5.6)
-    slice_mm = pixel if rng.random() < 0.35 else rng.uniform(np.clip(finest, 1.5, 4.5), 5)
+        pixel = log_uniform(rng, max(1.6, field_mm / MOST_VOXELS), 5.6)
+    finest = field_mm / MOST_VOXELS
+    slice_mm = pixel if rng.random() < 0.35 else rng.uniform(max(1.5, finest), 5)
+    subsets = int(rng.choice([5, 6, 7, 8, 10]))
+    views = subsets * round(np.clip(field_mm / pixel, 32, 48) * rng.uniform(0.95, 1.2) / subsets)
+    bin_mm = pixel * rng.uniform(0.55 if 3 < pixel < 2 * finest + 3 else 0.9, 1.05)
+    if pixel < 2.6 and rng.random() < 0.4:  # pixels finer than the detectors
+        bin_mm = rng.uniform(pixel, 3.4)
+    return Sampling(field_mm, (slice_mm, pixel, pixel), views, subsets, bin_mm)
 
-    resolution = rng.triangular(2.8, 4.6, 7.2)
-    if sharp:
-        smoothing = 0 if rng.random() < 0.4 else rng.uniform(1.5, 5)
+
+def draw_protocol(rng: np.random.Generator, sampling: Sampling) -> Protocol:
+    slice_mm, pixel, _ = sampling.voxel_mm
+    resolution = rng.triangular(2.8, 4.5, 7.2)
+    modelled = rng.triangular(0.5, 1, 1.2) if rng.random() < 0.5 else 0
+    # Sites that model the resolution filter less.
+    if rng.random() < (0.3 if modelled else 0.15):
+        smoothing = 0.0
     else:
-        smoothing = 0 if rng.random() < 0.22 else rng.triangular(1.5, 5, 9.5)
-    axial_smoothing = rng.choice([smoothing, 0, rng.uniform(2, 7)], p=[0.68, 0.16, 0.16])
+        smoothing = rng.triangular(1.5, 2.5, 8) if modelled else rng.triangular(1.5, 5, 9.5)
+    axial_smoothing = rng.choice([smoothing, 0, rng.uniform(2, 7)], p=[0.72, 0.12, 0.16])
+    # Oblique lines and rebinning share counts between neighbouring slices.
+    axial_smoothing = np.hypot(axial_smoothing, slice_mm * max(0, rng.uniform(-0.8, 1.1)))
+
     # OSEM converges by updates over the activity along a line, so a short line stands in for
     # many updates, and for time of flight.
-    updates = log_normal(rng, 85 if sharp else 58, 0.6, 14, 260)
-    iterations = int(np.clip(np.ceil(updates * field_mm / _BODY_MM / 8), 3, 7))
-    line_mm = max(field_mm, 8 * iterations * _BODY_MM / updates)
+    updates = log_normal(rng, 80 if modelled else 58, 0.6, 14, 260)
+    steps = np.clip(updates * sampling.field_mm / _BODY_MM * 1.2, 20, 36)
+    iterations = int(np.ceil(steps / sampling.subsets))
+    line_mm = max(sampling.field_mm, sampling.subsets * iterations * _BODY_MM / updates)
+    angles = np.linspace(0, 2 * np.pi, sampling.views, endpoint=False) + rng.uniform(0, 2 * np.pi)
+    lines_mm = line_mm * np.exp(rng.uniform(0, 0.3) * np.cos(angles))  # bodies are not round
+    unseen_mm = np.maximum(lines_mm - sampling.field_mm, 0) + 5
 
-    noise = log_normal(rng, 0.125, 0.55, 0.03, 0.45)
-    width, depth = np.hypot(pixel, 0.9 * smoothing), np.hypot(slice_mm, 1.5 * axial_smoothing)
-    if sharp:  # the model smooths the noise
-        width, depth = np.hypot(width, 0.7 * resolution), np.hypot(depth, resolution)
+    width = np.linalg.norm([pixel, 0.9 * smoothing, 0.7 * modelled * resolution])
+    depth = np.linalg.norm([slice_mm, 1.5 * axial_smoothing, modelled * resolution])
+    noise = log_normal(rng, 0.125 * np.sqrt(5.5 / width), 0.55, 0.03, 0.6)
+    sensitivity = 400 * iterations * updates**0.35 / (noise**2 * width**1.7 * depth)
     scanner = Scanner(
         "random",
         "",
-        {"only": (slice_mm, pixel, pixel)},
+        {"only": sampling.voxel_mm},
         resolution_mm=(resolution * log_uniform(rng, 0.8, 1.25), resolution),
-        sensitivity=400 * iterations * updates**0.35 / (noise**2 * width**1.7 * depth),
+        sensitivity=sensitivity * np.exp(0.0096 * unseen_mm.mean()),  # to undo the attenuation
         iterations=iterations,
-        subsets=8,
+        subsets=sampling.subsets,
         filter_mm=(axial_smoothing, smoothing),
-        modelled=_modelled(rng, sharp),
-        views=8 * int(np.clip(np.ceil(field_mm / pixel / 11), 4, 6)),
-        bin_mm=pixel * rng.uniform(0.55 if 3 < pixel < 2 * finest + 3 else 0.9, 1.05),
+        modelled=modelled,
+        modelled_in_image=rng.random() < 0.6,
+        views=sampling.views,
+        bin_mm=sampling.bin_mm,
         scatter=0,
         randoms=0,
     )
-    return Protocol(scanner, field_mm, line_mm - field_mm + 5, noise, rng.random() > 0.05)
-
-
-def _modelled(rng: np.random.Generator, sharp: bool) -> float:
-    if sharp:
-        return rng.uniform(0.85, 1.15)
-    return rng.uniform(0.5, 1.05) if rng.random() < 0.33 else 0
+    return Protocol(sampling, scanner, unseen_mm.astype(np.float32), noise)
 
 
 def image(rng: np.random.Generator, phantom: Phantom, protocol: Protocol) -> tuple[Floats, Grid]:
-    scanner = protocol.scanner
-    voxel_mm = scanner.voxels_mm["only"]
-    if not protocol.reconstructed:
-        grid = phantom.grid(voxel_mm)
+    sampling, scanner = protocol.sampling, protocol.scanner
+    if rng.random() < 0.04:  # blur and white noise, as in digital test objects
+        grid = phantom.grid(sampling.voxel_mm)
         array = blur(phantom.paint(grid)[0], grid, *[rng.uniform(0, 9)] * 2)
         noise = rng.choice([0, protocol.noise]) * rng.standard_normal(grid.shape, np.float32)
         return (array + noise * array ** rng.choice([0, 0.5])).astype(np.float32), grid
-    scanner = replace(scanner, sensitivity=scanner.sensitivity * log_uniform(rng, 0.7, 1.4))
-    paint_mm = max(1.8, protocol.field_mm / 60)
-    rate = count_rate(phantom, scanner, paint_mm=paint_mm, unseen_mm=protocol.unseen_mm)
-    return reconstruct(acquire(rate, [1], rng)[1], scanner, phantom, voxel_mm)
+    rate = count_rate(phantom, scanner, paint_mm=sampling.paint_mm, unseen_mm=protocol.unseen_mm)
+    array, grid = reconstruct(acquire(rate, [1], rng)[1], scanner, phantom, sampling.voxel_mm)
+    if scanner.filter_mm[1] < 4 and rng.random() < 0.12:
+        array = _denoised(rng, array, grid, protocol.noise)
+    return _resampled(rng, array, grid, phantom) if rng.random() < 0.04 else (array, grid)
+
+
+def _denoised(rng: np.random.Generator, array: Floats, grid: Grid, noise: float) -> Floats:
+    """Smooth, except at edges: the look of a penalised reconstruction or a learned filter."""
+    widths = [rng.uniform(4, 9)] * 2
+    mean = blur(array, grid, *widths)
+    variance = np.maximum(blur(array * array, grid, *widths) - mean * mean, 0)
+    kept = variance / (variance + float(noise * rng.uniform(1, 3)) ** 2 * mean + 1e-9)
+    return mean + kept * (array - mean)
+
+
+def _resampled(
+    rng: np.random.Generator, array: Floats, grid: Grid, phantom: Phantom
+) -> tuple[Floats, Grid]:
+    """On cubic voxels, as research pipelines leave it."""
+    finest = max(1, max(phantom.field_mm) / MOST_VOXELS)
+    other = phantom.grid((log_uniform(rng, finest, max(finest, 4)),) * 3)
+    starts = (other.affine - grid.affine)[2::-1, 3]
+    axes = zip(starts, other.spacing_mm, other.shape, strict=True)
+    nodes = [start + step * np.arange(count) for start, step, count in axes]
+    return resample(array, grid.spacing_mm, nodes, other.spacing_mm).clip(0), other

@@ -11,13 +11,11 @@ from petvol.phantom.tumour import TUMOUR_KINDS, Tumour, beside, blob, direction,
 from training.protocols import log_normal, log_uniform
 
 WIDE_FIELD_MM = 250
-_LAYERED = ("two-level", "necrotic")
 
 
 @dataclass(frozen=True)
 class Scene:
     phantom: Phantom
-    kinds: tuple[str, ...]
     backgrounds: tuple[float, ...]
     """The uptake round each target."""
     tissue: Shape
@@ -29,29 +27,25 @@ class Scene:
 
 def draw_size(rng: np.random.Generator) -> tuple[float, float]:
     """A lesion's diameter, and the width of the field to image it in."""
-    if (lot := rng.random()) < 0.8:
-        diameter = log_normal(rng, 21, 0.6, 8, 46)
-    else:
-        diameter = log_uniform(rng, 42, 160)
-    field = _field_mm(diameter)
-    wide = lot < 0.04 or (lot >= 0.8 and rng.random() < 0.15) or field > 210
+    large = rng.random() < 0.045
+    diameter = log_uniform(rng, 42, 160) if large else _small_diameter(rng)
+    field = max(78, 1.75 * diameter + 30)
+    wide = rng.random() < (0.15 if large else 0.02) or field > 210
     return diameter, max(field, WIDE_FIELD_MM + 20) if wide else field
 
 
-def draw_small_size(rng: np.random.Generator, median: float, least: float) -> tuple[float, float]:
-    """The same, for lesions that fit the finest view."""
-    diameter = log_normal(rng, median, 0.45, least, 46)
-    return diameter, _field_mm(diameter)
+def _small_diameter(rng: np.random.Generator) -> float:
+    """Blur hides a small lesion's size, so this law decides it.
+
+    Tiny lesions are thinned out, or every small one is taken for tinier and hotter than it is.
+    """
+    while True:
+        diameter = log_normal(rng, 22, 0.48, 8, 46)
+        if rng.random() < np.interp(diameter, [8, 14], [0.25, 1]):
+            return diameter
 
 
-def _field_mm(diameter: float) -> float:
-    return max(80, 1.75 * diameter + 30)
-
-
-def draw_scene(
-    rng: np.random.Generator, diameter: float, field: float, layered: bool = False
-) -> Scene:
-    """With `layered`, every lesion has a hot part, or a cool core within a thick rim."""
+def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene:
     wide = field >= WIDE_FIELD_MM
     length = field * (rng.uniform(0.22, 1) if wide and rng.random() < 0.5 else 1)
     length = max(length, min(field, 1.2 * diameter))
@@ -75,9 +69,9 @@ def draw_scene(
         touched = [p.uptake for p in anatomy[1:] if _depth(p.shape, at) > -0.7 * size - 3]
         covered = any(_depth(p.shape, at) > 0.7 * size for p in anatomy[1:])
         backgrounds.append(max([*touched, 0 if covered else 1]))
-        kinds.append(str(rng.choice(_LAYERED)) if layered else _kind(rng, size, plain))
+        kinds.append(_kind(rng, size, plain))
         uptake = _contrast(rng, kinds[-1]) * max(backgrounds[-1], 0.3)
-        made.append(_lesion(rng, kinds[-1], at, size, uptake, backgrounds[-1], layered))
+        made.append(_lesion(rng, kinds[-1], at, size, uptake, backgrounds[-1]))
 
     # The first lesion is painted last, so that nothing covers it.
     parts = [part for lesion in made[::-1] for part in lesion.parts]
@@ -89,14 +83,14 @@ def draw_scene(
     )
     warm = [part for part in anatomy[1:] if part.uptake > 1.25]
     hot = tuple(part.shape for part in (*warm, *parts))
-    haze = rng.uniform(0, 0.2) * (rng.random() < (0.15 if plain else 0.6))
-    return Scene(phantom, tuple(kinds), tuple(backgrounds), tissue, hot, haze)
+    haze = rng.uniform(0, 0.2) * (rng.random() < (0.15 if plain else 0.5))
+    return Scene(phantom, tuple(backgrounds), tissue, hot, haze)
 
 
 def _contrast(rng: np.random.Generator, kind: str) -> float:
     if kind == "insert":
-        return log_normal(rng, 5.4, 0.45, 2, 25)
-    return log_uniform(rng, 12, 100) if rng.random() < 0.11 else log_normal(rng, 5.6, 0.55, 2, 25)
+        return log_normal(rng, 5, 0.48, 2, 25)
+    return log_uniform(rng, 12, 100) if rng.random() < 0.11 else log_normal(rng, 5.3, 0.55, 2, 25)
 
 
 def _kind(rng: np.random.Generator, diameter: float, plain: bool) -> str:
@@ -105,8 +99,8 @@ def _kind(rng: np.random.Generator, diameter: float, plain: bool) -> str:
         "smooth": 1,
         "irregular": np.interp(diameter, [8, 20], [0.4, 1]),
         "uneven": 0.3 + 0.7 * structured,
-        "two-level": 0.8 * structured,
-        "necrotic": 0.8 * structured,
+        "two-level": structured,
+        "necrotic": structured,
         "beside-organ": 0.6,
         "touching": 0.3,
         "insert": 4.5 * plain * (diameter < 60),
@@ -121,11 +115,10 @@ def _lesion(
     diameter: float,
     uptake: float,
     background: float,
-    thick_rim: bool,
 ) -> Tumour:
     centre = as_point(at)
     if kind in TUMOUR_KINDS:
-        core = 0.65 if thick_rim else 1
+        core = rng.choice([0.65, 1])
         return tumour(rng, kind, centre, diameter, uptake, background, largest_core=core)
     if kind == "insert":  # a fillable ellipsoid, most often in a cold wall
         shape = blob(rng, centre, diameter, max(0, rng.normal(-0.05, 0.12)), 0)
@@ -151,7 +144,11 @@ def _anatomy(
             half[2] = rng.uniform(90, 130)
         offset = direction(rng) * np.maximum(half - 0.55 * diameter, 0) * rng.uniform(0.3, 1.1)
         offset[2] = np.clip(offset[2], -40, 40)
-    body = Cylinder(as_point(centre + offset), as_point(half))
+    body: Shape = Cylinder(as_point(centre + offset), as_point(half))
+    if half[0] < 2000 and rng.random() < 0.15:  # a head, a stump or a flask
+        size = max(log_uniform(rng, 70, 220), 2.5 * diameter)
+        at = centre + direction(rng) * (size - diameter) * rng.uniform(0, 0.4)
+        body = blob(rng, as_point(at), size, rng.uniform(0, 0.12), 0)
 
     strength = 0 if plain else rng.uniform(0, 0.4)
     texture = Waves.random(rng, log_uniform(rng, 25, 160), 8)
@@ -167,9 +164,13 @@ def _anatomy(
         parts.append(Part(Cylinder(as_point(at), (radius, radius, 500)), rng.uniform(0, 0.2)))
     if plain:
         return body, parts
+    if diameter < 70 and rng.random() < 0.1:  # the lesion lies in a lung
+        size = rng.uniform(150, 260)
+        at = centre + direction(rng) * (size / 2 - diameter) * rng.uniform(0.4, 1.1)
+        parts.append(Part(blob(rng, as_point(at), size, 0.1, 0.05), log_uniform(rng, 0.02, 0.4)))
     for _ in range(rng.poisson(2 if field > 150 else 0.7)):  # lung, fat, liver, blood pool
         size = max(log_uniform(rng, 50, 220), min(3.5 * diameter, 220))
-        cold = rng.random() < 0.5
+        cold = rng.random() < 0.55
         reach = rng.uniform(0 if cold or size > 3.4 * diameter else 0.5, 0.6) * size
         at = centre + direction(rng) * (reach + rng.uniform(0, 0.4) * field)
         uptake = log_uniform(rng, 0.02, 0.7) if cold else rng.uniform(1.2, 3)

@@ -9,8 +9,6 @@ import pytest
 
 import petvol
 from petvol import Box, Grid, Image, Mask, RefusedError, io, phantom
-from petvol.methods.fraction.view import Frame, View
-from petvol.methods.fraction.visible import held_to_uptake
 from petvol.phantom.scene import Part, Phantom, Target
 from petvol.phantom.shapes import Cylinder, Grown, Sphere
 from petvol.phantom.tumour import blob
@@ -160,15 +158,3 @@ def test_the_whole_body_tumour_keeps_its_own_maximum(data):
 def test_normal_tissue_of_a_real_body_is_refused(data, at):
     with pytest.raises(RefusedError):
         petvol.delineate(petvol.read(data / "whole-body" / "image"), at)
-
-
-def test_a_cold_stretch_is_trimmed_unless_it_is_enclosed():
-    z, y, x = np.indices((32, 32, 32)) - 15.5
-    radius = np.sqrt(z**2 + y**2 + x**2)
-    ball, horn = radius < 8, (np.hypot(z, y) < 3) & (x > 0) & (x < 14)
-    uptake = np.where(ball & (radius > 4), 6, 1).astype(np.float32)
-    middle = np.full(3, 15.5 * 5)
-    view = View.of(uptake, np.full(3, 5.0), Frame.cubic(middle, 5), middle)
-    held = held_to_uptake(np.where(ball | horn, 6, -6).astype(np.float32), view) > 0
-    assert held[ball].all()
-    assert not held[x > 10].any()

@@ -12,9 +12,9 @@ _MOST_SPREAD = 1.1
 
 def estimate(look: Look, shares: Image) -> Estimate:
     volume_ml = float(shares.array.sum(dtype=np.float64)) * shares.grid.voxel_ml
-    factor = float(np.exp(look.answer.spread))
+    low_ml, high_ml = (volume_ml * np.exp([-look.answer.below, look.answer.above])).tolist()
     mean = float(np.average(look.view.uptake, weights=look.weights.astype(np.float64)))
-    return Estimate(volume_ml, volume_ml / factor, volume_ml * factor, mean * look.answer.recovery)
+    return Estimate(volume_ml, low_ml, high_ml, mean * look.answer.recovery)
 
 
 def why_no_estimate(image: Image, look: Look, mask: Mask, whole: Mask) -> str | None:
@@ -44,6 +44,6 @@ def why_no_estimate(image: Image, look: Look, mask: Mask, whole: Mask) -> str | 
     inside = image.array[mask.window][mask.block]
     if len(inside) > 20 and (inside == inside.max()).mean() > 0.2:
         return "the lesion's values are flat or clipped, unlike those of a reconstructed scan"
-    if look.answer.spread > _MOST_SPREAD:
+    if max(look.answer.below, look.answer.above) > _MOST_SPREAD:
         return "the lesion is too faint or blurred for its volume to be bounded"
     return None

@@ -1,6 +1,6 @@
 """From a click to a settled outline: look widely, close in, then forget the click."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,6 @@ from petvol.core import Bools, Doubles, Floats
 from petvol.measurement.morphology import label, spread
 from petvol.methods.fraction.network import Answer, Network
 from petvol.methods.fraction.view import FINEST_MM, WIDE_MM, Frame, View, extent
-from petvol.methods.fraction.visible import held_to_uptake
 
 _MOST_LOOKS = 5
 _EDGE_MM = 6.0
@@ -55,6 +54,9 @@ class Look:
         nearest = frame.nodes[range(3), self._nearest(self.piece, click)]
         return bool(np.linalg.norm(nearest - click) <= _EDGE_MM + frame.spacing.max())
 
+    def holds(self, position: Doubles) -> bool:
+        return bool(self.piece[self._nearest(np.ones_like(self.piece), position)])
+
     def finds(self, click: Doubles) -> bool:
         return self.answer.present > 0 and self.reaches(click)
 
@@ -97,22 +99,31 @@ class Observer:
     array: Floats
     voxel_mm: Doubles
 
-    def find(self, click: Doubles, *, insist: bool = False, widely: bool = True) -> Look | None:
+    def find(self, click: Doubles, *, insist: bool = False) -> Look | None:
         """The last look at the lesion, or None on background.
 
-        With `insist`, the most likely lesion, however unlikely it is. Unless `widely`, it starts
-        from a close look alone.
+        With `insist`, the most likely lesion, however unlikely it is.
         """
         starts = [Frame.cubic(click, FINEST_MM)]
-        wide = self._look(Frame.cubic(click, WIDE_MM), click) if widely else None
-        if wide and wide.answer.present > _HOPELESS and wide.reaches(click):
+        wide = self._look(Frame.cubic(click, WIDE_MM), click)
+        if wide.answer.present > _HOPELESS and wide.reaches(click):
             starts.insert(0 if wide.finds(click) else 1, wide.next_frame)
         for start in starts:
             if (look := self._close_in(start, click)).finds(click):
                 break
         if not (look.finds(click) or (insist and look.reaches(click))):
             return None
-        # From here the lesion itself places frame and marker, so that all clicks end alike.
+        return self._settle(look, click)
+
+    def refine(self, rough: Doubles) -> Look | None:
+        """The last look at the lesion that is roughly these positions (n x 3), if there is one."""
+        centre, half = rough.mean(axis=0), np.sqrt(5 * rough.var(axis=0))
+        middle = rough[np.linalg.norm(rough - centre, axis=1).argmin()]
+        look = self._look(Frame.around(centre, half), middle)
+        return self._settle(look, look.heart) if look.finds(middle) else None
+
+    def _settle(self, look: Look, click: Doubles) -> Look:
+        """From here the lesion itself places frame and marker, so that all clicks end alike."""
         for _ in range(_MOST_LOOKS):
             again = self._look(look.next_frame, look.heart)
             if not again.reaches(click):
@@ -133,5 +144,4 @@ class Observer:
 
     def _look(self, frame: Frame, marker: Doubles, *, both_ways: bool = False) -> Look:
         view = View.of(self.array, self.voxel_mm, frame, marker)
-        answer = self.network.answer(view, both_ways=both_ways)
-        return Look(view, marker, replace(answer, logits=held_to_uptake(answer.logits, view)))
+        return Look(view, marker, self.network.answer(view, both_ways=both_ways))

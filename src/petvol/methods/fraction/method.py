@@ -15,7 +15,7 @@ from petvol.methods.target import Target
 
 _SAMPLES_PER_NODE = 2.5
 _FRINGE_MM = 4.0
-_SURE = 8.0  # log odds
+_SURE, _DOUBTFUL = 8.0, 6.0  # log odds
 
 
 def fraction(target: Target, settings: Settings, network: Network | None = None) -> Lesion:
@@ -26,7 +26,7 @@ def fraction(target: Target, settings: Settings, network: Network | None = None)
     image, grid, confined = target.image, target.image.grid, target.within is not None
     if min(grid.shape) == 1:
         raise RefusedError("fraction needs a volume, and this is one slice. Use flab or t42.")
-    order = _axial_first(grid)
+    order = grid.patient_order
     observer = Observer(
         network or Network.shipped(), image.array.transpose(order), grid.spacing_mm[order]
     )
@@ -37,10 +37,7 @@ def fraction(target: Target, settings: Settings, network: Network | None = None)
     if look is None:
         raise target.on_background()
     if not confined and look.answer.present < _SURE:
-        # An organ or a limb can pass for a tumour, or for its cooler part: ask a second opinion.
-        rough = fill_holes(target.require_lesion().extent)
-        if look.volume_ml > PART_RATIO * rough.volume_ml:
-            look = observer.find(click, widely=False) or look
+        look = _second_opinion(target, observer, look, click)
 
     window, shares = _shares(look, grid, order)
     whole = fill_holes(Mask.from_array(shares >= 0.5, grid, window))
@@ -63,11 +60,20 @@ def fraction(target: Target, settings: Settings, network: Network | None = None)
     return Lesion(mask, fraction=shown, estimate=estimate(look, shown))
 
 
-def _axial_first(grid: Grid) -> list[int]:
-    """The array's axes in the order nearest to the patient's z, y and x."""
-    directions = np.abs(grid.affine[:3, :3] / grid.spacing_mm)
-    axial = int(directions[2].argmax())
-    return [axial, *sorted({0, 1, 2} - {axial}, key=lambda axis: -directions[1, axis])]
+def _second_opinion(target: Target, observer: Observer, look: Look, click: Doubles) -> Look:
+    """The classical search must find a lesion too, and a doubtful look starts again from that.
+
+    Such a look may show a speck in an uneven mass, or take in the limb round the lesion. And as
+    the search ends alike from every click, so does the new look.
+    """
+    rough, grid = fill_holes(target.require_lesion().extent), target.image.grid
+    swollen = look.volume_ml > PART_RATIO * rough.volume_ml
+    if look.answer.present >= _DOUBTFUL and not swollen:
+        return look
+    again = observer.refine((grid.to_index(rough.points) * grid.spacing_mm)[:, grid.patient_order])
+    if again is None or not again.finds(click):
+        return look
+    return again if swollen or again.holds(look.heart) else look
 
 
 def _shares(look: Look, grid: Grid, order: list[int]) -> tuple[Window, Floats]:

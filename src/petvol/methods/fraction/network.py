@@ -20,8 +20,9 @@ class Answer:
     """For each node, the log odds that it is in the marked lesion, if there is one."""
     present: float
     """The log odds that there is one."""
-    spread: float
-    """The volume's 90% interval reaches this far each way, in natural logarithms."""
+    below: float
+    above: float
+    """How far the volume's 90% interval reaches each way, in natural logarithms."""
     recovery: float
     """The true mean uptake over the image's mean in the lesion."""
 
@@ -45,17 +46,22 @@ class Network:
         The view is first turned so that its brighter side always faces the same way, so a
         mirrored image gets the mirrored answer.
         """
-        brightness = view.channels[1] - view.channels[2]
+        level = np.sqrt(np.maximum(view.uptake, 0)) * view.valid
+        brightness = level - level.mean()
         profiles = (brightness.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
         lean = np.array([profile @ STEPS**5 > 0 for profile in profiles])
         logits, verdicts = [], []
         for flipped in (lean, ~lean)[: 1 + both_ways]:
-            axes = tuple(int(axis) - 3 for axis in np.flatnonzero(flipped))
-            channels = np.ascontiguousarray(np.flip(view.channels, axes))
-            inputs = {"channels": channels[None], "geometry": view.geometry[None]}
-            nodes, verdict = self._session.run(None, inputs)
+            axes = tuple(np.flatnonzero(flipped).tolist())
+            inputs = {
+                "uptake": np.ascontiguousarray(np.flip(view.uptake, axes)),
+                "rulers": np.where(flipped[:, None, None], view.rulers[..., ::-1], view.rulers),
+                "sizes": view.sizes,
+            }
+            nodes, verdict = self._session.run(None, {k: v[None] for k, v in inputs.items()})
             logits.append(np.flip(nodes[0], axes))
             verdicts.append(verdict[0])
-        present, log_spread, log_recovery = np.mean(verdicts, axis=0).tolist()
-        spread = self._interval * float(np.exp(log_spread))
-        return Answer(np.mean(logits, axis=0), present, spread, float(np.exp(log_recovery)))
+        present, *logarithms = np.mean(verdicts, axis=0).tolist()
+        below, above, recovery = np.exp(logarithms).tolist()
+        reach = self._interval * below, self._interval * above
+        return Answer(np.mean(logits, axis=0), present, *reach, recovery)

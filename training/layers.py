@@ -1,0 +1,86 @@
+"""Building blocks on (batch, z, y, x, channel), the layout that trains fastest."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import conv2d, hardswish, pad, scaled_dot_product_attention
+
+EVERYWHERE = (slice(None), None, None, None)
+
+
+class Conv(nn.Conv3d):
+    def forward(self, features: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(features.movedim(4, 1)).movedim(1, 4).contiguous()
+        # ONNX Runtime is far faster in 2D: the slices are the batch, their neighbours channels.
+        kernel, stride, margin = self.kernel_size[0], self.stride[0], self.padding[0]
+        slices = pad(features.flatten(0, 1).permute(0, 3, 1, 2), (0,) * 6 + (margin, margin))
+        stack = [slices[i : (i + 1 - kernel) or None : stride] for i in range(kernel)]
+        weight = self.weight.transpose(1, 2).flatten(1, 2)
+        result = conv2d(torch.cat(stack, 1), weight, self.bias, stride, margin)
+        return result.permute(0, 2, 3, 1)[None]
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int, layers: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Conv(width, width, 3, padding=1) for _ in range(layers))
+
+    def forward(self, features: Tensor) -> Tensor:
+        change = features
+        for layer in self.layers:
+            change = layer(hardswish(change))
+        return features + change
+
+
+class Attention(nn.Module):
+    """A transformer block on (batch, cell, channel): every cell hears from every other."""
+
+    def __init__(self, width: int, heads: int = 4) -> None:
+        super().__init__()
+        self.heads = heads
+        self.ask = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.hear = nn.Linear(width, width)
+        self.think = nn.Sequential(nn.LayerNorm(width), perceptron(width, 3 * width, width))
+
+    def forward(self, cells: Tensor) -> Tensor:
+        _, count, width = cells.shape
+        parts = self.ask(cells).reshape(-1, count, 3, self.heads, width // self.heads)
+        heard = scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4).unbind(0))
+        cells = cells + self.hear(heard.transpose(1, 2).flatten(2))
+        return cells + self.think(cells)
+
+
+class Upsample(nn.Module):
+    """Splits each cell into eight."""
+
+    def __init__(self, inputs: int, width: int, kernel: int = 1) -> None:
+        super().__init__()
+        self.eighths = Conv(inputs, 8 * width, kernel, padding=kernel - 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        eighths = self.eighths(hardswish(features))
+        cells, width = eighths.shape[1], eighths.shape[4] // 8
+        split = eighths.reshape(-1, cells, cells, cells, 2, 2, 2 * width)
+        return split.permute(0, 1, 4, 2, 5, 3, 6).reshape(-1, *[2 * cells] * 3, width)
+
+
+class Modulate(nn.Module):
+    """Scales and shifts each channel by what is known of the whole view."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.gain, self.shift = nn.Linear(inputs, width), nn.Linear(inputs, width)
+        nn.init.zeros_(self.gain.weight)
+        nn.init.ones_(self.gain.bias)
+
+    def forward(self, features: Tensor, summary: Tensor) -> Tensor:
+        return features * self.gain(summary)[EVERYWHERE] + self.shift(summary)[EVERYWHERE]
+
+
+def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
+
+
+def outer(rows: Tensor) -> Tensor:
+    """The volumes that are the products of a row along each axis (batch, 3, node)."""
+    return rows[:, 0, :, None, None] * rows[:, 1, None, :, None] * rows[:, 2, None, None, :]

@@ -1,0 +1,45 @@
+"""The optimiser of the hidden layers."""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.93
+_DECAY = 0.1
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, with each layer's update made orthogonal: far fewer steps than Adam needs.
+
+    PyTorch's own takes no convolutions.
+    """
+
+    def __init__(self, parameters: list[Tensor]) -> None:
+        alike = defaultdict(list)
+        for weight in parameters:
+            alike[weight.shape].append(weight)
+        super().__init__([{"params": weights} for weights in alike.values()], {"lr": 0.0})
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            weights, rate = group["params"], group["lr"]
+            slope = torch.stack([weight.grad for weight in weights]).flatten(2)
+            momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(slope))
+            update = _orthogonal(slope.lerp(momentum.lerp_(slope, 1 - _MOMENTUM), _MOMENTUM))
+            update = update.float() * (0.2 * rate * max(update.shape[1:]) ** 0.5)
+            kept = 1 - rate * _DECAY
+            for weight, change in zip(weights, update, strict=True):
+                weight.mul_(kept).sub_(change.reshape(weight.shape))
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """Newton-Schulz steps, which drive every singular value towards 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
+    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)).bfloat16()
+    for _ in range(5):
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
