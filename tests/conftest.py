@@ -1,8 +1,10 @@
 """Fixtures for what may be absent: the public data sets and other programs."""
 
+import csv
 import os
 import shutil
 import sysconfig
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,22 @@ def data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def graded_cases(data):
+    """Yields a public set's lesions from 13 mm up: the image, a click, the truth and its mL."""
+    import petvol
+
+    def cases(name):
+        folder, read = data / name, lru_cache(2)(petvol.read)
+        for case in csv.DictReader((folder / "cases.csv").read_text("utf-8").splitlines()):
+            if case["headline"] == "1":
+                image, labels = read(folder / case["image"]), read(folder / case["truth"])
+                truth = petvol.Mask.from_array(labels.array == int(case["label"]), labels.grid)
+                yield image, [float(case[axis]) for axis in "xyz"], truth, float(case["true_ml"])
+
+    return cases
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,5 @@
 """The methods on real scans, and on simulated ones that petvol did not make."""
 
-import csv
-from functools import lru_cache
-
 import numpy as np
 import pytest
 
@@ -22,15 +19,11 @@ def test_the_tumour_is_measured_and_not_the_bladder(data):
 
 
 @pytest.mark.parametrize(("name", "most"), [("nema-real", 8.7), ("nema-stir", 20), ("lesions", 14)])
-def test_flab_error(data, name, most):
-    folder, read, errors = data / name, lru_cache(2)(petvol.read), []
-    with (folder / "cases.csv").open(encoding="utf-8") as file:
-        cases = [case for case in csv.DictReader(file) if case["headline"] == "1"]
-    for case in cases:
-        image, labels = read(folder / case["image"]), read(folder / case["truth"])
-        true = petvol.Mask.from_array(labels.array == int(case["label"]), labels.grid)
-        mask = petvol.delineate(image, [float(case[axis]) for axis in "xyz"], "flab").mask
-        errors.append(count_overlap(mask, true).ce_percent)
+def test_flab_error(graded_cases, name, most):
+    errors = [
+        count_overlap(petvol.delineate(image, at, "flab").mask, truth).ce_percent
+        for image, at, truth, _ in graded_cases(name)
+    ]
     assert np.mean(errors) <= most
 
 
