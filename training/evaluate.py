@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -12,8 +11,8 @@ from petvol.methods.fraction import fraction
 from petvol.methods.fraction.network import Network
 from petvol.methods.fraction.view import resample
 from petvol.methods.target import Target
+from petvol.parallel import Failure, Runner
 from training.examples import Example, shard
-from training.shards import workers
 
 _CHUNK = 60
 
@@ -65,19 +64,26 @@ def refuses_background(network: Network, example: Example) -> bool:
 
 
 def fresh(seeds: range) -> list[Example]:
-    with workers() as executor:
-        return [example for examples in executor.map(shard, seeds) for example in examples]
+    return _joined(Runner().map(shard, seeds, "Simulating"))
 
 
 def each(judge: Callable, model: bytes, examples: list[Example]) -> list:
     """`judge(network, example)` for every example, on all cores."""
+
+    def judged(chunk: list[Example]) -> list:
+        network = Network(model)
+        return [judge(network, example) for example in chunk]
+
     chunks = [examples[start : start + _CHUNK] for start in range(0, len(examples), _CHUNK)]
-    with workers() as executor:
-        return [x for xs in executor.map(partial(_judged, judge, model), chunks) for x in xs]
+    return _joined(Runner().map(judged, chunks, "Grading"))
 
 
-def _judged(judge: Callable, model: bytes, examples: list[Example]) -> list:
-    return list(map(partial(judge, Network(model)), examples))
+def _joined(outcomes: list[list | Failure]) -> list:
+    """No figure may rest on a part of the scans, so a failure ends the run."""
+    for outcome in outcomes:
+        if isinstance(outcome, Failure):
+            raise RuntimeError(outcome.trace or outcome.reason)
+    return [item for outcome in outcomes for item in outcome]
 
 
 def table(grades: list[Grade]) -> str:

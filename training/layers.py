@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, hardswish, pad, scaled_dot_product_attention
 
+SPACE = (1, 2, 3)
 EVERYWHERE = (slice(None), None, None, None)
 
 

@@ -8,6 +8,7 @@ from torch.nn.utils.parametrize import register_parametrization
 from petvol.methods.fraction.view import SIZE
 from training.layers import (
     EVERYWHERE,
+    SPACE,
     Attention,
     Conv,
     Modulate,
@@ -18,7 +19,6 @@ from training.layers import (
 )
 
 _FINE, _MIDDLE, _COARSE, _SUMMARY, _TEXTURES = 32, 64, 128, 128, 16
-_SPACE = (1, 2, 3)
 
 
 class _ZeroMean(nn.Module):
@@ -75,7 +75,7 @@ class Network(nn.Module):
             context = self.context(torch.cat([imaging, _pool(middle)], 1))
             cells = coarse.flatten(1, 3) + self.places + context[:, None]
             coarse = self.reason(cells).reshape(coarse.shape)
-            summary = self.summarise(torch.cat([_pool(coarse), coarse.amax(_SPACE), imaging], 1))
+            summary = self.summarise(torch.cat([_pool(coarse), coarse.amax(SPACE), imaging], 1))
 
             middle = self.modulate[0](middle + self.from_coarse(coarse), summary)
             middle = self.decode_middle(middle)
@@ -85,8 +85,8 @@ class Network(nn.Module):
 
         logits = 4 * nodes.flatten(3)[:, 1:-1, 1:-1, 1:-1].float() - 4 + self.offset
         chance = logits.detach().sigmoid()
-        size = (chance * valid).sum(_SPACE) + 1
-        doubt = ((chance * (1 - chance) * valid).sum(_SPACE) + 1) / size
+        size = (chance * valid).sum(SPACE) + 1
+        doubt = ((chance * (1 - chance) * valid).sum(SPACE) + 1) / size
         shape = torch.stack([size.log() - 6, 2 * doubt.log() + 4], 1)
         return logits, self.judge(torch.cat([*(p.float() for p in pooled), shape], 1))
 
@@ -94,20 +94,20 @@ class Network(nn.Module):
         """The noise's typical power in each of some filters, which betrays the reconstruction."""
         power = (self.texture(log_uptake[..., None]).square() + 1e-6).log()
         whole = (valid[:, :-3:2, :-3:2, :-3:2] * valid[:, 3::2, 3::2, 3::2])[..., None]
-        return ((power + 7) * whole).sum(_SPACE) / (whole.sum(_SPACE) + 1) / 2
+        return ((power + 7) * whole).sum(SPACE) / (whole.sum(SPACE) + 1) / 2
 
 
 def _channels(uptake: Tensor, rulers: Tensor) -> tuple[list[Tensor], Tensor]:
     """Uptake on a linear and a logarithmic scale, the image's outside and the marker; `valid`."""
     valid, marker = outer(rulers[:, :, 0]), outer(rulers[:, :, 2])
     near = outer(rulers[:, :, 0] * rulers[:, :, 1])
-    level = uptake.clamp(min=0) / uptake.amax(_SPACE, keepdim=True).clamp(min=1e-30)
+    level = uptake.clamp(min=0) / uptake.amax(SPACE, keepdim=True).clamp(min=1e-30)
     # A power mean: set by the lesion, whether it fills the neighbourhood or not.
-    cubes = (near * level * level * level).sum(_SPACE) / (near.sum(_SPACE) + 1e-12)
+    cubes = (near * level * level * level).sum(SPACE) / (near.sum(SPACE) + 1e-12)
     level = level / cubes.clamp(min=1e-12).pow(1 / 3)[EVERYWHERE]
     scales = (4 * (level / 4).tanh() - 0.5, (level + 0.05).log() + 0.7)
     return [*(scale * valid for scale in scales), 1 - valid, 3 * marker], valid
 
 
 def _pool(features: Tensor) -> Tensor:
-    return hardswish(features).mean(_SPACE)
+    return hardswish(features).mean(SPACE)

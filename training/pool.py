@@ -36,6 +36,7 @@ class Pool:
         """Random lesions, three from each of some shards."""
         shards = [self._shards[i][1] for i in rng.integers(len(self._shards), size=count // 3)]
         picks = [lesions[rng.integers(len(lesions), size=3)] for lesions in shards]
+        # np.concatenate is slow on records.
         return np.frombuffer(b"".join(pick.tobytes() for pick in picks), LESION)
 
     def resample(self, layout: Tensor, index: Tensor, width: Tensor, side: int) -> Tensor:

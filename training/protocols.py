@@ -6,7 +6,7 @@ import numpy as np
 
 from petvol.core import Floats, Grid, Point
 from petvol.methods.fraction.view import resample
-from petvol.phantom.acquisition import acquire, count_rate
+from petvol.phantom.acquisition import WATER_PER_MM, acquire, count_rate
 from petvol.phantom.projector import blur
 from petvol.phantom.reconstruction import reconstruct
 from petvol.phantom.scanners import Scanner
@@ -103,7 +103,7 @@ def draw_protocol(rng: np.random.Generator, sampling: Sampling) -> Protocol:
         "",
         {"only": sampling.voxel_mm},
         resolution_mm=(resolution * log_uniform(rng, 0.8, 1.25), resolution),
-        sensitivity=sensitivity * np.exp(0.0096 * unseen_mm.mean()),  # to undo the attenuation
+        sensitivity=sensitivity * np.exp(WATER_PER_MM * unseen_mm.mean()),  # undoes attenuation
         iterations=iterations,
         subsets=sampling.subsets,
         filter_mm=(axial_smoothing, smoothing),

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from petvol.methods.fraction.view import FINEST_MM, WIDE_MM, Frame, rulers, sizes
 from training.examples import LATTICE
+from training.layers import EVERYWHERE
 from training.pool import Pool
 from training.protocols import MOST_VOXELS
 
@@ -28,7 +29,8 @@ def plan(rng: np.random.Generator, lesions: np.ndarray) -> dict[str, Tensor]:
     odds = _ODDS[lesions["wide"].astype(int) + ~lesions["main"]]
     look = (rng.random((len(lesions), 1)) > odds.cumsum(axis=1)[:, :-1]).sum(axis=1)
     look[(look >= _BACKGROUND) & ~lesions["has_background"]] = _WIDE
-    count, twinned = len(look) * 4 // 3, np.arange(len(look) * 4 // 3) % len(look)
+    count = len(look) * 4 // 3
+    twinned = np.arange(count) % len(look)
     lesions, look = lesions[twinned], look[twinned]
     image = lesions["image"]
     frame, marker = _place(rng, lesions, look)
@@ -68,8 +70,8 @@ def batch(pool: Pool, looks: dict[str, Tensor]) -> dict[str, Tensor]:
         pool.resample(*(looks[f"{name} {part}"] for part in ("layout", "index", "width")), side)
         for name, side in (("image", MOST_VOXELS), ("depth", LATTICE))
     )
-    truth = (0.5 + depth / looks["ramp"][:, None, None, None]).clamp(0, 1)
-    result = looks | {"uptake": uptake / looks["mean"][:, None, None, None], "truth": truth}
+    truth = (0.5 + depth / looks["ramp"][EVERYWHERE]).clamp(0, 1)
+    result = looks | {"uptake": uptake / looks["mean"][EVERYWHERE], "truth": truth}
     for name in ("uptake", "truth"):
         kept, swapped = result[name].chunk(2)
         result[name] = torch.cat([kept, swapped.mT])

@@ -36,18 +36,13 @@ Packed = tuple[np.ndarray, np.ndarray]
 """The values of a shard's volumes, end to end, and a `LESION` for each of its labels."""
 
 
-def workers(count: int | None = None) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(count, get_context("spawn"), initializer=_use_one_thread)
-
-
-def _use_one_thread() -> None:
-    threadpool_limits(1)
-
-
 def simulated(seeds: Iterable[int]) -> Iterator[Packed]:
-    """Each seed's shard, in order. Workers run a few shards ahead, and leave a core to train on."""
+    """Each seed's shard, in order. Workers run a few shards ahead, and leave a core to train on.
+
+    petvol's `Runner` will not do: it keeps no order, and its workers idle while a step runs.
+    """
     count = max(1, os.cpu_count() - 1)
-    with workers(count) as executor:
+    with ProcessPoolExecutor(count, get_context("spawn")) as executor:
         pending = deque()
         for seed in seeds:
             pending.append(executor.submit(_packed_shard, seed))
@@ -58,7 +53,8 @@ def simulated(seeds: Iterable[int]) -> Iterator[Packed]:
 
 
 def _packed_shard(seed: int) -> Packed:
-    return pack(shard(seed))
+    with threadpool_limits(1):
+        return pack(shard(seed))
 
 
 def pack(examples: list[Example]) -> Packed:

@@ -11,7 +11,7 @@ from petvol.phantom.projector import Projector, as_columns, blur
 from petvol.phantom.scanners import Scanner
 from petvol.phantom.scene import Phantom, centred_grid
 
-_WATER_PER_MM = 0.0096
+WATER_PER_MM = 0.0096
 _SCATTER_FWHM_MM = 150.0
 _END_PLANE_EFFICIENCY = 0.3
 
@@ -63,7 +63,7 @@ def count_rate(
             water_mm = projector.forward(density, subset).sum(axis=1, keepdims=True)
         else:
             water_mm = unseen_mm[subset :: scanner.subsets].reshape(-1, 1, 1, 1)
-        efficiency = efficiency * np.exp(-_WATER_PER_MM * water_mm)
+        efficiency = efficiency * np.exp(-WATER_PER_MM * water_mm)
         trues = efficiency * projector.forward(uptake, subset)
         additive = scanner.scatter * (spread @ trues) + scanner.randoms * trues.mean()
         if unseen_mm is not None:
