@@ -30,13 +30,45 @@ def random_case(seed):
     return Image(rng.random(grid.shape), grid), Mask.from_array(inside, grid)
 
 
+def sampled_peak(image, centre):
+    """The mean of the voxels under a million random points of a 1 mL sphere."""
+    points = np.random.default_rng(0).uniform(-6.2035, 6.2035, (2_000_000, 3))
+    points = points[np.linalg.norm(points, axis=1) <= 6.2035]
+    index = np.rint(image.grid.to_index(points + centre)).astype(int)
+    index = index[((index >= 0) & (index < image.grid.shape)).all(axis=1)]
+    return image.array[tuple(index.T)].mean(dtype=float)
+
+
+@pytest.mark.parametrize("spacing", [1, 2, 3, 4, 5, 6.2, (3.27, 4.69, 4.69), (5, 2.73, 2.73)])
+def test_the_peaks_sphere_holds_one_millilitre_on_any_grid(spacing):
+    """A voxel wholly inside the sphere adds its share of 1 mL."""
+    array = np.zeros((15, 15, 15))
+    array[7, 7, 7] = 100
+    image = Image(array, Grid.axial(array.shape, spacing))
+    peak = measure(image, Mask.from_array(array > 0, image.grid)).peak
+    assert peak == pytest.approx(100 * image.grid.voxel_ml, rel=0.003)
+
+
+@pytest.mark.parametrize("shear", [0, 0.3])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_peak_equals_that_of_random_points_in_the_sphere(seed, shear):
+    image, _ = random_case(seed)
+    affine = image.grid.affine.copy()
+    affine[:3, 0] += shear * affine[:3, 1]
+    image = Image(image.array**4, Grid(image.grid.shape, affine))
+    mask = Mask.from_array(image.array >= np.sort(image.array, axis=None)[-2], image.grid)
+    sampled = max(sampled_peak(image, centre) for centre in mask.points)
+    assert measure(image, mask).peak == pytest.approx(sampled, rel=0.005)
+
+
 def test_ibsi_digital_phantom(data):
     folder = data / "ibsi-digital-phantom" / "nifti"
     image = petvol.read(next(folder.glob("image/*")))
     (mask,) = petvol.read_masks(next(folder.glob("mask/*")), image).values()
     figures = measure(image, mask)
     assert figures.volume_ml == pytest.approx(0.592)
-    assert [figures.mean, figures.local_peak, figures.peak] == pytest.approx([2.15, 2.6, 3.1], 2e-3)
+    published = pytest.approx([2.15, 2.6, 3.1], 2e-3)
+    assert [figures.mean, figures.local_peak, figures.ibsi_peak] == published
     assert figures.sd**2 == pytest.approx(3.05, abs=0.005)
     assert figures.diameter_mm == pytest.approx(13.1, abs=0.05)
 
@@ -50,7 +82,7 @@ def test_figures_equal_a_plain_calculation(seed):
     peaks = spheres @ image.array.ravel().astype(float) / spheres.sum(axis=1)
     halves = np.vstack([image.grid.affine[:3, :3].T / 2, -image.grid.affine[:3, :3].T / 2])
     faces = (mask.points[:, None] + halves).reshape(-1, 3)
-    assert figures.peak == pytest.approx(peaks.max())
+    assert figures.ibsi_peak == pytest.approx(peaks.max())
     assert figures.local_peak == pytest.approx(peaks[values.argmax()])
     assert figures.diameter_mm == pytest.approx(pdist(faces).max())
     assert figures.centroid == pytest.approx(mask.points.mean(axis=0))
@@ -79,7 +111,8 @@ def test_one_voxel_in_a_corner_has_a_peak():
     array[0, 0, 0] = 8
     image = Image(array, Grid.axial(array.shape, 5))
     figures = measure(image, Mask.from_array(array > 1, image.grid))
-    assert (figures.peak, figures.sd, figures.diameter_mm) == ((8 + 3) / 4, 0, 5)
+    assert (figures.ibsi_peak, figures.sd, figures.diameter_mm) == ((8 + 3) / 4, 0, 5)
+    assert figures.peak == pytest.approx(sampled_peak(image, (0, 0, 0)), rel=0.005)
 
 
 def test_undefined_figures_are_none_with_a_reason():

@@ -44,9 +44,11 @@ class Figures:
     max: float | None = None
     mean: float | None = None
     peak: float | None = None
-    """IBSI's global peak: the highest mean of a 1 mL sphere centred on a voxel of the mask."""
+    """The highest mean of a sphere of exactly 1 mL centred on a voxel of the mask."""
+    ibsi_peak: float | None = None
+    """IBSI's global peak, whose sphere holds whole voxels, and so more or less than 1 mL."""
     local_peak: float | None = None
-    """The mean of that sphere centred on the hottest voxel."""
+    """IBSI's local peak: the mean of its sphere centred on the hottest voxel."""
     sd: float | None = None
     tlg: float | None = None
     """Mean times volume in mL."""

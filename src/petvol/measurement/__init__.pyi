@@ -8,7 +8,7 @@ from .burden import liver_reference as liver_reference
 from .burden import preselect as preselect
 from .burden import total_burden as total_burden
 from .figures import measure as measure
+from .peak import sphere_means as sphere_means
 from .uptake import Background as Background
 from .uptake import background_around as background_around
 from .uptake import require_suv_bw as require_suv_bw
-from .uptake import sphere_means as sphere_means

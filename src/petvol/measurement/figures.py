@@ -6,7 +6,8 @@ import numpy as np
 
 from petvol.core import Figures, Image, Mask
 from petvol.measurement.extent import centroid, longest_diameter_mm
-from petvol.measurement.uptake import background_around, sphere_means
+from petvol.measurement.peak import ibsi_sphere_means, sphere_means
+from petvol.measurement.uptake import background_around
 
 
 def measure(image: Image, mask: Mask) -> Figures:
@@ -21,7 +22,7 @@ def measure(image: Image, mask: Mask) -> Figures:
     if unknown := np.count_nonzero(~np.isfinite(values)):
         return replace(size, notes=(f"No uptake figures: {unknown} voxels hold no finite number.",))
 
-    mean, peaks = float(values.mean()), sphere_means(image, mask)
+    mean, ibsi_peaks = float(values.mean()), ibsi_sphere_means(image, mask)
     background = background_around(image, mask)
     contrast, notes = None, []
     if background is None:
@@ -34,8 +35,9 @@ def measure(image: Image, mask: Mask) -> Figures:
         size,
         max=float(values.max()),
         mean=mean,
-        peak=float(peaks.max()),
-        local_peak=float(peaks[values == values.max()].max()),
+        peak=float(sphere_means(image, mask).max()),
+        ibsi_peak=float(ibsi_peaks.max()),
+        local_peak=float(ibsi_peaks[values == values.max()].max()),
         sd=float(values.std()),
         tlg=mean * mask.volume_ml,
         background=background.level if background else None,

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from petvol.core import Doubles, Floats, Image, Mask, NoSuvError, Unit
+from petvol.core import Floats, Image, Mask, NoSuvError, Unit
 from petvol.measurement.morphology import dilate, fill_holes
+from petvol.measurement.peak import sphere_means as sphere_means
 
-PEAK_RADIUS_MM = 6.2035  # of a 1 mL sphere
 REFERENCE_RADIUS_MM = 15.0  # of a sphere in normal tissue, as in PERCIST
 SHELL_MM = (8.0, 16.0)  # beyond the lesion's blur, yet still in the same tissue
 
@@ -59,34 +59,3 @@ def _median(values: Floats) -> float:
     """Sorting is vectorised in NumPy, which makes it several times faster than `np.median`."""
     ordered = np.sort(values)
     return (float(ordered[values.size // 2]) + float(ordered[(values.size - 1) // 2])) / 2
-
-
-def sphere_means(image: Image, mask: Mask) -> Doubles:
-    """The mean of a 1 mL sphere centred on each voxel of `mask`, by IBSI's rule.
-
-    Whole voxels count, by their centres, whether or not they are in the mask.
-    """
-    reach = (PEAK_RADIUS_MM / image.grid.spacing_mm).astype(int)
-    offsets = np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach
-    sphere = np.linalg.norm(offsets @ image.grid.affine[:3, :3].T, axis=-1) <= PEAK_RADIUS_MM
-    start = [s.start for s in mask.window] - reach
-    stop = [s.stop for s in mask.window] + reach
-    window = image.grid.clip(start, stop)
-    missing = [(s.start - a, b - s.stop) for s, a, b in zip(window, start, stop, strict=True)]
-    values = np.pad(image.array[window], missing, constant_values=np.nan)
-    known = np.isfinite(values)
-
-    def sums(addends: np.ndarray) -> Doubles:
-        """Each row of the sphere is the difference of two running sums along that row."""
-        running = np.zeros((*values.shape[:2], values.shape[2] + 1))
-        np.cumsum(addends, axis=2, dtype=np.float64, out=running[..., 1:])
-        corners = np.ravel_multi_index(np.nonzero(mask.block), running.shape)
-        total = np.zeros(mask.voxels)
-        for plane, row in np.argwhere(sphere.any(axis=2)):
-            columns = np.flatnonzero(sphere[plane, row])
-            rest = running.ravel()[np.ravel_multi_index((plane, row, 0), running.shape) :]
-            total += rest[columns[-1] + 1 :].take(corners) - rest[columns[0] :].take(corners)
-        return total
-
-    counts = np.count_nonzero(sphere) if known.all() else np.maximum(sums(known), 1)
-    return sums(np.where(known, values, 0)) / counts

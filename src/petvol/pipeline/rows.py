@@ -11,7 +11,7 @@ LESION_COLUMNS = (
     *("estimate_ml", "estimate_low_ml", "estimate_high_ml"),
     *("unit", "max", "mean", "peak", "sd", "corrected_mean", "tlg", "background", "contrast"),
     *("diameter_mm", "centroid_x", "centroid_y", "centroid_z", "x", "y", "z"),
-    *("edited", "refusal", "notes"),
+    *("edited", "refusal", "notes", "ibsi_peak"),
 )
 
 
