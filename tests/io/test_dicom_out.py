@@ -11,6 +11,9 @@ from dicom_builders import ct_slices, dynamic, enhanced, oblique, ramp, save, sl
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from pydicom.sr.codedict import codes
+from scipy.spatial.distance import pdist
+from skimage.color import lab2rgb
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, Unit, io
@@ -126,6 +129,38 @@ def test_output_refers_to_the_right_patient_and_slices(written):
         assert reference.ReferencedSOPInstanceUID == series.instance_uids[index]
         assert reference.ReferencedSOPClassUID == source.SOPClassUID
         assert reference.get("ReferencedFrameNumber") == series.frame_numbers[index]
+
+
+def test_each_segment_has_a_colour_of_its_own_which_its_roi_shares(written):
+    seg, rtstruct = (pydicom.dcmread(written[0] / f"{name}.dcm") for name in ("seg", "rtstruct"))
+    scaled = np.array([segment.RecommendedDisplayCIELabValue for segment in seg.SegmentSequence])
+    lab = scaled / 65535 * (100, 255, 255) - (0, 128, 128)
+    colours = np.array([roi.ROIDisplayColor for roi in rtstruct.ROIContourSequence], float)
+    assert 255 * lab2rgb(lab) == pytest.approx(colours, abs=2)
+    assert pdist(lab).min() > 20
+
+
+@pytest.mark.parametrize("lossy", [(), (0,), (5,), range(6)])
+def test_a_seg_says_whether_any_of_its_source_was_lossy(lossy, tmp_path, program):
+    source = slices(ramp(SHAPE), GRID)
+    for index in lossy:
+        source[index].LossyImageCompression = "01"
+        source[index].LossyImageCompressionRatio = 8
+        source[index].LossyImageCompressionMethod = "ISO_15444_1"
+    image = petvol.read(save(source, tmp_path / "scan"))
+    io.write_seg({"ring": awkward_masks(GRID)["ring"]}, image, tmp_path / "seg.dcm")
+    seg = pydicom.dcmread(tmp_path / "seg.dcm")
+    said = [seg.get(f"LossyImageCompression{what}") for what in ("", "Ratio", "Method")]
+    assert said == (["01", 8, "ISO_15444_1"] if lossy else ["00", None, None])
+    assert errors(program, tmp_path / "seg.dcm") == []
+
+
+def test_the_diameter_has_its_own_code_of_cid_7470(written):
+    report = pydicom.dcmread(written[0] / "sr.dcm")
+    used = {element.value for element in report.iterall() if element.keyword == "CodeValue"}
+    assert used & {code.value for code in codes.cid7470.concepts.values()} == {
+        codes.cid7470.Maximum3DDiameterOfAMesh.value
+    }
 
 
 def read_by_plastimatch(program, folder, image):

@@ -20,7 +20,7 @@ _PET = Code("44136-0", "LN", "PET unspecified body region")
 _DEVICE = hd.sr.CodedConcept("121007", "DCM", "Device")
 _ACTIVITY = Code("110821", "DCM", "Nuclear Medicine Tomographic Activity")
 _VOLUME = Code("118565006", "SCT", "Volume"), Code("ml", "UCUM", "milliliter")
-_DIAMETER = Code("103339001", "SCT", "Long Axis"), Code("mm", "UCUM", "millimeter")
+_DIAMETER = Code("L0JK", "IBSI", "Maximum 3D Diameter of a Mesh"), Code("mm", "UCUM", "millimeter")
 _TLG = Code("126033", "DCM", "Total Lesion Glycolysis"), Code("g", "UCUM", "gram")
 _SUVS = {  # the concept's code and meaning, and the unit
     "bw": ("126401", "SUVbw", "g/ml{SUVbw}"),

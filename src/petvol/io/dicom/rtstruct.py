@@ -1,6 +1,5 @@
 """Writing a structure set, with contours on voxel edges."""
 
-import colorsys
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
@@ -17,6 +16,7 @@ from petvol.core import Image, Mask
 from petvol.core.version import VERSION
 from petvol.io.dicom.writing import (
     Reference,
+    colour,
     dataset,
     decimals,
     fit_text,
@@ -90,8 +90,7 @@ def _add_region(made: Dataset, source: Reference, number: int, name: str, mask: 
             ROIGenerationAlgorithm="SEMIAUTOMATIC",
         )
     )
-    colour = colorsys.hsv_to_rgb(0.38 * (number - 1) % 1, 0.8, 255)
-    region = dataset(ReferencedROINumber=number, ROIDisplayColor=[round(c) for c in colour])
+    region = dataset(ReferencedROINumber=number, ROIDisplayColor=colour(number))
     if mask:
         region.ContourSequence = list(_contours(source, mask))
     made.ROIContourSequence.append(region)

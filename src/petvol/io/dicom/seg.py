@@ -9,12 +9,19 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.pixels.utils import pack_bits
 from pydicom.sr.coding import Code
-from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
+from pydicom.uid import (
+    JPEGBaseline8Bit,
+    JPEGExtended12Bit,
+    PositronEmissionTomographyImageStorage,
+    generate_uid,
+)
 
 from petvol.core import Image, Mask
 from petvol.core.version import VERSION
+from petvol.io.dicom.header import HeaderReader
 from petvol.io.dicom.writing import (
     Reference,
+    colour,
     dataset,
     decimals,
     fit_text,
@@ -23,11 +30,13 @@ from petvol.io.dicom.writing import (
     used_planes,
 )
 from petvol.io.files import StrPath
-from petvol.io.guard import quiet
+from petvol.io.guard import quiet, reading
 
 LESION = Code("52988006", "SCT", "Lesion")
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _ALGORITHM_FAMILY = Code("123101", "DCM", "Neighborhood Analysis")
+_ALWAYS_LOSSY = (JPEGBaseline8Bit, JPEGExtended12Bit)
+_LOSS = ("LossyImageCompressionRatio", "LossyImageCompressionMethod")
 
 
 def write_seg(
@@ -63,6 +72,7 @@ def write_seg(
         measures = made.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
         measures.SpacingBetweenSlices = measures.SliceThickness
         _refer_to_source(made, source)
+        made.update(_lossy_compression(source))
         if made.Rows * made.Columns < 8:
             _repack(made, list(masks.values()))
     save(made, path, overwrite)
@@ -114,6 +124,21 @@ def _refer_to_source(made: Dataset, source: Reference) -> None:
     made.ReferencedSeriesSequence[0].ReferencedInstanceSequence = source.instances()
 
 
+def _lossy_compression(source: Reference) -> Dataset:
+    """What PS3.3 C.8.20.2.2 has a SEG say if any of its source images has lost detail."""
+    reader = HeaderReader()
+    for file in dict.fromkeys(source.series.files):
+        with reading(file):
+            instance = reader.read(file)
+        if (header := instance and instance.header) and (
+            header.text("LossyImageCompression") == "01"
+            or header.text("TransferSyntaxUID") in _ALWAYS_LOSSY
+        ):
+            loss = {key: list(values) for key in _LOSS if (values := header.values(key))}
+            return dataset(LossyImageCompression="01", **loss)
+    return dataset(LossyImageCompression="00")
+
+
 def _repack(made: Dataset, masks: list[Mask]) -> None:
     """highdicom wrongly pads frames of less than a byte."""
     planes = []
@@ -137,4 +162,5 @@ def _describe(number: int, name: str, method: str) -> hd.seg.SegmentDescription:
         algorithm,
         tracking_uid=generate_uid(),
         tracking_id=fit_text(name),
+        display_color=hd.color.CIELabColor.from_rgb(*colour(number)),
     )

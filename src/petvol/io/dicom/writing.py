@@ -1,5 +1,6 @@
 """What the DICOM writers share: references to the source series, and text that fits."""
 
+import colorsys
 from collections.abc import Iterable, Mapping
 from io import BytesIO
 from typing import Any
@@ -36,6 +37,11 @@ def fit_text(text: str, size: int = 64) -> str:
     """Text as one DICOM value of at most `size` bytes."""
     plain = "".join(c if c.isprintable() else " " for c in text.replace("\\", "-"))
     return plain.encode()[:size].decode(errors="ignore").strip() or "unnamed"
+
+
+def colour(number: int) -> list[int]:
+    """The RGB of a segment or an ROI. Steps of the golden angle never bring a hue back."""
+    return [round(c) for c in colorsys.hsv_to_rgb(0.381966 * (number - 1) % 1, 0.8, 255)]
 
 
 def plane_of(image: Image) -> dict[str, Any]:
