@@ -96,10 +96,35 @@ def test_what_is_wrong_or_ambiguous_is_named(saved, text, message):
         values(saved(text))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_text_that_does_not_decode_gets_the_remedy(saved, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["Zoë", "ÄÖÜ", "€", "µ", "ganglion à gauche", "Šárka\u2019s"])
+def test_each_encoding_that_excel_saves_gives_the_same_text(saved, encoding, name):
+    mark = "\ufeff" * encoding.endswith("be")
+    assert values(saved(f"{mark}id\tx\r\n{name}\t1\r\n", encoding)) == [(name, 1, None)]
+
+
+def test_text_that_does_not_decode_gets_the_remedy(saved):
     with pytest.raises(PetvolError, match="Save it as CSV UTF-8"):
-        read(saved("id,x\nZoë,1\n", encoding))
+        read(saved("id,x\n東京、一,1\n", "shift_jis"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "numbers"),
+    [
+        ("1,2,3", (1, 2, 3)),
+        ("1 - 3; 7", (1, 2, 3, 7)),
+        ("9\u201311 2", (9, 10, 11, 2)),
+        ("4.0", (4,)),
+        *((wrong, None) for wrong in ("3-1", "1.2", "-1", "10-Jan", "2024-01-10", "1-999999999")),
+    ],
+)
+def test_lists_and_ranges(saved, typed, numbers):
+    (row,) = read(saved(f'id,x\nA,"{typed}"\n')).rows
+    if numbers:
+        assert row.integers("x") == numbers
+    else:
+        with pytest.raises(PetvolError, match="Give whole numbers"):
+            row.integers("x")
 
 
 @pytest.mark.parametrize(
@@ -110,6 +135,9 @@ def test_text_that_does_not_decode_gets_the_remedy(saved, encoding):
         "14/3/2024 14:05:00",
         "3/14/2024 2:05 PM",
         "14 Mar 2024 14:05",
+        "3/14/24 14:05",
+        "2024-03-14T14:05",
+        '"March 14, 2024 2:05pm"',
     ],
 )
 def test_dates_are_read_where_they_can_mean_one_thing(saved, typed):

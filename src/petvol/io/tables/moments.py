@@ -2,21 +2,44 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
-from itertools import product
+from datetime import date, datetime
+from functools import lru_cache
 
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d(:\d\d)?")
-_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d-%b-%Y")
-_CLOCKS = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
+_CLOCK = re.compile(r"(.*?)[ ,T]*(\d\d?:\d\d(?::\d\d)?)(?:\.0+)? ?([AP]M)?", re.IGNORECASE)
+_DAYS = (
+    *("%d.%m.", "%d. %m. ", "%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-"),
+    *(f"{day}{end}" for day in ("%d %b", "%d %B", "%b %d", "%B %d") for end in (" ", ", ")),
+    *("%d-%b-", "%d%b"),
+)
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", *(day + y for day in _DAYS for y in ("%Y", "%y")))
+
+
+@lru_cache(maxsize=4096)
+def date_readings(text: str) -> dict[str, date]:
+    """Each day that `text` can be, by the spelling that gives it. A time of day may follow."""
+    text = clock[1] if (clock := _CLOCK.fullmatch(text)) else text
+    with suppress(ValueError):  # the usual case, and far quicker
+        return {"ISO": date.fromisoformat(text)}
+    found = {}
+    for spelling in _DATES:
+        with suppress(ValueError):
+            found[spelling] = datetime.strptime(text, spelling).date()
+    return found
 
 
 def iso_readings(text: str) -> list[str]:
     """Each moment that `text` can be, as "[YYYY-MM-DD ]HH:MM[:SS]"."""
-    if _ISO.fullmatch(text):  # the usual case, and far quicker
+    if _ISO.fullmatch(text):
         return [text]
-    found = set()
-    for date, clock in product(("", *_DATES), _CLOCKS):
-        with suppress(ValueError):
-            moment = datetime.strptime(text, f"{date} {clock}".strip())
-            found.add(str(moment if date else moment.time()))
-    return sorted(found)
+    if not (parts := _CLOCK.fullmatch(text)):
+        return []
+    day, clock, half = parts.groups("")
+    spelling = ("%I" if half else "%H") + ":%M" + ":%S" * (clock.count(":") - 1) + "%p" * bool(half)
+    try:
+        time = datetime.strptime(clock + half, spelling).time()
+    except ValueError:
+        return []
+    if not day:
+        return [str(time)]
+    return sorted({f"{each} {time}" for each in date_readings(day).values()})

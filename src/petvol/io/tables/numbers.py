@@ -12,6 +12,7 @@ _SPELLINGS = {
     )
     for mark, group in (".,", ",.")
 }
+_RANGE = re.compile(r"(\d{1,4})(?:-(\d{1,4}))?")
 
 
 def readings(text: str) -> dict[str, float]:
@@ -23,6 +24,19 @@ def readings(text: str) -> dict[str, float]:
         if spelling.fullmatch(text)
     }
     return {mark: number for mark, number in found.items() if math.isfinite(number)}
+
+
+def whole_numbers(text: str) -> tuple[int, ...] | None:
+    """The numbers of a list such as "1, 3-5", or `None` if it is not one."""
+    text = re.sub(r"\s*-\s*", "-", text.translate(_PLAIN))
+    numbers: list[int] = []
+    for part in re.findall(r"[^\s,;]+", re.sub(r"^(\d+)[.,]0+$", r"\1", text)):
+        if not (ends := _RANGE.fullmatch(part)):
+            return None
+        if not (span := range(int(ends[1]), int(ends[2] or ends[1]) + 1)):
+            return None
+        numbers += span
+    return tuple(numbers) or None
 
 
 def decimal_mark(cells: Iterable[str], usual: str) -> str | None:

@@ -27,11 +27,14 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     aliases: Mapping[str, str] | None = None,
+    *,
+    lists: Sequence[str] = (),
 ) -> Table:
     """Read a CSV or xlsx table, whose header is the first line that names the `required` columns.
 
     Case, spaces and punctuation do not count in a heading, so "Weight (kg)" is `weight_kg`.
-    `aliases` maps other headings to the columns that they stand for.
+    `aliases` maps other headings to the columns that they stand for. In the columns of `lists`,
+    a comma parts two numbers, and so says nothing of the table's decimal mark.
     """
     file = Path(path).absolute()
     spellings = {name: name for name in (*required, *optional)} | dict(aliases or {})
@@ -67,7 +70,8 @@ def read_table(
     if not filled:
         raise PetvolError(f"{file} has a header and no rows. Add a row below it.")
 
-    texts = (cell for _, given in filled for cell in given.values() if isinstance(cell, str))
+    values = (cell for _, given in filled for name, cell in given.items() if name not in lists)
+    texts = (cell for cell in values if isinstance(cell, str))
     mark = decimal_mark(texts, usual="," if sheet.separator == ";" else ".")
     return Table(
         rows=tuple(Row(file, line, given, mark) for line, given in filled),

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from petvol.core.errors import PetvolError
 from petvol.io.tables.moments import iso_readings
-from petvol.io.tables.numbers import readings
+from petvol.io.tables.numbers import readings, whole_numbers
 
 Value = TypeVar("Value")
 
@@ -70,6 +70,16 @@ class Row:
         if number is not None and number != int(number):
             raise self.error(f"{column} is {number:g}. Give a whole number.")
         return None if number is None else int(number)
+
+    def integers(self, column: str) -> tuple[int, ...] | None:
+        if (text := self.text(column)) is None:
+            return None
+        if (numbers := whole_numbers(text)) is None:
+            raise self.error(
+                f"{column} is {text!r}. Give whole numbers, as in 1, 3-5. If a spreadsheet "
+                "makes a date or a decimal of them, format the column as text."
+            )
+        return numbers
 
     def moment(self, column: str) -> str | None:
         """A time, with or without a date, in ISO's spelling. Any other text is left as typed."""

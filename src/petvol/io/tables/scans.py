@@ -44,10 +44,12 @@ def read_scan_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     aliases: Mapping[str, str] | None = None,
+    *,
+    lists: Sequence[str] = (),
 ) -> Table:
     """`read_table`, with the reading columns too. One that is misspelt is refused, not ignored."""
     table = read_table(
-        path, required, (*optional, *READING_COLUMNS), _ALIASES | dict(aliases or {})
+        path, required, (*optional, *READING_COLUMNS), _ALIASES | dict(aliases or {}), lists=lists
     )
     for heading in table.ignored:
         words = re.sub(r"[\W_]+", " ", heading.lower()).strip()

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import warnings
 import zipfile
@@ -11,6 +12,8 @@ from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+from charset_normalizer import from_bytes
 
 from petvol.core.errors import PetvolError
 from petvol.io.files import os_errors
@@ -27,6 +30,7 @@ _HEADER_WITHIN_LINES = 50
 _HEADER_LINES, _HEADER_LETTERS = 12, 10_000
 """A heading may hold line breaks. Together these keep below the csv module's limit on a cell."""
 _SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,12 @@ def _header(lines: Iterable[Cells], score: Score) -> tuple[float, int]:
 
 
 def _csv(path: Path, data: bytes, score: Score) -> Sheet:
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise PetvolError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as xlsx.") from error
-    lines = io.StringIO(text, newline="").readlines()
+    # The order decides, not how the text looks: a short table in UTF-8 can look like Windows-1252.
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    if text is None:
+        raise PetvolError(f"{path} is not text that petvol reads. Save it as CSV UTF-8, or xlsx.")
+    lines = io.StringIO(str(text), newline="").readlines()
     top_lines = [line[:_HEADER_LETTERS] for line in lines[:_HEADER_WITHIN_LINES]]
     candidates = {
         separator: [
