@@ -75,9 +75,17 @@ def test_measure_gives_the_ibsi_phantoms_answers(petvol, data):
     files = sorted((data / "ibsi-digital-phantom").rglob("*.nii*"))
     scan, mask = sorted(files, key=lambda file: "mask" in str(file.relative_to(data)))
     (row,) = petvol("measure", scan, mask, "--json").json
-    assert [row["volume_ml"], row["mean"], row["peak"]] == pytest.approx(
+    assert [row["volume_ml"], row["mean"], row["ibsi_peak"]] == pytest.approx(
         [0.592, 2.15, 3.10], abs=0.005
     )
+
+
+def test_an_empty_mask_measures_nothing_and_matches_nothing(petvol, nifti, tmp_path, out):
+    io.write_labels([], GRID, empty := tmp_path / "empty.nii.gz")
+    io.write_labels([ball(TUMOUR, 10)], GRID, tumour := tmp_path / "tumour.nii.gz")
+    (row,) = petvol("measure", nifti, empty, "--out", out, "--json").json
+    assert (row["status"], row["volume_ml"], row["max"]) == ("ok", 0, None)
+    assert petvol("compare", empty, tumour, "--json").json[0]["dice"] == 0
 
 
 def test_measure_keeps_overlapping_contours_whole_and_totals_them_once(petvol, dicom, out):

@@ -16,6 +16,7 @@ from patient import (
     ball,
     record,
     table,
+    typed,
     write_ct,
     write_pet,
 )
@@ -197,13 +198,32 @@ def test_a_wrong_request_is_refused_before_the_scan_is_read(petvol, out, words, 
     assert cause in petvol("segment", out.parent / "absent.nii", *words, "--out", out).failure
 
 
-def test_files_are_replaced_only_on_request_and_then_together(petvol, dicom, out):
-    first = ("segment", dicom, *T42, "--out", out)
-    petvol(*first, "--at", TUMOUR, "--format", "rtstruct")
-    (out / "notes.txt").write_text("mine")
-    before = {file.name: file.read_bytes() for file in out.iterdir()}
-    assert "--overwrite" in petvol(*first, "--at", NODE).failure
-    assert {file.name: file.read_bytes() for file in out.iterdir()} == before
-    assert petvol(*first, "--at", NODE, "--overwrite").status == 0
-    assert names(out) == before.keys() - {"rtstruct-t42.dcm"}
-    assert record(out)["parameters"]["points"] == [list(NODE)]
+def test_names_may_be_typed_in_any_case_and_with_commas(petvol, dicom, out):
+    words = ("--format", "RTSTRUCT,Seg", "--method", "T42, suv2,5")
+    assert petvol("segment", dicom, "--at", TUMOUR, *words, "--out", out).status == 0
+    assert {"rtstruct-t42.dcm", "seg-t42.dcm", "seg-suv2.5.dcm"} < names(out)
+    assert "rtstruct" in petvol("segment", dicom, "--format", "rt", "--out", out).failure
+
+
+@pytest.mark.parametrize(
+    ("about", "holds"),
+    [
+        ({"scanner": "Room 2", "models": ["Siemens Biograph128_Vision"]}, True),
+        ({"scanner": "vision", "models": ["SIEMENS Biograph128_Vision Quadra"]}, False),
+        ({"scanner": "vision"}, True),
+        ({"scanner": "unnamed"}, True),
+        ({"scanner": "GE Discovery MI"}, False),
+    ],
+)
+def test_a_calibration_holds_only_for_its_scanner(petvol, tmp_path, out, about, holds):
+    header = {"Manufacturer": "SIEMENS", "ManufacturerModelName": "Biograph128_Vision"}
+    scan = write_pet(tmp_path / "scan", **header)
+    methods.write_calibration(file := tmp_path / "tsbr.json", 41, 59, **about)
+    (tmp_path / "scans.csv").write_text(f"id,scan,x,y,z\nA,scan,{typed(TUMOUR)}")
+    asked = (*T42, "--method", "tsbr", "--method", "t42+tsbr+fcm", "--tsbr", file)
+    petvol("segment", scan, "--at", TUMOUR, *asked, "--out", out)
+    petvol("batch", tmp_path / "scans.csv", *asked, "--jobs", 0, "--out", tmp_path / "cohort")
+    for folder in (out, tmp_path / "cohort"):
+        rows = table(folder / "lesions.csv")
+        assert [row["status"] == "ok" for row in rows] == [True, holds, holds]
+        assert holds or rows[1]["refusal"].endswith("41,59.")

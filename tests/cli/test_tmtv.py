@@ -53,6 +53,20 @@ def test_until_it_is_reviewed_no_output_says_tmtv(petvol, dicom, tmp_path_factor
         assert "andidate" not in text
 
 
+@pytest.mark.parametrize(
+    ("words", "kept"), [(["1,3"], [2]), (["1-2"], [3]), (["1-2", "--remove", "3"], [])]
+)
+def test_regions_are_removed_by_lists_and_ranges(petvol, nifti, tmp_path, out, words, kept):
+    assert petvol("tmtv", nifti, "--remove", *words, "--out", out).status == 0
+    assert numbers(out) == kept
+    rows = [f'A,{nifti},whole-body,remove,"{cell}"' for cell in words[::2]]
+    (manifest := tmp_path / "m.csv").write_text(
+        "\n".join(["id,scan,protocol,action,region", *rows]), encoding="cp1252"
+    )
+    assert petvol("batch", manifest, "--jobs", 0, "--out", tmp_path / "cohort").status == 0
+    assert numbers(tmp_path / "cohort") == kept
+
+
 def test_a_review_gives_the_known_totals(petvol, dicom, out):
     review = ("--remove", 1, "--remove-at", BLADDER, "--add", NODE, "--liver", LIVER, "--reviewed")
     found = petvol("tmtv", dicom, *review, "--out", out, "--json").json

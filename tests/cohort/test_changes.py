@@ -1,7 +1,9 @@
 import pytest
 
+import petvol
+from petvol import Mask, io
 from petvol.cohort.case import Case
-from petvol.cohort.changes import change_rows, in_time_order
+from petvol.cohort.changes import change_rows
 
 
 def test_each_patients_change_is_taken_from_baseline(lab):
@@ -22,7 +24,9 @@ def test_each_patients_change_is_taken_from_baseline(lab):
     assert (response["patient"], response["from"], response["to"]) == ("P1", "baseline", "end")
     assert float(response["volume_change_percent"]) == pytest.approx(100 * (33 / 123 - 1))
     assert float(response["tlg_change_percent"]) == pytest.approx(100 * (33 * 5 / 1230 - 1))
-    assert float(response["peak_change_percent"]) == pytest.approx(-50)
+    small = lab.image(radius_mm=8, uptake=5)
+    peak = petvol.measure(small, Mask.from_array(small.array > 1, small.grid)).peak
+    assert float(response["peak_change_percent"]) == pytest.approx(100 * (peak / 10 - 1))
     assert (response["flags"], response["unchecked"]) == (
         "",
         "uptake time; scanner; reconstruction",
@@ -55,17 +59,23 @@ def test_pairs_that_differ_are_flagged(later, flags, tlg_change):
     assert row["volume_change_percent"] == 0
 
 
-@pytest.mark.parametrize(
-    ("listed", "order"),
-    [
-        ("week 12|Week 2|Baseline", "Baseline|Week 2|week 12"),
-        ("post|pre", "pre|post"),
-        ("10|-1|2", "-1|2|10"),
-        ("PET-2|PET-0", "PET-0|PET-2"),
-        ("2024-10-01|2024-02-15", "2024-02-15|2024-10-01"),
-        ("30/01/2024|02/03/2024", "30/01/2024|02/03/2024"),
-        ("week 6|month 3", "week 6|month 3"),
-    ],
-)
-def test_time_points_are_sorted_only_where_their_labels_tell(listed, order):
-    assert in_time_order(listed.split("|")) == order.split("|")
+def test_uptake_that_is_not_suv_gives_only_the_change_in_volume(lab):
+    lab.scan("a.nii", unit="Bq/mL", uptake=8)
+    lab.scan("b.nii", unit="Bq/mL", uptake=16)
+    lab.write("id,time_point,scan,x,y,z", "P,1,a.nii,0,0,0", "P,2,b.nii,0,0,0")
+    lab.run()
+    (row,) = lab.table("changes.csv")
+    assert [row[f"{name}_change_percent"] for name in ("volume", "tlg", "peak")] == ["0", "", ""]
+
+
+def test_an_empty_mask_is_a_complete_response(lab):
+    image = petvol.read(lab.scan("a.nii"))
+    io.write_labels(
+        [Mask.from_array(image.array > 4, image.grid)], image.grid, lab.folder / "1.nii"
+    )
+    io.write_labels([], image.grid, lab.folder / "2.nii")
+    lab.write("id,time_point,scan,mask,contour", "P,1,a.nii,1.nii,1", "P,2,a.nii,2.nii,1")
+    assert not lab.run().failed
+    assert [row["volume_ml"] for row in lab.table()] == ["9.984", "0"]
+    (row,) = lab.table("changes.csv")
+    assert (row["volume_change_percent"], row["tlg_change_percent"]) == ("-100", "-100")

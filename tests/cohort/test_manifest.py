@@ -103,8 +103,8 @@ def test_a_column_that_would_change_suv_is_never_ignored(lab, heading):
 
 
 def test_other_columns_are_listed_as_ignored(lab):
-    lab.write("id,scan,x,y,z,age,scan date,Dose (Gy) to PTV", "A,a,1,2,3")
-    assert read_manifest(lab.manifest).ignored == ("age", "scan date", "Dose (Gy) to PTV")
+    lab.write("id,scan,x,y,z,age,read date,Dose (Gy) to PTV", "A,a,1,2,3")
+    assert read_manifest(lab.manifest).ignored == ("age", "read date", "Dose (Gy) to PTV")
 
 
 AWKWARD = [

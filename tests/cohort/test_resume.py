@@ -49,8 +49,8 @@ def test_a_rerun_may_be_killed_before_any_change_to_the_folder(lab, monkeypatch)
 
     def dying_at(moment, steps, step):
         def counted(path, *arguments, **options):
-            target = Path(*arguments or [path])
-            if "draft" not in str(target.relative_to(lab.out)) and next(steps) == moment:
+            seen = any("draft" not in str(p.relative_to(lab.out)) for p in (path, *arguments))
+            if seen and next(steps) >= moment:
                 patch.setattr(shutil, "rmtree", lambda *_, **__: None)  # the dead do not tidy up
                 raise KeyboardInterrupt
             return step(path, *arguments, **options)
@@ -69,6 +69,10 @@ def test_a_rerun_may_be_killed_before_any_change_to_the_folder(lab, monkeypatch)
                 break
             except KeyboardInterrupt:
                 pass
+        masks = [file.name for file in lab.out.glob("scans/000/mask-*")]
+        if (lab.out / "lesions.csv").exists():
+            assert masks == [f"mask-{lab.table()[0]['method']}.nii.gz"]
+        assert len(masks) < 2
         assert not lab.run().failed
         assert (lab.table(), lab.files()) == expected
     assert moment > 20
@@ -111,6 +115,23 @@ def test_a_cohort_can_move_and_a_redrawn_mask_is_measured_again(lab):
     assert petvol.batch(lab.folder / "moved/manifest.csv", lab.out, runner=petvol.Runner(0)).reused
     draw(0)
     assert lab.run().processed == 1
+
+
+def test_a_mask_may_be_a_folder_and_a_change_in_it_is_seen(lab):
+    io.write_pet_series(lab.image(), lab.folder / "series")
+    image = petvol.read(lab.folder / "series")
+
+    def draw(above):
+        masks = {"GTV": petvol.Mask.from_array(image.array > above, image.grid)}
+        io.write_rtstruct(masks, image, lab.folder / "contours/rs/1.dcm", overwrite=True)
+
+    draw(4)
+    lab.write("id,scan,mask", "A,series,contours")
+    assert [lab.run().processed, lab.run().processed] == [1, 0]
+    assert lab.table()[0]["voxels"] == str(123 + 33)
+    draw(99)
+    assert lab.run().processed == 1
+    assert lab.table()[0]["volume_ml"] == "0"
 
 
 @pytest.mark.parametrize("named", ["folder", "one slice"])

@@ -73,6 +73,13 @@ def test_segment_uses_the_saved_calibration(nema_file, nema_scan, tmp_path, caps
         assert float(next(csv.DictReader(file))["volume_ml"]) == pytest.approx(11.5, rel=0.2)
 
 
+def test_a_calibration_keeps_the_scanner_of_its_headers(nema_scan, tmp_path, here):
+    petvol.io.write_pet_series(nema_scan.image, tmp_path / "scan")
+    calibrate([ScanFile("1", tmp_path / "scan", "Room 2")], runner=here).write(tmp_path / "fit")
+    saved = json.loads((tmp_path / "fit/tsbr-room-2.json").read_text())
+    assert saved["models"] == [petvol.read(tmp_path / "scan").source.scanner]
+
+
 def test_scanners_of_like_names_keep_their_own_files(nema_file, here):
     scans = [ScanFile(name, nema_file, scanner=name) for name in ("PET 1", "PET-1")]
     assert len(set(calibrate(scans, runner=here).files.values())) == 2

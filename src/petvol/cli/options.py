@@ -1,11 +1,12 @@
 """Options that several commands share."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
-from cyclopts import Group, Parameter, Token
+from cyclopts import Group, Parameter, Token, convert
 
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
@@ -36,10 +37,24 @@ def _box(_: object, tokens: Sequence[Token]) -> object:
     return Box((x, y, z), (far_x, far_y, far_z))
 
 
-def _word(convert: Callable[[object, Sequence[Token]], object], form: str) -> Parameter:
+def _names(kind: object, tokens: Sequence[Token]) -> object:
+    """In any letter case, and several at once with commas between. `suv2,5` is one name."""
+    parts = ((t, part) for t in tokens for part in re.split(r",\s*(?=[a-z])", t.value.lower()))
+    return convert(kind, [token.evolve(value=part) for token, part in parts])
+
+
+def _whole_numbers(_: object, tokens: Sequence[Token]) -> tuple[int, ...]:
+    from petvol.io.tables.numbers import whole_numbers
+
+    if not (numbers := whole_numbers(" ".join(token.value for token in tokens))):
+        raise ValueError("Give whole numbers, or ranges of them, as in 1,3-5.")
+    return numbers
+
+
+def _word(converter: Callable[[object, Sequence[Token]], object], form: str) -> Parameter:
     """A value typed as one word, which may start with a minus sign."""
     return Parameter(
-        converter=convert,
+        converter=converter,
         n_tokens=1,
         accepts_keys=False,
         allow_leading_hyphen=True,
@@ -56,18 +71,21 @@ else:
 Points = Annotated[Sequence[_Point], _word(_points, "X,Y,Z")]
 OnePoint = Annotated[_Point | None, _word(lambda _, tokens: _points(_, tokens)[0], "X,Y,Z")]
 OneBox = Annotated[_Box | None, _word(_box, _CORNERS)]
+WholeNumbers = Annotated[Sequence[int], _word(_whole_numbers, "N,N-N")]
 
+Choice = Annotated[_Item, Parameter(converter=_names)]
 Flag = Annotated[bool, Parameter(show_default=False)]
 Repeated = Annotated[Sequence[_Item], Parameter(show_default=False)]
 
 Scan = Annotated[Path, Parameter(help="A DICOM folder or file, or a NIfTI, NRRD or MHA file.")]
 Out = Annotated[Path, Parameter(metavar="DIR", help="The folder to write to.")]
-Overwrite = Annotated[Flag, Parameter(help="Replace files that exist.")]
+Overwrite = Annotated[Flag, Parameter(help="Replace what an earlier run wrote there.")]
 Json = Annotated[Flag, Parameter(help="Print JSON, not a table.")]
 Resample = Annotated[Flag, Parameter(help="Accept contours on another grid, and resample them.")]
 Methods = Annotated[
     Sequence[str],
     Parameter(
+        converter=_names,
         metavar="NAME",
         show_default=False,
         help="fraction, flab, fcm, tsbr, t<percent>, suv<value>, a50p, nestle, gradient, mv2 or "
@@ -76,7 +94,11 @@ Methods = Annotated[
 ]
 Formats = Annotated[
     Sequence[Literal["nifti", "seg", "rtstruct", "sr"]],
-    Parameter(show_default=False, help="DICOM to write besides the NIfTI label map. Repeatable."),
+    Parameter(
+        converter=_names,
+        show_default=False,
+        help="DICOM to write besides the NIfTI label map. Repeatable.",
+    ),
 ]
 Ct = Annotated[
     Path | None,

@@ -72,5 +72,5 @@ def _print_totals(result: Result) -> None:
     if not result.whole_body.reviewed:
         print_note(
             "Not reviewed: brain, heart, kidneys and bladder pass the threshold too. Find their "
-            "numbers in the report, then run again with --remove N for each, and --reviewed."
+            "numbers in the report, then run again with --remove, as in 1,3-5, and --reviewed."
         )

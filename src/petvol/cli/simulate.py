@@ -13,13 +13,13 @@ def simulate(
     scanner: str = "gemini-tf",
     contrast: float = 8,
     minutes: options.Repeated[float] = (5,),
-    voxels: options.Repeated[Literal["small", "large"]] = ("small",),
+    voxels: options.Choice[options.Repeated[Literal["small", "large"]]] = ("small",),
     tumour: options.Repeated[str] = (),
     rotation_deg: float = 0,
     tilt_deg: float = 0,
     time_of_flight_ps: float | None = None,
-    resolution_modelling: Literal["on", "off"] | None = None,
-    format: Literal["nifti", "dicom"] = "nifti",
+    resolution_modelling: options.Choice[Literal["on", "off"] | None] = None,
+    format: options.Choice[Literal["nifti", "dicom"]] = "nifti",
     seed: int = 0,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -54,7 +54,8 @@ def simulate(
     """
     from petvol import io, phantom
     from petvol.cli.output import print_table
-    from petvol.io.files import new_folder, require_new
+    from petvol.io.files import require_new
+    from petvol.io.folders import SIMULATION, run_folder
     from petvol.io.tables import write_csv
     from petvol.phantom.scanners import preset
 
@@ -71,7 +72,7 @@ def simulate(
     scans = phantom.simulate(subject, model, minutes=minutes, voxels=voxels, seed=seed)
 
     rows: list[dict[str, object]] = []
-    with new_folder(out, overwrite=overwrite) as draft:
+    with run_folder(out, SIMULATION, overwrite=overwrite) as (draft, _):
         for scan in scans:
             name = "scan" if len(scans) == 1 else f"scan-{scan.voxels}-{scan.minutes:g}min"
             labels = "truth.nii.gz" if len(voxels) == 1 else f"truth-{scan.voxels}.nii.gz"

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Group, Parameter
 
-from petvol.cli.options import Json, Methods, MethodSettings, Out, Overwrite, Reading, Repeated
+from petvol.cli.options import (
+    Choice,
+    Json,
+    Methods,
+    MethodSettings,
+    Out,
+    Overwrite,
+    Reading,
+    Repeated,
+)
 from petvol.cli.output import print_note, print_table
 from petvol.core.errors import PetvolError
 
@@ -67,7 +76,7 @@ def robustness(
     method: Methods = (),
     own: Own = (),
     masks: Masks = (),
-    start: Repeated[Literal["region", "click"]] = (),
+    start: Choice[Repeated[Literal["region", "click"]]] = (),
     overwrite: Overwrite = False,
     json: Json = False,
     conditions: Conditions | None = None,

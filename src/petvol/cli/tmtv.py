@@ -11,7 +11,7 @@ def tmtv(
     /,
     *,
     out: options.Out,
-    remove: options.Repeated[int] = (),
+    remove: options.WholeNumbers = (),
     remove_at: options.Points = (),
     remove_mask: options.Repeated[Path] = (),
     organ: options.Repeated[str] = (),
@@ -20,7 +20,7 @@ def tmtv(
     reviewed: options.Flag = False,
     threshold: float = 4.0,
     min_ml: float = 3.0,
-    lean_mass: Literal["lbm", "james", "james128"] = "lbm",
+    lean_mass: options.Choice[Literal["lbm", "james", "james128"]] = "lbm",
     method: options.Methods = (),
     format: options.Formats = (),
     ct: options.Ct = None,
@@ -37,7 +37,7 @@ def tmtv(
     Parameters
     ----------
     remove
-        The number of a region to remove. This and the next four can be repeated.
+        The numbers of regions to remove, as in 1,3-5. This and the next four can be repeated.
     remove_at
         A point in a region to remove.
     remove_mask

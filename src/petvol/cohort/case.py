@@ -25,6 +25,8 @@ class Case:
     rows: tuple[int, ...]
     """Where it stands in the manifest."""
     request: Request
+    scan_date: str | None = None
+    """As the manifest spells it."""
 
     def row(self, lesion: int = 1) -> int:
         """The row of a lesion's click, or else the scan's first."""

@@ -1,7 +1,6 @@
-"""Each patient's change from the first time point, and what makes a pair hard to compare."""
+"""Each patient's change from baseline, and what makes a pair hard to compare."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from petvol.cohort.case import Case
@@ -23,36 +22,6 @@ CHANGE_COLUMNS = (
     "flags",
     "unchecked",
 )
-
-_BASELINE = re.compile(
-    r"base\W?line|bl|bsl|screening|staging|before|pre(\W?(treatment|therapy|tx))?", re.I
-)
-_YEAR_FIRST = re.compile(r"\d{4}\W\d\d?\W\d\d?\b.*")
-_NUMBER = re.compile(r"((?:(?<!\w)-)?\d+(?:[.,]\d+)?)")
-
-
-def pairs(cases: Sequence[Case]) -> Iterator[tuple[Case, Case]]:
-    """Each patient's first scan, with each later one."""
-    visits: dict[str, dict[str, Case]] = {}
-    for case in cases:
-        if case.time_point:
-            visits.setdefault(case.patient, {})[case.time_point] = case
-    for scans in visits.values():
-        first, *later = in_time_order(list(scans))
-        yield from ((scans[first], scans[label]) for label in later)
-
-
-def in_time_order(labels: Sequence[str]) -> list[str]:
-    """Baseline first; then by date or number where the labels tell, or else as they are listed."""
-    first = [label for label in labels if _BASELINE.fullmatch(label)]
-    rest = [label for label in labels if label not in first]
-    parts = {label: _NUMBER.split(label.casefold()) for label in rest}
-    wordings = {tuple(text.strip() for text in split[::2]) for split in parts.values()}
-    if all(map(_YEAR_FIRST.fullmatch, rest)):
-        rest.sort(key=lambda label: [int(n) for n in re.findall(r"\d+", label)])
-    elif len(wordings) == 1 and len(wordings.pop()) == 2:
-        rest.sort(key=lambda label: float(parts[label][1].replace(",", ".")))
-    return first + rest
 
 
 def change_rows(
@@ -82,6 +51,7 @@ def change_rows(
             flags.append(f"{old['name']} against {new['name']}")
         complete = len(flags) == len(differences)
         same_unit = before["unit"] == after["unit"]
+        same_suv = same_unit and Unit(before["unit"]).is_suv
         row: dict[str, Any] = pair | {
             "method": method,
             "total": (old or new)["name"] if complete else None,
@@ -92,7 +62,7 @@ def change_rows(
         for name in ("lesions", *_FIGURES):
             row[f"{name}_from"], row[f"{name}_to"] = old.get(name), new.get(name)
         for name, change in _FIGURES.items():
-            if complete and (same_unit or name == "volume_ml"):
+            if complete and (same_suv or name == "volume_ml"):
                 row[change] = _percent_change(old[name], new[name])
         yield row
 
@@ -115,5 +85,5 @@ def _compare_protocols(before: Digest, after: Digest) -> tuple[list[str], list[s
         elif before[name] != after[name]:
             differences.append(f"{name} differs: {before[name]} and {after[name]}")
     if before["unit"] == after["unit"] and not Unit(before["unit"]).is_suv:
-        differences.append("not in SUV, so TLG and peak depend on the dose")
+        differences.append("not in SUV, so TLG and peak cannot be compared")
     return differences, unknown

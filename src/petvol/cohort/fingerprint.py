@@ -10,9 +10,10 @@ from petvol.core import Image
 from petvol.core.version import VERSION
 from petvol.export.record import fingerprint
 from petvol.io.files import os_errors
+from petvol.io.folders import file_hash
 from petvol.io.formats import volume_format
 from petvol.io.guard import reading
-from petvol.pipeline import Contours, Request, WholeBody
+from petvol.pipeline import Request
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
 
@@ -20,7 +21,7 @@ _DETACHED_HEADERS = (".mhd", ".nhdr")
 def of_metadata(request: Request) -> str:
     """Quick, from sizes and times. While it stays the same, so do the other two."""
     with os_errors("read", request.scan):
-        files = [*scan_files(request.scan), *(f for m in masks(request) for f in _with_data(m))]
+        files = [*scan_files(request.scan), *(f for m in request.masks for f in _with_data(m))]
         stats = {str(file): file.stat() for file in files}
     marks = sorted((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items())
     return _hash(VERSION, request, marks)
@@ -29,9 +30,9 @@ def of_metadata(request: Request) -> str:
 def of_parameters(request: Request) -> str:
     """Masks count by their content, so moving a cohort or touching its files changes nothing."""
     text = repr(replace(request, scan=Path()))
-    for mask in masks(request):
+    for mask in request.masks:
         with os_errors("read", mask):
-            text = text.replace(repr(mask), str([file_hash(file) for file in _with_data(mask)]))
+            text = text.replace(repr(mask), str(sorted(map(file_hash, _with_data(mask)))))
     return _hash(VERSION, text)
 
 
@@ -41,34 +42,23 @@ def of_image(image: Image) -> str:
     return _hash(fingerprint(image), image.unit, replace(image.source, path=None, dicom=dicom))
 
 
-def file_hash(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def masks(request: Request) -> tuple[Path, ...]:
-    match request.lesions:
-        case Contours(path=path):
-            return (path,)
-        case WholeBody(remove_masks=paths):
-            return paths
-    return ()
-
-
 def scan_files(scan: Path) -> list[Path]:
     """Every file that reading the scan may open."""
-    if volume_format(scan):
+    if volume_format(scan) or scan.is_dir():
         return list(_with_data(scan))
-    from petvol.io.dicom.series import files_under, find_series
+    from petvol.io.dicom.series import find_series
 
     with reading(scan):
-        if scan.is_dir():
-            return [Path(file) for file in files_under(scan, nested=True)]
         return [instance.path for series in find_series(scan) for instance in series.instances]
 
 
 def _with_data(file: Path) -> Iterator[Path]:
-    """A file and, if it is a header alone, the files of voxels beside it."""
+    """A folder's files; or a file and, if it is a header alone, the files of voxels beside it."""
+    if file.is_dir():
+        from petvol.io.dicom.series import files_under
+
+        yield from map(Path, files_under(file, nested=True))
+        return
     yield file
     if file.suffix.lower() in _DETACHED_HEADERS:
         header = file.read_bytes()

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from petvol.cohort.case import LABELS, Case
-from petvol.cohort.changes import CHANGE_COLUMNS, change_rows, pairs
+from petvol.cohort.changes import CHANGE_COLUMNS, change_rows
 from petvol.cohort.digest import FACTS, Digest
 from petvol.cohort.doubts import Concern, Doubt
 from petvol.cohort.index import Tile, index_page, tile
+from petvol.cohort.visits import Course
 from petvol.cohort.work import Outcome, scan_folder
 from petvol.core.errors import PetvolError
 from petvol.io.files import write_text
@@ -33,6 +34,7 @@ class Gathering:
     cases: Sequence[Case]
     outcomes: Mapping[str, Outcome]
     """By the case's folder."""
+    courses: Sequence[Course]
 
     def write(self, draft: Path) -> int:
         """Write `FILES`, and return how many rows of the lesions' table are refusals."""
@@ -43,8 +45,8 @@ class Gathering:
         write_csv(failures, _FAILURE_COLUMNS, failure_rows)
         if any(case.time_point for case in self.cases):
             write_csv(changes, CHANGE_COLUMNS, self._changes())
-        baselines = {later.folder: first for first, later in pairs(self.cases)}
-        tiles = [self._tile(case, baselines.get(case.folder)) for case in self.cases]
+        courses = {case.folder: course for course in self.courses for case in course.visits}
+        tiles = [self._tile(case, courses.get(case.folder)) for case in self.cases]
         tables = [name for name in FILES if (draft / name).exists()]
         write_text(index, index_page(tiles, tables))
         return sum("lesion" in row for row in failure_rows)
@@ -94,13 +96,22 @@ class Gathering:
                     yield where | row | {"row": case.row(row["lesion"]), "reason": row["refusal"]}
 
     def _changes(self) -> Iterator[Row]:
-        for first, later in pairs(self.cases):
-            yield from self._between(first, later)
+        for course in self.courses:
+            first, *others = course.visits
+            if course.problem:
+                yield {"patient": first.patient, "flags": f"no baseline: {course.problem}"}
+                continue
+            for later in others:
+                yield from self._between(first, later)
 
     def _between(self, first: Case, later: Case) -> Iterator[Row]:
         return change_rows(first, self._digest(first), later, self._digest(later))
 
-    def _tile(self, case: Case, baseline: Case | None) -> Tile:
+    def _tile(self, case: Case, course: Course | None) -> Tile:
         digest = self._digest(case)
-        changes = list(self._between(baseline, case)) if baseline and digest else []
-        return tile(case, digest, self._doubts(case, digest), changes)
+        doubts, changes = self._doubts(case, digest), []
+        if course and course.problem:
+            doubts.append((Concern.DOUBTFUL, f"No change is given: {course.problem}."))
+        elif course and digest and case is not course.visits[0]:
+            changes = list(self._between(course.visits[0], case))
+        return tile(case, digest, doubts, changes)

@@ -81,7 +81,7 @@ def _whole_body(rows: Sequence[Row]) -> WholeBody:
     actions: dict[str, list[Row]] = {"remove": [], "add": [], "liver": []}
     for row in rows:
         action = (row.text("action") or "").lower()
-        targets = row.point(), row.path("mask"), row.integer("region")
+        targets = row.point(), row.path("mask"), row.integers("region")
         if not action and targets == (None, None, None):
             continue
         if action not in actions:
@@ -92,7 +92,7 @@ def _whole_body(rows: Sequence[Row]) -> WholeBody:
         actions[action].append(row)
     removed = actions["remove"]
     return WholeBody(
-        remove=tuple(n for row in removed if (n := row.integer("region")) is not None),
+        remove=tuple(sorted({n for row in removed for n in row.integers("region") or ()})),
         remove_at=tuple(point for row in removed if (point := row.point())),
         remove_masks=tuple(dict.fromkeys(mask for row in removed if (mask := row.path("mask")))),
         organs=_contour_names(rows),

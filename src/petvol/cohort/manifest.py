@@ -15,14 +15,15 @@ from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath
 from petvol.io.tables import READING_COLUMNS, Row, read_options, read_scan_table
-from petvol.methods.settings import tsbr_parameters
+from petvol.methods.settings import Calibration, tsbr_calibration
 from petvol.pipeline import Contours, Format, Request, WholeBody
 
-_OPTIONAL = ("patient", "time_point", "centre", "method", "tsbr", *LESION_COLUMNS)
+_OPTIONAL = ("patient", "time_point", "scan_date", "centre", "method", "tsbr", *LESION_COLUMNS)
 _ALIASES = {
     **dict.fromkeys(("patient id", "subject", "subject id"), "patient"),
     **{f"{axis} mm": axis for axis in "xyz"},
     "visit": "time_point",
+    **dict.fromkeys(("study date", "pet date"), "scan_date"),
     "center": "centre",
     "methods": "method",
     "lesion name": "lesion",
@@ -59,7 +60,7 @@ def read_manifest(
     )
     pipeline.check(defaults)
     io.check_options(defaults.reading)
-    table = read_scan_table(path, ("id", "scan"), _OPTIONAL, _ALIASES)
+    table = read_scan_table(path, ("id", "scan"), _OPTIONAL, _ALIASES, lists=["region"])
 
     errors: list[str] = []
     scans: dict[tuple[str, str | None], list[Row]] = {}
@@ -75,7 +76,8 @@ def read_manifest(
             patient, centre = (agreed(rows, Row.text, column) for column in ("patient", "centre"))
             request = _request(rows, defaults)
             lines = tuple(row.line for row in rows)
-            cases.append(Case(name, patient or name, time_point, centre, lines, request))
+            day = agreed(rows, Row.text, "scan_date")
+            cases.append(Case(name, patient or name, time_point, centre, lines, request, day))
             register.add(cases[-1], rows[0])
     if errors:
         more = len(errors) - _MOST_ERRORS_SHOWN
@@ -95,9 +97,10 @@ def _request(rows: Sequence[Row], defaults: Request) -> Request:
         for name in READING_COLUMNS
     }
     reading = cast(ReadOptions, _given(defaults.reading, given))
-    settings = cast(Settings, _given(defaults.settings, {"tsbr": agreed(rows, _tsbr, "tsbr")}))
-    if "tsbr" in settings:
-        settings["tsbr"] = tsbr_parameters(settings)
+    calibration = agreed(rows, _tsbr, "tsbr")
+    if not calibration and defaults.settings.get("tsbr"):
+        calibration = tsbr_calibration(defaults.settings)
+    settings = cast(Settings, _given(defaults.settings, {"tsbr": calibration}))
     methods = agreed(rows, _methods, "method") or defaults.methods
     request = Request(scan, lesions, methods, settings, reading, defaults.formats)
     if isinstance(lesions, Contours):
@@ -118,12 +121,12 @@ def _methods(row: Row, column: str) -> tuple[str, ...] | None:
     return tuple(re.findall(r"[^\s,;]+", text.lower())) or None
 
 
-def _tsbr(row: Row, column: str) -> tuple[float, float] | None:
+def _tsbr(row: Row, column: str) -> Calibration | None:
     """A calibration file beside the manifest, a preset, or a and b."""
     if (file := row.path(column)) is None:
         return None
     with _blaming(row):
-        return tsbr_parameters({"tsbr": file if file.is_file() else row.text(column)})
+        return tsbr_calibration({"tsbr": file if file.is_file() else row.text(column)})
 
 
 class _Register:

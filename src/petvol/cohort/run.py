@@ -2,26 +2,26 @@
 
 import logging
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from petvol.cohort import fingerprint
 from petvol.cohort.case import SCANS, Case
 from petvol.cohort.folder import ResultFolder
 from petvol.cohort.gather import FILES, Gathering
 from petvol.cohort.manifest import read_manifest
+from petvol.cohort.visits import Course, by_patient, course
 from petvol.cohort.work import SCAN_RECORD, Outcome, failed, update_scan
 from petvol.core.errors import PetvolError
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath, os_errors, remove_drafts
+from petvol.io.folders import claim
 from petvol.parallel import Failure, Runner
 from petvol.pipeline import Format
 
-_LOCK = ".petvol-lock"
 _FULL_DISK_BYTES = 20_000_000
 
 log = logging.getLogger(__name__)
@@ -73,9 +73,11 @@ def batch(
         for case in cases:
             _tell(case, outcomes.get(case.folder))
         present = [case for case in cases if case.folder not in outcomes]
+        folder.withdraw()  # if this run is killed, no old table stands beside its new contours
         outcomes |= _update_all(present, out, runner, overwrite)
+        courses = _courses(cases, outcomes)
         with folder.replacing(overwrite=overwrite) as (draft, _):
-            refused = Gathering(out, cases, outcomes).write(draft)
+            refused = Gathering(out, cases, outcomes, courses).write(draft)
         _tell_of_leftovers(cases, out)
 
     failures = {c.title: reason for c in cases if (reason := outcomes[c.folder].failure)}
@@ -99,7 +101,7 @@ def _require_apart(manifest: Path, cases: Sequence[Case], out: Path) -> None:
 
 
 def _inputs(case: Case) -> tuple[Path, ...]:
-    return case.request.scan, *fingerprint.masks(case.request)
+    return case.request.scan, *case.request.masks
 
 
 def _missing(cases: Sequence[Case], out: Path) -> dict[str, Outcome]:
@@ -122,25 +124,14 @@ def _missing(cases: Sequence[Case], out: Path) -> dict[str, Outcome]:
 
 @contextmanager
 def _claim(out: Path) -> Iterator[None]:
-    """Keep other runs out. The system frees the lock when this process ends, however it does."""
-    import filelock
-
-    lock = filelock.FileLock(out / _LOCK, blocking=False)
+    """Keep other runs out, and clear up after those that were killed."""
     with os_errors("write", out):
         (out / SCANS).mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise PetvolError(
-                f"Another run is writing to {out}. Wait for it, or choose another --out."
-            ) from None
-    try:
+    with claim(out):
         remove_drafts(out)
         remove_drafts(out / SCANS)
         yield
         remove_drafts(out / SCANS)  # of workers that died
-    finally:
-        lock.release()
 
 
 def _update_all(
@@ -161,6 +152,15 @@ def _update_all(
                 )
             outcomes[case.folder] = outcome
     return outcomes
+
+
+def _courses(cases: Sequence[Case], outcomes: Mapping[str, Outcome]) -> list[Course]:
+    dates = {case.folder: outcomes[case.folder].header_date for case in cases}
+    courses = [course(visits, dates) for visits in by_patient(cases)]
+    for each in courses:
+        if each.problem:
+            log.warning("No change is given for %s: %s.", each.visits[0].patient, each.problem)
+    return courses
 
 
 def _tell(case: Case, outcome: Outcome | None) -> None:

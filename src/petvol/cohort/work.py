@@ -2,12 +2,14 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 
 from petvol import export, io, pipeline, report
 from petvol.cohort import fingerprint
 from petvol.cohort.case import Case
+from petvol.cohort.dates import header_date
 from petvol.cohort.digest import digest
 from petvol.cohort.folder import ResultFolder
 from petvol.core.errors import PetvolError
@@ -33,6 +35,7 @@ class Outcome:
     """For the terminal: it may quote paths and series descriptions, which may name the patient."""
     failure_to_file: str | None = None
     """The same without them."""
+    header_date: date | None = None
 
 
 def scan_folder(out: Path, case: Case) -> ResultFolder:
@@ -41,9 +44,11 @@ def scan_folder(out: Path, case: Case) -> ResultFolder:
 
 def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
     try:
-        return _update(case.request, scan_folder(out, case), overwrite)
+        remove_drafts(out / case.folder)
+        outcome = _update(case.request, scan_folder(out, case), overwrite)
     except Exception as error:
-        return failed(case, out, Failure.of(error).reason)
+        outcome = failed(case, out, Failure.of(error).reason)
+    return replace(outcome, header_date=header_date(case.request)) if case.time_point else outcome
 
 
 def failed(case: Case, out: Path, reason: str) -> Outcome:
@@ -58,10 +63,9 @@ def failed(case: Case, out: Path, reason: str) -> Outcome:
 
 
 def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
-    remove_drafts(folder.path)
     # Taken before reading, so that a file which changes meanwhile is read again next time.
     metadata, parameters = fingerprint.of_metadata(request), fingerprint.of_parameters(request)
-    edited = tuple(file.name for file in folder.edited())
+    edited = tuple(folder.edited())
     if (
         folder.is_whole()
         and folder.record["parameters"] == parameters
@@ -95,5 +99,5 @@ def _private_words(request: Request) -> dict[str, str]:
         words |= {repr(series.description): "<description>" for series in io.list_series(scan)}
     if series := request.reading.get("series"):
         words[repr(series)] = "<series>"
-    words |= dict.fromkeys(map(str, fingerprint.masks(request)), "<mask>")
+    words |= dict.fromkeys(map(str, request.masks), "<mask>")
     return words | {str(scan): "<scan>"}

@@ -11,7 +11,7 @@ from petvol import pipeline
 from petvol.core import Image, Mask
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
-from petvol.io.files import os_errors, write_json
+from petvol.io.folders import file_hash
 from petvol.methods.settings import tsbr_parameters
 from petvol.pipeline import Clicks, Contours, Finding, Result, WholeBody
 
@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 _KINDS = {Clicks: "clicks", Contours: "contours", WholeBody: "whole-body"}
 
 
-def write_record(result: Result, path: Path) -> None:
+def record_of(result: Result) -> dict[str, object]:
     request, source = result.request, result.image.source
     content = {
         "petvol_version": VERSION,
@@ -45,7 +45,7 @@ def write_record(result: Result, path: Path) -> None:
         "removed": [_lesion(result, region) for region in result.removed],
         "totals": pipeline.total_rows(result),
     }
-    write_json(path, "result", FORMAT_VERSION, {k: _plain(v) for k, v in content.items()})
+    return {key: _plain(value) for key, value in content.items()}
 
 
 def fingerprint(image: Image) -> str:
@@ -55,16 +55,6 @@ def fingerprint(image: Image) -> str:
     for plane in image.array:
         digest.update(np.ascontiguousarray(plane, dtype="<f4").data)
     return digest.hexdigest()
-
-
-def file_hash(path: Path) -> str:
-    """SHA-256 of a file; of a folder, that of its files' hashes in order."""
-    with os_errors("read", path):
-        if path.is_dir():
-            hashes = sorted(file_hash(file) for file in path.rglob("*") if file.is_file())
-            return hashlib.sha256("".join(hashes).encode()).hexdigest()
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _describe(image: Image) -> dict[str, object]:

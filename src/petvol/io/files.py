@@ -3,8 +3,8 @@
 import json
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from petvol.core.errors import PetvolError
 StrPath = str | Path
 
 _DRAFT = ".petvol-draft-"
+_NEW, _OLD, _JOURNAL = "new", "old", "journal.json"
 
 
 @contextmanager
@@ -46,26 +47,56 @@ def new_folder(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
 
     `path` may exist and hold other files, which stay. If a name is taken, nothing moves.
     """
-    folder = Path(path)
-    with os_errors("write", folder), _draft(folder if folder.is_dir() else folder.parent) as draft:
+    with draft_of(folder := Path(path)) as draft:
+        yield draft
+        names = files_in(draft)
+        require_new(*(folder / name for name in names), overwrite=overwrite)
+        swap(draft, folder, names, names)
+
+
+@contextmanager
+def draft_of(folder: Path) -> Iterator[Path]:
+    """An empty folder to `swap` into `folder`. What a killed process left there is undone first."""
+    with (
+        os_errors("write", folder),
+        _draft(folder, "own") if folder.is_dir() else _draft(folder.parent) as root,
+    ):
+        (draft := root / _NEW).mkdir()
         try:
             yield draft
         except PetvolError as error:  # name the user's folder, not the draft
             error.args = (str(error).replace(str(draft), str(folder)),)
             raise
-        if not folder.exists():
-            try:
-                draft.rename(folder)
-                return
-            except OSError:  # another process has just made it
-                if not folder.is_dir():
-                    raise
-        moves = {f: folder / f.relative_to(draft) for f in sorted(draft.rglob("*")) if f.is_file()}
-        require_new(*moves.values(), overwrite=overwrite)
-        for parent in {target.parent for target in moves.values()}:
-            parent.mkdir(parents=True, exist_ok=True)
-        for file, target in moves.items():
-            file.replace(target)
+
+
+def swap(draft: Path, folder: Path, outgoing: Sequence[str], incoming: Sequence[str]) -> None:
+    """Take files out of `folder`, and only then move the draft's in, each in the order given.
+
+    Until that is done, a journal lets `_discard` put everything back.
+    """
+    root = draft.parent
+    if root.parent != folder:
+        draft.rename(folder)
+        return
+    write_text(root / _JOURNAL, json.dumps(incoming))
+    for name in outgoing:
+        _move(folder / name, root / _OLD / name)
+    for name in incoming:
+        _move(draft / name, folder / name)
+    (root / _JOURNAL).unlink()
+    for emptied in {Path(name).parent for name in outgoing} - {Path()}:
+        with suppress(OSError):
+            (folder / emptied).rmdir()
+
+
+def files_in(folder: Path) -> list[str]:
+    """The name of every file under a folder, from that folder."""
+    return sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file())
+
+
+def is_inner(name: str) -> bool:
+    """Whether a name, read from a file, stays inside the folder that it is joined to."""
+    return not Path(name).anchor and ".." not in Path(name).parts
 
 
 @contextmanager
@@ -80,20 +111,41 @@ def new_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def _draft(parent: Path) -> Iterator[Path]:
+def _draft(parent: Path, name: str = "") -> Iterator[Path]:
     """A hidden folder on the target's own disk, so that moving out of it is atomic."""
-    draft = parent / f"{_DRAFT}{uuid.uuid4().hex[:8]}"
+    draft = parent / f"{_DRAFT}{name or uuid.uuid4().hex[:8]}"
+    _discard(draft)
     draft.mkdir(parents=True)  # not mkdtemp, whose folders colleagues cannot read
     try:
         yield draft
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    """Remove a draft, after undoing a swap that it did not finish."""
+    if (journal := draft / _JOURNAL).is_file():
+        incoming = list(filter(is_inner, json.loads(journal.read_bytes() or "[]")))
+        for name in reversed(incoming):
+            _move(draft.parent / name, draft / _NEW / name)
+        for name in [*sorted({*files_in(draft / _OLD)} - {*incoming}), *incoming]:
+            _move(draft / _OLD / name, draft.parent / name)
+        journal.unlink()
+    shutil.rmtree(draft, ignore_errors=True)
+
+
+def _move(source: Path, target: Path) -> None:
+    """Move a file, unless it is not there or its place is taken."""
+    if source.is_file() and not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.replace(target)
 
 
 def remove_drafts(folder: StrPath) -> None:
-    """Clear what killed processes left in a folder. Nothing else may be writing to it."""
-    for draft in Path(folder).glob(f"{_DRAFT}*"):
-        shutil.rmtree(draft, ignore_errors=True)
+    """Undo what killed processes left in a folder. Nothing else may be writing to it."""
+    with os_errors("write", folder):
+        for draft in Path(folder).glob(f"{_DRAFT}*"):
+            _discard(draft)
 
 
 def write_text(path: StrPath, text: str, *, overwrite: bool = False) -> None:

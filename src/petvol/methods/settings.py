@@ -1,10 +1,12 @@
 """Checking and interpreting what users tell the methods."""
 
 import math
+import re
+from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
 
-from petvol.core import Box, Mask, PetvolError, Point
+from petvol.core import Box, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath, read_json, write_json
 
@@ -16,8 +18,30 @@ TSBR_PRESETS = {
 }
 """(a, b) of the four scanners of Hatt et al. 2011."""
 
+UNNAMED = "unnamed"
+"""What a study calls a scanner that neither its table nor its scans name."""
+
 _MEAN_PRESET = (40.6, 58.9)
 _CALIBRATION = ("tsbr-calibration", 1)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """TSBR's (a, b), and what is known of the scanner that they were fitted to."""
+
+    a: float
+    b: float
+    scanner: str | None = None
+    """As the user called it."""
+    models: tuple[str, ...] = ()
+    """As the headers of the phantom's scans call it."""
+
+    def holds_for(self, model: str) -> bool:
+        """A simulated scan's header puts a manufacturer first. A user's name may be any part."""
+        words = _words(model)
+        if self.models:
+            return any(words[-len(own) :] == own for own in map(_words, self.models))
+        return self.scanner in (None, UNNAMED) or {*_words(str(self.scanner))} <= {*words}
 
 
 def check_settings(settings: Settings) -> None:
@@ -40,12 +64,32 @@ def check_settings(settings: Settings) -> None:
 
 def tsbr_parameters(settings: Settings) -> tuple[float, float]:
     """The (a, b) that the `tsbr` setting stands for."""
-    given = settings.get("tsbr")
+    calibration = tsbr_calibration(settings)
+    return calibration.a, calibration.b
+
+
+def require_calibrated(image: Image, method: str, settings: Settings) -> None:
+    """Refuse `tsbr`, alone or in a vote, with the calibration file of another scanner."""
+    if "tsbr" not in method.split("+") or not (model := image.source.scanner):
+        return
+    if not (fit := tsbr_calibration(settings)).holds_for(model):
+        raise RefusedError(
+            f"The tsbr calibration is for {' or '.join(fit.models) or fit.scanner}, and this scan "
+            f"is from {model}. Give that scanner's own. To use this one all the same, give its "
+            f"a and b in place of the file: {fit.a:g},{fit.b:g}."
+        )
+
+
+def tsbr_calibration(settings: Settings) -> Calibration:
+    """All that the `tsbr` setting tells. Only a file names a scanner."""
+    given: object = settings.get("tsbr")
+    if isinstance(given, Calibration):
+        return given
     if given is None:
-        return _MEAN_PRESET
+        return Calibration(*_MEAN_PRESET)
     if preset := TSBR_PRESETS.get(str(given).strip().lower()):
-        return preset
-    numbers = _numbers(given)
+        return Calibration(*preset)
+    numbers, content = _numbers(given), {}
     if not numbers and isinstance(given, str | Path) and Path(given).is_file():
         content = read_json(given, *_CALIBRATION)
         numbers = _numbers((content.get("a"), content.get("b")))
@@ -54,7 +98,8 @@ def tsbr_parameters(settings: Settings) -> tuple[float, float]:
             f"The tsbr setting is {str(given)!r}. Give a and b in percent, as in 40.1,59.7; a "
             f"calibration file; or one of {', '.join(TSBR_PRESETS)}."
         )
-    return numbers[0], numbers[1]
+    a, b = numbers
+    return Calibration(a, b, content.get("scanner"), tuple(content.get("models", ())))
 
 
 def write_calibration(
@@ -80,6 +125,10 @@ def given_background(settings: Settings) -> float | Point | Box | Mask | None:
         f"The background is {given!r}. Give its uptake, as in 1.5; a point in it, as X,Y,Z; or "
         "a box's two corners."
     )
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", name.casefold())
 
 
 def _numbers(given: object) -> list[float]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from petvol import measurement, methods
 from petvol.core import Box, Image, Lesion, Mask, PetvolError, Point
 from petvol.core.settings import Settings
+from petvol.methods.settings import require_calibrated
 from petvol.pipeline.result import Finding
 
 
@@ -22,6 +23,7 @@ def draw(
     findings, target = [], None
     for method in method_names:
         try:
+            require_calibrated(image, method, settings)
             target = target or methods.Target(image, at, within)
             lesion, refusal = methods.outline(target, method, settings), None
         except PetvolError as error:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from petvol import io, measurement
 from petvol.core import Image, Mask
-from petvol.pipeline.contours import choose
+from petvol.pipeline.contours import choose, choose_or_empty
 from petvol.pipeline.request import Contours
 from petvol.pipeline.rows import Row
 
@@ -16,9 +16,9 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
     """
     resample = ours.resample or reference.resample
     masks, truths = io.read_mask_pair(ours.path, reference.path, image, resample=resample)
-    masks = choose(masks, ours.names, ours.path)
     truths = choose(truths, reference.names, reference.path)
     grid = next(iter(truths.values())).grid
+    masks = choose_or_empty(masks, ours, grid)
     if len(masks) == len(truths) == 1:
         return [_row(*masks.popitem(), *truths.popitem())]
     rows = []

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from petvol import io
-from petvol.core import Image, Lesion, Mask, PetvolError
+from petvol.core import Grid, Image, Lesion, Mask, PetvolError
+from petvol.io.formats import volume_format
 from petvol.pipeline.clicks import measured
 from petvol.pipeline.request import Contours
 from petvol.pipeline.result import Finding
@@ -15,14 +16,23 @@ GIVEN = "given"
 
 def load(image: Image, contours: Contours) -> list[Finding]:
     """The contours, measured. Each keeps all its voxels, even where they overlap."""
+    masks = io.read_masks(contours.path, image, resample=contours.resample)
+    masks = choose_or_empty(masks, contours, image.grid)
     return [
         measured(image, Finding(number, name, GIVEN, Lesion(mask, GIVEN)))
-        for number, (name, mask) in enumerate(read_contours(contours, image).items(), 1)
+        for number, (name, mask) in enumerate(masks.items(), 1)
     ]
 
 
 def read_contours(contours: Contours, image: Image) -> dict[str, Mask]:
     masks = io.read_masks(contours.path, image, resample=contours.resample)
+    return choose(masks, contours.names, contours.path)
+
+
+def choose_or_empty(masks: Mapping[str, Mask], contours: Contours, grid: Grid) -> dict[str, Mask]:
+    """`choose`, for which a label map of zeros holds every label, with no voxels."""
+    if volume_format(contours.path) and not any(masks.values()):
+        return dict.fromkeys(contours.names or masks or ["1"], Mask.empty(grid))
     return choose(masks, contours.names, contours.path)
 
 

@@ -70,3 +70,13 @@ class Request:
     ct: Path | None = None
     """A CT on whose grid the label map and the RTSTRUCT are put."""
     ct_series: str | None = None
+
+    @property
+    def masks(self) -> tuple[Path, ...]:
+        """The files or folders of contours that it reads."""
+        match self.lesions:
+            case Contours(path=path) | Clicks(within=Path() as path):
+                return (path,)
+            case WholeBody(remove_masks=paths):
+                return paths
+        return ()

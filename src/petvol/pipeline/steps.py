@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import get_args
 
 from petvol import io, measurement, methods
 from petvol.core import Box, Image, Mask, PetvolError
 from petvol.pipeline import contours, whole_body
 from petvol.pipeline.clicks import by_method, draw
-from petvol.pipeline.request import Clicks, Contours, Request, WholeBody
+from petvol.pipeline.request import Clicks, Contours, Format, Request, WholeBody
 from petvol.pipeline.result import Finding, Layer, Percist, Result, Total
 
 
@@ -15,6 +16,10 @@ def check(request: Request) -> None:
     """Refuse what can be refused without reading a voxel."""
     method_names(request)
     methods.check_settings(request.settings)
+    if unknown := set(request.formats) - {*get_args(Format)}:
+        raise PetvolError(
+            f"There is no format {min(unknown)!r}. Choose from {', '.join(get_args(Format))}."
+        )
     dicom = set(request.formats) - {"nifti"}
     if dicom:
         io.require_dicom(request.scan)

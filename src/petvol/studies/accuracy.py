@@ -133,7 +133,7 @@ class Robustness:
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write trials.csv, summary.csv, a figure for each start, and report.html."""
-        with study_folder(out, self.record, self.lost, overwrite) as folder:
+        with study_folder(out, self.FILES, self.record, self.lost, overwrite) as folder:
             write_rows(folder / "trials.csv", [asdict(trial) for trial in self.trials])
             write_rows(folder / "summary.csv", self.summary())
             plots = {start: self.figure(start) for start in self.starts}

@@ -12,7 +12,8 @@ from petvol.core import Image, Mask, PetvolError, Unit
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
 from petvol.export.record import fingerprint
-from petvol.io.files import StrPath, new_folder, write_json
+from petvol.io.files import StrPath
+from petvol.io.folders import Layout, run_folder
 from petvol.methods import check_settings
 from petvol.phantom import Quality, assess
 from petvol.phantom.shapes import as_point
@@ -83,11 +84,12 @@ class Analysis:
             "notes": self.notes,
             **self.facts(),
         }
-        with new_folder(out, overwrite=overwrite) as folder:
+        layout = Layout("result.json", *_FORMAT, self.FILES)
+        with run_folder(out, layout, overwrite=overwrite) as (folder, record):
+            record |= result
             write_rows(folder / "spheres.csv", self.spheres())
             write_rows(folder / "trials.csv", [asdict(trial) for trial in self.trials])
             io.write_labels(masks, self.image.grid, folder / "truth.nii.gz")
-            write_json(folder / "result.json", *_FORMAT, result)
             write_report(
                 folder,
                 "analysis",

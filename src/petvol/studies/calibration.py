@@ -41,6 +41,8 @@ class Sample:
     sbr: float
     curve: Doubles
     crop: Crop
+    model: str | None = None
+    """The scanner, as the scan's header calls it."""
 
     @property
     def percent(self) -> float:
@@ -131,9 +133,11 @@ class Calibration:
             for source, errors in self.crossed.items()
             for name, error in errors.items()
         ]
-        with study_folder(out, self.record, self.lost, overwrite) as folder:
+        with study_folder(out, self.FILES, self.record, self.lost, overwrite) as folder:
             for row in (summary := self.summary()):
                 about = {key: value for key, value in row.items() if key != "file"}
+                samples = self.fits[row["scanner"]].samples
+                about["models"] = sorted({sample.model for sample in samples if sample.model})
                 write_calibration(folder / row["file"], **about, simulated=self.record.simulated)
             write_rows(folder / "summary.csv", summary)
             write_rows(folder / "spheres.csv", spheres)
@@ -178,11 +182,8 @@ def _samples(case: Case) -> list[Sample]:
     for subject in case.subjects:
         if (truth := subject.truth) and truth.mask and is_headline(truth.diameter_mm):
             crop = Crop.of(case.image, truth)
-            samples.append(
-                Sample(
-                    case.condition, subject.name, truth.diameter_mm, crop.sbr, crop.curve(), crop
-                )
-            )
+            sphere = subject.name, truth.diameter_mm, crop.sbr, crop.curve(), crop
+            samples.append(Sample(case.condition, *sphere, case.image.source.scanner))
     return samples
 
 

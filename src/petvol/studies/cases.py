@@ -10,6 +10,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from petvol.core import Image, PetvolError, Point
+from petvol.methods.settings import UNNAMED
 from petvol.parallel import Failure, Runner
 from petvol.phantom import Truth
 
@@ -30,7 +31,7 @@ class Condition:
     def of(cls, image: Image, scan: str) -> Self:
         """As far as the image itself tells."""
         voxels = "x".join(f"{mm:.1f}" for mm in image.grid.spacing_mm[::-1])
-        return cls(scan, image.source.scanner or "unnamed", None, None, f"{voxels} mm")
+        return cls(scan, image.source.scanner or UNNAMED, None, None, f"{voxels} mm")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from petvol import report
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
-from petvol.io.files import StrPath, new_folder, require_new, write_json, write_text
+from petvol.io.files import StrPath, require_new, write_text
+from petvol.io.folders import Layout, run_folder
 from petvol.io.tables import write_csv
 from petvol.methods import check_settings
 from petvol.methods.settings import tsbr_parameters
@@ -19,7 +20,6 @@ from petvol.studies.cases import Lost, Source
 
 Rows = list[dict[str, Any]]
 COMMON_FILES = ("report.html", "result.json", "summary.csv", "failures.csv")
-_FORMAT = ("study", 1)
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,12 @@ def require_free(out: StrPath, patterns: Sequence[str], overwrite: bool = False)
 
 @contextmanager
 def study_folder(
-    out: StrPath, record: Record, lost: Sequence[Lost], overwrite: bool
+    out: StrPath, patterns: tuple[str, ...], record: Record, lost: Sequence[Lost], overwrite: bool
 ) -> Iterator[Path]:
-    """A draft of `out` that already holds result.json and failures.csv."""
-    with new_folder(out, overwrite=overwrite) as draft:
-        write_json(draft / "result.json", *_FORMAT, {"petvol_version": VERSION, **asdict(record)})
+    """A draft of `out`, for a study with these `FILES`. It gets result.json and failures.csv."""
+    layout = Layout("result.json", "study", 1, patterns)
+    with run_folder(out, layout, overwrite=overwrite) as (draft, content):
+        content |= {"petvol_version": VERSION, **asdict(record)}
         write_csv(draft / "failures.csv", ("scan", "reason"), map(asdict, lost))
         yield draft
 

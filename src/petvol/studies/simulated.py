@@ -7,7 +7,8 @@ from pathlib import Path
 
 from petvol import io
 from petvol.core import PetvolError
-from petvol.io.files import StrPath, new_folder, require_new
+from petvol.io.files import StrPath, require_new
+from petvol.io.folders import SIMULATION, run_folder
 from petvol.io.tables import write_csv
 from petvol.parallel import Failure, Runner
 from petvol.phantom import (
@@ -119,7 +120,7 @@ def save_scans(
     """
     require_new(Path(out, "scans.csv"), overwrite=overwrite)
     rows: dict[int, list[dict[str, object]]] = {}
-    with new_folder(out, overwrite=overwrite) as draft:
+    with run_folder(out, SIMULATION, overwrite=overwrite) as (draft, _):
         for index, cases in (runner or Runner()).stream(_load, scans, "Simulating"):
             if isinstance(cases, Failure):
                 raise PetvolError(cases.reason)

@@ -147,7 +147,7 @@ class Repeatability:
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write runs.csv, lesions.csv, summary.csv and report.html."""
-        with study_folder(out, self.record, self.lost, overwrite) as folder:
+        with study_folder(out, self.FILES, self.record, self.lost, overwrite) as folder:
             write_rows(folder / "runs.csv", [asdict(run) for run in self.runs])
             write_rows(folder / "lesions.csv", [asdict(series) for series in self.series()])
             write_rows(folder / "summary.csv", self.summary())

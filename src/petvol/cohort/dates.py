@@ -1,0 +1,23 @@
+"""The day on which a scan was made. It may identify the patient, so it is never written down."""
+
+from contextlib import suppress
+from datetime import date
+
+from petvol.core.errors import PetvolError
+from petvol.io.formats import volume_format
+from petvol.io.guard import reading
+from petvol.pipeline import Request
+
+
+def header_date(request: Request) -> date | None:
+    """Only DICOM has one, and only if it can be read."""
+    if volume_format(scan := request.scan):
+        return None
+    from petvol.io.dicom.series import choose_series
+
+    with suppress(PetvolError), reading(scan):
+        header = choose_series(scan, request.reading.get("series"), "PT").header
+        for keyword in ("AcquisitionDate", "StudyDate", "SeriesDate"):
+            with suppress(ValueError):
+                return date.fromisoformat(header.text(keyword))
+    return None
