@@ -103,6 +103,10 @@ def test_each_encoding_that_excel_saves_gives_the_same_text(saved, encoding, nam
     assert values(saved(f"{mark}id\tx\r\n{name}\t1\r\n", encoding)) == [(name, 1, None)]
 
 
+def test_a_no_break_space_makes_no_second_patient(saved):
+    assert values(saved("id,x\nP\u00a01,1\n")) == [("P 1", 1, None)]
+
+
 def test_text_that_does_not_decode_gets_the_remedy(saved):
     with pytest.raises(PetvolError, match="Save it as CSV UTF-8"):
         read(saved("id,x\n東京、一,1\n", "shift_jis"))

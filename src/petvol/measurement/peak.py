@@ -54,7 +54,7 @@ def _means(image: Image, mask: Mask, sphere: Callable[[Steps], Doubles]) -> Doub
 @lru_cache(maxsize=16)
 def _whole_voxels(steps: Steps) -> Doubles:
     offsets = [np.arange(-n, n + 1.0) for n in _radius_in_voxels(steps).astype(int)]
-    return (_distances_mm(steps, offsets) <= RADIUS_MM).astype(np.float64)
+    return np.where(_distances_mm(steps, offsets) <= RADIUS_MM, 1.0, 0.0)
 
 
 @lru_cache(maxsize=16)

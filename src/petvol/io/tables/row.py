@@ -45,7 +45,7 @@ class Row:
 
     def text(self, column: str) -> str | None:
         text = self._typed(column)
-        return text and unicodedata.normalize("NFC", text)
+        return text and unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
     def number(self, column: str) -> float | None:
         cell = self._cell(column)
