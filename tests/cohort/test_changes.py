@@ -68,6 +68,14 @@ def test_uptake_that_is_not_suv_gives_only_the_change_in_volume(lab):
     assert [row[f"{name}_change_percent"] for name in ("volume", "tlg", "peak")] == ["0", "", ""]
 
 
+def test_two_formulas_for_lean_mass_give_no_change_in_uptake(lab):
+    io.write_pet_series(lab.image(), lab.folder / "scan")
+    lab.write("id,time_point,scan,x,y,z,suv", "P,1,scan,0,0,0,james", "P,2,scan,0,0,0,lbm")
+    lab.run()
+    (row,) = lab.table("changes.csv")
+    assert (row["peak_change_percent"], row["flags"]) == ("", "lean mass differs: james and lbm")
+
+
 def test_an_empty_mask_is_a_complete_response(lab):
     image = petvol.read(lab.scan("a.nii"))
     io.write_labels(

@@ -10,7 +10,7 @@ import pytest
 
 import petvol
 from petvol import PetvolError, io
-from petvol.cohort import fingerprint
+from petvol.cohort import fingerprint, read_manifest
 
 KILLED_MIDWAY = """
 import sys, psutil, petvol
@@ -132,6 +132,17 @@ def test_a_mask_may_be_a_folder_and_a_change_in_it_is_seen(lab):
     draw(99)
     assert lab.run().processed == 1
     assert lab.table()[0]["volume_ml"] == "0"
+    shutil.copy(lab.folder / "contours/rs/1.dcm", lab.folder / "contours/Müller.dcm")
+    assert "Müller" in lab.run().failed["A"]
+    assert "Müller" not in lab.table("failures.csv")[0]["reason"]
+
+
+def test_a_sidecar_counts_among_a_scans_files(lab):
+    lab.fill(1)
+    (case,) = read_manifest(lab.manifest).cases
+    alone = fingerprint.of_metadata(case.request)
+    (lab.folder / "0.json").write_text("{}")
+    assert fingerprint.of_metadata(case.request) != alone
 
 
 @pytest.mark.parametrize("named", ["folder", "one slice"])

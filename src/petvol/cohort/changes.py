@@ -51,7 +51,7 @@ def change_rows(
             flags.append(f"{old['name']} against {new['name']}")
         complete = len(flags) == len(differences)
         same_unit = before["unit"] == after["unit"]
-        same_suv = same_unit and Unit(before["unit"]).is_suv
+        same_suv = same_unit and Unit(before["unit"]).is_suv and len(_formulas(before, after)) < 2
         row: dict[str, Any] = pair | {
             "method": method,
             "total": (old or new)["name"] if complete else None,
@@ -71,6 +71,11 @@ def _percent_change(old: float | None, new: float | None) -> float | None:
     return 100 * (new - old) / old if old and new is not None else None
 
 
+def _formulas(*scans: Digest) -> list[str]:
+    """The kinds of SUV that are known. Three formulas share the unit SUVlbm."""
+    return list(dict.fromkeys(kind for scan in scans if (kind := scan.get("suv_kind"))))
+
+
 def _compare_protocols(before: Digest, after: Digest) -> tuple[list[str], list[str]]:
     """What differs between two scans, and what their files do not tell."""
     differences, unknown = [], []
@@ -86,4 +91,6 @@ def _compare_protocols(before: Digest, after: Digest) -> tuple[list[str], list[s
             differences.append(f"{name} differs: {before[name]} and {after[name]}")
     if before["unit"] == after["unit"] and not Unit(before["unit"]).is_suv:
         differences.append("not in SUV, so TLG and peak cannot be compared")
+    if before["unit"] == after["unit"] and len(formulas := _formulas(before, after)) > 1:
+        differences.append(f"lean mass differs: {' and '.join(formulas)}")
     return differences, unknown

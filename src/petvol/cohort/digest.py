@@ -1,6 +1,6 @@
 """All that the cohort's tables need from one scan. It is kept in the scan's folder."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from petvol import pipeline
 from petvol.cohort.doubts import Doubt, doubts
@@ -11,6 +11,7 @@ FACTS = ("unit", "scanner", "reconstruction", "uptake_min")
 
 class Digest(TypedDict):
     unit: str
+    suv_kind: NotRequired[str | None]
     scanner: str | None
     reconstruction: str | None
     uptake_min: float | None
@@ -23,6 +24,7 @@ def digest(result: Result) -> Digest:
     source = result.image.source
     return Digest(
         unit=str(result.image.unit),
+        suv_kind=source.suv_kind,
         scanner=source.scanner,
         reconstruction=source.reconstruction,
         uptake_min=source.uptake_min,

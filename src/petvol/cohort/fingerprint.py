@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +17,14 @@ from petvol.io.guard import reading
 from petvol.pipeline import Request
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
+_NIFTI_SUFFIX = re.compile(r"\.(nii|hdr|img)(\.gz)?$", re.IGNORECASE)
+_BESIDE_NIFTI = (".json", ".hdr", ".img", ".hdr.gz", ".img.gz")
 
 
 def of_metadata(request: Request) -> str:
     """Quick, from sizes and times. While it stays the same, so do the other two."""
     with os_errors("read", request.scan):
-        files = [*scan_files(request.scan), *(f for m in request.masks for f in _with_data(m))]
+        files = [*scan_files(request.scan), *(f for m in request.masks for f in files_of(m))]
         stats = {str(file): file.stat() for file in files}
     marks = sorted((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items())
     return _hash(VERSION, request, marks)
@@ -32,7 +35,7 @@ def of_parameters(request: Request) -> str:
     text = repr(replace(request, scan=Path()))
     for mask in request.masks:
         with os_errors("read", mask):
-            text = text.replace(repr(mask), str(sorted(map(file_hash, _with_data(mask)))))
+            text = text.replace(repr(mask), str(sorted(map(file_hash, files_of(mask)))))
     return _hash(VERSION, text)
 
 
@@ -44,22 +47,27 @@ def of_image(image: Image) -> str:
 
 def scan_files(scan: Path) -> list[Path]:
     """Every file that reading the scan may open."""
-    if volume_format(scan) or scan.is_dir():
-        return list(_with_data(scan))
+    if scan.name.upper() == "DICOMDIR":
+        return list(files_of(scan.parent))
+    if volume_format(scan) or scan.is_dir() or scan.suffix.lower() == ".zip":
+        return list(files_of(scan))
     from petvol.io.dicom.series import find_series
 
     with reading(scan):
         return [instance.path for series in find_series(scan) for instance in series.instances]
 
 
-def _with_data(file: Path) -> Iterator[Path]:
-    """A folder's files; or a file and, if it is a header alone, the files of voxels beside it."""
+def files_of(file: Path) -> Iterator[Path]:
+    """A folder's files; or a file with its sidecar, and with its voxels if they lie beside it."""
     if file.is_dir():
         from petvol.io.dicom.series import files_under
 
         yield from map(Path, files_under(file, nested=True))
         return
     yield file
+    if (stem := _NIFTI_SUFFIX.sub("", file.name)) != file.name:
+        names = (stem + case(end) for end in _BESIDE_NIFTI for case in (str.lower, str.upper))
+        yield from filter(Path.is_file, map(file.with_name, names))
     if file.suffix.lower() in _DETACHED_HEADERS:
         header = file.read_bytes()
         for other in sorted(file.parent.iterdir()):

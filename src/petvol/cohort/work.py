@@ -99,5 +99,8 @@ def _private_words(request: Request) -> dict[str, str]:
         words |= {repr(series.description): "<description>" for series in io.list_series(scan)}
     if series := request.reading.get("series"):
         words[repr(series)] = "<series>"
-    words |= dict.fromkeys(map(str, request.masks), "<mask>")
+    for mask in request.masks:
+        words[str(mask)] = "<mask>"
+        with suppress(OSError):
+            words |= dict.fromkeys(map(str, fingerprint.files_of(mask)), "<mask>")
     return words | {str(scan): "<scan>"}
