@@ -170,6 +170,18 @@ def test_removed_rows_leave_the_tables_but_keep_their_folders(lab, caplog):
     assert lab.run().reused == 2
 
 
+def test_overwriting_leaves_no_results_of_other_scans_but_edited_ones(lab):
+    lab.fill(5)
+    lab.run()
+    (lab.out / "scans/002/notes.txt").write_text("mine")
+    (lab.out / "scans/003/mask-t50.nii.gz").write_text("corrected")
+    lab.write("id,scan,x,y,z", "000,0.nii,0,0,0", "001,absent.nii,0,0,0")
+    lab.run(overwrite=True)
+    assert sorted(mask.parent.name for mask in lab.out.rglob("mask-*")) == ["000", "003"]
+    assert sorted(folder.name for folder in lab.out.glob("scans/*")) == ["000", "002", "003"]
+    assert lab.files(lab.out / "scans/002") == ["notes.txt"]
+
+
 def test_old_outputs_go_and_other_files_stay(lab):
     lab.fill(1)
     lab.run()

@@ -41,7 +41,8 @@ def batch(
     manifest
         CSV or xlsx with the columns id, scan and x, y, z (or mask, or protocol).
     overwrite
-        Replace files that petvol did not write, or that have been edited since.
+        Replace files that petvol did not write, or that have been edited since; and remove the
+        results of scans that are no longer in the tables.
     """
     from petvol import cohort
     from petvol.parallel import Runner

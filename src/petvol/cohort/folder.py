@@ -1,7 +1,7 @@
 """A cohort's folders, whose files are replaced unasked as long as nobody has edited them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,13 @@ class ResultFolder:
         with os_errors("write", self.path):
             for name in self._ours:
                 (self.path / name).unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        """Remove the record too, and the folder unless it holds files of the user's."""
+        self.withdraw()
+        with suppress(OSError):
+            self._file.unlink()
+            self.path.rmdir()
 
     def update(self, **content: object) -> None:
         self.record |= content

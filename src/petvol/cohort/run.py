@@ -56,7 +56,8 @@ def batch(
 
     A scan that fails costs only itself: it is logged at once, and raises nothing. `methods`,
     `reading` and `settings` hold wherever the manifest does not say otherwise. `overwrite` allows
-    replacing files that petvol did not write, or that have been edited since.
+    replacing files that petvol did not write, or that have been edited since, and removes the
+    results of scans that are no longer in the tables.
     """
     listed = read_manifest(
         manifest, methods=methods, formats=formats, reading=reading, settings=settings
@@ -75,10 +76,10 @@ def batch(
         present = [case for case in cases if case.folder not in outcomes]
         folder.withdraw()  # if this run is killed, no old table stands beside its new contours
         outcomes |= _update_all(present, out, runner, overwrite)
+        _clear_leftovers([c for c in cases if not outcomes[c.folder].failure], out, overwrite)
         courses = _courses(cases, outcomes)
         with folder.replacing(overwrite=overwrite) as (draft, _):
             refused = Gathering(out, cases, outcomes, courses).write(draft)
-        _tell_of_leftovers(cases, out)
 
     failures = {c.title: reason for c in cases if (reason := outcomes[c.folder].failure)}
     reused = sum(outcome.reused for outcome in outcomes.values())
@@ -168,11 +169,19 @@ def _tell(case: Case, outcome: Outcome | None) -> None:
         log.warning("Row %d, %s: %s", case.row(), case.title, outcome.failure)
 
 
-def _tell_of_leftovers(cases: Sequence[Case], out: Path) -> None:
-    listed = {case.folder.lower() for case in cases}
-    with suppress(OSError):
-        records = out.glob(f"{SCANS}/*/{SCAN_RECORD}.json")
-        if left := sum(f"{SCANS}/{file.parent.name}".lower() not in listed for file in records):
-            log.warning(
-                "Folders in %s that no row names any more, kept as they are: %d.", SCANS, left
-            )
+def _clear_leftovers(done: Sequence[Case], out: Path, overwrite: bool) -> None:
+    """Results of scans that no row names any more, or that now fail, go only with `overwrite`."""
+    current = {case.folder.lower() for case in done}
+    records = out.glob(f"{SCANS}/*/{SCAN_RECORD}.json")
+    left = [r for r in records if f"{SCANS}/{r.parent.name}".lower() not in current]
+    for record in left if overwrite else ():
+        with suppress(PetvolError):
+            if not (folder := ResultFolder(record.parent, SCAN_RECORD)).edited():
+                folder.remove()
+    if kept := sum(map(Path.exists, left)):
+        log.warning(
+            "Folders in %s from earlier runs, kept as they are: %d. "
+            "--overwrite removes those that have not been edited.",
+            SCANS,
+            kept,
+        )
