@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pytest
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
@@ -39,6 +40,24 @@ def strings(numbers):
 def ramp(shape=(4, 3, 5)):
     """Every voxel differs, so any reordering shows."""
     return 100 + 10 * np.arange(np.prod(shape)).reshape(shape)
+
+
+def factor(image):
+    """The one number that every stored value of a ramp was multiplied by."""
+    ratios = image.array / ramp()
+    assert ratios == pytest.approx(ratios.mean(), rel=2e-5)
+    return pytest.approx(ratios.mean(), rel=2e-5)
+
+
+def after(seconds, half_life_s=HALF_LIFE_S):
+    """The default series' factor to SUV, were it corrected to that long after the injection."""
+    return 70_000 / (350e6 * 2 ** (-seconds / half_life_s))
+
+
+def private(made, tag, value, vr="UN"):
+    for dataset in made:
+        dataset.add_new(tag, vr, value)
+    return made
 
 
 def oblique(shape, spacing_mm=(3, 2, 4), angles=(0.3, -0.2, 0.5)):
@@ -133,29 +152,33 @@ def dynamic(frames, **changes):
     return made
 
 
+def mapping(unit, slope, intercept=0.0, span=None):
+    """An item of a Real World Value Mapping."""
+    code = item(CodingSchemeDesignator="UCUM", CodeMeaning=unit)
+    setattr(code, "CodeValue" if len(unit) <= 16 else "LongCodeValue", unit)
+    made = item(
+        RealWorldValueSlope=slope,
+        RealWorldValueIntercept=intercept,
+        MeasurementUnitsCodeSequence=[code],
+    )
+    if span:
+        made.add_new("RealWorldValueFirstValueMapped", "SS", span[0])
+        made.add_new("RealWorldValueLastValueMapped", "SS", span[1])
+    return made
+
+
 def enhanced(classic, unit="Bq/ml", slope=1.0, **changes):
     """The slices as one enhanced PET instance."""
     made = copy.deepcopy(classic[0])
-
-    def mapping(factor):
-        code = item(CodeValue=unit, CodingSchemeDesignator="UCUM", CodeMeaning=unit)
-        return [
-            item(
-                RealWorldValueSlope=factor,
-                RealWorldValueIntercept=0.0,
-                MeasurementUnitsCodeSequence=[code],
-            )
-        ]
-
     shared = item(
         PixelMeasuresSequence=[item(PixelSpacing=made.PixelSpacing, SliceThickness=3)],
         PlaneOrientationSequence=[item(ImageOrientationPatient=made.ImageOrientationPatient)],
-        RealWorldValueMappingSequence=mapping(999.0),  # each frame overrides it
+        RealWorldValueMappingSequence=[mapping(unit, 999.0)],  # each frame overrides it
     )
     frames = [
         item(
             PlanePositionSequence=[item(ImagePositionPatient=one.ImagePositionPatient)],
-            RealWorldValueMappingSequence=mapping(slope),
+            RealWorldValueMappingSequence=[mapping(unit, slope)],
             FrameContentSequence=[
                 item(
                     FrameAcquisitionDateTime=one.AcquisitionDate + one.AcquisitionTime,

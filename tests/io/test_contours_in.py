@@ -1,6 +1,11 @@
 """Reading label maps, structure sets and segmentations that other programs wrote."""
 
+import struct
+import zlib
+
 import highdicom as hd
+import imagecodecs
+import nibabel
 import numpy as np
 import pydicom
 import pytest
@@ -15,6 +20,7 @@ import petvol
 from petvol import Grid, Image, Mask, PetvolError, io
 
 GRID = Grid.axial((8, 10, 12), (3, 2, 2))
+AS_STATED = {"implicit_vr": False, "little_endian": True, "force_encoding": True}
 FRAME = "1.2.826.0.1.3680043.8.498.2"
 
 
@@ -77,12 +83,52 @@ def test_points_are_no_masks(image, tmp_path):
         ([3.2, 9.2, 15.2], [1, 2, 3, 4, 5, 6]),
         ([1.5, 4.5, 7.5], [0, 1, 2]),  # midway between our slices
         ([3, 12], [1, 4]),  # two islands
+        ([0, 3, 9, 12], [0, 1, 3, 4]),  # a slice with no contour
+        ([3.2, 4.2, 5.2, 13.2, 14.2, 15.2], [1, 5]),
+        ([0, 2, 4, 9, 11], [0, 1, 2, 3]),  # a gap that no slice fits in
     ],
 )
 def test_contours_drawn_on_other_slices(image, tmp_path, heights, expected):
     path = structure_set(tmp_path, [("a", [square(z) for z in heights])])
     per_slice = petvol.read_masks(path, image)["a"].array.sum(axis=(1, 2))
     assert per_slice.tolist() == [9 * (index in expected) for index in range(8)]
+
+
+@pytest.mark.parametrize("head_first", [False, True])
+@pytest.mark.parametrize(
+    "heights",
+    [[0, 3, 6, 12, 18, 24, 30, 36], [0, 6, 12, 18, 24, 30, 33, 36], [0, 3, 9, 15, 24, 33]],
+)
+def test_uneven_ct_slices_leave_no_gap_whatever_else_the_file_holds(tmp_path, heights, head_first):
+    grid = Grid.axial(
+        (19, 10, 12), (-3 if head_first else 3, 2, 2), (0, 0, 45 if head_first else -9)
+    )
+    prism = ("prism", [square(z, 1, 13) for z in heights])
+    sagittal = ("sagittal", [[(4, y, z) for y, z, _ in square(0)]])
+    for others in ([], [("fine", [square(z) for z in np.arange(0, 9, 0.5)]), sagittal]):
+        mask = petvol.read_masks(structure_set(tmp_path, [*others, prism]), grid)["prism"]
+        assert mask.voxels == 468
+        assert sorted(set(mask.points[:, 2])) == list(range(0, 37, 3))
+
+
+def test_a_contour_is_read_beside_one_that_reaches_past_the_image(image, tmp_path):
+    body = [square(z) for z in range(-6, 24, 3)]
+    path = structure_set(tmp_path, [("BODY", body), ("GTV", [square(3)]), ("eye", [square(90)])])
+    masks = petvol.read_masks(path, image)
+    assert voxels(masks) == {"BODY": 72, "GTV": 9, "eye": 0}
+    assert [getattr(mask, "share_off", 0) for mask in masks.values()] == [0.2, 0, 1]
+    with pytest.raises(PetvolError, match="20% of its volume lies off the image"):
+        petvol.read_masks(path, image, names=["BODY"])
+    with pytest.raises(PetvolError, match=r"'BODY' .* 20%"):
+        io.read_mask_pair(path, path, image)
+
+
+def test_a_fault_in_one_contour_leaves_the_others_readable(image, tmp_path):
+    tilted, vast = [(3, 3, 3), (9, 3, 9), (9, 9, 9)], square(3, -1e7, 1e7)
+    path = structure_set(tmp_path, [("tilted", [tilted]), ("vast", [vast]), ("a", [square(3)])])
+    assert voxels(petvol.read_masks(path, image, names=["a"])) == {"a": 9}
+    with pytest.raises(PetvolError, match=r"'vast' .* The limit is"):
+        petvol.read_masks(path, image, names=["vast"])
 
 
 def test_a_structure_set_belongs_by_frame_or_by_references(image, tmp_path):
@@ -157,6 +203,35 @@ def test_what_is_no_label_map_is_refused(tmp_path, value):
         petvol.read_masks(path)
 
 
+@pytest.mark.parametrize("stored", ["i2", "u1"])
+def test_labels_that_were_stored_with_a_slope_are_whole(tmp_path, stored):
+    labels = np.arange(24.0).reshape(2, 3, 4) % 3
+    nibabel.Nifti1Image(labels, np.eye(4), dtype=stored).to_filename(path := tmp_path / "a.nii")
+    assert not np.array_equal(nibabel.load(path).get_fdata(), labels)
+    assert voxels(petvol.read_masks(path)) == {"1": 8, "2": 8}
+    nibabel.Nifti1Image(labels / 2.5, np.eye(4), dtype=stored).to_filename(path)
+    with pytest.raises(PetvolError, match="no label map"):
+        petvol.read_masks(path)
+
+
+def test_slicer_segments_without_their_layer_fields(tmp_path):
+    def read(array, **fields):
+        made = sitk.GetImageFromArray(np.array(array, np.uint8), isVector=np.ndim(array) == 4)
+        for key, value in fields.items():
+            made.SetMetaData(key, str(value))
+        sitk.WriteImage(made, path := tmp_path / "a.seg.nrrd")
+        return voxels(petvol.read_masks(path))
+
+    names, flat = {"Segment0_Name": "a", "Segment1_Name": "b"}, [[[1, 2, 2, 0]]]
+    assert read([[[[1, 0], [1, 255]]]], **names) == {"a": 2, "b": 1}
+    assert read([[[0, 3, 3]]], Segment0_Name="a") == {"a": 2}
+    assert read(flat, **names, Segment0_LabelValue=2, Segment1_LabelValue=1) == {"a": 2, "b": 1}
+    with pytest.raises(PetvolError, match="Segment0_LabelValue"):
+        read(flat, **names)
+    with pytest.raises(PetvolError, match="Segment0_Layer"):
+        read([[[[1, 0], [2, 1]]]], **names, Segment2_Name="c")
+
+
 def test_slicer_segments_keep_their_names_and_may_overlap(tmp_path):
     layers = np.zeros((2, 3, 4, 2), np.uint8)
     layers[0, :, :, 0], layers[1, 0, :, 0], layers[:, 0, 0, 1] = 1, 2, 1
@@ -168,9 +243,7 @@ def test_slicer_segments_keep_their_names_and_may_overlap(tmp_path):
     assert voxels(petvol.read_masks(path)) == {"liver": 12, "node": 4, "tumour": 2}
 
 
-def test_a_fractional_seg_is_cut_at_one_half(image, tmp_path):
-    share = np.random.default_rng(0).choice([0, 0.3, 0.7], GRID.shape)
-    share[[0, 2, 4, 5, 6, 7]] = 0
+def segmentation(image, share, kind="FRACTIONAL"):
     sources = [pydicom.dcmread(file) for file in image.source.dicom.files]
     for source in sources:
         source.update(
@@ -180,11 +253,96 @@ def test_a_fractional_seg_is_cut_at_one_half(image, tmp_path):
         )
     lesion = pydicom.sr.coding.Code("52988006", "SCT", "Lesion")
     segment = hd.seg.SegmentDescription(1, "a", lesion, lesion, "MANUAL")
-    made = hd.seg.Segmentation(
-        sources, share, "FRACTIONAL", [segment], "1.2.3", 1, "1.2.4", 1, "a", "b", "c", "d"
+    return hd.seg.Segmentation(
+        sources, share, kind, [segment], "1.2.3", 1, "1.2.4", 1, "a", "b", "c", "d"
     )
-    made.save_as(path := tmp_path / "seg.dcm")
-    assert np.array_equal(petvol.read_masks(path, image)["a"].array, share > 0.5)
+
+
+def read_seg(made, image, folder):
+    pydicom.dcmwrite(path := folder / "seg.dcm", made, **AS_STATED)
+    return petvol.read_masks(path, image)["a"].array
+
+
+DRAWN = np.random.default_rng(0).random(GRID.shape) < 0.3
+
+
+def test_a_fractional_seg_is_cut_at_one_half(image, tmp_path):
+    share = np.random.default_rng(0).choice([0, 0.3, 0.7], GRID.shape)
+    share[[0, 2, 4, 5, 6]] = 0
+    share[7] = 1 / 255
+    assert np.array_equal(read_seg(segmentation(image, share), image, tmp_path), share > 0.5)
+
+
+def test_a_fractional_seg_of_zeros_and_ones_is_binary(image, tmp_path):
+    made = segmentation(image, DRAWN / 255)
+    assert (made.MaximumFractionalValue, max(made.PixelData)) == (255, 1)
+    assert np.array_equal(read_seg(made, image, tmp_path), DRAWN)
+
+
+def packed(frame):
+    return np.packbits(frame, bitorder="little").tobytes()
+
+
+def rle(raw):
+    return struct.pack("<16L", 1, 64, *[0] * 14) + b"".join(bytes([0, byte]) for byte in raw)
+
+
+@pytest.fixture(scope="module")
+def odd_image(tmp_path_factory):
+    """Its 1-bit frames do not end on a byte."""
+    return petvol.read(save(slices(np.ones((8, 5, 7))), tmp_path_factory.mktemp("scan")))
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (uid.RLELossless, lambda frame: rle(packed(frame))),
+        (uid.RLELossless, lambda frame: rle(frame.tobytes())),
+        ("1.2.840.10008.1.2.8.1", lambda frame: zlib.compress(packed(frame), wbits=-15)),
+        (uid.JPEG2000Lossless, lambda frame: imagecodecs.jpeg2k_encode(frame, bitspersample=1)),
+    ],
+    ids=["rle of bits", "rle of bytes", "deflated frames", "jpeg 2000"],
+)
+def test_compressed_bits_give_the_same_voxels(odd_image, tmp_path, syntax, encode):
+    made = segmentation(odd_image, DRAWN[:, :5, :7], "BINARY")
+    made.PixelData = pydicom.encaps.encapsulate([encode(frame) for frame in made.pixel_array])
+    made["PixelData"].is_undefined_length = True
+    made.file_meta.TransferSyntaxUID = syntax
+    assert np.array_equal(read_seg(made, odd_image, tmp_path), DRAWN[:, :5, :7])
+
+
+def test_a_deflated_seg_gives_the_same_voxels(odd_image, tmp_path):
+    made = segmentation(odd_image, DRAWN[:, :5, :7], "BINARY")
+    made.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    assert np.array_equal(read_seg(made, odd_image, tmp_path), DRAWN[:, :5, :7])
+
+
+@pytest.mark.parametrize(
+    "lay_out",
+    [
+        lambda frames: b"".join(map(packed, frames)),
+        lambda frames: frames.tobytes(),
+        lambda frames: pydicom.encaps.encapsulate([packed(frames)]),
+    ],
+    ids=["each frame on a byte", "a byte a pixel", "encapsulated"],
+)
+def test_pixels_laid_out_otherwise_than_stated_are_refused(odd_image, tmp_path, lay_out):
+    made = segmentation(odd_image, DRAWN[:, :5, :7], "BINARY")
+    made.PixelData = lay_out(made.pixel_array)
+    with pytest.raises(PetvolError, match="damaged: its pixels take"):
+        read_seg(made, odd_image, tmp_path)
+
+
+def test_an_empty_contour_is_an_empty_mask_in_every_format(image, tmp_path):
+    io.write_labels([], GRID, labels := tmp_path / "mask.nii.gz")
+    assert voxels(petvol.read_masks(labels, image)) == {"1": 0}
+    assert voxels(petvol.read_masks(labels, image, names=["2"])) == {"2": 0}
+    for write in (io.write_seg, io.write_rtstruct):
+        write({"a": Mask.empty(GRID)}, image, path := tmp_path / write.__name__)
+        assert voxels(petvol.read_masks(path, image)) == {"a": 0}
+    made = segmentation(image, DRAWN, "BINARY")
+    made.update({"NumberOfFrames": 0, "PerFrameFunctionalGroupsSequence": [], "PixelData": b""})
+    assert not read_seg(made, image, tmp_path).any()
 
 
 def test_sarcoma_structure_sets_give_their_nifti_masks(data):

@@ -1,5 +1,9 @@
 """One contract that every reader passes, on good files and on damaged ones."""
 
+import shutil
+from pathlib import Path
+
+import nibabel
 import numpy as np
 import pydicom
 import pytest
@@ -13,7 +17,7 @@ from petvol import PetvolError
 
 def classic(syntax):
     def write(stored, grid, folder):
-        made = slices(stored, grid)
+        made = slices(stored, grid, Units=None)
         for dataset in made:
             if syntax.is_compressed:
                 dataset.compress(syntax)
@@ -29,7 +33,7 @@ def classic(syntax):
 def jpeg_lossless(stored, grid, folder):
     import gdcm
 
-    for file in save(slices(stored, grid), folder).iterdir():
+    for file in save(slices(stored, grid, Units=None), folder).iterdir():
         reader, change = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax()
         reader.SetFileName(str(file))
         assert reader.Read()
@@ -48,7 +52,7 @@ def jpeg_lossless(stored, grid, folder):
 def bare(stored, grid, folder):
     """No preamble and no meta group, as old archives wrote."""
     folder.mkdir()
-    for number, dataset in enumerate(slices(stored, grid)):
+    for number, dataset in enumerate(slices(stored, grid, Units=None)):
         del dataset.file_meta
         dataset.save_as(folder / str(number), implicit_vr=True)
     return folder
@@ -56,7 +60,7 @@ def bare(stored, grid, folder):
 
 def multi_frame(syntax):
     def write(stored, grid, folder):
-        (made,) = enhanced(slices(stored, grid)[::-1])
+        (made,) = enhanced(slices(stored, grid)[::-1], "g/ml{SUVbw}")
         if syntax.is_compressed:
             made.compress(syntax)
         return save([made], folder) / "000.dcm"
@@ -77,6 +81,22 @@ def volume(suffix, compressed=False):
     return write
 
 
+def nifti(kind, name, order="<"):
+    def write(stored, grid, folder):
+        folder.mkdir()
+        affine = np.diag([-1, -1, 1, 1]) @ grid.affine[:, [2, 1, 0, 3]]
+        header = kind.header_class(endianness=order)
+        kind(stored.T.astype(np.int16), affine, header, dtype="i2").to_filename(folder / name)
+        return folder / name
+
+    return write
+
+
+def zipped(stored, grid, folder):
+    made = classic(uid.ExplicitVRLittleEndian)(stored, grid, folder.with_name("unzipped"))
+    return Path(shutil.make_archive(folder / "study", "zip", made))
+
+
 WRITERS = {
     "explicit": classic(uid.ExplicitVRLittleEndian),
     "implicit": classic(uid.ImplicitVRLittleEndian),
@@ -91,6 +111,11 @@ WRITERS = {
     "enhanced-rle": multi_frame(uid.RLELossless),
     "nii": volume(".nii"),
     "nii.gz": volume(".nii.gz"),
+    "nifti-2": nifti(nibabel.Nifti2Image, "scan.nii.gz"),
+    "nifti-big-endian": nifti(nibabel.Nifti1Image, "scan.nii", ">"),
+    "hdr": nifti(nibabel.Nifti1Pair, "scan.hdr"),
+    "img.gz": nifti(nibabel.Nifti2Pair, "scan.img.gz"),
+    "zip": zipped,
     "nrrd": volume(".nrrd"),
     "nrrd-gzip": volume(".nrrd", True),
     "nhdr": volume(".nhdr"),
@@ -175,7 +200,7 @@ def test_a_damaged_file_gives_finite_values_or_one_line(write, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("name", ["nii.gz", "nrrd-gzip", "mha-zlib"])
+@pytest.mark.parametrize("name", ["nii.gz", "img.gz", "nrrd-gzip", "mha-zlib", "zip"])
 def test_damage_that_a_checksum_shows_is_never_read(name, tmp_path):
     noise = np.random.default_rng(0).integers(0, 999, SHAPE)
     path = WRITERS[name](noise, GRID, tmp_path / "scan")

@@ -102,7 +102,7 @@ def test_an_odd_slice_is_refused_by_name(tmp_path, changes, message):
     assert "002.dcm" in str(refusal.value)
 
 
-@pytest.mark.parametrize("pack", [list, enhanced])
+@pytest.mark.parametrize("pack", [list, lambda made: enhanced(made, "g/ml{SUVbw}")])
 def test_a_dynamic_series_asks_for_a_frame(tmp_path, pack):
     frames = [ramp() * n for n in (1, 2, 3)]
     made = dynamic(frames, **AS_STORED)[::-1]
@@ -112,7 +112,7 @@ def test_a_dynamic_series_asks_for_a_frame(tmp_path, pack):
         petvol.read(folder)
     with pytest.raises(PetvolError, match="no frame 4"):
         petvol.read(folder, frame=4)
-    assert np.array_equal(petvol.read(folder, frame=3, unit="SUV").array, frames[2])
+    assert np.array_equal(petvol.read(folder, frame=3).array, frames[2])
     assert [(s.slices, s.frames) for s in io.list_series(folder)] == [(4, 3)]
 
 
@@ -174,6 +174,23 @@ def test_one_file_stands_for_its_series(tmp_path):
     image = petvol.read(tmp_path / "001.dcm")
     assert image.grid.shape == (4, 3, 5)
     assert "4 of the series' 9 slices" in image.source.assumptions[-1]
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian])
+def test_pixels_of_another_width_than_stated_are_refused(tmp_path, syntax):
+    made = slices()
+    made[1].PixelData = ramp()[1].astype("<i4").tobytes()
+    made[1].file_meta.TransferSyntaxUID = syntax
+    with pytest.raises(PetvolError, match=r"001\.dcm is damaged: its pixels take 60 bytes"):
+        petvol.read(save(made, tmp_path))
+
+
+def test_an_encoding_with_no_decoder_is_unsupported_not_damaged(tmp_path):
+    made = slices()
+    made[1].compress(uid.RLELossless)
+    made[1].file_meta.TransferSyntaxUID = uid.MPEG2MPML
+    with pytest.raises(PetvolError, match=r"unsupported: .*MPEG2.*Export it uncompressed"):
+        petvol.read(save(made, tmp_path))
 
 
 def test_long_headers_are_read(tmp_path):

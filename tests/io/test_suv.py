@@ -1,41 +1,26 @@
 """SUV from headers that each test builds, and from the published reference objects."""
 
 import json
-from itertools import count
 
 import numpy as np
 import pytest
-from dicom_builders import HALF_LIFE_S, SUV_PER_BQ_ML, edit, enhanced, ramp, save, slices
+from dicom_builders import (
+    HALF_LIFE_S,
+    SUV_PER_BQ_ML,
+    after,
+    edit,
+    enhanced,
+    factor,
+    private,
+    slices,
+)
 
 import petvol
 from petvol import NoSuvError, PetvolError, io
 from petvol.io.suv.body import Body
-from petvol.io.suv.decay import mean_time_s
+from petvol.io.suv.reference import mean_time_s
 
 ZR_89_S = 282_276
-
-
-@pytest.fixture
-def read(tmp_path):
-    folders = count()
-    return lambda made, **options: petvol.read(save(made, tmp_path / str(next(folders))), **options)
-
-
-def factor(image):
-    """The one number that every stored value was multiplied by."""
-    ratios = image.array / ramp()
-    assert ratios == pytest.approx(ratios.mean(), rel=2e-5)
-    return pytest.approx(ratios.mean(), rel=2e-5)
-
-
-def after(seconds, half_life_s=HALF_LIFE_S):
-    return 70_000 / (350e6 * 2 ** (-seconds / half_life_s))
-
-
-def private(made, tag, value, vr="UN"):
-    for dataset in made:
-        dataset.add_new(tag, vr, value)
-    return made
 
 
 def on(date, clock):
@@ -164,7 +149,7 @@ def test_readings_of_odd_units_are_recorded(read):
         ({"DecayCorrection": None}, {"scan_time": "11:30:00"}, after(5400)),
         ({}, {"half_life_s": 4057.7}, after(3600, 4057.7)),
         ({"Units": None, "CorrectedImage": None}, {"unit": "kBq/ml"}, 1000 * SUV_PER_BQ_ML),
-        ({"Units": "PROPCNTS"}, {"unit": "suv", "dose_mbq": None}, 1),
+        ({"Units": "NONE"}, {"unit": "suv", "dose_mbq": None}, 1),
         ({"Units": "GML"}, {"weight_kg": 70}, 1),
         (
             {START: None, "RadionuclideHalfLife": ZR_89_S},
@@ -185,7 +170,8 @@ def test_options_supply_and_correct(read, changes, options, expected):
         ({"Units": "GML"}, {"weight_kg": 80}, "--weight-kg cannot take effect"),
         ({"Units": "PROPCNTS"}, {"weight_kg": 80}, "cannot take effect.*PROPCNTS"),
         ({"DecayCorrection": "ADMIN"}, {"injection_time": "10:10"}, "cannot take effect"),
-        ({"CorrectedImage": "DECY"}, {"unit": "SUV"}, "--unit cannot take effect.*ATTN"),
+        ({"CorrectedImage": "DECY", "Units": None}, {"unit": "SUV"}, "--unit cannot.*ATTN"),
+        ({}, {"injection_time": "2024-03-14T09:00+00:00"}, "scanner's clock"),
         ({"PatientSize": None}, {"suv": "lbm"}, "--height-cm"),
         ({"PatientSex": None}, {"suv": "lbm"}, "--sex"),
         ({"PatientWeight": 300}, {"suv": "james"}, "--suv lbm"),

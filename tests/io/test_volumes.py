@@ -3,11 +3,12 @@
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from dicom_builders import HALF_LIFE_S, SUV_PER_BQ_ML, oblique, ramp, save, slices
+from dicom_builders import HALF_LIFE_S, SUV_PER_BQ_ML, factor, oblique, ramp, save, slices
 
 import petvol
 from petvol import Grid, Image, Mask, NoSuvError, PetvolError, Unit, io
@@ -37,6 +38,43 @@ def test_what_petvol_wrote_keeps_its_unit_and_grid(tmp_path, suffix):
     by_weight = petvol.read(path, weight_kg=70, height_cm=175, sex="m")
     assert by_weight.array == pytest.approx(ramp() * SUV_PER_BQ_ML, rel=1e-5)
     assert b"P0471" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
+def test_files_that_version_0_2_wrote_keep_their_unit_and_grid(suffix):
+    image = petvol.read(Path(__file__).parent / "written-by-0.2" / f"sul{suffix}")
+    assert (image.unit, image.source.suv_kind) == ("SUVlbm", "james")
+    assert image.array == pytest.approx(ramp() * SUV_PER_BQ_ML * 57.8 / 70, rel=1e-5)
+    assert image.grid.affine == pytest.approx(oblique((4, 3, 5)).affine, abs=1e-4)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_simpleitk_reads_what_petvol_wrote(tmp_path, suffix):
+    grid = oblique((4, 3, 5))
+    io.write_image(Image(ramp(), grid), path := tmp_path / f"a{suffix}")
+    back = sitk.ReadImage(path)
+    assert np.array_equal(sitk.GetArrayFromImage(back), ramp())
+    corner = back.TransformIndexToPhysicalPoint((4, 2, 3))
+    assert corner == pytest.approx(grid.to_patient([3, 2, 4]), abs=1e-3)
+
+
+def test_a_noted_unit_is_not_overridden(tmp_path):
+    io.write_image(Image(ramp(), oblique((4, 3, 5)), Unit.BQ_ML), path := tmp_path / "a.nii")
+    assert petvol.read(path, unit="SUVbw").unit == "Bq/mL"
+    io.write_image(Image(ramp(), oblique((4, 3, 5))), path, overwrite=True)
+    assert petvol.read(path, unit="SUVbw").unit == "SUVbw"
+
+
+def test_lean_mass_is_converted_only_by_a_named_formula(tmp_path):
+    path = theirs(ramp().astype(np.float32), tmp_path / "a.nii")
+    body = {"weight_kg": 70, "height_cm": 175, "sex": "M"}
+    for unit, lean_kg in (("SUVjames", 57.8), ("SUVjanma", 55.857)):
+        assert factor(petvol.read(path, unit=unit, **body)) == 70 / lean_kg
+    with pytest.raises(NoSuvError, match="--unit SUVjanma"):
+        petvol.read(path, unit="SUL", **body)
+    for options in ({}, {"suv": "james"}):
+        image = petvol.read(path, unit="SUL", **options)
+        assert (image.unit, factor(image)) == ("SUVlbm", 1)
 
 
 def test_nifti_is_written_in_ras(tmp_path):
@@ -94,14 +132,19 @@ def test_a_4d_file_asks_for_a_frame(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_nan_is_read_as_zero_and_infinity_is_refused(tmp_path, suffix):
-    def holding(value, where=(1, 1, 1)):
+    def holding(value, where=(1, 0, 0)):
         array = ramp().astype(np.float32)
         array[where] = value
         return theirs(array, tmp_path / f"a{suffix}")
 
     image = petvol.read(holding(np.nan))
-    assert (image.array[1, 1, 1], "NaN" in image.source.assumptions[0]) == (0, True)
-    for value, where, message in ((np.inf, (1, 1, 1), "inf"), (np.nan, ..., "only NaN")):
+    assert (image.array[1, 0, 0], "NaN" in image.source.assumptions[0]) == (0, True)
+    for value, where, message in (
+        (np.inf, (1, 1, 1), "inf"),
+        (np.nan, ..., "only NaN"),
+        (np.nan, (1, 1, 3), "NaN amid its uptake"),
+        (np.nan, 2, "NaN amid its uptake"),
+    ):
         with pytest.raises(PetvolError, match=message):
             petvol.read(holding(value, where))
 
@@ -116,14 +159,16 @@ def test_nifti_headers_as_other_programs_leave_them(tmp_path):
     with pytest.raises(PetvolError, match="1x1x1 and 4x1x1"):
         petvol.read(path)
     patch(path, 252, "<2h", 0, 0)
-    assert "no orientation" in petvol.read(path).source.assumptions[0]
+    with pytest.raises(PetvolError, match="neither its sform nor its qform"):
+        petvol.read(path)
+    patch(path, 252, "<2h", 1, 0)
     patch(path, 80, "<f", 0)
     with pytest.raises(PetvolError, match="no single voxel size"):
         petvol.read(path)
 
 
 def test_pictures_are_refused(tmp_path):
-    with pytest.raises(PetvolError, match="2 axes"):
+    with pytest.raises(PetvolError, match="unsupported: it has 2 axes"):
         petvol.read(theirs(np.ones((3, 3)), tmp_path / "flat.nii"))
     sitk.WriteImage(sitk.Image((2, 2, 2), sitk.sitkVectorUInt8, 3), tmp_path / "rgb.mha")
     with pytest.raises(PetvolError, match="one value a voxel"):
@@ -145,7 +190,7 @@ def test_limits_hold_under_a_memory_cap(tmp_path):
         declaring("b.nii", 1000, 1000, 1000),
     ]
     script = """
-import resource, sys, petvol, pydicom, psutil, SimpleITK
+import resource, sys, petvol, pydicom, psutil, SimpleITK, nibabel
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**28,) * 2)
 for path in sys.argv[1:]:
     try:

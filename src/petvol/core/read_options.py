@@ -16,7 +16,7 @@ class ReadOptions(TypedDict, total=False):
     suv: SuvKind | None
     """What SUV is normalised by. Body weight by default."""
     unit: str | None
-    """What the stored values are: SUVbw (or SUV), SUVlbm, SUVibw, SUVbsa, Bq/mL, kBq/mL, counts."""
+    """The unit of a file that states none: SUVbw (or SUV), SUVjames, Bq/mL, kBq/mL and others."""
     weight_kg: float | None
     """The patient's weight."""
     height_cm: float | None

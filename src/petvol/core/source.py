@@ -14,7 +14,7 @@ class DicomSeries:
     series_uid: str
     frame_of_reference_uid: str | None
     files: tuple[Path, ...]
-    """The file of each slice, in the array's order."""
+    """The file of each slice, in the array's order. One in a zip has the zip for a folder."""
     instance_uids: tuple[str, ...]
     """The SOP instance of each slice."""
     sop_class_uid: str
@@ -34,6 +34,8 @@ class Source:
     """How the unit was reached, as (quantity, value) rows for a person to read."""
     assumptions: tuple[str, ...] = ()
     """Each reading that the headers left open, such as a dose taken to be in MBq."""
+    partial: tuple[int, int] | None = None
+    """The slices that are present and those that the series declares, if some are missing."""
     no_suv_reason: str | None = None
     """Why the image is not in SUV, with the remedy."""
     suv_kind: SuvKind | None = None

@@ -7,6 +7,7 @@ from .formats import require_dicom as require_dicom
 from .images import list_series as list_series
 from .images import read as read
 from .images import read_ct as read_ct
+from .masks import CutMask as CutMask
 from .masks import read_mask_pair as read_mask_pair
 from .masks import read_masks as read_masks
 from .resampling import resample_image as resample_image

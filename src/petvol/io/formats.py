@@ -1,20 +1,30 @@
 """Telling formats apart by name. Whatever is not named as a volume is taken for DICOM."""
 
+import re
 from pathlib import Path
 
 from petvol.core.errors import PetvolError
 from petvol.io.files import StrPath
 
-NIFTI, NRRD, META = "NiftiImageIO", "NrrdImageIO", "MetaImageIO"
+NIFTI, NRRD, META = "NIfTI", "NrrdImageIO", "MetaImageIO"  # the last two are SimpleITK's names
 SINGLE_FILE = {".nii.gz": NIFTI, ".nii": NIFTI, ".nrrd": NRRD, ".mha": META}
 _VOLUMES = SINGLE_FILE | {".nhdr": NRRD, ".mhd": META}
 
 
 def volume_format(path: StrPath) -> str | None:
-    """SimpleITK's name for the format of a NIfTI, NRRD or MHA file."""
+    """The format of a NIfTI, NRRD or MHA file."""
     name = Path(path).name.lower()
     found = next((kind for suffix, kind in _VOLUMES.items() if name.endswith(suffix)), None)
-    return None if Path(path).is_dir() else found
+    return None if Path(path).is_dir() else NIFTI if nifti_pair(Path(path)) else found
+
+
+def nifti_pair(path: Path) -> tuple[Path, Path] | None:
+    """The .hdr and the .img, given either. An .img with no header beside it may be DICOM."""
+    if not (named := re.fullmatch(r"(.+\.)(hdr|img)(\.gz)?", path.name, re.IGNORECASE)):
+        return None
+    ends = ("HDR", "IMG") if named[2].isupper() else ("hdr", "img")
+    header, voxels = (path.with_name(named[1] + end + (named[3] or "")) for end in ends)
+    return (header, voxels) if header == path or header.is_file() else None
 
 
 def require_dicom(path: StrPath) -> None:

@@ -6,13 +6,13 @@ import re
 import sys
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from petvol.core import Doubles, Floats, Grid, PetvolError
+from petvol.core import Doubles, Grid, PetvolError
 from petvol.io.files import StrPath, os_errors
 
 MAX_VOXELS = 2**30
@@ -20,7 +20,7 @@ MAX_AXIS = 8192
 MAX_FILES = 250_000
 MAX_LABELS = 4096
 SPACING_MM = (0.01, 100.0)
-MAX_VALUE = 1e15
+MAX_ZIP_BYTES = 2**34
 
 _STDERR = 2
 _redirecting = threading.RLock()
@@ -49,26 +49,20 @@ def directions(grid: Grid) -> Doubles:
     return axes
 
 
-def make_finite(path: StrPath, planes: Iterable[Floats]) -> tuple[str, ...]:
-    """Zero the NaNs with which programs pad a field of view, and say so. Refuse infinities."""
-    blanks = voxels = 0
-    for plane in planes:
-        voxels += plane.size
-        if not (plane.min() > -MAX_VALUE and plane.max() < MAX_VALUE):
-            blank = np.isnan(plane)
-            blanks += int(blank.sum())
-            plane[blank] = 0
-            if (worst := np.abs(plane).max()) >= MAX_VALUE:
-                raise PetvolError(
-                    f"{path} holds a value of {worst:g}, which no scan gives. Export it again."
-                )
-    if blanks == voxels:
-        raise PetvolError(f"{path} holds only NaN. Export it again.")
-    return (f"{blanks:,} voxels that held NaN were read as 0.",) if blanks else ()
-
-
 def damaged(path: StrPath, cause: str) -> PetvolError:
     return PetvolError(f"{path} is damaged: {cause}. Copy or export it again.")
+
+
+def unsupported(path: StrPath, cause: str, remedy: str) -> PetvolError:
+    """For a valid file that petvol cannot read."""
+    return PetvolError(f"{path} is unsupported: {cause}. {remedy}")
+
+
+def unplaced(path: StrPath, cause: str) -> PetvolError:
+    return PetvolError(
+        f"{path} does not say where its voxels lie in the patient: {cause}. Export it again with "
+        "its spacing, origin and orientation."
+    )
 
 
 @contextmanager

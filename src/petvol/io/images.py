@@ -6,22 +6,23 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from petvol.core import Image, PetvolError, Unit
+from petvol.core import Floats, Image, PetvolError, Unit
 from petvol.core.read_options import ReadOptions
 from petvol.io.files import StrPath
-from petvol.io.formats import choose_frame, volume_format
-from petvol.io.guard import make_finite, reading
-from petvol.io.suv.body import kind_of
-from petvol.io.suv.facts import Facts
+from petvol.io.finite import make_finite
+from petvol.io.formats import NIFTI, choose_frame, volume_format
+from petvol.io.guard import directions, reading
+from petvol.io.suv.bids import Sidecar, sidecars
 from petvol.io.suv.given import Given
 from petvol.io.suv.scaling import scale
+from petvol.io.volumes import open_volume, parse_note
 
 if TYPE_CHECKING:
     from petvol.io.dicom.series import SeriesSummary
 
 
 def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
-    """Read a DICOM folder or file, or a NIfTI, NRRD or MHA file, in SUV if it can be.
+    """Read a DICOM folder, zip or file, or a NIfTI, NRRD or MHA file, in SUV if it can be.
 
     If it cannot, the image keeps its stored unit and `image.source.no_suv_reason` says why.
     The options, listed in `ReadOptions`, supply or correct what the file says.
@@ -55,30 +56,40 @@ def list_series(path: StrPath) -> "list[SeriesSummary]":
 def _read(path: Path, given: Given, modality: str) -> Image:
     with reading(path):
         if volume_format(path):
-            return _read_volume(path, given)
-        from petvol.io.dicom.image import read_series
+            image = _read_volume(path, given)
+        else:
+            from petvol.io.dicom.image import read_series
 
-        return read_series(path, given, modality)
+            image = read_series(path, given, modality)
+    assumptions = image.source.assumptions
+    if partial := image.source.partial:
+        assumptions += (f"Only {partial[0]} of the series' {partial[1]} slices are present.",)
+    return replace(image, source=replace(image.source, path=path, assumptions=assumptions))
 
 
 def _read_volume(path: Path, given: Given) -> Image:
-    from petvol.io.volumes import VolumeFile
-
     if given.series is not None:
         raise PetvolError(f"{path} is not DICOM, so it has no series. Leave --series out.")
-    file = VolumeFile(path)
-    array = file.read(choose_frame(path, file.frames, given.frame), np.float32)
-    unit, kind = file.noted_unit(array) or (Unit.UNKNOWN, None)
-    assumptions = make_finite(path, array)
-    if not file.oriented:
-        assumptions += ("The file gives no orientation, so left and right may be swapped.",)
-    facts = Facts(
-        unit=unit,
-        suv_kind=kind or kind_of(unit),
-        unit_problem=f"The file's unit is {unit}. State what its values are with --unit.",
+    file = open_volume(path)
+    directions(file.grid)  # refuses shear
+    frame = choose_frame(path, file.frames, given.frame)
+    unscaled = [file.read(frame, np.float32)]
+    note = parse_note(file.note, unscaled[0])
+    sidecar = Sidecar(sidecars(path) if volume_format(path) == NIFTI and not note else [])
+
+    def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
+        array = unscaled.pop() if unscaled else file.read(frame, np.float32)
+        notes = make_finite(path, array)
+        if factors != [1]:
+            array *= factors[0]
+        return array, notes
+
+    facts = note.facts if note else sidecar.facts(frame, file.frames, given)
+    image = scale([facts], given, file.grid, load)
+    source = replace(
+        image.source,
+        assumptions=(*image.source.assumptions, *filter(None, [file.remark])),
+        partial=note.partial if note else None,
+        scanner=sidecar.scanner,
     )
-    (factor,), unit, source = scale([facts], given)
-    if factor != 1:
-        array *= factor
-    source = replace(source, path=path, assumptions=source.assumptions + assumptions)
-    return Image(array, file.grid, unit, source)
+    return replace(image, source=source)

@@ -1,7 +1,9 @@
 """Reading contours: label maps, SEG and RTSTRUCT."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,60 +12,113 @@ from petvol.core.source import DicomSeries
 from petvol.io.files import StrPath
 from petvol.io.formats import volume_format
 from petvol.io.guard import reading
-from petvol.io.resampling import off_image, reindex, resample_mask
+from petvol.io.resampling import reindex, resample_mask, share_off
 
 Masks = dict[str, Mask]
+_Contour = Mask | Callable[[], Mask]
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True, eq=False)
+class CutMask(Mask):
+    """What the image holds of a contour that reaches past it."""
+
+    share_off: float
+
+    @property
+    def extent(self) -> str:
+        return f"{100 * self.share_off:.3g}% of its volume lies off the image"
 
 
 def read_masks(
-    path: StrPath, image: Image | Grid | None = None, *, resample: bool = False
+    path: StrPath,
+    image: Image | Grid | None = None,
+    *,
+    names: Sequence[str] = (),
+    resample: bool = False,
 ) -> Masks:
-    """Each contour of an RTSTRUCT, a SEG or a label map, by name, on the image's grid.
+    """The contours of an RTSTRUCT, a SEG or a label map, by name, on the image's grid.
 
-    A label map's names are its values. With no image, the masks are on the file's own grid.
-    One on another grid, or partly off the image, is refused unless `resample` is given.
+    A label map's names are its values; `names` chooses among them. With no image, the masks are on
+    the file's own grid. A file on another grid is refused unless `resample` is given. So is one
+    whose contours all reach past the image. Beside whole ones, such a contour is a `CutMask`.
     """
     path = Path(path)
     grid = image.grid if isinstance(image, Image) else image
     series = image.source.dicom if isinstance(image, Image) else None
     with reading(path):
-        masks = _named(_read(path, grid, series, resample))
-    return masks if grid is None else _place(path, masks, grid, resample)
+        found = _named(_read(path, grid, series))
+        if volume_format(path) and not any(found.values()):  # it holds every label, as nothing
+            found = dict.fromkeys(names, next(iter(found.values()))) | found
+        chosen = choose(found, names, path) if names else found
+        masks = {name: mask() if callable(mask) else mask for name, mask in chosen.items()}
+    if grid is None:
+        return masks
+    placed = {name: _place(path, mask, grid, resample) for name, mask in masks.items()}
+    usable = (mask for mask in placed.values() if resample or not isinstance(mask, CutMask))
+    if not any(usable):
+        _refuse_cut(path, placed)
+    return placed
 
 
 def read_mask_pair(
-    first: StrPath, second: StrPath, image: Image | None = None, *, resample: bool = False
+    first: StrPath,
+    second: StrPath,
+    image: Image | None = None,
+    *,
+    names: tuple[Sequence[str], Sequence[str]] = ((), ()),
+    resample: bool = False,
 ) -> tuple[Masks, Masks]:
-    """Two files' masks on one grid: the image's, or else one that the files themselves give."""
+    """Two files' masks on one grid: the image's, or else one that the files themselves give.
+
+    None may reach past it, unless `resample` is given.
+    """
     on = image or _own_grid(Path(first), Path(second))
-    return read_masks(first, on, resample=resample), read_masks(second, on, resample=resample)
+
+    def read(path: StrPath, wanted: Sequence[str]) -> Masks:
+        masks = read_masks(path, on, names=wanted, resample=resample)
+        if not resample:
+            _refuse_cut(path, masks)
+        return masks
+
+    return read(first, names[0]), read(second, names[1])
+
+
+def choose(masks: Mapping[str, _Value], names: Sequence[str], path: Path) -> dict[str, _Value]:
+    """The masks of these names, or all of them."""
+    if not masks:
+        raise PetvolError(f"{path} holds no contour. Give a file with at least one.")
+    for name in names:
+        if name not in masks:
+            raise PetvolError(f"{path} has no contour {name!r}. Choose from: {', '.join(masks)}.")
+    return {name: masks[name] for name in names or masks}
 
 
 def _own_grid(first: Path, second: Path) -> Grid:
     if label_map := next(filter(volume_format, (first, second)), None):
-        from petvol.io.volumes import VolumeFile
+        from petvol.io.volumes import open_volume
 
         with reading(label_map):
-            return VolumeFile(label_map).grid
+            return open_volume(label_map).grid
     from petvol.io.dicom.contours import grid_of_segs
 
     return grid_of_segs(first, second)
 
 
 def _read(
-    path: Path, grid: Grid | None, series: DicomSeries | None, resample: bool
-) -> Iterable[tuple[str, Mask]]:
+    path: Path, grid: Grid | None, series: DicomSeries | None
+) -> Iterable[tuple[str, _Contour]]:
     if volume_format(path):
         from petvol.io.label_maps import read_label_map
 
         return read_label_map(path)
     from petvol.io.dicom.contours import read_contours
 
-    return read_contours(path, grid, series, resample)
+    return read_contours(path, grid, series)
 
 
-def _named(pairs: Iterable[tuple[str, Mask]]) -> Masks:
-    masks: Masks = {}
+def _named(pairs: Iterable[tuple[str, _Contour]]) -> dict[str, _Contour]:
+    masks: dict[str, _Contour] = {}
     for name, mask in pairs:
         unique, count = name, 1
         while unique in masks:
@@ -73,24 +128,24 @@ def _named(pairs: Iterable[tuple[str, Mask]]) -> Masks:
     return masks
 
 
-def _place(path: Path, masks: Masks, grid: Grid, resample: bool) -> Masks:
-    if resample:
-        placed = {name: resample_mask(mask, grid, clip=True) for name, mask in masks.items()}
-        if any(masks.values()) and not any(placed.values()):
-            raise off_image(path, next(name for name, mask in masks.items() if mask))
-        return placed
-    placed = {}
+def _place(path: Path, mask: Mask, grid: Grid, resample: bool) -> Mask:
+    moved = resample_mask(mask, grid, clip=True) if resample else reindex(mask, grid)
+    if moved is None or (volume_format(path) and not (resample or _same_extent(mask.grid, grid))):
+        raise PetvolError(
+            f"{path} is on another grid ({mask.grid}) than the image ({grid}). "
+            "Give --resample to move it onto the image's."
+        )
+    off = share_off(mask, grid)
+    return CutMask(grid, moved.window, moved.block, off) if off else moved
+
+
+def _refuse_cut(path: StrPath, masks: Masks) -> None:
     for name, mask in masks.items():
-        moved = reindex(mask, grid)
-        if moved is None or (volume_format(path) and not _same_extent(mask.grid, grid)):
+        if isinstance(mask, CutMask):
             raise PetvolError(
-                f"{path} is on another grid ({mask.grid}) than the image ({grid}). "
-                "Give --resample to move it onto the image's."
+                f"The contour {name!r} of {path} is cut: {mask.extent}. Give the scan that it was "
+                "drawn on, or --resample to keep any part that is on this one."
             )
-        if moved.voxels < mask.voxels:
-            raise off_image(path, name)
-        placed[name] = moved
-    return placed
 
 
 def _same_extent(source: Grid, grid: Grid) -> bool:

@@ -5,9 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from petvol.core import Floats, Grid, Image, Ints, Mask, PetvolError, Window
+from petvol.core import Doubles, Floats, Grid, Image, Ints, Mask, PetvolError, Window
 from petvol.core.grid import relative
-from petvol.io.files import StrPath
 
 _SAME_PLACE_VOXELS = 0.1
 
@@ -30,18 +29,30 @@ def resample_mask(
     """
     if not mask:
         return Mask.empty(grid)
-    if not clip:
-        index = grid.to_index(mask.points)
-        if (off := ((index < -1) | (index > grid.shape)).any(axis=1)).any():
-            raise PetvolError(
-                f"{off.mean():.0%} of a contour lies off the grid that it must go on ({grid}). "
-                "Give an image that covers it."
-            )
+    if not clip and (off := share_off(mask, grid, margin=1)):
+        raise PetvolError(
+            f"{off:.0%} of a contour lies off the grid that it must go on ({grid}). "
+            "Give an image that covers it."
+        )
     if (moved := reindex(mask, grid)) is not None:
         return moved
     smooth = fraction and _sample(fraction.array, fraction.grid, grid, linear=True)
     block, block_grid = mask.block.astype(np.float32), mask.grid.crop(mask.window)
     return smooth or _sample(block, block_grid, grid, linear=False)
+
+
+def share_off(mask: Mask, grid: Grid, margin: float = 0.5) -> float:
+    """The share of the mask's voxels that lie over `margin` voxels past the grid's outer ones."""
+
+    def count_off(points: Doubles) -> int:
+        index = grid.to_index(points)
+        return int(((index < -margin) | (index + 1 - margin > grid.shape)).any(axis=1).sum())
+
+    own = mask.grid.crop(mask.window)
+    if not (mask and count_off(own.corners)):
+        return 0
+    planes = (np.argwhere(plane[None]) + np.array([n, 0, 0]) for n, plane in enumerate(mask.block))
+    return sum(count_off(own.to_patient(index)) for index in planes) / mask.voxels
 
 
 def _sample(share: Floats, source: Grid, grid: Grid, linear: bool) -> Mask:
@@ -106,10 +117,3 @@ def reindex(mask: Mask, grid: Grid) -> Mask | None:
     if any(s.start == s.stop for s in window):
         return Mask.empty(grid)
     return Mask.from_array(block[relative(window, tuple(map(slice, start, stop)))], grid, window)
-
-
-def off_image(path: StrPath, name: str) -> PetvolError:
-    return PetvolError(
-        f"The contour {name!r} of {path} lies off the image, in whole or in part. "
-        "Give the scan that it was drawn on, or --resample to keep any part that is on this one."
-    )

@@ -39,6 +39,11 @@ class LiverReference:
 def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]:
     """The connected regions of at least `suv` and `min_ml`, from head to feet."""
     require_suv_bw(image, f"Preselecting at SUV {suv:g}")
+    if partial := image.source.partial:
+        raise PetvolError(
+            f"Only {partial[0]} of the series' {partial[1]} slices are present, so a whole-body "
+            "total would lack lesions. Export the whole series, or outline single lesions."
+        )
     if not (suv > 0 and min_ml >= 0):
         raise PetvolError(f"Cannot preselect at SUV {suv} and {min_ml} mL. Give positive numbers.")
     regions = []

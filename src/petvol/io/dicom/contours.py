@@ -1,6 +1,7 @@
 """Finding a SEG or a structure set, and telling whether it belongs to an image."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,22 +9,39 @@ import numpy as np
 from petvol.core import Grid, Mask, PetvolError
 from petvol.core.source import DicomSeries
 from petvol.io.dicom.header import Header, Instance
-from petvol.io.dicom.rtstruct_reader import read_structures
-from petvol.io.dicom.seg_reader import Segmentation
-from petvol.io.dicom.series import find_instances
+from petvol.io.dicom.instances import find_instances
+from petvol.io.dicom.rtstruct_reader import Region, regions
+from petvol.io.dicom.seg_reader import Segmentation, segment_names
 from petvol.io.guard import reading
+
+_LISTED_IMAGES = (
+    "ReferencedSeriesSequence/ReferencedInstanceSequence",
+    "ReferencedFrameOfReferenceSequence/RTReferencedStudySequence/RTReferencedSeriesSequence/"
+    "ContourImageSequence",
+)
 
 
 def read_contours(
-    path: Path, grid: Grid | None, series: DicomSeries | None, clip: bool
-) -> Iterable[tuple[str, Mask]]:
+    path: Path, grid: Grid | None, series: DicomSeries | None
+) -> Iterable[tuple[str, Mask | Callable[[], Mask]]]:
+    """An ROI is filled on demand, so that a fault in one does not keep the others from use."""
     instance = _find(path)
-    drawn_on_it = bool(series and _check_belongs(instance, series))
     if instance.header.text("Modality") == "SEG":
-        return Segmentation(instance, grid, drawn_on_it).masks()
+        return _segments(instance, grid, _check_belongs(instance, series))
     if grid is None:
         raise _needs_scan(path)
-    return read_structures(instance, grid, drawn_on_it, clip)
+
+    def fill(region: Region) -> Mask:
+        return region.mask(grid, _check_belongs(instance, series, region))
+
+    return [(region.name, partial(fill, region)) for region in regions(instance)]
+
+
+def _segments(instance: Instance, grid: Grid | None, drawn_on_it: bool) -> list[tuple[str, Mask]]:
+    """Empty frames may be left out, and so a SEG of nothing may have none."""
+    if grid and instance.header.number("NumberOfFrames") == 0:
+        return [(name, Mask.empty(grid)) for name in segment_names(instance.header).values()]
+    return list(Segmentation(instance, grid, drawn_on_it).masks())
 
 
 def grid_of_segs(first: Path, second: Path) -> Grid:
@@ -64,19 +82,26 @@ def _find(path: Path) -> Instance:
     return found[0]
 
 
-def _check_belongs(instance: Instance, series: DicomSeries) -> bool:
+def _check_belongs(
+    instance: Instance, series: DicomSeries | None, region: Region | None = None
+) -> bool:
     """Refuse another scan's contours. Return whether they were drawn on this very series."""
+    if not series:
+        return False
     header = instance.header
-    references = set(_referenced_images(header))
+    references = _images(region.contours, "ContourImageSequence") if region else set()
+    references = references or {uid for path in _LISTED_IMAGES for uid in _images([header], path)}
     drawn_on_it = bool(references) and references <= set(series.instance_uids)
-    rois = header.items("StructureSetROISequence")
-    frames = {roi.text("ReferencedFrameOfReferenceUID") for roi in rois} - {""} or {
-        holder.text("FrameOfReferenceUID")
-        for holder in header.items("ReferencedFrameOfReferenceSequence") or [header]
-    }
+    holders = header.items("ReferencedFrameOfReferenceSequence") or [header]
+    frames = {holder.text("FrameOfReferenceUID") for holder in holders}
+    if region and region.frame_uid:
+        frames = {region.frame_uid}
     if not drawn_on_it and frames != {series.frame_of_reference_uid}:
+        if region and not region.contours and any(r.contours for r in regions(instance)):
+            return False  # it has no references of its own to go by, and no voxels to misplace
+        what = f"The contour {region.name!r} of " if region else ""
         raise PetvolError(
-            f"{instance.path} belongs to another scan: its frame of reference "
+            f"{what}{instance.path} belongs to another scan: its frame of reference "
             f"({', '.join(sorted(frames)) or 'none'}) is not the image's "
             f"({series.frame_of_reference_uid or 'none'}), and it refers to other slices. "
             "Give the scan that it was drawn on."
@@ -84,15 +109,8 @@ def _check_belongs(instance: Instance, series: DicomSeries) -> bool:
     return drawn_on_it
 
 
-def _referenced_images(header: Header) -> Iterator[str]:
-    paths = (
-        "ReferencedSeriesSequence/ReferencedInstanceSequence",
-        "ROIContourSequence/ContourSequence/ContourImageSequence",
-        "ReferencedFrameOfReferenceSequence/RTReferencedStudySequence/RTReferencedSeriesSequence/"
-        "ContourImageSequence",
-    )
-    for path in paths:
-        items = [header]
-        for keyword in path.split("/"):
-            items = [inner for item in items for inner in item.items(keyword)]
-        yield from (item.text("ReferencedSOPInstanceUID") for item in items)
+def _images(items: list[Header], path: str) -> set[str]:
+    """The instances that are referred to, down a path of sequences."""
+    for keyword in path.split("/"):
+        items = [inner for item in items for inner in item.items(keyword)]
+    return {item.text("ReferencedSOPInstanceUID") for item in items}

@@ -5,11 +5,9 @@ elements byte for byte, so an element is parsed, and its value converted, once f
 """
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -22,6 +20,7 @@ from pydicom.multival import MultiValue
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, ImplicitVRLittleEndian
 
 from petvol.core import PetvolError
+from petvol.io.dicom.zips import Member
 from petvol.io.guard import damaged
 
 Key = str | int
@@ -33,12 +32,16 @@ _UNDEFINED_LENGTH = 0xFFFF_FFFF
 _AFTER_META = 0x0003_0000
 _PIXEL_GROUP = 0x7FE0_0008
 _ASCII_VRS = {"CS", "DA", "DS", "DT", "IS", "TM", "UI", "UN"}
-_DATETIME = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)?(\d\d(?:\.\d*)?)?([+-]\d{4})?")
 
 
 @cache
 def _standard_vr(tag: int) -> str:
     return dictionary_VR(tag) if dictionary_has_tag(tag) else "UN"
+
+
+@cache
+def _creator_tags(group: int) -> frozenset[int]:
+    return frozenset(range(group + 0x10, group + 0x100))
 
 
 class _Element:
@@ -110,33 +113,31 @@ class Header:
     def item(self, key: Key) -> "Header":
         return next(iter(self.items(key)), None) or Header()
 
+    def private(self, tag: int, creator: str) -> int:
+        """Where a maker's tag, given as in block 0x10, is in this file; 0 if it is not.
+
+        A block with no creator is taken to be the maker's, since anonymisers drop creators.
+        """
+        group = tag >> 16 << 16
+        for owner in self.elements.keys() & _creator_tags(group):
+            if self.text(owner).lower() == creator.lower():
+                return group | (owner & 0xFF) << 8 | tag & 0xFF
+        return 0 if self.text(group | 0x10) else tag
+
     def merged(self, others: "Iterable[Header]") -> "Header":
         elements = self.elements.copy()
         for other in others:
             elements.update(other.elements)
         return Header(elements, self.charset)
 
+    def without(self, keywords: Iterable[str]) -> "Header":
+        tags = {keyword_dict[keyword] for keyword in keywords}
+        return Header({tag: e for tag, e in self.elements.items() if tag not in tags}, self.charset)
+
     def inner(self) -> "list[Header]":
         """The first item of each public sequence."""
         known = (tag for tag in self.elements if _standard_vr(tag) == "SQ")
         return [self.item(tag) for tag in known]
-
-
-@lru_cache(maxsize=1024)
-def parse_datetime(text: str, zone: str = "") -> datetime | None:
-    """A DICOM date and time of day, as a clock in `zone` shows it if both give their offset."""
-    match = _DATETIME.fullmatch(text.replace(":", ""))
-    if not match:
-        return None
-    try:
-        year, month, day, hour, minute = (int(part or 0) for part in match.groups()[:5])
-        moment = datetime(year, month, day, hour, minute) + timedelta(seconds=float(match[6] or 0))
-        if match[7] and zone:
-            here, there = (datetime.strptime(z, "%z") for z in (zone, match[7]))
-            moment += there - here
-    except (ValueError, OverflowError):
-        return None
-    return moment
 
 
 @dataclass(slots=True)
@@ -145,9 +146,14 @@ class Instance:
 
     path: Path
     header: Header
-    pixels_at: int | None = None
-    """Where plain little-endian pixels start, if they can be read straight from the file."""
+    member: Member | None = None
+    """Where it is, if that is in a zip."""
+    pixels: tuple[int, int] | None = None
+    """The offset and length of little-endian pixels that can be read straight from the file."""
     broken: bool = False
+
+    def open(self) -> BinaryIO:
+        return self.member.whole() if self.member else self.path.open("rb", buffering=0)
 
     def damage(self) -> PetvolError:
         return damaged(self.path, "its header cannot be read to the end")
@@ -160,10 +166,10 @@ class HeaderReader:
         # By its first eight bytes: an element's encoding, its tag, and the element.
         self._seen: dict[bytes, tuple[bytes, int, _Element]] = {}
 
-    def read(self, path: Path) -> Instance | None:
+    def read(self, path: Path, member: Member | None = None) -> Instance | None:
         """The file's header, as far as it can be read, or `None` if it is not DICOM."""
-        instance = Instance(path, Header())
-        with path.open("rb") as file:
+        instance = Instance(path, Header(), member)
+        with member.start() if member else path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
             marked = head[_PREAMBLE - 4 : _PREAMBLE] == b"DICM"
             if not marked and head[:2] not in (b"\x02\0", b"\x08\0"):
@@ -200,7 +206,7 @@ class HeaderReader:
         file.seek(end)
         opening = file.read(8 if implicit else 12)
         if opening.startswith(b"\xe0\x7f\x10\0") and not opening.endswith(b"\xff" * 4):
-            instance.pixels_at = end + len(opening)
+            instance.pixels = end + len(opening), int.from_bytes(opening[-4:], "little")
         return True
 
     def _read_elements(

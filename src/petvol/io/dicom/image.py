@@ -9,47 +9,46 @@ import numpy as np
 from petvol.core import Floats, Image
 from petvol.core.source import DicomSeries
 from petvol.io.dicom import pet
-from petvol.io.dicom.planes import Plane, stored_values
+from petvol.io.dicom.mapping import real_values
+from petvol.io.dicom.pixels import stored_values
+from petvol.io.dicom.planes import Plane
 from petvol.io.dicom.series import choose_series
 from petvol.io.dicom.stack import positions, stack
-from petvol.io.guard import damaged, make_finite
+from petvol.io.finite import make_finite
 from petvol.io.suv.given import Given
 from petvol.io.suv.scaling import scale
 
 
 def read_series(path: Path, given: Given, modality: str) -> Image:
     planes, grid = stack(path, choose_series(path, given.series, modality).planes, given.frame)
-    factors, unit, source = scale([pet.facts_of(plane.header) for plane in planes], given)
-    array = np.empty(grid.shape, np.float32)
-    assumptions = source.assumptions + make_finite(path, _fill(array, planes, factors))
-    header = planes[0].header
-    if (declared := header.number("NumberOfSlices") or 0) > len(planes):
-        assumptions += (f"Only {len(planes)} of the series' {declared:g} slices are present.",)
-    if header.text("LossyImageCompression") == "01":
-        assumptions += ("The pixels have been through lossy compression.",)
+
+    def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
+        array = np.empty(grid.shape, np.float32)
+        return array, make_finite(path, _fill(array, planes, factors))
+
+    image = scale([pet.facts_of(plane.header) for plane in planes], given, grid, load)
+    header, source = planes[0].header, image.source
+    declared = int(header.number("NumberOfSlices") or 0)
+    lossy = any(plane.header.text("LossyImageCompression") == "01" for plane in planes)
     source = replace(
         source,
-        path=path,
         dicom=_references(planes),
         derivation=(("Time frame", str(given.frame)),) * bool(given.frame) + source.derivation,
-        assumptions=assumptions,
+        assumptions=source.assumptions
+        + ("The pixels have been through lossy compression.",) * lossy,
+        partial=(len(planes), declared) if declared > len(planes) else None,
         scanner=pet.scanner(header),
         reconstruction=pet.reconstruction(header),
     )
-    return Image(array, grid, unit, source)
+    return replace(image, source=source)
 
 
 def _fill(array: Floats, planes: list[Plane], factors: list[float]) -> Iterator[Floats]:
     """Scale each plane into its place, and hand it on while it is still in the cache."""
-    rows = zip(planes, factors, stored_values(planes), array, strict=True)
-    for plane, factor, stored, out in rows:
-        slope, intercept = pet.rescale(plane.header)
-        if slope is None or intercept is None:
-            raise damaged(str(plane), "its rescale slope or intercept is no number")
-        out[:] = stored
-        out *= slope * factor
-        if intercept:
-            out += intercept * factor
+    for plane, factor, stored, out in zip(
+        planes, factors, stored_values(planes), array, strict=True
+    ):
+        real_values(plane, stored, factor, out)
         yield out
 
 

@@ -1,5 +1,6 @@
 """Writing a simulated image as a PET series, as a scanner would."""
 
+import math
 import zlib
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,7 +12,8 @@ from petvol.core import Image, PetvolError, Unit
 from petvol.core.version import VERSION
 from petvol.io.dicom.writing import dataset, decimals, encode, fit_text, plane_of
 from petvol.io.files import StrPath, new_folder
-from petvol.io.suv.decay import mean_time_s
+from petvol.io.suv.physics import HEAVIEST_KG, in_view
+from petvol.io.suv.reference import mean_time_s
 
 _WEIGHT_KG, _HEIGHT_M, _DOSE_BQ, _HALF_LIFE_S = 70, 1.75, 350_000_000, 6586.2
 _SCAN = datetime(2000, 1, 1, 10)
@@ -33,11 +35,14 @@ def write_pet_series(
     if image.unit != Unit.SUV_BW or not np.isfinite(image.array).all():
         raise PetvolError(f"A PET series needs finite values in SUVbw, not {image.unit}.")
     left = 2 ** (-_UPTAKE.total_seconds() / _HALF_LIFE_S)
-    bq_ml = _DOSE_BQ * left / (1000 * _WEIGHT_KG)
+    # A subject who is heavy enough to hold the image.
+    weight_kg = max(_WEIGHT_KG, *map(math.ceil, in_view(image.array, image.grid, 1)))
+    bq_ml = _DOSE_BQ * left / (1000 * weight_kg)
     # The same image gets the same UIDs, and another image others.
     content = [str(zlib.crc32(np.ascontiguousarray(image.array).data)), str(image.grid)]
     made = dataset(
         **_series(image, 60 * minutes),
+        PatientWeight=str(weight_kg if weight_kg <= HEAVIEST_KG else 1000 * weight_kg),  # or grams
         StudyInstanceUID=generate_uid(entropy_srcs=[*content, "study"]),
         SeriesInstanceUID=generate_uid(entropy_srcs=[*content, "series"]),
         FrameOfReferenceUID=generate_uid(entropy_srcs=[*content, "frame"]),
@@ -76,7 +81,6 @@ def _series(image: Image, duration_s: float) -> dict[str, Any]:
         "PatientName": "Phantom^Simulated",
         "PatientID": "petvol",
         "PatientSex": "O",
-        "PatientWeight": str(_WEIGHT_KG),
         "PatientSize": str(_HEIGHT_M),
         "BodyPartExamined": "WHOLEBODY",
         "StudyID": "1",

@@ -1,12 +1,15 @@
 """Reading a DICOM segmentation: binary, fractional or label map."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from petvol.core import Bools, Doubles, Grid, Ints, Mask, PetvolError
-from petvol.io.dicom.header import Instance
-from petvol.io.dicom.planes import planes_of, stored_values
+from petvol.core import Doubles, Grid, Ints, Mask, PetvolError
+from petvol.io.dicom.header import Header, Instance
+from petvol.io.dicom.pixels import stored_values
+from petvol.io.dicom.planes import planes_of
 from petvol.io.dicom.stack import grid_from, plane_axes, positions, tolerance_mm
 from petvol.io.guard import damaged
 
@@ -46,35 +49,46 @@ class Segmentation:
         )
 
     def masks(self) -> Iterator[tuple[str, Mask]]:
+        """Fractions count from one half, unless a segment holds only 0 and 1: that is binary."""
         header = self._instance.header
-        names = {
-            int(number): segment.text("SegmentLabel") or f"{number:g}"
-            for segment in header.items("SegmentSequence")
-            if (number := segment.number("SegmentNumber"))
-            and number != header.number("PixelPaddingValue")
-        }
-        parts: dict[int, list[Mask]] = {number: [] for number in names}
-        for index, number, pixels in self._frames():
-            if number in parts:
-                window = (slice(index, index + 1), *self.grid.whole[1:])
-                parts[number].append(Mask.from_array(pixels[None], self.grid, window))
+        names, full = segment_names(header), header.number("MaximumFractionalValue")
+        ones: dict[int, list[Mask]] = {number: [] for number in names}
+        halves: dict[int, list[Mask]] = {}
+        for index, number, stored in self._frames():
+            window = (slice(index, index + 1), *self.grid.whole[1:])
+            if stored.max() <= 1:
+                ones.get(number, []).append(Mask.from_array(stored[None], self.grid, window))
+            elif full or header.text("SegmentationType") == "BINARY":
+                part = Mask.from_array(stored[None] >= (full or 1) / 2, self.grid, window)
+                halves.setdefault(number, []).append(part)
+            else:
+                raise damaged(self._instance.path, "it has no MaximumFractionalValue")
         for number, name in names.items():
-            yield name, Mask.union(parts[number], self.grid)
+            ones_count = number not in halves or (full or 1) <= 2
+            yield name, Mask.union(halves.get(number, []) + ones[number] * ones_count, self.grid)
 
-    def _frames(self) -> Iterator[tuple[int, int, Bools]]:
+    def _frames(self) -> Iterator[tuple[int, int, NDArray[Any]]]:
         """The slice, the segment and the pixels of each frame."""
         header = self._instance.header
         kind = header.text("SegmentationType")
-        half = (header.number("MaximumFractionalValue") or 1) / 2
         numbers = {s.number("SegmentNumber") for s in header.items("SegmentSequence")}
         frames = zip(self._slices.tolist(), self._planes, stored_values(self._planes), strict=True)
         for index, plane, stored in frames:
             if kind == "LABELMAP":
                 yield from ((index, int(n), stored == n) for n in np.unique(stored) if n)
             elif (number := plane.header.number("ReferencedSegmentNumber")) in numbers and number:
-                yield index, int(number), stored >= half
+                yield index, int(number), stored
             else:
                 raise damaged(str(plane), "it belongs to no segment")
+
+
+def segment_names(header: Header) -> dict[int, str]:
+    return {
+        int(number): segment.text("SegmentLabel") or f"{number:g}"
+        for segment in header.items("SegmentSequence")
+        if (number := segment.number("SegmentNumber"))
+        and number != header.number("PixelPaddingValue")
+    }
 
 
 def _count_steps(heights: Doubles, step_mm: float) -> tuple[Ints, float]:

@@ -1,23 +1,20 @@
 """Finding the series in a folder, and choosing one."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from pydicom.uid import UID
 
 from petvol.core import PetvolError
-from petvol.io.dicom.header import Header, HeaderReader, Instance
+from petvol.io.dicom.header import Header, Instance
+from petvol.io.dicom.instances import files_under as files_under
+from petvol.io.dicom.instances import find_instances
 from petvol.io.dicom.pet import attenuation_corrected
 from petvol.io.dicom.planes import Plane, planes_of
 from petvol.io.formats import volume_format
-from petvol.io.guard import MAX_FILES
 
-_DICOMDIR = "1.2.840.10008.1.3.10"
 _NOT_SCANS = {"SEG", "RTSTRUCT", "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG", "RWV", "DOC"}
 _MOST_LISTED = 12
 
@@ -82,45 +79,10 @@ class Series:
         )
 
 
-def find_instances(path: Path, *, nested: bool = True) -> list[Instance]:
-    """The DICOM files in a folder, or the one file given."""
-    files = (
-        sorted(islice(files_under(path, nested), MAX_FILES + 1)) if path.is_dir() else [str(path)]
-    )
-    if len(files) > MAX_FILES:
-        raise PetvolError(f"{path} holds over {MAX_FILES:,} files. Give one scan's folder.")
-    reader, instances = HeaderReader(), []
-    for file in map(Path, files):
-        if instance := reader.read(file):
-            if instance.header.text("MediaStorageSOPClassUID") != _DICOMDIR:
-                instances.append(instance)
-        elif file.suffix.lower() in (".dcm", ".ima"):
-            instances.append(Instance(file, Header(), broken=True))
-    return instances
-
-
-def files_under(folder: str | Path, nested: bool) -> Iterator[str]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.startswith("."):
-                continue
-            if entry.is_file():
-                yield entry.path
-            elif nested and entry.is_dir() and not _leads_back(entry):
-                yield from files_under(entry.path, nested)
-
-
-def _leads_back(entry: os.DirEntry[str]) -> bool:
-    if not entry.is_symlink():
-        return False
-    target = Path(entry).resolve()
-    return any(parent.resolve().is_relative_to(target) for parent in Path(entry).parents)
-
-
 def find_series(path: Path) -> list[Series]:
     """The image series under a folder. One slice's file stands for its series in that folder."""
     instances = find_instances(path)
-    if instances and path.is_file():
+    if instances and instances[0].path == path:
         header = instances[0].header
         uid = header.text("SeriesInstanceUID")
         if uid and not header.values("PerFrameFunctionalGroupsSequence"):
@@ -161,7 +123,7 @@ def _hint(path: Path) -> str:
     volumes = sorted(filter(volume_format, path.iterdir())) if path.is_dir() else []
     if volumes:
         return f"To read {volumes[0].name}, give that file."
-    return "Give a DICOM folder, unzipped, or a .nii, .nii.gz, .nrrd or .mha file."
+    return "Give a DICOM folder or its zip, or an unzipped .nii, .nii.gz, .nrrd or .mha file."
 
 
 def choose_series(path: Path, wanted: str | None, modality: str) -> Series:

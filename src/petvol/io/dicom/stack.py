@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from petvol.core import Doubles, Grid, PetvolError
-from petvol.io.dicom.pet import acquisition_time
 from petvol.io.dicom.planes import Plane
+from petvol.io.dicom.times import acquisition_time
 from petvol.io.formats import choose_frame
 from petvol.io.guard import check_geometry
 

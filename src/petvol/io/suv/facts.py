@@ -1,13 +1,18 @@
 """What a file says of a slice's values, in no format's terms."""
 
-from datetime import datetime, time
+from datetime import date, datetime, time
 from typing import NamedTuple
 
 from petvol.core import Unit
 from petvol.core.read_options import SuvKind
 
+ANY_DAY = date(2000, 1, 1)
+"""Stands in where a file has times of day but no date."""
+
 
 class Times(NamedTuple):
+    """All on the scanner's clock."""
+
     decay_correction: str = ""
     """START, ADMIN or NONE."""
     stated_reference: datetime | None = None
@@ -17,19 +22,24 @@ class Times(NamedTuple):
     acquisition: datetime | None = None
     frame_reference_s: float | None = None
     duration_s: float | None = None
+    decay_factor: float | None = None
     made_by_ge: bool = False
     unverified_maker: bool = False
     injection: datetime | None = None
     injection_clock: time | None = None
+    relative: bool = False
+    """Whether the file gives seconds from one moment, so that no date can have been altered."""
 
 
 class Facts(NamedTuple):
     """Numbers are as the file has them: a dose may be in Bq or MBq, a weight in kg or g."""
 
+    stated_unit: str = ""
+    """In the file's own words; empty if it states none."""
     unit: Unit = Unit.UNKNOWN
+    unit_scale: float = 1.0
+    """What takes the values to `unit`: 1000 for kBq/mL."""
     suv_kind: SuvKind | None = None
-    unit_problem: str = ""
-    """Why this unit cannot lead to SUV, if it cannot."""
     attenuation_corrected: bool | None = True
     counts_to_bq_ml: float | None = None
     counts_to_suv: float | None = None
@@ -37,5 +47,11 @@ class Facts(NamedTuple):
     height: float | None = None
     sex: str | None = None
     dose: float | None = None
+    dose_mbq: float | None = None
+    """The dose, where the file leaves no doubt of its unit."""
     half_life_s: float | None = None
+    rival_tracers: bool = False
+    """Whether the file lists several. What they differ in is then left out."""
+    static: bool | None = None
+    """Whether the series is not a dynamic one, if it says."""
     times: Times = Times()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from petvol.core import PetvolError, Unit
 from petvol.core.read_options import ReadOptions, SuvKind
@@ -13,18 +13,31 @@ from petvol.io.suv.body import NORMS
 
 Moment = datetime | time
 
-_UNITS = {unit.lower().replace("/", ""): (unit, 1.0) for unit in Unit if unit != Unit.UNKNOWN} | {
-    "suv": (Unit.SUV_BW, 1.0),
-    "gml": (Unit.SUV_BW, 1.0),
-    "sul": (Unit.SUV_LBM, 1.0),
-    "kbqml": (Unit.BQ_ML, 1e3),
-    "mbqml": (Unit.BQ_ML, 1e6),
-    "cnts": (Unit.COUNTS, 1.0),
+
+class StoredUnit(NamedTuple):
+    unit: Unit
+    scale: float = 1.0
+    """What takes the values to `unit`: 1000 for kBq/mL."""
+    kind: SuvKind | None = None
+
+
+UNITS = {
+    **{f"suv{kind}": StoredUnit(norm.unit, kind=kind) for kind, norm in NORMS.items()},
+    **dict.fromkeys(("suv", "gml"), StoredUnit(Unit.SUV_BW, kind="bw")),
+    **dict.fromkeys(("suvlbm", "sul"), StoredUnit(Unit.SUV_LBM)),  # by no formula in particular
+    **dict.fromkeys(("counts", "cnts"), StoredUnit(Unit.COUNTS)),
+    "suvjanma": StoredUnit(Unit.SUV_LBM, kind="lbm"),
+    "bqml": StoredUnit(Unit.BQ_ML),
+    "kbqml": StoredUnit(Unit.BQ_ML, 1e3),
+    "mbqml": StoredUnit(Unit.BQ_ML, 1e6),
+    "hu": StoredUnit(Unit.HU),
 }
+"""By `plain` name."""
+
 _SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", "o": "O", "other": "O"}
 _CHOICES: dict[str, tuple[Mapping[str, object], str]] = {
     "suv": ({kind: kind for kind in NORMS}, ", ".join(NORMS)),
-    "unit": (_UNITS, "SUVbw, SUVlbm, SUVibw, SUVbsa, Bq/mL, kBq/mL or counts"),
+    "unit": (UNITS, "SUVbw, SUVjanma, SUVjames, SUVibw, SUVbsa, Bq/mL, kBq/mL or counts"),
     "sex": (_SEXES, "M, F or O"),
 }
 _RANGES = {
@@ -36,6 +49,10 @@ _RANGES = {
 }
 
 
+def plain(name: str) -> str:
+    return re.sub(r"[\s/_^-]", "", name.lower())
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -45,9 +62,7 @@ class Given:
     series: str | None = None
     frame: int | None = None
     suv: SuvKind = "bw"
-    unit: Unit | None = None
-    unit_scale: float = 1.0
-    """What takes the unit as typed to `unit`: 1000 for kBq/mL."""
+    unit: StoredUnit | None = None
     weight_kg: float | None = None
     height_cm: float | None = None
     sex: str | None = None
@@ -65,8 +80,6 @@ class Given:
                 raise PetvolError(f"There is no read option {name!r}. Choose from {known}.")
             if value is not None:
                 values[name] = _parse(name, str(value).strip())
-        if "unit" in values:
-            values["unit"], values["unit_scale"] = values["unit"]
         return cls(**values)
 
     def among(self, *names: str) -> list[str]:
@@ -88,14 +101,14 @@ def _parse(name: str, text: str) -> object:
             if low <= number <= high:
                 return number
     elif name.endswith("_time"):
-        expected = "HH:MM, HH:MM:SS or YYYY-MM-DD HH:MM:SS"
+        expected = "HH:MM, HH:MM:SS or YYYY-MM-DD HH:MM:SS, on the scanner's clock"
         with suppress(ValueError):
             return _moment(text)
     elif name == "series":
         return text
     else:
         choices, expected = _CHOICES[name]
-        if choice := choices.get(re.sub(r"[\s/_-]", "", text.lower())):
+        if choice := choices.get(plain(text)):
             return choice
     raise PetvolError(f"{flag(name)} cannot be {text!r}. Give {expected}.")
 
@@ -105,6 +118,7 @@ def _moment(text: str) -> Moment:
     if re.fullmatch(r"\d\d:\d\d(:\d\d(\.\d+)?)?|\d{6}(\.\d+)?", text):
         return time.fromisoformat(text)
     text = re.sub(r"^(\d{8})(\d{4})", r"\1T\2", text)
-    if len(text) <= len("YYYY-MM-DD"):
-        raise ValueError("no time of day")
-    return datetime.fromisoformat(text).replace(tzinfo=None)
+    moment = datetime.fromisoformat(text)
+    if len(text) <= len("YYYY-MM-DD") or moment.tzinfo:
+        raise ValueError("no time of day on the scanner's clock")
+    return moment

@@ -1,0 +1,63 @@
+"""Files in a zip, read where they lie: nothing is unpacked, so nothing can be left behind."""
+
+from dataclasses import dataclass
+from io import BufferedReader, BytesIO
+from pathlib import Path
+from typing import BinaryIO
+from zipfile import ZipFile, ZipInfo
+
+from petvol.core import PetvolError
+from petvol.io.guard import MAX_ZIP_BYTES, unsupported
+
+_ENCRYPTED = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    archive: ZipFile
+    entry: ZipInfo
+
+    def start(self) -> BinaryIO:
+        """Unpacks only as far as it is read."""
+        return BufferedReader(self._open(), 2**15)  # type: ignore[type-var]
+
+    def whole(self) -> BinaryIO:
+        """Checked against the zip's checksum."""
+        with self._open() as file:
+            return BytesIO(file.read())
+
+    def _open(self) -> BinaryIO:
+        path, remedy = str(self.archive.filename), "Unpack it, and give the folder."
+        if self.entry.flag_bits & _ENCRYPTED:
+            raise unsupported(path, "it needs a password", remedy)
+        try:
+            return self.archive.open(self.entry)  # type: ignore[return-value]
+        except NotImplementedError as error:
+            raise unsupported(path, "it is compressed by a rare method", remedy) from error
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
+def members(path: Path) -> list[tuple[Path, Member]]:
+    """Each file that is not hidden, under the path that it would have if the zip were a folder."""
+    archive = ZipFile(path)  # closed with its last member
+    entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    if (size := sum(entry.file_size for entry in entries)) > MAX_ZIP_BYTES:
+        raise PetvolError(
+            f"{path} unpacks to {size / 2**30:,.1f} GiB, and the limit is "
+            f"{MAX_ZIP_BYTES // 2**30} GiB. Give one study's zip, or a folder."
+        )
+    named = ((Path(entry.filename.strip("/")), entry) for entry in entries)
+    return [
+        (path / name, Member(archive, entry))
+        for name, entry in named
+        if not any(part.startswith(".") for part in name.parts)
+    ]
+
+
+def open_file(path: Path) -> BinaryIO:
+    """One of `DicomSeries.files`, which may lie in a zip."""
+    archive = next(filter(is_zip, path.parents), None)
+    return dict(members(archive))[path].whole() if archive else path.open("rb")

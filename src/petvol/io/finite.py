@@ -1,0 +1,53 @@
+"""Values that are no numbers, or that no scan gives."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from petvol.core import Bools, Floats, PetvolError
+from petvol.io.files import StrPath
+
+MAX_VALUE = 1e15
+
+
+def make_finite(path: StrPath, planes: Iterable[Floats]) -> tuple[str, ...]:
+    """Zero the NaN that pads a field of view, and say so. Refuse other NaN, and infinities."""
+    filled, blanks = [], 0
+    for index, plane in enumerate(planes):
+        if not (plane.min() > -MAX_VALUE and plane.max() < MAX_VALUE):
+            blank = np.isnan(plane)
+            plane[blank] = 0
+            blanks += int(blank.sum())
+            if (worst := np.abs(plane).max()) >= MAX_VALUE:
+                raise PetvolError(
+                    f"{path} holds a value of {worst:g}, which no scan gives. Export it again."
+                )
+            if blank.all():
+                continue
+            if _is_amid_uptake(blank, plane):
+                raise _gap(path)
+        filled.append(index)
+    if not filled:
+        raise PetvolError(f"{path} holds only NaN. Export it again.")
+    if filled[-1] - filled[0] >= len(filled):
+        raise _gap(path)
+    return (f"{blanks:,} voxels that held NaN were read as 0.",) if blanks else ()
+
+
+def _is_amid_uptake(blank: Bools, plane: Floats) -> bool:
+    """Whether NaN is enclosed by values above the slice's mean."""
+    from scipy import ndimage
+
+    holes = ndimage.binary_fill_holes(~blank) & blank
+    if not holes.any():
+        return False
+    labels, count = ndimage.label(ndimage.binary_dilation(holes))
+    rims = ndimage.mean(plane, labels * ~blank, np.arange(1, count + 1))
+    return bool((rims > plane[~blank].mean()).any())
+
+
+def _gap(path: StrPath) -> PetvolError:
+    return PetvolError(
+        f"{path} holds NaN amid its uptake, which would lower a lesion's figures. "
+        "Export it again, or fill those voxels."
+    )

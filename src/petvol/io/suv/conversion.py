@@ -1,0 +1,270 @@
+"""Each slice's factor to SUV, with the account of how it was found."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from petvol.core import Floats, Grid, NoSuvError, PetvolError, Source, Unit
+from petvol.io.suv import physics
+from petvol.io.suv.account import Account
+from petvol.io.suv.body import NORMS, Body, missing
+from petvol.io.suv.decay import decay_times_s
+from petvol.io.suv.facts import Facts, Times
+from petvol.io.suv.given import Given
+from petvol.io.suv.reference import Reference, first_acquisition, references
+
+_TIMING_OPTIONS = ("injection_time", "scan_time", "half_life_s")
+DOSE_OPTIONS = ("dose_mbq", *_TIMING_OPTIONS)
+BODY_OPTIONS = ("weight_kg", "height_cm", "sex")
+
+_MOST_MCI = 100
+_SHORT_LIVED_S = 900  # O-15, N-13 and Rb-82 are scanned from the injection on
+
+
+class Conversion:
+    """One reading of a scan's facts. `by_date` trusts an injection date that is in doubt."""
+
+    def __init__(self, slices: Sequence[Facts], given: Given, by_date: bool = False) -> None:
+        self.given, self.by_date, self.account = given, by_date, Account()
+        restated = {facts: self.restate(facts) for facts in dict.fromkeys(slices)}
+        self.slices = [restated[facts] for facts in slices]
+        self.facts = self.slices[0]
+        self.date_in_doubt = self.dose_used = False
+
+    def factors(self) -> list[float]:
+        factors = {facts: self.factor(facts) for facts in dict.fromkeys(self.slices)}
+        return [factors[facts] for facts in self.slices]
+
+    def fault(self, array: Floats, grid: Grid) -> str | None:
+        """Why the SUV that the factors gave cannot be right, if it cannot."""
+        facts, given = self.facts, self.given
+        body, uptake_min = self.body(facts), self.uptake_min
+        if not (self.dose_used or facts.dose or facts.dose_mbq):
+            return None
+        try:
+            seen = physics.in_view(array, grid, body.ratio("bw", given.suv))
+        except NoSuvError:  # ready-made SUV of another kind, with no body to convert it by
+            return None
+        if not self.dose_used:
+            return physics.scanner_fault(seen, uptake_min)
+        weight_kg, dose_mbq = body.size("bw"), self.dose_mbq(facts)
+        fault = physics.weight_fault(seen, weight_kg)
+        fault = fault or physics.dose_fault(seen, weight_kg, dose_mbq, given=bool(given.dose_mbq))
+        if not (given.dose_mbq or facts.dose_mbq) and (facts.dose or 0) < _MOST_MCI:
+            fault = fault or physics.millicurie_fault(seen, dose_mbq)
+        if not given.injection_time and (facts.half_life_s or 0) > _SHORT_LIVED_S:
+            fault = fault or physics.uptake_fault(seen, weight_kg, uptake_min, facts.static)
+        return fault or physics.faint_fault(seen, uptake_min)
+
+    def describe(self, notes: tuple[str, ...], no_suv_reason: str | None = None) -> Source:
+        facts, body, uptake_min = self.facts, self.body(self.facts), self.uptake_min
+        bq_ml = None
+        if no_suv_reason:
+            if facts.unit == Unit.BQ_ML and facts.times.decay_correction in ("START", ""):
+                bq_ml = 1.0
+        elif uptake_min is not None and body.weight_kg and (dose_mbq := self.known_dose_mbq(facts)):
+            left = 2 ** (-60 * uptake_min / self.half_life_s(facts))
+            stays_as_stored = facts.suv_kind == self.given.suv != "bw"
+            if not stays_as_stored:
+                bq_ml = 1000 * dose_mbq * left / body.size(self.given.suv)
+        return Source(
+            derivation=self.account.rows,
+            assumptions=self.account.assumptions + notes,
+            no_suv_reason=no_suv_reason,
+            suv_kind=facts.suv_kind if no_suv_reason else self.given.suv,
+            weight_kg=body.weight_kg,
+            height_cm=body.height_cm,
+            sex=body.sex,
+            uptake_min=uptake_min,
+            bq_ml_per_unit=bq_ml,
+        )
+
+    def restate(self, facts: Facts) -> Facts:
+        """The user's unit serves where the file states none, and vouches for its corrections."""
+        given, stated = self.given.unit, facts.stated_unit
+        if given and not stated:
+            facts = facts._replace(unit=given.unit, unit_scale=given.scale, suv_kind=given.kind)
+        if facts.unit == Unit.SUV_LBM == NORMS[self.given.suv].unit and not facts.suv_kind:
+            facts = facts._replace(suv_kind=self.given.suv)
+        if given and (given.unit, given.scale) == (facts.unit, facts.unit_scale):
+            facts = facts._replace(attenuation_corrected=facts.attenuation_corrected is not False)
+        elif given:
+            self.account.assume(f"The file states its unit, {stated}, so --unit was not used.")
+        words = f"{facts.unit_scale:g} " * (facts.unit_scale != 1) + facts.unit
+        self.account.record("Stored unit", words, given=given and not stated)
+        return facts
+
+    def body(self, facts: Facts) -> Body:
+        weight, height = self.given.weight_kg, self.given.height_cm
+        if not weight and (weight := facts.weight) and weight >= 1000:
+            self.account.assume(f"The weight of {weight:g} was taken to be in grams.")
+            weight /= 1000
+        elif not self.given.weight_kg and weight and weight > physics.HEAVIEST_KG:
+            weight = None
+        if not height and (height := facts.height):
+            if height > 3:
+                self.account.assume(f"The height of {height:g} was taken to be in centimetres.")
+            else:
+                height = round(100 * height, 6)
+        return Body(weight, height, self.given.sex or facts.sex)
+
+    def known_dose_mbq(self, facts: Facts) -> float | None:
+        dose = facts.dose and (facts.dose if facts.dose < 10_000 else facts.dose / 1e6)
+        return self.given.dose_mbq or facts.dose_mbq or dose
+
+    def dose_mbq(self, facts: Facts) -> float:
+        if not (dose_mbq := self.known_dose_mbq(facts)):
+            raise missing("dose", "RadionuclideTotalDose, 0018,1074", "--dose-mbq")
+        if dose_mbq == facts.dose and not self.given.dose_mbq:
+            self.account.assume(f"The dose of {dose_mbq:g} was taken to be in MBq.")
+        return dose_mbq
+
+    def half_life_s(self, facts: Facts) -> float:
+        if half_life_s := self.given.half_life_s or facts.half_life_s:
+            return half_life_s
+        raise missing("half-life", "RadionuclideHalfLife, 0018,1075", "--half-life-s")
+
+    def factor(self, facts: Facts) -> float:
+        given, record, body = self.given, self.account.record, self.body(facts)
+        factor = facts.unit_scale * self.to_suv(facts, body)
+        stored = facts.suv_kind or "bw"
+        if stored != given.suv:
+            record("Weight", "kg", body.weight_kg, given=given.weight_kg)
+            record("Height", "cm", body.height_cm, given=given.height_cm)
+            record("Sex", body.sex or "not needed", given=given.sex)
+            if facts.suv_kind:
+                record("Stored SUV by", NORMS[stored].name)
+        record("SUV by", NORMS[given.suv].name)
+        record("Factor to SUV", "", float(f"{factor:.4g}"))
+        return factor
+
+    def to_suv(self, facts: Facts, body: Body) -> float:
+        if not (facts.suv_kind or facts.unit in (Unit.BQ_ML, Unit.COUNTS)):
+            raise NoSuvError(_unit_problem(facts))
+        if not facts.attenuation_corrected:
+            unstated = facts.attenuation_corrected is None
+            vouch = f", or vouch for this one with --unit {facts.unit}" * unstated
+            raise NoSuvError(
+                "The image is not marked as corrected for attenuation (no ATTN in CorrectedImage, "
+                f"0028,0051). Choose the corrected series with --series{vouch}."
+            )
+        if facts.suv_kind:
+            self.refuse_corrections(facts, body)
+            return body.ratio(self.given.suv, facts.suv_kind)
+        if facts.unit == Unit.BQ_ML:
+            return self.from_activity(facts, body)
+        return self.from_counts(facts, body)
+
+    def from_counts(self, facts: Facts, body: Body) -> float:
+        if to_bq_ml := facts.counts_to_bq_ml:
+            try:
+                factor = to_bq_ml * self.from_activity(facts, body)
+            except NoSuvError:
+                if not facts.counts_to_suv or self.given.among(*DOSE_OPTIONS):
+                    raise
+            else:
+                self.account.record("Counts to Bq/mL", "(Philips 7053,1009)", to_bq_ml)
+                return factor
+        if not facts.counts_to_suv:
+            raise NoSuvError(
+                "The values are counts (Units, 0054,1001) with no Philips factor (7053,1000 or "
+                "7053,1009). Export the scan in Bq/mL."
+            )
+        self.refuse_corrections(facts, body)
+        self.account.record("Counts to SUV", "(Philips 7053,1000)", facts.counts_to_suv)
+        return facts.counts_to_suv * body.ratio(self.given.suv, "bw")
+
+    def refuse_corrections(self, facts: Facts, body: Body) -> None:
+        """Ready-made SUV cannot be corrected. A weight that it lacks can still serve for SUL."""
+        idle = self.given.among(*DOSE_OPTIONS)
+        if weight := self.given.weight_kg:
+            if facts.weight:
+                serves = any(abs(facts.weight / (weight * n) - 1) < 0.01 for n in (1, 1000))
+            else:
+                serves = bool(body.height_cm) or (facts.suv_kind or "bw") != self.given.suv
+            idle += ["--weight-kg"] * (not serves)
+        if idle:
+            raise PetvolError(
+                f"{', '.join(idle)} cannot take effect, since the scan gives SUV ready-made. "
+                "Leave that out, or export the scan in Bq/mL."
+            )
+
+    def from_activity(self, facts: Facts, body: Body) -> float:
+        size_kg = body.size(self.given.suv)
+        try:
+            dose_mbq, left = self.dose_mbq(facts), self.share_left(facts)
+        except NoSuvError as error:
+            if not facts.rival_tracers:
+                raise
+            raise NoSuvError(
+                "The file lists several radiopharmaceuticals (0054,0016), and does not say which "
+                f"was imaged. {error}"
+            ) from error
+        self.dose_used = True
+        self.account.record("Weight", "kg", body.weight_kg, given=self.given.weight_kg)
+        self.account.record("Injected dose", "MBq", dose_mbq, given=self.given.dose_mbq)
+        return size_kg / (1000 * dose_mbq * left)
+
+    def share_left(self, facts: Facts) -> float:
+        """How much of the dose is left at the time that the values refer to."""
+        given, account = self.given, self.account
+        if self.corrected_to_injection and given.scan_time is None:
+            if idle := given.among(*_TIMING_OPTIONS):
+                raise PetvolError(
+                    f"{', '.join(idle)} cannot take effect, since the scanner corrected the values "
+                    "to the injection. Give the time that it used with --scan-time."
+                )
+            account.record("Decay reference", "the injection")
+            return 1.0
+        half_life_s = self.half_life_s(facts)
+        reference, rule, unverified = self.references[facts.times]
+        readings = decay_times_s(reference, facts.times, half_life_s, given)
+        seconds = readings[-1 if self.by_date else 0]
+        if len(readings) > 1:
+            self.date_in_doubt = True
+            found = "right" if self.by_date else "altered"
+            account.record("Injection date", f"{found}, going by the activity in the image")
+        if unverified:
+            account.assume("The decay reference follows a rule that is unverified for this maker.")
+        account.record("Decay reference", rule)
+        account.record("Decay time", "min", round(seconds / 60, 1), given=given.injection_time)
+        account.record("Half-life", "s", half_life_s, given=given.half_life_s)
+        return float(2 ** (-seconds / half_life_s))
+
+    @cached_property
+    def corrected_to_injection(self) -> bool:
+        return all(facts.times.decay_correction == "ADMIN" for facts in self.slices)
+
+    @cached_property
+    def references(self) -> dict[Times, Reference]:
+        slices = list(dict.fromkeys(facts.times for facts in self.slices))
+        found = references(slices, self.half_life_s(self.facts), self.given)
+        return dict(zip(slices, found, strict=True))
+
+    @cached_property
+    def uptake_min(self) -> float | None:
+        """From the injection to the start of the earliest slice."""
+        times = self.facts.times
+        try:
+            start = first_acquisition([facts.times for facts in self.slices])
+            start = start or self.references[times].time
+            readings = decay_times_s(start, times, self.half_life_s(self.facts), self.given)
+        except NoSuvError:
+            return None
+        return readings[-1 if self.by_date else 0] / 60
+
+
+def _unit_problem(facts: Facts) -> str:
+    if facts.unit == Unit.SUV_LBM:
+        return (
+            "The lean mass that the values are normalised by has no formula. Name it with --unit "
+            "SUVjanma, SUVjames or SUVjames128, or keep the values with --suv lbm."
+        )
+    if facts.stated_unit:
+        return (
+            f"The file states its unit, {facts.stated_unit}, which gives no SUV and which --unit "
+            "does not override. Give a PET in Bq/mL or SUV."
+        )
+    return (
+        "The file states no unit (in DICOM, Units, 0054,1001). If you know what the values are, "
+        "state it with --unit."
+    )
