@@ -86,6 +86,14 @@ def test_a_time_of_day_needs_time_zero(tmp_path):
     assert factor(petvol.read(path, injection_time="10:30", scan_time="11:00")) == after(1800)
 
 
+def test_dcm2niix_is_followed_only_where_the_series_time_is_the_scans(tmp_path):
+    keys = {"TimeZero": None, "DecayCorrection": "START", "AcquisitionTime": "11:00:00.000000"}
+    path = scan(tmp_path, **keys, SeriesTime="11:00:00", InjectionStart=None)
+    assert factor(petvol.read(path, injection_time="10:00")) == SUV_PER_BQ_ML
+    path = scan(tmp_path, **keys, SeriesTime="11:30:00", InjectionStart=-5400)
+    assert "--scan-time" in petvol.read(path).source.no_suv_reason
+
+
 def test_the_sidecars_unit_is_not_overridden_nor_applied_twice(tmp_path):
     image = petvol.read(path := scan(tmp_path), unit="SUVbw")
     io.write_image(image, path, overwrite=True)

@@ -340,6 +340,10 @@ def test_an_empty_contour_is_an_empty_mask_in_every_format(image, tmp_path):
     for write in (io.write_seg, io.write_rtstruct):
         write({"a": Mask.empty(GRID)}, image, path := tmp_path / write.__name__)
         assert voxels(petvol.read_masks(path, image)) == {"a": 0}
+    undrawn = pydicom.dcmread(path)
+    undrawn.ROIContourSequence = []
+    undrawn.save_as(path)
+    assert voxels(petvol.read_masks(path, image)) == {"a": 0}
     made = segmentation(image, DRAWN, "BINARY")
     made.update({"NumberOfFrames": 0, "PerFrameFunctionalGroupsSequence": [], "PixelData": b""})
     assert not read_seg(made, image, tmp_path).any()

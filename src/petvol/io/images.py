@@ -84,7 +84,7 @@ def _read_volume(path: Path, given: Given) -> Image:
             array *= factors[0]
         return array, notes
 
-    facts = note.facts if note else sidecar.facts(frame, file.frames, given)
+    facts = note.facts if note else sidecar.facts(frame, given)
     image = scale([facts], given, file.grid, load)
     source = replace(
         image.source,

@@ -57,11 +57,14 @@ def real_values(plane: Plane, stored: NDArray[Any], factor: float, out: Floats) 
 
 def _best(header: Header) -> tuple[str, list[Header]]:
     """The code of the best unit, and its mappings, each for a range of stored values."""
+    mappings = header.items("RealWorldValueMappingSequence")
+    if not mappings or header.text("Units"):
+        return "", []
     by_code: dict[str, list[Header]] = {}
-    for mapping in () if header.text("Units") else header.items("RealWorldValueMappingSequence"):
+    for mapping in mappings:
         unit = mapping.item("MeasurementUnitsCodeSequence")
         code = (unit.text("CodeValue") or unit.text("LongCodeValue")).lower()
-        code = next((part for part in _UNIT_CODES if part[0] == "{" and code.count(part)), code)
+        code = next((part for part in _UNIT_CODES if part[0] == "{" and part in code), code)
         if mapping.values("RealWorldValueSlope") or mapping.values("RealWorldValueLUTData"):
             by_code.setdefault(code, []).append(mapping)
     best = next((code for code in (*_UNIT_CODES, *by_code) if code in by_code), "")

@@ -44,7 +44,7 @@ def facts_of(header: Header) -> Facts:
     if (modality := header.text("Modality")) != "PT":
         return Facts("HU", Unit.HU) if modality == "CT" else Facts(header.text("Units"))
     units, suv_type = mapped_unit(header) or (header.text("Units"), header.text("SUVType"))
-    kind = _SUV_TYPES.get((units, suv_type))
+    kind, counts = _SUV_TYPES.get((units, suv_type)), units == "CNTS"
     tracer, rivals = _tracer(header)
     sex, dose = header.text("PatientSex").upper(), tracer.positive("RadionuclideTotalDose")
     in_mbq = header.text("DecayCorrected") and dose and dose < 10_000  # as enhanced PET defines it
@@ -54,8 +54,8 @@ def facts_of(header: Header) -> Facts:
         unit=NORMS[kind].unit if kind else _UNITS.get(units, Unit.UNKNOWN),
         suv_kind=kind,
         attenuation_corrected=attenuation_corrected(header),
-        counts_to_bq_ml=header.positive(header.private(0x7053_1009, _PHILIPS)),
-        counts_to_suv=header.positive(header.private(0x7053_1000, _PHILIPS)),
+        counts_to_bq_ml=header.positive(header.private(0x7053_1009, _PHILIPS)) if counts else None,
+        counts_to_suv=header.positive(header.private(0x7053_1000, _PHILIPS)) if counts else None,
         weight=header.positive("PatientWeight"),
         height=header.positive("PatientSize"),
         sex=sex if sex in ("M", "F", "O") else None,

@@ -12,6 +12,7 @@ from petvol.io.polygons import fill
 from petvol.io.slabs import nearest_planes, slab_thickness, touching
 
 _UNCLOSED = ("POINT", "OPEN_PLANAR", "OPEN_NONPLANAR")
+_ROI_CONTOURS = 0x3006_0039
 _SLAB_THICKNESS = 0x3006_0044
 _SAME_PLANE_SLICES = 0.04
 
@@ -86,7 +87,7 @@ def regions(instance: Instance) -> list[Region]:
         roi.number("ReferencedROINumber"): roi.items("ContourSequence")
         for roi in header.items("ROIContourSequence")
     }
-    if not (rois and drawn):
+    if not (rois and _ROI_CONTOURS in header.elements):
         raise PetvolError(f"{instance.path} holds no contours. Export the structure set again.")
     found = []
     for roi in rois:

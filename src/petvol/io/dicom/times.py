@@ -73,8 +73,11 @@ def _zone(
     header: Header, reference: datetime | None, injection: datetime | None, clock: datetime | None
 ) -> tzinfo:
     """The scanner's: as stated, as a moment that is given twice shows it, or as one has it."""
-    stated = _parse(f"{_ANY_DAY}00" + header.text("TimezoneOffsetFromUTC"))
     acquired = _parse(header.text("FrameAcquisitionDateTime") or header.text("AcquisitionDateTime"))
+    zones = [m.tzinfo for m in (acquired, reference, injection) if m and m.tzinfo]
+    if not zones:
+        return UTC
+    stated = _parse(f"{_ANY_DAY}00" + header.text("TimezoneOffsetFromUTC"))
     if stated and stated.tzinfo:
         return stated.tzinfo
     for zoned, local in ((acquired, _dated(header, "Acquisition")), (injection, clock)):
@@ -82,19 +85,21 @@ def _zone(
             ahead_s = clock_gap_s(local, zoned.astimezone(UTC).replace(tzinfo=None))
             if round(ahead_s) % _ZONE_STEP_S == 0:
                 return timezone(timedelta(seconds=round(ahead_s)))
-    return next((m.tzinfo for m in (acquired, reference, injection) if m and m.tzinfo), UTC)
+    return zones[0]
 
 
-def _on_clock(moment: datetime | None, zone: tzinfo) -> datetime | None:
-    return moment.astimezone(zone).replace(tzinfo=None) if moment and moment.tzinfo else moment
+def _on_clock(moment: datetime | None, zone: tzinfo | None) -> datetime | None:
+    """As a clock in `zone` shows it, or else one in the moment's own."""
+    if not (moment and moment.tzinfo):
+        return moment
+    return moment.astimezone(zone or moment.tzinfo).replace(tzinfo=None)
 
 
 def _dated(header: Header, event: str) -> datetime | None:
     """An event's time of day on its own date, or on the nearest that the header still has."""
     day = header.text(f"{event}Date") or header.text("SeriesDate") or header.text("StudyDate")
     clock = header.text(f"{event}Time")
-    moment = _parse((day or _ANY_DAY) + clock) if clock else None
-    return moment and moment.replace(tzinfo=None)
+    return _on_clock(_parse((day or _ANY_DAY) + clock), None) if clock else None
 
 
 @lru_cache(maxsize=1024)

@@ -1,13 +1,15 @@
 """Files in a zip, read where they lie: nothing is unpacked, so nothing can be left behind."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import BinaryIO
-from zipfile import ZipFile, ZipInfo
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from petvol.core import PetvolError
-from petvol.io.guard import MAX_ZIP_BYTES, unsupported
+from petvol.io.guard import MAX_ZIP_BYTES, damaged, unsupported
 
 _ENCRYPTED = 1
 
@@ -19,21 +21,27 @@ class Member:
 
     def start(self) -> BinaryIO:
         """Unpacks only as far as it is read."""
-        return BufferedReader(self._open(), 2**15)  # type: ignore[type-var]
+        with self._errors():
+            file = BufferedReader(self.archive.open(self.entry), 2**15)  # type: ignore[type-var]
+            file.peek()
+            return file
 
     def whole(self) -> BinaryIO:
         """Checked against the zip's checksum."""
-        with self._open() as file:
-            return BytesIO(file.read())
+        with self._errors():
+            return BytesIO(self.archive.read(self.entry))
 
-    def _open(self) -> BinaryIO:
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
         path, remedy = str(self.archive.filename), "Unpack it, and give the folder."
         if self.entry.flag_bits & _ENCRYPTED:
             raise unsupported(path, "it needs a password", remedy)
         try:
-            return self.archive.open(self.entry)  # type: ignore[return-value]
+            yield
         except NotImplementedError as error:
             raise unsupported(path, "it is compressed by a rare method", remedy) from error
+        except BadZipFile as error:  # its words quote a name, which may be the patient's
+            raise damaged(path, "a file in it fails its checksum") from error
 
 
 def is_zip(path: Path) -> bool:

@@ -12,6 +12,7 @@ from petvol.core import Unit
 from petvol.io.guard import damaged
 from petvol.io.suv.facts import ANY_DAY, Facts, Times
 from petvol.io.suv.given import UNITS, Given, StoredUnit, plain
+from petvol.io.suv.reference import SAME_TIME_S, clock_gap_s
 
 _MBQ = {"bq": 1e-6, "kbq": 1e-3, "mbq": 1, "gbq": 1e3, "uci": 0.037, "µci": 0.037, "mci": 37}
 _KG = {"": 1, "kg": 1, "g": 1e-3, "lb": 0.45359237, "lbs": 0.45359237}
@@ -71,7 +72,7 @@ class Sidecar:
     def scanner(self) -> str | None:
         return f"{self.text('Manufacturer')} {self.text('ManufacturersModelName')}".strip() or None
 
-    def facts(self, frame: int, frames: int, given: Given) -> Facts:
+    def facts(self, frame: int, given: Given) -> Facts:
         stated, sex = self.text("Units"), self.text("PatientSex").upper()
         unit = UNITS.get(plain(stated).replace("cc", "ml"), StoredUnit(Unit.UNKNOWN))
         to_mbq = _MBQ.get(self.text("InjectedRadioactivityUnits").lower())
@@ -93,22 +94,35 @@ class Sidecar:
             dose=self.positive("RadionuclideTotalDose"),
             dose_mbq=self.positive("InjectedRadioactivity", to_mbq),
             half_life_s=self.positive("RadionuclideHalfLife") or _HALF_LIVES_S.get(nuclide),
-            static=False if frames > 1 else None,
             times=self._times(frame, given),
         )
 
+    def _clock(self, key: str) -> datetime | None:
+        with suppress(ValueError):
+            return datetime.combine(ANY_DAY, time.fromisoformat(self.text(key)))
+        return None
+
     def _times(self, frame: int, given: Given) -> Times:
-        """BIDS counts seconds from TimeZero, which must be known to go with the user's times."""
-        try:
-            zero = datetime.combine(ANY_DAY, time.fromisoformat(self.text("TimeZero")))
-        except ValueError:
-            if given.injection_time or given.scan_time:
-                return Times()
-            zero = datetime.combine(ANY_DAY, time())
+        """BIDS counts seconds from TimeZero. Times of day need that, or else DICOM's own keys."""
+        zero = self._clock("TimeZero")
+        counted = self.number("InjectionStart") is not None and not given.injection_time
+        series, acquired = self._clock("SeriesTime"), self._clock("AcquisitionTime")
+        clock = self._clock("RadiopharmaceuticalStartTime")
+        # dcm2niix counts from the series time, even where that is of a later reconstruction.
+        late = series and acquired and clock_gap_s(series, acquired) > SAME_TIME_S
+        late = late and zero in (None, series)
+        if late or not (zero or (counted and not given.scan_time)):
+            return Times(
+                decay_correction=self.text("DecayCorrection"),
+                series=series,
+                acquisition=acquired,
+                injection_clock=clock.time() if clock else None,
+            )
+        start_of_count = zero or datetime.combine(ANY_DAY, time())
 
         def moment(key: str) -> datetime | None:
             seconds = self.number(key, frame)
-            return None if seconds is None else zero + timedelta(seconds=seconds)
+            return None if seconds is None else start_of_count + timedelta(seconds=seconds)
 
         corrected = self._keys.get("ImageDecayCorrected")
         reference = moment("ImageDecayCorrectionTime") if corrected is not False else None
@@ -126,5 +140,6 @@ class Sidecar:
             acquisition=acquisition or (start if reference else None),
             duration_s=self.number("FrameDuration", frame),
             injection=injection,
+            injection_clock=clock.time() if clock else None,
             relative=True,
         )

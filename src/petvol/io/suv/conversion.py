@@ -52,7 +52,8 @@ class Conversion:
         if not (given.dose_mbq or facts.dose_mbq) and (facts.dose or 0) < _MOST_MCI:
             fault = fault or physics.millicurie_fault(seen, dose_mbq)
         if not given.injection_time and (facts.half_life_s or 0) > _SHORT_LIVED_S:
-            fault = fault or physics.uptake_fault(seen, weight_kg, uptake_min, facts.static)
+            static = bool(facts.static) if given.frame else facts.static
+            fault = fault or physics.uptake_fault(seen, weight_kg, uptake_min, static)
         return fault or physics.faint_fault(seen, uptake_min)
 
     def describe(self, notes: tuple[str, ...], no_suv_reason: str | None = None) -> Source:

@@ -11,7 +11,7 @@ from petvol.io.suv.facts import ANY_DAY, Times
 from petvol.io.suv.given import Given, Moment
 
 DAY_S = 86_400
-_SAME_TIME_S = 3
+SAME_TIME_S = 3
 _AGREEMENT_S = 10  # 0.1% of F-18
 _START_UP_S = 60  # a series may be opened this long before or after its first bed starts
 _SHARED = "the acquisition time that all beds share"
@@ -59,7 +59,7 @@ def _uncorrected(times: Times, half_life_s: float) -> Reference:
 
 def _corrected(slices: Sequence[Times], half_life_s: float) -> list[Reference]:
     """The slices' own answers if they agree, so that cropping changes nothing; else one for all."""
-    shared = all(_within(_SAME_TIME_S, slices[0].acquisition, t.acquisition) for t in slices)
+    shared = all(_within(SAME_TIME_S, slices[0].acquisition, t.acquisition) for t in slices)
     own = [_own(times, shared, half_life_s) for times in slices]
     if _agree(own):
         return list(filter(None, own))
@@ -108,7 +108,7 @@ def _stated(times: Times) -> Reference | None:
 
 def _series_time(times: Times) -> Reference | None:
     """The series time, if this slice was acquired then. Anonymisers may alter either date."""
-    if times.series and _within(_SAME_TIME_S, times.series, times.acquisition):
+    if times.series and _within(SAME_TIME_S, times.series, times.acquisition):
         return Reference(_near(times.series.time(), times.acquisition), "the series time")
     return None
 
@@ -122,7 +122,7 @@ def _frame_start(times: Times, half_life_s: float) -> Reference | None:
     start = times.acquisition - timedelta(seconds=lag_s)
     if times.made_by_ge:
         return Reference(start, "acquisition time less frame reference time")
-    confirmed = _within(_SAME_TIME_S, times.series, start)
+    confirmed = _within(SAME_TIME_S, times.series, start)
     rule = "mean frame time less frame reference time"
     return Reference(start, rule, times.unverified_maker and not confirmed)
 
