@@ -48,6 +48,7 @@ NORMS: dict[SuvKind, Norm] = {
         "body surface area (Du Bois)", Unit.SUV_BSA, lambda kg, cm: 0.07184 * cm**0.725 * kg**0.425
     ),
 }
+LEAN = {kind for kind, norm in NORMS.items() if norm.unit == Unit.SUV_LBM}
 
 
 def missing(what: str, tag: str, option: str) -> NoSuvError:
