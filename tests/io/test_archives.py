@@ -13,7 +13,7 @@ from pydicom.fileset import FileSet
 
 import petvol
 from petvol import PetvolError, io, measurement
-from petvol.io.dicom.zips import open_file
+from petvol.io.dicom.zips import open_files
 
 
 @pytest.fixture
@@ -33,7 +33,9 @@ def test_a_zip_is_read_without_being_unpacked(zipped, monkeypatch):
     assert io.read_ct(zipped, image).array[0, 0, 0] == 100 - 1024
     assert {series.modality for series in io.list_series(zipped)} == {"PT", "CT"}
     source = image.source.dicom
-    assert dcmread(open_file(source.files[2])).SOPInstanceUID == source.instance_uids[2]
+    assert (
+        tuple(dcmread(f).SOPInstanceUID for f in open_files(source.files)) == source.instance_uids
+    )
     assert list(zipped.parent.iterdir()) == [zipped]
 
 

@@ -1,6 +1,6 @@
 """Files in a zip, read where they lie: nothing is unpacked, so nothing can be left behind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedReader, BytesIO
@@ -65,7 +65,10 @@ def members(path: Path) -> list[tuple[Path, Member]]:
     ]
 
 
-def open_file(path: Path) -> BinaryIO:
-    """One of `DicomSeries.files`, which may lie in a zip."""
-    archive = next(filter(is_zip, path.parents), None)
-    return dict(members(archive))[path].whole() if archive else path.open("rb")
+def open_files(paths: Sequence[Path]) -> Iterator[BinaryIO]:
+    """Each of `DicomSeries.files` in turn, since they may lie in a zip."""
+    archive = next(filter(is_zip, paths[0].parents), None)
+    zipped = dict(members(archive)) if archive else {}
+    for path in dict.fromkeys(paths):
+        with zipped[path].start() if archive else path.open("rb") as file:
+            yield file
