@@ -13,7 +13,7 @@ from pydicom.fileset import FileSet
 
 import petvol
 from petvol import PetvolError, io, measurement
-from petvol.io.dicom.zips import open_files
+from petvol.io.dicom.zips import locate
 
 
 @pytest.fixture
@@ -32,10 +32,8 @@ def test_a_zip_is_read_without_being_unpacked(zipped, monkeypatch):
     assert np.array_equal(image.array, ramp())
     assert io.read_ct(zipped, image).array[0, 0, 0] == 100 - 1024
     assert {series.modality for series in io.list_series(zipped)} == {"PT", "CT"}
-    source = image.source.dicom
-    assert (
-        tuple(dcmread(f).SOPInstanceUID for f in open_files(source.files)) == source.instance_uids
-    )
+    found = [dcmread(member.whole()) for member in locate(image.source.dicom.files).values()]
+    assert tuple(dataset.SOPInstanceUID for dataset in found) == image.source.dicom.instance_uids
     assert list(zipped.parent.iterdir()) == [zipped]
 
 

@@ -193,6 +193,12 @@ def test_an_encoding_with_no_decoder_is_unsupported_not_damaged(tmp_path):
         petvol.read(save(made, tmp_path))
 
 
+def test_one_lossy_slice_is_noted(tmp_path):
+    made = slices()
+    edit(made[2], LossyImageCompression="01")
+    assert "lossy" in petvol.read(save(made, tmp_path)).source.assumptions[0]
+
+
 def test_long_headers_are_read(tmp_path):
     made = slices(**AS_STORED)
     for dataset in made:

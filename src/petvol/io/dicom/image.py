@@ -10,7 +10,7 @@ from petvol.core import Floats, Image
 from petvol.core.source import DicomSeries
 from petvol.io.dicom import pet
 from petvol.io.dicom.mapping import real_values
-from petvol.io.dicom.pixels import stored_values
+from petvol.io.dicom.pixels import is_lossy, stored_values
 from petvol.io.dicom.planes import Plane
 from petvol.io.dicom.series import choose_series
 from petvol.io.dicom.stack import positions, stack
@@ -29,7 +29,7 @@ def read_series(path: Path, given: Given, modality: str) -> Image:
     image = scale([pet.facts_of(plane.header) for plane in planes], given, grid, load)
     header, source = planes[0].header, image.source
     declared = int(header.number("NumberOfSlices") or 0)
-    lossy = any(plane.header.text("LossyImageCompression") == "01" for plane in planes)
+    lossy = any(is_lossy(plane.header) for plane in planes)
     source = replace(
         source,
         dicom=_references(planes),

@@ -12,6 +12,7 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.utils import iter_pixels
 
 from petvol.core import PetvolError
+from petvol.io.dicom.header import Header
 from petvol.io.dicom.planes import Plane
 from petvol.io.guard import damaged, last_line, unsupported
 
@@ -41,6 +42,13 @@ def stored_values(planes: Sequence[Plane]) -> Iterator[NDArray[Any]]:
             yield from _read_plain(first, indices, pixels[0])
         else:
             yield from _decode(first, indices)
+
+
+def is_lossy(header: Header) -> bool:
+    always = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+    return (
+        header.text("LossyImageCompression") == "01" or header.text("TransferSyntaxUID") in always
+    )
 
 
 def _bits(plane: Plane) -> int:

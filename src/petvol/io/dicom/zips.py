@@ -65,10 +65,8 @@ def members(path: Path) -> list[tuple[Path, Member]]:
     ]
 
 
-def open_files(paths: Sequence[Path]) -> Iterator[BinaryIO]:
-    """Each of `DicomSeries.files` in turn, since they may lie in a zip."""
+def locate(paths: Sequence[Path]) -> dict[Path, Member | None]:
+    """A series' files, each once, with its place in a zip if it lies in one."""
     archive = next(filter(is_zip, paths[0].parents), None)
     zipped = dict(members(archive)) if archive else {}
-    for path in dict.fromkeys(paths):
-        with zipped[path].start() if archive else path.open("rb") as file:
-            yield file
+    return {path: zipped.get(path) for path in paths}
