@@ -199,6 +199,11 @@ def test_one_lossy_slice_is_noted(tmp_path):
     assert "lossy" in petvol.read(save(made, tmp_path)).source.assumptions[0]
 
 
+def test_series_with_no_uid_are_told_apart(tmp_path):
+    made = slices(SeriesInstanceUID=None, **AS_STORED) + ct_slices(SeriesInstanceUID=None)
+    assert np.array_equal(petvol.read(save(made, tmp_path)).array, ramp())
+
+
 def test_long_headers_are_read(tmp_path):
     made = slices(**AS_STORED)
     for dataset in made:

@@ -97,7 +97,7 @@ def find_series(path: Path) -> list[Series]:
         if header.text("Modality") in _NOT_SCANS:
             continue
         if header.values("Rows"):
-            groups.setdefault(header.text("SeriesInstanceUID"), []).append(instance)
+            groups.setdefault(_identity(header), []).append(instance)
         elif not _is_of_another_kind(header):
             unreadable.append(instance)
     if unreadable and not groups:
@@ -105,6 +105,12 @@ def find_series(path: Path) -> list[Series]:
     if not groups:
         raise PetvolError(f"There is no DICOM image in {path}. {_hint(path)}")
     return [Series(members, unreadable) for members in groups.values()]
+
+
+def _identity(header: Header) -> str:
+    """What tells one series from another, even where an archive has dropped their UIDs."""
+    names = ("Modality", "SeriesNumber", "SeriesDescription")
+    return header.text("SeriesInstanceUID") or str([header.text(name) for name in names])
 
 
 def _is_of_another_kind(stray: Header) -> bool:
