@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +11,12 @@ from petvol.core.version import VERSION
 from petvol.export.record import fingerprint
 from petvol.io.files import os_errors
 from petvol.io.folders import file_hash
-from petvol.io.formats import volume_format
+from petvol.io.formats import NIFTI, nifti_pair, volume_format
 from petvol.io.guard import reading
+from petvol.io.suv.bids import sidecars
 from petvol.pipeline import Request
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
-_NIFTI_SUFFIX = re.compile(r"\.(nii|hdr|img)(\.gz)?$", re.IGNORECASE)
-_BESIDE_NIFTI = (".json", ".hdr", ".img", ".hdr.gz", ".img.gz")
 
 
 def of_metadata(request: Request) -> str:
@@ -60,14 +58,13 @@ def scan_files(scan: Path) -> list[Path]:
 def files_of(file: Path) -> Iterator[Path]:
     """A folder's files; or a file with its sidecar, and with its voxels if they lie beside it."""
     if file.is_dir():
-        from petvol.io.dicom.series import files_under
+        from petvol.io.dicom.instances import files_under
 
         yield from map(Path, files_under(file, nested=True))
         return
     yield file
-    if (stem := _NIFTI_SUFFIX.sub("", file.name)) != file.name:
-        names = (stem + case(end) for end in _BESIDE_NIFTI for case in (str.lower, str.upper))
-        yield from filter(Path.is_file, map(file.with_name, names))
+    if volume_format(file) == NIFTI:
+        yield from filter(Path.is_file, {*(nifti_pair(file) or ()), *sidecars(file)} - {file})
     if file.suffix.lower() in _DETACHED_HEADERS:
         header = file.read_bytes()
         for other in sorted(file.parent.iterdir()):

@@ -15,6 +15,7 @@ from petvol.cohort.folder import ResultFolder
 from petvol.core.errors import PetvolError
 from petvol.io.files import remove_drafts, write_text
 from petvol.io.formats import volume_format
+from petvol.io.guard import reading
 from petvol.io.tables import in_column_terms
 from petvol.parallel import Failure
 from petvol.pipeline import Request
@@ -96,11 +97,22 @@ def _private_words(request: Request) -> dict[str, str]:
             words[str(file)] = "<a file of the scan>"
             if volume_format(file):
                 words[file.name] = "<a file of the scan>"
+        words |= dict.fromkeys(map(str, _held_by(scan)), "<a file of the scan>")
         words |= {repr(series.description): "<description>" for series in io.list_series(scan)}
     if series := request.reading.get("series"):
         words[repr(series)] = "<series>"
     for mask in request.masks:
         words[str(mask)] = "<mask>"
-        with suppress(OSError):
-            words |= dict.fromkeys(map(str, fingerprint.files_of(mask)), "<mask>")
+        with suppress(PetvolError, OSError):
+            words |= dict.fromkeys(
+                map(str, (*fingerprint.files_of(mask), *_held_by(mask))), "<mask>"
+            )
     return words | {str(scan): "<scan>"}
+
+
+def _held_by(path: Path) -> list[Path]:
+    """The files of a zip or a DICOMDIR."""
+    from petvol.io.dicom.instances import find_instances
+
+    with reading(path):
+        return [instance.path for instance in find_instances(path)] if path.is_file() else []

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from petvol import io, measurement
 from petvol.core import Image, Mask
-from petvol.pipeline.contours import choose, choose_or_empty
+from petvol.io.masks import choose
 from petvol.pipeline.request import Contours
 from petvol.pipeline.rows import Row
 
@@ -15,10 +15,12 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
     Programs number and name lesions as they please, so contours are paired by overlap.
     """
     resample = ours.resample or reference.resample
-    masks, truths = io.read_mask_pair(ours.path, reference.path, image, resample=resample)
-    truths = choose(truths, reference.names, reference.path)
+    names = ours.names, reference.names
+    masks, truths = io.read_mask_pair(
+        ours.path, reference.path, image, names=names, resample=resample
+    )
+    masks, truths = choose(masks, (), ours.path), choose(truths, (), reference.path)
     grid = next(iter(truths.values())).grid
-    masks = choose_or_empty(masks, ours, grid)
     if len(masks) == len(truths) == 1:
         return [_row(*masks.popitem(), *truths.popitem())]
     rows = []

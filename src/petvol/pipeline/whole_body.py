@@ -9,10 +9,10 @@ from petvol import io, measurement
 from petvol.core import Image, Lesion, Mask, NoSuvError, PetvolError, Point, Unit
 from petvol.core.grid import format_point
 from petvol.core.settings import Settings
+from petvol.io.masks import choose
 from petvol.measurement.uptake import values_in
 from petvol.methods.growing import hottest_voxel
 from petvol.pipeline.clicks import by_method, draw, measured, without
-from petvol.pipeline.contours import choose
 from petvol.pipeline.request import WholeBody
 from petvol.pipeline.result import Finding, Percist
 

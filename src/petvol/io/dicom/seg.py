@@ -9,16 +9,12 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.pixels.utils import pack_bits
 from pydicom.sr.coding import Code
-from pydicom.uid import (
-    JPEGBaseline8Bit,
-    JPEGExtended12Bit,
-    PositronEmissionTomographyImageStorage,
-    generate_uid,
-)
+from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
 
 from petvol.core import Image, Mask
 from petvol.core.version import VERSION
 from petvol.io.dicom.header import HeaderReader
+from petvol.io.dicom.pixels import is_lossy
 from petvol.io.dicom.writing import (
     Reference,
     colour,
@@ -29,13 +25,13 @@ from petvol.io.dicom.writing import (
     save,
     used_planes,
 )
+from petvol.io.dicom.zips import locate
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet, reading
 
 LESION = Code("52988006", "SCT", "Lesion")
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _ALGORITHM_FAMILY = Code("123101", "DCM", "Neighborhood Analysis")
-_ALWAYS_LOSSY = (JPEGBaseline8Bit, JPEGExtended12Bit)
 _LOSS = ("LossyImageCompressionRatio", "LossyImageCompressionMethod")
 
 
@@ -127,13 +123,12 @@ def _refer_to_source(made: Dataset, source: Reference) -> None:
 def _lossy_compression(source: Reference) -> Dataset:
     """What PS3.3 C.8.20.2.2 has a SEG say if any of its source images has lost detail."""
     reader = HeaderReader()
-    for file in dict.fromkeys(source.series.files):
+    with reading(source.series.files[0]):
+        files = locate(source.series.files)
+    for file, member in files.items():
         with reading(file):
-            instance = reader.read(file)
-        if (header := instance and instance.header) and (
-            header.text("LossyImageCompression") == "01"
-            or header.text("TransferSyntaxUID") in _ALWAYS_LOSSY
-        ):
+            instance = reader.read(file, member)
+        if (header := instance and instance.header) and is_lossy(header):
             loss = {key: list(values) for key in _LOSS if (values := header.values(key))}
             return dataset(LossyImageCompression="01", **loss)
     return dataset(LossyImageCompression="00")

@@ -9,7 +9,6 @@ from pydicom.uid import UID
 
 from petvol.core import PetvolError
 from petvol.io.dicom.header import Header, Instance
-from petvol.io.dicom.instances import files_under as files_under
 from petvol.io.dicom.instances import find_instances
 from petvol.io.dicom.pet import attenuation_corrected
 from petvol.io.dicom.planes import Plane, planes_of

@@ -9,6 +9,7 @@ from pydicom import Dataset, dcmread
 from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 
 from petvol.core import Bools, Image, Mask, PetvolError
+from petvol.io.dicom.zips import locate
 from petvol.io.files import StrPath, new_file
 from petvol.io.formats import not_dicom
 from petvol.io.guard import directions, quiet, reading
@@ -65,7 +66,10 @@ class Reference:
             raise not_dicom(image.source.path or "this image")
         self.image, self.series = image, series
         with reading(series.files[0]):
-            source = dcmread(series.files[0], force=True, stop_before_pixels=True)
+            ((first, member),) = locate(series.files[:1]).items()
+            source = dcmread(
+                member.whole() if member else first, force=True, stop_before_pixels=True
+            )
             # An anonymised source may lack what must be present; it is written empty.
             self.context: dict[str, Any] = {key: str(source.get(key) or "") for key in _ALWAYS}
             self.context |= {key: str(source[key].value) for key in _IF_PRESENT if source.get(key)}
