@@ -10,33 +10,47 @@ import cyclopts
 import torch
 
 from petvol.io.files import new_file
-from petvol.methods.fraction.network import WEIGHTS
-from training import evaluate
+from petvol.methods.localiser.network import WEIGHTS
+from training import bodies, evaluate
 from training.calibrate import calibrated
+from training.export import imported
 from training.optimise import Budget, train
 
 _HERE = Path(__file__).parent
-_SHIPPED = _HERE.parent / "src" / "petvol" / "methods" / "fraction" / WEIGHTS
-_VALIDATION_SEEDS = range(1_000_000, 1_000_020)
+_SHIPPED = _HERE.parent / "src" / "petvol" / "methods" / "localiser" / WEIGHTS
+_VALIDATION_SEEDS = range(1_000_001, 1_000_061, 2)  # reconstructions only
 _TEST_SEEDS = range(2_000_000, 2_000_020)
 
 
 def main(
-    *,
+    *scans: str,
+    fresh: bool = False,
     work: Path = _HERE / "work",
     out: Path = _SHIPPED,
     budget: Annotated[Budget | None, cyclopts.Parameter(name="*")] = None,
 ) -> None:
-    """Train the network behind `fraction`, and print its errors on fresh simulations."""
+    """Train the network of the localiser and `fraction`, and print its errors on fresh scans.
+
+    Parameters
+    ----------
+    scans
+        Real PET scans in SUV, to add lesions to. In SCAN=CONTOURS, those tumours are taken out.
+    fresh
+        Start from nothing, and not from the shipped weights.
+    """
+    if not scans:
+        raise SystemExit("Give at least one real whole-body scan, as a background for lesions.")
+    bodies.prepare(list(scans), store := work / "bodies.npz")
     torch.set_flush_denormal(True)  # tiny numbers are slow on a CPU
-    trained = train(budget or Budget(), work / "checkpoint.pt")
-    model = calibrated(trained, evaluate.fresh(_VALIDATION_SEEDS))
+    start = None if fresh else imported(_SHIPPED.read_bytes())
+    trained = train(budget or Budget(), store, work / "checkpoint.pt", start)
+    model = calibrated(trained, evaluate.fresh(_VALIDATION_SEEDS, store))
     with new_file(out, overwrite=True) as draft:
         draft.write_bytes(model)
 
-    test = evaluate.fresh(_TEST_SEEDS)
+    test = evaluate.fresh(_TEST_SEEDS, store)
     print(evaluate.table(evaluate.each(evaluate.grade, model, test)))
-    clear = [example for example in test if len(example.background_clicks)]
+    clear = list({id(e.array): e for e in test if len(e.background_clicks)}.values())
     refused = evaluate.each(evaluate.refuses_background, model, clear)
     print(f"Background clicks refused: {sum(refused)} of {len(refused)}")
 

@@ -27,7 +27,9 @@ def calibrated(trained: Network, examples: list[Example]) -> bytes:
 
     plain, moved = bias(0), bias(_TRIAL_OFFSET)
     offset = _TRIAL_OFFSET * plain / (plain - moved)
-    grades = each(grade, export(trained, offset=offset), examples)
-    interval = float(np.quantile([g.miss for g in grades if g.miss is not None], 0.9))
+    interval = 1.0
+    for _ in range(2):  # the factor leaves the scanner's share of the interval as it is
+        grades = each(grade, export(trained, interval, offset), examples)
+        interval *= float(np.quantile([g.miss for g in grades if g.miss is not None], 0.9))
     print(f"Bias {plain:.1f}%: offset {offset:.2f}, interval {interval:.2f}", flush=True)
     return export(trained, interval, offset)

@@ -1,20 +1,23 @@
 """Grades weights on simulated scans, from clicks, as a user would run them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise, product
+from pathlib import Path
 
 import numpy as np
 
 from petvol import Grid, Image, Lesion, RefusedError
-from petvol.methods.fraction import fraction
-from petvol.methods.fraction.network import Network
-from petvol.methods.fraction.view import resample
-from petvol.methods.target import Target
+from petvol.methods import Target, outline
+from petvol.methods.localiser.network import Network
+from petvol.methods.localiser.view import resample
 from petvol.parallel import Failure, Runner
-from training.examples import Example, shard
+from training.examples import Example
+from training.shards import shard
 
 _CHUNK = 60
+_USUAL_ODDS = 0.6
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,9 @@ class Grade:
     example: Example
     ce: float
     bias: float
-    refused: bool
+    missed: bool
+    """Whether its Dice is under 50%: it is of the wrong thing, or was refused."""
+    ambiguous: bool = False
     miss: float | None = None
     """Where the true volume lies: 0 at the estimate, and 1 at either end of the interval."""
     width: float | None = None
@@ -34,7 +39,7 @@ class Grade:
 def click(network: Network, example: Example, position: np.ndarray) -> Lesion | None:
     grid = Grid.axial(example.array.shape, example.voxel_mm)
     try:
-        return fraction(Target(Image(example.array, grid), position[::-1]), {}, network)
+        return outline(Target(Image(example.array, grid), position[::-1], network=network))
     except RefusedError:
         return None
 
@@ -43,16 +48,17 @@ def grade(network: Network, example: Example) -> Grade:
     label, truth = example.labels[0], _truth(example)
     lesion = click(network, example, label.clicks[0])
     if lesion is None:
-        return Grade(example, 100, -100, refused=True)
+        return Grade(example, 100, -100, missed=True)
     mask, true = lesion.mask.array, max(1, truth.sum())
     errors = (100 * (mask ^ truth).sum() / true, 100 * (mask.sum() / true - 1))
+    doubts = bool(4 * (mask & truth).sum() < mask.sum() + true), lesion.ambiguous
     if not (estimate := lesion.estimate):
-        return Grade(example, *errors, refused=False)
+        return Grade(example, *errors, *doubts)
     end = estimate.high_ml if label.volume_ml > estimate.volume_ml else estimate.low_ml
     return Grade(
         example,
         *errors,
-        refused=False,
+        *doubts,
         miss=np.log(label.volume_ml / estimate.volume_ml) / np.log(end / estimate.volume_ml),
         width=100 * (estimate.high_ml - estimate.low_ml) / label.volume_ml,
         mean_error=100 * abs(estimate.corrected_mean / label.mean - 1),
@@ -63,8 +69,15 @@ def refuses_background(network: Network, example: Example) -> bool:
     return click(network, example, example.background_clicks[0]) is None
 
 
-def fresh(seeds: range) -> list[Example]:
-    return _joined(Runner().map(shard, seeds, "Simulating"))
+def fresh(seeds: range, store: Path) -> list[Example]:
+    """An example for each implant that readers would usually mean, and for each reconstruction."""
+    scans = _joined(Runner().map(partial(shard, store=store), seeds, "Simulating"))
+    return [
+        replace(scan, labels=(label,))
+        for scan in scans
+        for label in (scan.labels[:1] if scan.protocol else scan.labels)
+        if label.exact and label.odds >= _USUAL_ODDS
+    ]
 
 
 def each(judge: Callable, model: bytes, examples: list[Example]) -> list:
@@ -89,14 +102,15 @@ def _joined(outcomes: list[list | Failure]) -> list:
 def table(grades: list[Grade]) -> str:
     """In Markdown."""
     lines = [
-        "| Lesions | n | Mean CE | Median CE | Bias | Refused | Covered | Width | Uptake error |",
-        "|---|" + "--:|" * 8,
+        "| Lesions | n | Mean CE | Median CE | Bias | Missed | Ambiguous | Covered | Width | "
+        "Uptake error |",
+        "|---|" + "--:|" * 9,
     ]
     for name, belongs in _groups().items():
         if not (group := [g for g in grades if belongs(g.example)]):
             continue
-        ce, bias, refused = np.array([(g.ce, g.bias, 100 * g.refused) for g in group]).T
-        cells = [ce.mean(), np.median(ce), np.median(bias), refused.mean()]
+        ce, bias, *doubts = np.array([(g.ce, g.bias, g.missed, g.ambiguous) for g in group]).T
+        cells = [ce.mean(), np.median(ce), np.median(bias), *100 * np.mean(doubts, axis=1)]
         if bounded := [(g.miss, g.width, g.mean_error) for g in group if g.miss is not None]:
             miss, width, mean_error = np.array(bounded).T
             cells += [100 * (miss <= 1).mean(), np.median(width), np.median(mean_error)]
@@ -111,32 +125,18 @@ def _groups() -> dict[str, Callable[[Example], bool]]:
             for low, high in pairwise(edges)
         }
 
-    kinds = (
-        "smooth",
-        "irregular",
-        "uneven",
-        "two-level",
-        "necrotic",
-        "beside-organ",
-        "touching",
-        "mass",
-    )
+    kinds = ("smooth", "irregular", "uneven", "two-level", "necrotic", "mass", "node", "insert")
     return {
-        "All": lambda e: True,
+        "Reconstructed": lambda e: e.protocol is not None,
+        "Implanted": lambda e: e.protocol is None,
         "Under 1 mL": lambda e: e.labels[0].volume_ml < 1,
         **bands(lambda e: e.labels[0].volume_ml, "{} to {} mL", 1, 3, 10, 30, 114, 500),
         "Over 500 mL": lambda e: e.labels[0].volume_ml >= 500,
         "Contrast under 4": lambda e: e.labels[0].contrast < 4,
-        **bands(lambda e: e.labels[0].contrast, "Contrast {} to {}", 4, 14, 40),
-        "Contrast over 40": lambda e: e.labels[0].contrast >= 40,
-        **{k.capitalize(): lambda e, k=k: e.labels[0].kind == k for k in (*kinds, "insert")},
-        **bands(lambda e: e.voxel_mm[1], "Pixels of {} to {} mm", 1, 1.6, 3, 4.5, 5.6),
-        "Unfiltered": lambda e: e.protocol.scanner.filter_mm[1] == 0,
-        "Filter over 7 mm": lambda e: e.protocol.scanner.filter_mm[1] > 7,
-        "Resolution modelled": lambda e: e.protocol.scanner.modelled > 0,
-        "Breathing blur": lambda e: e.motion_mm > 0,
-        "Near-zero background": lambda e: e.labels[0].mean / e.labels[0].contrast < 0.3,
-        "Cut by the image's edge": lambda e: _truth(e).sum() > _truth(e)[1:-1, 1:-1, 1:-1].sum(),
+        **bands(lambda e: e.labels[0].contrast, "Contrast {} to {}", 4, 14),
+        "Contrast over 14": lambda e: e.labels[0].contrast >= 14,
+        **{k.capitalize(): lambda e, k=k: e.labels[0].kind == k for k in kinds},
+        **bands(lambda e: e.voxel_mm[1], "Pixels of {} to {} mm", 1, 3, 4.5, 5.6),
     }
 
 

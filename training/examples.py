@@ -1,41 +1,24 @@
-"""Simulated scans with their truth, made in seeded shards."""
+"""Scans with their truth. Those made here are reconstructed from counts, in seeded shards."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from petvol.core import Grid
-from petvol.methods.fraction.view import extent, within
+from petvol.core import Floats, Grid
 from petvol.phantom.projector import blur
-from petvol.phantom.scene import Target
-from petvol.phantom.shapes import centres, occupancy
+from petvol.phantom.shapes import Shape
 from training import patients, scenes
+from training.labels import CLICKS, Label, label
 from training.protocols import Protocol, draw_protocol, draw_sampling, image, log_uniform
-from training.scenes import WIDE_FIELD_MM, Scene
+from training.scenes import Scene
+from training.solids import depth_at
 
-SCANS_PER_SHARD = 120
-LATTICE = 28
-CLICKS = 16
+SCANS_PER_SHARD = 40
 _SCANS_PER_SAMPLING = 4
 _PATIENTS = 0.07
-_MOST_LABELS = 3
-
-
-@dataclass(frozen=True)
-class Label:
-    """A lesion's truth, within the image. Positions are those of `fraction.view`."""
-
-    kind: str
-    depth: np.ndarray
-    """Mm inside its surface, on a lattice of its own."""
-    origin: np.ndarray
-    step: np.ndarray
-    centre: np.ndarray
-    half_extent: np.ndarray
-    volume_ml: float
-    mean: float
-    contrast: float
-    clicks: np.ndarray
+_MOST_LABELS = 4
+_CLEAR_MM = 12
 
 
 @dataclass(frozen=True)
@@ -44,10 +27,8 @@ class Example:
     voxel_mm: np.ndarray
     labels: tuple[Label, ...]
     background_clicks: np.ndarray
-    wide: bool
-    """Whether the field is large enough for the first, wide look."""
-    protocol: Protocol
-    motion_mm: float
+    protocol: Protocol | None = None
+    """None if it was not reconstructed."""
 
 
 def shard(seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
@@ -69,80 +50,30 @@ def _example(rng: np.random.Generator, scene: Scene, protocol: Protocol) -> Exam
     array, grid = image(rng, scene.phantom, protocol)
     if scene.haze:
         array += scene.haze * (blur(array, grid, *[log_uniform(rng, 10, 45)] * 2) - array)
-    wide = protocol.sampling.field_mm >= WIDE_FIELD_MM
-    targets = list(zip(scene.phantom.targets, scene.backgrounds, strict=True))
     labels = [
-        _label(rng, scene, target, background, array, grid, protocol)
-        for target, background in targets[: _MOST_LABELS if wide else 1]
+        label(rng, meaning, array, grid, protocol.noise, protocol.sampling.paint_mm)
+        for meaning in scene.meanings[:_MOST_LABELS]
     ]
     if labels[0] is None:
         return None
-
-    # Background clicks: half anywhere, half on the brightest specks, as a hopeful user's are.
-    voxels = (rng.random((160, 3)) * grid.shape).astype(int)
-    points = grid.to_patient(voxels).T.astype(np.float32)
-    clear = np.max([shape.depth(points) for shape in scene.hot], axis=0) < -12
-    voxels = voxels[clear & (scene.tissue.depth(points) > -30)]
-    voxels = np.vstack([voxels[:8], voxels[np.argsort(array[tuple(voxels.T)])[-8:]]])
-    return Example(
-        array.astype(np.float16),
-        grid.spacing_mm,
-        tuple(label for label in labels if label),
-        voxels * grid.spacing_mm,
-        wide,
-        protocol,
-        scene.phantom.motion_mm,
-    )
+    clicks = background_clicks(rng, array, grid, scene.hot, np.ones(grid.shape, bool))
+    seen = tuple(filter(None, labels))
+    return Example(array.astype(np.float16), grid.spacing_mm, seen, clicks, protocol)
 
 
-def _label(
-    rng: np.random.Generator,
-    scene: Scene,
-    target: Target,
-    background: float,
-    array: np.ndarray,
-    grid: Grid,
-    protocol: Protocol,
-) -> Label | None:
-    low, high = target.shape.bounds[:, ::-1] + [[-3], [3]]
-    step = (high - low) / (LATTICE - 1)
-    lattice = Grid.axial((LATTICE,) * 3, step, low[::-1])
-    points = centres(lattice)
-    depth = target.shape.depth(points).reshape(lattice.shape)
-    # The painter's ramp across a curved surface adds a little volume, and so must the truth.
-    depth += protocol.sampling.paint_mm**2 / (6 * max(8, (high - low).mean() - 6))
-    origin = low - grid.affine[2::-1, 3]
-    nodes = origin[:, None] + step[:, None] * np.arange(LATTICE)
-    z, y, x = within(nodes, step, grid.spacing_mm, grid.shape)
-    share = np.clip(0.5 + depth / step.mean(), 0, 1) * z[:, None, None] * y[:, None] * x
-
-    window, filled = occupancy(target.shape, grid, samples=1)
-    inside = filled >= 0.5
-    if not inside.any():
-        return None
-    volume_ml = float(share.sum() * lattice.voxel_ml)
-    seen, width = array[window], 12.4 * np.cbrt(volume_ml)
-    if seen[inside].mean() < background + max(0.22 * background, 28 * protocol.noise / width):
-        return None
-
-    # Clicks fall on visible uptake: mostly within the lesion, some on its blurred edge.
-    middle = (np.percentile(seen[inside], 30) + background) / 2
-    odds = np.where(inside, 1, 0.3 * (filled > 0)) * np.where(seen > middle, 1, 0.03)
-    picks = rng.choice(odds.size, CLICKS, p=odds.ravel() / odds.sum())
-    voxels = np.transpose(np.unravel_index(picks, odds.shape)) + [s.start for s in window]
-
-    uptake = next(p.uptake for p in scene.phantom.parts[::-1] if p.shape is target.shape)
-    if callable(uptake):
-        core = share.ravel() > 0
-        uptake = np.average(uptake(points[:, core]), weights=share.ravel()[core])
-    return Label(
-        target.name,
-        depth.astype(np.float16),
-        origin,
-        step,
-        *extent(share, nodes),
-        volume_ml,
-        float(uptake),
-        float(uptake / background),
-        voxels * grid.spacing_mm,
-    )
+def background_clicks(
+    rng: np.random.Generator, array: Floats, grid: Grid, hot: Sequence[Shape], plain: np.ndarray
+) -> np.ndarray:
+    """Some fall anywhere, and the rest on bright specks, as a hopeful user's do."""
+    middles = (rng.random((48, 1, 3)) * grid.shape).astype(int)
+    near = (middles + rng.integers(-2, 3, (48, 24, 3))).clip(0, np.subtract(grid.shape, 1))
+    brightest = near[range(48), array[tuple(np.moveaxis(near, 2, 0))].argmax(axis=1)]
+    voxels = np.where(rng.random((48, 1)) < 0.6, brightest, middles[:, 0])
+    for voxel in voxels[::4]:  # a click on a projection means the brightest voxel behind it
+        voxel[1] = array[voxel[0], :, voxel[2]].argmax()
+    clear = plain[tuple(voxels.T)]
+    for shape in hot:
+        clear &= depth_at(shape, grid.to_patient(voxels)) < -_CLEAR_MM
+    voxels = voxels[clear]
+    hottest = voxels[np.argsort(array[tuple(voxels.T)])[-CLICKS // 2 :]]
+    return np.vstack([voxels[: CLICKS // 2], hottest]) * grid.spacing_mm

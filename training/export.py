@@ -7,17 +7,20 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from petvol.methods.fraction.view import SIZE
+from petvol.methods.localiser.network import INPUTS
+from petvol.methods.localiser.view import SIZE
 from training.network import Network
 
 
 def export(network: Network, interval: float = 1.0, offset: float = 0.0) -> bytes:
-    """`interval` scales the network's uncertainty to 90%, and `offset` is added to its logits."""
+    """`interval` scales the network's uncertainty to 90%, and `offset` moves its edge."""
     network.offset = offset
     stream = io.BytesIO()
-    inputs = (torch.ones(1, SIZE, SIZE, SIZE), torch.ones(1, 3, 4, SIZE), torch.ones(1, 3, 2))
-    names = {"input_names": ["uptake", "rulers", "sizes"], "output_names": ["logits", "verdict"]}
-    torch.onnx.export(network.eval(), inputs, stream, opset_version=18, dynamo=False, **names)
+    cube = (SIZE,) * 3
+    inputs = tuple(torch.ones(1, *shape) for shape in (cube, (3, *cube), (3, 6, SIZE), (3, 2)))
+    names = {"input_names": list(INPUTS), "output_names": ["logits", "verdict"]}
+    options = {"opset_version": 18, "dynamo": False, "do_constant_folding": False}  # names stay
+    torch.onnx.export(network.eval(), inputs, stream, **options, **names)
     model = onnx.load_from_string(stream.getvalue())
     for weight in model.graph.initializer:
         values, name = numpy_helper.to_array(weight), weight.name
@@ -27,3 +30,11 @@ def export(network: Network, interval: float = 1.0, offset: float = 0.0) -> byte
             model.graph.node.insert(0, widen)
     helper.set_model_props(model, {"interval": f"{interval:.4f}"})
     return model.SerializeToString()
+
+
+def imported(model: bytes) -> Network:
+    """The network of an exported model, to train further."""
+    network, stored = Network(), onnx.load_from_string(model).graph.initializer
+    weights = {w.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(w)) for w in stored}
+    network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    return network

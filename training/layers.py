@@ -80,8 +80,3 @@ class Modulate(nn.Module):
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
-
-
-def outer(rows: Tensor) -> Tensor:
-    """The volumes that are the products of a row along each axis (batch, 3, node)."""
-    return rows[:, 0, :, None, None] * rows[:, 1, None, :, None] * rows[:, 2, None, None, :]

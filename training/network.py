@@ -1,11 +1,11 @@
-"""A small 3D U-Net that outlines the marked lesion, and says how far to trust the outline."""
+"""A small 3D U-Net that proposes what a click means, and draws the edge of a rough outline."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import hardswish
 from torch.nn.utils.parametrize import register_parametrization
 
-from petvol.methods.fraction.view import SIZE
+from petvol.methods.localiser.view import SIZE, outer
 from training.layers import (
     EVERYWHERE,
     SPACE,
@@ -14,11 +14,11 @@ from training.layers import (
     Modulate,
     Residual,
     Upsample,
-    outer,
     perceptron,
 )
 
 _FINE, _MIDDLE, _COARSE, _SUMMARY, _TEXTURES = 32, 64, 128, 128, 16
+_PROPOSALS = 4
 
 
 class _ZeroMean(nn.Module):
@@ -27,9 +27,11 @@ class _ZeroMean(nn.Module):
 
 
 class Network(nn.Module):
-    """Takes a batch of `fraction.view.View`s, and gives a logit for each node, and four numbers.
+    """Takes a batch of `localiser.view.View`s, and gives logits for each node, and a verdict.
 
-    They are the logit that there is a lesion, and the logarithms of the rest of an `Answer`.
+    The first logits refine the rough outline, and the others are proposals. The verdict holds the
+    logit that there is a lesion, the logarithms of the interval's two ends and of the recovery,
+    and a logit for each proposal.
     """
 
     def __init__(self) -> None:
@@ -37,10 +39,10 @@ class Network(nn.Module):
         self.offset = 0.0
         self.texture = Conv(1, _TEXTURES, 4, stride=2, bias=False)
         register_parametrization(self.texture, "weight", _ZeroMean())
-        self.imaging = perceptron(6 + _TEXTURES, _SUMMARY, _SUMMARY)
+        self.imaging = perceptron(6 + _TEXTURES + 4, _SUMMARY, _SUMMARY)
 
-        self.stem = Conv(4, _FINE, 4, stride=2, padding=1)
-        self.along = nn.ModuleList(nn.Conv1d(4, _FINE, 4, stride=2, padding=1) for _ in "zyx")
+        self.stem = Conv(8, _FINE, 4, stride=2, padding=1)
+        self.along = nn.ModuleList(nn.Conv1d(6, _FINE, 4, stride=2, padding=1) for _ in "zyx")
         self.to_fine = nn.Linear(_SUMMARY, _FINE)
         self.encode_fine = Residual(_FINE, 1)
         self.to_middle = Conv(_FINE, _MIDDLE, 2, stride=2)
@@ -57,15 +59,22 @@ class Network(nn.Module):
         self.decode_middle = nn.Sequential(Residual(_MIDDLE, 2), Residual(_MIDDLE, 1))
         self.from_middle = Upsample(_MIDDLE, _FINE)
         self.decode_fine = Residual(_FINE, 1)
-        self.outline = Upsample(_FINE, 1, kernel=2)
-        self.judge = perceptron(_SUMMARY + _COARSE + _MIDDLE + 2, _SUMMARY, 4)
+        self.outline = Upsample(_FINE, 1 + _PROPOSALS, kernel=2)
+        self.judge = perceptron(_SUMMARY + _COARSE + _MIDDLE + 2, _SUMMARY, 4 + _PROPOSALS)
 
-    def forward(self, uptake: Tensor, rulers: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        channels, valid = _channels(uptake, rulers)
+    def forward(
+        self, uptake: Tensor, marks: Tensor, rulers: Tensor, sizes: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        channels, valid = _channels(uptake, marks, rulers)
+        # Whether there is a click, a box and a rough outline, and how the frame flares.
+        task = torch.cat(
+            [rulers[:, 0, 2:3].amax(2), rulers[:, 0, 4:].amax(2), marks[:, :1].flatten(2).amax(2)],
+            1,
+        )
         stacked = torch.stack(channels, 2).permute(0, 1, 3, 4, 2).contiguous()
         with torch.autocast(uptake.device.type, torch.bfloat16, enabled=self.training):
             grain = self._grain(channels[1], valid)
-            imaging = self.imaging(torch.cat([sizes.flatten(1), grain], 1))
+            imaging = self.imaging(torch.cat([sizes.flatten(1), grain, task], 1))
             z, y, x = (read(rulers[:, i]).transpose(1, 2) for i, read in enumerate(self.along))
             plane = y[:, None, :, None] + x[:, None, None] + self.to_fine(imaging)[EVERYWHERE]
             fine = self.encode_fine(self.stem(stacked) + (z[:, :, None, None] + plane))
@@ -83,8 +92,10 @@ class Network(nn.Module):
             nodes = self.outline(self.decode_fine(fine))
             pooled = [summary, _pool(coarse), _pool(middle)]
 
-        logits = 4 * nodes.flatten(3)[:, 1:-1, 1:-1, 1:-1].float() - 4 + self.offset
-        chance = logits.detach().sigmoid()
+        logits = 4 * nodes[:, 1:-1, 1:-1, 1:-1].movedim(4, 1).contiguous().float() - 4
+        if self.offset:
+            logits = torch.cat([logits[:, :1] + self.offset, logits[:, 1:]], 1)
+        chance = logits[:, 0].detach().sigmoid()
         size = (chance * valid).sum(SPACE) + 1
         doubt = ((chance * (1 - chance) * valid).sum(SPACE) + 1) / size
         shape = torch.stack([size.log() - 6, 2 * doubt.log() + 4], 1)
@@ -97,16 +108,18 @@ class Network(nn.Module):
         return ((power + 7) * whole).sum(SPACE) / (whole.sum(SPACE) + 1) / 2
 
 
-def _channels(uptake: Tensor, rulers: Tensor) -> tuple[list[Tensor], Tensor]:
-    """Uptake on a linear and a logarithmic scale, the image's outside and the marker; `valid`."""
-    valid, marker = outer(rulers[:, :, 0]), outer(rulers[:, :, 2])
+def _channels(uptake: Tensor, marks: Tensor, rulers: Tensor) -> tuple[list[Tensor], Tensor]:
+    """Uptake on a linear and a logarithmic scale, the image's outside and the prompts; `valid`."""
+    valid, click = outer(rulers[:, :, 0]), outer(rulers[:, :, 2])
     near = outer(rulers[:, :, 0] * rulers[:, :, 1])
     level = uptake.clamp(min=0) / uptake.amax(SPACE, keepdim=True).clamp(min=1e-30)
     # A power mean: set by the lesion, whether it fills the neighbourhood or not.
     cubes = (near * level * level * level).sum(SPACE) / (near.sum(SPACE) + 1e-12)
     level = level / cubes.clamp(min=1e-12).pow(1 / 3)[EVERYWHERE]
     scales = (4 * (level / 4).tanh() - 0.5, (level + 0.05).log() + 0.7)
-    return [*(scale * valid for scale in scales), 1 - valid, 3 * marker], valid
+    rough, include, exclude = marks.unbind(1)
+    prompts = [3 * click, rough * valid, 3 * include, 3 * exclude, outer(rulers[:, :, 4])]
+    return [*(scale * valid for scale in scales), 1 - valid, *prompts], valid
 
 
 def _pool(features: Tensor) -> Tensor:

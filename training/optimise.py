@@ -1,8 +1,8 @@
 """The training loop. It checkpoints, and resumes where it stopped."""
 
-import math
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from petvol.io.files import new_file
-from training.examples import SCANS_PER_SHARD
+from petvol.methods.localiser.network import INPUTS
 from training.loss import losses
 from training.muon import Muon
 from training.network import Network
@@ -19,22 +19,22 @@ from training.pool import Pool
 from training.samples import batch, plan
 from training.shards import simulated
 
-_RATE = 2e-3
 _WARM_UP_STEPS = 200
-_CHECKPOINTS = 40
-_HEAD_START = 0.01  # of the scans
+_CHECKPOINTS = 20
+_HEAD_START = 24  # shards
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The defaults made the shipped weights."""
-
-    steps: int = 30_000
-    lesions: int = 192
-    """In each step; a multiple of 3."""
-    scans: int = 130_000
+    minutes: float = 30
+    """Training takes as many steps, and sees as many scans, as the machine manages in this time."""
+    looks: int = 256
+    """In each step; a multiple of 8."""
     pool_gb: float = 16
     """Memory for the newest scans, on the GPU if there is one."""
+    rate: float = 2e-3
+    seed: int = 0
+    """Of the first shard of scans. Those from 1,000,000 up are kept for validation and tests."""
 
 
 class Learner:
@@ -64,10 +64,12 @@ class Learner:
 
     def _step(self) -> None:
         seen = batch(self._pool, self._looks)
-        parts = losses(*self.network(seen["uptake"], seen["rulers"], seen["sizes"]), seen)
+        parts = losses(*self.network(*(seen[name] for name in INPUTS)), seen)
         self.network.zero_grad()
         sum(parts.values()).backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        for weight in self.network.parameters():  # one freak scan must not end a run
+            weight.grad.nan_to_num_(0, 0, 0)
         for optimiser in self.optimisers:
             optimiser.step()
         for name, loss in parts.items():
@@ -87,32 +89,35 @@ def _recorded(step: Callable[[], None]) -> Callable[[], None]:
     return graph.replay
 
 
-def train(budget: Budget, checkpoint: Path) -> Network:
-    """Scans are simulated as it goes, at a fixed number a step, from seeds that count up from 0."""
+def train(budget: Budget, store: Path, checkpoint: Path, start: Network | None = None) -> Network:
+    """Scans are simulated as it goes, some in the bodies of `store`."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.manual_seed(0)
-    pool = Pool(int(budget.pool_gb * 1e9 / 2), device)
-    learner = Learner(Network().to(memory_format=torch.channels_last_3d), pool, device)
-    saved, done = [learner.network, *learner.optimisers], 0
+    network, pool = start or Network(), Pool(int(budget.pool_gb * 1e9 / 2), device)
+    learner = Learner(network.to(memory_format=torch.channels_last_3d), pool, device)
+    saved, done, seed = [network, *learner.optimisers], 0.0, budget.seed
     if checkpoint.exists():
-        done, states = torch.load(checkpoint, map_location=device)
+        done, seed, states = torch.load(checkpoint, map_location=device)
         for part, state in zip(saved, states, strict=True):
             part.load_state_dict(state)
 
-    total = max(1, budget.scans // SCANS_PER_SHARD)
-    first = math.ceil(_HEAD_START * total)
-    seed = total * done // budget.steps
-    shards, began = simulated(range(seed, total + first)), time.perf_counter()
-    for step in range(done + 1, budget.steps + 1):
-        while seed < first + total * step // budget.steps:
-            pool.add(next(shards))
-            seed += 1
-        rng = np.random.default_rng([1, step])
-        rate = _RATE * min(step / _WARM_UP_STEPS, 1.005 - step / budget.steps)
-        learner.learn(plan(rng, pool.draw(rng, budget.lesions)), rate)
-        if step * _CHECKPOINTS % budget.steps < _CHECKPOINTS:
-            means = " ".join(f"{name} {loss:.4f}" for name, loss in learner.losses.items())
-            print(f"Step {step}: {means} ({time.perf_counter() - began:.0f} s)", flush=True)
-            with new_file(checkpoint, overwrite=True) as draft:
-                torch.save((step, [part.state_dict() for part in saved]), draft)
-    return learner.network.cpu().eval()
+    rng, step, added = np.random.default_rng([1, seed]), 0, 0
+    began = time.perf_counter() - 60 * budget.minutes * done
+    with closing(simulated(seed, store)) as shards:
+        while done < 1:
+            if packed := next(shards):
+                pool.add(packed)
+                added += 1
+            if added < _HEAD_START:
+                time.sleep(0.01)
+                continue
+            step += 1
+            rate = budget.rate * min(step / _WARM_UP_STEPS, 1.005 - done)
+            learner.learn(plan(rng, pool, budget.looks), rate)
+            before, done = done, (time.perf_counter() - began) / (60 * budget.minutes)
+            if int(_CHECKPOINTS * done) > int(_CHECKPOINTS * before):
+                means = " ".join(f"{name} {loss:.4f}" for name, loss in learner.losses.items())
+                print(f"Step {step}, shard {added}: {means}", flush=True)
+                with new_file(checkpoint, overwrite=True) as draft:
+                    torch.save((done, seed + added, [part.state_dict() for part in saved]), draft)
+    return network.cpu().eval()

@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from petvol.core import Floats, Point
-from petvol.phantom.scene import Part, Phantom, Target
+from petvol.core import Floats
+from petvol.phantom.scene import Part, Phantom
 from petvol.phantom.shapes import Blob, Shape, Union, Waves, as_point
-from petvol.phantom.tumour import Tumour, beside, blob, direction, tumour
+from petvol.phantom.tumour import beside, direction, tumour
+from training.masses import mass
 from training.protocols import log_normal, log_uniform
-from training.scenes import WIDE_FIELD_MM, Scene
+from training.scenes import WIDE_FIELD_MM, Scene, meaning_of
 
 _KINDS = {"smooth": 0.12, "irregular": 0.23, "uneven": 0.25, "two-level": 0.15, "necrotic": 0.25}
 
@@ -50,12 +51,13 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
     kind = str(rng.choice(list(_KINDS), p=list(_KINDS.values())))
     centre = as_point(rng.uniform(-3, 3, 3))
     uptake = log_normal(rng, 7, 0.55, 3.5, 40)
-    if rng.random() < np.interp(diameter, [35, 100], [0, 0.55]):
-        kind, made = "mass", _mass(rng, centre, diameter, uptake)
+    if rng.random() < np.interp(diameter, [35, 100], [0, 0.75]):
+        painted, meanings = mass(rng, np.array(centre), diameter, uptake, background=1.0)
     else:
         made = tumour(rng, kind, centre, diameter, uptake, background=1.6)
+        painted, meanings = made.parts, [meaning_of(kind, made, 1.0)]
 
-    hot = [made.shape]
+    hot = [meanings[0].shape]
     if rng.random() < 0.35:  # inflamed tissue or a muscle, right against the tumour
         at = centre + direction(rng) * diameter * rng.uniform(0.2, 0.6)
         size = diameter * rng.uniform(0.25, 0.5)
@@ -63,37 +65,10 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
         parts.append(Part(hot[-1], rng.uniform(1.2, min(2.5, 0.35 * uptake))))
     if rng.random() < 0.3:  # the bladder, a kidney or another tumour
         size, gap_mm = log_uniform(rng, 15, 90), log_uniform(rng, 5, 70)
-        hot.append(beside(rng, made.shape, centre, direction(rng), size, gap_mm))
+        hot.append(beside(rng, hot[0], centre, direction(rng), size, gap_mm))
         parts.append(Part(hot[-1], log_uniform(rng, 4, 80)))
-    phantom = Phantom((*parts, *made.parts), (Target(kind, made.shape),), (field,) * 3)
-    return Scene(phantom, (1.0,), body, tuple(hot), haze=rng.uniform(0, 0.25))
-
-
-def _mass(rng: np.random.Generator, centre: Point, diameter: float, uptake: float) -> Tumour:
-    """A patchy tumour with cold cores and hot nodules. A large core leaves only a thin rim."""
-    shape = blob(rng, centre, diameter, rng.uniform(0.1, 0.3), rng.uniform(0.02, 0.14))
-    texture, strength = Waves.random(rng, diameter * rng.uniform(0.3, 1.5)), rng.uniform(0.2, 0.6)
-    rim_mm, floor = rng.uniform(4, 10), max(2.5, 0.25 * uptake)
-
-    def inner(reach: float, low: float, high: float) -> Shape:
-        at = centre + direction(rng) * diameter * rng.uniform(0, reach)
-        return blob(rng, as_point(at), diameter * rng.uniform(low, high), 0.2, 0.15)
-
-    cores = [inner(0.3, 0.25, 0.8) for _ in range(rng.integers(3))]
-    cores += [inner(0.2, 1, 1.4)] * (rng.random() < 0.3)
-    nodules = [(inner(0.45, 0.15, 0.5), rng.uniform(1.4, 3)) for _ in range(rng.integers(3))]
-    cold = rng.uniform(0.1, 1.5)
-
-    def level(points: Floats) -> Floats:
-        values = np.maximum(uptake * np.exp(strength * texture(points)), floor)
-        for nodule, ratio in nodules:
-            values += (uptake * ratio - values) * np.clip(0.5 + nodule.depth(points) / 6, 0, 1)
-        if cores:
-            depth = np.minimum(Union(tuple(cores)).depth(points), shape.depth(points) - rim_mm)
-            values += (cold - values) * np.clip(0.5 + depth / 4, 0, 1)
-        return values
-
-    return Tumour(shape, (Part(shape, level),))
+    phantom = Phantom((*parts, *painted), (), (field,) * 3)
+    return Scene(phantom, tuple(meanings), tuple(hot), haze=rng.uniform(0, 0.25))
 
 
 def _column(

@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from petvol.methods.fraction.view import catmull_rom
+from petvol.methods.localiser.view import catmull_rom
 from training.shards import LESION, Packed
+
+_PER_SHARD = 4
 
 
 class Pool:
@@ -16,7 +18,10 @@ class Pool:
     def __init__(self, capacity: int, device: str) -> None:
         self._capacity, self._end = capacity, 0
         self._values = torch.empty(capacity, dtype=torch.float16, device=device)
-        self._shards: deque[tuple[int, np.ndarray]] = deque()
+        self._shards: deque[tuple[int, np.ndarray, np.ndarray]] = deque()
+
+    def __len__(self) -> int:
+        return len(self._shards)
 
     def add(self, packed: Packed) -> None:
         values, lesions = packed
@@ -27,30 +32,34 @@ class Pool:
         lesions = lesions.copy()
         lesions["image"]["start"] += start
         lesions["depth"]["start"] += start
-        self._shards.append((self._end, lesions))
+        self._shards.append((self._end, lesions, lesions["odds"].cumsum(axis=0).T.copy()))
         self._end += len(values)
         while self._shards[0][0] < self._end - self._capacity:
             self._shards.popleft()
 
-    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """Random lesions, three from each of some shards."""
-        shards = [self._shards[i][1] for i in rng.integers(len(self._shards), size=count // 3)]
-        picks = [lesions[rng.integers(len(lesions), size=3)] for lesions in shards]
+    def draw(self, rng: np.random.Generator, count: int, task: int) -> np.ndarray:
+        """Lesions by their odds for one `task`, a few from each of some shards."""
+        shards = [self._shards[i] for i in rng.integers(len(self), size=2 * count)]
+        totals = np.array([sums[task, -1] for *_, sums in shards])
+        picks = []
+        for i in rng.choice(len(shards), -(-count // _PER_SHARD), p=totals / totals.sum()):
+            _, lesions, sums = shards[i]
+            picks.append(lesions[sums[task].searchsorted(rng.random(_PER_SHARD) * totals[i])])
         # np.concatenate is slow on records.
-        return np.frombuffer(b"".join(pick.tobytes() for pick in picks), LESION)
+        return np.frombuffer(b"".join(pick.tobytes() for pick in picks), LESION)[:count]
 
     def resample(self, layout: Tensor, index: Tensor, width: Tensor, side: int) -> Tensor:
-        """`view.resample` for a batch of volumes, none of which is longer than `side`.
+        """`view.resample` for a batch of blocks, none of which is longer than `side`.
 
-        `layout` holds each one's start and shape; `index` and `width` are in its own voxels.
+        `layout` holds each one's start, two strides and shape; `index` and `width` are in voxels.
         """
-        start, shape = layout[:, 0, None, None], layout[:, 1:, None]
-        along = torch.arange(side, device=layout.device)
+        start, slices, rows = layout[:, :3, None, None].unbind(1)
+        shape, along = layout[:, 3:, None], torch.arange(side, device=layout.device)
         z, y, _ = along.minimum(shape - 1).unbind(1)
-        rows = start + (z[:, :, None] * shape[:, 1:2] + y[:, None]) * shape[:, 2:]
-        block = self._values.unfold(0, side, 1)[rows].float()
+        block = self._values.unfold(0, side, 1)[start + z[:, :, None] * slices + y[:, None] * rows]
         offsets = index.clamp(min=0).minimum(shape - 1)[..., None] - along
-        weights = catmull_rom(offsets / width[..., None, None]) * (along < shape)[:, :, None]
+        weights = catmull_rom(offsets / width[..., None]) * (along < shape)[:, :, None]
+        block = block.float()
         for matrix in (weights / weights.sum(3, keepdim=True)).unbind(1):
             # Each product takes the first axis away, and puts its nodes last.
             block = (block.flatten(2).mT @ matrix.mT).unflatten(1, block.shape[2:])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from petvol.core import Floats, Grid, Point
-from petvol.methods.fraction.view import resample
+from petvol.methods.localiser.view import resample
 from petvol.phantom.acquisition import WATER_PER_MM, acquire, count_rate
 from petvol.phantom.projector import blur
 from petvol.phantom.reconstruction import reconstruct

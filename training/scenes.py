@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from petvol.core import Floats
-from petvol.phantom.scene import Part, Phantom, Target
-from petvol.phantom.shapes import Blob, Cylinder, Grown, Shape, Waves, as_point
+from petvol.phantom.scene import Part, Phantom
+from petvol.phantom.shapes import Blob, Cylinder, Grown, Shape, Union, Waves, as_point
 from petvol.phantom.tumour import TUMOUR_KINDS, Tumour, beside, blob, direction, tumour
+from training.labels import Meaning
 from training.protocols import log_normal, log_uniform
+from training.solids import depth_at
 
 WIDE_FIELD_MM = 250
 
@@ -16,9 +18,7 @@ WIDE_FIELD_MM = 250
 @dataclass(frozen=True)
 class Scene:
     phantom: Phantom
-    backgrounds: tuple[float, ...]
-    """The uptake round each target."""
-    tissue: Shape
+    meanings: tuple[Meaning, ...]
     hot: tuple[Shape, ...]
     """Everything that is not plain background."""
     haze: float
@@ -61,13 +61,13 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
         size = log_uniform(rng, 10, 70 if wide else 40)
         at = rng.uniform(-0.5, 0.5, 3) * (field, field, length) * (0.7 if wide else 1.2)
         apart = all(np.linalg.norm(at - c) > 0.7 * (size + d) + 8 for c, d in places)
-        if apart and _depth(tissue, at) > size / 3:
+        if apart and depth_at(tissue, at) > size / 3:
             places.append((at, size))
 
     kinds, backgrounds, made = [], [], []
     for at, size in places:
-        touched = [p.uptake for p in anatomy[1:] if _depth(p.shape, at) > -0.7 * size - 3]
-        covered = any(_depth(p.shape, at) > 0.7 * size for p in anatomy[1:])
+        touched = [p.uptake for p in anatomy[1:] if depth_at(p.shape, at) > -0.7 * size - 3]
+        covered = any(depth_at(p.shape, at) > 0.7 * size for p in anatomy[1:])
         backgrounds.append(max([*touched, 0 if covered else 1]))
         kinds.append(_kind(rng, size, plain))
         uptake = _contrast(rng, kinds[-1]) * max(backgrounds[-1], 0.3)
@@ -77,14 +77,21 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
     parts = [part for lesion in made[::-1] for part in lesion.parts]
     phantom = Phantom(
         (*anatomy, *parts),
-        tuple(Target(kind, lesion.shape) for kind, lesion in zip(kinds, made, strict=True)),
+        (),
         (length, field, field),
         motion_mm=rng.uniform(3, 15) if not plain and rng.random() < 0.15 else 0,
     )
     warm = [part for part in anatomy[1:] if part.uptake > 1.25]
     hot = tuple(part.shape for part in (*warm, *parts))
     haze = rng.uniform(0, 0.2) * (rng.random() < (0.15 if plain else 0.5))
-    return Scene(phantom, tuple(backgrounds), tissue, hot, haze)
+    meanings = tuple(map(meaning_of, kinds, made, backgrounds))
+    return Scene(phantom, meanings if wide else meanings[:1], hot, haze)
+
+
+def meaning_of(kind: str, lesion: Tumour, background: float) -> Meaning:
+    *others, own = lesion.parts
+    rivals = tuple(Union((lesion.shape, part.shape)) for part in others if part.uptake)
+    return Meaning(kind, lesion.shape, background, own.uptake, rivals=rivals)
 
 
 def _contrast(rng: np.random.Generator, kind: str) -> float:
@@ -182,7 +189,3 @@ def _anatomy(
         vessel = Blob(as_point(at), axes * radii, 0.05, Waves.random(rng, 2))
         parts.append(Part(vessel, rng.uniform(1.3, 2.5)))
     return body, parts
-
-
-def _depth(shape: Shape, point: np.ndarray) -> float:
-    return float(shape.depth(point.astype(np.float32)[:, None])[0])

@@ -2,62 +2,82 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import count
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from training.examples import CLICKS, LATTICE, Example, shard
+from training import bodies, examples, implants
+from training.examples import Example
+from training.labels import CLICKS, CORRECTIONS
 from training.protocols import MOST_VOXELS
 
 _LARGE_FIELD_MM = 115
 
 VOLUME = np.dtype([("start", "i8"), ("shape", "i8", 3), ("origin", "f8", 3), ("step", "f8", 3)])
 """Where a volume's values are kept, and where they lie."""
+_OF_LABEL = [
+    ("centre", "f8", 3),
+    ("half_extent", "f8", 3),
+    ("faces", "f8", (2, 3)),
+    ("site", "f8", (2, 3)),
+    ("volume_ml", "f8"),
+    ("mean", "f8"),
+    ("exact", "?"),
+    ("clicks", "f4", (CLICKS, 3)),
+    ("corrections", "f4", (CORRECTIONS, 3)),
+    ("included", "?", CORRECTIONS),
+    ("corrected", "?"),
+]
 LESION = np.dtype(
     [
         ("image", VOLUME),
         ("depth", VOLUME),
-        ("centre", "f8", 3),
-        ("half_extent", "f8", 3),
-        ("volume_ml", "f8"),
-        ("mean", "f8"),
-        ("clicks", "f4", (CLICKS, 3)),
+        ("odds", "f8", 2),
         ("background_clicks", "f4", (CLICKS, 3)),
         ("has_background", "?"),
-        ("holds_centre", "?"),
-        ("wide", "?"),
-        ("main", "?"),
+        *_OF_LABEL,
     ]
 )
+"""Its odds are those of being drawn to teach the edge, and to teach what a click means."""
 Packed = tuple[np.ndarray, np.ndarray]
 """The values of a shard's volumes, end to end, and a `LESION` for each of its labels."""
 
 
-def simulated(seeds: Iterable[int]) -> Iterator[Packed]:
-    """Each seed's shard, in order. Workers run a few shards ahead, and leave a core to train on.
+def shard(seed: int, store: Path) -> list[Example]:
+    """Every other one is reconstructed. The rest are implants in the bodies of `store`."""
+    return examples.shard(seed) if seed % 2 else implants.shard(seed, bodies.stored(store))
 
-    petvol's `Runner` will not do: it keeps no order, and its workers idle while a step runs.
+
+def simulated(first_seed: int, store: Path) -> Iterator[Packed | None]:
+    """Shard after shard, or None while the next is not ready. One core is left to train on.
+
+    petvol's `Runner` will not do: its workers idle while a step runs.
     """
-    count = max(1, os.cpu_count() - 1)
-    with ProcessPoolExecutor(count, get_context("spawn")) as executor:
+    workers = max(1, os.cpu_count() - 1)
+    executor = ProcessPoolExecutor(workers, get_context("spawn"))
+    try:
         pending = deque()
-        for seed in seeds:
-            pending.append(executor.submit(_packed_shard, seed))
-            if len(pending) > 4 * count:
+        for seed in count(first_seed):
+            pending.append(executor.submit(_packed_shard, seed, store))
+            if len(pending) > 4 * workers:
+                while not pending[0].done():
+                    yield None
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
-def _packed_shard(seed: int) -> Packed:
+def _packed_shard(seed: int, store: Path) -> Packed:
     with threadpool_limits(1):
-        return pack(shard(seed))
+        return pack(shard(seed, store))
 
 
-def pack(examples: list[Example]) -> Packed:
+def pack(scans: list[Example]) -> Packed:
     volumes, lesions = [], []
 
     def keep(array: np.ndarray, origin: np.ndarray, step: np.ndarray) -> tuple:
@@ -65,26 +85,27 @@ def pack(examples: list[Example]) -> Packed:
         volumes.append(array.ravel())
         return start, array.shape, origin, step
 
-    for example in examples:
-        image = keep(example.array, np.zeros(3), example.voxel_mm)
-        background = example.background_clicks
-        for label in example.labels:
-            middle = np.rint((label.centre - label.origin) / label.step).astype(int)
+    for scan in scans:
+        image, background = keep(scan.array, np.zeros(3), scan.voxel_mm), scan.background_clicks
+        for label in scan.labels:
             lesion = (
                 image,
                 keep(label.depth, label.origin, label.step),
-                label.centre,
-                label.half_extent,
-                label.volume_ml,
-                label.mean,
-                label.clicks,
+                _odds(scan, label.odds, first=label is scan.labels[0]),
                 np.resize(background, (CLICKS, 3)),
                 len(background) > 0,
-                label.depth[tuple(middle.clip(0, LATTICE - 1))] > 1,
-                example.wide,
-                label is example.labels[0],
+                *(getattr(label, name) for name, *_ in _OF_LABEL),
             )
-            # Large scenes are slow to simulate, so there are few, and each is seen more often.
-            lesions += [lesion] * (1 + (example.protocol.sampling.field_mm > _LARGE_FIELD_MM))
+            lesions.append(lesion)
     volumes.append(np.zeros(MOST_VOXELS, np.float16))  # rows are read at full length
     return np.concatenate(volumes), np.array(lesions, LESION)
+
+
+def _odds(scan: Example, odds: float, first: bool) -> tuple[float, float]:
+    """Edges are learnt more from reconstructions, and meanings more from real bodies."""
+    if not scan.protocol:  # a rare meaning must be outlined as well as a common one
+        return 0.1 * odds**0.5, 0.8 * odds
+    # Large scenes are slow to simulate, so there are few, and each is seen more often. They are
+    # painted too coarsely to teach the edges of their small lesions.
+    large = scan.protocol.sampling.field_mm > _LARGE_FIELD_MM
+    return (1.0 + large) * first, (2.5 if large else 0.55) * odds

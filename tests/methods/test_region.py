@@ -1,19 +1,24 @@
 """Finding the lesion from one click."""
 
+import pickle
+
 import numpy as np
 import pytest
 from lesion_builders import centred_grid, same, scan, truth
 
 from petvol import Box, Grid, Image, RefusedError, compare, delineate, measure
-from petvol.methods import Target, outline, relief
+from petvol.methods import Target, region
 
 MIDDLE = (0, 0, 0)
 
 
 def one_extent(image, *clicks):
-    first, *others = (Target(image, at).region.extent for at in clicks)
+    """The working region's extent, from clicks that must all give one contour."""
+    first, *others = (delineate(image, at, "t50").mask for at in clicks)
     assert all(same(first, other) for other in others)
-    return first
+    extent, *others = (Target(image, at).region.extent for at in clicks)
+    assert all(compare(other, extent).dice > 0.95 for other in others)
+    return extent
 
 
 @pytest.mark.parametrize(("diameter_mm", "spacing_mm"), [(10, 1.5), (17, 2), (60, 3), (156, 5)])
@@ -90,21 +95,72 @@ def test_a_threshold_above_the_lesion_is_refused():
         delineate(scan((MIDDLE, 28, 3)), MIDDLE, "suv4")
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_the_short_cut_changes_no_contour(seed):
-    rng = np.random.default_rng(seed)
-    lobes = [(rng.uniform(-9, 9, 3), rng.uniform(20, 30), rng.uniform(7, 10)) for _ in range(3)]
-    image = scan(*lobes, seed=seed)
-    quick, thorough = Target(image, lobes[-1][0]), Target(image, lobes[-1][0])
-    thorough.island = None
-    assert quick.island
-    assert same(outline(quick, "t42").mask, outline(thorough, "t42").mask)
-
-
 def test_a_click_looks_at_the_lesion_and_not_the_whole_image(monkeypatch):
-    small, seen, smoothed = scan((MIDDLE, 30, 6)), [], relief.smoothed
+    small, seen, smoothed = scan((MIDDLE, 30, 6)), [], region.smoothed
     array = np.pad(small.array, 100, constant_values=1)
     image = Image(array, Grid.axial(array.shape, small.grid.spacing_mm))
-    monkeypatch.setattr(relief, "smoothed", lambda *a: seen.append(smoothed(*a)) or seen[-1])
+    monkeypatch.setattr(region, "smoothed", lambda *a: seen.append(smoothed(*a)) or seen[-1])
     assert delineate(image, image.grid.corners.mean(axis=0), "fcm").mask
     assert sum(block.size for block in seen) < 0.02 * array.size
+
+
+@pytest.mark.parametrize("method", ["fraction", "flab", "t42", "suv4"])
+def test_a_node_is_not_taken_for_the_hotter_one_beside_it(method):
+    node, hotter = (0, 0, -12), (0, 0, 12)
+    image = scan((node, 15, 9), (hotter, 24, 22))
+    mask = delineate(image, node, method).mask
+    assert not mask & truth(image, hotter, 20)
+    assert compare(mask, truth(image, node, 15)).dice > 0.7
+
+
+@pytest.mark.parametrize("method", ["fraction", "flab", "t42", "fcm"])
+def test_a_click_in_a_cold_core_gives_the_lesion(method):
+    image = scan((MIDDLE, 80, 8), (MIDDLE, 56, 0.5), grid=centred_grid(170, (4, 4, 4)))
+    from_core, from_rim = (delineate(image, at, method).mask for at in (MIDDLE, (34, 0, 0)))
+    assert compare(from_core, from_rim).dice > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_specks_in_the_air_are_refused(seed):
+    image = scan((MIDDLE, 120, 1), grid=centred_grid(300, (4, 4, 4)), background=0, seed=seed)
+    specks = np.random.default_rng(seed).lognormal(-6, 1.2, image.grid.shape)
+    image = Image(image.array + specks, image.grid)
+    brightest = np.unravel_index(specks[:12].argmax(), specks[:12].shape)
+    for method in ("fraction", "t42"):
+        with pytest.raises(RefusedError, match="stands out"):
+            delineate(image, image.grid.to_patient(brightest), method)
+
+
+@pytest.mark.parametrize("method", ["fraction", "flab"])
+def test_a_box_means_the_lesion_that_fills_it(method):
+    nodule = (18, 0, 0)
+    image = scan((MIDDLE, 80, 3.5), (nodule, 26, 12), grid=centred_grid(170, (4, 4, 4)))
+    wide, tight = Box((-48,) * 3, (48,) * 3), Box((0, -17, -17), (36, 17, 17))
+    for box, expected in ((wide, truth(image, MIDDLE, 80)), (tight, truth(image, nodule, 26))):
+        for at in (None, nodule):
+            assert compare(delineate(image, at, method, within=box).mask, expected).dice > 0.8
+
+
+@pytest.mark.parametrize("method", ["fraction", "flab", "t42"])
+def test_a_loose_box_is_not_taken_over_by_a_sliver_of_bladder(method):
+    image = scan(((-15, 0, 0), 36, 7), ((55, 0, 0), 50, 60), grid=centred_grid(170, (4, 4, 4)))
+    mask = delineate(image, method=method, within=Box((-50, -35, -35), (36, 35, 35))).mask
+    assert compare(mask, truth(image, (-15, 0, 0), 36)).dice > 0.85
+
+
+def test_a_small_lesion_is_found_in_a_far_larger_box():
+    image = scan(((60, -50, 40), 14, 8), grid=centred_grid(260, (4, 4, 4)))
+    mask = delineate(image, within=Box((-120,) * 3, (120,) * 3)).mask
+    assert compare(mask, truth(image, (60, -50, 40), 14)).dice > 0.7
+
+
+def test_a_target_that_has_been_used_can_go_to_another_process():
+    target = Target(scan((MIDDLE, 20, 6)), MIDDLE)
+    extent = target.region.extent
+    assert same(pickle.loads(pickle.dumps(target)).region.extent, extent)
+
+
+def test_a_box_on_nothing_says_so():
+    image, box = scan((MIDDLE, 20, 6)), Box((22, 22, 22), (48, 48, 48))
+    assert not delineate(image, within=box).mask
+    assert "No lesion stands out" in delineate(image, method="t42", within=box).notes[0]

@@ -33,6 +33,14 @@ class Lesion:
     fraction: Image | None = None
     """The share of each voxel that is tumour, on a crop of the image's grid."""
     estimate: Estimate | None = None
+    alternatives: tuple["Lesion", ...] = ()
+    """Up to three other lesions that the click could mean, most likely first."""
+    likelihood: float | None = None
+    """That this is what the click means, from 0 to 1."""
+    about_ml: float | None = None
+    """The rough volume of the tissue meant. Given to `delineate`, it chooses that tissue again."""
+    ambiguous: bool = False
+    """Whether a very different one of the alternatives is nearly as likely."""
 
 
 @dataclass(frozen=True)

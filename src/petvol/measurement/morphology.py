@@ -16,6 +16,10 @@ def voxel_window(voxel: tuple[int, ...]) -> Window:
     return tuple(slice(i, i + 1) for i in voxel)
 
 
+def voxel_mask(grid: Grid, voxel: tuple[int, ...]) -> Mask:
+    return Mask.from_array([[[True]]], grid, voxel_window(voxel))
+
+
 def meet(a: Mask, b: Mask) -> bool:
     """Whether two masks share a voxel; it takes next to no time if they are far apart."""
     return all(span.stop > span.start for span in overlap(a.window, b.window)) and bool(a & b)
@@ -42,6 +46,11 @@ def dilate(mask: Mask, margin_mm: float) -> Mask:
         [s.start for s in mask.window] - steps, [s.stop for s in mask.window] + steps
     )
     return Mask.from_array(spread(mask.over(window), steps), mask.grid, window)
+
+
+def erode(mask: Mask, margin_mm: float) -> Mask:
+    """`mask` less what `dilate` would take from it for its surroundings."""
+    return mask - dilate(dilate(mask, margin_mm) - mask, margin_mm)
 
 
 def label(inside: Bools, connectivity: int = 26) -> Ints:

@@ -6,7 +6,6 @@ import numpy as np
 
 from petvol.core import Floats, Image, Mask, NoSuvError, Unit
 from petvol.measurement.morphology import dilate, fill_holes
-from petvol.measurement.peak import sphere_means as sphere_means
 
 REFERENCE_RADIUS_MM = 15.0  # of a sphere in normal tissue, as in PERCIST
 SHELL_MM = (8.0, 16.0)  # beyond the lesion's blur, yet still in the same tissue

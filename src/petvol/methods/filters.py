@@ -7,6 +7,8 @@ from petvol.core.grid import relative
 from petvol.core.separable import FWHM_PER_SIGMA, gaussian, transform
 from petvol.measurement.morphology import along
 
+SMOOTHING_MM = 6.0
+"""Enough that a summit of the uptake is no speck of noise."""
 _REACH_SIGMAS = 2.5
 
 

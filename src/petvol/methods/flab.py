@@ -11,7 +11,7 @@ import numpy as np
 
 from petvol.core import Bools, Floats, Lesion, Mask
 from petvol.core.settings import Settings
-from petvol.measurement.morphology import dilate, fill_holes
+from petvol.measurement.morphology import dilate, erode, fill_holes
 from petvol.methods.filters import local_maximum, smoothed
 from petvol.methods.mixture import fit_mixture
 from petvol.methods.target import Target
@@ -46,7 +46,11 @@ def flab(target: Target, settings: Settings) -> Lesion:
     if middle is not None:  # each stretch of the edge is the transition to the class behind it
         least = min(max(float(fit.means[1]), _LEAST_PLATEAU, 5 * noise), top)
         height = plateau_near(fit.restored).clip(least, top)
-    mask = fill_holes(region.pieces(fit.restored > _EDGE_LEVEL * height)) & region.bounds
+    living = region.pieces(fit.restored > _EDGE_LEVEL * height)
+    # A core is enclosed if the lesion's tissue lies all round it, even where its rim is broken.
+    cold = erode(target.tissue, _BLUR_MM) - region.extent if target.tissue else target.tissue
+    core = dilate(cold, _BLUR_MM / 2) if cold else cold
+    mask = fill_holes(living | core) & region.bounds
     hot = Mask.from_array(fit.restored > fit.means[1:].mean(), grid, window)
 
     means = {f"mean_{i}": background + rise * mean for i, mean in enumerate(fit.means.tolist())}

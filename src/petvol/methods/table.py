@@ -1,5 +1,6 @@
 """The table of methods, and the one way in which they are run."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
@@ -7,20 +8,21 @@ from typing import Unpack
 from numpy.typing import ArrayLike
 
 from petvol.core import Box, Image, Lesion, Mask, RefusedError
-from petvol.core.grid import format_point
 from petvol.core.settings import Settings
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import require_suv_bw
 from petvol.methods import thresholds
+from petvol.methods.alternatives import LIKELY, MOST, with_alternatives
+from petvol.methods.corrections import corrected
 from petvol.methods.fcm import fcm
 from petvol.methods.flab import flab
+from petvol.methods.fraction import fraction
 from petvol.methods.gradient import gradient
 from petvol.methods.names import DEFAULT_METHOD, method_name, split_number
-from petvol.methods.settings import check_settings
+from petvol.methods.region import BLUR_MM
+from petvol.methods.settings import check_settings, require_calibrated
 from petvol.methods.target import Target
 from petvol.methods.vote import Method, vote
-
-_SPILL_MM = 4.0
 
 
 def _trial_vote(needed: int, target: Target, settings: Settings) -> Lesion:
@@ -29,14 +31,8 @@ def _trial_vote(needed: int, target: Target, settings: Settings) -> Lesion:
     return vote(voters, needed, target, settings)
 
 
-def _fraction(target: Target, settings: Settings) -> Lesion:
-    from petvol.methods.fraction import fraction
-
-    return fraction(target, settings)
-
-
 _METHODS: dict[str, Method] = {
-    "fraction": _fraction,
+    "fraction": fraction,
     "flab": flab,
     "fcm": fcm,
     "tsbr": thresholds.tsbr,
@@ -55,15 +51,21 @@ def delineate(
     method: str = DEFAULT_METHOD,
     *,
     within: Box | Mask | None = None,
+    include: ArrayLike = (),
+    exclude: ArrayLike = (),
+    about_ml: float | None = None,
     **settings: Unpack[Settings],
 ) -> Lesion:
     """Outline the lesion at a point, given in LPS mm anywhere on its visible uptake.
 
     A click on plain background and a contour that floods it raise `RefusedError`. `within`
     confines the method, which then needs no point and returns whatever it finds, if only an empty
-    mask. `Settings` lists the other keywords.
+    mask. The result holds each point of `include` and none of `exclude`. `about_ml` chooses,
+    among the lesions that the point could mean, the one nearest to that volume. `Settings` lists
+    the other keywords.
     """
-    return outline(Target(image, at, within), method, settings)
+    target = Target(image, at, within, include=include, exclude=exclude, about_ml=about_ml)
+    return outline(target, method, settings)
 
 
 def outline(
@@ -72,10 +74,22 @@ def outline(
     """`delineate` for a target, on which several methods can share their preparation."""
     name, settings = method_name(method), settings or {}
     check_settings(settings)
-    lesion = replace(_method(name)(target, settings), method=name)
-    if target.within is None and name != "fraction":  # which judges its own extent
+    require_calibrated(target.image, name, settings)
+    lesion, others = _drawn(target, name, settings), []
+    for candidate in target.candidates[: 1 + MOST]:
+        if candidate is not target.chosen and candidate.likelihood >= LIKELY:
+            with suppress(RefusedError):
+                others.append(_drawn(target.choosing(candidate), name, settings))
+    return with_alternatives(lesion, others, settled=target.about_ml is not None)
+
+
+def _drawn(target: Target, name: str, settings: Settings) -> Lesion:
+    lesion = corrected(replace(_method(name)(target, settings), method=name), target)
+    if target.within is None:
         _require_plausible(lesion, target)
-    return lesion
+    if chosen := target.chosen:
+        return replace(lesion, likelihood=chosen.likelihood, about_ml=chosen.outline.volume_ml)
+    return replace(lesion, notes=("No lesion stands out in the box or mask.", *lesion.notes))
 
 
 def _method(name: str) -> Method:
@@ -88,10 +102,7 @@ def _method(name: str) -> Method:
 
 def _require_plausible(lesion: Lesion, target: Target) -> None:
     mask, threshold = lesion.mask, lesion.details.get("threshold")
-    if mask and isinstance(threshold, float) and target.island_at(threshold):
-        return
-    extent = target.region.extent
-    what = f"{lesion.method} at {format_point(target.at)}"
+    what = f"{lesion.method} {target.where}"
     if threshold is not None:
         what += f", with its threshold of {threshold:.3g},"
     if not mask:
@@ -100,9 +111,9 @@ def _require_plausible(lesion: Lesion, target: Target) -> None:
             f"{what} takes no voxel of a lesion whose maximum is {maximum:.3g}. "
             "Choose a lower threshold or another method."
         )
-    if mask.voxels > extent.voxels:
-        filled = fill_holes(extent)
-        if (mask - dilate(filled, _SPILL_MM)).voxels > filled.voxels:
+    if lesion.method != "fraction" and mask.voxels > (extent := target.region.extent).voxels:
+        filled = fill_holes(extent | target.tissue)
+        if (mask - dilate(filled, BLUR_MM)).voxels > filled.voxels:
             raise RefusedError(
                 f"{what} floods the background: it takes {mask.volume_ml:.0f} mL or more round "
                 f"visible uptake of about {extent.volume_ml:.3g} mL. Choose a higher threshold or "

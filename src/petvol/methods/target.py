@@ -1,126 +1,177 @@
 """What a method is asked to outline."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from petvol.core import Bools, Box, Floats, Image, Mask, PetvolError, Point, RefusedError
+from petvol.core import Box, Doubles, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import format_point, overlap
-from petvol.measurement.morphology import dilate, fill_holes, pieces_holding, voxel_window
-from petvol.measurement.uptake import Background, background_of
-from petvol.methods.filters import uptake_in
-from petvol.methods.growing import grow_within, hottest_voxel
-from petvol.methods.island import Island, find_island
-from petvol.methods.search import find_lesion
-from petvol.methods.summit import LARGEST_ML, Found
+from petvol.measurement.morphology import fill_holes, voxel_window
+from petvol.methods.growing import hottest_voxel
+from petvol.methods.localiser.localiser import LARGEST_ML, Candidate, Localiser
+from petvol.methods.localiser.network import Network
+from petvol.methods.localiser.prediction import Prediction
+from petvol.methods.localiser.view import field_of
+from petvol.methods.region import Region
 
-_MARGIN_MM = 6.0
-_CONFINED_SHARE = 0.25  # of the way from a box's lower quartile to its maximum: the extent's level
-
-
-@dataclass(frozen=True)
-class Region:
-    """The working region: where the lesion is, roughly, and where a method may look for it."""
-
-    bounds: Mask
-    """The lesion and some background round it, without its neighbours."""
-    extent: Mask
-    """A generous outline of the lesion."""
-    core: Mask
-    """Voxels that tell the lesion's pieces from other uptake in `bounds`."""
-    hotter: Mask
-    """The ground of hotter neighbours, which no contour may enter."""
-    hottest: tuple[int, ...]
-    """The lesion's hottest voxel."""
-
-    def background_in(self, values: Floats) -> Background:
-        """Of `values`, which cover the window of `bounds`: those round the extent, or the least."""
-        around = self.bounds.block & ~fill_holes(self.extent).over(self.bounds.window)
-        least = float(values[self.bounds.block].min())
-        return background_of(values[around]) or Background(least, 0)
-
-    def pieces(self, taken: Bools) -> Mask:
-        """The lesion's pieces among the voxels `taken`, which cover the window of `bounds`."""
-        window = self.bounds.window
-        kept = pieces_holding(taken & self.bounds.block, self.core.over(window))
-        return Mask.from_array(kept, self.bounds.grid, window)
+MOST_POINTS = 50
+_FILLS, _MOSTLY = 0.02, 0.8  # shares of a box, and of a lesion
 
 
 class Target:
-    """A click on an image, a box or mask that confines the search, or both.
+    """A click on an image, a box or mask that confines the search, or both; and any corrections.
 
-    Methods that are given the same target share its working region.
+    Methods that are given the same target outline the same tissue. That is the most likely of its
+    `candidates` or, with `about_ml`, the one that is nearest to that volume.
     """
 
-    def __init__(self, image: Image, at: ArrayLike | None = None, within: Box | Mask | None = None):
-        self.image = image
+    def __init__(
+        self,
+        image: Image,
+        at: ArrayLike | None = None,
+        within: Box | Mask | None = None,
+        *,
+        include: ArrayLike = (),
+        exclude: ArrayLike = (),
+        about_ml: float | None = None,
+        network: Network | None = None,
+    ):
+        self.image, self._network, self.about_ml = image, network, about_ml
         self.within = None if within is None else voxels_of(within, image)
-        self.at: Point
-        if at is not None:
-            self.at = _point(at)
-        elif self.within:
-            self.at = _point(image.grid.to_patient(hottest_voxel(image, self.within)))
-        else:
+        if at is None and self.within is None:
             raise PetvolError("Nothing says where the lesion is. Give a point on it, or a box.")
-        self.voxel = image.grid.voxel_at(self.at)
+        if about_ml is not None and not 0 < about_ml < np.inf:
+            raise PetvolError(f"The lesion cannot be about {about_ml} mL. Give a volume above 0.")
+        self.click = None if at is None else _point(at)
+        self.voxel = None if self.click is None else image.grid.voxel_at(self.click)
+        self.include, self.exclude = (
+            [image.grid.voxel_at(point) for point in _points(given)] for given in (include, exclude)
+        )
+        self._require_agreement()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, as another process gets, holds what was asked and nothing that was worked out."""
+        return {name: value for name, value in vars(self).items() if not hasattr(Target, name)}
 
     @cached_property
-    def region(self) -> Region:
-        """Found on first use. Without `within`, a click that is on no lesion is refused."""
-        if self.within is not None:
-            return self._confined(self.within)
-        found = self.require_lesion()
-        bounds = dilate(fill_holes(found.extent), _MARGIN_MM) - found.neighbours
-        hottest = hottest_voxel(self.image, found.extent)
-        return Region(bounds, found.extent, found.core, found.hotter, hottest)
+    def at(self) -> Point:
+        """The click or, if there is none, the lesion's hottest voxel."""
+        return self.click or _point(self.image.grid.to_patient(self.region.hottest))
 
-    def require_lesion(self) -> Found:
-        """What the search finds from the click, which it refuses on plain background."""
-        if not self._found:
-            raise self.on_background()
-        return self._found
+    @property
+    def where(self) -> str:
+        """For a message."""
+        return f"at {format_point(self.click)}" if self.click else "in the box or mask"
 
-    def on_background(self) -> RefusedError:
-        return RefusedError(
-            f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background at "
-            f"{format_point(self.at)}. Click on the lesion's uptake, or confine the method "
-            "with a box."
+    @cached_property
+    def localiser(self) -> Localiser:
+        grid, box = self.image.grid, None
+        order = grid.patient_order
+        if within := self.within:
+            start = [span.start for span in within.window]
+            box = field_of(within.block.shape, grid.spacing_mm, start)[:, order]
+        return Localiser(
+            self._network or Network.shipped(),
+            self.image.array.transpose(order),
+            grid.spacing_mm[order],
+            None if self.voxel is None else self._positions([self.voxel])[0],
+            box,
+            self._positions(self.include),
+            self._positions(self.exclude),
         )
 
     @cached_property
-    def island(self) -> Island | None:
-        """A short cut to the hottest voxel, where the lesion is clear-cut."""
-        return None if self.within else find_island(self.image, self.voxel)
-
-    def island_at(self, threshold: float) -> Island | None:
-        """`island`, if it proves that a contour at `threshold` floods nothing."""
-        return self.island if self.island and threshold >= self.island.level else None
+    def candidates(self) -> list[Candidate]:
+        """The lesions that could be meant, most likely first. There are none on background."""
+        found = self.localiser.candidates()
+        if self.click or not self.within:
+            return found
+        if found and found[0].outline.volume_ml >= _FILLS * self.within.volume_ml:
+            return found
+        (hottest,) = self._positions([hottest_voxel(self.image, self.within)])
+        clicked = replace(self.localiser, click=hottest).candidates()
+        return [each for each in clicked if each.outline.share_in_box > _MOSTLY] or found
 
     @cached_property
-    def _found(self) -> Found | None:
-        return find_lesion(self.image, self.voxel)
-
-    def _confined(self, within: Mask) -> Region:
-        """The hottest uptake in `within`, unless the click is on another lesion there."""
-        image, grid, cell = self.image, self.image.grid, voxel_window(self.voxel)
-        hottest = hottest_voxel(image, within)
-        values = np.sort(uptake_in(image, within.window)[within.block])
-        low, high = float(values[values.size // 4]), float(values[-1])
-        extent = grow_within(image, hottest, low + _CONFINED_SHARE * (high - low), within)
-        found = None if self.voxel in extent else self._found
-        own = found.extent & within if found else None
-        if found and own and hottest not in own:
-            hottest = hottest_voxel(image, own)
-            return Region(within - found.hotter, own, found.core, found.hotter, hottest)
-        if not own and overlap(grid.pad(within.window, 0.01), cell) != cell:
-            raise PetvolError(
-                f"The point {format_point(self.at)} is not in the box or mask, nor on a lesion "
-                "that reaches into it. Move one of them, or leave the point out."
+    def chosen(self) -> Candidate | None:
+        """None only where a box or mask holds no lesion. A click on none is refused."""
+        if not self.candidates and not self.within:
+            raise RefusedError(
+                f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background "
+                f"{self.where}. Click on the lesion's uptake, or confine the method with a box."
             )
-        seed = Mask.from_array([[[True]]], grid, voxel_window(hottest))
-        return Region(within, extent or seed, seed, Mask.empty(grid), hottest)
+        if about_ml := self.about_ml:
+            ratios = [abs(np.log(c.outline.volume_ml / about_ml)) for c in self.candidates]
+            return self.candidates[int(np.argmin(ratios))] if ratios else None
+        return next(iter(self.candidates), None)
+
+    def choosing(self, candidate: Candidate) -> Self:
+        """The same target, with another of its candidates meant."""
+        if candidate is self.chosen:
+            return self
+        if candidate.outline not in self._others:
+            other = self._others[candidate.outline] = copy(self)
+            other.localiser, other.candidates = self.localiser, self.candidates
+            other.about_ml, other.chosen = candidate.outline.volume_ml, candidate
+        return self._others[candidate.outline]
+
+    @cached_property
+    def _others(self) -> dict[object, Self]:
+        return {}
+
+    @cached_property
+    def outline(self) -> Prediction:
+        """The chosen candidate, as any click on it gives it."""
+        assert self.chosen
+        return self.localiser.from_summit(self.chosen.outline)
+
+    @cached_property
+    def tissue(self) -> Mask:
+        """What is meant, to within a voxel or so."""
+        grid = self.image.grid
+        if not self.chosen:
+            return Mask.empty(grid)
+        window, shares = self.localiser.refined(self.outline)[0].shares(grid)
+        whole = fill_holes(Mask.from_array(shares >= min(0.5, shares.max()), grid, window))
+        return whole & self.within if self.within else whole
+
+    @cached_property
+    def region(self) -> Region:
+        """Where the classical methods work. In a box with no lesion, that is its hottest uptake."""
+        if self.tissue:
+            return Region.around(self.image, self.tissue, self.within)
+        assert self.within
+        grid, cell = self.image.grid, self.voxel and voxel_window(self.voxel)
+        if cell and overlap(grid.pad(self.within.window, 0.01), cell) != cell:
+            raise PetvolError(
+                f"The point {format_point(self.at)} is not in the box or mask, nor on a "
+                "lesion that reaches into it. Move one of them, or leave the point out."
+            )
+        return Region.hottest_in(self.image, self.within)
+
+    def _positions(self, voxels: Sequence[tuple[int, ...]]) -> Doubles:
+        grid = self.image.grid
+        return np.asarray((np.reshape(voxels, (-1, 3)) * grid.spacing_mm)[:, grid.patient_order])
+
+    def _require_agreement(self) -> None:
+        place = self.image.grid.to_patient
+        for voxel in self.exclude:
+            if voxel in (self.voxel, *self.include):
+                raise PetvolError(
+                    f"The voxel at {format_point(place(voxel))} is both meant and excluded. "
+                    "Move one of the points, or leave it out."
+                )
+        for voxel in self.include:
+            if self.within and voxel not in self.within:
+                raise PetvolError(
+                    f"The point to include at {format_point(place(voxel))} is not in the box or "
+                    "mask. Widen that, or leave the point out."
+                )
 
 
 def voxels_of(region: Box | Mask, image: Image) -> Mask:
@@ -143,3 +194,17 @@ def _point(at: ArrayLike) -> Point:
     except (TypeError, ValueError):
         raise PetvolError(f"{at!r} is no point. Give x, y and z in LPS millimetres.") from None
     return x, y, z
+
+
+def _points(given: ArrayLike) -> list[Point]:
+    """One point or several."""
+    try:
+        points = np.asarray(() if given is None else given, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise PetvolError(f"{given!r} are no points. Give each as x, y and z in LPS mm.") from None
+    if points.size > 3 * MOST_POINTS:
+        raise PetvolError(
+            f"{points.size // 3} points are too many to include or exclude. Give up to "
+            f"{MOST_POINTS}, or confine the method with a mask."
+        )
+    return [_point(point) for point in np.atleast_2d(points).tolist()] if points.size else []

@@ -5,11 +5,11 @@ import numpy as np
 from petvol.core import Box, Lesion, Mask, PetvolError, RefusedError
 from petvol.core.settings import Settings
 from petvol.measurement.morphology import ball, voxel_window
+from petvol.measurement.peak import sphere_means
 from petvol.measurement.uptake import (
     REFERENCE_RADIUS_MM,
     background_around,
     require_suv_bw,
-    sphere_means,
     values_in,
 )
 from petvol.methods.filters import uptake_in
@@ -27,9 +27,14 @@ def percent_of_maximum(percent: float, target: Target, settings: Settings) -> Le
 
 
 def fixed_suv(suv: float, target: Target, settings: Settings) -> Lesion:
-    """`suv4` and its kin."""
+    """`suv4` and its kin: the region that the click is in, or else the lesion's hottest."""
     require_suv_bw(target.image, f"suv{suv:g}")
-    return _grown(target, suv, maximum=_maximum(target))
+    seed = target.region.hottest
+    if target.voxel and _piece(target, target.voxel, suv):
+        seed = target.voxel
+    mask = _grow(target, suv, seed)
+    maximum = float(values_in(target.image, mask).max()) if mask else _maximum(target)
+    return Lesion(mask, details={"threshold": suv, "maximum": maximum})
 
 
 def tsbr(target: Target, settings: Settings) -> Lesion:
@@ -66,7 +71,7 @@ def nestle(target: Target, settings: Settings) -> Lesion:
 
 
 def _maximum(target: Target) -> float:
-    hottest = (target.island or target.region).hottest
+    hottest = target.region.hottest
     return float(uptake_in(target.image, voxel_window(hottest)).item())
 
 
@@ -88,16 +93,22 @@ def _background(target: Target, settings: Settings) -> float:
 
 
 def _grown(target: Target, threshold: float, **details: float) -> Lesion:
-    return Lesion(_grow(target, threshold), details={"threshold": threshold, **details})
+    mask = _grow(target, threshold, target.region.hottest)
+    return Lesion(mask, details={"threshold": threshold, **details})
 
 
-def _grow(target: Target, threshold: float) -> Mask:
-    """The voxels of at least `threshold` that are connected to the hottest."""
-    image = target.image
-    if island := target.island_at(threshold):
-        return grow_within(image, island.hottest, threshold, island.mask)
-    region = target.region
+def _grow(target: Target, threshold: float, seed: tuple[int, ...]) -> Mask:
+    """The voxels from `threshold` up that are connected to `seed`, the click or an inclusion."""
+    mask = _piece(target, seed, threshold)
+    for voxel in filter(None, (target.voxel, *target.include)):
+        if voxel not in mask:
+            mask |= _piece(target, voxel, threshold)
+    return mask
+
+
+def _piece(target: Target, seed: tuple[int, ...], threshold: float) -> Mask:
+    image, region = target.image, target.region
     if target.within:
-        return grow_within(image, region.hottest, threshold, region.bounds)
+        return grow_within(image, seed, threshold, region.bounds)
     most_ml = _FLOODED_RATIO * region.bounds.volume_ml
-    return grow(image, region.hottest, threshold, region.bounds.window, most_ml, region.hotter)
+    return grow(image, seed, threshold, region.bounds.window, most_ml, region.neighbours)

@@ -3,28 +3,30 @@
 import numpy as np
 
 from petvol.core import Estimate, Image, Mask
-from petvol.methods.fraction.looks import Look
+from petvol.methods.localiser.network import Answer
+from petvol.methods.localiser.prediction import Prediction
 
 VOXELS_MM = (0.95, 5.65)
 VOLUMES_ML = (0.2, 2500.0)
 _MOST_SPREAD = 1.1
+_SCANNER_MM = 0.3  # how far real scanners move an edge, beyond what is simulated
 
 
-def estimate(look: Look, shares: Image) -> Estimate:
+def estimate(outline: Prediction, answer: Answer, shares: Image) -> Estimate:
     volume_ml = float(shares.array.sum(dtype=np.float64)) * shares.grid.voxel_ml
-    low_ml, high_ml = (volume_ml * np.exp([-look.answer.below, look.answer.above])).tolist()
-    mean = float(np.average(look.view.uptake, weights=look.weights.astype(np.float64)))
-    return Estimate(volume_ml, low_ml, high_ml, mean * look.answer.recovery)
+    radius_mm = np.cbrt(750 / np.pi * volume_ml)
+    reach = np.hypot([answer.below, answer.above], 3 * _SCANNER_MM / radius_mm)
+    low_ml, high_ml = (volume_ml * np.exp(reach * [-1, 1])).tolist()
+    mean = float(np.average(outline.view.uptake, weights=outline.ml.astype(np.float64)))
+    return Estimate(volume_ml, low_ml, high_ml, mean * answer.recovery)
 
 
-def why_no_estimate(image: Image, look: Look, mask: Mask, whole: Mask) -> str | None:
+def why_no_estimate(image: Image, answer: Answer, mask: Mask, whole: Mask) -> str | None:
     """What sets this input apart from those that the interval was calibrated on, if anything.
 
     `whole` is the mask before the user's box or mask confined it.
     """
     grid = image.grid
-    if look.answer.present <= 0 or not mask:
-        return "nothing here stands out from the background as a lesion does"
     if mask.voxels < whole.voxels:
         return "the box or mask cuts the lesion"
     if any(s.start == 0 or s.stop == n for s, n in zip(mask.window, grid.shape, strict=True)):
@@ -44,6 +46,6 @@ def why_no_estimate(image: Image, look: Look, mask: Mask, whole: Mask) -> str | 
     inside = image.array[mask.window][mask.block]
     if len(inside) > 20 and (inside == inside.max()).mean() > 0.2:
         return "the lesion's values are flat or clipped, unlike those of a reconstructed scan"
-    if max(look.answer.below, look.answer.above) > _MOST_SPREAD:
+    if max(answer.below, answer.above) > _MOST_SPREAD:
         return "the lesion is too faint or blurred for its volume to be bounded"
     return None

@@ -1,0 +1,49 @@
+"""Holds a method's contour to the user's points, where its own rule would overrule them."""
+
+from dataclasses import replace
+
+from petvol.core import Lesion, Mask
+from petvol.core.grid import format_point
+from petvol.measurement.morphology import ball, dilate, piece_at, voxel_mask
+from petvol.methods.region import BLUR_MM
+from petvol.methods.target import Target
+
+_LEAST_MM = 6.0
+
+
+def corrected(lesion: Lesion, target: Target) -> Lesion:
+    """`lesion` with every point to include, and none to exclude.
+
+    A threshold cannot take in a cold core, nor stop in the middle of even uptake. There the edge
+    is that of the tissue meant; and where even that is wrong, a small ball at the point.
+    """
+    mask, grid, notes = lesion.mask, target.image.grid, []
+    for voxel in target.include:
+        if voxel not in mask:
+            mask |= _part_at(voxel, target.tissue, mask)
+            notes.append(f"Tissue at {format_point(grid.to_patient(voxel))} was added as asked.")
+    wanted = Mask.union((voxel_mask(grid, voxel) for voxel in target.include), grid)
+    for voxel in target.exclude:
+        if voxel in mask:
+            mask -= _part_at(voxel, mask, target.tissue) - wanted
+            notes.append(f"Tissue at {format_point(grid.to_patient(voxel))} was cut as asked.")
+    if not notes:
+        return lesion
+    mask = mask & target.within if target.within else mask
+    if lesion.estimate:
+        notes.append("No estimate: the uptake does not show that part of the edge.")
+    parts = tuple(part & mask for part in lesion.subvolumes)
+    if parts:  # what was added is the coolest
+        parts = (parts[0] | (mask - lesion.mask), *parts[1:])
+    notes = [*lesion.notes, *notes]
+    return replace(
+        lesion, mask=mask, notes=tuple(notes), subvolumes=parts, fraction=None, estimate=None
+    )
+
+
+def _part_at(voxel: tuple[int, ...], whole: Mask, rest: Mask) -> Mask:
+    """The part of `whole` at `voxel` that stands out from `rest` by more than an edge's width."""
+    lobe = piece_at(whole - dilate(rest, BLUR_MM) if rest else whole, voxel)
+    if lobe:
+        return (dilate(lobe, BLUR_MM) & whole) - rest
+    return ball(whole.grid, tuple(whole.grid.to_patient(voxel)), _LEAST_MM)

@@ -1,0 +1,103 @@
+"""Real scans, which serve only as backgrounds for simulated lesions."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+import petvol
+from petvol.core import Floats, Grid
+from petvol.io.files import new_file
+from petvol.methods.localiser.view import resample
+from petvol.phantom.projector import blur
+from petvol.phantom.scene import centred_grid
+from training.protocols import MOST_VOXELS
+
+TISSUE_SUV = 0.25
+ORGAN_SUV = 4.5
+_FOCUS_SUV = 3.3
+_ORGAN_MM = 50  # uptake that holds a cube of this side is the liver or the spleen, and stays
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """In SUV, with the axial axis first."""
+
+    array: Floats
+    voxel_mm: np.ndarray
+    plain: np.ndarray
+    """The voxels that are well clear of any focus of uptake."""
+    tissue: np.ndarray
+    """The indices of voxels in the body (n x 3)."""
+
+    def block(self, rng: np.random.Generator) -> tuple[Floats, np.ndarray, Grid]:
+        """A random part and its plain voxels. Most are turned, scaled, and put on another grid."""
+        matrix, voxel_mm = np.eye(3), self.voxel_mm
+        if resampled := rng.random() < 0.7:
+            pixel = rng.uniform(2, 5.6) if rng.random() < 0.6 else rng.uniform(3.8, 5.6)
+            voxel_mm = np.array([rng.choice([min(pixel, 5), rng.uniform(2, 5)]), pixel, pixel])
+            turn = Rotation.from_euler("xyz", rng.normal(0, (0.8, 0.15, 0.15))).as_matrix()
+            matrix = turn * voxel_mm * np.exp(rng.normal(0, 0.13, 3)) / self.voxel_mm[:, None]
+        grid = centred_grid(tuple(np.minimum(MOST_VOXELS, 340 // voxel_mm).astype(int)), voxel_mm)
+        offset = self.tissue[rng.integers(len(self.tissue))] - matrix @ np.floor_divide(
+            grid.shape, 2
+        )
+        array, plain = (
+            ndimage.affine_transform(volume, matrix, offset, grid.shape, order=order, mode="mirror")
+            for volume, order in ((self.array, int(resampled)), (self.plain, 0))
+        )
+        knots = rng.normal(0, rng.uniform(0, 0.3), (5, 5, 5)).astype(np.float32)
+        nodes = [np.linspace(0, 4, count) for count in grid.shape]
+        gain = np.exp(resample(knots, np.ones(3), nodes, np.ones(3)))
+        return gain * array ** np.float32(rng.uniform(0.8, 1.15)), plain, grid
+
+
+def prepare(scans: list[str], store: Path) -> None:
+    """Each is a path, or `SCAN=CONTOURS`. Contoured tumours and all hot foci are filled in.
+
+    Nobody says what a click on those would mean, and a network that sees them only as background
+    learns by heart that they are no lesion.
+    """
+    arrays = {}
+    for number, (path, _, contours) in enumerate(scan.partition("=") for scan in scans):
+        image = petvol.read(path, **({} if Path(path).is_dir() else {"unit": "SUVbw"}))
+        grid, array = image.grid, image.array.clip(0)
+        smooth = blur(array, grid, 9, 9)
+        cube = tuple(np.rint(_ORGAN_MM / grid.spacing_mm).astype(int))
+        broad = ndimage.grey_dilation(ndimage.grey_opening(smooth, cube), cube)
+        hot = smooth > np.maximum(1.8 * broad, _FOCUS_SUV)
+        for mask in petvol.read_masks(contours, image).values() if contours else ():
+            hot |= mask.array
+        array = _filled_in(array, grid, ndimage.distance_transform_edt(~hot, grid.spacing_mm) < 11)
+
+        smooth, around = (blur(array, grid, mm, mm) for mm in (11, 55))
+        foci = (smooth > 1.75 * np.maximum(around, 0.8)) & (smooth > 1.5 * broad)
+        plain = ndimage.distance_transform_edt(~foci & (smooth < ORGAN_SUV), grid.spacing_mm) > 14
+        parts = (array.astype(np.float16), plain, smooth > TISSUE_SUV)
+        arrays[f"volumes {number}"] = np.stack([p.transpose(grid.patient_order) for p in parts])
+        arrays[f"voxel {number}"] = grid.spacing_mm[grid.patient_order]
+    with new_file(store, overwrite=True) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+
+
+def _filled_in(array: Floats, grid: Grid, gone: np.ndarray) -> Floats:
+    """The voxels `gone` get the level of the tissue round them, and some noise."""
+    kept = (~gone).astype(np.float32)
+    level, weight = (
+        blur(a, grid, 20, 20) + 0.02 * blur(a, grid, 70, 70) for a in (array * kept, kept)
+    )
+    grain = np.random.default_rng(0).standard_normal(grid.shape, np.float32)
+    grain = blur(grain, grid, 4, 6)
+    return np.where(gone, level / weight * np.exp(0.15 * grain / grain.std()), array)
+
+
+@cache
+def stored(store: Path) -> list[Body]:
+    arrays, bodies = np.load(store), []
+    for number in range(len(arrays) // 2):
+        array, plain, tissue = arrays[f"volumes {number}"].astype(np.float32)
+        bodies.append(Body(array, arrays[f"voxel {number}"], plain > 0, np.argwhere(tissue)[::7]))
+    return bodies

@@ -1,0 +1,153 @@
+"""What a reader could mean by a click, and its truth on an image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from petvol.core import Grid
+from petvol.methods.localiser.view import between, extent, field_of, outer
+from petvol.phantom.scene import Uptake
+from petvol.phantom.shapes import Shape, centres, occupancy
+from petvol.phantom.tumour import direction
+from training.solids import depth_at, shifted
+
+LATTICE = 28
+CLICKS = 16
+CORRECTIONS = 6
+_PROBES = 600
+_PATCHY_ML = 25
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """One thing that a click could mean."""
+
+    kind: str
+    shape: Shape
+    background: float
+    uptake: Uptake | None = None
+    """None if the shape is no one lesion of known uptake, and so can teach no interval."""
+    odds: float = 1.0
+    """How often readers mean it."""
+    rivals: tuple[Shape, ...] = ()
+    """What might be outlined in its place. Corrections fall where they differ from it."""
+    corrected: bool = False
+    """Whether only a correction of the first rival can tell that it is meant."""
+    site: Shape | None = None
+    """The largest thing that the click could mean, if that is not `shape`."""
+
+
+@dataclass(frozen=True)
+class Label:
+    """A meaning's truth, within the image. Positions are those of `localiser.view`."""
+
+    kind: str
+    odds: float
+    depth: np.ndarray
+    """Mm inside its surface, on a lattice of its own."""
+    origin: np.ndarray
+    step: np.ndarray
+    centre: np.ndarray
+    half_extent: np.ndarray
+    faces: np.ndarray
+    site: np.ndarray
+    """The faces of its site."""
+    volume_ml: float
+    mean: float
+    contrast: float
+    exact: bool
+    clicks: np.ndarray
+    corrections: np.ndarray
+    included: np.ndarray
+    """Whether each correction is to include."""
+    corrected: bool
+
+
+def label(
+    rng: np.random.Generator,
+    meaning: Meaning,
+    array: np.ndarray,
+    grid: Grid,
+    noise: float,
+    paint_mm: float,
+) -> Label | None:
+    """None if it cannot be seen."""
+    shape, background, corner = meaning.shape, meaning.background, grid.affine[2::-1, 3]
+    low, high = shape.bounds[:, ::-1] + [[-3], [3]]
+    step = (high - low) / (LATTICE - 1)
+    lattice = Grid.axial((LATTICE,) * 3, step, low[::-1])
+    points = centres(lattice)
+    depth = shape.depth(points).reshape(lattice.shape)
+    # The painter's ramp across a curved surface adds a little volume, and so must the truth.
+    depth += paint_mm**2 / (6 * max(8, (high - low).mean() - 6))
+    nodes = (low - corner)[:, None] + step[:, None] * np.arange(LATTICE)
+    ramp_mm = np.maximum(step, grid.spacing_mm)[:, None]
+    in_image = between(field_of(grid.shape, grid.spacing_mm), nodes, ramp_mm)
+    share = np.clip(0.5 + depth / step.mean(), 0, 1) * outer(in_image)
+
+    window, filled = occupancy(shape, grid, samples=1)
+    inside = filled >= 0.5
+    if not inside.any() or share.max() < 0.5:
+        return None
+    volume_ml = float(share.sum() * lattice.voxel_ml)
+    seen, width = array[window], 12.4 * np.cbrt(volume_ml)
+    cool, hot = np.percentile(seen[inside], [30, 85])
+    typical = max(seen[inside].mean(), hot / 1.3 * (volume_ml > _PATCHY_ML))
+    if typical < background + max(
+        0.22 * background, 28 * noise * max(1, background) ** 0.5 / width
+    ):
+        return None
+    outside = seen[filled == 0]
+    if volume_ml < _PATCHY_ML and outside.size and typical < np.percentile(outside, 88):
+        return None  # it is lost on the slope of something hotter
+
+    # Clicks fall on visible uptake: on the hottest voxel, within the lesion, or on its blurred
+    # edge. A few fall in a cold core.
+    middle = max((cool + background) / 2, (hot + 2 * background) / 3)
+    odds = np.where(inside, 1, 0.3 * (filled > 0)) * np.where(seen > middle, 1, 0.04)
+    if meaning.corrected:
+        rival = centres(grid.crop(window))
+        odds *= 1e-6 + (meaning.rivals[0].depth(rival) > 0).reshape(odds.shape)
+    picks = rng.choice(odds.size, CLICKS, p=odds.ravel() / odds.sum())
+    if not meaning.corrected:
+        picks[-CLICKS // 4 :] = np.argmax(seen * inside)
+    voxels = np.transpose(np.unravel_index(picks, odds.shape)) + [s.start for s in window]
+
+    corrections = _corrections(rng, meaning)
+    uptake = seen[inside].mean() if meaning.uptake is None else meaning.uptake
+    if callable(uptake):
+        core = share.ravel() > 0
+        uptake = np.average(uptake(points[:, core]), weights=share.ravel()[core])
+    used = np.nonzero(share >= 0.5)
+    ends = np.transpose([at[[i.min(), i.max()]] for at, i in zip(nodes, used, strict=True)])
+    return Label(
+        meaning.kind,
+        meaning.odds,
+        depth.astype(np.float16),
+        low - corner,
+        step,
+        *extent(share, nodes),
+        ends + np.outer([-0.5, 0.5], step),
+        (meaning.site or shape).bounds[:, ::-1] - corner,
+        volume_ml,
+        float(uptake),
+        float(uptake / max(background, 1e-3)),
+        meaning.uptake is not None,
+        voxels * grid.spacing_mm,
+        corrections[:, ::-1] - corner,
+        depth_at(shape, corrections) > 0,
+        meaning.corrected,
+    )
+
+
+def _corrections(rng: np.random.Generator, meaning: Meaning) -> np.ndarray:
+    """Points deep in what a rival would miss or wrongly take. The first is of the first rival."""
+    shape, points = meaning.shape, []
+    astray = shifted(shape, direction(rng) * np.ptp(shape.bounds, axis=0) * rng.uniform(0.2, 0.6))
+    rivals = [*meaning.rivals, astray]
+    for rival in rivals:
+        probes = np.vstack([rng.uniform(*s.bounds, (_PROBES, 3)) for s in (shape, rival)])
+        ours, theirs = depth_at(shape, probes), depth_at(rival, probes)
+        odds = (np.minimum(abs(ours), abs(theirs)) * (ours * theirs < 0) + 1e-3).astype(float) ** 4
+        points.append(rng.choice(probes, CORRECTIONS, p=odds / odds.sum()))
+    return np.stack(points, axis=1).reshape(-1, 3)[:CORRECTIONS]
