@@ -3,9 +3,11 @@
 import shutil
 
 import patient
+import pytest
 from dicom_builders import save, slices
 
-from petvol import io
+from petvol import PetvolError, io
+from petvol.studies.truths import find_truths
 
 
 def test_a_cut_contour_says_by_how_much(petvol, dicom, tmp_path):
@@ -19,6 +21,8 @@ def test_a_cut_contour_says_by_how_much(petvol, dicom, tmp_path):
     assert ["Cut" in (row["notes"] or "") for row in run.json] == [False, True]
     assert off in run.json[1]["notes"]
     assert off in petvol("measure", scan, contours, "--name", "brain").failure
+    with pytest.raises(PetvolError, match=off):  # as a study's truth, it would grade wrongly
+        find_truths(io.read(scan), mask=contours)
 
 
 def test_part_of_a_series_gives_no_total(petvol, tmp_path, out):

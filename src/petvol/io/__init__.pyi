@@ -10,6 +10,7 @@ from .images import read_ct as read_ct
 from .masks import CutMask as CutMask
 from .masks import read_mask_pair as read_mask_pair
 from .masks import read_masks as read_masks
+from .masks import refuse_cut as refuse_cut
 from .resampling import resample_image as resample_image
 from .resampling import resample_mask as resample_mask
 from .suv.body import suv_factor as suv_factor

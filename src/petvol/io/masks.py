@@ -57,7 +57,7 @@ def read_masks(
     placed = {name: _place(path, mask, grid, resample) for name, mask in masks.items()}
     usable = (mask for mask in placed.values() if resample or not isinstance(mask, CutMask))
     if not any(usable):
-        _refuse_cut(path, placed)
+        refuse_cut(path, placed)
     return placed
 
 
@@ -78,7 +78,7 @@ def read_mask_pair(
     def read(path: StrPath, wanted: Sequence[str]) -> Masks:
         masks = read_masks(path, on, names=wanted, resample=resample)
         if not resample:
-            _refuse_cut(path, masks)
+            refuse_cut(path, masks)
         return masks
 
     return read(first, names[0]), read(second, names[1])
@@ -139,7 +139,7 @@ def _place(path: Path, mask: Mask, grid: Grid, resample: bool) -> Mask:
     return CutMask(grid, moved.window, moved.block, off) if off else moved
 
 
-def _refuse_cut(path: StrPath, masks: Masks) -> None:
+def refuse_cut(path: StrPath, masks: Masks) -> None:
     for name, mask in masks.items():
         if isinstance(mask, CutMask):
             raise PetvolError(

@@ -59,6 +59,8 @@ def find_truths(
 def _from_mask(image: Image, path: Path, resample: bool) -> tuple[Truth, ...]:
     """Each structure is one object; but a lone structure is as many objects as it has pieces."""
     masks = {n: m for n, m in io.read_masks(path, image, resample=resample).items() if m}
+    if not resample:
+        io.refuse_cut(path, masks)
     if len(masks) == 1:
         ((name, whole),) = masks.items()
         pieces = label(whole.block)

@@ -60,6 +60,7 @@ def _checked(seconds: float, limit_s: float) -> float:
         raise NoSuvError(
             f"The uptake time comes to {seconds / 60:,.0f} min, which is not between -60 min and "
             "five half-lives, or ten for a time that is given with its date "
-            "(RadiopharmaceuticalStartTime, 0018,1072). Give the right one with --injection-time."
+            "(RadiopharmaceuticalStartTime, 0018,1072). Give the right time with "
+            "--injection-time, or the right half-life with --half-life-s."
         )
     return seconds
