@@ -5,6 +5,8 @@ import json
 
 import numpy as np
 from dicom_builders import SUV_PER_BQ_ML, ct_slices, save, slices
+from lesion_builders import centred_grid
+from lesion_builders import scan as painted
 from scipy import ndimage
 
 from petvol import Grid, Image, Mask, Unit
@@ -70,3 +72,8 @@ def marked():
     array = np.ones((12, 16, 30))
     array[9:11, 2:6, 22:28] = 9
     return Image(array, Grid.axial(array.shape, (6, 3, 2)), Unit.SUV_BW)
+
+
+def mass(nodule):
+    """230 mL at 3:1 round the origin, with 11.5 mL at 11:1 in it."""
+    return painted(((0, 0, 0), 76, 3), (nodule, 28, 11), grid=centred_grid(172, (4, 4, 4)))

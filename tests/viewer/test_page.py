@@ -13,6 +13,7 @@ from patient import (
     TUMOUR,
     ball,
     marked,
+    mass,
     restored,
     table,
     write_ct,
@@ -277,3 +278,31 @@ def test_without_a_scan_it_opens_the_demo_phantom(screen, start, tmp_path):
     expect(screen.page.locator("[name=seg]")).to_be_disabled()
     screen.press("Write files")
     expect(screen.page.locator("#export-dialog .refusal")).to_contain_text("Click a lesion first")
+
+
+def test_keys_step_between_outlines_and_modified_clicks_correct(screen, start, tmp_path):
+    image, bulk = mass(nodule := (20, 0, 0)), (-20, 0, 0)
+    io.write_image(image, scan := tmp_path / "mass.nii")
+    screen.grid = Upright(image.grid).grid
+    screen.open(start(tmp_path, scan))
+
+    def volume_ml():
+        screen.settle()
+        return float(screen.text(".volume")[0].split()[0])
+
+    screen.click(nodule)
+    for key, true_ml in ((">", 230), ("<", 11.5)):
+        for _ in range(3):
+            screen.page.keyboard.press(key)
+        assert volume_ml() == pytest.approx(true_ml, rel=0.3)
+    volumes = []
+    for key in ("Shift", "Control"):
+        spot = screen.find(bulk)
+        screen.page.keyboard.down(key)
+        screen.page.mouse.click(*spot)
+        screen.page.keyboard.up(key)
+        volumes.append(volume_ml())
+    assert volumes[1] < volumes[0] == pytest.approx(230, rel=0.15)
+    screen.press("Undo")
+    assert volume_ml() == volumes[0]
+    assert len(screen.text(".summary")) == 1

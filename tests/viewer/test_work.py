@@ -1,6 +1,7 @@
 """Each step of the work, without a browser."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import patient
 import pytest
 from patient import BLADDER, BRAIN, GRID, LIVER, NODE, TUMOUR, ball, record, restored, table
 
-from petvol import Estimate, Image, PetvolError, RefusedError, io, methods, pipeline
+from petvol import Estimate, Image, PetvolError, RefusedError, delineate, io, methods, pipeline
 from petvol.report.upright import Upright
 from petvol.viewer import Session, reviewing, storage
 from petvol.viewer.actions import Actions
@@ -147,6 +148,12 @@ def test_a_box_round_new_uptake_outlines_it_and_only_cuts_an_edited_lesion(reade
         ("brush", {"path": [[5, -20, -20]], "radius_mm": 3}, "on the slice"),
         ("split", {"path": [voxel(LIVER), voxel(LIVER, 3)]}, "right across"),
         ("review", {"reviewed": True}, "Preselect first"),
+        ("box", {"path": [voxel(LIVER, -4, -4), voxel(LIVER, 4, 4)], "method": "t42"}, "the brush"),
+        ("include", {"voxel": voxel(TUMOUR, 1)}, "in Lesion 1 already"),
+        ("exclude", {"voxel": voxel(LIVER)}, "outside Lesion 1 already"),
+        ("exclude", {"voxel": voxel(TUMOUR)}, "both meant and excluded"),
+        ("larger", {}, "No larger outline"),
+        ("smaller", {"selected": None}, "No lesion is selected"),
     ],
 )
 def test_a_step_that_would_do_nothing_says_why(reader, action, message, remedy):
@@ -205,7 +212,7 @@ def test_work_saved_by_the_first_release_opens(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"), [({"format_version": 2}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
+    ("changes", "cause"), [({"format_version": 3}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
 )
 def test_saved_work_that_cannot_be_read_is_left_alone(tmp_path, changes, cause):
     with opened(tmp_path) as session:
@@ -221,3 +228,59 @@ def test_a_step_that_cannot_be_saved_is_not_taken(reader):
     with pytest.raises(PetvolError):
         reader.click(TUMOUR)
     assert not reader.session.work.entries
+
+
+NODULE, BULK = (20, 0, 0), (-20, 0, 0)
+
+
+@pytest.fixture
+def on_mass(tmp_path):
+    """A reader of a mass with a hot nodule, and the voxel of a point."""
+    with opened(tmp_path, patient.mass(NODULE)) as session:
+        grid = Upright(session.image.grid).grid
+        yield Reader(session), lambda point: np.rint(grid.to_index(point)).tolist()
+
+
+def step_to(reader, action):
+    """As far as it goes."""
+    with suppress(RefusedError):
+        while True:
+            reader.do(action)
+    return reader.session.work.get(1).mask.volume_ml
+
+
+def test_the_chosen_outline_survives_another_method_an_overlay_and_reopening(on_mass, tmp_path):
+    reader, at = on_mass
+    reader.do("outline", voxel=at(NODULE), method="fraction")
+    reader.do("overlay", number=1, method="flab")
+    for action, true_ml in (("larger", 230), ("smaller", 11.5)):
+        assert step_to(reader, action) == pytest.approx(true_ml, rel=0.3)
+        (overlay,) = reader.session.work.get(1).overlays
+        assert overlay.mask.volume_ml == pytest.approx(true_ml, rel=0.3)
+    reader.session.work = storage.load(reader.session.file, reader.session.image)
+    (switched,) = reader.do("method", number=1, method="flab").findings
+    assert switched.mask.voxels == overlay.mask.voxels
+    assert not switched.lesion.ambiguous
+
+
+def test_a_correction_is_undone_by_its_opposite_and_exported_with_the_result(on_mass):
+    reader, at = on_mass
+    reader.do("outline", voxel=at(NODULE), method="fraction")
+    step_to(reader, "larger")
+    (cut,) = reader.do("exclude", voxel=at(BULK)).findings
+    assert cut.mask.grid.voxel_at(BULK) not in cut.mask
+    (whole,) = reader.do("include", voxel=at(BULK)).findings
+    assert whole.mask.volume_ml == pytest.approx(230, rel=0.15)
+    assert (len(whole.corrections.include), whole.corrections.exclude) == (1, ())
+    assert not whole.edited
+    (told,) = record(reader.session.export([], on_ct=False))["parameters"]["corrections"]
+    again = delineate(reader.session.image, whole.at, **told)
+    assert again.mask.voxels == whole.mask.voxels
+
+
+def test_a_correction_never_redraws_what_the_reader_drew(reader):
+    reader.click(TUMOUR)
+    reader.do("brush", path=[voxel(TUMOUR, 6), voxel(TUMOUR, 9)], radius_mm=0)
+    for action, message in (("larger", {}), ("include", {"voxel": voxel(NODE)})):
+        with pytest.raises(RefusedError, match="your own contour"):
+            reader.do(action, **message)

@@ -22,12 +22,25 @@ def _numbers(token: Token, form: str) -> tuple[float, ...]:
     except ValueError:
         numbers = ()
     if len(numbers) != len(form.split(",")) or not all(map(math.isfinite, numbers)):
-        raise ValueError(f"Give {form} in LPS millimetres, with no spaces.")
+        unit = "LPS millimetres" if "," in form else "millilitres"
+        raise ValueError(f"Give {form} in {unit}, with no spaces.")
     return numbers
 
 
 def _points(_: object, tokens: Sequence[Token]) -> tuple[object, ...]:
     return tuple(_numbers(token, "X,Y,Z") for token in tokens)
+
+
+def _of_lesion(token: Token, form: str) -> tuple[int | None, tuple[float, ...]]:
+    """Numbers that may follow a lesion's number and a colon."""
+    lesion, _, value = token.value.rpartition(":")
+    if lesion and not lesion.isdecimal():
+        raise ValueError(f"Give {form}, or the lesion's number before it, as in 2:{form}.")
+    return int(lesion) if lesion else None, _numbers(token.evolve(value=value), form)
+
+
+def _for_lesions(form: str) -> Parameter:
+    return _word(lambda _, tokens: tuple(_of_lesion(t, form) for t in tokens), f"N:{form}")
 
 
 def _box(_: object, tokens: Sequence[Token]) -> object:
@@ -70,6 +83,9 @@ else:
 
 Points = Annotated[Sequence[_Point], _word(_points, "X,Y,Z")]
 OnePoint = Annotated[_Point | None, _word(lambda _, tokens: _points(_, tokens)[0], "X,Y,Z")]
+OfLesion = tuple[int | None, tuple[float, ...]]
+LesionPoints = Annotated[Sequence[OfLesion], _for_lesions("X,Y,Z")]
+LesionVolumes = Annotated[Sequence[OfLesion], _for_lesions("ML")]
 OneBox = Annotated[_Box | None, _word(_box, _CORNERS)]
 WholeNumbers = Annotated[Sequence[int], _word(_whole_numbers, "N,N-N")]
 

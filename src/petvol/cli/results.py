@@ -44,7 +44,8 @@ def _shortened(row: Row) -> Row:
     if row["estimate_ml"] is not None:
         middle, low, high = (format_value(row[f"estimate{s}_ml"], 3) for s in ("", "_low", "_high"))
         short["estimate_ml"] = f"{middle} ({low}-{high})"
-    return short | {"status": "refused" if row["refusal"] else None}
+    doubt = "ambiguous" if row["ambiguous"] else None
+    return short | {"status": "refused" if row["refusal"] else doubt}
 
 
 def _print_totals(result: Result) -> None:

@@ -1,5 +1,6 @@
 """`petvol segment`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from petvol.cli import options
@@ -13,6 +14,9 @@ def segment(
     out: options.Out,
     at: options.Points = (),
     method: options.Methods = (),
+    include: options.LesionPoints = (),
+    exclude: options.LesionPoints = (),
+    about_ml: options.LesionVolumes = (),
     box: options.OneBox = None,
     within: Path | None = None,
     format: options.Formats = (),
@@ -29,22 +33,42 @@ def segment(
     ----------
     at
         A point on a lesion's uptake, in LPS millimetres. Repeat it for more lesions.
+    include
+        A further point that lesion N must hold. With one lesion, leave out N and the colon.
+    exclude
+        A point that it must not hold.
+    about_ml
+        Of the lesions that its click could mean, take the one nearest to this volume.
     box
-        Two opposite corners of a box that confines the methods.
+        Two opposite corners of a box that the lesion fills, and that confines the methods.
     within
         A label map, SEG or RTSTRUCT that confines the methods.
     """
     from petvol.cli.results import print_result
     from petvol.export import produce
-    from petvol.pipeline import Clicks, Request
+    from petvol.pipeline import Clicks, Corrections, Request
 
     if not (at or box or within):
         raise PetvolError("No lesion was given. Give a point on each, with --at X,Y,Z.")
     if box and within:
         raise PetvolError("--box and --within both confine the methods. Give one of them.")
+    count = max(1, len(at))
+    corrections = tuple(
+        Corrections(
+            tuple((x, y, z) for x, y, z in inside),
+            tuple((x, y, z) for x, y, z in outside),
+            volumes[-1][0] if volumes else None,
+        )
+        for inside, outside, volumes in zip(
+            _by_lesion("--include", include, count),
+            _by_lesion("--exclude", exclude, count),
+            _by_lesion("--about-ml", about_ml, count),
+            strict=True,
+        )
+    )
     request = Request(
         scan,
-        Clicks(tuple(at), box or within),
+        Clicks(tuple(at), box or within, corrections=corrections),
         tuple(method),
         settings or {},
         reading or {},
@@ -53,3 +77,15 @@ def segment(
         ct_series,
     )
     print_result(produce(request, out, overwrite=overwrite), out, as_json=json)
+
+
+def _by_lesion(
+    option: str, given: Sequence[options.OfLesion], count: int
+) -> list[list[tuple[float, ...]]]:
+    for number, _ in given:
+        if number not in range(1, count + 1) and (number, count) != (None, 1):
+            raise PetvolError(
+                f"{option} must say which lesion it corrects, from 1 to {count} in the order of "
+                f"--at. Put that number and a colon first, as in {option} {count}:..."
+            )
+    return [[value for n, value in given if (n or 1) == lesion] for lesion in range(1, count + 1)]

@@ -71,7 +71,7 @@ def _of_finding(finding: Finding) -> Iterator[Doubt]:
     if finding.refusal or not figures:
         yield Concern.REFUSED, f"refused. {finding.refusal}"
         return
-    concern = Concern.NOTED if mask else Concern.DOUBTFUL
+    concern = Concern.NOTED if mask and not finding.lesion.ambiguous else Concern.DOUBTFUL
     yield from ((concern, note[:1].lower() + note[1:]) for note in finding.notes)
     if not mask:
         return

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from petvol.core import Point
 from petvol.io.tables import Row
-from petvol.pipeline import Clicks, Contours, WholeBody
+from petvol.pipeline import Clicks, Contours, Corrections, WholeBody
 
 Value = TypeVar("Value")
 
-_CLICK_COLUMNS = ("x", "y", "z", "lesion")
+_CLICK_COLUMNS = ("x", "y", "z", "lesion", "action", "about_ml")
 _MASK_COLUMNS = ("mask", "contour", "resample")
 _WHOLE_BODY_COLUMNS = ("protocol", "action", "region", "reviewed", "x", "y", "z", "mask", "contour")
 LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_BODY_COLUMNS)))
@@ -65,16 +65,53 @@ def _is_whole_body(row: Row) -> bool:
 
 
 def _clicks(rows: Sequence[Row]) -> Clicks:
+    """A row with no action is a click, and the others correct one."""
     first_with: dict[Point, Row] = {}
+    corrections = []
     for row in rows:
         if (point := row.point()) is None:
             raise row.error(
                 "it asks for nothing. Give x, y and z, a mask, or the protocol whole-body."
             )
-        if point in first_with:
+        if action := row.text("action"):
+            corrections.append((row, action.lower(), point))
+        elif first_with.setdefault(point, row) is not row:
             raise row.error(f"it repeats the click of row {first_with[point].line}. Delete one.")
-        first_with[point] = row
-    return Clicks(tuple(first_with), names=tuple(row.text("lesion") or "" for row in rows))
+    clicks = list(first_with.values())
+    names = tuple(row.text("lesion") or "" for row in clicks)
+    points: list[dict[str, list[Point]]] = [{"include": [], "exclude": []} for _ in clicks]
+    for row, action, point in corrections:
+        if action not in ("include", "exclude"):
+            raise row.error(
+                f"action is {action!r}. With clicks, give include or exclude; remove, add and "
+                "liver go with the protocol whole-body."
+            )
+        if "about_ml" in row.cells:
+            raise row.error("about_ml does not go with an action. Move it to the click's row.")
+        points[_corrected(row, names)][action].append(point)
+    told = tuple(
+        Corrections(tuple(sorted(each["include"])), tuple(sorted(each["exclude"])), _about_ml(row))
+        for row, each in zip(clicks, points, strict=True)
+    )
+    return Clicks(tuple(first_with), names=names, corrections=told if any(told) else ())
+
+
+def _corrected(row: Row, names: Sequence[str]) -> int:
+    """Which of the clicks, by their `names`, a row corrects."""
+    name = (row.text("lesion") or "").casefold()
+    meant = [i for i, each in enumerate(names) if not name or each.casefold() == name]
+    if len(meant) != 1:
+        raise row.error(
+            f"it could correct {len(meant) or 'none'} of this scan's clicks. Give one click, in a "
+            "row with no action, the same name under lesion as this row."
+        )
+    return meant[0]
+
+
+def _about_ml(row: Row) -> float | None:
+    if (volume_ml := row.number("about_ml")) is not None and not volume_ml > 0:
+        raise row.error(f"about_ml is {volume_ml:g}. Give a volume above 0, or leave it empty.")
+    return volume_ml
 
 
 def _whole_body(rows: Sequence[Row]) -> WholeBody:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from petvol import pipeline
-from petvol.core import Image, Mask
+from petvol.core import Image, Lesion, Mask
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
 from petvol.io.folders import file_hash
@@ -70,7 +70,17 @@ def _lesion(result: Result, finding: Finding) -> dict[str, object]:
     return pipeline.lesion_row(result, finding) | {
         "details": finding.lesion.details,
         "subvolumes_ml": [part.volume_ml for part in finding.lesion.subvolumes],
+        "corrections": finding.corrections,
+        **_ranking(finding.lesion),
+        "alternatives": [
+            {"volume_ml": other.mask.volume_ml, **_ranking(other)}
+            for other in finding.lesion.alternatives
+        ],
     }
+
+
+def _ranking(lesion: Lesion) -> dict[str, float | None]:
+    return {"likelihood": lesion.likelihood, "about_ml": lesion.about_ml}
 
 
 def _settings(settings: Settings) -> Settings:

@@ -2,6 +2,7 @@ from .comparison import compare_contours as compare_contours
 from .demo import demo_scan as demo_scan
 from .request import Clicks as Clicks
 from .request import Contours as Contours
+from .request import Corrections as Corrections
 from .request import Format as Format
 from .request import Request as Request
 from .request import WholeBody as WholeBody

@@ -6,7 +6,7 @@ from dataclasses import replace
 from petvol import measurement, methods
 from petvol.core import Box, Image, Lesion, Mask, PetvolError, Point
 from petvol.core.settings import Settings
-from petvol.methods.settings import require_calibrated
+from petvol.pipeline.request import Corrections
 from petvol.pipeline.result import Finding
 
 
@@ -18,17 +18,17 @@ def draw(
     method_names: Sequence[str],
     settings: Settings,
     within: Box | Mask | None = None,
+    corrections: Corrections | None = None,
 ) -> list[Finding]:
     """Each method's answer to one click, not yet measured. They share its working region."""
-    findings, target = [], None
+    findings, target, told = [], None, corrections or Corrections()
     for method in method_names:
         try:
-            require_calibrated(image, method, settings)
-            target = target or methods.Target(image, at, within)
+            target = target or methods.Target(image, at, within, **vars(told))
             lesion, refusal = methods.outline(target, method, settings), None
         except PetvolError as error:
             lesion, refusal = Lesion(Mask.empty(image.grid), method), str(error)
-        findings.append(Finding(number, name, method, lesion, at=at, refusal=refusal))
+        findings.append(Finding(number, name, method, lesion, None, at, refusal, corrections=told))
     return findings
 
 
@@ -63,4 +63,5 @@ def without(lesion: Lesion, taken: Mask, note: str) -> Lesion:
         return lesion
     if lesion.estimate:
         note += " No estimate: it was made for the whole."
-    return Lesion(lesion.mask - taken, lesion.method, lesion.details, (*lesion.notes, note))
+    rest = replace(lesion, mask=lesion.mask - taken, notes=(*lesion.notes, note))
+    return replace(rest, subvolumes=(), fraction=None, estimate=None)

@@ -14,6 +14,18 @@ LeanMass = Literal["lbm", "james", "james128"]
 
 
 @dataclass(frozen=True)
+class Corrections:
+    """What a reader adds to a click, to say which tissue is meant. See `petvol.delineate`."""
+
+    include: tuple[Point, ...] = ()
+    exclude: tuple[Point, ...] = ()
+    about_ml: float | None = None
+
+    def __bool__(self) -> bool:
+        return self != Corrections()
+
+
+@dataclass(frozen=True)
 class Clicks:
     """Delineate the lesion at each point."""
 
@@ -22,6 +34,8 @@ class Clicks:
     """A box, or a file of contours, that confines every lesion."""
     names: tuple[str, ...] = ()
     """One for each point; a missing or empty one becomes "Lesion" and its number."""
+    corrections: tuple[Corrections, ...] = ()
+    """One for each point, or for the first few."""
 
 
 @dataclass(frozen=True)

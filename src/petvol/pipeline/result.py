@@ -5,7 +5,7 @@ from functools import cached_property
 
 from petvol.core import Figures, Image, Lesion, Mask, Point
 from petvol.measurement import LiverReference
-from petvol.pipeline.request import Request, WholeBody
+from petvol.pipeline.request import Corrections, Request, WholeBody
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Finding:
     at: Point | None = None
     refusal: str | None = None
     edited: bool = False
+    corrections: Corrections = field(default_factory=Corrections)
 
     @property
     def mask(self) -> Mask:

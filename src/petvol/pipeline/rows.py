@@ -11,7 +11,7 @@ LESION_COLUMNS = (
     *("estimate_ml", "estimate_low_ml", "estimate_high_ml"),
     *("unit", "max", "mean", "peak", "sd", "corrected_mean", "tlg", "background", "contrast"),
     *("diameter_mm", "centroid_x", "centroid_y", "centroid_z", "x", "y", "z"),
-    *("edited", "refusal", "notes", "ibsi_peak"),
+    *("edited", "refusal", "notes", "ibsi_peak", "ambiguous", "alternatives_ml"),
 )
 
 
@@ -22,6 +22,7 @@ def lesion_rows(result: Result) -> list[Row]:
 
 def lesion_row(result: Result, finding: Finding) -> Row:
     figures, estimate = finding.figures, finding.lesion.estimate
+    others = finding.lesion.alternatives
     row: Row = {
         **(vars(figures) if figures else {}),
         "lesion": finding.number,
@@ -32,6 +33,8 @@ def lesion_row(result: Result, finding: Finding) -> Row:
         "edited": finding.edited,
         "refusal": finding.refusal,
         "notes": " ".join(finding.notes) or None,
+        "ambiguous": finding.lesion.ambiguous,
+        "alternatives_ml": " or ".join(f"{o.mask.volume_ml:.4g}" for o in others) or None,
     }
     if estimate:
         row |= {

@@ -96,13 +96,11 @@ def _click(image: Image, clicks: Clicks, request: Request) -> list[Finding]:
     else:
         within = clicks.within
     names, given = method_names(request), dict(enumerate(clicks.names, 1))
-    return [
-        finding
-        for n, at in enumerate(clicks.points or [None], 1)
-        for finding in draw(
-            image, n, given.get(n) or f"Lesion {n}", at, names, request.settings, within
-        )
-    ]
+    findings, corrections = [], dict(enumerate(clicks.corrections, 1))
+    for n, at in enumerate(clicks.points or [None], 1):
+        name = given.get(n) or f"Lesion {n}"
+        findings += draw(image, n, name, at, names, request.settings, within, corrections.get(n))
+    return findings
 
 
 def _total(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from petvol.core import Image, Point
+from petvol.core import Image, Lesion, Mask, Point
 from petvol.pipeline import Finding, Result
 from petvol.report.page import render
 from petvol.report.panels import COLOURS, Outline, axial_mip_svg, colour_bar_svg, mip_svg, slice_svg
@@ -77,7 +77,7 @@ def _section(
     """One lesion in three planes; and each method by itself, where together they would crowd."""
     rows = list(zip(findings, outlines, strict=True))
     if not (view := _close_up(image, findings)):
-        return {"rows": rows, "planes": [], "singles": []}
+        return {"rows": rows, "planes": [], "singles": [], "others": []}
     planes = [slice_svg(image, outlines, plane, *view) for plane in PLANES]
     singles = [
         (finding, slice_svg(image, [outline._replace(layer=0)], "axial", *view))
@@ -88,7 +88,21 @@ def _section(
         "rows": rows,
         "planes": [*planes, colour_bar_svg(view.top, image.unit)],
         "singles": singles,
+        "others": _alternatives(image, *rows[0], view),
     }
+
+
+def _alternatives(
+    image: Image, finding: Finding, outline: Outline, view: _CloseUp
+) -> list[tuple[Lesion, Markup]]:
+    """What else the click could mean, each with the lesion's own contour in grey."""
+    own, pictures = Outline(finding.mask, _REMOVED), []
+    for other in finding.lesion.alternatives:
+        through = _middle(other.mask & finding.mask or other.mask)
+        wide = _CloseUp(through, _span_mm([finding.mask, other.mask], through), view.top)
+        outlines = [own, Outline(other.mask, outline.colour)]
+        pictures.append((other, slice_svg(image, outlines, "coronal", *wide)))
+    return pictures
 
 
 def _close_up(image: Image, findings: Sequence[Finding]) -> _CloseUp | None:
@@ -99,11 +113,20 @@ def _close_up(image: Image, findings: Sequence[Finding]) -> _CloseUp | None:
         index = np.rint(image.grid.to_index(at)) if at else -np.ones(3)
         on_image = ((index >= 0) & (index < image.grid.shape)).all()
         return _CloseUp(at, 2 * _LEAST_SPAN_MM, usual_top(image)) if at and on_image else None
-    points = drawn[0].mask.points
+    through = _middle(drawn[0].mask)
+    span_mm = _span_mm([finding.mask for finding in drawn], through)
+    return _CloseUp(through, span_mm, round_up(_maximum(drawn)))
+
+
+def _middle(mask: Mask) -> Point:
+    points = mask.points
     x, y, z = points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()].tolist()
-    corners = np.concatenate([image.grid.crop(finding.mask.window).corners for finding in drawn])
-    reach_mm = float(np.abs(corners - (x, y, z)).max()) + _SURROUNDINGS_MM
-    return _CloseUp((x, y, z), max(2 * reach_mm, _LEAST_SPAN_MM), round_up(_maximum(drawn)))
+    return x, y, z
+
+
+def _span_mm(masks: Sequence[Mask], centre: Point) -> float:
+    corners = np.concatenate([mask.grid.crop(mask.window).corners for mask in masks])
+    return max(2 * (float(np.abs(corners - centre).max()) + _SURROUNDINGS_MM), _LEAST_SPAN_MM)
 
 
 def _projection_top(result: Result) -> float:

@@ -31,6 +31,11 @@ class Actions:
         match message:
             case {"action": "outline", "voxel": voxel, "method": str(method)}:
                 return outliner.click(work, self._point(voxel), method)
+            case {"action": "include" | "exclude" as action, "voxel": voxel}:
+                at = self._point(voxel)
+                return outliner.correct(work, selected, at, include=action == "include")
+            case {"action": "larger" | "smaller" as action}:
+                return outliner.resize(work, selected, larger=action == "larger")
             case {"action": "method", "number": int(number), "method": str(method)}:
                 return outliner.switch(work, work.get(number), method)
             case {"action": "overlay", "number": int(number), "method": str(method)}:

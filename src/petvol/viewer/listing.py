@@ -42,6 +42,12 @@ def describe_work(session: Session, views: Views, result: Result) -> Json:
         pipeline.lesion_row(result, findings[entry.number])
         | {
             "voxel": _middle(views.upright.mask(entry.mask)),
+            "points": {
+                name: [
+                    grid.to_index(at).tolist() for at in getattr(entry.finding.corrections, name)
+                ]
+                for name in ("include", "exclude")
+            },
             "boxed": entry.box is not None,
             "overlays": [pipeline.lesion_row(result, overlay) for overlay in entry.overlays],
         }

@@ -7,7 +7,7 @@ import numpy as np
 
 from petvol.core import Doubles, Grid, Image, Lesion, Mask, RefusedError
 from petvol.core.grid import relative
-from petvol.pipeline import Finding
+from petvol.pipeline import Corrections, Finding
 from petvol.pipeline.clicks import measured
 from petvol.viewer.work import Entry, Work
 
@@ -18,7 +18,9 @@ def reshape(image: Image, entry: Entry, mask: Mask) -> Entry:
     """`entry` with a contour by hand, to which no method's interval or fraction map applies."""
     old = entry.finding
     at = old.at if old.at and image.grid.voxel_at(old.at) in mask else None
-    finding = replace(old, lesion=Lesion(mask, old.method), at=at, edited=True)
+    finding = replace(
+        old, lesion=Lesion(mask, old.method), at=at, edited=True, corrections=Corrections()
+    )
     return replace(entry, finding=measured(image, finding))
 
 

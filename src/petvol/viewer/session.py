@@ -88,11 +88,13 @@ class Session:
             [replace(e.finding, name=work.name_of(e)) for e in work.entries if e.removed == gone]
             for gone in (False, True)
         )
-        clicked = tuple(e.finding.at for e in work.kept if e.finding.at and not e.preselected)
+        drawn = [e.finding for e in work.kept if not e.preselected]
+        told = [(finding.at, finding.corrections) for finding in drawn if finding.at]
+        clicked = tuple(at for at, _ in told)
         lesions = (
             replace(work.protocol, remove=tuple(f.number for f in removed), add_at=clicked)
             if work.protocol
-            else Clicks(clicked)
+            else Clicks(clicked, corrections=tuple(each for _, each in told))
         )
         names = {"final" if finding.edited else finding.method for finding in kept}
         layer = names.pop() if len(names) == 1 else "final"

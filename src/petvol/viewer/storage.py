@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from petvol.core import Estimate, Grid, Image, Lesion, Mask, PetvolError, Point
 from petvol.io.files import read_json, write_json
-from petvol.pipeline import Finding, WholeBody
+from petvol.pipeline import Corrections, Finding, WholeBody
 from petvol.pipeline.clicks import measured
 from petvol.viewer.work import Entry, Work
 
-_FORMAT = ("viewer-work", 1)
+_FORMAT = ("viewer-work", 2)
+_RANKING = ("likelihood", "about_ml", "ambiguous")
 _Record = dict[str, Any]
 _records: WeakKeyDictionary[Entry, _Record] = WeakKeyDictionary()
 """A step changes one entry, so the others are not packed again."""
@@ -63,13 +64,29 @@ def _entry(record: _Record, image: Image) -> Entry:
 
 
 def _finding_record(finding: Finding) -> _Record:
-    lesion, fraction = finding.lesion, finding.lesion.fraction
-    return {
+    return _lesion_record(finding.lesion) | {
         "number": finding.number,
         "name": finding.name,
         "method": finding.method,
         "at": finding.at,
         "edited": finding.edited,
+        "corrections": asdict(finding.corrections),
+    }
+
+
+def _finding(record: _Record, image: Image) -> Finding:
+    lesion = _lesion(record, record["method"], image.grid)
+    number, name, at = int(record["number"]), str(record["name"]), _point(record["at"])
+    finding = Finding(number, name, lesion.method, lesion, at=at, edited=record["edited"])
+    if told := record.get("corrections"):  # version 1 has none
+        include, exclude = (tuple(map(tuple, told[key])) for key in ("include", "exclude"))
+        finding = replace(finding, corrections=Corrections(include, exclude, told["about_ml"]))
+    return measured(image, finding)
+
+
+def _lesion_record(lesion: Lesion) -> _Record:
+    fraction = lesion.fraction
+    return {
         "mask": _mask_record(lesion.mask),
         "details": {key: np.asarray(value).item() for key, value in lesion.details.items()},
         "notes": lesion.notes,
@@ -77,23 +94,25 @@ def _finding_record(finding: Finding) -> _Record:
         "fraction": fraction
         and {"affine": fraction.grid.affine.tolist(), **_pack(fraction.array.astype("<f4"))},
         "estimate": lesion.estimate and asdict(lesion.estimate),
+        "alternatives": [
+            _lesion_record(replace(other, fraction=None)) for other in lesion.alternatives
+        ],
+        **{key: getattr(lesion, key) for key in _RANKING},
     }
 
 
-def _finding(record: _Record, image: Image) -> Finding:
+def _lesion(record: _Record, method: str, grid: Grid) -> Lesion:
     share = record["fraction"]
-    lesion = Lesion(
-        _mask(record["mask"], image.grid),
-        record["method"],
+    return Lesion(
+        _mask(record["mask"], grid),
+        method,
         record["details"],
         tuple(record["notes"]),
-        tuple(_mask(part, image.grid) for part in record["subvolumes"]),
+        tuple(_mask(part, grid) for part in record["subvolumes"]),
         share and Image(_unpack(share, "<f4"), Grid(share["shape"], share["affine"])),
         record["estimate"] and Estimate(**record["estimate"]),
-    )
-    number, name, at = int(record["number"]), str(record["name"]), _point(record["at"])
-    return measured(
-        image, Finding(number, name, lesion.method, lesion, at=at, edited=record["edited"])
+        tuple(_lesion(other, method, grid) for other in record.get("alternatives", ())),
+        **{key: record[key] for key in _RANKING if key in record},
     )
 
 

@@ -66,7 +66,11 @@ function gesture(pane, event, start) {
   const clicking = (used) => (moved) => moved || click(pane, start, used);
   const pan = (point, last) => pane.panBy(point.x - last.x, point.y - last.y);
   if (event.button === 2) return { move: windowing(start), end: clicking(TOOLS.locate) };
-  if (event.button === 1 || event.shiftKey) return { move: pan, end: clicking(TOOLS.locate) };
+  if (event.button === 1) return { move: pan, end: clicking(TOOLS.locate) };
+  if (event.shiftKey) return { move: pan, end: clicking(tool.include ?? TOOLS.locate) };
+  if (tool.exclude && (event.ctrlKey || event.metaKey)) {
+    return { move: pan, end: clicking(tool.exclude) };
+  }
   if (!(pane instanceof SlicePane)) {
     return { move: (point, last) => pane.turnBy(last.x - point.x), end: clicking(tool) };
   }

@@ -10,12 +10,17 @@ const TYPING = "input:not([type=range], [type=checkbox]), select";
 
 export function setUpKeys(panes) {
   const hovered = () => panes.find((pane) => pane.pointer) ?? panes[0];
+  const [smaller, larger] = ["smaller", "larger"].map((action) => () => act({ action }));
   const plain = {
     arrowup: () => hovered().step(-1),
     arrowdown: () => hovered().step(1),
     "+": () => zoom(panes, 1),
     "=": () => zoom(panes, 1),
     "-": () => zoom(panes, -1),
+    ",": smaller,
+    "<": smaller,
+    ".": larger,
+    ">": larger,
     h: () => update({ contours: !state.contours }),
     delete: () => state.selected && act({ action: "remove", number: state.selected }),
     escape() {

@@ -6,6 +6,7 @@ import { act, goTo } from "./steps.js";
 import { state, watch } from "./store.js";
 
 const OWN_CONTOURS = ["given", "manual"];
+const AMBIGUOUS = "A very different outline is nearly as likely. Try Smaller and Larger.";
 
 export const uptakeName = (what) => (state.scan.unit.startsWith("SUV") ? `SUV${what}` : what);
 
@@ -42,6 +43,8 @@ function summary(row) {
     element("span", { className: "name" }, row.name),
     element("span", { className: "tag" }, row.status === "removed" ? "removed" : row.method),
     row.edited && element("span", { className: "tag edited" }, "edited"),
+    row.ambiguous &&
+      element("span", { className: "tag ambiguous", title: AMBIGUOUS }, "ambiguous"),
     element("b", { className: "volume" }, `${figure(row.volume_ml)} mL`),
     row.status !== "removed" && [figures(row), row.estimate_ml !== null && estimate(row)],
   );
@@ -63,7 +66,8 @@ function overlay(row, { method, volume_ml, mean }) {
 
 function controls(row) {
   const step = (action, more) => act({ action, number: row.lesion, ...more });
-  const button = (label, action) => element("button", { onclick: () => step(action) }, label);
+  const button = (label, action, title = "") =>
+    element("button", { title, onclick: () => step(action) }, label);
   if (row.status === "removed")
     return element("div", { className: "controls" }, button("Restore", "remove"));
 
@@ -92,7 +96,15 @@ function controls(row) {
       "Overlay…",
       methods.filter((name) => !shown.includes(name)),
     ),
-    row.boxed && button("No box", "unbox"),
+    element(
+      "span",
+      { className: "steps" },
+      !byHand && [
+        button("Smaller", "smaller", "A smaller outline that the click could mean (<)"),
+        button("Larger", "larger", "A larger outline that the click could mean (>)"),
+      ],
+      row.boxed && button("No box", "unbox"),
+    ),
     row.overlays.map((each) => overlay(row, each)),
     row.notes && element("p", {}, row.notes),
   );

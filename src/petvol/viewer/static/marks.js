@@ -2,7 +2,13 @@
 
 import { state } from "./store.js";
 
-const COLOURS = { lesion: "#12b76a", selected: "#2196ff", removed: "#8e9aa8", box: "#f5a623" };
+const COLOURS = {
+  lesion: "#12b76a",
+  selected: "#2196ff",
+  removed: "#8e9aa8",
+  box: "#f5a623",
+  exclude: "#e5484d",
+};
 const OVERLAY_COLOURS = ["#ff4fa3", "#f58700", "#a970ff", "#00b8c4", "#c2ad00", "#ff5c47"];
 const FONT = 'system-ui, "Segoe UI", "Liberation Sans", sans-serif';
 
@@ -69,6 +75,17 @@ export function drawCrosshair(context, { x, y }, reach) {
     context.lineTo(x + dx * reach, y + dy * reach);
   }
   context.stroke();
+}
+
+/** A point to include, as a plus, or to exclude, as a minus. */
+export function drawPoint(context, { x, y }, include) {
+  context.fillStyle = include ? COLOURS.lesion : COLOURS.exclude;
+  context.beginPath();
+  context.arc(x, y, 6, 0, 2 * Math.PI);
+  context.fill();
+  context.fillStyle = "#fff";
+  context.fillRect(x - 4, y - 1, 8, 2);
+  if (include) context.fillRect(x - 1, y - 4, 2, 8);
 }
 
 export function drawCircle(context, { x, y }, radius) {

@@ -2,9 +2,9 @@
 
 import { get } from "./api.js";
 import { clamp } from "./dom.js";
-import { drawCircle, drawCrosshair, drawSketch } from "./marks.js";
+import { drawCircle, drawCrosshair, drawPoint, drawSketch } from "./marks.js";
 import { Pane } from "./pane.js";
-import { state, update, watch } from "./store.js";
+import { lesionNumbered, state, update, watch } from "./store.js";
 import { TOOLS } from "./tools.js";
 
 const LIVER_RADIUS_MM = 15;
@@ -107,6 +107,12 @@ export class SlicePane extends Pane {
         this.screenOf(liver),
         Math.sqrt(LIVER_RADIUS_MM ** 2 - offMm ** 2) * this.scale,
       );
+    }
+    const points = (state.contours && lesionNumbered(state.selected)?.points) || {};
+    for (const [kind, voxels] of Object.entries(points)) {
+      for (const voxel of voxels.filter((at) => Math.round(at[this.axis]) === this.shown.index)) {
+        drawPoint(context, this.screenOf(voxel), kind === "include");
+      }
     }
     if (this.sketch) drawSketch(context, this.sketch, radius);
     if (this.pointer && TOOLS[state.tool].shape === "stroke")

@@ -29,9 +29,17 @@ async function liver(voxel) {
   if (await act({ action: "liver", voxel })) update({ tool: "outline" });
 }
 
-/** `click` takes a voxel; `draw` takes a path and its view's axis, and `shape` previews it. */
+/**
+ * `click` takes a voxel; `draw` takes a path and its view's axis, and `shape` previews it.
+ * `include` and `exclude` stand in for the tool while Shift or Ctrl is held.
+ */
 export const TOOLS = {
-  outline: { hint: "Click a lesion, on a slice or on the projection.", click: outline },
+  outline: {
+    hint: "Click a lesion. Shift+click adds to it, Ctrl+click takes away.",
+    click: outline,
+    include: { click: (voxel) => act({ action: "include", voxel }) },
+    exclude: { click: (voxel) => act({ action: "exclude", voxel }) },
+  },
   locate: { hint: "Click or drag to move the crosshair." },
   box: {
     hint: "Drag round the selected lesion to confine it, or round new uptake to outline it.",
