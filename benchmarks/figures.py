@@ -46,7 +46,7 @@ def race(name, shape, spacing_mm, python):
         np.savez(case, array=array, inside=inside, spacing=spacing_mm)
         output = subprocess.check_output([python, "-c", ZRAD, case])
     peak, peer_ms = map(float, output.split()[-2:])
-    assert np.isclose(ours().peak, peak)
+    assert np.isclose(ours().ibsi_peak, peak)
     (our_ms,) = median_ms(ours)
     print(f"| {name} | {our_ms:.1f} ms | Z-Rad | {peer_ms:.1f} ms | {peer_ms / our_ms:.1f}x |")
 

@@ -78,7 +78,6 @@ if __name__ == "__main__":
     race_fraction()
     body = petvol.read(DATA / "whole-body" / "image")
     race_from_click("whole-body scan", body, TUMOUR)
-    # From here the search must first show that the maximum, beyond a dip, is the same lesion's.
     cool = petvol.delineate(body, TUMOUR, "t42").mask.points[0]
     race_from_click("whole-body scan, on a cool part of the rim", body, cool)
     race_from_click("37 mm lesion in 440x440x645", *noisy_lesion((645, 440, 440), 18.5))

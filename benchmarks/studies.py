@@ -3,27 +3,24 @@
 python benchmarks/studies.py [robustness] [calibration] [repeatability]
 """
 
-import re
 import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
+from pages import DOCS, publish
 from timing import DATA
 
 import petvol
 from petvol import studies
 from petvol.methods import METHOD_NAMES
-from petvol.methods.target import hottest_voxel
+from petvol.methods.growing import hottest_voxel
 from petvol.studies import accuracy, calibration, variability
 from petvol.studies.outputs import Rows
-
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "studies.md"
 
 
 def robustness() -> Iterator[tuple[str, Rows]]:
     study = complete(studies.robustness())
-    (PAGE.parent / "robustness.svg").write_bytes(study.figure("region"))
+    (DOCS / "robustness.svg").write_bytes(study.figure("region"))
     for start in study.starts:
         yield start, study.table(start, "diameter_mm")
     yield "published", accuracy.published_table()
@@ -61,25 +58,11 @@ def complete(study):
     return study
 
 
-def markdown(rows: Rows) -> str:
-    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-
-
-def publish(name: str, table: str) -> None:
-    """Replace the table that follows the comment <!-- name --> on the page."""
-    place = rf"(?<=<!-- {name} -->\n\n)(\|.*\n)+"
-    page, count = re.subn(place, table, PAGE.read_text(encoding="utf-8"))
-    assert count == 1, f"{PAGE.name} has no place for {name}"
-    PAGE.write_text(page, encoding="utf-8", newline="\n")
-
-
 STUDIES = {"robustness": robustness, "calibration": calibrate, "repeatability": repeatability}
 
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or STUDIES:
         started = time.perf_counter()
         for title, table_rows in STUDIES[chosen]():
-            print(f"{title}\n\n{markdown(table_rows)}")
-            publish(title, markdown(table_rows))
+            publish("studies.md", title, table_rows)
         print(f"{chosen}: {time.perf_counter() - started:.0f} s\n")
