@@ -76,7 +76,6 @@ def _middle_class(
 def _parts(mask: Mask, hot: Mask) -> tuple[Mask, Mask]:
     """The cooler and the hotter part. The hotter keeps its own transition to the background."""
     reach_mm = _BLUR_MM / 2
-    edge = dilate(dilate(mask, reach_mm) - mask, reach_mm)
-    cool = dilate(mask - edge - hot, reach_mm)
+    cool = dilate(erode(mask, reach_mm) - hot, reach_mm)
     hotter = (hot | (dilate(hot, reach_mm) - cool)) & mask
     return mask - hotter, hotter

@@ -47,13 +47,14 @@ class Region:
 
         summits = _summits(height)
         structure = np.clip(background + _NOISE_SIGMAS * noise, level, uptake)
-        foreign = ~inside.take(summits) & (height.take(summits) > structure)
+        rises_inside = inside.take(summits)
+        foreign = ~rises_inside & (height.take(summits) > structure)
         neighbours = Mask.from_array(foreign & ~inside, grid, window)
         allowed = near & ~neighbours.over(window) & (within.over(window) if within else True)
         extent = Mask.from_array(allowed & (height >= level), grid, window) or tissue
         bounds = (within or dilate(fill_holes(extent | tissue), _MARGIN_MM)) - neighbours
         core = (extent & tissue) or tissue
-        own = Mask.from_array(core.over(window) & inside.take(summits), grid, window)
+        own = Mask.from_array(core.over(window) & rises_inside, grid, window)
         return cls(bounds, extent, core, neighbours, hottest_voxel(image, own or core))
 
     @classmethod

@@ -29,10 +29,8 @@ def percent_of_maximum(percent: float, target: Target, settings: Settings) -> Le
 def fixed_suv(suv: float, target: Target, settings: Settings) -> Lesion:
     """`suv4` and its kin: the region that the click is in, or else the lesion's hottest."""
     require_suv_bw(target.image, f"suv{suv:g}")
-    seed = target.region.hottest
-    if target.voxel and _piece(target, target.voxel, suv):
-        seed = target.voxel
-    mask = _grow(target, suv, seed)
+    clicked = _piece(target, target.voxel, suv) if target.voxel else None
+    mask = _with_points(clicked or _piece(target, target.region.hottest, suv), target, suv)
     maximum = float(values_in(target.image, mask).max()) if mask else _maximum(target)
     return Lesion(mask, details={"threshold": suv, "maximum": maximum})
 
@@ -93,13 +91,12 @@ def _background(target: Target, settings: Settings) -> float:
 
 
 def _grown(target: Target, threshold: float, **details: float) -> Lesion:
-    mask = _grow(target, threshold, target.region.hottest)
+    mask = _with_points(_piece(target, target.region.hottest, threshold), target, threshold)
     return Lesion(mask, details={"threshold": threshold, **details})
 
 
-def _grow(target: Target, threshold: float, seed: tuple[int, ...]) -> Mask:
-    """The voxels from `threshold` up that are connected to `seed`, the click or an inclusion."""
-    mask = _piece(target, seed, threshold)
+def _with_points(mask: Mask, target: Target, threshold: float) -> Mask:
+    """`mask` and any other piece, from `threshold` up, that holds the click or an inclusion."""
     for voxel in filter(None, (target.voxel, *target.include)):
         if voxel not in mask:
             mask |= _piece(target, voxel, threshold)
