@@ -197,7 +197,7 @@ def test_a_users_own_or_edited_table_is_not_replaced_unasked(lab, earlier_run):
     lab.fill(1)
     lab.run() if earlier_run else lab.out.mkdir()
     (lab.out / "lesions.csv").write_text("mine")
-    with pytest.raises(PetvolError, match="--overwrite"):
+    with pytest.raises(PetvolError, match="`overwrite`"):
         lab.run()
     assert (lab.out / "lesions.csv").read_text() == "mine"
     lab.run(overwrite=True)

@@ -65,12 +65,12 @@ def test_a_sidecar_gives_suv_with_no_options(tmp_path, changes, expected):
 @pytest.mark.parametrize(
     ("changes", "named", "remedy"),
     [
-        ({"BodyWeight": "n/a"}, "--weight-kg", {"weight_kg": 70}),
-        ({"InjectedRadioactivityUnits": None}, "--dose-mbq", {"dose_mbq": 350}),
-        ({"TracerRadionuclide": "Y86"}, "--half-life-s", {"half_life_s": 6586.2}),
-        ({"InjectionStart": None}, "--injection-time", {"injection_time": "10:00"}),
-        ({"ImageDecayCorrectionTime": None}, "--scan-time", {"scan_time": "11:00"}),
-        ({"Units": None}, "--unit", {"unit": "Bq/mL"}),
+        ({"BodyWeight": "n/a"}, "`weight_kg`", {"weight_kg": 70}),
+        ({"InjectedRadioactivityUnits": None}, "`dose_mbq`", {"dose_mbq": 350}),
+        ({"TracerRadionuclide": "Y86"}, "`half_life_s`", {"half_life_s": 6586.2}),
+        ({"InjectionStart": None}, "`injection_time`", {"injection_time": "10:00"}),
+        ({"ImageDecayCorrectionTime": None}, "`scan_time`", {"scan_time": "11:00"}),
+        ({"Units": None}, "`unit`", {"unit": "Bq/mL"}),
     ],
 )
 def test_what_a_sidecar_lacks_is_asked_for(tmp_path, changes, named, remedy):
@@ -81,7 +81,7 @@ def test_what_a_sidecar_lacks_is_asked_for(tmp_path, changes, named, remedy):
 
 def test_a_time_of_day_needs_time_zero(tmp_path):
     path = scan(tmp_path, TimeZero=None)
-    with pytest.raises(PetvolError, match="--scan-time"):
+    with pytest.raises(PetvolError, match="`scan_time`"):
         petvol.read(path, injection_time="10:30")
     assert factor(petvol.read(path, injection_time="10:30", scan_time="11:00")) == after(1800)
 
@@ -91,7 +91,7 @@ def test_dcm2niix_is_followed_only_where_the_series_time_is_the_scans(tmp_path):
     path = scan(tmp_path, **keys, SeriesTime="11:00:00", InjectionStart=None)
     assert factor(petvol.read(path, injection_time="10:00")) == SUV_PER_BQ_ML
     path = scan(tmp_path, **keys, SeriesTime="11:30:00", InjectionStart=-5400)
-    assert "--scan-time" in petvol.read(path).source.no_suv_reason
+    assert "`scan_time`" in petvol.read(path).source.no_suv_reason
 
 
 def test_the_sidecars_unit_is_not_overridden_nor_applied_twice(tmp_path):

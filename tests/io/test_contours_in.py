@@ -189,7 +189,7 @@ def test_the_same_voxels_in_another_order_are_accepted(tmp_path_factory, order, 
 def test_another_grid_is_refused_unless_told_to_resample(image, tmp_path, other):
     box = petvol.Box((3, 3, 4.5), (9, 9, 13.5))
     io.write_labels([box.on(other)], other, path := tmp_path / "mask.nrrd")
-    with pytest.raises(PetvolError, match=r"another grid.*--resample"):
+    with pytest.raises(PetvolError, match=r"another grid.*`resample`"):
         petvol.read_masks(path, image)
     assert np.array_equal(
         petvol.read_masks(path, image, resample=True)["1"].array, box.on(GRID).array

@@ -27,7 +27,7 @@ def fill(folder, fail=False, **options):
 
 def test_a_file_is_replaced_only_when_asked(tmp_path):
     write_text(tmp_path / "a", "old")
-    with pytest.raises(PetvolError, match="--overwrite"):
+    with pytest.raises(PetvolError, match="`overwrite`"):
         write_text(tmp_path / "a", "new")
     with pytest.raises(PetvolError, match="is a folder"):
         write_text(tmp_path, "new", overwrite=True)

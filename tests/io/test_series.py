@@ -108,7 +108,7 @@ def test_a_dynamic_series_asks_for_a_frame(tmp_path, pack):
     made = dynamic(frames, **AS_STORED)[::-1]
     made = [edit(dataset, InstanceNumber=n) for n, dataset in enumerate(made)]
     folder = save(pack(made), tmp_path)
-    with pytest.raises(PetvolError, match=r"3 time frames.*--frame"):
+    with pytest.raises(PetvolError, match=r"3 time frames.*`frame`"):
         petvol.read(folder)
     with pytest.raises(PetvolError, match="no frame 4"):
         petvol.read(folder, frame=4)
@@ -149,7 +149,7 @@ def test_the_corrected_pet_is_taken(export):
 def test_several_corrected_series_are_listed(export):
     made = slices(2 * ramp(), SeriesNumber=7, SeriesDescription="Körper EARL", **AS_STORED)
     save(made, export / "c")
-    with pytest.raises(PetvolError, match=r"--series.*3 .*PET AC.*7 .*Körper EARL"):
+    with pytest.raises(PetvolError, match=r"`series`.*3 .*PET AC.*7 .*Körper EARL"):
         petvol.read(export)
     for name in (7, "körper earl", made[0].SeriesInstanceUID):
         assert np.array_equal(petvol.read(export, series=name).array, 2 * ramp())

@@ -98,28 +98,28 @@ def test_philips_counts(read):
     assert factor(read(private(counts(), 0x7053_1009, "2", "DS"))) == 2 * SUV_PER_BQ_ML
     assert factor(read(private(counts(PatientWeight=0), 0x7053_1009, b"2 "))) == 0.0005
     assert factor(read(private(slices(), 0x7053_1009, b"2 "))) == SUV_PER_BQ_ML
-    with pytest.raises(PetvolError, match="--dose-mbq cannot take effect"):
+    with pytest.raises(PetvolError, match="`dose_mbq` cannot take effect"):
         read(counts(), dose_mbq=175)
 
 
 @pytest.mark.parametrize(
     ("changes", "unit", "named"),
     [
-        ({"Units": "PROPCNTS"}, "unknown", "PROPCNTS.*--unit"),
-        ({"Units": None}, "unknown", "Units.*--unit"),
+        ({"Units": "PROPCNTS"}, "unknown", "PROPCNTS.*`unit`"),
+        ({"Units": None}, "unknown", "Units.*`unit`"),
         ({"Units": "CNTS"}, "counts", "7053"),
-        ({"PatientWeight": 0}, "Bq/mL", "PatientWeight.*--weight-kg"),
-        ({"RadionuclideTotalDose": None}, "Bq/mL", "TotalDose.*--dose-mbq"),
-        ({"RadionuclideHalfLife": None}, "Bq/mL", "HalfLife.*--half-life-s"),
-        ({START: None, CLOCK: None}, "Bq/mL", "StartTime.*--injection-time"),
+        ({"PatientWeight": 0}, "Bq/mL", "PatientWeight.*`weight_kg`"),
+        ({"RadionuclideTotalDose": None}, "Bq/mL", "TotalDose.*`dose_mbq`"),
+        ({"RadionuclideHalfLife": None}, "Bq/mL", "HalfLife.*`half_life_s`"),
+        ({START: None, CLOCK: None}, "Bq/mL", "StartTime.*`injection_time`"),
         ({START: None, CLOCK: "130000"}, "Bq/mL", "five half-lives"),
         ({START: None, "RadionuclideHalfLife": ZR_89_S}, "Bq/mL", "dates count"),
-        ({"DecayCorrection": None}, "Bq/mL", "DecayCorrection.*--scan-time"),
+        ({"DecayCorrection": None}, "Bq/mL", "DecayCorrection.*`scan_time`"),
         (LATER_BED | {"FrameReferenceTime": None}, "Bq/mL", "FrameReferenceTime"),
         ({"CorrectedImage": "DECY"}, "Bq/mL", "ATTN"),
-        ({"CorrectedImage": None}, "Bq/mL", "ATTN.*--unit"),
+        ({"CorrectedImage": None}, "Bq/mL", "ATTN.*`unit`"),
         ({"Units": "GML", "CorrectedImage": "DECY"}, "unknown", "ATTN"),
-        ({"Units": "GML", "SUVType": "LBM", "PatientSize": None}, "SUVlbm", "--height-cm"),
+        ({"Units": "GML", "SUVType": "LBM", "PatientSize": None}, "SUVlbm", "`height_cm`"),
     ],
 )
 def test_without_suv_the_stored_values_stay_with_the_reason(read, changes, unit, named):
@@ -166,20 +166,20 @@ def test_options_supply_and_correct(read, changes, options, expected):
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({"Units": "GML"}, {"dose_mbq": 175}, "--dose-mbq cannot take effect"),
-        ({"Units": "GML"}, {"weight_kg": 80}, "--weight-kg cannot take effect"),
+        ({"Units": "GML"}, {"dose_mbq": 175}, "`dose_mbq` cannot take effect"),
+        ({"Units": "GML"}, {"weight_kg": 80}, "`weight_kg` cannot take effect"),
         ({"Units": "PROPCNTS"}, {"weight_kg": 80}, "cannot take effect.*PROPCNTS"),
         ({"DecayCorrection": "ADMIN"}, {"injection_time": "10:10"}, "cannot take effect"),
-        ({"CorrectedImage": "DECY", "Units": None}, {"unit": "SUV"}, "--unit cannot.*ATTN"),
+        ({"CorrectedImage": "DECY", "Units": None}, {"unit": "SUV"}, "`unit` cannot.*ATTN"),
         ({}, {"injection_time": "2024-03-14T09:00+00:00"}, "scanner's clock"),
-        ({"PatientSize": None}, {"suv": "lbm"}, "--height-cm"),
-        ({"PatientSex": None}, {"suv": "lbm"}, "--sex"),
-        ({"PatientWeight": 300}, {"suv": "james"}, "--suv lbm"),
+        ({"PatientSize": None}, {"suv": "lbm"}, "`height_cm`"),
+        ({"PatientSex": None}, {"suv": "lbm"}, "`sex`"),
+        ({"PatientWeight": 300}, {"suv": "james"}, "`suv` to lbm"),
         ({}, {"injection_time": "2023-03-14 10:00"}, "five half-lives"),
         ({}, {"injection_time": "2024-03-14"}, "HH:MM"),
-        ({}, {"weight_kg": float("nan")}, "--weight-kg cannot be"),
-        ({}, {"height_cm": 1.75}, "--height-cm cannot be"),
-        ({}, {"dose_mbq": 350e6}, "--dose-mbq cannot be"),
+        ({}, {"weight_kg": float("nan")}, "`weight_kg` cannot be"),
+        ({}, {"height_cm": 1.75}, "`height_cm` cannot be"),
+        ({}, {"dose_mbq": 350e6}, "`dose_mbq` cannot be"),
         ({}, {"unit": "furlongs"}, "Bq/mL"),
         ({}, {"wieght_kg": 70}, "no read option"),
     ],

@@ -88,7 +88,7 @@ def test_slices_with_different_kinds_of_correction_give_no_suv(read):
 def test_a_stated_unit_is_never_overridden(read, unit):
     image = read(slices(), unit=unit)
     assert factor(image) == SUV_PER_BQ_ML
-    assert "--unit was not used" in image.source.assumptions[0]
+    assert "yours was not used" in image.source.assumptions[0]
     assert factor(read(slices(Units="GML"), unit=unit)) == 1
     assert factor(read(enhanced(slices()), unit=unit)) == SUV_PER_BQ_ML
     assert "PROPCNTS" in no_suv(read(slices(Units="PROPCNTS"), unit=unit))
@@ -110,7 +110,7 @@ def test_of_several_radiopharmaceuticals_none_is_guessed(read):
     other = {"RadionuclideTotalDose": 120e6, START: "20240314090000", CLOCK: "090000"}
     made = with_other_tracer(slices(), **other)
     assert "several radiopharmaceuticals" in no_suv(read(made))
-    with pytest.raises(PetvolError, match=r"several radio.*--injection-time"):
+    with pytest.raises(PetvolError, match=r"several radio.*`injection_time`"):
         read(made, dose_mbq=350)
     assert factor(read(made, dose_mbq=350, injection_time="10:00")) == SUV_PER_BQ_ML
     assert factor(read(with_other_tracer(slices()))) == SUV_PER_BQ_ML

@@ -31,11 +31,11 @@ def assert_suv(image, expected=BODY):
         ({"RadionuclideTotalDose": 9.46}, "times the injected dose", {"dose_mbq": 350}),
         ({"RadionuclideTotalDose": 350e9}, "mean SUV", {"dose_mbq": 350}),
         ({START: "20240314040000"}, "times the injected dose", {"injection_time": "10:00"}),
-        ({"PatientWeight": 1}, "--weight-kg", {"weight_kg": 70}),
-        ({"PatientWeight": 7}, "--weight-kg", {"weight_kg": 70}),
-        ({"PatientWeight": 700}, "--weight-kg", {"weight_kg": 70}),
-        ({START: "20240314110000"}, "--injection-time", {"injection_time": "10:00"}),
-        ({START: None, CLOCK: "111000"}, "--injection-time", {"injection_time": "10:00"}),
+        ({"PatientWeight": 1}, "`weight_kg`", {"weight_kg": 70}),
+        ({"PatientWeight": 7}, "`weight_kg`", {"weight_kg": 70}),
+        ({"PatientWeight": 700}, "`weight_kg`", {"weight_kg": 70}),
+        ({START: "20240314110000"}, "`injection_time`", {"injection_time": "10:00"}),
+        ({START: None, CLOCK: "111000"}, "`injection_time`", {"injection_time": "10:00"}),
     ],
 )
 def test_an_impossible_suv_is_not_given(read, changes, named, remedy):

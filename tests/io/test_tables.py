@@ -146,9 +146,9 @@ def test_lists_and_ranges(saved, typed, numbers):
 )
 def test_dates_are_read_where_they_can_mean_one_thing(saved, typed):
     clear, ambiguous = read(saved(f"id,x\nA,{typed}\nB,05/03/2024 10:15\n")).rows
-    assert clear.moment("x") == "2024-03-14 14:05:00"
+    assert clear.datetime("x") == "2024-03-14 14:05:00"
     with pytest.raises(PetvolError, match="may mean 2024-03-05 10:15:00 or 2024-05-03"):
-        ambiguous.moment("x")
+        ambiguous.datetime("x")
 
 
 def test_paths_start_at_the_table(saved, tmp_path):

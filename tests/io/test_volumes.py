@@ -70,7 +70,7 @@ def test_lean_mass_is_converted_only_by_a_named_formula(tmp_path):
     body = {"weight_kg": 70, "height_cm": 175, "sex": "M"}
     for unit, lean_kg in (("SUVjames", 57.8), ("SUVjanma", 55.857)):
         assert factor(petvol.read(path, unit=unit, **body)) == 70 / lean_kg
-    with pytest.raises(NoSuvError, match="--unit SUVjanma"):
+    with pytest.raises(NoSuvError, match="`unit` to SUVjanma"):
         petvol.read(path, unit="SUL", **body)
     for options in ({}, {"suv": "james"}):
         image = petvol.read(path, unit="SUL", **options)
@@ -90,7 +90,7 @@ def test_the_noted_unit_is_dropped_once_the_values_change(tmp_path):
     patch(path, 112, "<ff", 0.5, 1)  # another program rescales it, and keeps the header
     image = petvol.read(path)
     assert np.array_equal(image.array, ramp() / 2 + 1)
-    assert (image.unit, "--unit" in image.source.no_suv_reason) == ("unknown", True)
+    assert (image.unit, "`unit`" in image.source.no_suv_reason) == ("unknown", True)
 
 
 def test_activity_becomes_suv_with_weight_dose_and_times(tmp_path):
@@ -102,7 +102,7 @@ def test_activity_becomes_suv_with_weight_dose_and_times(tmp_path):
         ("scan_time", "00:30"),
         ("injection_time", "23:30"),
     ):
-        with pytest.raises(NoSuvError, match="with --" + name.replace("_", "-")):
+        with pytest.raises(NoSuvError, match=f"with `{name}`"):
             petvol.read(path, **options)
         options[name] = value
     for dated in ({}, {"injection_time": "2024-03-14 23:30"}, {"scan_time": "2024-03-15T00:30"}):
@@ -123,7 +123,7 @@ def test_suv_takes_a_body_for_sul_but_no_dose(tmp_path):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_4d_file_asks_for_a_frame(tmp_path, suffix):
     path = theirs(np.stack([ramp(), 2 * ramp()]).astype(np.int16), tmp_path / f"a{suffix}")
-    with pytest.raises(PetvolError, match="--frame, 1 to 2"):
+    with pytest.raises(PetvolError, match="`frame`, 1 to 2"):
         petvol.read(path)
     assert np.array_equal(petvol.read(path, frame=2).array, 2 * ramp())
     with pytest.raises(PetvolError, match="2 volumes"):

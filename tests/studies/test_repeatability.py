@@ -10,7 +10,7 @@ from petvol import Mask, RefusedError, io
 from petvol.cli import main
 from petvol.methods import METHOD_NAMES
 from petvol.studies import read_scans, repeatability, simulated_tumours, variability_percent
-from petvol.studies.entrants import BuiltIn
+from petvol.studies.methods import BuiltIn
 
 
 def slab(grid, voxels):

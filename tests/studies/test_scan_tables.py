@@ -43,7 +43,7 @@ def test_a_row_overrides_the_commands_reading_options(cube_table):
         ("scan,minutes\npet.nii.gz,-1\n", "row 2: minutes is -1"),
         ("scan,x,y,z\npet.nii.gz,1,,3\n", "row 2: y is empty"),
         ("scan\npet.nii.gz\npet.nii.gz\n", "row 3: .*listed twice"),
-        ("id,scan,x,y,z\na,pet.nii.gz,1,2,3\nA,truth.nii.gz,1,2,3\n", "row 3: its scan differs"),
+        ("id,scan,x,y,z\na,pet.nii.gz,1,2,3\nA,truth.nii.gz,1,2,3\n", "row 3: scan is .* in row 2"),
         ("scan,lesion,x,y,z\npet.nii.gz,a,1,2,3\npet.nii.gz,a,4,5,6\n", "row 3: .*two lesions"),
         ("scan,truth,ct\npet.nii.gz,truth.nii.gz,pet.nii.gz\n", "row 2: .*only one"),
         ("scan,truht\npet.nii.gz,truth.nii.gz\n", "'truht'.*truth"),

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
-from petvol.core.errors import PetvolError
+from petvol.core.errors import PetvolError, as_flags
 
 _COMMANDS = {
     "demo": "Simulate a phantom, delineate its spheres and write a report.",
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         return _fail(str(error), status=2)
     except PetvolError as error:
-        return _fail(str(error))
+        return _fail(as_flags(error.message))
     except BrokenPipeError:
         return 1
     except OSError as error:

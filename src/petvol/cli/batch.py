@@ -11,7 +11,7 @@ from cyclopts import Parameter
 
 from petvol.cli.options import Flag, Formats, Json, Methods, MethodSettings, Out, Reading
 from petvol.cli.output import print_facts, print_json, print_note
-from petvol.core.errors import PetvolError
+from petvol.core.errors import Message, PetvolError
 
 Jobs = Annotated[int | None, Parameter(metavar="N", help="Scans at once; by default one a core.")]
 Scheduler = Annotated[
@@ -72,7 +72,7 @@ def batch(
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print_note(record.getMessage())
+        print_note(record.msg if isinstance(record.msg, Message) else record.getMessage())
 
 
 @contextmanager

@@ -32,8 +32,9 @@ def convert(
     image = io.read(scan, **(reading or {}))
     if not (image.unit.is_suv or as_stored):
         raise NoSuvError(
-            f"{scan} gives no SUV. {image.source.no_suv_reason} "
-            "To write it in its stored unit, give --as-stored."
+            f"{scan} gives no SUV.",
+            image.source.no_suv_reason,
+            "To write it in its stored unit, give --as-stored.",
         )
     io.write_image(image, out, overwrite=overwrite)
     for assumption in image.source.assumptions:

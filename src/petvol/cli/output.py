@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 
+from petvol.core.errors import as_flags
 from petvol.core.formatting import format_value
 
 
@@ -28,17 +29,17 @@ def print_facts(facts: Sequence[tuple[str, object]]) -> None:
     """Print each (name, value) on a line of its own."""
     width = max((len(name) for name, _ in facts), default=0)
     for name, value in facts:
-        print(_printable(f"{name:{width}}  {format_value(value)}"))
+        print(_printable(f"{name:{width}}  {as_flags(format_value(value))}"))
 
 
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=1, allow_nan=False))
 
 
-def print_note(text: str) -> None:
+def print_note(*sentences: str | None) -> None:
     """Tell the user something on stderr, which keeps stdout fit for a pipe."""
     sys.stdout.flush()
-    print(_printable(text), file=sys.stderr)
+    print(_printable(as_flags(*sentences)), file=sys.stderr)
 
 
 def _printable(text: str) -> str:

@@ -23,7 +23,7 @@ def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
         _print_totals(result)
     source = result.image.source
     if source.no_suv_reason:
-        print_note(f"Uptake is not in SUV (unit: {result.image.unit}). {source.no_suv_reason}")
+        print_note(f"Uptake is not in SUV (unit: {result.image.unit}).", source.no_suv_reason)
     for assumption in source.assumptions:
         print_note(f"Assumed: {assumption}")
     for finding in result.findings:
@@ -35,7 +35,8 @@ def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
         first = result.refused[0]
         raise RefusedError(
             f"{len(result.refused)} of {len(rows)} contours refused; lesions.csv gives each "
-            f"reason. {first.name}, {first.method}: {first.refusal}"
+            f"reason. {first.name}, {first.method}:",
+            first.refusal,
         )
 
 
@@ -69,7 +70,7 @@ def _print_totals(result: Result) -> None:
         ]
     )
     if result.percist.no_sul_reason:
-        print_note(f"No SULpeak. {result.percist.no_sul_reason}")
+        print_note("No SULpeak.", result.percist.no_sul_reason)
     if not result.whole_body.reviewed:
         print_note(
             "Not reviewed: brain, heart, kidneys and bladder pass the threshold too. Find their "

@@ -23,9 +23,9 @@ from petvol.core.errors import PetvolError
 if TYPE_CHECKING:
     from petvol.parallel import Runner
     from petvol.studies.cases import Lost, Source
-    from petvol.studies.entrants import Method
     from petvol.studies.grading import Trial
-    from petvol.studies.variability import Run
+    from petvol.studies.methods import MethodSpec
+    from petvol.studies.repeatability import Run
 
 app = App(name="study", help="Test methods for robustness and repeatability, or calibrate TSBR.")
 
@@ -205,7 +205,9 @@ def scans(
     print_note(f"The scans are listed in {out / 'scans.csv'}")
 
 
-def chosen(names: Sequence[str], own: Sequence[str], masks: Sequence[Path] = ()) -> "list[Method]":
+def chosen(
+    names: Sequence[str], own: Sequence[str], masks: Sequence[Path] = ()
+) -> "list[MethodSpec]":
     """The user's own methods join the usual ones, unless others are named."""
     from petvol.studies import STUDY_METHODS
 
@@ -220,7 +222,8 @@ def conclude(
     if lost:
         raise PetvolError(
             f"Scans left out of the study: {len(lost)}; see {out / 'failures.csv'}. "
-            f"The first is {lost[0].scan}: {lost[0].reason}"
+            f"The first is {lost[0].scan}:",
+            lost[0].reason,
         )
     if faults := [each for each in attempts if each.fault]:
         raise PetvolError(

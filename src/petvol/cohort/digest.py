@@ -3,7 +3,7 @@
 from typing import Any, NotRequired, TypedDict
 
 from petvol import pipeline
-from petvol.cohort.doubts import Doubt, doubts
+from petvol.cohort.qc_flags import QcFlag, qc_flags
 from petvol.pipeline import Result
 
 FACTS = ("unit", "scanner", "reconstruction", "uptake_min")
@@ -17,7 +17,7 @@ class Digest(TypedDict):
     uptake_min: float | None
     lesions: list[dict[str, Any]]
     totals: list[dict[str, Any]]
-    doubts: list[Doubt]
+    qc_flags: list[QcFlag]
 
 
 def digest(result: Result) -> Digest:
@@ -30,5 +30,5 @@ def digest(result: Result) -> Digest:
         uptake_min=source.uptake_min,
         lesions=pipeline.lesion_rows(result),
         totals=pipeline.total_rows(result),
-        doubts=doubts(result),
+        qc_flags=qc_flags(result),
     )

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from petvol.core.errors import PetvolError
+from petvol.core.errors import PetvolError, advice
 from petvol.io import folders
 from petvol.io.files import draft_of, files_in, os_errors, read_json, require_new, write_json
 
@@ -21,7 +21,9 @@ class ResultFolder:
             try:
                 self.record = read_json(self._file, kind, FORMAT_VERSION)
             except PetvolError as error:
-                raise PetvolError(f"{error} Or remove it, and give --overwrite.") from error
+                raise PetvolError(
+                    error.message, advice("Or remove it, and give $overwrite.")
+                ) from error
         self._ours = folders.listed_in(self.record)
 
     def is_whole(self) -> bool:
@@ -34,8 +36,8 @@ class ResultFolder:
         """Refuse to go on where that would lose a user's edits, or their own files of `names`."""
         if not overwrite and (edited := self.edited()):
             raise PetvolError(
-                f"{self.path / edited[0]} has been edited since petvol wrote it. "
-                "Rename it to keep it, or give --overwrite."
+                f"{self.path / edited[0]} has been edited since petvol wrote it.",
+                advice("Rename it to keep it, or give $overwrite."),
             )
         require_new(*(self.path / n for n in names if n not in self._ours), overwrite=overwrite)
 

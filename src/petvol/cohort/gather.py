@@ -8,8 +8,8 @@ from typing import Any
 from petvol.cohort.case import LABELS, Case
 from petvol.cohort.changes import CHANGE_COLUMNS, change_rows
 from petvol.cohort.digest import FACTS, Digest
-from petvol.cohort.doubts import Concern, Doubt
 from petvol.cohort.index import Tile, index_page, tile
+from petvol.cohort.qc_flags import Concern, QcFlag
 from petvol.cohort.visits import Course
 from petvol.cohort.work import Outcome, scan_folder
 from petvol.core.errors import PetvolError
@@ -65,14 +65,14 @@ class Gathering:
     def _digests(self) -> Iterator[tuple[Case, Digest | None]]:
         return ((case, self._digest(case)) for case in self.cases)
 
-    def _doubts(self, case: Case, digest: Digest | None) -> list[Doubt]:
+    def _qc_flags(self, case: Case, digest: Digest | None) -> list[QcFlag]:
         outcome = self.outcomes[case.folder]
         if digest is None:
             return [(Concern.FAILED, f"Row {case.row()}: {outcome.failure_to_file}")]
         edits = (
             f"{name} was edited later. The figures do not show that." for name in outcome.edited
         )
-        return [*digest["doubts"], *((Concern.DOUBTFUL, text) for text in edits)]
+        return [*digest["qc_flags"], *((Concern.DOUBTFUL, text) for text in edits)]
 
     def _lesions(self) -> Iterator[Row]:
         for case, digest in self._digests():
@@ -81,8 +81,8 @@ class Gathering:
     def _totals(self) -> Iterator[Row]:
         for case, digest in self._digests():
             if digest:
-                doubts = " ".join(text for _, text in self._doubts(case, digest))
-                about = {**case.labels, **digest, "doubts": doubts, "folder": case.folder}
+                qc_flags = " ".join(text for _, text in self._qc_flags(case, digest))
+                about = {**case.labels, **digest, "doubts": qc_flags, "folder": case.folder}
                 yield from (about | total for total in digest["totals"])
 
     def _failures(self) -> Iterator[Row]:
@@ -109,9 +109,9 @@ class Gathering:
 
     def _tile(self, case: Case, course: Course | None) -> Tile:
         digest = self._digest(case)
-        doubts, changes = self._doubts(case, digest), []
+        qc_flags, changes = self._qc_flags(case, digest), []
         if course and course.problem:
-            doubts.append((Concern.DOUBTFUL, f"No change is given: {course.problem}."))
+            qc_flags.append((Concern.DOUBTFUL, f"No change is given: {course.problem}."))
         elif course and digest and case is not course.visits[0]:
             changes = list(self._between(course.visits[0], case))
-        return tile(case, digest, doubts, changes)
+        return tile(case, digest, qc_flags, changes)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from petvol import report
 from petvol.cohort.case import Case
 from petvol.cohort.digest import Digest
-from petvol.cohort.doubts import Concern, Doubt
+from petvol.cohort.qc_flags import Concern, QcFlag
 from petvol.cohort.work import THUMBNAIL
 
 
@@ -25,19 +25,19 @@ class Line(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Tile:
     case: Case
-    doubts: Sequence[Doubt]
+    qc_flags: Sequence[QcFlag]
     lines: Sequence[Line] = ()
     caption: str = ""
     unit: str = ""
 
 
 def tile(
-    case: Case, digest: Digest | None, doubts: Sequence[Doubt], changes: Sequence[dict[str, Any]]
+    case: Case, digest: Digest | None, qc_flags: Sequence[QcFlag], changes: Sequence[dict[str, Any]]
 ) -> Tile:
     if digest is None:
-        return Tile(case, doubts)
+        return Tile(case, qc_flags)
     flags = {f"Against {row['from']}: {row['flags']}.": None for row in changes if row["flags"]}
-    doubts = sorted([*doubts, *((Concern.DOUBTFUL, flag) for flag in flags)], key=itemgetter(0))
+    qc_flags = sorted([*qc_flags, *((Concern.DOUBTFUL, flag) for flag in flags)], key=itemgetter(0))
     lines = []
     for total in digest["totals"]:
         change = next((row for row in changes if row.get("method") == total["method"]), {})
@@ -48,13 +48,13 @@ def tile(
     name = digest["totals"][0]["name"]
     noun = "region" if name == "candidate volume" else "lesion"
     caption = f"{count} {noun}{'s' * (count != 1)}" + f", {name}" * (name != "total volume")
-    return Tile(case, doubts, lines, caption, digest["unit"])
+    return Tile(case, qc_flags, lines, caption, digest["unit"])
 
 
 def index_page(tiles: Sequence[Tile], files: Sequence[str]) -> str:
     def urgency(one: Tile) -> list[int]:
         """By the most pressing concern, then the next; among equals the manifest's order stays."""
-        return [*(concern for concern, _ in one.doubts), len(Concern)]
+        return [*(concern for concern, _ in one.qc_flags), len(Concern)]
 
     groups: dict[str, list[Tile]] = {"failed": [], "doubtful": [], "clear": []}
     for one in sorted(tiles, key=urgency):

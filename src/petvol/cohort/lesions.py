@@ -1,33 +1,16 @@
 """What the manifest's rows for one scan ask for: clicks, a mask, or the whole-body protocol."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from petvol.core import Point
-from petvol.io.tables import Row
+from petvol.io.tables import Row, agreed
 from petvol.pipeline import Clicks, Contours, Corrections, WholeBody
-
-Value = TypeVar("Value")
 
 _CLICK_COLUMNS = ("x", "y", "z", "lesion", "action", "about_ml")
 _MASK_COLUMNS = ("mask", "contour", "resample")
 _WHOLE_BODY_COLUMNS = ("protocol", "action", "region", "reviewed", "x", "y", "z", "mask", "contour")
 LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_BODY_COLUMNS)))
-
-
-def agreed(
-    rows: Sequence[Row], getter: Callable[[Row, str], Value | None], column: str
-) -> Value | None:
-    """A value of the whole scan. Any of its rows may give it, and those that do must agree."""
-    given = [(row, value) for row in rows if (value := getter(row, column)) is not None]
-    for row, value in given[1:]:
-        if value != given[0][1]:
-            raise row.error(
-                f"{column} is {value}, but {given[0][1]} in row {given[0][0].line} of the same id. "
-                "Make them agree, or give each scan its own id or time_point."
-            )
-    return given[0][1] if given else None
 
 
 def lesions_asked(rows: Sequence[Row]) -> Clicks | Contours | WholeBody:

@@ -9,12 +9,12 @@ from typing import cast
 
 from petvol import io, pipeline
 from petvol.cohort.case import Case
-from petvol.cohort.lesions import LESION_COLUMNS, agreed, lesions_asked
-from petvol.core.errors import PetvolError
+from petvol.cohort.lesions import LESION_COLUMNS, lesions_asked
+from petvol.core.errors import Message, PetvolError
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath
-from petvol.io.tables import READING_COLUMNS, Row, read_options, read_scan_table
+from petvol.io.tables import Row, agreed, in_column_terms, listed_scan, read_scan_table
 from petvol.methods.settings import Calibration, tsbr_calibration
 from petvol.pipeline import Contours, Format, Request, WholeBody
 
@@ -81,21 +81,15 @@ def read_manifest(
             register.add(cases[-1], rows[0])
     if errors:
         more = len(errors) - _MOST_ERRORS_SHOWN
-        raise PetvolError(
-            "\n".join(errors[:_MOST_ERRORS_SHOWN] + [f"And {more} more."] * (more > 0))
-        )
+        rest = f"And {more} more." * (more > 0)
+        raise PetvolError(Message(*errors[:_MOST_ERRORS_SHOWN], rest, between="\n"))
     return Manifest(tuple(cases), table.ignored)
 
 
 def _request(rows: Sequence[Row], defaults: Request) -> Request:
     """The request in one spelling, so that its fingerprint changes only with its meaning."""
-    scan = agreed(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
+    scan, given = listed_scan(rows)
     lesions = lesions_asked(rows)
-    options = {row.line: read_options(row) for row in rows}
-    given = {
-        name: agreed(rows, lambda row, column: options[row.line].get(column), name)
-        for name in READING_COLUMNS
-    }
     reading = cast(ReadOptions, _given(defaults.reading, given))
     calibration = agreed(rows, _tsbr, "tsbr")
     if not calibration and defaults.settings.get("tsbr"):
@@ -170,7 +164,7 @@ def _blaming(row: Row) -> Iterator[None]:
     try:
         yield
     except PetvolError as error:
-        raise row.error(str(error)) from error
+        raise row.error(in_column_terms(error.message)) from error
 
 
 @contextmanager
@@ -178,4 +172,4 @@ def _collecting(errors: list[str]) -> Iterator[None]:
     try:
         yield
     except PetvolError as error:
-        errors.append(str(error))
+        errors.append(error.message)

@@ -14,7 +14,7 @@ from petvol.cohort.gather import FILES, Gathering
 from petvol.cohort.manifest import read_manifest
 from petvol.cohort.visits import Course, by_patient, course
 from petvol.cohort.work import SCAN_RECORD, Outcome, failed, update_scan
-from petvol.core.errors import PetvolError
+from petvol.core.errors import Message, PetvolError, advice
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath, os_errors, remove_drafts
@@ -89,7 +89,9 @@ def batch(
 def _require_apart(manifest: Path, cases: Sequence[Case], out: Path) -> None:
     """No input may lie where results are written and replaced, even with `overwrite`."""
     if manifest.resolve() in (out.resolve() / name for name in FILES):
-        raise PetvolError(f"The results would replace {manifest}. Rename it, or change --out.")
+        raise PetvolError(
+            f"The results would replace {manifest}.", advice("Rename it, or change $out.")
+        )
     results = (out / SCANS).resolve()
     for case in cases:
         for path in _inputs(case):
@@ -97,7 +99,8 @@ def _require_apart(manifest: Path, cases: Sequence[Case], out: Path) -> None:
                 if path.resolve().is_relative_to(results):
                     raise PetvolError(
                         f"Row {case.row()}: {path} lies in {out / SCANS}, where results are "
-                        "written. Copy it elsewhere, or change --out."
+                        "written.",
+                        advice("Copy it elsewhere, or change $out."),
                     )
 
 
@@ -166,7 +169,7 @@ def _courses(cases: Sequence[Case], outcomes: Mapping[str, Outcome]) -> list[Cou
 
 def _tell(case: Case, outcome: Outcome | None) -> None:
     if outcome and outcome.failure:
-        log.warning("Row %d, %s: %s", case.row(), case.title, outcome.failure)
+        log.warning(Message(f"Row {case.row()}, {case.title}:", outcome.failure))
 
 
 def _clear_leftovers(done: Sequence[Case], out: Path, overwrite: bool) -> None:
@@ -179,9 +182,5 @@ def _clear_leftovers(done: Sequence[Case], out: Path, overwrite: bool) -> None:
             if not (folder := ResultFolder(record.parent, SCAN_RECORD)).edited():
                 folder.remove()
     if kept := sum(map(Path.exists, left)):
-        log.warning(
-            "Folders in %s from earlier runs, kept as they are: %d. "
-            "--overwrite removes those that have not been edited.",
-            SCANS,
-            kept,
-        )
+        cause = f"Folders in {SCANS} from earlier runs, kept as they are: {kept}."
+        log.warning(Message(cause, advice("$overwrite removes those that have not been edited.")))

@@ -8,7 +8,7 @@ from itertools import combinations, product
 from typing import TypeVar
 
 from petvol.cohort.case import Case
-from petvol.io.tables.moments import date_readings
+from petvol.io.tables.datetimes import date_readings
 
 _Key = TypeVar("_Key", float, date)
 

@@ -1,30 +1,24 @@
 """A worker's job: bring one scan's folder up to date."""
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from petvol import export, io, pipeline, report
+from petvol import export, pipeline, report
 from petvol.cohort import fingerprint
 from petvol.cohort.case import Case
 from petvol.cohort.dates import header_date
 from petvol.cohort.digest import digest
 from petvol.cohort.folder import ResultFolder
-from petvol.core.errors import PetvolError
+from petvol.core.errors import as_flags
 from petvol.io.files import remove_drafts, write_text
-from petvol.io.formats import volume_format
-from petvol.io.guard import reading
+from petvol.io.inputs import redacted
 from petvol.io.tables import in_column_terms
 from petvol.parallel import Failure
 from petvol.pipeline import Request
 
 THUMBNAIL = "thumbnail.svg"
 SCAN_RECORD = "batch-scan"
-
-_COLUMNS_FOR_FLAGS = {"--organ": "the column contour", "--resample": "yes in the column resample"}
-_UID = re.compile(r"\d+(\.\d+){5,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,14 +47,13 @@ def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
 
 
 def failed(case: Case, out: Path, reason: str) -> Outcome:
-    reason = in_column_terms(reason)
-    for flag, column in _COLUMNS_FOR_FLAGS.items():
-        reason = reason.replace(flag, column)
-    stand_ins = _private_words(case.request) | {str(out / case.folder): case.folder}
-    public = reason
-    for words in sorted(stand_ins, key=len, reverse=True):
-        public = public.replace(words, stand_ins[words])
-    return Outcome(failure=reason, failure_to_file=_UID.sub("<UID>", public))
+    request = case.request
+    reason = in_column_terms(
+        reason, organs="the column contour", resample="yes in the column resample"
+    )
+    public = reason.calling({str(out / case.folder): case.folder})
+    public = redacted(public, request.scan, request.masks, request.reading.get("series"))
+    return Outcome(failure=reason, failure_to_file=as_flags(public))
 
 
 def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
@@ -86,33 +79,3 @@ def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
         image = fingerprint.of_image(result.image)
         record.update(metadata=metadata, parameters=parameters, image=image, digest=digest(result))
     return Outcome()
-
-
-def _private_words(request: Request) -> dict[str, str]:
-    """What an error may quote of the input, and what stands for it in a file."""
-    scan = request.scan
-    words = {}
-    with suppress(PetvolError, OSError):
-        for file in scan.parent.iterdir() if scan.is_file() else fingerprint.scan_files(scan):
-            words[str(file)] = "<a file of the scan>"
-            if volume_format(file):
-                words[file.name] = "<a file of the scan>"
-        words |= dict.fromkeys(map(str, _held_by(scan)), "<a file of the scan>")
-        words |= {repr(series.description): "<description>" for series in io.list_series(scan)}
-    if series := request.reading.get("series"):
-        words[repr(series)] = "<series>"
-    for mask in request.masks:
-        words[str(mask)] = "<mask>"
-        with suppress(PetvolError, OSError):
-            words |= dict.fromkeys(
-                map(str, (*fingerprint.files_of(mask), *_held_by(mask))), "<mask>"
-            )
-    return words | {str(scan): "<scan>"}
-
-
-def _held_by(path: Path) -> list[Path]:
-    """The files of a zip or a DICOMDIR."""
-    from petvol.io.dicom.instances import find_instances
-
-    with reading(path):
-        return [instance.path for instance in find_instances(path)] if path.is_file() else []

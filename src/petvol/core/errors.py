@@ -1,8 +1,92 @@
 """Errors that input can cause. Each message gives the value found and the remedy."""
 
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from string import Template
+from typing import Self
+
+
+class Message(str):
+    """Sentences that may name options, which each front end spells in its own way.
+
+    As a `str` it is worded for Python, where an option is a keyword.
+    """
+
+    template: Template
+
+    def __new__(cls, *sentences: str | None, between: str = " ") -> Self:
+        return cls._of(between.join(map(_escaped, filter(None, sentences))))
+
+    @classmethod
+    def _of(cls, text: str) -> Self:
+        template = Template(text)
+        keywords = {name: f"`{name}`" for name in template.get_identifiers()}
+        message = super().__new__(cls, template.substitute(keywords))
+        message.template = template
+        return message
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return tuple(self.template.get_identifiers())
+
+    def worded(self, spell: Callable[[str], str | None]) -> "Message":
+        """With each option as `spell` gives it. One that it gives `None` for stays an option."""
+        spelt = {name: _escaped(spell(name) or advice(f"${name}")) for name in self.options}
+        text = self.template.template.split("$$")
+        return Message._of("$$".join(Template(part).substitute(spelt) for part in text))
+
+    def calling(self, names: Mapping[str, str]) -> "Message":
+        """With other names for what it quotes, such as a path."""
+        text = self.template.template
+        for quoted in sorted(names, key=len, reverse=True):
+            text = text.replace(_escaped(quoted), _escaped(names[quoted]))
+        return Message._of(text)
+
+
+def advice(template: str) -> Message:
+    """A remedy in which `$name` stands for an option. Users' text does not belong in it."""
+    return Message._of(template)
+
+
+def as_flags(*sentences: str | None) -> str:
+    """The sentences for someone who typed a command."""
+    singular = {"organs": "organ", "remove_masks": "remove_mask", "add_at": "add"}
+    return Message(*sentences).worded(lambda n: "--" + singular.get(n, n).replace("_", "-"))
+
+
+def _escaped(text: str) -> str:
+    return text.template.template if isinstance(text, Message) else text.replace("$", "$$")
+
 
 class PetvolError(Exception):
-    """Root of every error that input can cause."""
+    """Root of every error that input can cause.
+
+    Attributes
+    ----------
+    message
+        The cause and the remedy.
+    options
+        The keywords that the remedy names, such as `("weight_kg",)`.
+    path
+        The file or folder that was being read or written, if any.
+    """
+
+    def __init__(self, *sentences: str | None, path: str | Path | None = None) -> None:
+        super().__init__(Message(*sentences))
+        self.path = Path(path) if path else None
+
+    @property
+    def message(self) -> Message:
+        return Message(*self.args)
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return self.message.options
+
+    def calling(self, path: str | Path, name: str | Path) -> Self:
+        """The same error about a file that the user knows by another name."""
+        own = name if self.path == Path(path) else self.path
+        return type(self)(self.message.calling({str(path): str(name)}), path=own)
 
 
 class NoSuvError(PetvolError):

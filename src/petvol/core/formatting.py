@@ -12,4 +12,4 @@ def format_value(value: object, digits: int = 4) -> str:
     if isinstance(value, float) and math.isfinite(value):
         magnitude = math.floor(math.log10(abs(value))) if value else digits - 1
         return f"{value + 0:.{min(max(digits - 1 - magnitude, 0), digits + 1)}f}"
-    return str(value)
+    return value if isinstance(value, str) else str(value)

@@ -27,7 +27,7 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
         _require_free(out, pipeline.method_names(request), overwrite)
         result = pipeline.run(request)
         if result.refused and len(result.refused) == len(result.findings):
-            raise RefusedError(" ".join(dict.fromkeys(str(f.refusal) for f in result.refused)))
+            raise RefusedError(*dict.fromkeys(finding.refusal for finding in result.refused))
         _write(result, draft, record)
     return result
 

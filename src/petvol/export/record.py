@@ -1,6 +1,5 @@
 """result.json: what was asked, what was assumed and what was found. It holds no path."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from petvol import pipeline
 from petvol.core import Image, Lesion, Mask
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
-from petvol.io.folders import file_hash
+from petvol.io.hashes import image_hash, input_hash
 from petvol.methods.settings import tsbr_parameters
 from petvol.pipeline import Clicks, Contours, Finding, Result, WholeBody
 
@@ -48,18 +47,9 @@ def record_of(result: Result) -> dict[str, object]:
     return {key: _plain(value) for key, value in content.items()}
 
 
-def fingerprint(image: Image) -> str:
-    """SHA-256 of the voxels as read, and of where they lie. Renaming files does not change it."""
-    digest = hashlib.sha256(np.array(image.grid.shape, dtype="<i8").tobytes())
-    digest.update((np.round(image.grid.affine, 4) + 0.0).astype("<f8").tobytes())
-    for plane in image.array:
-        digest.update(np.ascontiguousarray(plane, dtype="<f4").data)
-    return digest.hexdigest()
-
-
 def _describe(image: Image) -> dict[str, object]:
     return {
-        "sha256": fingerprint(image),
+        "sha256": image_hash(image),
         "shape": image.grid.shape,
         "affine": image.grid.affine,
         "unit": image.unit,
@@ -97,7 +87,7 @@ def _plain(value: object) -> object:
     """`value` in JSON's types. A file is named by its hash, since a path may hold a name."""
     match value:
         case Path():
-            return {"sha256": file_hash(value)}
+            return {"sha256": input_hash(value)}
         case Mask():
             return {"voxels": value.voxels}
         case np.ndarray() | np.generic():

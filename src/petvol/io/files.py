@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from petvol.core.errors import PetvolError
+from petvol.core.errors import PetvolError, advice
 
 StrPath = str | Path
 
@@ -18,14 +18,17 @@ _NEW, _OLD, _JOURNAL = "new", "old", "journal.json"
 
 @contextmanager
 def os_errors(action: str, path: StrPath) -> Iterator[None]:
-    """Turn a full disk, a read-only folder or a missing file into one line."""
+    """Turn a full disk or a missing file into one line, and give every error its `path`."""
     try:
         yield
+    except PetvolError as error:
+        error.path = error.path or Path(path)
+        raise
     except OSError as error:
-        advice = "free space and permissions" if action == "write" else "permissions"
+        checks = "free space and permissions" if action == "write" else "permissions"
         cause = error.strerror or type(error).__name__
         raise PetvolError(
-            f"Cannot {action} {path}: {cause}. Check the path and its {advice}."
+            f"Cannot {action} {path}: {cause}. Check the path and its {checks}.", path=path
         ) from error
 
 
@@ -37,7 +40,9 @@ def require_new(*paths: StrPath, overwrite: bool = False) -> None:
                 raise PetvolError(f"{path} is a folder. Choose another name for the file.")
             if path.exists() and not overwrite:
                 raise PetvolError(
-                    f"{path} already exists. Choose another name, or give --overwrite."
+                    f"{path} already exists.",
+                    advice("Choose another name, or give $overwrite."),
+                    path=path,
                 )
 
 
@@ -65,8 +70,7 @@ def draft_of(folder: Path) -> Iterator[Path]:
         try:
             yield draft
         except PetvolError as error:  # name the user's folder, not the draft
-            error.args = (str(error).replace(str(draft), str(folder)),)
-            raise
+            raise error.calling(draft, folder) from error
 
 
 def swap(draft: Path, folder: Path, outgoing: Sequence[str], incoming: Sequence[str]) -> None:

@@ -4,7 +4,6 @@ The run's record lists its files by hash, which tells them from the user's. The 
 first file to leave and the last to arrive, so a folder that has one holds the whole of that run.
 """
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from petvol.core.errors import PetvolError
+from petvol.core.errors import PetvolError, advice
 from petvol.io.files import (
     StrPath,
     draft_of,
@@ -23,6 +22,7 @@ from petvol.io.files import (
     swap,
     write_json,
 )
+from petvol.io.hashes import file_hash
 
 Hashes = Mapping[str, str | None]
 """Files by their names in a folder. `None` stands for a hash that was never recorded."""
@@ -59,8 +59,9 @@ def run_folder(
         for file in inputs:
             if file.resolve() in ((folder / name).resolve() for name in earlier):
                 raise PetvolError(
-                    f"{file} is part of the run that this one would replace. "
-                    "Choose another --out, or copy the file elsewhere."
+                    f"{file} is part of the run that this one would replace.",
+                    advice("Choose another $out, or copy the file elsewhere."),
+                    path=file,
                 )
         record: dict[str, Any] = {}
         yield draft, record
@@ -81,7 +82,9 @@ def replace_run(
     if changed := edited(folder, left):
         raise PetvolError(
             f"{folder} holds files of an earlier run that may have been edited since: "
-            f"{', '.join(changed)}. Move them away or delete them, or choose another --out."
+            f"{', '.join(changed)}.",
+            advice("Move them away or delete them, or choose another $out."),
+            path=folder,
         )
     write_json(draft / layout.record, layout.kind, layout.version, {**record, "files": files})
     swap(draft, folder, [layout.record, *files, *left], [*files, layout.record])
@@ -101,16 +104,6 @@ def has_content(file: Path) -> bool:
     return file.is_file() and file.stat().st_size > 0
 
 
-def file_hash(path: Path) -> str:
-    """SHA-256 of a file; of a folder, that of its files' hashes in order."""
-    with os_errors("read", path):
-        if path.is_dir():
-            hashes = sorted(file_hash(path / name) for name in files_in(path))
-            return hashlib.sha256("".join(hashes).encode()).hexdigest()
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Keep other runs out. The system frees the lock when this process ends, however it does."""
@@ -122,7 +115,9 @@ def claim(folder: Path) -> Iterator[None]:
             lock.acquire()
         except filelock.Timeout:
             raise PetvolError(
-                f"Another run is writing to {folder}. Wait for it, or choose another --out."
+                f"Another run is writing to {folder}.",
+                advice("Wait for it, or choose another $out."),
+                path=folder,
             ) from None
     try:
         yield

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from petvol.core.errors import PetvolError
+from petvol.core.errors import PetvolError, advice
 from petvol.io.files import StrPath
 
 NIFTI, NRRD, META = "NIfTI", "NrrdImageIO", "MetaImageIO"  # the last two are SimpleITK's names
@@ -44,8 +44,11 @@ def choose_frame(path: StrPath, frames: int, frame: int | None) -> int:
     """The index of the time frame that the user chose, who must choose if there are several."""
     if frame is None and frames > 1:
         raise PetvolError(
-            f"{path} holds {frames} time frames or gates. Choose one with --frame, 1 to {frames}."
+            f"{path} holds {frames} time frames or gates.",
+            advice(f"Choose one with $frame, 1 to {frames}."),
         )
     if frame is not None and frame > frames:
-        raise PetvolError(f"{path} has no frame {frame}. Give --frame from 1 to {frames}.")
+        raise PetvolError(
+            f"{path} has no frame {frame}.", advice(f"Give $frame from 1 to {frames}.")
+        )
     return (frame or 1) - 1

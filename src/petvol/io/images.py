@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from petvol.core import Floats, Image, PetvolError, Unit
+from petvol.core.errors import advice
 from petvol.core.read_options import ReadOptions
 from petvol.io.files import StrPath
 from petvol.io.finite import make_finite
@@ -69,7 +70,9 @@ def _read(path: Path, given: Given, modality: str) -> Image:
 
 def _read_volume(path: Path, given: Given) -> Image:
     if given.series is not None:
-        raise PetvolError(f"{path} is not DICOM, so it has no series. Leave --series out.")
+        raise PetvolError(
+            f"{path} is not DICOM, so it has no series.", advice("Leave $series out.")
+        )
     file = open_volume(path)
     directions(file.grid)  # refuses shear
     frame = choose_frame(path, file.frames, given.frame)

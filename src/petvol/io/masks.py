@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from petvol.core import Grid, Image, Mask, PetvolError
+from petvol.core.errors import advice
 from petvol.core.source import DicomSeries
 from petvol.io.files import StrPath
 from petvol.io.formats import volume_format
@@ -132,8 +133,9 @@ def _place(path: Path, mask: Mask, grid: Grid, resample: bool) -> Mask:
     moved = resample_mask(mask, grid, clip=True) if resample else reindex(mask, grid)
     if moved is None or (volume_format(path) and not (resample or _same_extent(mask.grid, grid))):
         raise PetvolError(
-            f"{path} is on another grid ({mask.grid}) than the image ({grid}). "
-            "Give --resample to move it onto the image's."
+            f"{path} is on another grid ({mask.grid}) than the image ({grid}).",
+            advice("Give $resample to move it onto the image's."),
+            path=path,
         )
     off = share_off(mask, grid)
     return CutMask(grid, moved.window, moved.block, off) if off else moved
@@ -143,8 +145,9 @@ def refuse_cut(path: StrPath, masks: Masks) -> None:
     for name, mask in masks.items():
         if isinstance(mask, CutMask):
             raise PetvolError(
-                f"The contour {name!r} of {path} is cut: {mask.extent}. Give the scan that it was "
-                "drawn on, or --resample to keep any part that is on this one."
+                f"The contour {name!r} of {path} is cut: {mask.extent}.",
+                advice("Give the scan that it was drawn on, or $resample to keep the part here."),
+                path=path,
             )
 
 

@@ -26,7 +26,7 @@ def require_suv_bw(image: Image, what: str) -> None:
         if image.unit.is_suv
         else "If its values are SUVbw, state that as its unit."
     )
-    raise NoSuvError(f"{what} needs SUVbw, but the image's unit is {image.unit}. {remedy}")
+    raise NoSuvError(f"{what} needs SUVbw, but the image's unit is {image.unit}.", remedy)
 
 
 def values_in(image: Image, mask: Mask) -> Floats:

@@ -22,7 +22,7 @@ class Failure:
     @classmethod
     def of(cls, error: BaseException) -> Self:
         if isinstance(error, PetvolError):
-            return cls(str(error))
+            return cls(error.message)
         if isinstance(error, MemoryError):
             return cls("Memory ran out. Run fewer jobs at once, or on a larger machine.")
         return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))

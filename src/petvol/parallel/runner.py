@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from petvol.core.errors import PetvolError
+from petvol.core.errors import PetvolError, advice
 from petvol.parallel.outcome import Failure, Item, Result, attempt
 from petvol.parallel.pools import DaskPool, LocalPool, Pool
 
@@ -33,7 +33,9 @@ class Runner:
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 0:
-            raise PetvolError(f"--jobs is {self.jobs}. Give 1 or more, or omit it for all cores.")
+            raise PetvolError(
+                advice(f"$jobs is {self.jobs}. Give 1 or more, or omit it for all cores.")
+            )
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], label: str = "Working"

@@ -27,7 +27,7 @@ def draw(
             target = target or methods.Target(image, at, within, **vars(told))
             lesion, refusal = methods.outline(target, method, settings), None
         except PetvolError as error:
-            lesion, refusal = Lesion(Mask.empty(image.grid), method), str(error)
+            lesion, refusal = Lesion(Mask.empty(image.grid), method), error.message
         findings.append(Finding(number, name, method, lesion, None, at, refusal, corrections=told))
     return findings
 

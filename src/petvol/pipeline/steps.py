@@ -6,6 +6,7 @@ from typing import get_args
 
 from petvol import io, measurement, methods
 from petvol.core import Box, Image, Mask, PetvolError
+from petvol.core.errors import advice
 from petvol.pipeline import contours, whole_body
 from petvol.pipeline.clicks import by_method, draw
 from petvol.pipeline.request import Clicks, Contours, Format, Request, WholeBody
@@ -26,10 +27,12 @@ def check(request: Request) -> None:
     if request.ct and "rtstruct" in dicom:
         io.require_dicom(request.ct)
     if request.ct_series and not request.ct:
-        raise PetvolError("--ct-series chooses a series in the folder of --ct. Give --ct too.")
+        raise PetvolError(advice("$ct_series chooses a series in the folder of $ct. Give $ct too."))
     protocol = request.lesions
     if isinstance(protocol, WholeBody) and protocol.organs and not protocol.remove_masks:
-        raise PetvolError("--organ chooses among the labels of --remove-mask. Give that too.")
+        raise PetvolError(
+            advice("$organs chooses among the labels of $remove_masks. Give that too.")
+        )
 
 
 def method_names(request: Request) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from petvol import io, measurement
 from petvol.core import Image, Lesion, Mask, NoSuvError, PetvolError, Point, Unit
+from petvol.core.errors import advice
 from petvol.core.grid import format_point
 from petvol.core.settings import Settings
 from petvol.io.masks import choose
@@ -96,7 +97,7 @@ def percist(image: Image, protocol: WholeBody) -> Percist:
     except NoSuvError as error:
         if protocol.liver:
             raise
-        return Percist(no_sul_reason=str(error))
+        return Percist(no_sul_reason=error.message)
     if not protocol.liver:
         return Percist(factor, formula)
     centre = tuple(slice(i, i + 1) for i in image.grid.voxel_at(protocol.liver))
@@ -135,7 +136,8 @@ def _organs(image: Image, protocol: WholeBody) -> Mask:
             if len(masks) > _MOST_ORGANS and not protocol.organs:
                 raise PetvolError(
                     f"{path} holds {len(masks)} structures, so removing them all would take "
-                    "lesions too. Name those with normal uptake, each with --organ."
+                    "lesions too.",
+                    advice("Name those with normal uptake, with $organs."),
                 )
             masks = choose(masks, protocol.organs, path)
         chosen += masks.values()

@@ -1,5 +1,29 @@
-"""Tests of delineation methods: robustness, repeatability, calibration, and one phantom scan."""
+from petvol.studies.analysis import Analysis, analyse
+from petvol.studies.calibration import Calibration, calibrate
+from petvol.studies.grading import Trial
+from petvol.studies.listed import ScanFile, read_scans
+from petvol.studies.methods import STUDY_METHODS
+from petvol.studies.outputs import require_free
+from petvol.studies.repeatability import Repeatability, repeatability, variability_percent
+from petvol.studies.robustness import Robustness, robustness
+from petvol.studies.simulated import save_scans, simulated_spheres, simulated_tumours
 
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "STUDY_METHODS",
+    "Analysis",
+    "Calibration",
+    "Repeatability",
+    "Robustness",
+    "ScanFile",
+    "Trial",
+    "analyse",
+    "calibrate",
+    "read_scans",
+    "repeatability",
+    "require_free",
+    "robustness",
+    "save_scans",
+    "simulated_spheres",
+    "simulated_tumours",
+    "variability_percent",
+]

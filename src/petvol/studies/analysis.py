@@ -9,19 +9,20 @@ import numpy as np
 
 from petvol import io, report
 from petvol.core import Image, Mask, PetvolError, Unit
+from petvol.core.errors import advice
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
-from petvol.export.record import fingerprint
 from petvol.io.files import StrPath
 from petvol.io.folders import Layout, run_folder
+from petvol.io.hashes import image_hash
 from petvol.methods import check_settings
 from petvol.phantom import Quality, assess
 from petvol.phantom.shapes import as_point
 from petvol.report.pictures import round_up
 from petvol.studies import figures
 from petvol.studies.cases import Case, Condition, Subject
-from petvol.studies.entrants import STUDY_METHODS, Methods, enrol
 from petvol.studies.grading import STARTS, Start, Trial, grade, grouped, is_headline, spread
+from petvol.studies.methods import STUDY_METHODS, Methods, resolve_methods
 from petvol.studies.outputs import Rows, failure_table, stored, write_report, write_rows
 from petvol.studies.truths import Reference, find_truths
 
@@ -75,7 +76,7 @@ class Analysis:
         masks = [truth.mask for truth in self.reference.truths]
         result = {
             "petvol_version": VERSION,
-            "sha256": fingerprint(self.image),
+            "sha256": image_hash(self.image),
             "unit": self.image.unit,
             "truth": self.reference.origin,
             "ratio": self.ratio,
@@ -151,7 +152,7 @@ def analyse(
     start of the scan. The truth comes from a `ct`, or from a `truth` mask, if one is given.
     """
     check_settings(settings)
-    entrants = enrol(methods) if methods else ()
+    graded_methods = resolve_methods(methods) if methods else ()
     ratio, uptake, notes = _filling(image, ratio, sphere_kbq_ml, background_kbq_ml)
     mask, anatomy = (Path(path) if path else None for path in (truth, ct))
     reference = find_truths(image, mask=mask, ct=anatomy, resample=resample)
@@ -161,7 +162,7 @@ def analyse(
     case = Case(condition, image, tuple(Subject(t.name, t.click, t) for t in hot))
     if quality.background is None:
         notes.append("No evenly filled background was found, so contrast and noise are undefined.")
-    graded = tuple(grade(case, entrants, STARTS, settings))
+    graded = tuple(grade(case, graded_methods, STARTS, settings))
     all_notes = (*reference.notes, *notes, *image.source.assumptions)
     return Analysis(image, reference, quality, graded, ratio, uptake, all_notes, settings)
 
@@ -182,11 +183,13 @@ def _filling(
             raise PetvolError("Only the background was given. Add the spheres' concentration.")
         sphere = ratio * background
     if not sphere:
-        advice = "Recovery coefficients need the filling: give --ratio or --sphere-kbq-ml."
-        return ratio, None, [] if ratio else [advice]
+        remedy = advice("Recovery coefficients need the filling: give $ratio or $sphere_kbq_ml.")
+        return ratio, None, [] if ratio else [remedy]
     if scale := image.source.bq_ml_per_unit or image.unit == Unit.BQ_ML:
         return ratio, 1000 * sphere / scale, []
     unknown = f"The image is in {image.unit}, which its header does not relate to Bq/mL"
     if not ratio:
-        raise PetvolError(f"{unknown}. Give the background's concentration too, or --ratio.")
+        raise PetvolError(
+            f"{unknown}.", advice("Give the background's concentration too, or $ratio.")
+        )
     return ratio, None, [f"{unknown}, so recovery is relative to the measured background."]

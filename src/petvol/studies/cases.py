@@ -10,6 +10,8 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from petvol.core import Image, PetvolError, Point
+from petvol.io.inputs import redacted
+from petvol.io.tables import in_column_terms
 from petvol.methods.settings import UNNAMED
 from petvol.parallel import Failure, Runner
 from petvol.phantom import Truth
@@ -59,7 +61,7 @@ class Source(Protocol):
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        """The user's files that it reads; none for a simulation."""
+        """The user's files that it reads, the scan first; none for a simulation."""
 
     def load(self, need_truth: bool) -> list[Case]: ...
 
@@ -89,12 +91,14 @@ def over_cases(
     lost: list[Lost] = []
     for source, outcome in zip(sources, outcomes, strict=True):
         if isinstance(outcome, Failure):
-            lost += [Lost(scan, without(source.paths, outcome.reason)) for scan in source.ids]
+            scan, *masks = source.paths or [None]
+            reason = redacted(outcome.reason, scan, list(filter(None, masks)))
+            lost += [Lost(name, in_column_terms(reason)) for name in source.ids]
         else:
             results += outcome
     if not results:
         first = next((each.reason for each in outcomes if isinstance(each, Failure)), None)
-        raise PetvolError(f"No scan could be studied. {first or 'None holds a hot lesion.'}")
+        raise PetvolError("No scan could be studied.", first or "None holds a hot lesion.")
     return tuple(results), tuple(lost)
 
 
@@ -102,13 +106,6 @@ def _work_on(
     work: Callable[[Case], Sequence[Result]], need_truth: bool, source: Source
 ) -> list[Result]:
     return [result for case in source.load(need_truth) for result in work(case)]
-
-
-def without(paths: Sequence[Path], message: str) -> str:
-    """A message fit for a report: paths often hold a patient's name."""
-    for path in sorted(map(str, paths), key=len, reverse=True):
-        message = message.replace(path, "the file")
-    return message
 
 
 def random_for(seed: int, *names: object) -> np.random.Generator:

@@ -12,7 +12,7 @@ from petvol.measurement import count_overlap
 from petvol.methods import Target
 from petvol.phantom import Truth
 from petvol.studies.cases import Case, Condition
-from petvol.studies.entrants import Entrant, Folder
+from petvol.studies.methods import Folder, Method
 
 Start = Literal["region", "click"]
 """What a method is given: a box round the truth, as in the 2011 study, or only a point."""
@@ -84,7 +84,7 @@ def region_of(truth: Truth) -> Mask:
 
 
 def grade(
-    case: Case, entrants: Sequence[Entrant], starts: Sequence[Start], settings: Settings
+    case: Case, methods: Sequence[Method], starts: Sequence[Start], settings: Settings
 ) -> list[tuple[Trial, Mask]]:
     """Every method on every lesion of a case, from each start, with the mask that it drew."""
     graded = []
@@ -97,11 +97,11 @@ def grade(
                 chosen = settings | {"classes": settings.get("classes") or 2}
             else:
                 target, chosen = Target(case.image, subject.click), settings
-            for entrant in entrants:
+            for method in methods:
                 outcome = (
-                    entrant.repeats(case, subject, target)[0]
-                    if isinstance(entrant, Folder)
-                    else entrant.run(target, chosen)
+                    method.repeats(case, subject, target)[0]
+                    if isinstance(method, Folder)
+                    else method.run(target, chosen)
                 )
                 mask, estimate = outcome.lesion.mask, outcome.lesion.estimate
                 trial = Trial(
@@ -109,7 +109,7 @@ def grade(
                     lesion=subject.name,
                     diameter_mm=truth.diameter_mm,
                     true_ml=truth.volume_ml,
-                    method=entrant.name,
+                    method=method.name,
                     start=start,
                     volume_ml=mask.volume_ml,
                     **asdict(count_overlap(mask, truth.mask)),

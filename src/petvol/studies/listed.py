@@ -1,7 +1,7 @@
 """The user's own scans, and the table that lists them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from petvol.core import Image, PetvolError, Point
 from petvol.core.grid import format_point
 from petvol.core.read_options import ReadOptions
 from petvol.io.files import StrPath
-from petvol.io.tables import Row, Table, read_options, read_scan_table
+from petvol.io.tables import Row, Table, agreed, listed_scan, read_scan_table
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import background_around, values_in
 from petvol.phantom import Truth
@@ -102,18 +102,17 @@ def read_scans(table: StrPath, reading: ReadOptions | None = None) -> list[ScanF
     io.check_options(defaults := reading or {})
     found = read_scan_table(table, ["scan"], _COLUMNS, _ALIASES)
     _require_no_misspelling(table, found)
-    scans: dict[object, ScanFile] = {}
-    spellings: dict[str, str] = {}
+    scans: dict[object, list[Row]] = {}
     for row in found.rows:
-        scan = _scan_of(row, spellings)
-        if "id" in found.columns:
-            name = row.need(row.text, "id")
-            key: object = name.casefold()
-        else:
-            name, key = str(len(scans) + 1), (scan.scan, *map(row.text, ("series", "frame")))
-        scan = _merged(row, scans[key], scan) if key in scans else replace(scan, id=name)
-        scans[key] = _with_click(row, scan)
-    return [replace(scan, reading=defaults | scan.reading) for scan in scans.values()]
+        key = row.need(row.text, "id").casefold() if "id" in found.columns else _file_key(row)
+        scans.setdefault(key, []).append(row)
+    spellings: dict[str, str] = {}
+    listed = (_scan_of(rows, str(n), spellings) for n, rows in enumerate(scans.values(), 1))
+    return [replace(scan, reading=defaults | scan.reading) for scan in listed]
+
+
+def _file_key(row: Row) -> object:
+    return row.need(row.path, "scan"), row.text("series"), row.text("frame")
 
 
 def _require_no_misspelling(path: StrPath, table: Table) -> None:
@@ -127,58 +126,55 @@ def _require_no_misspelling(path: StrPath, table: Table) -> None:
             )
 
 
-def _scan_of(row: Row, spellings: dict[str, str]) -> ScanFile:
-    def label(column: str) -> str | None:
+def _scan_of(rows: Sequence[Row], number: str, spellings: dict[str, str]) -> ScanFile:
+    def label(row: Row, column: str) -> str | None:
         """As first spelt, so that a slip of letter case does not split a group."""
         text = row.text(column)
         return text and spellings.setdefault(" ".join(text.casefold().split()), text)
 
-    if isinstance(ratio := row.cells.get("contrast"), str):
-        row = replace(
-            row, cells={**row.cells, "contrast": ratio.replace(" ", "").removesuffix(":1")}
-        )
+    first, (path, reading) = rows[0], listed_scan(rows)
+    name = first.text("id") or number
     scan = ScanFile(
-        "",
-        row.need(row.path, "scan"),
-        label("scanner"),
-        row.number("contrast"),
-        row.number("minutes"),
-        label("voxels"),
-        row.path("truth"),
-        row.path("ct"),
-        bool(row.flag("resample")),
-        reading=read_options(row),
+        name,
+        path,
+        agreed(rows, label, "scanner"),
+        agreed(rows, _positive, "contrast"),
+        agreed(rows, _positive, "minutes"),
+        agreed(rows, label, "voxels"),
+        agreed(rows, Row.path, "truth"),
+        agreed(rows, Row.path, "ct"),
+        bool(agreed(rows, Row.flag, "resample")),
+        _clicks(rows, name),
+        reading,
     )
     if missing := [path for path in scan.paths if not path.exists()]:
-        raise row.error(f"{missing[0]} does not exist. Paths start at the table's folder.")
+        raise first.error(f"{missing[0]} does not exist. Paths start at the table's folder.")
     if scan.truth and scan.ct:
-        raise row.error("it has both a truth and a ct. Give only one as the truth.")
-    for column, number in (("contrast", scan.contrast), ("minutes", scan.minutes)):
-        if number is not None and number <= 0:
-            raise row.error(f"{column} is {number:g}. Give a number above 0.")
+        raise first.error("it has both a truth and a ct. Give only one as the truth.")
     return scan
 
 
-def _merged(row: Row, known: ScanFile, scan: ScanFile) -> ScanFile:
-    """A further row of a known scan adds a lesion, and may repeat but not change the rest."""
-    if not (known.clicks and row.point()):
-        raise row.error(
-            f"scan {known.id} is listed twice. Give each scan one row and an id of its own, "
+def _positive(row: Row, column: str) -> float | None:
+    """A contrast may be typed as 4:1."""
+    if isinstance(cell := row.cells.get(column), str) and column == "contrast":
+        row = replace(row, cells={column: cell.replace(" ", "").removesuffix(":1")})
+    if (number := row.number(column)) is not None and number <= 0:
+        raise row.error(f"{column} is {number:g}. Give a number above 0.")
+    return number
+
+
+def _clicks(rows: Sequence[Row], scan: str) -> dict[str, Point]:
+    points = [row.point() for row in rows]
+    if len(rows) > 1 and not all(points):
+        raise rows[max(1, points.index(None))].error(
+            f"scan {scan} is listed twice. Give each scan one row and an id of its own, "
             "or each of its lesions a row with x, y and z."
         )
-    for name in (each.name for each in fields(ScanFile)):
-        if (value := getattr(scan, name)) and value != getattr(known, name):
-            raise row.error(
-                f"its {name} differs from that in the first row of scan {known.id}. "
-                "Make them agree, or give this scan an id of its own."
-            )
-    return known
-
-
-def _with_click(row: Row, scan: ScanFile) -> ScanFile:
-    if (click := row.point()) is None:
-        return scan
-    name = row.text("lesion") or str(len(scan.clicks) + 1)
-    if name in scan.clicks:
-        raise row.error(f"scan {scan.id} has two lesions named {name}. Rename one.")
-    return replace(scan, clicks={**scan.clicks, name: click})
+    clicks: dict[str, Point] = {}
+    for row, point in zip(rows, points, strict=True):
+        name = row.text("lesion") or str(len(clicks) + 1)
+        if name in clicks:
+            raise row.error(f"scan {scan} has two lesions named {name}. Rename one.")
+        if point:
+            clicks[name] = point
+    return clicks

@@ -4,6 +4,7 @@ import numpy as np
 
 from petvol import methods, pipeline
 from petvol.core import Mask
+from petvol.core.errors import as_flags
 from petvol.io.formats import volume_format
 from petvol.pipeline import Result
 from petvol.pipeline.whole_body import protocol_method
@@ -26,7 +27,7 @@ def describe_scan(session: Session, views: Views) -> Json:
             ("Grid", str(image.grid)),
             ("Work saved in", str(session.file)),
         ],
-        "no_suv_reason": source.no_suv_reason,
+        "no_suv_reason": as_flags(source.no_suv_reason),
         "dicom": not volume_format(request.scan),
         "ct": session.ct is not None,
         "method": chosen[0],
@@ -56,7 +57,7 @@ def describe_work(session: Session, views: Views, result: Result) -> Json:
     protocol = work.protocol and {
         "reviewed": work.protocol.reviewed,
         "liver": work.protocol.liver and grid.to_index(work.protocol.liver).tolist(),
-        "no_sul_reason": result.percist.no_sul_reason,
+        "no_sul_reason": as_flags(result.percist.no_sul_reason),
     }
     return {
         "lesions": lesions,

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp
 
 from petvol import report
 from petvol.core import PetvolError
+from petvol.core.errors import Message, as_flags
 from petvol.io.files import os_errors
 from petvol.io.formats import SINGLE_FILE
 from petvol.pipeline import Contours, Format, Result
@@ -116,7 +117,7 @@ class _Api:
             try:
                 return JSONResponse(await run_in_threadpool(self._load, given))
             except PetvolError as error:
-                raise PetvolError(str(error).replace(str(given.path), name)) from error
+                raise error.calling(given.path, name) from error
 
     def exported(self, request: Request) -> Response:
         file = _file_in(self._session.export_folder(request.path_params["number"]), request)
@@ -163,7 +164,7 @@ def _file_in(folder: Path, request: Request) -> Path:
 
 
 def _refusal(_: Request, error: Any) -> Response:
-    return JSONResponse({"refusal": str(error)}, 422)
+    return JSONResponse({"refusal": as_flags(Message(*error.args))}, 422)
 
 
 def _number(request: Request, name: str) -> float:

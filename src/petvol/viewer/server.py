@@ -10,6 +10,7 @@ import uvicorn
 
 from petvol import pipeline
 from petvol.core import Grid, Image, PetvolError, Unit
+from petvol.core.errors import advice
 from petvol.pipeline.clicks import draw
 from petvol.viewer.routes import application
 from petvol.viewer.session import Session
@@ -21,8 +22,8 @@ def serve(session: Session, port: int, announce: Callable[[str], None]) -> None:
         listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         raise PetvolError(
-            f"Cannot listen on port {port}: it is taken, reserved or over 65535. "
-            "Choose another with --port, or leave that out."
+            f"Cannot listen on port {port}: it is taken, reserved or over 65535.",
+            advice("Choose another with $port, or leave that out."),
         ) from error
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or replies wait 40 ms

@@ -12,9 +12,10 @@ from filelock import FileLock, Timeout
 
 from petvol import pipeline
 from petvol.core import Image, PetvolError, RefusedError
+from petvol.core.errors import advice
 from petvol.export import export
-from petvol.export.record import fingerprint
 from petvol.io.files import os_errors
+from petvol.io.hashes import image_hash
 from petvol.pipeline import Clicks, Format, Request, Result
 from petvol.viewer import storage
 from petvol.viewer.work import Work
@@ -30,7 +31,7 @@ class Session:
 
     def __init__(self, request: Request, image: Image, ct: Image | None, out: Path) -> None:
         self.request, self.image, self.ct, self.out = request, image, ct, out
-        self._key = fingerprint(image)[:12]
+        self._key = image_hash(image)[:12]
         self.file = out / f"work-{self._key}.json"
         self._claim = FileLock(out / f".work-{self._key}.lock", timeout=0, thread_local=False)
         self.turn = threading.RLock()
@@ -45,8 +46,8 @@ class Session:
                 self._claim.acquire()
             except Timeout:
                 raise PetvolError(
-                    f"Another viewer has this scan open in {self.out}. "
-                    "Use or stop that one, or choose another folder with --out."
+                    f"Another viewer has this scan open in {self.out}.",
+                    advice("Use or stop that one, or choose another folder with $out."),
                 ) from None
         try:
             if self.file.exists():

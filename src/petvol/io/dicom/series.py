@@ -8,6 +8,7 @@ from pathlib import Path
 from pydicom.uid import UID
 
 from petvol.core import PetvolError
+from petvol.core.errors import advice
 from petvol.io.dicom.header import Header, Instance
 from petvol.io.dicom.instances import find_instances
 from petvol.io.dicom.pet import attenuation_corrected
@@ -133,13 +134,15 @@ def _hint(path: Path) -> str:
 
 def choose_series(path: Path, wanted: str | None, modality: str) -> Series:
     """The series that the user named, or else the only one that fits."""
-    flag = "--series" if modality == "PT" else "--ct-series"
+    option = "$series" if modality == "PT" else "$ct_series"
     found = choices = find_series(path)
     if wanted is not None:
         names = ("SeriesInstanceUID", "SeriesNumber", "SeriesDescription")
         choices = [s for s in found if wanted.lower() in (s.header.text(n).lower() for n in names)]
         if not choices:
-            raise PetvolError(f"{path} has no series {wanted!r}. For {flag}, {_listing(found)}.")
+            raise PetvolError(
+                f"{path} has no series {wanted!r}.", advice(f"For {option},"), f"{_listing(found)}."
+            )
     fitting = [s for s in choices if s.header.text("Modality") == modality]
     if modality == "CT" and not fitting:
         raise PetvolError(f"There is no such CT in {path}: {_listing(found)}. Give a CT series.")
@@ -148,7 +151,9 @@ def choose_series(path: Path, wanted: str | None, modality: str) -> Series:
     choices = [s for s in choices if attenuation_corrected(s.header)] or choices
     if len(choices) > 1:
         raise PetvolError(
-            f"{path} holds {len(choices)} series that fit. Choose with {flag}: {_listing(choices)}."
+            f"{path} holds {len(choices)} series that fit.",
+            advice(f"Choose with {option}:"),
+            f"{_listing(choices)}.",
         )
     return choices[0]
 

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from petvol.core import Image, NoSuvError, Unit
+from petvol.core.errors import advice
 from petvol.core.read_options import SuvKind
 
 _Formula = Callable[[float, float], float]
@@ -52,7 +53,9 @@ LEAN = {kind for kind, norm in NORMS.items() if norm.unit == Unit.SUV_LBM}
 
 
 def missing(what: str, tag: str, option: str) -> NoSuvError:
-    return NoSuvError(f"The {what} is missing or invalid ({tag}). Give it with {option}.")
+    return NoSuvError(
+        f"The {what} is missing or invalid ({tag}).", advice(f"Give it with ${option}.")
+    )
 
 
 @dataclass(frozen=True)
@@ -65,20 +68,21 @@ class Body:
         """The mass in kg that this kind of SUV spreads the dose over."""
         norm = NORMS[kind]
         if not self.weight_kg:
-            raise missing("weight", "PatientWeight, 0010,1030", "--weight-kg")
+            raise missing("weight", "PatientWeight, 0010,1030", "weight_kg")
         if kind == "bw":
             return self.weight_kg
         if not self.height_cm:
-            raise missing("height", "PatientSize, 0010,1020", "--height-cm")
+            raise missing("height", "PatientSize, 0010,1020", "height_cm")
         if norm.female and not self.sex:
-            raise missing("sex", "PatientSex, 0010,0040", "--sex")
+            raise missing("sex", "PatientSex, 0010,0040", "sex")
         female = norm.female or norm.male
         formulas = {"M": [norm.male], "F": [female]}.get(self.sex or "", [norm.male, female])
         size = fmean(formula(self.weight_kg, self.height_cm) for formula in formulas)
         if size <= 0:
             raise NoSuvError(
                 f"The {norm.name} comes to {size:.1f} kg at {self.weight_kg:g} kg and "
-                f"{self.height_cm:g} cm. Check both, or choose --suv lbm."
+                f"{self.height_cm:g} cm.",
+                advice("Check both, or set $suv to lbm."),
             )
         return size
 
@@ -97,6 +101,8 @@ def suv_factor(image: Image, kind: SuvKind = "lbm") -> tuple[float, str]:
     source = image.source
     stored = source.suv_kind or kind_of(image.unit)
     if not stored:
-        raise NoSuvError(source.no_suv_reason or f"The unit is {image.unit}, not SUV. Give --unit.")
+        raise NoSuvError(
+            source.no_suv_reason or advice(f"The unit is {image.unit}, not SUV. Give $unit.")
+        )
     body = Body(source.weight_kg, source.height_cm, source.sex)
     return body.ratio(kind, stored), NORMS[kind].name

@@ -1,10 +1,12 @@
 """Each slice's factor to SUV, with the account of how it was found."""
 
 from petvol.core import Floats, Grid, NoSuvError, PetvolError, Source, Unit
+from petvol.core.errors import Message, advice
 from petvol.io.suv import physics
 from petvol.io.suv.body import NORMS, Body
 from petvol.io.suv.decay import decay_times_s
 from petvol.io.suv.facts import Facts
+from petvol.io.suv.given import in_vain
 from petvol.io.suv.quantities import Quantities
 
 _TIMING_OPTIONS = ("injection_time", "scan_time", "half_life_s")
@@ -87,10 +89,11 @@ class Conversion(Quantities):
             raise NoSuvError(_unit_problem(facts))
         if not facts.attenuation_corrected:
             unstated = facts.attenuation_corrected is None
-            vouch = f", or vouch for this one with --unit {facts.unit}" * unstated
+            vouch = f", or vouch for this one by setting $unit to {facts.unit}" * unstated
             raise NoSuvError(
                 "The image is not marked as corrected for attenuation (no ATTN in CorrectedImage, "
-                f"0028,0051). Choose the corrected series with --series{vouch}."
+                "0028,0051).",
+                advice(f"Choose the corrected series with $series{vouch}."),
             )
         if facts.suv_kind:
             self.refuse_corrections(facts, body)
@@ -126,11 +129,11 @@ class Conversion(Quantities):
                 serves = any(abs(facts.weight / (weight * n) - 1) < 0.01 for n in (1, 1000))
             else:
                 serves = bool(body.height_cm) or (facts.suv_kind or "bw") != self.given.suv
-            idle += ["--weight-kg"] * (not serves)
+            idle += ["weight_kg"] * (not serves)
         if idle:
             raise PetvolError(
-                f"{', '.join(idle)} cannot take effect, since the scan gives SUV ready-made. "
-                "Leave that out, or export the scan in Bq/mL."
+                in_vain(idle),
+                "The scan gives SUV ready-made. Leave that out, or export the scan in Bq/mL.",
             )
 
     def from_activity(self, facts: Facts, body: Body) -> float:
@@ -142,7 +145,8 @@ class Conversion(Quantities):
                 raise
             raise NoSuvError(
                 "The file lists several radiopharmaceuticals (0054,0016), and does not say which "
-                f"was imaged. {error}"
+                "was imaged.",
+                error.message,
             ) from error
         self.dose_used = True
         self.account.record("Weight", "kg", body.weight_kg, given=self.given.weight_kg)
@@ -155,8 +159,9 @@ class Conversion(Quantities):
         if self.corrected_to_injection and given.scan_time is None:
             if idle := given.among(*_TIMING_OPTIONS):
                 raise PetvolError(
-                    f"{', '.join(idle)} cannot take effect, since the scanner corrected the values "
-                    "to the injection. Give the time that it used with --scan-time."
+                    in_vain(idle),
+                    "The scanner corrected the values to the injection.",
+                    advice("Give the time that it used with $scan_time."),
                 )
             account.record("Decay reference", "the injection")
             return 1.0
@@ -176,18 +181,18 @@ class Conversion(Quantities):
         return float(2 ** (-seconds / half_life_s))
 
 
-def _unit_problem(facts: Facts) -> str:
+def _unit_problem(facts: Facts) -> Message:
     if facts.unit == Unit.SUV_LBM:
-        return (
-            "The lean mass that the values are normalised by has no formula. Name it with --unit "
-            "SUVjanma, SUVjames or SUVjames128, or keep the values with --suv lbm."
+        return advice(
+            "The lean mass that the values are normalised by has no formula. Set $unit to "
+            "SUVjanma, SUVjames or SUVjames128, or keep the values by setting $suv to lbm."
         )
     if facts.stated_unit:
-        return (
-            f"The file states its unit, {facts.stated_unit}, which gives no SUV and which --unit "
-            "does not override. Give a PET in Bq/mL or SUV."
+        return Message(
+            f"The file states its unit, {facts.stated_unit}, which gives no SUV",
+            advice("and which $unit does not override. Give a PET in Bq/mL or SUV."),
         )
-    return (
+    return advice(
         "The file states no unit (in DICOM, Units, 0054,1001). If you know what the values are, "
-        "state it with --unit."
+        "state it with $unit."
     )

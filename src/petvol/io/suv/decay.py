@@ -3,6 +3,7 @@
 from datetime import datetime, time
 
 from petvol.core import NoSuvError
+from petvol.core.errors import advice
 from petvol.io.suv.body import missing
 from petvol.io.suv.facts import Times
 from petvol.io.suv.given import Given
@@ -23,9 +24,7 @@ def decay_times_s(
     long_lived = half_life_s >= _LONG_LIVED_S
     injection = given.injection_time or times.injection or times.injection_clock
     if injection is None:
-        raise missing(
-            "injection time", "RadiopharmaceuticalStartTime, 0018,1072", "--injection-time"
-        )
+        raise missing("injection time", "RadiopharmaceuticalStartTime, 0018,1072", "injection_time")
     by_date = None
     if isinstance(injection, datetime) and _is_dated(reference, injection, times, given):
         by_date = (reference - injection).total_seconds()
@@ -36,8 +35,11 @@ def decay_times_s(
     if long_lived:
         raise NoSuvError(
             f"With a half-life of {half_life_s / _HOUR_S:.0f} h the dates count, and they are "
-            "missing or altered (RadiopharmaceuticalStartDateTime, 0018,1078). Give "
-            "--injection-time, and --scan-time if the scan's date is wrong, as YYYY-MM-DD HH:MM."
+            "missing or altered (RadiopharmaceuticalStartDateTime, 0018,1078).",
+            advice(
+                "Give $injection_time, and $scan_time if the scan's date is wrong, "
+                "as YYYY-MM-DD HH:MM."
+            ),
         )
     clock = injection.time() if isinstance(injection, datetime) else injection
     by_clock = (reference - datetime.combine(reference.date(), clock)).total_seconds()
@@ -60,7 +62,7 @@ def _checked(seconds: float, limit_s: float) -> float:
         raise NoSuvError(
             f"The uptake time comes to {seconds / 60:,.0f} min, which is not between -60 min and "
             "five half-lives, or ten for a time that is given with its date "
-            "(RadiopharmaceuticalStartTime, 0018,1072). Give the right time with "
-            "--injection-time, or the right half-life with --half-life-s."
+            "(RadiopharmaceuticalStartTime, 0018,1072).",
+            advice("Give the right time with $injection_time, or half-life with $half_life_s."),
         )
     return seconds

@@ -1,13 +1,14 @@
 """The user's read options, checked and parsed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from typing import Any, NamedTuple, Self
 
 from petvol.core import PetvolError, Unit
+from petvol.core.errors import Message, advice
 from petvol.core.read_options import ReadOptions, SuvKind
 from petvol.io.suv.body import NORMS
 
@@ -53,8 +54,8 @@ def plain(name: str) -> str:
     return re.sub(r"[\s/_^-]", "", name.lower())
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def in_vain(options: Sequence[str]) -> Message:
+    return advice(", ".join(f"${name}" for name in options) + " cannot take effect.")
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ class Given:
         return cls(**values)
 
     def among(self, *names: str) -> list[str]:
-        """The flags of those options that were given."""
-        return [flag(name) for name in names if getattr(self, name) is not None]
+        """Those of the options that were given."""
+        return [name for name in names if getattr(self, name) is not None]
 
 
 def check_options(options: ReadOptions) -> None:
@@ -110,7 +111,7 @@ def _parse(name: str, text: str) -> object:
         choices, expected = _CHOICES[name]
         if choice := choices.get(plain(text)):
             return choice
-    raise PetvolError(f"{flag(name)} cannot be {text!r}. Give {expected}.")
+    raise PetvolError(advice(f"${name}"), f"cannot be {text!r}. Give {expected}.")
 
 
 def _moment(text: str) -> Moment:

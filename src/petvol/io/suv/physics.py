@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from petvol.core import Floats, Grid
+from petvol.core.errors import advice
 
 HEAVIEST_KG = 350
 """More than any scanner's table bears."""
@@ -47,10 +48,10 @@ def in_view(array: Floats, grid: Grid, to_suv_bw: float) -> Content:
 def dose_fault(seen: Content, weight_kg: float, dose_mbq: float, *, given: bool) -> str | None:
     """A dose that the user gave is meant, so only a slip of its unit is caught."""
     if (share := seen.mass_kg / weight_kg) > _MOST_SHARE * (2 if given else 1):
-        return (
+        return advice(
             f"The image holds {share:,.1f} times the injected dose of {dose_mbq:g} MBq "
             "(RadionuclideTotalDose, 0018,1074), so the dose, its unit or its time is wrong. "
-            "Give the right one with --dose-mbq or --injection-time."
+            "Give the right one with $dose_mbq or $injection_time."
         )
     return None
 
@@ -58,18 +59,18 @@ def dose_fault(seen: Content, weight_kg: float, dose_mbq: float, *, given: bool)
 def millicurie_fault(seen: Content, dose_mbq: float) -> str | None:
     """Part of a body holds too little of the dose to show that a bare number is not in MBq."""
     if seen.mean_suv > _MEAN_SUV[1]:
-        return (
+        return advice(
             f"Read as MBq, the dose of {dose_mbq:g} (RadionuclideTotalDose, 0018,1074) gives a "
-            f"mean SUV of {seen.mean_suv:,.0f}, so it may be in mCi. Give it with --dose-mbq."
+            f"mean SUV of {seen.mean_suv:,.0f}, so it may be in mCi. Give it with $dose_mbq."
         )
     return None
 
 
 def weight_fault(seen: Content, weight_kg: float) -> str | None:
     if seen.litres > _MOST_LITRES_A_KG * weight_kg:
-        return (
+        return advice(
             f"The body in view fills {seen.litres:.3g} litres, too much for a weight of "
-            f"{weight_kg:g} kg (PatientWeight, 0010,1030). Give the right one with --weight-kg."
+            f"{weight_kg:g} kg (PatientWeight, 0010,1030). Give the right one with $weight_kg."
         )
     return None
 
@@ -82,10 +83,10 @@ def _is_too_faint(seen: Content, uptake_min: float | None) -> bool:
 
 def faint_fault(seen: Content, uptake_min: float | None) -> str | None:
     if _is_too_faint(seen, uptake_min):
-        return (
+        return advice(
             f"The body in view has a mean SUV of {seen.mean_suv:.2g}, where about 1 is usual, so "
             "the dose, the weight or the injection time is wrong. Give the right one with "
-            "--dose-mbq, --weight-kg or --injection-time."
+            "$dose_mbq, $weight_kg or $injection_time."
         )
     return None
 
@@ -98,10 +99,10 @@ def uptake_fault(
         static = seen.litres > _PATIENT_LITRES
     at_once = uptake_min is not None and uptake_min < _UPTAKE_MIN[0]
     if static and at_once and seen.mass_kg < _PHANTOM_SHARE * weight_kg:
-        return (
+        return advice(
             f"This static scan starts {uptake_min:.0f} min after the injection "
             "(RadiopharmaceuticalStartTime, 0018,1072), so that time was probably never entered. "
-            "Give it, or confirm it, with --injection-time."
+            "Give it, or confirm it, with $injection_time."
         )
     return None
 
@@ -110,7 +111,7 @@ def scanner_fault(seen: Content, uptake_min: float | None) -> str | None:
     """Of SUV that the scanner worked out, from a weight that the header may no longer give."""
     too_bright = seen.litres > 1 and seen.mass_kg > _MOST_SHARE * HEAVIEST_KG
     if too_bright or _is_too_faint(seen, uptake_min):
-        return (
+        return advice(
             f"The scanner's SUV averages {seen.mean_suv:.3g} over {seen.litres:.3g} litres, so it "
             "was worked out from a wrong dose or weight. Export the scan in Bq/mL."
         )

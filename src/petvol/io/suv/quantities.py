@@ -33,7 +33,7 @@ class Quantities:
         if given and (given.unit, given.scale) == (facts.unit, facts.unit_scale):
             facts = facts._replace(attenuation_corrected=facts.attenuation_corrected is not False)
         elif given:
-            self.account.assume(f"The file states its unit, {stated}, so --unit was not used.")
+            self.account.assume(f"The file states its unit, {stated}, so yours was not used.")
         words = f"{facts.unit_scale:g} " * (facts.unit_scale != 1) + facts.unit
         self.account.record("Stored unit", words, given=given and not stated)
         return facts
@@ -58,7 +58,7 @@ class Quantities:
 
     def dose_mbq(self, facts: Facts) -> float:
         if not (dose_mbq := self.known_dose_mbq(facts)):
-            raise missing("dose", "RadionuclideTotalDose, 0018,1074", "--dose-mbq")
+            raise missing("dose", "RadionuclideTotalDose, 0018,1074", "dose_mbq")
         if dose_mbq == facts.dose and not self.given.dose_mbq:
             self.account.assume(f"The dose of {dose_mbq:g} was taken to be in MBq.")
         return dose_mbq
@@ -66,7 +66,7 @@ class Quantities:
     def half_life_s(self, facts: Facts) -> float:
         if half_life_s := self.given.half_life_s or facts.half_life_s:
             return half_life_s
-        raise missing("half-life", "RadionuclideHalfLife, 0018,1075", "--half-life-s")
+        raise missing("half-life", "RadionuclideHalfLife, 0018,1075", "half_life_s")
 
     @cached_property
     def corrected_to_injection(self) -> bool:

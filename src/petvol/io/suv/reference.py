@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from petvol.core import NoSuvError
+from petvol.core.errors import advice
 from petvol.io.suv.body import missing
 from petvol.io.suv.facts import ANY_DAY, Times
 from petvol.io.suv.given import Given, Moment
@@ -39,7 +40,7 @@ def references(slices: Sequence[Times], half_life_s: float, given: Given) -> lis
         return [_uncorrected(times, half_life_s) for times in slices]
     if corrections == {"START"}:
         return _corrected(slices, half_life_s)
-    raise missing("decay reference", "DecayCorrection, 0054,1102", "--scan-time")
+    raise missing("decay reference", "DecayCorrection, 0054,1102", "scan_time")
 
 
 def first_acquisition(slices: Sequence[Times]) -> datetime | None:
@@ -50,9 +51,9 @@ def _uncorrected(times: Times, half_life_s: float) -> Reference:
     if stated := _stated(times):
         return stated
     if not times.acquisition:
-        raise missing("acquisition time", "AcquisitionTime, 0008,0032", "--scan-time")
+        raise missing("acquisition time", "AcquisitionTime, 0008,0032", "scan_time")
     if not times.duration_s:
-        raise missing("frame duration", "ActualFrameDuration, 0018,1242", "--scan-time")
+        raise missing("frame duration", "ActualFrameDuration, 0018,1242", "scan_time")
     middle = times.acquisition + timedelta(seconds=_mean_s(times, half_life_s))
     return Reference(middle, "each slice's own mean time (no decay correction)")
 
@@ -67,11 +68,11 @@ def _corrected(slices: Sequence[Times], half_life_s: float) -> list[Reference]:
         if all(_fits_decay_factor(times, found, shared, half_life_s) for times in slices):
             return [found] * len(slices)
     if not any(own):
-        raise missing("scan start", "FrameReferenceTime, 0054,1300", "--scan-time")
+        raise missing("scan start", "FrameReferenceTime, 0054,1300", "scan_time")
     raise NoSuvError(
         "The slices disagree on the time that they are decay-corrected to (SeriesTime, "
-        "AcquisitionTime, FrameReferenceTime and DecayFactor). If they share one, give it with "
-        "--scan-time."
+        "AcquisitionTime, FrameReferenceTime and DecayFactor).",
+        advice("If they share one, give it with $scan_time."),
     )
 
 

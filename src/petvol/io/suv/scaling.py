@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from petvol.core import Floats, Grid, Image, NoSuvError, PetvolError, Unit
+from petvol.core.errors import advice
 from petvol.io.suv.body import NORMS
 from petvol.io.suv.conversion import BODY_OPTIONS, DOSE_OPTIONS, Conversion
 from petvol.io.suv.facts import Facts
-from petvol.io.suv.given import Given
+from petvol.io.suv.given import Given, in_vain
 
 Load = Callable[[list[float]], tuple[Floats, tuple[str, ...]]]
 """Gives the voxels, with each slice multiplied by its factor, and what was assumed of them."""
@@ -27,13 +28,13 @@ def scale(slices: Sequence[Facts], given: Given, grid: Grid, load: Load) -> Imag
         false_suv = unit.is_suv and not sound
         idle_unit = false_suv and not slices[0].stated_unit
         asked = given.among(*DOSE_OPTIONS, *BODY_OPTIONS, *["unit"] * idle_unit)
-        if asked := asked + ["--suv"] * (given.suv != "bw"):
-            raise NoSuvError(f"{', '.join(asked)} cannot take effect. {error}") from error
+        if asked := asked + ["suv"] * (given.suv != "bw"):
+            raise NoSuvError(in_vain(asked), error.message) from error
         if len({facts.unit for facts in stored.slices}) > 1:
             raise PetvolError(
-                f"The slices differ in unit, and some give no SUV. {error}"
+                "The slices differ in unit, and some give no SUV.", error.message
             ) from error
-        reason = str(error)
+        reason = error.message
     array, notes = load([facts.unit_scale for facts in stored.slices])
     source = stored.describe(notes, reason)
     if false_suv:
@@ -59,7 +60,7 @@ def _in_suv(slices: Sequence[Facts], given: Given, grid: Grid, load: Load) -> Im
         by_clock, dated = ((image.source.uptake_min or 0) / 60 for image in images)
         raise NoSuvError(
             f"The uptake time is {dated:.1f} h by the injection's date, or {by_clock:.1f} h if "
-            "that was altered (RadiopharmaceuticalStartDateTime, 0018,1078). Give "
-            "--injection-time as YYYY-MM-DD HH:MM."
+            "that was altered (RadiopharmaceuticalStartDateTime, 0018,1078).",
+            advice("Give $injection_time as YYYY-MM-DD HH:MM."),
         )
     return images[0]

@@ -4,8 +4,9 @@ from petvol.io.tables.reader import Table, read_table
 from petvol.io.tables.row import Row
 from petvol.io.tables.scans import (
     READING_COLUMNS,
+    agreed,
     in_column_terms,
-    read_options,
+    listed_scan,
     read_scan_table,
 )
 from petvol.io.tables.writer import write_csv
@@ -14,8 +15,9 @@ __all__ = [
     "READING_COLUMNS",
     "Row",
     "Table",
+    "agreed",
     "in_column_terms",
-    "read_options",
+    "listed_scan",
     "read_scan_table",
     "read_table",
     "write_csv",

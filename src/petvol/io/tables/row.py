@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from petvol.core.errors import PetvolError
-from petvol.io.tables.moments import iso_readings
+from petvol.io.tables.datetimes import iso_readings
 from petvol.io.tables.numbers import readings, whole_numbers
 
 Value = TypeVar("Value")
@@ -35,7 +35,7 @@ class Row:
     decimal_mark: str | None = "."
 
     def error(self, message: str) -> PetvolError:
-        return PetvolError(f"{self.file.name}, row {self.line}: {message}")
+        return PetvolError(f"{self.file.name}, row {self.line}:", message, path=self.file)
 
     def need(self, getter: Callable[[str], Value | None], column: str) -> Value:
         """A value that must be there, as in `row.need(row.number, "contrast")`."""
@@ -81,7 +81,7 @@ class Row:
             )
         return numbers
 
-    def moment(self, column: str) -> str | None:
+    def datetime(self, column: str) -> str | None:
         """A time, with or without a date, in ISO's spelling. Any other text is left as typed."""
         text = self.text(column)
         found = iso_readings(text) if text else []

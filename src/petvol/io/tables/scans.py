@@ -3,18 +3,19 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
+from pathlib import Path
 from typing import cast
 
 from petvol import io
-from petvol.core.errors import PetvolError
+from petvol.core.errors import Message, PetvolError
 from petvol.core.read_options import ReadOptions
 from petvol.io.files import StrPath
 from petvol.io.tables.reader import Table, read_table
-from petvol.io.tables.row import Row
+from petvol.io.tables.row import Row, Value
 
 READING_COLUMNS: dict[str, Callable[[Row, str], object]] = {
     **dict.fromkeys(("series", "suv", "unit", "sex"), Row.text),
-    **dict.fromkeys(("injection_time", "scan_time"), Row.moment),
+    **dict.fromkeys(("injection_time", "scan_time"), Row.datetime),
     **dict.fromkeys(("weight_kg", "height_cm", "dose_mbq", "half_life_s"), Row.number),
     "frame": Row.integer,
 }
@@ -63,22 +64,37 @@ def read_scan_table(
     return table
 
 
-def read_options(row: Row) -> ReadOptions:
-    """The options that a row gives, checked."""
-    cells = {column: getter(row, column) for column, getter in READING_COLUMNS.items()}
-    options = cast(ReadOptions, {name: cell for name, cell in cells.items() if cell is not None})
-    try:
-        io.check_options(options)
-    except PetvolError as error:
-        raise row.error(in_column_terms(str(error))) from error
-    return options
+def agreed(
+    rows: Sequence[Row], getter: Callable[[Row, str], Value | None], column: str
+) -> Value | None:
+    """A value of the whole scan. Any of its rows may give it, and those that do must agree."""
+    given = [(row, value) for row in rows if (value := getter(row, column)) is not None]
+    for row, value in given[1:]:
+        if value != given[0][1]:
+            raise row.error(
+                f"{column} is {value}, but {given[0][1]} in row {given[0][0].line} of the same id. "
+                "Make them agree, or give each scan its own id."
+            )
+    return given[0][1] if given else None
 
 
-def in_column_terms(message: str) -> str:
-    """The reader's messages name flags. In a table, columns stand for those."""
+def listed_scan(rows: Sequence[Row]) -> tuple[Path, ReadOptions]:
+    """The scan that some rows share, and the options that they give for reading it, checked."""
+    scan = agreed(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
+    for row in rows:
+        try:
+            io.check_options(_options([row]))
+        except PetvolError as error:
+            raise row.error(in_column_terms(error.message)) from error
+    return scan, _options(rows)
 
-    def rename(flag: re.Match[str]) -> str:
-        name = flag[1].replace("-", "_")
-        return f"the column {name}" if name in READING_COLUMNS else flag[0]
 
-    return re.sub(r"(?<!\S)--([a-z-]+)", rename, message)
+def in_column_terms(message: str, **others: str) -> Message:
+    """In a table, columns stand for the reading options, and for any `others`."""
+    columns = {name: f"the column {name}" for name in READING_COLUMNS} | others
+    return Message(message).worded(columns.get)
+
+
+def _options(rows: Sequence[Row]) -> ReadOptions:
+    cells = {column: agreed(rows, getter, column) for column, getter in READING_COLUMNS.items()}
+    return cast(ReadOptions, {name: cell for name, cell in cells.items() if cell is not None})

@@ -12,8 +12,8 @@ from petvol.io.files import StrPath
 from petvol.parallel import Runner
 from petvol.studies import figures, published
 from petvol.studies.cases import Case, Lost, Source, over_cases
-from petvol.studies.entrants import STUDY_METHODS, Entrant, Methods, enrol
 from petvol.studies.grading import STARTS, Spread, Start, Trial, grade, grouped, is_headline, spread
+from petvol.studies.methods import STUDY_METHODS, Method, Methods, resolve_methods
 from petvol.studies.outputs import (
     COMMON_FILES,
     Record,
@@ -166,7 +166,7 @@ def robustness(
     if not starts or not set(starts) <= set(STARTS):
         raise PetvolError(f"The starts are {list(starts)}. Choose from {', '.join(STARTS)}.")
     record = record_of("robustness", seed, sources, settings)
-    work = partial(_trials, enrol(methods), tuple(dict.fromkeys(starts)), settings)
+    work = partial(_trials, resolve_methods(methods), tuple(dict.fromkeys(starts)), settings)
     return Robustness(*over_cases(work, sources, runner, "Robustness"), record)
 
 
@@ -175,9 +175,9 @@ def published_table() -> Rows:
 
 
 def _trials(
-    entrants: Sequence[Entrant], starts: Sequence[Start], settings: Settings, case: Case
+    methods: Sequence[Method], starts: Sequence[Start], settings: Settings, case: Case
 ) -> list[Trial]:
-    return [trial for trial, _ in grade(case, entrants, starts, settings)]
+    return [trial for trial, _ in grade(case, methods, starts, settings)]
 
 
 def _as_rows(errors: dict[str, dict[str, Spread]]) -> Rows:

@@ -29,7 +29,7 @@ def date_readings(text: str) -> dict[str, date]:
 
 
 def iso_readings(text: str) -> list[str]:
-    """Each moment that `text` can be, as "[YYYY-MM-DD ]HH:MM[:SS]"."""
+    """Each time that `text` can be, as "[YYYY-MM-DD ]HH:MM[:SS]"."""
     if _ISO.fullmatch(text):
         return [text]
     if not (parts := _CLOCK.fullmatch(text)):

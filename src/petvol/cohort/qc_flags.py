@@ -29,21 +29,21 @@ class Concern(IntEnum):
     NOTED = 3
 
 
-Doubt = tuple[int, str]
+QcFlag = tuple[int, str]
 """A `Concern`, and a sentence."""
 
 
-def doubts(result: Result) -> list[Doubt]:
-    found: list[Doubt] = list(_of_scan(result))
-    lesions: dict[Doubt, dict[int, None]] = {}
+def qc_flags(result: Result) -> list[QcFlag]:
+    found: list[QcFlag] = list(_of_scan(result))
+    lesions: dict[QcFlag, dict[int, None]] = {}
     for number, group in groupby(result.findings, lambda finding: finding.number):
         findings = list(group)
-        own = [doubt for finding in findings for doubt in _of_finding(finding)]
+        own = [flag for finding in findings for flag in _of_finding(finding)]
         volumes = [finding.mask.voxels for finding in findings if finding.mask]
         if volumes and max(volumes) > DISAGREEMENT * min(volumes):
             own.append((Concern.DOUBTFUL, "the methods' volumes differ more than twofold."))
-        for doubt in own:
-            lesions.setdefault(doubt, {})[number] = None
+        for flag in own:
+            lesions.setdefault(flag, {})[number] = None
     found += [(concern, f"{_name(list(ns))}: {text}") for (concern, text), ns in lesions.items()]
     return [(concern, in_column_terms(text)) for concern, text in found]
 
@@ -54,7 +54,7 @@ def _name(numbers: list[int]) -> str:
     return f"Lesion{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
 
 
-def _of_scan(result: Result) -> Iterator[Doubt]:
+def _of_scan(result: Result) -> Iterator[QcFlag]:
     if not result.image.unit.is_suv:
         yield Concern.DOUBTFUL, f"Not in SUV. {result.image.source.no_suv_reason or ''}".strip()
     low, high = PLAUSIBLE_MAX_SUV
@@ -66,7 +66,7 @@ def _of_scan(result: Result) -> Iterator[Doubt]:
     yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)
 
 
-def _of_finding(finding: Finding) -> Iterator[Doubt]:
+def _of_finding(finding: Finding) -> Iterator[QcFlag]:
     mask, figures, estimate = finding.mask, finding.figures, finding.lesion.estimate
     if finding.refusal or not figures:
         yield Concern.REFUSED, f"refused. {finding.refusal}"

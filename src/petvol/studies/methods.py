@@ -16,16 +16,17 @@ import numpy as np
 from petvol import io
 from petvol.core import Lesion, Mask, PetvolError, RefusedError
 from petvol.core.settings import Settings
+from petvol.io.inputs import redacted
 from petvol.measurement.morphology import ball, pieces_holding
 from petvol.methods import Target, method_name, outline
 from petvol.parallel import Failure
-from petvol.studies.cases import Case, Subject, without
+from petvol.studies.cases import Case, Subject
 
 STUDY_METHODS = ("t42", "t50", "tsbr", "fcm", "flab", "fraction")
 
-Method = str | Callable[..., Any] | Path
+MethodSpec = str | Callable[..., Any] | Path
 """A name of petvol's; a function, or where one is (`file.py:function`); or a folder of masks."""
-Methods = Sequence[Method] | Mapping[str, Method]
+Methods = Sequence[MethodSpec] | Mapping[str, MethodSpec]
 
 _READ_BACKGROUND = {"tsbr", "a50p", "nestle", "mv2", "mv3"}
 _MASK_FILE = re.compile(r"(.+)\.(nii\.gz|nii|nrrd|nhdr|mha|mhd|dcm)", re.IGNORECASE)
@@ -129,24 +130,24 @@ class Folder:
         ] or [Outcome(empty, f"{self.name} holds no mask named {scan}.nii.gz.", fault=True)]
 
 
-Entrant = BuiltIn | Function | Folder
+Method = BuiltIn | Function | Folder
 
 
-def enrol(methods: Methods, others: Sequence[Entrant] = ()) -> tuple[Entrant, ...]:
+def resolve_methods(methods: Methods, others: Sequence[Method] = ()) -> tuple[Method, ...]:
     """Check the methods and name them, before any work is done. A mapping gives their names."""
     if isinstance(methods, str | Path) or callable(methods):
         methods = [methods]
     pairs = methods.items() if isinstance(methods, Mapping) else (("", each) for each in methods)
-    entrants = (*dict.fromkeys(_entrant(name, method) for name, method in pairs), *others)
-    names = [entrant.name for entrant in entrants]
+    resolved = (*dict.fromkeys(_resolve(name, method) for name, method in pairs), *others)
+    names = [method.name for method in resolved]
     if not names:
         raise PetvolError("There is no method to study. Give at least one.")
     if len(set(names)) < len(names):
         raise PetvolError(f"The methods are named {', '.join(names)}. Give each its own name.")
-    return entrants
+    return resolved
 
 
-def _entrant(name: str, method: Method) -> Entrant:
+def _resolve(name: str, method: MethodSpec) -> Method:
     if isinstance(method, Path):
         if not method.is_dir():
             raise PetvolError(f"{method} is no folder. Give one with a mask for each scan.")
@@ -198,9 +199,7 @@ def _attempt(draw: Callable[[], Lesion], target: Target, *paths: Path) -> Outcom
     try:
         lesion = draw()
     except Exception as error:  # a user's function may raise anything, and must cost only its run
-        reason = without(
-            [*paths, *filter(None, [target.image.source.path])], Failure.of(error).reason
-        )
+        reason = redacted(Failure.of(error).reason, target.image.source.path, paths)
         empty = Lesion(Mask.empty(target.image.grid))
         return Outcome(empty, reason, fault=not isinstance(error, RefusedError))
     return Outcome(lesion, "" if lesion.mask else "It took no voxel.")

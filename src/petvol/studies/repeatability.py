@@ -16,8 +16,8 @@ from petvol.methods import Target
 from petvol.parallel import Runner
 from petvol.studies import figures, published
 from petvol.studies.cases import Case, Lost, Source, Subject, over_cases, random_for
-from petvol.studies.entrants import STUDY_METHODS, Entrant, Folder, Methods, Outcome, enrol
 from petvol.studies.grading import Spread, grouped, spread
+from petvol.studies.methods import STUDY_METHODS, Folder, Method, Methods, Outcome, resolve_methods
 from petvol.studies.outputs import (
     COMMON_FILES,
     Record,
@@ -179,8 +179,8 @@ def repeatability(
     seed = settings.get("seed") or 0
     sources = simulated_tumours(seed=seed) if scans is None else scans
     record = record_of("repeatability", seed, sources, settings)
-    people = enrol([Path(folder) for folder in observers]) if observers else ()
-    work = partial(_runs, enrol(methods, people), runs, settings)
+    people = resolve_methods([Path(folder) for folder in observers]) if observers else ()
+    work = partial(_runs, resolve_methods(methods, people), runs, settings)
     found, lost = over_cases(work, sources, runner, "Repeatability", need_truth=False)
     return Repeatability(found, lost, record, tuple(person.name for person in people))
 
@@ -192,7 +192,7 @@ def published_table() -> Rows:
     ]
 
 
-def _runs(entrants: Sequence[Entrant], count: int, settings: Settings, case: Case) -> list[Run]:
+def _runs(methods: Sequence[Method], count: int, settings: Settings, case: Case) -> list[Run]:
     return [
         Run(
             case.condition.scan,
@@ -205,13 +205,13 @@ def _runs(entrants: Sequence[Entrant], count: int, settings: Settings, case: Cas
             outcome.fault,
         )
         for subject in case.subjects
-        for name, varied, outcomes in _repeat(case, subject, entrants, count, settings)
+        for name, varied, outcomes in _repeat(case, subject, methods, count, settings)
         for number, outcome in enumerate(outcomes, start=1)
     ]
 
 
 def _repeat(
-    case: Case, subject: Subject, entrants: Sequence[Entrant], count: int, settings: Settings
+    case: Case, subject: Subject, methods: Sequence[Method], count: int, settings: Settings
 ) -> Iterator[tuple[str, str, list[Outcome]]]:
     seed, usual = settings.get("seed") or 0, Target(case.image, subject.click)
     rng = random_for(seed, case.condition.scan, subject.name)
@@ -221,13 +221,13 @@ def _repeat(
         "click": [(Target(case.image, at), settings) for at in reader.clicks(count)],
         "background": [(usual, settings | {"background": r}) for r in reader.backgrounds(count)],
     }
-    for entrant in entrants:
-        if isinstance(entrant, Folder):
-            yield entrant.name, "repeat", entrant.repeats(case, subject, usual)
+    for method in methods:
+        if isinstance(method, Folder):
+            yield method.name, "repeat", method.repeats(case, subject, usual)
             continue
         for varied, jobs in variations.items():
-            if varied != "background" or entrant.reads_background:
-                yield entrant.name, varied, [entrant.run(*job) for job in jobs]
+            if varied != "background" or method.reads_background:
+                yield method.name, varied, [method.run(*job) for job in jobs]
 
 
 def _series(

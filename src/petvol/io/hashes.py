@@ -1,0 +1,32 @@
+"""SHA-256 of files and of images."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from petvol.core import Image
+from petvol.io.files import os_errors
+
+
+def file_hash(path: Path) -> str:
+    with os_errors("read", path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def input_hash(path: Path) -> str:
+    """Of a file; of a folder or a header with its data, that of the files' hashes in order."""
+    from petvol.io.inputs import files_of
+
+    with os_errors("read", path):
+        hashes = sorted(map(file_hash, files_of(path)))
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+
+def image_hash(image: Image) -> str:
+    """Of the voxels as read, and of where they lie. Renaming files does not change it."""
+    digest = hashlib.sha256(np.array(image.grid.shape, dtype="<i8").tobytes())
+    digest.update((np.round(image.grid.affine, 4) + 0.0).astype("<f8").tobytes())
+    for plane in image.array:
+        digest.update(np.ascontiguousarray(plane, dtype="<f4").data)
+    return digest.hexdigest()

@@ -1,0 +1,87 @@
+"""The files behind a scan or a mask, and keeping their names out of what is written."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from petvol import io
+from petvol.core.errors import Message, PetvolError
+from petvol.io.formats import NIFTI, nifti_pair, volume_format
+from petvol.io.guard import reading
+from petvol.io.suv.bids import sidecars
+
+_DETACHED_HEADERS = (".mhd", ".nhdr")
+_UID = re.compile(r"\d+(?:\.\d+){5,}")
+_OF_THE_SCAN = "<a file of the scan>"
+
+
+def scan_files(scan: Path) -> list[Path]:
+    """Every file that reading the scan may open."""
+    if scan.name.upper() == "DICOMDIR":
+        return list(files_of(scan.parent))
+    if volume_format(scan) or scan.is_dir() or scan.suffix.lower() == ".zip":
+        return list(files_of(scan))
+    from petvol.io.dicom.series import find_series
+
+    with reading(scan):
+        return [instance.path for series in find_series(scan) for instance in series.instances]
+
+
+def files_of(file: Path) -> Iterator[Path]:
+    """A folder's files; or a file with its sidecar, and with its voxels if they lie beside it."""
+    if file.is_dir():
+        from petvol.io.dicom.instances import files_under
+
+        yield from map(Path, files_under(file, nested=True))
+        return
+    yield file
+    if volume_format(file) == NIFTI:
+        yield from filter(Path.is_file, {*(nifti_pair(file) or ()), *sidecars(file)} - {file})
+    if file.suffix.lower() in _DETACHED_HEADERS:
+        header = file.read_bytes()
+        for other in sorted(file.parent.iterdir()):
+            if os.fsencode(other.name) in header:
+                yield from filter(Path.is_file, other.rglob("*") if other.is_dir() else [other])
+
+
+def redacted(
+    message: str, scan: Path | None, masks: Sequence[Path] = (), series: str | None = None
+) -> Message:
+    """A message fit for a file. Paths, series descriptions and UIDs may identify the patient."""
+    words = dict.fromkeys(_UID.findall(message), "<UID>")
+    if series:
+        words[repr(series)] = "<series>"
+    if scan:
+        words |= _words_for(scan)
+    for mask in masks:
+        with suppress(PetvolError, OSError):
+            words |= dict.fromkeys(map(str, (*files_of(mask), *_held_by(mask))), "<mask>")
+        words[str(mask)] = "<mask>"
+    return Message(message).calling({word: words[word] for word in words if word in message})
+
+
+def _words_for(scan: Path) -> dict[str, str]:
+    words = {}
+    if scan.is_file() and scan.parent.name:  # for a file that should lie beside it, and does not
+        words[f"{scan.parent}{os.sep}"] = ""
+        words[str(scan.with_name(scan.name.partition(".")[0] or scan.name))] = "<scan>"
+    with suppress(PetvolError, OSError):
+        for file in scan_files(scan):
+            words[str(file)] = _OF_THE_SCAN
+            if volume_format(file):
+                words[file.name] = _OF_THE_SCAN
+        words |= dict.fromkeys(map(str, _held_by(scan)), _OF_THE_SCAN)
+        words |= {repr(series.description): "<description>" for series in io.list_series(scan)}
+    return words | {str(scan): "<scan>"}
+
+
+def _held_by(path: Path) -> list[Path]:
+    """The files of a zip or a DICOMDIR."""
+    if not path.is_file() or volume_format(path):
+        return []
+    from petvol.io.dicom.instances import find_instances
+
+    with reading(path):
+        return [instance.path for instance in find_instances(path)]
