@@ -17,9 +17,11 @@ def measure(
     format: options.Formats = (),
     ct: options.Ct = None,
     ct_series: options.CtSeries = None,
+    label: options.Label = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     reading: options.Reading = None,
+    planning: options.Radiotherapy = None,
 ) -> None:
     """Measure existing contours.
 
@@ -45,6 +47,8 @@ def measure(
         formats=tuple(format),
         ct=ct,
         ct_series=ct_series,
+        planning=planning or {},
+        label=label,
     )
     result = produce(request, out, overwrite=overwrite) if out else run(request)
     print_result(result, out, as_json=json)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from cyclopts import Group, Parameter, Token, convert
 
+from petvol.core.planning import Planning
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 
@@ -124,6 +125,10 @@ CtSeries = Annotated[
     str | None, Parameter(help="The CT's number, description or UID, if its folder holds several.")
 ]
 Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading", sort_key=2))]
+Radiotherapy = Annotated[
+    Planning | None, Parameter(name="*", group=Group("Radiotherapy", sort_key=3))
+]
+Label = Annotated[str | None, Parameter(help="What the report calls this scan, such as its ID.")]
 MethodSettings = Annotated[
     Settings | None,
     Parameter(name="*", group=Group("Method settings", sort_key=1), allow_leading_hyphen=True),

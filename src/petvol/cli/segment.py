@@ -22,10 +22,12 @@ def segment(
     format: options.Formats = (),
     ct: options.Ct = None,
     ct_series: options.CtSeries = None,
+    label: options.Label = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     settings: options.MethodSettings = None,
     reading: options.Reading = None,
+    planning: options.Radiotherapy = None,
 ) -> None:
     """Delineate and measure lesions, from one point on each.
 
@@ -75,6 +77,8 @@ def segment(
         tuple(format),
         ct,
         ct_series,
+        planning or {},
+        label,
     )
     print_result(produce(request, out, overwrite=overwrite), out, as_json=json)
 

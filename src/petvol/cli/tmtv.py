@@ -25,10 +25,12 @@ def tmtv(
     format: options.Formats = (),
     ct: options.Ct = None,
     ct_series: options.CtSeries = None,
+    label: options.Label = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     settings: options.MethodSettings = None,
     reading: options.Reading = None,
+    planning: options.Radiotherapy = None,
 ) -> None:
     """Measure whole-body tumour burden: preselect hot regions, remove normal uptake, add lesions.
 
@@ -74,6 +76,15 @@ def tmtv(
         lean_mass=lean_mass,
     )
     request = Request(
-        scan, protocol, tuple(method), settings or {}, reading or {}, tuple(format), ct, ct_series
+        scan,
+        protocol,
+        tuple(method),
+        settings or {},
+        reading or {},
+        tuple(format),
+        ct,
+        ct_series,
+        planning or {},
+        label,
     )
     print_result(produce(request, out, overwrite=overwrite), out, as_json=json)

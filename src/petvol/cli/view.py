@@ -24,8 +24,10 @@ def view(
     method: str | None = None,
     ct: Annotated[options.Ct, Parameter(help="A CT to show under the PET.")] = None,
     ct_series: options.CtSeries = None,
+    label: options.Label = None,
     settings: options.MethodSettings = None,
     reading: options.Reading = None,
+    planning: options.Radiotherapy = None,
 ) -> None:
     """Click, review, correct and export in the browser. Work is saved as it is done.
 
@@ -55,6 +57,8 @@ def view(
         reading or {},
         ct=ct,
         ct_series=ct_series,
+        planning=planning or {},
+        label=label,
     )
     pipeline.check(request)
     scans = pipeline.read_scans(request) if scan else (pipeline.demo_scan().image, None)

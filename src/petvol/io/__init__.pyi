@@ -1,3 +1,4 @@
+from .ct import read_ct as read_ct
 from .dicom.pet_series import write_pet_series as write_pet_series
 from .dicom.report import write_sr as write_sr
 from .dicom.rtstruct import write_rtstruct as write_rtstruct
@@ -6,7 +7,6 @@ from .dicom.series import SeriesSummary as SeriesSummary
 from .formats import require_dicom as require_dicom
 from .images import list_series as list_series
 from .images import read as read
-from .images import read_ct as read_ct
 from .masks import CutMask as CutMask
 from .masks import read_mask_pair as read_mask_pair
 from .masks import read_masks as read_masks

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from petvol.core import Floats, Image, PetvolError, Unit
+from petvol.core import Floats, Image, PetvolError
 from petvol.core.errors import advice
 from petvol.core.read_options import ReadOptions
 from petvol.io.files import StrPath
@@ -28,20 +28,7 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
     If it cannot, the image keeps its stored unit and `image.source.no_suv_reason` says why.
     The options, listed in `ReadOptions`, supply or correct what the file says.
     """
-    return _read(Path(path), Given.parse(options), "PT")
-
-
-def read_ct(path: StrPath, image: Image, *, series: str | None = None) -> Image:
-    """Read the CT that goes with `image`, in Hounsfield units."""
-    ct = _read(Path(path), Given(series=series), "CT")
-    if (ours := image.source.dicom) and (theirs := ct.source.dicom):
-        found, wanted = theirs.frame_of_reference_uid, ours.frame_of_reference_uid
-        if not found or found != wanted:
-            raise PetvolError(
-                f"The CT in {path} is in another frame of reference ({found or 'none'}) than the "
-                f"PET ({wanted or 'none'}). Give the CT of the same examination."
-            )
-    return replace(ct, unit=Unit.HU)
+    return read_modality(Path(path), Given.parse(options), "PT")
 
 
 def list_series(path: StrPath) -> "list[SeriesSummary]":
@@ -54,7 +41,7 @@ def list_series(path: StrPath) -> "list[SeriesSummary]":
         return [series.summary for series in find_series(Path(path))]
 
 
-def _read(path: Path, given: Given, modality: str) -> Image:
+def read_modality(path: Path, given: Given, modality: str) -> Image:
     with reading(path):
         if volume_format(path):
             image = _read_volume(path, given)

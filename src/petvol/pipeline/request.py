@@ -6,6 +6,7 @@ from typing import Literal
 
 from petvol.core.box import Box
 from petvol.core.grid import Point
+from petvol.core.planning import Planning
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 
@@ -84,6 +85,11 @@ class Request:
     ct: Path | None = None
     """A CT on whose grid the label map and the RTSTRUCT are put."""
     ct_series: str | None = None
+    planning: Planning = field(default_factory=Planning)
+    label: str | None = None
+    """What the report calls the scan."""
+    index: str | None = None
+    """The address of a page that lists this report among others, from the report's folder."""
 
     @property
     def masks(self) -> tuple[Path, ...]:

@@ -50,7 +50,9 @@ def method_names(request: Request) -> tuple[str, ...]:
 def read_scans(request: Request) -> tuple[Image, Image | None]:
     """The PET, and the CT if there is one."""
     image = io.read(request.scan, **request.reading)
-    return image, io.read_ct(request.ct, image, series=request.ct_series) if request.ct else None
+    if not request.ct:
+        return image, None
+    return image, io.read_ct(request.ct, image, series=request.ct_series, **request.planning)
 
 
 def run(request: Request) -> Result:
