@@ -28,6 +28,29 @@ def numbers(out):
     return [int(row["lesion"]) for row in table(out / "lesions.csv")]
 
 
+@pytest.fixture
+def seen(petvol, tmp_path_factory):
+    """The option that names a first run on a scan, whose regions the reader checked."""
+
+    def first_run(scan):
+        petvol("tmtv", scan, "--out", folder := tmp_path_factory.mktemp("preselection"))
+        return "--preselection", folder
+
+    return first_run
+
+
+def test_numbers_count_only_for_the_candidates_that_they_were_read_from(petvol, dicom, seen, out):
+    review = ("--remove", 1, "--reviewed", "--out", out)
+    assert "--preselection" in petvol("tmtv", dicom, *review).failure
+    done = petvol("tmtv", dicom, *seen(dicom), "--weight-kg", 68, *review)
+    (total,) = table(out / "totals.csv")
+    assert (done.status, total["name"], numbers(out)) == (1, "candidate volume", [1, 2, 3])
+    assert f"give {total['preselection']} for --preselection" in done.err
+    key = ("--preselection", total["preselection"].upper(), "--overwrite")
+    assert petvol("tmtv", dicom, *key, "--weight-kg", 68, *review).status == 0
+    assert numbers(out) == [2, 3]
+
+
 def test_the_real_scan_has_14_regions(petvol, data, out):
     found = petvol("tmtv", data / "whole-body" / "image", "--out", out, "--json").json
     assert len(found["lesions"]) == found["totals"][0]["lesions"] == 14
@@ -40,14 +63,14 @@ def test_the_real_scan_has_14_regions(petvol, data, out):
 
 def test_until_it_is_reviewed_no_output_says_tmtv(petvol, dicom, tmp_path_factory):
     out = tmp_path_factory.mktemp("burden")
-    done = petvol("tmtv", dicom, "--remove", 1, "--format", "sr", "--out", out)
+    done = petvol("tmtv", dicom, "--remove-at", BRAIN, "--format", "sr", "--out", out)
     texts = [done.out, done.err, *(file.read_text("latin-1") for file in out.iterdir())]
     assert not any("tmtv" in re.sub(r"base64,[^\"]*", "", text).lower() for text in texts)
     for name in ("lesions.csv", "totals.csv", "result.json", "report.html", "seg-suv4.dcm"):
         assert "candidate" in (out / name).read_text("latin-1").lower(), name
     assert "candidate volume" in done.out
 
-    done = petvol("tmtv", dicom, "--remove", 1, "--reviewed", "--out", out, "--overwrite")
+    done = petvol("tmtv", dicom, "--remove-at", BRAIN, "--reviewed", "--out", out, "--overwrite")
     for text in (done.out, *((out / n).read_text("utf-8") for n in ("totals.csv", "report.html"))):
         assert "TMTV" in text
         assert "andidate" not in text
@@ -56,19 +79,35 @@ def test_until_it_is_reviewed_no_output_says_tmtv(petvol, dicom, tmp_path_factor
 @pytest.mark.parametrize(
     ("words", "kept"), [(["1,3"], [2]), (["1-2"], [3]), (["1-2", "--remove", "3"], [])]
 )
-def test_regions_are_removed_by_lists_and_ranges(petvol, nifti, tmp_path, out, words, kept):
-    assert petvol("tmtv", nifti, "--remove", *words, "--out", out).status == 0
+def test_regions_are_removed_by_lists_and_ranges(petvol, nifti, tmp_path, out, seen, words, kept):
+    assert petvol("tmtv", nifti, *seen(nifti), "--remove", *words, "--out", out).status == 0
     assert numbers(out) == kept
-    rows = [f'A,{nifti},whole-body,remove,"{cell}"' for cell in words[::2]]
+    key = table(out / "totals.csv")[0]["preselection"]
+    rows = [f'A,{nifti},whole-body,remove,"{cell}",{key}' for cell in words[::2]]
     (manifest := tmp_path / "m.csv").write_text(
-        "\n".join(["id,scan,protocol,action,region", *rows]), encoding="cp1252"
+        "\n".join(["id,scan,protocol,action,region,preselection", *rows]), encoding="cp1252"
     )
     assert petvol("batch", manifest, "--jobs", 0, "--out", tmp_path / "cohort").status == 0
     assert numbers(tmp_path / "cohort") == kept
 
 
-def test_a_review_gives_the_known_totals(petvol, dicom, out):
-    review = ("--remove", 1, "--remove-at", BLADDER, "--add", NODE, "--liver", LIVER, "--reviewed")
+def test_a_number_that_no_region_has_is_refused(petvol, nifti, seen, out):
+    assert "no region 4" in petvol("tmtv", nifti, *seen(nifti), "--remove", 4, "--out", out).failure
+
+
+def test_a_review_gives_the_known_totals(petvol, dicom, seen, out):
+    review = (
+        *seen(dicom),
+        "--remove",
+        1,
+        "--remove-at",
+        BLADDER,
+        "--add",
+        NODE,
+        "--liver",
+        LIVER,
+        "--reviewed",
+    )
     found = petvol("tmtv", dicom, *review, "--out", out, "--json").json
     array = io.read(dicom).array
     inside = (array >= 4) & (ball(TUMOUR, 30) | ball(NODE, 20)).array
@@ -106,7 +145,7 @@ def test_a_map_of_every_structure_is_not_removed_wholesale(petvol, nifti, tmp_pa
 
 
 def test_any_method_redraws_the_kept_lesions(petvol, nifti, tmp_path, out):
-    petvol("tmtv", nifti, "--remove", 1, "--method", "t41", "--method", "suv4", "--out", out)
+    petvol("tmtv", nifti, "--remove-at", BRAIN, "--method", "t41", "--method", "suv4", "--out", out)
     clicks = ("--at", TUMOUR, "--at", BLADDER, "--method", "t41", "--json")
     clicked = petvol("segment", nifti, *clicks, "--out", tmp_path / "clicks").json
     redrawn, protocol = record(out)["totals"]
@@ -116,14 +155,16 @@ def test_any_method_redraws_the_kept_lesions(petvol, nifti, tmp_path, out):
 
 def test_a_method_that_floods_is_confined_to_the_region(petvol, nifti, out):
     both = ("--method", "suv0.5", "--method", "suv4")
-    done = petvol("tmtv", nifti, "--remove", 1, "--remove", 3, *both, "--out", out, "--json")
+    done = petvol(
+        "tmtv", nifti, "--remove-at", BRAIN, "--remove-at", BLADDER, *both, "--out", out, "--json"
+    )
     confined, protocol = done.json["lesions"]
     assert (done.status, confined["voxels"]) == (0, protocol["voxels"])
     assert "Confined" in confined["notes"]
 
 
 def test_removed_uptake_cannot_be_added_back_by_accident(petvol, nifti, out):
-    assert petvol("tmtv", nifti, "--remove", 3, "--add", BLADDER, "--out", out).status == 1
+    assert petvol("tmtv", nifti, "--remove-at", BLADDER, "--add", BLADDER, "--out", out).status == 1
     assert "Region 3" in table(out / "lesions.csv")[-1]["refusal"]
 
 
@@ -137,7 +178,6 @@ def test_a_scan_with_no_region_has_a_total_of_zero(petvol, tmp_path, out):
 @pytest.mark.parametrize(
     ("changes", "words", "cause"),
     [
-        ({}, ("--remove", 4), "no region 4"),
         ({}, ("--remove-at", LIVER), "No preselected region"),
         ({}, ("--liver", (0, 0, 900)), "outside the image"),
         ({}, ("--threshold", 0), "SUV"),

@@ -4,6 +4,10 @@ from contextlib import ExitStack
 
 import patient
 import pytest
+from playwright.sync_api import sync_playwright
+from screen import Screen
+
+OWN = ("http://127.0.0.1:", "data:")
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +40,34 @@ def start():
             return server
 
         yield started
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program("chromium"), args=["--disable-gpu"]
+        )
+
+
+@pytest.fixture
+def screens(browser):
+    """Opens tabs, none of which may raise an error or reach beyond the server."""
+    pages, problems = [], []
+
+    def new_tab():
+        pages.append(page := browser.new_page(viewport={"width": 1280, "height": 720}))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: problems.append(dialog))
+        page.on("request", lambda r: r.url.startswith(OWN) or problems.append(r))
+        return Screen(page)
+
+    yield new_tab
+    for page in pages:
+        page.close()
+    assert not problems
+
+
+@pytest.fixture
+def screen(screens):
+    return screens()

@@ -1,13 +1,10 @@
 """The page, driven in Chromium as a reader would."""
 
-import io as streams
-
 import numpy as np
 import pytest
 from patient import (
     BLADDER,
     BRAIN,
-    GRID,
     LIVER,
     NODE,
     TUMOUR,
@@ -18,100 +15,13 @@ from patient import (
     table,
     write_ct,
 )
-from PIL import Image as Bitmap
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from petvol import io
 from petvol.core.formatting import format_value
 from petvol.report.upright import Upright
 
 VIEWS = ("axial", "coronal", "sagittal", "projection")
-MODULE = "await import(new URL(`static/${name}.js`, document.baseURI))"
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program("chromium"), args=["--disable-gpu"]
-        )
-
-
-class Screen:
-    def __init__(self, page):
-        self.page, self.grid = page, Upright(GRID).grid
-
-    def open(self, server):
-        self.page.goto(server.address)
-        self.settle()
-
-    def settle(self):
-        expect(self.page.locator(".pane[aria-busy=false]")).to_have_count(4)
-        expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
-
-    def run(self, name, code, value=None):
-        """Runs `code` with one of the page's modules as `it`."""
-        return self.page.evaluate(
-            f"async ([name, value]) => {{ const it = {MODULE}; {code} }}", [name, value]
-        )
-
-    def find(self, point, right_mm=0, back_mm=0):
-        """Scrolls to a point, and says where it, or one beside it, is on the axial slice."""
-        voxel = np.rint(self.grid.to_index(point))
-        self.run("store", "it.update({ cursor: value })", voxel.tolist())
-        self.settle()
-        beside = voxel + np.array([0, back_mm, right_mm]) / self.grid.spacing_mm
-        spot = self.run(
-            "main", "const { x, y } = it.panes[0].screenOf(value); return [x, y]", beside.tolist()
-        )
-        box = self.page.locator("#axial").bounding_box()
-        return box["x"] + spot[0], box["y"] + spot[1]
-
-    def click(self, point):
-        self.page.mouse.click(*self.find(point))
-        self.settle()
-
-    def drag(self, start, end, button="left"):
-        mouse = self.page.mouse
-        mouse.move(*start)
-        mouse.down(button=button)
-        mouse.move(*end, steps=3)
-        mouse.up(button=button)
-        self.settle()
-
-    def press(self, name):
-        self.page.get_by_role("button", name=name, exact=True).click()
-        self.settle()
-
-    def pixels(self, view):
-        shot = self.page.locator(f"#{view}").screenshot()
-        return np.asarray(Bitmap.open(streams.BytesIO(shot)).convert("RGB")).astype(int)
-
-    def text(self, selector):
-        return self.page.locator(selector).all_inner_texts()
-
-    def export(self, out, *formats):
-        self.press("Export")
-        for name in formats:
-            self.page.check(f"[name={name}]")
-        self.press("Write files")
-        return out / self.page.inner_text("#exported")
-
-
-@pytest.fixture
-def screen(browser):
-    page = browser.new_page(viewport={"width": 1366, "height": 720})
-    problems = []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("dialog", lambda dialog: problems.append(dialog))
-    page.on(
-        "request", lambda r: r.url.startswith(("http://127.0.0.1:", "data:")) or problems.append(r)
-    )
-    yield Screen(page)
-    page.close()
-    assert not problems
 
 
 def test_click_edit_undo_reload_and_export_on_the_real_scan(screen, start, data, tmp_path):
@@ -215,7 +125,8 @@ def test_the_list_its_refusals_and_the_whole_body_flow(screen, start, scan, tmp_
     screen.drag(screen.find(TUMOUR, 2, -30), screen.find(TUMOUR, 2, 30))
     assert (screen.text("#total-count"), screen.text("#total-volume")) == (["2"], whole)
     screen.press("Merge")
-    page.locator(".summary").first.click()
+    page.locator(".summary").last.click()
+    screen.settle()
     screen.press("Box")
     screen.drag(screen.find(TUMOUR, 0, -30), screen.find(TUMOUR, 30, 30))
     assert screen.text("#total-count") == ["1"]
@@ -230,6 +141,7 @@ def test_the_list_its_refusals_and_the_whole_body_flow(screen, start, scan, tmp_
     screen.click(NODE)
     screen.press("Set liver")
     screen.click(LIVER)
+    expect(page.locator("[data-tool=outline]")).to_have_attribute("aria-pressed", "true")
     assert "TMTV" not in page.inner_text("body")
     page.get_by_label("Reviewed").click()
     expect(page.locator("#total")).to_contain_text("TMTV")

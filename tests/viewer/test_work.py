@@ -10,33 +10,11 @@ import numpy as np
 import patient
 import pytest
 from patient import BLADDER, BRAIN, GRID, LIVER, NODE, TUMOUR, ball, record, restored, table
+from reading import Reader, opened, voxel
 
 from petvol import Estimate, Image, PetvolError, RefusedError, delineate, io, methods, pipeline
-from petvol.report.upright import Upright
-from petvol.viewer import Session, reviewing, storage
-from petvol.viewer.actions import Actions
-
-
-def voxel(point, right=0, back=0):
-    """As the page sends it, some voxels to the screen's right and bottom on an axial slice."""
-    return (np.rint(Upright(GRID).grid.to_index(point)) + np.array([0, back, right])).tolist()
-
-
-class Reader:
-    def __init__(self, session):
-        self.session, self.actions = session, Actions(session.image, {})
-
-    def do(self, action, **message):
-        message = {"action": action, "selected": self.session.work.touched, "axis": 0} | message
-        return self.session.change(lambda work: self.actions.apply(work, message))
-
-    def click(self, point, method="t42"):
-        return self.do("outline", voxel=voxel(point), method=method).findings[-1]
-
-
-def opened(out, image=None):
-    request = pipeline.Request(Path("scan.nii"), pipeline.Clicks(()))
-    return Session(request, image or patient.image(), None, out)
+from petvol.pipeline import storage
+from petvol.viewer.actions import load
 
 
 @pytest.fixture(params=[((0, 1, 2), (1, 1, 1)), ((2, 0, 1), (-1, 1, -1))], ids=["axial", "turned"])
@@ -64,7 +42,7 @@ def test_a_click_gives_the_pipelines_contour_and_a_second_only_selects(reader):
     assert reader.click(TUMOUR).figures == expected.figures
     reader.click(NODE)
     assert len(reader.do("outline", voxel=voxel(TUMOUR, 1), method="t50").findings) == 2
-    assert (reader.session.work.touched, len(reader.session.past)) == (1, 2)
+    assert (reader.selected, len(reader.session.past)) == (1, 2)
 
 
 def test_an_edit_is_marked_and_loses_its_interval_until_undone(reader, estimating):
@@ -73,8 +51,9 @@ def test_an_edit_is_marked_and_loses_its_interval_until_undone(reader, estimatin
     (after,) = reader.do("brush", path=line, radius_mm=0).findings
     assert (after.mask - before.mask).voxels == 4
     assert (after.edited, after.lesion.estimate, after.lesion.fraction) == (True, None, None)
-    assert reader.session.travel(forward=False).findings == (before,)
-    assert reader.session.travel(forward=True).findings == (after,)
+    for forward, expected in ((False, before), (True, after)):
+        reader.session.travel(forward=forward)
+        assert reader.session.lesions[1].lesion is expected.lesion
 
 
 def test_the_brush_is_a_disc_or_a_ball_in_millimetres(reader):
@@ -92,33 +71,35 @@ def test_split_and_merge_lose_no_voxel(reader):
         "split", path=[voxel(TUMOUR, 1.5, -9), voxel(TUMOUR, 1.5, 9)]
     ).findings
     assert larger.mask.points[:, 0].max() == TUMOUR[0] + 4 == smaller.mask.points[:, 0].min() - 4
-    (merged,) = reader.do("merge", voxel=voxel(TUMOUR)).findings
+    reader.do("rename", number=1, name="Primary")
+    (merged,) = reader.do("merge", selected=2, voxel=voxel(TUMOUR)).findings
+    assert (merged.number, merged.name) == (2, "Primary")
     assert (merged.mask.array == whole.array).all()
 
 
-def test_a_new_contour_takes_no_voxel_from_an_old_one(reader):
-    (core,) = reader.do("brush", path=[voxel(TUMOUR)], radius_mm=8, ball=True).findings
-    kept, rim = reader.do("outline", voxel=voxel(TUMOUR, 3), method="t42").findings
-    assert kept.mask is core.mask
-    assert not rim.mask & core.mask
+def test_a_new_contour_takes_no_voxel_from_one_by_hand(reader):
+    (bar,) = reader.do("brush", path=[voxel(TUMOUR, 3), voxel(TUMOUR, 12)], radius_mm=4).findings
+    kept, rest = reader.do("outline", voxel=voxel(TUMOUR, -3), method="t42").findings
+    assert kept.mask is bar.mask
+    assert not rest.mask & bar.mask
     with pytest.raises(RefusedError, match="in a lesion already"):
-        reader.do("brush", path=[voxel(TUMOUR)], radius_mm=4)
+        reader.do("brush", path=[voxel(TUMOUR, 9)], radius_mm=0)
 
 
 def test_a_loaded_contour_inside_another_can_be_compared_with_a_method(reader, tmp_path):
     session = reader.session
     for radius_mm in (20, 30):
         io.write_labels([ball(TUMOUR, radius_mm)], GRID, path := tmp_path / f"{radius_mm}.nii")
-        session.change(partial(reviewing.load, session.image, given=pipeline.Contours(path)))
+        session.change(partial(load, given=pipeline.Contours(path)))
     result = reader.do("overlay", number=1, method="t42")
-    assert session.work.get(1).overlays[0].figures.volume_ml == pytest.approx(20.6, rel=0.15)
+    assert session.lesions[1].overlays[0].figures.volume_ml == pytest.approx(20.6, rel=0.15)
     assert result.totals[0].volume_ml == pytest.approx(ball(TUMOUR, 30).volume_ml)
 
 
 def test_methods_switch_overlay_and_keep_to_a_box(reader):
     wide = reader.click(TUMOUR).mask
     reader.do("overlay", number=1, method="t70")
-    (overlay,) = reader.session.work.get(1).overlays
+    (overlay,) = reader.session.lesions[1].overlays
     (narrow,) = reader.do("method", number=1, method="t70").findings
     assert narrow.mask.voxels == overlay.mask.voxels < wide.voxels
     reader.do("box", path=[voxel(TUMOUR, 1, -8), voxel(TUMOUR, 8, 8)], method="fcm")
@@ -144,10 +125,12 @@ def test_a_box_round_new_uptake_outlines_it_and_only_cuts_an_edited_lesion(reade
         ("outline", {"voxel": [-3, 0, 0], "method": "t42"}, "Click on the scan"),
         ("remove", {"voxel": voxel(LIVER)}, "Click inside a contour"),
         ("merge", {"voxel": voxel(TUMOUR)}, "click the lesion to join"),
-        ("eraser", {"path": [voxel(LIVER)], "radius_mm": 3}, "over a contour"),
+        ("eraser", {"path": [voxel(LIVER)], "radius_mm": 3}, "missed Lesion 1"),
         ("brush", {"path": [[5, -20, -20]], "radius_mm": 3}, "on the slice"),
         ("split", {"path": [voxel(LIVER), voxel(LIVER, 3)]}, "right across"),
-        ("review", {"reviewed": True}, "Preselect first"),
+        ("interpolate", {}, "no empty slice"),
+        ("split", {"voxel": voxel(TUMOUR)}, "one piece"),
+        ("brush", {"path": [voxel(LIVER)], "radius_mm": 3, "above": 4}, "Lower that level"),
         ("box", {"path": [voxel(LIVER, -4, -4), voxel(LIVER, 4, 4)], "method": "t42"}, "the brush"),
         ("include", {"voxel": voxel(TUMOUR, 1)}, "in Lesion 1 already"),
         ("exclude", {"voxel": voxel(LIVER)}, "outside Lesion 1 already"),
@@ -158,10 +141,10 @@ def test_a_box_round_new_uptake_outlines_it_and_only_cuts_an_edited_lesion(reade
 )
 def test_a_step_that_would_do_nothing_says_why(reader, action, message, remedy):
     reader.click(TUMOUR)
-    work = reader.session.work
+    work = reader.session.lesions
     with pytest.raises(RefusedError, match=remedy):
         reader.do(action, **message)
-    assert reader.session.work is work
+    assert reader.session.lesions is work
 
 
 def test_the_whole_body_flow_exports_what_the_command_line_gives(reader):
@@ -173,7 +156,7 @@ def test_the_whole_body_flow_exports_what_the_command_line_gives(reader):
     reader.do("review", reviewed=True)
     reader.do("rename", number=2, name=" Left\nlung ")
     folder = reader.session.export([], on_ct=False)
-    protocol = pipeline.WholeBody(remove=(1, 3), add_at=(NODE,), reviewed=True)
+    protocol = pipeline.WholeBody(remove_at=(BRAIN, BLADDER), add_at=(NODE,), reviewed=True)
     expected = pipeline.analyse(pipeline.Request(Path(), protocol), reader.session.image)
     assert record(folder)["totals"] == pipeline.total_rows(expected)
     assert [row["name"] for row in table(folder / "lesions.csv")] == ["Left lung", "Lesion 4"]
@@ -185,34 +168,46 @@ def test_all_work_is_there_when_the_scan_is_opened_again(tmp_path, estimating):
     io.write_labels([ball(BRAIN, 10)], GRID, contours := tmp_path / "brain.nii")
     with opened(tmp_path) as session:
         reader = Reader(session)
-        session.change(lambda w: reviewing.load(session.image, w, pipeline.Contours(contours)))
+        session.change(partial(load, given=pipeline.Contours(contours)))
         reader.do("box", path=[voxel(TUMOUR, -8, -8), voxel(TUMOUR, 8, 8)], method="flab")
         reader.do("overlay", number=2, method="t50")
         reader.do("preselect")
         reader.do("remove", voxel=voxel(BLADDER))
-        reader.do("brush", path=[voxel(NODE)], radius_mm=5)
+        reader.do("brush", selected=None, path=[voxel(NODE)], radius_mm=5)
         reader.do("rename", number=1, name="腫瘍")
         reader.do("review", reviewed=True)
         first, saved = session.export([], on_ct=False), session.file.read_bytes()
     with opened(tmp_path) as session:
         second = session.export([], on_ct=False)
-        storage.save(session.file, session.work)
+        storage.save(session.file, session.lesions)
     assert session.file.read_bytes() == saved
     assert (second / "fraction-final.nii.gz").exists()
     for file in first.iterdir():
         assert file.read_bytes() == (second / file.name).read_bytes(), file.name
     with opened(tmp_path, patient.marked()) as other:
-        assert not other.work.entries
+        assert not other.lesions.findings
 
 
-def test_work_saved_by_the_first_release_opens(tmp_path):
-    work = storage.load(Path(__file__).with_name("work-version-1.json"), patient.image())
-    (entry,) = work.entries
-    assert (work.name_of(entry), entry.mask.voxels, work.protocol.reviewed) == ("Node", 5, True)
+def stored(version):
+    outliner = pipeline.Outliner(patient.image(), {})
+    return storage.load(Path(__file__).with_name(f"work-version-{version}.json"), outliner)
+
+
+def test_work_of_version_1_opens():
+    (node,) = (lesions := stored(1)).findings
+    assert (lesions.name_of(node), node.mask.voxels, lesions.reviewed) == ("Node", 5, True)
+
+
+def test_work_of_version_2_opens_without_its_empty_lesion():
+    lesions = stored(2)
+    found = [(each.number, each.mask.voxels, each.removed) for each in lesions.findings]
+    assert found == [(1, 245, False), (2, 312, True), (3, 439, False)]
+    assert (lesions.next_number, lesions.liver, lesions.reviewed) == (5, LIVER, True)
+    assert lesions[1].box
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"), [({"format_version": 3}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
+    ("changes", "cause"), [({"format_version": 4}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
 )
 def test_saved_work_that_cannot_be_read_is_left_alone(tmp_path, changes, cause):
     with opened(tmp_path) as session:
@@ -227,7 +222,7 @@ def test_a_step_that_cannot_be_saved_is_not_taken(reader):
     reader.session.file.mkdir()
     with pytest.raises(PetvolError):
         reader.click(TUMOUR)
-    assert not reader.session.work.entries
+    assert not reader.session.lesions.findings
 
 
 NODULE, BULK = (20, 0, 0), (-20, 0, 0)
@@ -237,8 +232,7 @@ NODULE, BULK = (20, 0, 0), (-20, 0, 0)
 def on_mass(tmp_path):
     """A reader of a mass with a hot nodule, and the voxel of a point."""
     with opened(tmp_path, patient.mass(NODULE)) as session:
-        grid = Upright(session.image.grid).grid
-        yield Reader(session), lambda point: np.rint(grid.to_index(point)).tolist()
+        yield (reader := Reader(session)), reader.voxel
 
 
 def step_to(reader, action):
@@ -246,7 +240,7 @@ def step_to(reader, action):
     with suppress(RefusedError):
         while True:
             reader.do(action)
-    return reader.session.work.get(1).mask.volume_ml
+    return reader.session.lesions[1].mask.volume_ml
 
 
 def test_the_chosen_outline_survives_another_method_an_overlay_and_reopening(on_mass, tmp_path):
@@ -255,9 +249,9 @@ def test_the_chosen_outline_survives_another_method_an_overlay_and_reopening(on_
     reader.do("overlay", number=1, method="flab")
     for action, true_ml in (("larger", 230), ("smaller", 11.5)):
         assert step_to(reader, action) == pytest.approx(true_ml, rel=0.3)
-        (overlay,) = reader.session.work.get(1).overlays
+        (overlay,) = reader.session.lesions[1].overlays
         assert overlay.mask.volume_ml == pytest.approx(true_ml, rel=0.3)
-    reader.session.work = storage.load(reader.session.file, reader.session.image)
+    reader.session.lesions = storage.load(reader.session.file, reader.session.lesions.outliner)
     (switched,) = reader.do("method", number=1, method="flab").findings
     assert switched.mask.voxels == overlay.mask.voxels
     assert not switched.lesion.ambiguous

@@ -31,6 +31,8 @@ def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
             print_note(f"{finding.name}, {finding.method}: {note}")
     if out:
         print_note(f"Report: {out / 'report.html'}")
+    if result.lapse:
+        raise RefusedError(result.lapse)
     if result.refused:
         first = result.refused[0]
         raise RefusedError(
@@ -71,8 +73,9 @@ def _print_totals(result: Result) -> None:
     )
     if result.percist.no_sul_reason:
         print_note("No SULpeak.", result.percist.no_sul_reason)
-    if not result.whole_body.reviewed:
+    if not (result.whole_body.reviewed or result.lapse):
         print_note(
             "Not reviewed: brain, heart, kidneys and bladder pass the threshold too. Find their "
-            "numbers in the report, then run again with --remove, as in 1,3-5, and --reviewed."
+            f"numbers in the report, then run again with --preselection {result.preselection}, "
+            "--remove, as in 1,3-5, and --reviewed."
         )

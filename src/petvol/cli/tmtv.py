@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from petvol.cli import options
+from petvol.core.errors import PetvolError
 
 
 def tmtv(
@@ -11,6 +12,7 @@ def tmtv(
     /,
     *,
     out: options.Out,
+    preselection: str | None = None,
     remove: options.WholeNumbers = (),
     remove_at: options.Points = (),
     remove_mask: options.Repeated[Path] = (),
@@ -38,8 +40,10 @@ def tmtv(
 
     Parameters
     ----------
+    preselection
+        The folder of the run whose regions you checked, or the key that it printed.
     remove
-        The numbers of regions to remove, as in 1,3-5. This and the next four can be repeated.
+        That run's regions to remove, as in 1,3-5. This and the next four can be repeated.
     remove_at
         A point in a region to remove.
     remove_mask
@@ -63,6 +67,11 @@ def tmtv(
     from petvol.export import produce
     from petvol.pipeline import Request, WholeBody
 
+    if remove and not preselection:
+        raise PetvolError(
+            "Region numbers count only for the candidates that they were read from. Give the "
+            "folder of that run too, with --preselection."
+        )
     protocol = WholeBody(
         remove=tuple(remove),
         remove_at=tuple(remove_at),
@@ -74,6 +83,7 @@ def tmtv(
         threshold_suv=threshold,
         min_ml=min_ml,
         lean_mass=lean_mass,
+        preselection=preselection and _key_of(preselection),
     )
     request = Request(
         scan,
@@ -88,3 +98,19 @@ def tmtv(
         label,
     )
     print_result(produce(request, out, overwrite=overwrite), out, as_json=json)
+
+
+def _key_of(preselection: str) -> str:
+    from petvol.export.record import FORMAT_VERSION
+    from petvol.io.files import read_json
+    from petvol.pipeline.keys import is_key
+
+    if is_key(preselection) and not Path(preselection).is_dir():
+        return preselection
+    record = read_json(Path(preselection, "result.json"), "result", FORMAT_VERSION)
+    if not (key := record["totals"][0].get("preselection")):
+        raise PetvolError(
+            f"{preselection} holds no key of candidates. Run tmtv again without corrections, and "
+            "check the numbers in that report."
+        )
+    return str(key)

@@ -2,6 +2,7 @@
 
 import threading
 import webbrowser
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -45,7 +46,8 @@ def view(
         The method that clicks use at first.
     """
     from petvol import pipeline
-    from petvol.viewer import Session, reviewing, serve
+    from petvol.viewer import Session, serve
+    from petvol.viewer.actions import load
 
     if not scan and (ct or reading):
         raise PetvolError("--ct and the reading options need a scan. Give one.")
@@ -72,8 +74,7 @@ def view(
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with Session(request, *scans, out) as session:
-        resumed = bool(session.work.entries)
+        resumed = session.file.exists()
         if contours and not resumed:
-            given = pipeline.Contours(contours, resample=resample)
-            session.change(lambda work: reviewing.load(session.image, work, given))
+            session.change(partial(load, given=pipeline.Contours(contours, resample=resample)))
         serve(session, port, announce)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from petvol.pipeline import Clicks, Request
 
 SCANS = "scans"
+INDEX_FROM_SCAN = "../../index.html"
 LABELS = ("id", "patient", "time_point", "centre")
 """The columns that lead every table of a cohort."""
 

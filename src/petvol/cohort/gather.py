@@ -22,7 +22,7 @@ FILES = ("lesions.csv", "totals.csv", "failures.csv", "changes.csv", "index.html
 _FAILURE_COLUMNS = (*LABELS, "row", "lesion", "method", "reason")
 _TOTAL_COLUMNS = (
     *("method", "name", "lesions", "refused", "volume_ml", "tlg", "peak", "dmax_mm"),
-    *("sul_peak", "sul_formula", "percist_threshold", "measurable"),
+    *("sul_peak", "sul_formula", "percist_threshold", "measurable", "preselection"),
 )
 
 Row = dict[str, Any]

@@ -6,10 +6,22 @@ from collections.abc import Sequence
 from petvol.core import Point
 from petvol.io.tables import Row, agreed
 from petvol.pipeline import Clicks, Contours, Corrections, WholeBody
+from petvol.pipeline.keys import is_key
 
 _CLICK_COLUMNS = ("x", "y", "z", "lesion", "action", "about_ml")
 _MASK_COLUMNS = ("mask", "contour", "resample")
-_WHOLE_BODY_COLUMNS = ("protocol", "action", "region", "reviewed", "x", "y", "z", "mask", "contour")
+_WHOLE_BODY_COLUMNS = (
+    "protocol",
+    "action",
+    "region",
+    "reviewed",
+    "preselection",
+    "x",
+    "y",
+    "z",
+    "mask",
+    "contour",
+)
 LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_BODY_COLUMNS)))
 
 
@@ -119,4 +131,11 @@ def _whole_body(rows: Sequence[Row]) -> WholeBody:
         add_at=tuple(point for row in actions["add"] if (point := row.point())),
         liver=agreed(actions["liver"], lambda row, _: row.point(), "the liver point"),
         reviewed=bool(agreed(rows, Row.flag, "reviewed")),
+        preselection=agreed(rows, _key, "preselection"),
     )
+
+
+def _key(row: Row, column: str) -> str | None:
+    if (text := row.text(column)) and not is_key(text):
+        raise row.error(f"{column} is {text!r}. Copy that scan's eight letters from totals.csv.")
+    return text and text.lower()

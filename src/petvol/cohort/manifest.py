@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from petvol import io, pipeline
-from petvol.cohort.case import Case
+from petvol.cohort.case import INDEX_FROM_SCAN, Case
 from petvol.cohort.lesions import LESION_COLUMNS, lesions_asked
 from petvol.core.errors import Message, PetvolError
 from petvol.core.read_options import ReadOptions
@@ -77,7 +77,9 @@ def read_manifest(
             request = _request(rows, defaults)
             lines = tuple(row.line for row in rows)
             day = agreed(rows, Row.text, "scan_date")
-            cases.append(Case(name, patient or name, time_point, centre, lines, request, day))
+            case = Case(name, patient or name, time_point, centre, lines, request, day)
+            request = replace(request, label=case.title, index=INDEX_FROM_SCAN)
+            cases.append(replace(case, request=request))
             register.add(cases[-1], rows[0])
     if errors:
         more = len(errors) - _MOST_ERRORS_SHOWN

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from enum import IntEnum
 from itertools import groupby
 
+from petvol.core.errors import Message
 from petvol.core.units import Unit
 from petvol.io.tables import in_column_terms
 from petvol.pipeline import Finding, Result
-from petvol.pipeline.contours import GIVEN
+from petvol.pipeline.finding import GIVEN
 
 LOW_CONTRAST = 2.0
 FEW_VOXELS = 10
@@ -44,8 +45,13 @@ def qc_flags(result: Result) -> list[QcFlag]:
             own.append((Concern.DOUBTFUL, "the methods' volumes differ more than twofold."))
         for flag in own:
             lesions.setdefault(flag, {})[number] = None
-    found += [(concern, f"{_name(list(ns))}: {text}") for (concern, text), ns in lesions.items()]
-    return [(concern, in_column_terms(text)) for concern, text in found]
+    found += [
+        (concern, Message(f"{_name(list(ns))}:", text)) for (concern, text), ns in lesions.items()
+    ]
+    return [
+        (concern, in_column_terms(text, preselection="the column preselection"))
+        for concern, text in found
+    ]
 
 
 def _name(numbers: list[int]) -> str:
@@ -56,12 +62,14 @@ def _name(numbers: list[int]) -> str:
 
 def _of_scan(result: Result) -> Iterator[QcFlag]:
     if not result.image.unit.is_suv:
-        yield Concern.DOUBTFUL, f"Not in SUV. {result.image.source.no_suv_reason or ''}".strip()
+        yield Concern.DOUBTFUL, Message("Not in SUV.", result.image.source.no_suv_reason)
     low, high = PLAUSIBLE_MAX_SUV
     maxima = [f.figures.max for f in result.findings if f.figures and f.figures.max is not None]
     if result.image.unit == Unit.SUV_BW and maxima and not low <= max(maxima) <= high:
         yield Concern.DOUBTFUL, f"SUVmax is {max(maxima):.3g}. Check the unit, weight and dose."
-    if result.whole_body and not result.whole_body.reviewed:
+    if result.lapse:
+        yield Concern.REFUSED, result.lapse
+    elif result.whole_body and not result.whole_body.reviewed:
         yield Concern.DOUBTFUL, "Not reviewed: the candidate volume may hold normal uptake."
     yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)
 
@@ -69,7 +77,7 @@ def _of_scan(result: Result) -> Iterator[QcFlag]:
 def _of_finding(finding: Finding) -> Iterator[QcFlag]:
     mask, figures, estimate = finding.mask, finding.figures, finding.lesion.estimate
     if finding.refusal or not figures:
-        yield Concern.REFUSED, f"refused. {finding.refusal}"
+        yield Concern.REFUSED, Message("refused.", finding.refusal)
         return
     concern = Concern.NOTED if mask and not finding.lesion.ambiguous else Concern.DOUBTFUL
     yield from ((concern, note[:1].lower() + note[1:]) for note in finding.notes)

@@ -15,7 +15,7 @@ from petvol.io.files import remove_drafts, write_text
 from petvol.io.inputs import redacted
 from petvol.io.tables import in_column_terms
 from petvol.parallel import Failure
-from petvol.pipeline import Request
+from petvol.pipeline import Request, WholeBody
 
 THUMBNAIL = "thumbnail.svg"
 SCAN_RECORD = "batch-scan"
@@ -56,6 +56,14 @@ def failed(case: Case, out: Path, reason: str) -> Outcome:
     return Outcome(failure=reason, failure_to_file=as_flags(public))
 
 
+def _candidates_seen(request: Request, earlier: str | None) -> WholeBody | None:
+    """A review with no key is of the candidates that were shown before the manifest had it."""
+    protocol = request.lesions
+    if not (isinstance(protocol, WholeBody) and (protocol.remove or protocol.reviewed)):
+        return None
+    return replace(protocol, preselection=protocol.preselection or earlier)
+
+
 def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
     # Taken before reading, so that a file which changes meanwhile is read again next time.
     metadata, parameters = fingerprint.of_metadata(request), fingerprint.of_parameters(request)
@@ -72,10 +80,13 @@ def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
             return Outcome(reused=True, edited=edited)
 
     folder.require_replaceable(overwrite=overwrite)
-    result = pipeline.run(request)
+    seen = _candidates_seen(request, folder.record.get("preselection"))
+    result = pipeline.run(replace(request, lesions=seen or request.lesions))
     with folder.replacing(overwrite=overwrite) as (draft, record):
         export.export(result, draft)
         write_text(draft / THUMBNAIL, report.thumbnail_svg(result))
         image = fingerprint.of_image(result.image)
         record.update(metadata=metadata, parameters=parameters, image=image, digest=digest(result))
+        unnumbered = None if seen and seen.remove else result.preselection
+        record["preselection"] = (seen and seen.preselection) or unnumbered
     return Outcome()

@@ -1,17 +1,15 @@
 """Whole-body tumour burden: candidate regions, their totals, and PERCIST's liver reference."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
-import cc3d
 import numpy as np
 
 from petvol.core import Image, Mask, NoSuvError, PetvolError, Point, Unit
 from petvol.core.grid import format_point
 from petvol.measurement.extent import centroid, greatest_distance_mm
-from petvol.measurement.morphology import ball, label, meet
+from petvol.measurement.morphology import ball
+from petvol.measurement.pieces import pieces
 from petvol.measurement.uptake import REFERENCE_RADIUS_MM, require_suv_bw
 
 
@@ -52,16 +50,7 @@ def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]
     for start, stop in np.flatnonzero(np.diff(has_uptake, prepend=0, append=0)).reshape(-1, 2):
         slab = (slice(int(start), int(stop)), *image.grid.whole[1:])
         hot = Mask.from_array(image.array[slab] >= suv, image.grid, slab)
-        labels = label(hot.block)
-        found = cc3d.statistics(labels)
-        large = found["voxel_counts"][1:] * image.grid.voxel_ml >= min_ml * (1 - 1e-9)
-        for number in np.flatnonzero(large) + 1:
-            box = found["bounding_boxes"][number]
-            window = tuple(
-                slice(w.start + int(b.start), w.start + int(b.stop))
-                for w, b in zip(hot.window, box, strict=True)
-            )
-            regions.append(Mask.from_array(labels[box] == number, image.grid, window))
+        regions += pieces(hot, min_ml)
     return sorted(regions, key=lambda region: np.round(centroid(region)[::-1], 3).tolist())[::-1]
 
 
@@ -69,11 +58,13 @@ def total_burden(image: Image, masks: Sequence[Mask]) -> Burden:
     """The totals of `masks`. Empty ones are left out."""
     lesions = [mask for mask in masks if mask]
     voxels, uptake = 0, 0.0
-    for number, lesion in enumerate(lesions):
+    counted = np.zeros(image.grid.shape, dtype=bool)  # only the pages in use take memory
+    for lesion in lesions:
         image.grid.require_same(lesion.grid)
-        new = reduce(operator.sub, (m for m in lesions[:number] if meet(m, lesion)), lesion)
-        voxels += new.voxels
-        uptake += float(image.array[new.window][new.block].sum(dtype=np.float64))
+        new = image.array[lesion.window][lesion.block & ~counted[lesion.window]]
+        counted[lesion.window] |= lesion.block
+        voxels += new.size
+        uptake += float(new.sum(dtype=np.float64))
     if not np.isfinite(uptake):
         raise PetvolError(
             "Some voxels of the lesions hold no finite number. "

@@ -8,16 +8,20 @@ import numpy as np
 from petvol.core import Image, Lesion, Mask
 from petvol.measurement.morphology import dilate, meet, surface
 
-_SAME_LESION_DICE = 0.8
+_MOSTLY = 0.8
 
 
-def make_disjoint(image: Image, lesions: Sequence[Lesion]) -> list[Lesion]:
+def make_disjoint(
+    image: Image, lesions: Sequence[Lesion], numbers: Sequence[int] = ()
+) -> list[Lesion]:
     """One method's lesions, in the order of their clicks, with each voxel in only one.
 
     A lesion that repeats an earlier one comes back empty. One that lies inside a larger one keeps
     its voxels; other shared voxels go to the lesion whose own voxels are nearest. Each lesion that
-    lost voxels says so, and has no estimate, since its interval no longer holds.
+    lost voxels says so, and has no estimate, since its interval no longer holds. Notes call the
+    lesions by their `numbers`, or else count from 1.
     """
+    numbers = numbers or range(1, len(lesions) + 1)
     masks = [lesion.mask for lesion in lesions]
     notes: list[list[str]] = [[] for _ in lesions]
     for later in range(len(masks)):
@@ -26,9 +30,9 @@ def make_disjoint(image: Image, lesions: Sequence[Lesion]) -> list[Lesion]:
             whole, again = lesions[earlier].mask, lesions[later].mask
             if not (masks[earlier] and meet(whole, again)):
                 continue
-            if 2 * (whole & again).voxels >= _SAME_LESION_DICE * (whole.voxels + again.voxels):
+            if same_lesion(whole, again):
                 masks[later] = Mask.empty(image.grid)
-                notes[later] = [f"The same lesion as number {earlier + 1}, where it is counted."]
+                notes[later] = [repeats(numbers[earlier])]
                 break
         for earlier in range(later):
             if not meet(masks[earlier], masks[later]):
@@ -36,19 +40,32 @@ def make_disjoint(image: Image, lesions: Sequence[Lesion]) -> list[Lesion]:
             shares = _share(masks[earlier], masks[later])
             for own, other, share in zip((earlier, later), (later, earlier), shares, strict=True):
                 if lost_ml := masks[own].volume_ml - share.volume_ml:
-                    notes[own].append(f"{lost_ml:.3g} mL of it is counted in lesion {other + 1}.")
+                    note = f"{lost_ml:.3g} mL of it is counted in lesion {numbers[other]}."
+                    notes[own].append(note)
                 masks[own] = share
     return [
-        _reduced(lesion, mask, told) if told else lesion
+        reduced(lesion, mask, told) if told else lesion
         for lesion, mask, told in zip(lesions, masks, notes, strict=True)
     ]
+
+
+def same_lesion(a: Mask, b: Mask) -> bool:
+    return 2 * (a & b).voxels >= _MOSTLY * (a.voxels + b.voxels)
+
+
+def lies_in(part: Mask, whole: Mask) -> bool:
+    return (part & whole).voxels >= _MOSTLY * part.voxels
+
+
+def repeats(number: int) -> str:
+    return f"The same lesion as number {number}, where it is counted."
 
 
 def _share(a: Mask, b: Mask) -> tuple[Mask, Mask]:
     from scipy.spatial import KDTree
 
     both, only_a, only_b = a & b, a - b, b - a
-    if both.voxels >= _SAME_LESION_DICE * min(a.voxels, b.voxels):
+    if lies_in(a, b) or lies_in(b, a):
         return (a, only_b) if a.voxels <= b.voxels else (only_a, b)
     to_a, to_b = (
         KDTree(Mask.from_array(surface(m.block), m.grid, m.window).points).query(both.points)[0]
@@ -60,7 +77,8 @@ def _share(a: Mask, b: Mask) -> tuple[Mask, Mask]:
     return only_a | for_a, b - for_a
 
 
-def _reduced(lesion: Lesion, mask: Mask, notes: list[str]) -> Lesion:
+def reduced(lesion: Lesion, mask: Mask, notes: list[str]) -> Lesion:
+    """What is left of `lesion` in `mask`, with `notes` that say why."""
     if not mask:
         return Lesion(mask, lesion.method, notes=tuple(notes))
     fraction = lesion.fraction

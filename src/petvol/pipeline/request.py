@@ -22,6 +22,10 @@ class Corrections:
     exclude: tuple[Point, ...] = ()
     about_ml: float | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("include", "exclude"):  # as tuples, so that it can be hashed
+            object.__setattr__(self, name, tuple(map(tuple, getattr(self, name))))
+
     def __bool__(self) -> bool:
         return self != Corrections()
 
@@ -54,7 +58,7 @@ class WholeBody:
     """Preselect every hot region, then apply the reader's corrections."""
 
     remove: tuple[int, ...] = ()
-    """Regions to remove, by their numbers in the preselection."""
+    """Regions to remove, by their numbers among the `preselection`."""
     remove_at: tuple[Point, ...] = ()
     remove_masks: tuple[Path, ...] = ()
     """Organ masks, on any grid. A region goes if most of its uptake lies inside them."""
@@ -68,6 +72,12 @@ class WholeBody:
     threshold_suv: float = 4.0
     min_ml: float = 3.0
     lean_mass: LeanMass = "lbm"
+    preselection: str | None = None
+    """The key of the preselection that the reader saw. For any other, the review lapses."""
+
+    @property
+    def method(self) -> str:
+        return f"suv{self.threshold_suv:g}"
 
 
 @dataclass(frozen=True)

@@ -1,38 +1,15 @@
 """What the pipeline returns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from petvol.core import Figures, Image, Lesion, Mask, Point
-from petvol.measurement import LiverReference
-from petvol.pipeline.request import Corrections, Request, WholeBody
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One lesion by one method, or the reason that there is none: a row of the table."""
-
-    number: int
-    """From 1; also the lesion's label in the label map."""
-    name: str
-    method: str
-    lesion: Lesion
-    """Its mask is empty if the method refused."""
-    figures: Figures | None = None
-    at: Point | None = None
-    refusal: str | None = None
-    edited: bool = False
-    corrections: Corrections = field(default_factory=Corrections)
-
-    @property
-    def mask(self) -> Mask:
-        return self.lesion.mask
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """An empty mask's figures add nothing to the method's reason for it."""
-        measured = self.figures and (self.mask or not self.lesion.notes)
-        return self.lesion.notes + (self.figures.notes if self.figures and measured else ())
+from petvol.core import Image
+from petvol.pipeline.finding import Finding
+from petvol.pipeline.keys import preselection_key
+from petvol.pipeline.lesion_set import LesionSet
+from petvol.pipeline.percist import Percist, percist_of
+from petvol.pipeline.request import Clicks, Request, WholeBody
 
 
 @dataclass(frozen=True)
@@ -61,18 +38,40 @@ class Layer:
     """Lesions that make one label map and one total; usually all that one method drew."""
 
     name: str
-    findings: tuple[Finding, ...]
-    total: Total
+    lesions: LesionSet
+    blanks: Sequence[Finding] = ()
+    """The rows of clicks and contours that gave no voxel."""
 
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """The rows of the table, by number and with their names."""
+        return _named(self.lesions, [*self.lesions.kept, *self.blanks])
 
-@dataclass(frozen=True)
-class Percist:
-    """What PERCIST needs: the way from the image's SUV to SUL, and the liver's reference."""
+    @cached_property
+    def percist(self) -> Percist:
+        return percist_of(self.lesions) if self.lesions.protocol else Percist()
 
-    factor: float | None = None
-    formula: str | None = None
-    liver: LiverReference | None = None
-    no_sul_reason: str | None = None
+    @cached_property
+    def total(self) -> Total:
+        lesions, burden, percist = self.lesions, self.lesions.burden, self.percist
+        peaks = {f.number: f.figures.peak for f in lesions.kept if f.figures and f.figures.peak}
+        hottest = max(peaks, key=peaks.__getitem__, default=None)
+        peak = peaks[hottest] if hottest else None
+        sul_peak = peak * percist.factor if peak and percist.factor else None
+        liver, whole_body = percist.liver, "TMTV" if lesions.reviewed else "candidate volume"
+        return Total(
+            method=self.name,
+            name=whole_body if lesions.protocol else "total volume",
+            lesions=burden.lesions,
+            volume_ml=burden.volume_ml,
+            tlg=burden.tlg,
+            dmax_mm=burden.dmax_mm,
+            peak=peak,
+            hottest=hottest,
+            sul_peak=sul_peak,
+            measurable=sul_peak >= liver.threshold if sul_peak and liver else None,
+            refused=sum(bool(blank.refusal) for blank in self.blanks),
+        )
 
 
 @dataclass(frozen=True)
@@ -80,12 +79,29 @@ class Result:
     """Everything that the outputs are made from."""
 
     request: Request
-    image: Image
     layers: tuple[Layer, ...]
-    removed: tuple[Finding, ...] = ()
-    """Preselected regions that the reader took for normal uptake."""
-    percist: Percist = field(default_factory=Percist)
     ct: Image | None = None
+    lapse: str | None = None
+    """Why the request's review does not count."""
+
+    @property
+    def image(self) -> Image:
+        return self.layers[0].lesions.image
+
+    @property
+    def percist(self) -> Percist:
+        return self.layers[0].percist
+
+    @cached_property
+    def removed(self) -> tuple[Finding, ...]:
+        """Preselected regions that the reader took for normal uptake."""
+        lesions = self.layers[0].lesions
+        return _named(lesions, lesions.removed)
+
+    @property
+    def preselection(self) -> str | None:
+        """The key of the preselection, which a request gives with the regions' numbers."""
+        return preselection_key(self.image, self.whole_body) if self.whole_body else None
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -104,3 +120,27 @@ class Result:
     @property
     def whole_body(self) -> WholeBody | None:
         return self.request.lesions if isinstance(self.request.lesions, WholeBody) else None
+
+
+def result_of(request: Request, lesions: LesionSet, ct: Image | None = None) -> Result:
+    """A reader's lesions as a result. Its request lists the clicks and the removed regions."""
+    drawn = [each for each in lesions.kept if each.at and not each.preselected]
+    clicked = tuple(each.at for each in drawn if each.at)
+    asked: Clicks | WholeBody = Clicks(clicked, corrections=tuple(f.corrections for f in drawn))
+    if lesions.protocol:
+        asked = replace(
+            lesions.protocol,
+            remove_at=tuple(region.at for region in lesions.removed if region.at),
+            add_at=clicked,
+            liver=lesions.liver,
+            reviewed=lesions.reviewed,
+            lean_mass=lesions.lean_mass,
+        )
+    names = {"final" if finding.edited else finding.method for finding in lesions.kept}
+    layer = Layer(names.pop() if len(names) == 1 else "final", lesions)
+    return Result(replace(request, lesions=asked), (layer,), ct)
+
+
+def _named(lesions: LesionSet, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    ordered = sorted(findings, key=lambda finding: finding.number)
+    return tuple(replace(finding, name=lesions.name_of(finding)) for finding in ordered)

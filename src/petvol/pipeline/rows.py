@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from petvol.pipeline.result import Finding, Result
+from petvol.pipeline.finding import Finding
+from petvol.pipeline.result import Result
 
 Row = dict[str, object]
 
@@ -56,6 +57,7 @@ def total_rows(result: Result) -> list[Row]:
         "liver_sul_mean": liver and liver.mean,
         "liver_sul_sd": liver and liver.sd,
         "percist_threshold": liver and liver.threshold,
+        "preselection": result.preselection,
     }
     return [asdict(total) | reference for total in result.totals]
 
@@ -65,6 +67,6 @@ def _status(result: Result, finding: Finding) -> str:
         return "refused"
     if not result.whole_body:
         return "ok"
-    if any(finding is region for region in result.removed):
+    if finding.removed:
         return "removed"
     return "reviewed" if result.whole_body.reviewed else "candidate"

@@ -1,131 +1,85 @@
-"""The whole-body protocol of Boellaard et al. 2024: preselect, remove normal uptake, add."""
+"""The protocol of Boellaard et al. 2024 as steps: preselect, remove normal uptake, add."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
-from petvol import io, measurement
-from petvol.core import Image, Lesion, Mask, NoSuvError, PetvolError, Point, Unit
-from petvol.core.errors import advice
+from petvol import io
+from petvol.core import Image, Mask, PetvolError
+from petvol.core.errors import Message, advice
 from petvol.core.grid import format_point
-from petvol.core.settings import Settings
 from petvol.io.masks import choose
 from petvol.measurement.uptake import values_in
-from petvol.methods.growing import hottest_voxel
-from petvol.pipeline.clicks import by_method, draw, measured, without
+from petvol.pipeline import overlaps, steps
+from petvol.pipeline.finding import Finding
+from petvol.pipeline.keys import preselection_key
+from petvol.pipeline.lesion_set import LesionSet
 from petvol.pipeline.request import WholeBody
-from petvol.pipeline.result import Finding, Percist
+from petvol.pipeline.script import Step
 
 _MOST_ORGANS = 20
-_LIVER_MARGIN_MM = 20.0
 
 
-def protocol_method(protocol: WholeBody) -> str:
-    return f"suv{protocol.threshold_suv:g}"
+def lapse(image: Image, protocol: WholeBody) -> Message | None:
+    """Why the region numbers and the review in a request do not count for this scan."""
+    key, given = preselection_key(image, protocol), (protocol.preselection or "").strip().lower()
+    if given == key or not (protocol.remove or (given and protocol.reviewed)):
+        return None
+    return Message(
+        "The review has lapsed: it was of other candidates, as after a change of weight or dose."
+        if given
+        else "Region numbers count only for the candidates that they were read from.",
+        "So no region was removed by its number. Check the numbers in this run's report, and",
+        advice(f"give {key} for $preselection."),
+    )
 
 
-def region_name(protocol: WholeBody, number: int) -> str:
-    return f"{'Lesion' if protocol.reviewed else 'Candidate'} {number}"
+def candidates(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
+    """The preselected regions, less those that the request removes."""
+    lesions = steps.preselect(replace(lesions, lean_mass=protocol.lean_mass), protocol)
+    lesions = steps.remove(lesions, *_to_remove(lesions, protocol))
+    return steps.set_liver(lesions, protocol.liver)
 
 
-def preselect(image: Image, protocol: WholeBody) -> list[Finding]:
-    """Every hot region, not yet measured, numbered from head to feet."""
-    method = protocol_method(protocol)
-    regions = measurement.preselect(image, protocol.threshold_suv, protocol.min_ml)
-    return [
-        Finding(n, region_name(protocol, n), method, Lesion(mask, method), at=hottest(image, mask))
-        for n, mask in enumerate(regions, 1)
-    ]
+def script(lesions: LesionSet, protocol: WholeBody, method: str) -> Iterator[Step]:
+    """From the `candidates` to one method's lesions. Every region keeps its number."""
+    if method != protocol.method:
+        yield lambda each: each.drop(*(region.number for region in lesions.kept))
+        yield from (partial(_redraw, region=region, method=method) for region in lesions.kept)
+    yield from (partial(steps.outline, at=at, method=method) for at in protocol.add_at)
+    yield partial(steps.set_reviewed, reviewed=protocol.reviewed)
 
 
-def review(
-    image: Image, protocol: WholeBody, method_names: Sequence[str], settings: Settings
-) -> tuple[Mapping[str, list[Finding]], list[Finding]]:
-    """Each method's lesions, and the regions removed. Every region keeps its number."""
-    percist(image, protocol)  # a liver point that cannot be used is refused before the work
-    regions = preselect(image, protocol)
-    gone = _to_remove(image, protocol, regions)
-    removed = [replace(r, name=f"Region {r.number}") for r in regions if r.number in gone]
-    own = protocol_method(protocol)
-    others = [method for method in method_names if method != own]
-    findings = []
-    for region in regions:
-        if region.number not in gone:
-            findings += [region, *_redraw(image, region, others, settings)]
-    for number, at in enumerate(protocol.add_at, len(regions) + 1):
-        findings += draw(image, number, region_name(protocol, number), at, method_names, settings)
-    findings = [_clear_of(finding, removed) for finding in findings]
-    return by_method(image, findings, method_names), [measured(image, r) for r in removed]
-
-
-def _redraw(
-    image: Image, region: Finding, method_names: Sequence[str], settings: Settings
-) -> Iterator[Finding]:
+def _redraw(lesions: LesionSet, region: Finding, method: str) -> LesionSet:
     """From the hottest voxel. A method that refuses is confined, so the total lacks no lesion."""
-    where = (image, region.number, region.name, region.at)
-    for finding in draw(*where, method_names, settings):
-        if finding.refusal:
-            (confined,) = draw(*where, [finding.method], settings, region.mask)
-            if confined.mask:
-                note = "Confined to the preselected region: on its own, the method refused."
-                lesion = replace(confined.lesion, notes=(note, *confined.lesion.notes))
-                finding = replace(confined, lesion=lesion)
-        yield finding
+    drawn = lesions.outliner.draw(region, method)
+    if drawn.refusal:
+        confined = lesions.outliner.draw(replace(region, box=region.mask), method)
+        if confined.mask:
+            note = "Confined to the preselected region: on its own, the method refused."
+            drawn = confined.holding(replace(confined.lesion, notes=(note, *confined.lesion.notes)))
+    return overlaps.admit(lesions, drawn, asked=False)
 
 
-def _clear_of(finding: Finding, removed: Sequence[Finding]) -> Finding:
-    """Uptake that the reader removed must not come back inside another contour."""
-    for region in removed:
-        lesion = without(finding.lesion, region.mask, f"Voxels of {region.name} were left out.")
-        if finding.mask and not lesion.mask:
-            refusal = f"It lies in {region.name}, which is removed. Keep that region instead."
-            return replace(finding, lesion=replace(lesion, notes=()), refusal=refusal)
-        finding = replace(finding, lesion=lesion)
-    return finding
-
-
-def hottest(image: Image, mask: Mask) -> Point:
-    x, y, z = image.grid.to_patient(hottest_voxel(image, mask)).tolist()
-    return x, y, z
-
-
-def percist(image: Image, protocol: WholeBody) -> Percist:
-    """Without SUL the burden still stands, but a liver point is refused: it could do nothing."""
-    try:
-        factor, formula = io.suv_factor(image, protocol.lean_mass)
-    except NoSuvError as error:
-        if protocol.liver:
-            raise
-        return Percist(no_sul_reason=error.message)
-    if not protocol.liver:
-        return Percist(factor, formula)
-    centre = tuple(slice(i, i + 1) for i in image.grid.voxel_at(protocol.liver))
-    near = image.grid.pad(centre, _LIVER_MARGIN_MM)
-    sul = Image(image.array[near] * np.float32(factor), image.grid.crop(near), Unit.SUV_LBM)
-    return Percist(factor, formula, measurement.liver_reference(sul, protocol.liver))
-
-
-def _to_remove(image: Image, protocol: WholeBody, regions: Sequence[Finding]) -> set[int]:
-    gone = set(protocol.remove)
-    if unknown := gone - {region.number for region in regions}:
+def _to_remove(lesions: LesionSet, protocol: WholeBody) -> Sequence[int]:
+    image, gone = lesions.image, set(protocol.remove)
+    if unknown := [number for number in gone if number not in lesions]:
         raise PetvolError(
-            f"There is no region {min(unknown)} to remove: the preselection has {len(regions)}. "
-            "Take the numbers from the report of a run with the same scan and options."
+            f"There is no region {min(unknown)} to remove: the preselection has "
+            f"{len(lesions.findings)}. Take the numbers from its report."
         )
     for at in protocol.remove_at:
-        voxel = image.grid.voxel_at(at)
-        if not (hit := {region.number for region in regions if voxel in region.mask}):
+        if not (region := lesions.holding(image.grid.voxel_at(at))):
             raise PetvolError(
                 f"No preselected region holds the point {format_point(at)}. "
                 "Give a point inside the region, or remove it by its number."
             )
-        gone |= hit
+        gone.add(region.number)
     organs = _organs(image, protocol)
-    for region in regions:
+    for region in lesions.meeting(organs):
         if values_in(image, region.mask & organs).sum() > values_in(image, region.mask).sum() / 2:
             gone.add(region.number)
-    return gone
+    return sorted(gone)
 
 
 def _organs(image: Image, protocol: WholeBody) -> Mask:

@@ -98,12 +98,12 @@ def grade(
             else:
                 target, chosen = Target(case.image, subject.click), settings
             for method in methods:
-                outcome = (
+                finding = (
                     method.repeats(case, subject, target)[0]
                     if isinstance(method, Folder)
                     else method.run(target, chosen)
                 )
-                mask, estimate = outcome.lesion.mask, outcome.lesion.estimate
+                mask, estimate = finding.lesion.mask, finding.lesion.estimate
                 trial = Trial(
                     **asdict(case.condition),
                     lesion=subject.name,
@@ -116,8 +116,8 @@ def grade(
                     estimate_ml=estimate.volume_ml if estimate else None,
                     low_ml=estimate.low_ml if estimate else None,
                     high_ml=estimate.high_ml if estimate else None,
-                    failure=outcome.failure,
-                    fault=outcome.fault,
+                    failure=finding.refusal or "",
+                    fault=finding.fault,
                 )
                 graded.append((trial, mask))
     return graded

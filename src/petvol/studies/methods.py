@@ -6,20 +6,20 @@ import re
 import runpy
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from petvol import io
-from petvol.core import Lesion, Mask, PetvolError, RefusedError
+from petvol.core import Lesion, Mask, PetvolError
 from petvol.core.settings import Settings
 from petvol.io.inputs import redacted
 from petvol.measurement.morphology import ball, pieces_holding
 from petvol.methods import Target, method_name, outline
-from petvol.parallel import Failure
+from petvol.pipeline.finding import Finding, attempt, unmade
 from petvol.studies.cases import Case, Subject
 
 STUDY_METHODS = ("t42", "t50", "tsbr", "fcm", "flab", "fraction")
@@ -34,16 +34,6 @@ _NEAR_CLICK_MM = 6.0
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """One attempt at one lesion. A failed one has an empty mask."""
-
-    lesion: Lesion
-    failure: str = ""
-    fault: bool = False
-    """Whether something broke, as opposed to the method declining to answer."""
-
-
-@dataclass(frozen=True)
 class BuiltIn:
     name: str
     method: str
@@ -52,8 +42,8 @@ class BuiltIn:
     def reads_background(self) -> bool:
         return not _READ_BACKGROUND.isdisjoint(self.method.split("+"))
 
-    def run(self, target: Target, settings: Settings) -> Outcome:
-        return _attempt(lambda: outline(target, self.method, settings), target)
+    def run(self, target: Target, settings: Settings) -> Finding:
+        return _attempt(self.name, lambda: outline(target, self.method, settings), target)
 
 
 @dataclass(frozen=True)
@@ -70,8 +60,8 @@ class Function:
     def reads_background(self) -> bool:
         return "background" in inspect.signature(self._callable).parameters
 
-    def run(self, target: Target, settings: Settings) -> Outcome:
-        return _attempt(lambda: self._outline(target, settings), target)
+    def run(self, target: Target, settings: Settings) -> Finding:
+        return _attempt(self.name, lambda: self._outline(target, settings), target)
 
     @property
     def _callable(self) -> Callable[..., Any]:
@@ -121,13 +111,13 @@ class Folder:
             or [file for file, stem in stems.items() if repeat.fullmatch(stem)]
         )
 
-    def repeats(self, case: Case, subject: Subject, target: Target) -> list[Outcome]:
-        """An outcome for each of the scan's files, or one failure if there is none."""
-        scan, empty = case.condition.scan, Lesion(Mask.empty(case.image.grid))
+    def repeats(self, case: Case, subject: Subject, target: Target) -> list[Finding]:
+        """A finding for each of the scan's files, or one failure if there is none."""
+        scan, none = case.condition.scan, unmade(case.image.grid, self.name)
         return [
-            _attempt(lambda file=file: _lesion_in(file, subject, target), target, file)  # type: ignore[misc]
+            _attempt(self.name, partial(_lesion_in, file, subject, target), target, file)
             for file in self.files(scan)
-        ] or [Outcome(empty, f"{self.name} holds no mask named {scan}.nii.gz.", fault=True)]
+        ] or [replace(none, refusal=f"{self.name} holds no mask named {scan}.nii.gz.", fault=True)]
 
 
 Method = BuiltIn | Function | Folder
@@ -195,11 +185,10 @@ def _lesion_in(file: Path, subject: Subject, target: Target) -> Lesion:
     return Lesion(Mask.from_array(pieces, grid, mask.window))
 
 
-def _attempt(draw: Callable[[], Lesion], target: Target, *paths: Path) -> Outcome:
-    try:
-        lesion = draw()
-    except Exception as error:  # a user's function may raise anything, and must cost only its run
-        reason = redacted(Failure.of(error).reason, target.image.source.path, paths)
-        empty = Lesion(Mask.empty(target.image.grid))
-        return Outcome(empty, reason, fault=not isinstance(error, RefusedError))
-    return Outcome(lesion, "" if lesion.mask else "It took no voxel.")
+def _attempt(name: str, draw: Callable[[], Lesion], target: Target, *paths: Path) -> Finding:
+    """A user's function may raise anything, and that must cost only its run."""
+    image = target.image
+    finding = attempt(unmade(image.grid, name), draw, catching=Exception)
+    if finding.refusal:
+        return finding.refused(redacted(finding.refusal, image.source.path, paths))
+    return finding if finding.mask else replace(finding, refusal="It took no voxel.")

@@ -14,10 +14,11 @@ from petvol.core.settings import Settings
 from petvol.io.files import StrPath
 from petvol.methods import Target
 from petvol.parallel import Runner
+from petvol.pipeline import Finding
 from petvol.studies import figures, published
 from petvol.studies.cases import Case, Lost, Source, Subject, over_cases, random_for
 from petvol.studies.grading import Spread, grouped, spread
-from petvol.studies.methods import STUDY_METHODS, Folder, Method, Methods, Outcome, resolve_methods
+from petvol.studies.methods import STUDY_METHODS, Folder, Method, Methods, resolve_methods
 from petvol.studies.outputs import (
     COMMON_FILES,
     Record,
@@ -201,7 +202,7 @@ def _runs(methods: Sequence[Method], count: int, settings: Settings, case: Case)
             varied,
             number,
             outcome.lesion.mask.volume_ml,
-            outcome.failure,
+            outcome.refusal or "",
             outcome.fault,
         )
         for subject in case.subjects
@@ -212,7 +213,7 @@ def _runs(methods: Sequence[Method], count: int, settings: Settings, case: Case)
 
 def _repeat(
     case: Case, subject: Subject, methods: Sequence[Method], count: int, settings: Settings
-) -> Iterator[tuple[str, str, list[Outcome]]]:
+) -> Iterator[tuple[str, str, list[Finding]]]:
     seed, usual = settings.get("seed") or 0, Target(case.image, subject.click)
     rng = random_for(seed, case.condition.scan, subject.name)
     reader = Reader(usual, subject.truth, rng)

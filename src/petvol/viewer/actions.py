@@ -1,90 +1,115 @@
-"""The page's messages, each turned into one step on the work.
+"""The page's messages, each turned into one of the pipeline's steps.
 
 Positions arrive as continuous indices of the upright image, and `axis` is a view's upright axis.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from petvol.core import Doubles, Image, PetvolError, Point, RefusedError
-from petvol.core.settings import Settings
+from petvol.core import Doubles, Grid, Mask, PetvolError, Point, RefusedError
+from petvol.pipeline import Contours, Finding, LesionSet, WholeBody, steps, strokes
+from petvol.pipeline.contours import read_contours
+from petvol.pipeline.overlaps import NoLesionError
 from petvol.report.upright import Upright
-from petvol.viewer import reviewing, sculpting
-from petvol.viewer.outlining import Outliner
-from petvol.viewer.work import Entry, Work
+
+Message = Mapping[str, Any]
 
 _LARGEST_BRUSH_MM = 50
 _NOT_UNDERSTOOD = "The server did not understand the page. Reload it."
 
 
 class Actions:
-    def __init__(self, image: Image, settings: Settings) -> None:
-        self._image = image
-        self._upright = Upright(image.grid)
-        self._outliner = Outliner(image, settings)
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._upright = grid, Upright(grid)
 
-    def apply(self, work: Work, message: Mapping[str, Any]) -> Work:
-        image, outliner = self._image, self._outliner
-        selected = next((e for e in work.kept if e.number == message.get("selected")), None)
+    def apply(self, lesions: LesionSet, message: Message) -> tuple[LesionSet, int | None]:
+        """The set after the step, and the lesion that the reader made or pointed at, if any."""
+        selected = message.get("selected")
+        selected = selected if isinstance(selected, int) and selected in lesions else None
+        if pointed := self._pointed_at(lesions, message, selected):
+            return lesions, pointed
+        try:
+            new = self._step(lesions, message, selected)
+        except NoLesionError as error:
+            if not error.same_as:
+                raise
+            return lesions, error.same_as
+        made = lesions.next_number in new and message["action"] not in ("preselect", "split")
+        return new, lesions.next_number if made else None
+
+    def _pointed_at(self, lesions: LesionSet, message: Message, selected: int | None) -> int | None:
+        """A first click on a lesion only selects it."""
+        match message:
+            case {"action": "outline", "voxel": voxel}:
+                held = lesions.holding(self._grid.voxel_at(self._point(voxel)))
+                if held and not held.removed and held.number != selected:
+                    return held.number
+            case {"action": "merge"} if selected is None:
+                return self._meant(lesions, message).number
+        return None
+
+    def _step(self, lesions: LesionSet, message: Message, selected: int | None) -> LesionSet:
         match message:
             case {"action": "outline", "voxel": voxel, "method": str(method)}:
-                return outliner.click(work, self._point(voxel), method)
+                return steps.outline(lesions, self._point(voxel), method)
             case {"action": "include" | "exclude" as action, "voxel": voxel}:
                 at = self._point(voxel)
-                return outliner.correct(work, selected, at, include=action == "include")
+                return steps.correct(lesions, _needed(selected), at, include=action == "include")
             case {"action": "larger" | "smaller" as action}:
-                return outliner.resize(work, selected, larger=action == "larger")
+                return steps.resize(lesions, _needed(selected), larger=action == "larger")
             case {"action": "method", "number": int(number), "method": str(method)}:
-                return outliner.switch(work, work.get(number), method)
+                return steps.switch(lesions, number, method)
             case {"action": "overlay", "number": int(number), "method": str(method)}:
-                return outliner.overlay(work, work.get(number), method)
-            case {"action": "box", "path": path, "axis": 0 | 1 | 2, "method": str(method)}:
-                return outliner.box(work, selected, self._path(path), self._axis(message), method)
+                return steps.overlay(lesions, number, method)
+            case {"action": "box", "method": str(method)}:
+                return steps.box(lesions, selected, *self._path(message), method)
             case {"action": "unbox", "number": int(number)}:
-                return outliner.confine(work, work.get(number), None)
-            case {
-                "action": "brush" | "eraser" as tool,
-                "path": path,
-                "axis": 0 | 1 | 2,
-                "radius_mm": int(radius_mm) | float(radius_mm),
-            } if 0 <= radius_mm <= _LARGEST_BRUSH_MM:
-                flat_axis = None if message.get("ball") else self._axis(message)
-                swept = sculpting.stroke(image.grid, self._path(path), radius_mm, flat_axis)
-                step = sculpting.paint if tool == "brush" else sculpting.erase
-                return step(image, work, selected, swept)
-            case {"action": "split", "path": path, "axis": 0 | 1 | 2}:
-                return sculpting.split(image, work, selected, self._path(path), self._axis(message))
+                return steps.unbox(lesions, number)
+            case {"action": "brush" | "lasso"}:
+                above = None if message.get("above") is None else _number(message["above"])
+                voxels, axis = self._drawn(message), self._path(message)[1]
+                return steps.paint(lesions, selected, voxels, fill_axis=axis, above=above)
+            case {"action": "eraser" | "scissors"}:
+                return steps.erase(lesions, selected, self._drawn(message))
+            case {"action": "interpolate"}:
+                return steps.interpolate(lesions, _needed(selected))
+            case {"action": "split", "path": _}:
+                return steps.split(lesions, selected, *self._path(message))
+            case {"action": "split"}:
+                return steps.separate(lesions, self._meant(lesions, message).number)
             case {"action": "merge"}:
-                other = self._meant(work, message)
-                if other.removed:
-                    raise RefusedError("This region was removed. Restore it first.")
-                if selected is None:
-                    return work.put(other)
-                return sculpting.merge(image, work, selected, other)
+                return steps.merge(lesions, _needed(selected), self._meant(lesions, message).number)
             case {"action": "remove"}:
-                return reviewing.remove(work, self._meant(work, message))
+                meant = self._meant(lesions, message)
+                return (steps.restore if meant.removed else steps.remove)(lesions, meant.number)
             case {"action": "rename", "number": int(number), "name": str(name)}:
-                return reviewing.rename(work, work.get(number), name)
+                return steps.rename(lesions, number, name)
             case {"action": "preselect"}:
-                return reviewing.preselect(image, work)
+                return steps.preselect(lesions, lesions.protocol or WholeBody())
             case {"action": "liver", "voxel": voxel}:
-                return reviewing.set_liver(work, self._point(voxel))
+                return steps.set_liver(lesions, voxel and self._point(voxel))
             case {"action": "review", "reviewed": bool(reviewed)}:
-                return reviewing.set_reviewed(work, reviewed)
+                return steps.set_reviewed(lesions, reviewed)
         raise PetvolError(_NOT_UNDERSTOOD)
 
-    def _meant(self, work: Work, message: Mapping[str, Any]) -> Entry:
-        """The entry that was clicked, in the list or in a view."""
+    def _meant(self, lesions: LesionSet, message: Message) -> Finding:
+        """The finding that was clicked, by its number or in a view."""
         if isinstance(number := message.get("number"), int):
-            return work.get(number)
-        if entry := work.holding(self._image.grid.voxel_at(self._point(message.get("voxel")))):
-            return entry
+            return lesions[number]
+        if finding := lesions.holding(self._grid.voxel_at(self._point(message.get("voxel")))):
+            return finding
         raise RefusedError("There is no lesion here. Click inside a contour.")
 
-    def _axis(self, message: Mapping[str, Any]) -> int:
-        return self._upright.stored_axis(int(message["axis"]))
+    def _drawn(self, message: Message) -> Mask:
+        path, axis = self._path(message)
+        if message["action"] in ("lasso", "scissors"):
+            return strokes.lassoed(self._grid, path, axis)
+        if not 0 <= (radius_mm := _number(message.get("radius_mm"))) <= _LARGEST_BRUSH_MM:
+            raise PetvolError(_NOT_UNDERSTOOD)
+        return strokes.swept(self._grid, path, radius_mm, None if message.get("ball") else axis)
 
     def _point(self, voxel: object) -> Point:
         grid = self._upright.grid
@@ -94,11 +119,35 @@ class Actions:
         x, y, z = grid.to_patient(index).tolist()
         return x, y, z
 
-    def _path(self, path: object) -> Doubles:
-        """As indices of the stored array. A drag may leave the image, but not by far."""
+    def _path(self, message: Message) -> tuple[Doubles, int]:
+        """In indices and axes of the stored array. A drag may leave the image, but not by far."""
+        if (axis := message.get("axis")) not in (0, 1, 2):
+            raise PetvolError(_NOT_UNDERSTOOD)
         shape = np.array(self._upright.grid.shape)
-        points = self._upright.grid.to_patient(np.clip(_indices(path), -shape, 2 * shape))
-        return np.round(self._image.grid.to_index(points), 6)
+        indices = np.clip(_indices(message.get("path")), -shape, 2 * shape)
+        path = self._grid.to_index(self._upright.grid.to_patient(indices))
+        return np.round(path, 6), self._upright.stored_axis(int(axis))
+
+
+def load(lesions: LesionSet, given: Contours) -> LesionSet:
+    """Add the contours of a file."""
+    masks = read_contours(given, lesions.image)
+    named = {f"Label {name}" if name.isdigit() else name: m for name, m in masks.items() if m}
+    if not named:
+        raise RefusedError("The file's contours are empty. Choose another file.")
+    return steps.load(lesions, named)
+
+
+def _needed(selected: int | None) -> int:
+    if selected is None:
+        raise RefusedError("No lesion is selected. Click one first.")
+    return selected
+
+
+def _number(value: object) -> float:
+    if not (isinstance(value, int | float) and abs(value) < math.inf):
+        raise PetvolError(_NOT_UNDERSTOOD)
+    return value
 
 
 def _indices(path: Any) -> Doubles:

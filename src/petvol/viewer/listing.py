@@ -6,8 +6,7 @@ from petvol import methods, pipeline
 from petvol.core import Mask
 from petvol.core.errors import as_flags
 from petvol.io.formats import volume_format
-from petvol.pipeline import Result
-from petvol.pipeline.whole_body import protocol_method
+from petvol.pipeline import Finding, LesionSet, Result
 from petvol.report.upright import LETTERS, PLANES
 from petvol.viewer.session import Session
 from petvol.viewer.views import Json, Views
@@ -18,6 +17,7 @@ def describe_scan(session: Session, views: Views) -> Json:
     chosen = pipeline.method_names(request)
     return views.geometry() | {
         "planes": [{"name": plane, "letters": LETTERS[plane]} for plane in PLANES],
+        "label": request.label,
         "unit": image.unit,
         "scanner": source.scanner,
         "facts": [
@@ -31,41 +31,62 @@ def describe_scan(session: Session, views: Views) -> Json:
         "dicom": not volume_format(request.scan),
         "ct": session.ct is not None,
         "method": chosen[0],
-        "protocol_method": protocol_method(pipeline.WholeBody()),
+        "protocol_method": (session.lesions.protocol or pipeline.WholeBody()).method,
         "methods": list(dict.fromkeys([*methods.METHOD_NAMES, *chosen])),
     }
 
 
-def describe_work(session: Session, views: Views, result: Result) -> Json:
-    work, grid = session.work, views.upright.grid
-    findings = {finding.number: finding for finding in (*result.findings, *result.removed)}
-    lesions = [
-        pipeline.lesion_row(result, findings[entry.number])
-        | {
-            "voxel": _middle(views.upright.mask(entry.mask)),
-            "points": {
-                name: [
-                    grid.to_index(at).tolist() for at in getattr(entry.finding.corrections, name)
-                ]
-                for name in ("include", "exclude")
-            },
-            "boxed": entry.box is not None,
-            "overlays": [pipeline.lesion_row(result, overlay) for overlay in entry.overlays],
-        }
-        for entry in work.entries
-    ]
-    protocol = work.protocol and {
-        "reviewed": work.protocol.reviewed,
-        "liver": work.protocol.liver and grid.to_index(work.protocol.liver).tolist(),
-        "no_sul_reason": as_flags(result.percist.no_sul_reason),
-    }
+def describe_work(session: Session, views: Views, since: LesionSet | None = None) -> Json:
+    """For a page that shows the set `since`, only the rows that differ from it."""
+    lesions, result, grid = session.lesions, session.result, views.upright.grid
+    known: set[Finding] = set()
+    if since and (since.reviewed, since.protocol) == (lesions.reviewed, lesions.protocol):
+        known = set(since.findings)
+    percist = result.percist
     return {
-        "lesions": lesions,
+        "revision": session.revision,
+        "numbers": [finding.number for finding in lesions.findings],
+        "lesions": [_row(result, lesions, f, views) for f in lesions.findings if f not in known],
+        "redrawn": since is None or _drawing(since) != _drawing(lesions),
         "total": pipeline.total_rows(result)[0],
-        "whole_body": protocol,
-        "touched": work.touched,
+        "whole_body": lesions.protocol is not None,
+        "reviewed": lesions.reviewed,
+        "liver": lesions.liver and grid.to_index(lesions.liver).tolist(),
+        "no_sul_reason": as_flags(percist.no_sul_reason),
+        "no_liver_reason": as_flags(percist.no_liver_reason),
         "can_undo": bool(session.past),
         "can_redo": bool(session.future),
+    }
+
+
+def changed_voxel(before: LesionSet, after: LesionSet, views: Views) -> list[int] | None:
+    """A voxel amid what a step added or took away, for the views to go to."""
+    old, new = ({each.number: each.mask for each in side.kept} for side in (before, after))
+    none = Mask.empty(after.image.grid)
+    pairs = ((old.get(number, none), new.get(number, none)) for number in old | new)
+    changes = [(a - b) | (b - a) if a and b else a or b for a, b in pairs if a is not b]
+    largest = max(changes, key=lambda change: change.voxels, default=none)
+    return _middle(views.upright.mask(largest)) if largest else None
+
+
+def _drawing(lesions: LesionSet) -> list[object]:
+    return [(f.number, f.mask, f.box, f.overlays, f.removed) for f in lesions.findings]
+
+
+def _row(result: Result, lesions: LesionSet, finding: Finding, views: Views) -> Json:
+    points = {
+        name: [
+            views.upright.grid.to_index(at).tolist() for at in getattr(finding.corrections, name)
+        ]
+        for name in ("include", "exclude")
+    }
+    return pipeline.lesion_row(result, finding) | {
+        "name": lesions.name_of(finding),
+        "voxel": _middle(views.upright.mask(finding.mask)),
+        "points": points,
+        "by_hand": finding.by_hand,
+        "boxed": finding.box is not None,
+        "overlays": [pipeline.lesion_row(result, overlay) for overlay in finding.overlays],
     }
 
 

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, cast, get_args
 
@@ -16,16 +17,15 @@ from starlette.types import ASGIApp
 
 from petvol import report
 from petvol.core import PetvolError
-from petvol.core.errors import Message, as_flags
+from petvol.core.errors import as_flags
 from petvol.io.files import os_errors
 from petvol.io.formats import SINGLE_FILE
-from petvol.pipeline import Contours, Format, Result
+from petvol.pipeline import Contours, Format
 from petvol.report.pictures import ColourMap
-from petvol.viewer import reviewing
-from petvol.viewer.actions import Actions
+from petvol.viewer.actions import Actions, load
 from petvol.viewer.guard import Guard
-from petvol.viewer.listing import describe_scan, describe_work
-from petvol.viewer.session import Session
+from petvol.viewer.listing import changed_voxel, describe_scan, describe_work
+from petvol.viewer.session import Session, StaleError, UnsavedError
 from petvol.viewer.views import Json, Shading, Views
 
 _ASSETS = Path(__file__).parent / "static"
@@ -58,26 +58,28 @@ class _Api:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._views = Views(session.image, session.ct)
-        self._actions = Actions(session.image, session.request.settings)
+        self._actions = Actions(session.image.grid)
         self._shape = self._views.upright.grid.shape
 
     def scan(self, _: Request) -> Response:
         return JSONResponse(describe_scan(self._session, self._views))
 
     def work(self, _: Request) -> Response:
-        return JSONResponse(self._listed(lambda: self._session.change(lambda work: work)))
+        with self._session.turn():
+            return JSONResponse(describe_work(self._session, self._views))
 
     def slice(self, request: Request) -> Response:
         axis = _index(request, "axis", 3)
         index = _index(request, "index", self._shape[axis])
         fused = "ct_low" in request.query_params
         ct = Shading(_number(request, "ct_low"), _number(request, "ct_top")) if fused else None
-        work = self._session.work
-        return JSONResponse(self._views.slice(work, axis, index, _shading(request), ct))
+        revision, findings = self._session.revision, self._session.lesions.findings
+        picture = self._views.slice(findings, axis, index, _shading(request), ct)
+        return JSONResponse(picture | {"revision": revision})
 
     def projection(self, request: Request) -> Response:
-        work, angle_deg = self._session.work, _number(request, "angle")
-        return JSONResponse(self._views.projection(work, angle_deg, _shading(request)))
+        findings, angle_deg = self._session.lesions.findings, _number(request, "angle")
+        return JSONResponse(self._views.projection(findings, angle_deg, _shading(request)))
 
     def probe(self, request: Request) -> Response:
         """A voxel's value and place, from its indices or from a pixel of a projection."""
@@ -89,13 +91,21 @@ class _Api:
 
     def act(self, message: Json) -> Json:
         session = self._session
-        if (action := message.get("action")) in ("undo", "redo"):
-            return self._listed(lambda: session.travel(forward=action == "redo"))
-        return self._listed(lambda: session.change(lambda w: self._actions.apply(w, message)))
+        with session.turn(message.get("revision")):
+            before = session.lesions
+            more: Json = {}
+            if (action := message.get("action")) in ("undo", "redo"):
+                session.travel(forward=action == "redo")
+                more["cursor"] = changed_voxel(before, session.lesions, self._views)
+            else:
+                after, more["select"] = self._actions.apply(before, message)
+                session.change(lambda _: after)
+            return describe_work(session, self._views, before) | more
 
     def export(self, message: Json) -> Json:
         formats = [kind for kind in get_args(Format) if message.get(kind)]
-        folder = self._session.export(formats, on_ct=bool(message.get("on_ct")))
+        with self._session.turn(message.get("revision")):
+            folder = self._session.export(formats, on_ct=bool(message.get("on_ct")))
         return {
             "folder": str(folder.absolute()),
             "address": f"exports/{folder.name.rpartition('-')[2]}/",
@@ -127,13 +137,10 @@ class _Api:
 
     def _load(self, given: Contours) -> Json:
         session = self._session
-        return self._listed(
-            lambda: session.change(lambda w: reviewing.load(session.image, w, given))
-        )
-
-    def _listed(self, step: Callable[[], Result]) -> Json:
-        with self._session.turn:
-            return describe_work(self._session, self._views, step())
+        with session.turn():
+            first = session.lesions.next_number
+            session.change(partial(load, given=given))
+            return describe_work(session, self._views) | {"select": first}
 
     def _voxel(self, request: Request) -> list[int]:
         return [_index(request, name, size) for name, size in zip("kji", self._shape, strict=True)]
@@ -164,7 +171,8 @@ def _file_in(folder: Path, request: Request) -> Path:
 
 
 def _refusal(_: Request, error: Any) -> Response:
-    return JSONResponse({"refusal": as_flags(Message(*error.args))}, 422)
+    status = {StaleError: 409, UnsavedError: 507}.get(type(error), 422)
+    return JSONResponse({"refusal": as_flags(*error.args)}, status)
 
 
 def _number(request: Request, name: str) -> float:

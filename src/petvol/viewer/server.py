@@ -4,6 +4,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import uvicorn
@@ -11,7 +12,6 @@ import uvicorn
 from petvol import pipeline
 from petvol.core import Grid, Image, PetvolError, Unit
 from petvol.core.errors import advice
-from petvol.pipeline.clicks import draw
 from petvol.viewer.routes import application
 from petvol.viewer.session import Session
 
@@ -46,4 +46,8 @@ def _warm_up(request: pipeline.Request) -> None:
     offsets = np.indices((24, 24, 24)) - 12
     array = 1 + 7 * np.exp(-np.square(offsets).sum(axis=0) / 18)
     image = Image(array, Grid.axial(array.shape, (3, 3, 3)), Unit.SUV_BW)
-    draw(image, 1, "", (36, 36, 36), pipeline.method_names(request)[:1], {})
+    with suppress(PetvolError):
+        pipeline.analyse(
+            pipeline.Request(request.scan, pipeline.Clicks(((36, 36, 36),)), request.methods[:1]),
+            image,
+        )

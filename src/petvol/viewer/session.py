@@ -2,7 +2,8 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -16,11 +17,17 @@ from petvol.core.errors import advice
 from petvol.export import export
 from petvol.io.files import os_errors
 from petvol.io.hashes import image_hash
-from petvol.pipeline import Clicks, Format, Request, Result
-from petvol.viewer import storage
-from petvol.viewer.work import Work
+from petvol.pipeline import Format, LesionSet, Outliner, Request, Result, storage
 
 _UNDO_STEPS = 200
+
+
+class StaleError(PetvolError):
+    """A page asked for something on the strength of lesions that have changed since."""
+
+
+class UnsavedError(PetvolError):
+    """A step could not be saved, and so was not taken."""
 
 
 class Session:
@@ -34,10 +41,11 @@ class Session:
         self._key = image_hash(image)[:12]
         self.file = out / f"work-{self._key}.json"
         self._claim = FileLock(out / f".work-{self._key}.lock", timeout=0, thread_local=False)
-        self.turn = threading.RLock()
-        self.past: deque[Work] = deque(maxlen=_UNDO_STEPS)
-        self.future: list[Work] = []
-        self.work = Work()
+        self._turn = threading.RLock()
+        self.past: deque[LesionSet] = deque(maxlen=_UNDO_STEPS)
+        self.future: list[LesionSet] = []
+        self.lesions = LesionSet(Outliner(image, request.settings))
+        self.revision = 0
 
     def __enter__(self) -> Self:
         with os_errors("write", self.out):
@@ -50,8 +58,7 @@ class Session:
                     advice("Use or stop that one, or choose another folder with $out."),
                 ) from None
         try:
-            if self.file.exists():
-                self.work = storage.load(self.file, self.image)
+            self.lesions = self._saved()
         except PetvolError:
             self._claim.release()
             raise
@@ -60,54 +67,61 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._claim.release()
 
-    def change(self, step: Callable[[Work], Work]) -> Result:
+    def _saved(self) -> LesionSet:
+        return (
+            storage.load(self.file, self.lesions.outliner) if self.file.exists() else self.lesions
+        )
+
+    @contextmanager
+    def turn(self, revision: object = None) -> Iterator[None]:
+        """Keep other pages waiting. One that last saw another `revision` is refused."""
+        with self._turn:
+            if revision not in (None, self.revision):
+                raise StaleError(
+                    "The lesions were changed in another tab, so this was not done. "
+                    "The page shows them now."
+                )
+            yield
+
+    def change(self, step: Callable[[LesionSet], LesionSet]) -> None:
         """Take a step. If it is refused or cannot be saved, the work stays as it was."""
-        with self.turn:
-            old, new = self.work, step(self.work)
-            result = self.result(new)
-            if (new.entries, new.protocol) != (old.entries, old.protocol):
-                storage.save(self.file, new)
+        with self.turn():
+            old = self.lesions
+            if (new := step(old)) != old:
+                self._adopt(new)
                 self.past.append(old)
                 self.future.clear()
-            self.work = new
-            return result
 
-    def travel(self, *, forward: bool) -> Result:
-        """Undo a step, or redo one."""
-        with self.turn:
+    def travel(self, *, forward: bool) -> None:
+        """Undo a step, or redo one. The numbers that it used stay used."""
+        with self.turn():
             source, target = (self.future, self.past) if forward else (self.past, self.future)
             if not source:
                 raise RefusedError(f"There is nothing to {'redo' if forward else 'undo'}.")
-            storage.save(self.file, source[-1])
-            target.append(self.work)
-            self.work = source.pop()
-            return self.result(self.work)
+            old = self.lesions
+            self._adopt(replace(source[-1], next_number=old.next_number))
+            target.append(old)
+            source.pop()
 
-    def result(self, work: Work) -> Result:
+    def _adopt(self, lesions: LesionSet) -> None:
+        try:
+            storage.save(self.file, lesions)
+        except PetvolError as error:
+            raise UnsavedError("This step was not taken.", error.message) from error
+        self.lesions = lesions
+        self.revision += 1
+
+    @property
+    def result(self) -> Result:
         """The work as the pipeline's result, from which both the page and the files are made."""
-        kept, removed = (
-            [replace(e.finding, name=work.name_of(e)) for e in work.entries if e.removed == gone]
-            for gone in (False, True)
-        )
-        drawn = [e.finding for e in work.kept if not e.preselected]
-        told = [(finding.at, finding.corrections) for finding in drawn if finding.at]
-        clicked = tuple(at for at, _ in told)
-        lesions = (
-            replace(work.protocol, remove=tuple(f.number for f in removed), add_at=clicked)
-            if work.protocol
-            else Clicks(clicked, corrections=tuple(each for _, each in told))
-        )
-        names = {"final" if finding.edited else finding.method for finding in kept}
-        layer = names.pop() if len(names) == 1 else "final"
-        request = replace(self.request, lesions=lesions)
-        return pipeline.assemble(request, self.image, {layer: kept}, removed, self.ct)
+        return pipeline.result_of(self.request, self.lesions, self.ct)
 
     def export(self, formats: Sequence[Format], *, on_ct: bool) -> Path:
         """Write the work into a new folder, so that no earlier export is lost."""
-        with self.turn:
-            if not (self.work.entries or self.work.protocol):
+        with self.turn():
+            if not (self.lesions.findings or self.lesions.protocol):
                 raise RefusedError("There is nothing to export yet. Click a lesion first.")
-            result = self.result(self.work)
+            result = self.result
             request = replace(result.request, formats=tuple(formats))
             if not on_ct:
                 request = replace(request, ct=None, ct_series=None)

@@ -2,15 +2,15 @@
 
 import base64
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from petvol.core import Floats, Image, Mask
-from petvol.report.pictures import ColourMap, edge_path, png, slice_path, usual_top
+from petvol.pipeline import Finding
+from petvol.report.pictures import ColourMap, _runs, edge_path, png, slice_path, usual_top
 from petvol.report.projection import Projection, Projector
-from petvol.viewer.work import Work
 
 Json = dict[str, Any]
 
@@ -44,14 +44,20 @@ class Views:
         }
 
     def slice(
-        self, work: Work, axis: int, index: int, shading: Shading, ct_shading: Shading | None
+        self,
+        findings: Sequence[Finding],
+        axis: int,
+        index: int,
+        shading: Shading,
+        ct_shading: Shading | None,
     ) -> Json:
         values = np.moveaxis(self._projector.array, axis, 0)[index]
-        outlines = [
-            label | {"path": path}
-            for label, mask in _masks(work)
-            if (path := slice_path(self.upright.mask(mask), axis, index))
-        ]
+        outlines = []
+        for label, stored in _masks(findings):
+            mask = self.upright.mask(stored)
+            if path := slice_path(mask, axis, index):
+                area = _area(mask, axis, index) if label["kind"] == "lesion" else ""
+                outlines.append(label | {"path": path, "area": area})
         ct = self._ct and ct_shading and _picture(self._ct_slice(self._ct, axis, index), ct_shading)
         return {
             "image": _picture(values, shading),
@@ -59,10 +65,10 @@ class Views:
             "outlines": outlines,
         }
 
-    def projection(self, work: Work, angle_deg: float, shading: Shading) -> Json:
+    def projection(self, findings: Sequence[Finding], angle_deg: float, shading: Shading) -> Json:
         projection = Projection(self._projector, angle_deg)
         outlines = []
-        for label, mask in _masks(work):
+        for label, mask in _masks(findings):
             if label["kind"] in ("lesion", "removed"):
                 covered, top, left = projection.shadow(mask)
                 corner = (top, left + covered.shape[1])
@@ -112,11 +118,18 @@ def _picture(values: Floats, shading: Shading) -> str:
     return base64.b64encode(png(values, *shading)).decode("ascii")
 
 
-def _masks(work: Work) -> Iterator[tuple[Json, Mask]]:
-    for entry in work.entries:
-        label = {"number": entry.number}
-        if entry.box:
-            yield label | {"kind": "box"}, entry.box
-        for overlay in entry.overlays:
+def _area(mask: Mask, axis: int, index: int) -> str:
+    """A path that fills a mask's pixels on one slice."""
+    top, left = (span.start for i, span in enumerate(mask.window) if i != axis)
+    runs = _runs(np.moveaxis(mask.block, axis, 0)[index - mask.window[axis].start])
+    return "".join(f"M{left + start} {top + row}h{n}v1h-{n}z" for row, start, n in runs)
+
+
+def _masks(findings: Sequence[Finding]) -> Iterator[tuple[Json, Mask]]:
+    for finding in findings:
+        label = {"number": finding.number}
+        if finding.box:
+            yield label | {"kind": "box"}, finding.box
+        for overlay in finding.overlays:
             yield label | {"kind": "overlay", "method": overlay.method}, overlay.mask
-        yield label | {"kind": "removed" if entry.removed else "lesion"}, entry.mask
+        yield label | {"kind": "removed" if finding.removed else "lesion"}, finding.mask

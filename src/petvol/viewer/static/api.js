@@ -3,13 +3,18 @@
 const GONE =
   "The server does not answer. Your work up to this step is saved: " +
   "start petvol view again, and open the address that it prints.";
+const FAILED = "The server failed. Its terminal says why; earlier steps are saved.";
+const [STALE, REFUSED, UNSAVED] = [409, 422, 507];
 
 async function call(route, query, init) {
   const response = await fetch(`${route}?${new URLSearchParams(query)}`, init).catch(() => null);
-  if (!response || response.status === 403) throw new Error(GONE);
-  if (response.status === 422) throw new Error((await response.json()).refusal);
-  if (!response.ok) throw new Error("The server failed. Its terminal says why; nothing was lost.");
-  return response.json();
+  if (response?.ok) return response.json();
+  const status = response?.status ?? 403;
+  const told = [STALE, REFUSED, UNSAVED].includes(status) && (await response.json()).refusal;
+  throw Object.assign(new Error(told || (status === 403 ? GONE : FAILED)), {
+    stale: status === STALE,
+    unsaved: ![STALE, REFUSED].includes(status),
+  });
 }
 
 export const get = (route, query = {}) => call(route, query);

@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { $, element } from "./dom.js";
-import { adopt, goTo, settled } from "./steps.js";
+import { adopt, catchUp, goTo, settled } from "./steps.js";
 import { state } from "./store.js";
 
 /** The dialog's main button runs `job`, which returns what to show. */
@@ -27,7 +27,11 @@ function setUp(name, job) {
 
 async function writeFiles(dialog) {
   const choices = Object.fromEntries(new FormData($("form", dialog)));
-  const { folder, address, files } = await post("export", JSON.stringify(choices));
+  const sent = JSON.stringify({ ...choices, revision: state.work.revision });
+  const { folder, address, files } = await post("export", sent).catch(async (error) => {
+    if (error.stale) await catchUp(error.message);
+    throw error;
+  });
   const link = (name) =>
     element("a", { href: address + encodeURIComponent(name), target: "_blank" }, name);
   return [
@@ -39,14 +43,16 @@ async function writeFiles(dialog) {
 async function loadFile(dialog) {
   const [file] = $("[type=file]", dialog).files;
   if (!file) throw new Error("Choose a file first.");
-  adopt(await post("contours", file, [["name", file.name], ...new FormData($("form", dialog))]));
-  goTo(state.selected);
+  const query = [["name", file.name], ...new FormData($("form", dialog))];
+  const answer = await post("contours", file, query);
+  adopt(answer);
+  goTo(answer.select);
   dialog.close();
   return [];
 }
 
 export function setUpDialogs() {
-  const { scanner, unit, facts, no_suv_reason, dicom, ct } = state.scan;
+  const { label, scanner, unit, facts, no_suv_reason, dicom, ct } = state.scan;
   setUp("export", writeFiles);
   setUp("load", loadFile);
   $("#dicom-formats").disabled = !dicom;
@@ -56,7 +62,7 @@ export function setUpDialogs() {
   const values = no_suv_reason
     ? element("span", { className: "refusal" }, `Not SUV: ${unit}`)
     : unit;
-  $("#about").append(scanner ? `${scanner} · ` : "", values, " · Details and keys");
+  $("#about").append(...[label, scanner].filter(Boolean).map((n) => `${n} · `), values, " · Details and keys");
   $("#about").onclick = () => $("#about-dialog").showModal();
   const rows = [["Unit", unit], ["No SUV", no_suv_reason], ...facts].filter(([, fact]) => fact);
   $("#facts").append(

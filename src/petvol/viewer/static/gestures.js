@@ -3,10 +3,12 @@
 import { latest } from "./api.js";
 import { say } from "./bubble.js";
 import { SlicePane } from "./slice-pane.js";
+import { goTo } from "./steps.js";
 import { state, update } from "./store.js";
 import { TOOLS } from "./tools.js";
 
 const CLICK_PX = 4;
+const DOUBLE_CLICK_MS = 500;
 const WHEEL_PX = 40; // a mouse's notch is more; a touchpad sends many small ones
 const ZOOM_STEP = 1.25;
 
@@ -14,15 +16,28 @@ const probe = latest(async (pane, point) => {
   update({ probe: point && (await pane.probe(point)?.catch(() => null)) });
 });
 
-/** Slices zoom together: about the pointer in its own view, and about the cursor in the others. */
+let drag = null;
+
+/** Views of the `source`'s kind zoom, or else all: it about the pointer, others about the cursor. */
 export function zoom(panes, steps, source = null) {
-  const together = !source || source instanceof SlicePane;
-  for (const pane of together ? panes.filter((each) => each instanceof SlicePane) : [source]) {
+  const alike = (pane) => pane instanceof SlicePane === source instanceof SlicePane;
+  for (const pane of panes.filter((each) => each.shown && (!source || alike(each)))) {
     pane.zoomBy(ZOOM_STEP ** steps, pane === source ? pane.pointer : pane.screenOf(state.cursor));
   }
 }
 
+/** Drops the drag that is under way, and says whether there was one. */
+export function cancelDrag() {
+  if (!drag) return false;
+  drag.pane.sketch = null;
+  drag.pane.draw();
+  drag = null;
+  return true;
+}
+
 async function click(pane, point, tool) {
+  const number = pane.numberAt?.(point);
+  if (number) return (tool.pick ?? goTo)(number);
   const voxel = await Promise.resolve(pane.voxelAt(point)).catch((error) => error);
   if (voxel instanceof Error) return say(voxel.message);
   if (!voxel) return say("This is outside the image. Click on the scan.");
@@ -62,15 +77,13 @@ function sketching(pane, start, tool) {
 
 /** What a press begins: `move` gets each new point and the one before; `end`, whether it moved. */
 function gesture(pane, event, start) {
-  const tool = TOOLS[state.tool];
+  const chosen = TOOLS[state.tool];
+  const tool = ((event.ctrlKey || event.metaKey) && chosen.exclude) || chosen;
   const clicking = (used) => (moved) => moved || click(pane, start, used);
   const pan = (point, last) => pane.panBy(point.x - last.x, point.y - last.y);
   if (event.button === 2) return { move: windowing(start), end: clicking(TOOLS.locate) };
   if (event.button === 1) return { move: pan, end: clicking(TOOLS.locate) };
   if (event.shiftKey) return { move: pan, end: clicking(tool.include ?? TOOLS.locate) };
-  if (tool.exclude && (event.ctrlKey || event.metaKey)) {
-    return { move: pan, end: clicking(tool.exclude) };
-  }
   if (!(pane instanceof SlicePane)) {
     return { move: (point, last) => pane.turnBy(last.x - point.x), end: clicking(tool) };
   }
@@ -79,17 +92,21 @@ function gesture(pane, event, start) {
   return { move: tool.click ? pan : locate, end: clicking(tool) };
 }
 
+function howPressed(pane, { button, shiftKey, ctrlKey, metaKey }) {
+  return String([button, shiftKey, ctrlKey, metaKey, state.tool, pane.position]);
+}
+
 export function listen(pane, panes) {
   const { canvas } = pane;
   const pointOf = (event) => ({ x: event.offsetX, y: event.offsetY });
-  let drag = null;
+  let lastClick = { time: -Infinity };
   let wheeled = 0;
 
   canvas.oncontextmenu = (event) => event.preventDefault();
   canvas.onpointerdown = (event) => {
     if (!pane.shown) return;
     canvas.setPointerCapture(event.pointerId);
-    drag = { ...gesture(pane, event, pointOf(event)), last: pointOf(event), moved: false };
+    drag = { ...gesture(pane, event, pointOf(event)), pane, last: pointOf(event), moved: false };
     pane.draw();
   };
   canvas.onpointermove = (event) => {
@@ -105,11 +122,19 @@ export function listen(pane, panes) {
     if (TOOLS[state.tool].draw) pane.draw();
     probe(pane, point);
   };
-  canvas.onpointerup = () => {
-    drag?.end(drag.moved);
+  canvas.onpointerup = (event) => {
+    if (!drag) return;
+    const now = { ...drag.last, time: event.timeStamp, how: howPressed(pane, event) };
+    const repeated =
+      now.how === lastClick.how &&
+      now.time - lastClick.time < DOUBLE_CLICK_MS &&
+      Math.hypot(now.x - lastClick.x, now.y - lastClick.y) <= CLICK_PX;
+    lastClick = drag.moved ? { time: -Infinity } : now;
+    if (repeated && !drag.moved) return cancelDrag(); // a double click is one click
+    drag.end(drag.moved);
     drag = null;
   };
-  canvas.onpointercancel = () => (drag = pane.sketch = null);
+  canvas.onpointercancel = cancelDrag;
   canvas.onpointerleave = () => {
     pane.pointer = null;
     pane.draw();

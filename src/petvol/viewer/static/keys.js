@@ -2,30 +2,54 @@
 
 import { hush } from "./bubble.js";
 import { $ } from "./dom.js";
-import { zoom } from "./gestures.js";
-import { act } from "./steps.js";
+import { cancelDrag, zoom } from "./gestures.js";
+import { act, select } from "./steps.js";
 import { state, update } from "./store.js";
+import { resizeBrush } from "./tools.js";
 
-const TYPING = "input:not([type=range], [type=checkbox]), select";
+const TYPING = "input:not([type=range], [type=checkbox])";
+
+/** A control that the mouse has used gives the keys back. One that Tab reached keeps them. */
+function releaseControls() {
+  let byMouse = false;
+  const release = () => {
+    const held = document.activeElement;
+    if (byMouse && held.matches("button, input, select") && !held.matches(`${TYPING}, dialog *`))
+      held.blur();
+  };
+  addEventListener("pointerdown", () => (byMouse = true), { capture: true });
+  addEventListener("change", release);
+  addEventListener("click", ({ target }) => target.closest("select") || release());
+  $("#panes").addEventListener("pointermove", release);
+  $("#panes").addEventListener("pointerdown", () => document.activeElement.blur());
+  addEventListener("keydown", ({ key, target }) => {
+    if (key === "Tab") byMouse = false;
+    if (["Enter", "Escape"].includes(key) && target.matches(`${TYPING}:not(dialog *)`)) target.blur();
+  });
+}
 
 export function setUpKeys(panes) {
-  const hovered = () => panes.find((pane) => pane.pointer) ?? panes[0];
-  const [smaller, larger] = ["smaller", "larger"].map((action) => () => act({ action }));
+  releaseControls();
+  const pointed = () => panes.find((pane) => pane.pointer);
+  const sending = (action) => () => act({ action });
   const plain = {
-    arrowup: () => hovered().step(-1),
-    arrowdown: () => hovered().step(1),
-    "+": () => zoom(panes, 1),
-    "=": () => zoom(panes, 1),
-    "-": () => zoom(panes, -1),
-    ",": smaller,
-    "<": smaller,
-    ".": larger,
-    ">": larger,
+    arrowup: () => (pointed() ?? panes[0]).step(-1),
+    arrowdown: () => (pointed() ?? panes[0]).step(1),
+    "+": () => zoom(panes, 1, pointed()),
+    "=": () => zoom(panes, 1, pointed()),
+    "-": () => zoom(panes, -1, pointed()),
+    ",": sending("smaller"),
+    "<": sending("smaller"),
+    ".": sending("larger"),
+    ">": sending("larger"),
+    "[": () => resizeBrush(-1),
+    "]": () => resizeBrush(1),
+    i: sending("interpolate"),
     h: () => update({ contours: !state.contours }),
     delete: () => state.selected && act({ action: "remove", number: state.selected }),
     escape() {
       hush();
-      update({ selected: null });
+      if (!cancelDrag()) select(null);
     },
   };
   const withControl = {
@@ -33,11 +57,14 @@ export function setUpKeys(panes) {
     y: () => act({ action: "redo" }),
   };
   addEventListener("keydown", (event) => {
-    if (event.altKey || event.target.matches(TYPING) || $("dialog[open]")) return;
     const key = event.key.toLowerCase();
-    const tool = $(`[data-key="${CSS.escape(key)}"]`);
-    const react = event.ctrlKey || event.metaKey ? withControl[key] : (plain[key] ?? tool?.onclick);
-    if (!react) return;
+    const steering = key.startsWith("arrow") && event.target.matches("input, select");
+    if (steering || event.target.matches(TYPING) || $("dialog[open]")) return;
+    const altGraph = event.getModifierState("AltGraph"); // many keyboards need it for [ and ]
+    const control = !altGraph && (event.ctrlKey || event.metaKey);
+    const button = $(`[data-key="${CSS.escape(key)}"]`);
+    const react = control ? withControl[key] : (plain[key] ?? button?.onclick);
+    if (!react || (event.altKey && !altGraph && !"[]".includes(key))) return;
     event.preventDefault();
     react(event);
   });

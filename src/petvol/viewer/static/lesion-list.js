@@ -1,12 +1,12 @@
-// The list of lesions. The selected one opens, to show its controls.
+// The list of lesions. A row is built again only when it changes, and a name is never rebuilt.
 
-import { $, element, figure, options } from "./dom.js";
-import { overlayColour } from "./marks.js";
+import { $, element, figure } from "./dom.js";
+import { controls, nameField } from "./lesion-controls.js";
 import { act, goTo } from "./steps.js";
 import { state, watch } from "./store.js";
 
-const OWN_CONTOURS = ["given", "manual"];
 const AMBIGUOUS = "A very different outline is nearly as likely. Try Smaller and Larger.";
+const items = new Map();
 
 export const uptakeName = (what) => (state.scan.unit.startsWith("SUV") ? `SUV${what}` : what);
 
@@ -32,12 +32,12 @@ function estimate(row) {
 
 function summary(row) {
   const number = row.lesion;
-  const merging = state.tool === "merge" && state.selected && state.selected !== number;
+  const merging = () => state.tool === "merge" && state.selected && state.selected !== number;
   return element(
     "button",
     {
       className: "summary",
-      onclick: () => (merging ? act({ action: "merge", number }) : goTo(number)),
+      onclick: () => (merging() ? act({ action: "merge", number }) : goTo(number)),
     },
     element("i", { className: "number" }, String(number)),
     element("span", { className: "name" }, row.name),
@@ -50,64 +50,23 @@ function summary(row) {
   );
 }
 
-function overlay(row, { method, volume_ml, mean }) {
-  const swatch = element("i", { className: "swatch" });
-  swatch.style.background = overlayColour(row, method);
-  const onclick = () => act({ action: "overlay", number: row.lesion, method });
-  return element(
-    "div",
-    { className: "overlay" },
-    swatch,
-    element("span", {}, method),
-    `${figure(volume_ml)} mL · mean ${figure(mean)}`,
-    element("button", { className: "quiet", ariaLabel: `Stop showing ${method}`, onclick }, "×"),
-  );
-}
-
-function controls(row) {
-  const step = (action, more) => act({ action, number: row.lesion, ...more });
-  const button = (label, action, title = "") =>
-    element("button", { title, onclick: () => step(action) }, label);
-  if (row.status === "removed")
-    return element("div", { className: "controls" }, button("Restore", "remove"));
-
-  const menu = (action, label, first, names) =>
-    element(
-      "select",
-      { ariaLabel: label, onchange: ({ target }) => step(action, { method: target.value }) },
-      first && element("option", { disabled: true, selected: true }, first),
-      options(names, first ? null : row.method),
-    );
-  const byHand = row.edited || OWN_CONTOURS.includes(row.method);
-  const shown = [!byHand && row.method, ...row.overlays.map((each) => each.method)];
-  const { methods } = state.scan;
-  const onchange = ({ target }) => step("rename", { name: target.value });
-  return element(
-    "div",
-    { className: "controls" },
-    element("input", { value: row.name, maxLength: 64, ariaLabel: "Name", onchange }),
-    button(row.status === "candidate" ? "Remove" : "Delete", "remove"),
-    menu("method", "Lesion's method", byHand && "Redraw by…", [
-      ...new Set([...methods, ...shown.filter(Boolean)]),
-    ]),
-    menu(
-      "overlay",
-      "Overlay a method",
-      "Overlay…",
-      methods.filter((name) => !shown.includes(name)),
-    ),
-    element(
-      "span",
-      { className: "steps" },
-      !byHand && [
-        button("Smaller", "smaller", "A smaller outline that the click could mean (<)"),
-        button("Larger", "larger", "A larger outline that the click could mean (>)"),
-      ],
-      row.boxed && button("No box", "unbox"),
-    ),
-    row.overlays.map((each) => overlay(row, each)),
-    row.notes && element("p", {}, row.notes),
-  );
+function item(row) {
+  if (!items.has(row.lesion)) items.set(row.lesion, { li: element("li") });
+  const known = items.get(row.lesion);
+  const selected = row.lesion === state.selected;
+  const { li } = known;
+  if (known.row !== row || known.selected !== selected) {
+    li.className = `${row.status}${selected ? " selected" : ""}`;
+    const named = selected && row.status !== "removed";
+    const name = named && ($("input", li) ?? nameField(row.lesion));
+    for (const child of [...li.children]) if (child !== name) child.remove();
+    if (name && !name.isConnected) li.append(name);
+    if (name && name !== document.activeElement) name.value = row.name;
+    li.prepend(summary(row));
+    if (selected) li.append(controls(row));
+    Object.assign(known, { row, selected });
+  }
+  return li;
 }
 
 function show() {
@@ -116,20 +75,20 @@ function show() {
   const rows = state.work.lesions.toSorted(
     (a, b) => (a.status === "removed") - (b.status === "removed"),
   );
-  const items = rows.map((row) => {
-    const selected = row.lesion === state.selected;
-    const className = `${row.status}${selected ? " selected" : ""}`;
-    return element("li", { className }, summary(row), selected && controls(row));
-  });
-  const empty = element(
-    "p",
-    { className: "empty" },
-    "No lesions yet. Click one in any view to outline it.",
-  );
-  $("#lesions").replaceChildren(...(items.length ? items : [empty]));
+  const list = $("#lesions");
+  const wanted = new Set(rows.map(item));
+  for (const [number, { li }] of items) {
+    if (!wanted.has(li) && items.delete(number)) li.remove();
+  }
+  let next = list.firstElementChild;
+  for (const li of wanted) {
+    if (li === next) next = next.nextElementSibling;
+    else list.insertBefore(li, next);
+  }
+  $("#no-lesions").hidden = rows.length > 0;
   $("#lesions .selected")?.scrollIntoView({ block: "nearest" });
 }
 
 export function setUpLesionList() {
-  watch(["work", "selected", "tool"], show);
+  watch(["work", "selected"], show);
 }

@@ -10,8 +10,8 @@ import { setUpKeys } from "./keys.js";
 import { setUpLesionList } from "./lesion-list.js";
 import { ProjectionPane } from "./projection-pane.js";
 import { SlicePane } from "./slice-pane.js";
-import { act } from "./steps.js";
-import { state, update, watch } from "./store.js";
+import { act, adopt } from "./steps.js";
+import { state, watch } from "./store.js";
 import { setUpTools } from "./tools.js";
 import { setUpTotals } from "./totals.js";
 
@@ -20,9 +20,11 @@ function setUpHistory() {
     $(`#${action}`).onclick = () => act({ action });
     watch(["work"], () => ($(`#${action}`).disabled = !state.work[`can_${action}`]));
   }
-  watch(["pending"], () => {
+  watch(["pending", "unsaved"], () => {
     document.body.ariaBusy = state.pending > 0;
-    $("#saved").textContent = state.pending ? "Working…" : "Saved";
+    const done = state.unsaved ? "The last step was not saved" : "Saved";
+    $("#saved").textContent = state.pending ? "Working…" : done;
+    $("#saved").className = state.unsaved ? "refusal" : "";
   });
 }
 
@@ -31,9 +33,8 @@ const [scan, work] = await Promise.all([get("scan"), get("work")]).catch((error)
   throw error;
 });
 const lesion = work.lesions.findLast((row) => row.status !== "removed");
-update({
+adopt(work, {
   scan,
-  work,
   method: work.whole_body ? scan.protocol_method : scan.method,
   window: [0, scan.top],
   cursor: lesion?.voxel ?? scan.body.map(([start, stop]) => Math.floor((start + stop) / 2)),

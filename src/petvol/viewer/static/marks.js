@@ -9,42 +9,67 @@ const COLOURS = {
   box: "#f5a623",
   exclude: "#e5484d",
 };
-const OVERLAY_COLOURS = ["#ff4fa3", "#f58700", "#a970ff", "#00b8c4", "#c2ad00", "#ff5c47"];
+// None is in the Hot colour map, nor a colour above.
+const OVERLAY_COLOURS = ["#ff3df0", "#00d9d9", "#9a5bff", "#8bd400", "#ff8fc7", "#4d5dff", "#008f7a"];
 const FONT = 'system-ui, "Segoe UI", "Liberation Sans", sans-serif';
+const TINT = "30"; // of ff
+const NUDGE_PX = 2.5;
 
-export function overlayColour(lesion, method) {
-  const index = lesion.overlays.findIndex((overlay) => overlay.method === method);
-  return OVERLAY_COLOURS[Math.max(index, 0) % OVERLAY_COLOURS.length];
+/** A method has one colour, whatever else is shown. */
+export function overlayColour(method) {
+  const index = Math.max(state.scan.methods.indexOf(method), 0);
+  const colour = OVERLAY_COLOURS[index % OVERLAY_COLOURS.length];
+  return index < OVERLAY_COLOURS.length ? colour : `color-mix(in srgb, ${colour} 55%, #777)`;
 }
 
 function colourOf({ kind, number, method }) {
-  const lesion = state.work.lesions.find((row) => row.lesion === number);
-  if (kind === "overlay" && lesion) return overlayColour(lesion, method);
+  if (kind === "overlay") return overlayColour(method);
   return kind === "lesion" && number === state.selected ? COLOURS.selected : COLOURS[kind];
 }
 
-/** Boxes and other methods' contours show for the selected lesion only. */
-export function drawOutlines(context, outlines, placement) {
-  context.lineCap = "square";
+/**
+ * Boxes and other methods' contours show for the selected lesion only. Each overlay is moved a
+ * little, in turn to either side, so that shared edges show every colour.
+ */
+export function drawOutlines(context, outlines, placement, dark) {
+  const placed = (shape, nudge = 0) => {
+    const path = new Path2D();
+    path.addPath(shape, new DOMMatrix().translate(nudge, nudge).multiply(placement));
+    return path;
+  };
+  const lines = [];
+  let overlays = 0;
   for (const outline of outlines) {
     const selected = outline.number === state.selected;
     if (!selected && ["box", "overlay"].includes(outline.kind)) continue;
-    const path = new Path2D();
-    const nudge = outline.kind === "overlay" ? 1.5 : 0; // so that shared edges show both colours
-    path.addPath(outline.shape, new DOMMatrix().translate(nudge, nudge).multiply(placement));
-    context.strokeStyle = colourOf(outline);
-    context.lineWidth = selected && outline.kind === "lesion" && placement.a > 3 ? 2 : 1.25;
+    const colour = colourOf(outline);
+    if (outline.area) {
+      context.fillStyle = colour + TINT;
+      context.fill(placed(outline.fill));
+    }
+    const turn = outline.kind === "overlay" ? ++overlays : 0;
+    const path = placed(outline.shape, (-1) ** turn * Math.ceil(turn / 2) * NUDGE_PX);
+    const bold = selected && outline.kind === "lesion" && placement.a > 3;
+    lines.push({ path, colour, width: bold ? 2 : 1.5 });
+  }
+  context.lineCap = "square";
+  const casings = dark ? lines.map((l) => ({ ...l, colour: "#000c", width: l.width + 1.5 })) : [];
+  for (const { path, colour, width } of [...casings, ...lines]) {
+    Object.assign(context, { strokeStyle: colour, lineWidth: width });
     context.stroke(path);
   }
 }
 
+export const labelWidth = (number) => 8 + 7 * String(number).length;
+
 export function drawNumber(context, outline, { x, y }) {
+  const width = labelWidth(outline.number);
   context.fillStyle = colourOf(outline);
   context.beginPath();
-  context.roundRect(x, y - 7, outline.number > 9 ? 22 : 15, 15, 7);
+  context.roundRect(x, y - 7, width, 15, 7);
   context.fill();
   Object.assign(context, { font: `600 10px ${FONT}`, textAlign: "center", fillStyle: "#fff" });
-  context.fillText(outline.number, x + (outline.number > 9 ? 11 : 7.5), y + 4);
+  context.fillText(outline.number, x + width / 2, y + 4);
 }
 
 export function drawText(context, text, x, y, { align = "center", dark, bold }) {
@@ -107,6 +132,7 @@ export function drawSketch(context, { shape, points }, radius) {
   });
   context.beginPath();
   if (shape === "rectangle") context.rect(first.x, first.y, last.x - first.x, last.y - first.y);
-  else for (const { x, y } of wide ? [first, ...points] : [first, last]) context.lineTo(x, y);
+  const route = { stroke: [first, ...points], loop: [...points, first], line: [first, last] };
+  for (const { x, y } of route[shape] ?? []) context.lineTo(x, y);
   context.stroke();
 }

@@ -4,6 +4,7 @@ import { latest } from "./api.js";
 import { say } from "./bubble.js";
 import { $, clamp } from "./dom.js";
 import { drawOutlines, drawText } from "./marks.js";
+import { noticeRevision } from "./steps.js";
 import { state, watch } from "./store.js";
 
 const MARGIN_PX = 44;
@@ -30,12 +31,12 @@ export class Pane {
     this.canvas = $("canvas", root);
     this.refresh = latest(() => this.#load().catch((error) => say(error.message)));
     new ResizeObserver(() => this.draw()).observe(root);
-    watch(["cursor", "selected", "contours", "blend", "tool", "radiusMm"], () => this.draw());
+    watch(["cursor", "selected", "contours", "blend", "tool", "radiusMm", "work"], () => this.draw());
   }
 
   async #load() {
     const query = this.query();
-    const fits = (order) => order?.key === JSON.stringify(query) && order.work === state.work;
+    const fits = (order) => order?.key === JSON.stringify(query) && order.drawing === state.drawing;
     if (fits(this.shown)) return this.draw();
     this.root.ariaBusy = true;
     const before = this.shown;
@@ -48,12 +49,15 @@ export class Pane {
     this.#ahead?.picture.catch(() => (this.#ahead = null));
   }
 
-  /** Asks the server for a picture, which holds as long as the query and the work do. */
+  /** Asks the server for a picture, which holds as long as the query and the outlines do. */
   #order(query) {
-    const order = { key: JSON.stringify(query), work: state.work };
+    const order = { key: JSON.stringify(query), drawing: state.drawing };
     const picture = this.fetch(query).then(async (answer) => {
       const [image, ct] = await Promise.all([answer.image, answer.ct].map(decode));
-      for (const outline of answer.outlines) outline.shape = new Path2D(outline.path);
+      for (const outline of answer.outlines) {
+        Object.assign(outline, { shape: new Path2D(outline.path), fill: new Path2D(outline.area) });
+      }
+      noticeRevision(answer.revision);
       return { ...order, ...query, ...answer, image, ct };
     });
     return { ...order, picture };
@@ -138,7 +142,7 @@ export class Pane {
     }
     context.drawImage(image, ...area);
     context.restore();
-    if (state.contours) drawOutlines(context, outlines, this.placement);
+    if (state.contours) drawOutlines(context, outlines, this.placement, dark);
     this.drawMarks(context);
 
     const places = [

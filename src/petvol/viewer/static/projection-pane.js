@@ -1,7 +1,7 @@
 // The maximum-intensity projection, which turns. A click on it means the voxel that it shows.
 
 import { get } from "./api.js";
-import { drawCrosshair, drawNumber } from "./marks.js";
+import { drawCrosshair, drawNumber, labelWidth } from "./marks.js";
 import { Pane } from "./pane.js";
 import { state, watch } from "./store.js";
 
@@ -10,10 +10,11 @@ const STEP_DEG = 10;
 export class ProjectionPane extends Pane {
   title = "MIP";
   angle = 0;
+  #labels = []; // each number that is drawn, with its place on the screen
 
   constructor(root) {
     super(root);
-    watch(["window", "colours", "ctWindow", "work"], this.refresh);
+    watch(["window", "colours", "ctWindow", "drawing"], this.refresh);
   }
 
   query() {
@@ -68,20 +69,30 @@ export class ProjectionPane extends Pane {
     this.turnBy(count * STEP_DEG);
   }
 
-  drawMarks(context) {
-    if (!state.contours) return;
-    const [k, j, i] = state.cursor;
-    const cursor = this.shown.to_pixel.map(
-      ([a, b, c, offset]) => a * k + b * j + c * i + offset + 0.5,
+  screenOf([k, j, i]) {
+    return this.toScreen(
+      this.shown.to_pixel.map(([a, b, c, offset]) => a * k + b * j + c * i + offset + 0.5),
     );
-    drawCrosshair(context, this.toScreen(cursor), 26);
-    const placed = [];
+  }
+
+  /** The lesion whose number is drawn at a point. */
+  numberAt({ x, y }) {
+    const covers = (label) =>
+      x >= label.x && x <= label.x + labelWidth(label.number) && Math.abs(y - label.y) <= 8;
+    return this.#labels.findLast(covers)?.number;
+  }
+
+  drawMarks(context) {
+    this.#labels = [];
+    if (!state.contours) return;
+    drawCrosshair(context, this.screenOf(state.cursor), 26);
     for (const outline of this.shown.outlines) {
-      const spot = this.toScreen(outline.corner);
-      const hides = (other) => Math.abs(other.x - spot.x) < 23 && Math.abs(other.y - spot.y) < 16;
-      while (placed.some(hides)) spot.y += 4;
-      placed.push(spot);
-      drawNumber(context, outline, spot);
+      const { x, y } = this.toScreen(outline.corner);
+      const label = { number: outline.number, x, y };
+      const hides = (other) => Math.abs(other.x - x) < 23 && Math.abs(other.y - label.y) < 16;
+      while (this.#labels.some(hides)) label.y += 4;
+      this.#labels.push(label);
+      drawNumber(context, outline, label);
     }
   }
 }

@@ -24,7 +24,7 @@ export class SlicePane extends Pane {
       sizeMm: spans.map(([start, stop]) => stop - start),
     };
     watch(["cursor"], () => this.zoom > 1 && this.#follow());
-    watch(["cursor", "window", "colours", "ctWindow", "work"], this.refresh);
+    watch(["cursor", "window", "colours", "ctWindow", "drawing"], this.refresh);
   }
 
   inPlane(triple) {
@@ -99,7 +99,7 @@ export class SlicePane extends Pane {
   drawMarks(context) {
     const radius = Math.max(state.radiusMm * this.scale, 2);
     if (state.contours) drawCrosshair(context, this.screenOf(state.cursor), 4000);
-    const liver = state.work.whole_body?.liver;
+    const liver = state.work.liver;
     const offMm = liver && (liver[this.axis] - this.shown.index) * state.scan.spacing_mm[this.axis];
     if (liver && Math.abs(offMm) < LIVER_RADIUS_MM) {
       drawCircle(

@@ -3,12 +3,15 @@
 export const state = {
   scan: null, // fixed: geometry, unit, methods
   work: null, // the server's last word on the lesions
+  drawing: 0, // goes up whenever the pictures' outlines change
   selected: null, // a lesion's number
   cursor: null, // the voxel that the views share
   tool: "outline",
+  toolBefore: null, // the one to go back to, after a tool that is for one click
   method: null,
   radiusMm: 6,
   ball: false,
+  above: null, // the least uptake that the brush and the lasso take
   window: [0, 1],
   colours: "inverse",
   ctWindow: null,
@@ -16,6 +19,7 @@ export const state = {
   contours: true,
   probe: null, // what lies under the pointer
   pending: 0, // steps sent and not yet answered
+  unsaved: false, // whether the last step was lost on its way to the disk
 };
 
 const watchers = [];

@@ -1,37 +1,44 @@
 // The tools: what a click or a drag means, and the controls that choose one.
 
 import { say } from "./bubble.js";
-import { $, $$, options } from "./dom.js";
+import { $, $$, clamp, options } from "./dom.js";
 import { act } from "./steps.js";
 import { lesionNumbered, state, update, watch } from "./store.js";
 
-const paint = (action) => (path, axis) =>
-  act({ action, path, axis, radius_mm: state.radiusMm, ball: state.ball });
+const LARGEST_RADIUS_MM = 30;
 
-function between(action, advice) {
-  return (path, axis) =>
-    path.length > 1
-      ? act({ action, path: [path[0], path.at(-1)], axis, method: state.method })
-      : say(advice);
-}
+const paint = (action) => (path, axis) =>
+  act({ action, path, axis, radius_mm: state.radiusMm, ball: state.ball, above: state.above });
+
+const ends = (path) => [path[0], path.at(-1)];
 
 async function outline(voxel) {
-  const known = new Set(
-    state.work.lesions.filter((r) => r.status !== "removed").map((r) => r.lesion),
-  );
-  const done = await act({ action: "outline", voxel, method: state.method });
-  if (done && known.has(state.selected)) {
+  const known = new Set(state.work.numbers);
+  const answer = await act({ action: "outline", voxel, method: state.method });
+  if (known.has(answer?.select) && answer.select === state.selected) {
     say(`Selected ${lesionNumbered(state.selected).name}.`, undefined, "notice");
   }
 }
 
-async function liver(voxel) {
-  if (await act({ action: "liver", voxel })) update({ tool: "outline" });
+/** Takes up a tool for one click, and then goes back to the one in hand. */
+export function borrow(tool) {
+  update({ tool, toolBefore: TOOLS[state.tool].borrowed ? state.toolBefore : state.tool });
+}
+
+function placing(action, hint) {
+  async function click(voxel) {
+    if ((await act({ action, voxel })) && state.tool === action) update({ tool: state.toolBefore });
+  }
+  return { hint, click, slicesOnly: true, borrowed: true };
+}
+
+export function resizeBrush(byMm) {
+  update({ radiusMm: clamp(state.radiusMm + byMm, 0, LARGEST_RADIUS_MM) });
 }
 
 /**
- * `click` takes a voxel; `draw` takes a path and its view's axis, and `shape` previews it.
- * `include` and `exclude` stand in for the tool while Shift or Ctrl is held.
+ * `click` takes a voxel, and `pick` a number on the projection. `draw` takes a path and its view's
+ * axis, and `shape` previews it. `include` and `exclude` stand in while Shift or Ctrl is held.
  */
 export const TOOLS = {
   outline: {
@@ -44,32 +51,48 @@ export const TOOLS = {
   box: {
     hint: "Drag round the selected lesion to confine it, or round new uptake to outline it.",
     shape: "rectangle",
-    draw: between("box", "Hold the button down, and drag a rectangle round the lesion."),
+    draw: (path, axis) =>
+      path.length > 1
+        ? act({ action: "box", path: ends(path), axis, method: state.method })
+        : say("Hold the button down, and drag a rectangle round the lesion."),
   },
   brush: {
-    hint: "Drag to add to the selected lesion. Press Esc first to start a new one.",
+    hint: "Drag to add to the selected lesion; a closed stroke fills. Esc first starts a new one.",
     shape: "stroke",
     draw: paint("brush"),
+    adds: true,
   },
-  eraser: { hint: "Drag to take voxels from a lesion.", shape: "stroke", draw: paint("eraser") },
+  lasso: {
+    hint: "Drag round what the selected lesion should gain, or with Ctrl, lose. Esc first starts a new one.",
+    shape: "loop",
+    draw: paint("lasso"),
+    exclude: { shape: "loop", draw: paint("scissors") },
+    adds: true,
+  },
+  eraser: {
+    hint: "Drag to take voxels from the selected lesion. With none selected, from any.",
+    shape: "stroke",
+    draw: paint("eraser"),
+  },
   split: {
-    hint: "Drag a line across a lesion to cut it in two, through all its slices.",
+    hint: "Drag a line to cut a lesion in two, through all its slices. Click one to part its islands.",
     shape: "line",
-    draw: between("split", "Hold the button down, and drag a line across the lesion."),
+    draw: (path, axis) =>
+      path.length > 1
+        ? act({ action: "split", path: ends(path), axis })
+        : act({ action: "split", voxel: path[0].map(Math.round) }),
   },
   merge: {
     hint: "Click a lesion to join it to the selected one.",
     click: (voxel) => act({ action: "merge", voxel }),
+    pick: (number) => act({ action: "merge", number }),
   },
   remove: {
     hint: "Click normal uptake away. Click a removed region to bring it back.",
     click: (voxel) => act({ action: "remove", voxel }),
+    pick: (number) => act({ action: "remove", number }),
   },
-  liver: {
-    hint: "Click the middle of the liver's right lobe, on a slice.",
-    click: liver,
-    slicesOnly: true,
-  },
+  liver: placing("liver", "Click the middle of the liver's right lobe, on a slice."),
 };
 
 export function setUpTools() {
@@ -81,11 +104,17 @@ export function setUpTools() {
     $("#hint").textContent = TOOLS[state.tool].hint;
     $("#method-option").hidden = !["outline", "box"].includes(state.tool);
     $("#brush-options").hidden = TOOLS[state.tool].shape !== "stroke";
+    $("#adding-options").hidden = !TOOLS[state.tool].adds;
   });
   watch(["method"], () =>
     $("#method").replaceChildren(...options(state.scan.methods, state.method)),
   );
-  watch(["radiusMm"], () => ($("#radius-shown").value = `${state.radiusMm} mm`));
+  watch(["radiusMm"], () => {
+    $("#radius").value = state.radiusMm;
+    $("#radius-shown").value = `${state.radiusMm} mm`;
+  });
+  $("#above").oninput = ({ target }) => update({ above: target.value ? target.valueAsNumber : null });
+  $("#interpolate").onclick = () => act({ action: "interpolate" });
   $("#method").onchange = ({ target }) => update({ method: target.value });
   $("#radius").oninput = ({ target }) => update({ radiusMm: target.valueAsNumber });
   $("#ball").onchange = ({ target }) => update({ ball: target.checked });

@@ -2,6 +2,7 @@
 
 import { $, element, figure } from "./dom.js";
 import { act } from "./steps.js";
+import { borrow } from "./tools.js";
 import { state, update, watch } from "./store.js";
 
 function card(id, caption, text) {
@@ -9,8 +10,8 @@ function card(id, caption, text) {
 }
 
 function showTotal() {
-  const { total, whole_body } = state.work;
-  const unreviewed = whole_body && !whole_body.reviewed;
+  const { total, whole_body, reviewed } = state.work;
+  const unreviewed = whole_body && !reviewed;
   $("#total").classList.toggle("candidate", Boolean(unreviewed));
   $("#total").replaceChildren(
     card("total-volume", total.name, `${figure(total.volume_ml)} mL`),
@@ -26,17 +27,11 @@ async function preselect() {
 }
 
 function percist() {
-  const { total, whole_body } = state.work;
-  if (whole_body.no_sul_reason)
-    return element(
-      "p",
-      { title: whole_body.no_sul_reason },
-      "No SULpeak. ",
-      whole_body.no_sul_reason,
-    );
+  const { total, liver, no_sul_reason } = state.work;
+  if (no_sul_reason) return element("p", {}, "No SULpeak. ", no_sul_reason);
   const verdict = { true: ": measurable", false: ": not measurable" }[total.measurable] ?? "";
   const threshold =
-    whole_body.liver && ` · PERCIST threshold ${figure(total.percist_threshold)}${verdict}`;
+    liver && ` · PERCIST threshold ${figure(total.percist_threshold)}${verdict}`;
   return element("p", {}, `SULpeak ${figure(total.sul_peak)}`, threshold);
 }
 
@@ -50,11 +45,11 @@ function showReview() {
   const tool = (label, name) =>
     element(
       "button",
-      { ariaPressed: state.tool === name, onclick: () => update({ tool: name }) },
+      { ariaPressed: state.tool === name, onclick: () => (name === "liver" ? borrow(name) : update({ tool: name })) },
       label,
     );
   const onchange = ({ target }) => act({ action: "review", reviewed: target.checked });
-  const reviewed = element("input", { type: "checkbox", checked: whole_body.reviewed, onchange });
+  const reviewed = element("input", { type: "checkbox", checked: state.work.reviewed, onchange });
   $("#review").replaceChildren(
     heading,
     element("label", {}, reviewed, " Reviewed"),

@@ -1,0 +1,101 @@
+"""The one path from a request to a result."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from petvol import io, methods
+from petvol.core import Image, Mask, PetvolError
+from petvol.core.errors import advice
+from petvol.methods.target import voxels_of
+from petvol.pipeline import whole_body
+from petvol.pipeline.contours import read_contours
+from petvol.pipeline.finding import GIVEN
+from petvol.pipeline.lesion_set import LesionSet
+from petvol.pipeline.outliner import Outliner, Prompt
+from petvol.pipeline.request import Clicks, Contours, Format, Request, WholeBody
+from petvol.pipeline.result import Layer, Result
+from petvol.pipeline.script import clicking, perform, prompts_of
+from petvol.pipeline.steps import reviewing
+
+
+def check(request: Request) -> None:
+    """Refuse what can be refused without reading a voxel."""
+    method_names(request)
+    methods.check_settings(request.settings)
+    if unknown := set(request.formats) - {*get_args(Format)}:
+        raise PetvolError(
+            f"There is no format {min(unknown)!r}. Choose from {', '.join(get_args(Format))}."
+        )
+    dicom = set(request.formats) - {"nifti"}
+    if dicom:
+        io.require_dicom(request.scan)
+    if request.ct and "rtstruct" in dicom:
+        io.require_dicom(request.ct)
+    if request.ct_series and not request.ct:
+        raise PetvolError(advice("$ct_series chooses a series in the folder of $ct. Give $ct too."))
+    protocol = request.lesions
+    if isinstance(protocol, WholeBody) and protocol.organs and not protocol.remove_masks:
+        raise PetvolError(
+            advice("$organs chooses among the labels of $remove_masks. Give that too.")
+        )
+
+
+def method_names(request: Request) -> tuple[str, ...]:
+    """The request's layers: each method once, by its proper name."""
+    match request.lesions:
+        case Contours():
+            return (GIVEN,)
+        case WholeBody() as protocol:
+            default = protocol.method
+        case Clicks():
+            default = methods.DEFAULT_METHOD
+    return tuple(dict.fromkeys(map(methods.method_name, request.methods or [default])))
+
+
+def read_scans(request: Request) -> tuple[Image, Image | None]:
+    """The PET, and the CT if there is one."""
+    image = io.read(request.scan, **request.reading)
+    if not request.ct:
+        return image, None
+    return image, io.read_ct(request.ct, image, series=request.ct_series, **request.planning)
+
+
+def run(request: Request) -> Result:
+    """Read the scan, then delineate and measure. A refused lesion keeps its row."""
+    check(request)
+    return analyse(request, *read_scans(request))
+
+
+def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
+    """`run` for scans that are in memory already."""
+    names, lapse = method_names(request), None
+    start = LesionSet(Outliner(image, request.settings, memory=None))
+    prompts: list[Prompt]
+    match request.lesions:
+        case Contours() as given:
+            masks = read_contours(given, image)
+            rows = (reviewing.given(n, *each) for n, each in enumerate(masks.items(), 1))
+            empty = [start.measured(row) for row in rows if not row.mask]
+            return Result(request, (Layer(GIVEN, reviewing.load(start, masks), empty),), ct)
+        case WholeBody() as protocol:
+            if lapse := whole_body.lapse(image, protocol):
+                protocol = replace(protocol, remove=(), reviewed=False)
+                request = replace(request, lesions=protocol)
+            start = whole_body.candidates(start, protocol)
+            prompts = [(region.at, None, region.corrections) for region in start.kept]
+            start.outliner.prepare(prompts, [name for name in names if name != protocol.method])
+            scripts = [whole_body.script(start, protocol, name) for name in names]
+        case Clicks() as clicks:
+            prompts = prompts_of(clicks, _confinement(image, clicks))
+            start.outliner.prepare(prompts, names)
+            scripts = [clicking(prompts, clicks.names, name) for name in names]
+    layers = (Layer(n, *perform(start, script)) for n, script in zip(names, scripts, strict=True))
+    return Result(request, tuple(layers), ct, lapse)
+
+
+def _confinement(image: Image, clicks: Clicks) -> Mask | None:
+    if isinstance(within := clicks.within, Path):
+        masks = read_contours(Contours(within), image)
+        return voxels_of(Mask.union(masks.values(), image.grid), image)
+    return None if within is None else voxels_of(within, image)

@@ -1,0 +1,78 @@
+"""One lesion by one method, or the reason that there is none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from petvol.core import Figures, Grid, Lesion, Mask, PetvolError, Point, RefusedError
+from petvol.parallel.outcome import Failure
+from petvol.pipeline.request import Corrections
+
+GIVEN, MANUAL = "given", "manual"
+"""Stand where a method's name would, for a contour from a file and for one begun by hand."""
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A row of the table. In a `LesionSet` it has voxels, and no name until one is given."""
+
+    number: int
+    """From 1; also the lesion's label in the label map."""
+    name: str
+    method: str
+    lesion: Lesion
+    """Its mask is empty if the method refused."""
+    figures: Figures | None = None
+    at: Point | None = None
+    refusal: str | None = None
+    fault: bool = False
+    """Whether the refusal is of something that broke, and not of a method that declined."""
+    edited: bool = False
+    corrections: Corrections = field(default_factory=Corrections)
+    box: Mask | None = None
+    """What confines the method."""
+    open_axis: int | None = None
+    """The axis along which the reader gave the box no depth."""
+    overlays: tuple["Finding", ...] = ()
+    """Other methods' contours, shown for comparison and never exported."""
+    preselected: bool = False
+    removed: bool = False
+    """A preselected region that the reader took for normal uptake stays on record."""
+
+    @property
+    def mask(self) -> Mask:
+        return self.lesion.mask
+
+    @property
+    def by_hand(self) -> bool:
+        """Whether the contour is a person's, which no method changes unasked."""
+        return self.edited or self.method == GIVEN
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """An empty mask's figures add nothing to the method's reason for it."""
+        measured = self.figures and (self.mask or not self.lesion.notes)
+        return self.lesion.notes + (self.figures.notes if self.figures and measured else ())
+
+    def holding(self, lesion: Lesion) -> "Finding":
+        """With another contour, which is yet to be measured."""
+        return self if lesion is self.lesion else replace(self, lesion=lesion, figures=None)
+
+    def refused(self, reason: str) -> "Finding":
+        empty = Lesion(Mask.empty(self.mask.grid), self.method)
+        return replace(self, lesion=empty, figures=None, refusal=reason)
+
+
+def unmade(grid: Grid, method: str, number: int = 0, name: str = "") -> Finding:
+    """A finding for `attempt` to fill."""
+    return Finding(number, name, method, Lesion(Mask.empty(grid), method))
+
+
+def attempt(
+    finding: Finding, draw: Callable[[], Lesion], catching: type[Exception] = PetvolError
+) -> Finding:
+    """`finding` with what `draw` gives. A failure costs this one row, and never the others."""
+    try:
+        return finding.holding(draw())
+    except catching as error:
+        refused = finding.refused(Failure.of(error).reason)
+        return replace(refused, fault=not isinstance(error, RefusedError))

@@ -1,0 +1,31 @@
+"""Short keys for what a reader saw. A review counts only while its key is the same."""
+
+import hashlib
+
+from petvol.core import Image
+from petvol.io.hashes import image_hash
+from petvol.pipeline.request import WholeBody
+
+_LETTERS = "bcdfghjkmnpqrstx"  # no spreadsheet takes a word of these for a number or a date
+_LENGTH = 8
+
+
+def preselection_key(image: Image, protocol: WholeBody) -> str:
+    """Of all that decides which regions are preselected, and under which numbers."""
+    return _key(image_hash(image), float(protocol.threshold_suv), float(protocol.min_ml))
+
+
+def reading_key(image: Image) -> str:
+    """Of the voxels, and of what else the reading options put into the figures."""
+    source = image.source
+    body = [round(float(size or 0), 3) for size in (source.weight_kg, source.height_cm)]
+    return _key(image_hash(image), str(image.unit), *body, source.sex)
+
+
+def is_key(text: str) -> bool:
+    return len(text) == _LENGTH and set(text.lower()) <= set(_LETTERS)
+
+
+def _key(*facts: object) -> str:
+    digest = hashlib.sha256(ascii(facts).encode()).digest()
+    return "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:_LENGTH])

@@ -1,0 +1,111 @@
+"""Running a method for a finding. What a click means is worked out once, for every method."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
+
+from petvol import methods
+from petvol.core import Image, Lesion, Mask, PetvolError, Point, RefusedError
+from petvol.core.settings import Settings
+from petvol.methods.growing import hottest_voxel
+from petvol.pipeline.finding import Finding, attempt
+from petvol.pipeline.request import Corrections
+from petvol.pipeline.strokes import along, solid
+
+_TARGETS = 8
+_CLEARANCE_MM = 10.0
+"""Between a contour and a face of its box that the reader did not draw."""
+
+Prompt = tuple[Point | None, Mask | None, Corrections]
+"""A click, a box and corrections: all that says which lesion is meant."""
+
+
+class Outliner:
+    """Draws on one image, with one choice of settings. It remembers its last `memory` contours."""
+
+    def __init__(self, image: Image, settings: Settings, memory: int | None = 32) -> None:
+        self.image = image
+        self._target = lru_cache(_TARGETS)(partial(_target, image))
+        self._lesion = lru_cache(memory)(partial(_lesion, self._target, settings))
+
+    def target(self, finding: Finding) -> methods.Target:
+        return self._target(_prompt(finding))
+
+    def prepare(self, prompts: Sequence[Prompt], method_names: Sequence[str]) -> None:
+        """Draw these contours ahead of the steps that will ask for them, a click to a thread."""
+
+        def draw_all(prompt: Prompt) -> None:
+            for name in method_names:
+                with suppress(PetvolError):
+                    self._lesion(prompt, name)
+
+        if method_names and len(prompts) > 1:
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, _TARGETS // 2)) as pool:
+                list(pool.map(draw_all, prompts))
+
+    def draw(self, finding: Finding, method: str) -> Finding:
+        """`finding` as `method` draws it from its click, box and corrections, or with a refusal."""
+        name = methods.method_name(method)
+        fresh = replace(finding, method=name, edited=False, refusal=None, figures=None)
+        while True:
+            drawn = attempt(fresh, partial(self._lesion, _prompt(fresh), name))
+            if not (deeper := _deeper_box(drawn)):
+                return drawn
+            fresh = replace(fresh, box=deeper)
+
+    def redraw(self, finding: Finding, method: str) -> Finding:
+        """The same lesion: from the same points, or else the one most like its contour."""
+        at, box, told = finding.at, finding.box, finding.corrections
+        if box and at and self.image.grid.voxel_at(at) not in box:
+            at = None
+        if finding.by_hand or not (at or box):
+            told = replace(told, about_ml=finding.mask.volume_ml)
+        if not (at or box):
+            at = hottest(self.image, finding.mask)
+        return self.draw(replace(finding, at=at, corrections=told), method)
+
+
+def hottest(image: Image, mask: Mask) -> Point:
+    x, y, z = image.grid.to_patient(hottest_voxel(image, mask)).tolist()
+    return x, y, z
+
+
+def require_voxels(finding: Finding) -> Finding:
+    if not finding.mask:
+        raise RefusedError(
+            finding.refusal or f"{finding.method} finds nothing in the box. Choose another method."
+        )
+    return finding
+
+
+def _prompt(finding: Finding) -> Prompt:
+    return finding.at, finding.box, finding.corrections
+
+
+def _target(image: Image, prompt: Prompt) -> methods.Target:
+    at, box, corrections = prompt
+    return methods.Target(image, at, box, **vars(corrections))
+
+
+def _lesion(
+    target: Callable[[Prompt], methods.Target], settings: Settings, prompt: Prompt, method: str
+) -> Lesion:
+    return methods.outline(target(prompt), method, settings)
+
+
+def _deeper_box(drawn: Finding) -> Mask | None:
+    """A box drawn in one plane grows until the contour lies clear of its guessed ends."""
+    box, axis = drawn.box, drawn.open_axis
+    if not (box and drawn.mask) or axis is None:
+        return None
+    grid, have = box.grid, box.window[axis]
+    need = grid.pad(drawn.mask.window, _CLEARANCE_MM)[axis]
+    if have.start <= need.start and need.stop <= have.stop:
+        return None
+    more = (have.stop - have.start) // 4
+    start = min(need.start, have.start - more) if need.start < have.start else have.start
+    stop = max(need.stop, have.stop + more) if need.stop > have.stop else have.stop
+    return solid(grid, along(box.window, axis, slice(max(start, 0), min(stop, grid.shape[axis]))))

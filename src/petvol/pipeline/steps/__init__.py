@@ -1,0 +1,37 @@
+"""Every way to change a `LesionSet`. A step gives a new, valid set, or raises `RefusedError`."""
+
+from petvol.pipeline.steps.boxing import box, unbox
+from petvol.pipeline.steps.drawing import erase, interpolate, merge, paint, separate, split
+from petvol.pipeline.steps.outlining import correct, outline, overlay, resize, switch
+from petvol.pipeline.steps.reviewing import (
+    load,
+    preselect,
+    remove,
+    rename,
+    restore,
+    set_liver,
+    set_reviewed,
+)
+
+__all__ = [
+    "box",
+    "correct",
+    "erase",
+    "interpolate",
+    "load",
+    "merge",
+    "outline",
+    "overlay",
+    "paint",
+    "preselect",
+    "remove",
+    "rename",
+    "resize",
+    "restore",
+    "separate",
+    "set_liver",
+    "set_reviewed",
+    "split",
+    "switch",
+    "unbox",
+]

@@ -1,0 +1,78 @@
+"""Steps on whole lesions: bringing them in, taking them out, and the whole-body review."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from petvol import io, measurement
+from petvol.core import Lesion, Mask, Point, RefusedError
+from petvol.methods.disjoint import lies_in
+from petvol.pipeline import overlaps
+from petvol.pipeline.finding import GIVEN, Finding
+from petvol.pipeline.lesion_set import LesionSet
+from petvol.pipeline.outliner import hottest
+from petvol.pipeline.percist import percist_of
+from petvol.pipeline.request import WholeBody
+
+_LONGEST_NAME = 64  # as in DICOM
+
+
+def load(lesions: LesionSet, contours: Mapping[str, Mask]) -> LesionSet:
+    """Add named contours, each with all its voxels. An empty one only uses up its number."""
+    findings = [given(n, *each) for n, each in enumerate(contours.items(), lesions.next_number)]
+    loaded = lesions.put(*(finding for finding in findings if finding.mask))
+    return replace(loaded, next_number=lesions.next_number + len(findings))
+
+
+def given(number: int, name: str, mask: Mask) -> Finding:
+    notes = (f"Cut: {mask.extent}, and is not counted.",) if isinstance(mask, io.CutMask) else ()
+    return Finding(number, name, GIVEN, Lesion(mask, GIVEN, notes=notes))
+
+
+def rename(lesions: LesionSet, number: int, name: str) -> LesionSet:
+    """An empty name brings back the default one."""
+    words = "".join(letter if letter.isprintable() else " " for letter in name).split()
+    return lesions.put(replace(lesions[number], name=" ".join(words)[:_LONGEST_NAME]))
+
+
+def remove(lesions: LesionSet, *numbers: int) -> LesionSet:
+    """Delete lesions. A preselected region stays on record, and can be restored."""
+    findings = [lesions[number] for number in numbers]
+    regions = (replace(each, removed=True, overlays=()) for each in findings if each.preselected)
+    return lesions.drop(*(each.number for each in findings if not each.preselected)).put(*regions)
+
+
+def restore(lesions: LesionSet, number: int) -> LesionSet:
+    """Bring a removed region back, less any voxels that a lesion has taken since."""
+    region = replace(lesions[number], removed=False)
+    for other in overlaps.rivals(lesions, region, region.mask):
+        if lies_in(region.mask, other.mask):
+            raise RefusedError(f"This region is part of {lesions.name_of(other)} now.")
+        region = overlaps.leave_out(region, other.mask, lesions.name_of(other))
+    return lesions.put(region)
+
+
+def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
+    """Add what the protocol finds outside the contours that are there, from head to feet."""
+    image, method = lesions.image, protocol.method
+    regions: list[Finding] = []
+    for mask in measurement.preselect(image, protocol.threshold_suv, protocol.min_ml):
+        number = lesions.next_number + len(regions)
+        region = Finding(number, "", method, Lesion(mask, method), preselected=True)
+        for other in lesions.meeting(mask):
+            region = overlaps.leave_out(region, other.mask, f"number {other.number}")
+        if region.mask is mask or (region.mask and region.mask.volume_ml >= protocol.min_ml):
+            regions.append(replace(region, at=hottest(image, region.mask)))
+    rules = WholeBody(threshold_suv=protocol.threshold_suv, min_ml=protocol.min_ml)
+    return replace(lesions.put(*regions), protocol=rules)
+
+
+def set_liver(lesions: LesionSet, at: Point | None) -> LesionSet:
+    """Place PERCIST's reference sphere, or clear it. One that could do nothing is refused."""
+    placed = replace(lesions, liver=at)
+    if at and not (percist := percist_of(placed)).liver:
+        raise RefusedError(percist.no_sul_reason or percist.no_liver_reason)
+    return placed
+
+
+def set_reviewed(lesions: LesionSet, reviewed: bool) -> LesionSet:
+    return replace(lesions, reviewed=reviewed)

@@ -1,0 +1,178 @@
+"""A lesion set on disk: one versioned JSON file. Figures are measured again, not stored."""
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from petvol.core import Estimate, Grid, Image, Lesion, Mask, PetvolError, Point
+from petvol.io.files import read_json, write_text
+from petvol.pipeline.finding import Finding
+from petvol.pipeline.keys import reading_key
+from petvol.pipeline.lesion_set import LesionSet
+from petvol.pipeline.outliner import Outliner
+from petvol.pipeline.request import Corrections, WholeBody
+
+_KIND, _VERSION = "viewer-work", 3
+_RANKING = ("likelihood", "about_ml", "ambiguous")
+_PLAIN = ("number", "name", "method", "edited", "open_axis", "preselected", "removed")
+_Record = dict[str, Any]
+_lines: WeakKeyDictionary[Finding, str] = WeakKeyDictionary()
+"""A step changes few findings, so the others are not packed again."""
+
+
+class OtherGridError(PetvolError):
+    """The stored lesions were drawn on another grid than the image's."""
+
+
+def save(path: Path, lesions: LesionSet, **more: object) -> None:
+    """Write the set, a lesion to a line, with `more` beside it."""
+    grid, protocol = lesions.image.grid, lesions.protocol
+    head = {
+        "format": f"petvol-{_KIND}",
+        "format_version": _VERSION,
+        **more,
+        "grid": {"shape": grid.shape, "affine": grid.affine.tolist()},
+        "next_number": lesions.next_number,
+        "protocol": protocol
+        and {key: getattr(protocol, key) for key in ("threshold_suv", "min_ml")},
+        "reviewed": reading_key(lesions.image) if lesions.reviewed else None,
+        "liver": lesions.liver,
+        "lean_mass": lesions.lean_mass,
+    }
+    for finding in lesions.findings:
+        if finding not in _lines:
+            _lines[finding] = json.dumps(_finding_record(finding), allow_nan=False)
+    lines = ",\n".join(_lines[finding] for finding in lesions.findings)
+    text = json.dumps(head, allow_nan=False).removesuffix("}") + f', "lesions": [\n{lines}\n]}}\n'
+    write_text(path, text, overwrite=True)
+
+
+def read(path: Path) -> _Record:
+    return read_json(path, _KIND, _VERSION)
+
+
+def load(path: Path, outliner: Outliner) -> LesionSet:
+    """Open any version. The review lapses if the scan is now read otherwise than it was then."""
+    content, image = read(path), outliner.image
+    try:
+        if content["format_version"] < 3:
+            content = _from_version_2(content, image)
+        if not Grid(**content["grid"]).matches(image.grid):
+            raise OtherGridError(f"The lesions in {path} are of another scan.", path=path)
+        protocol = content["protocol"] and WholeBody(**content["protocol"])
+        empty = LesionSet(outliner, (), int(content["next_number"]), protocol)
+        findings = [_finding(record, empty) for record in content["lesions"]]
+        return replace(
+            empty.put(*(finding for finding in findings if finding.mask)),
+            reviewed=content["reviewed"] == reading_key(image),
+            liver=_point(content["liver"]),
+            lean_mass=content["lean_mass"],
+        )
+    except OtherGridError:
+        raise
+    except (LookupError, TypeError, ValueError, zlib.error, PetvolError) as error:
+        raise PetvolError(
+            f"The saved work in {path} is damaged. Move that file away to start afresh.", path=path
+        ) from error
+
+
+def _from_version_2(content: _Record, image: Image) -> _Record:
+    """Version 1 differs from 2 only in keys that a lesion may lack. Both can hold empty lesions."""
+    review = content["whole_body"] or {}
+    return content | {
+        "grid": {"shape": image.grid.shape, "affine": image.grid.affine},
+        "next_number": max((each["number"] for each in content["lesions"]), default=0) + 1,
+        "protocol": {"threshold_suv": 4.0, "min_ml": 3.0} if review else None,
+        "reviewed": review.get("reviewed") and reading_key(image),
+        "liver": review.get("liver"),
+        "lean_mass": "lbm",
+    }
+
+
+def _finding_record(finding: Finding) -> _Record:
+    return _lesion_record(finding.lesion) | {
+        **{key: getattr(finding, key) for key in _PLAIN},
+        "at": finding.at,
+        "corrections": asdict(finding.corrections),
+        "box": _mask_record(finding.box) if finding.box else None,
+        "overlays": [_finding_record(overlay) for overlay in finding.overlays],
+    }
+
+
+def _finding(record: Mapping[str, Any], lesions: LesionSet) -> Finding:
+    grid = lesions.image.grid
+    finding = Finding(
+        lesion=_lesion(record, record["method"], grid),
+        at=_point(record["at"]),
+        corrections=Corrections(**record.get("corrections", {})),
+        box=_mask(record["box"], grid) if record.get("box") else None,
+        overlays=tuple(_finding(overlay, lesions) for overlay in record.get("overlays", ())),
+        **{key: record[key] for key in _PLAIN if key in record},
+    )
+    return lesions.measured(finding)
+
+
+def _lesion_record(lesion: Lesion) -> _Record:
+    fraction = lesion.fraction
+    return {
+        "mask": _mask_record(lesion.mask),
+        "details": {key: np.asarray(value).item() for key, value in lesion.details.items()},
+        "notes": lesion.notes,
+        "subvolumes": [_mask_record(part) for part in lesion.subvolumes],
+        "fraction": fraction
+        and {"affine": fraction.grid.affine.tolist(), **_pack(fraction.array.astype("<f4"))},
+        "estimate": lesion.estimate and asdict(lesion.estimate),
+        "alternatives": [
+            _lesion_record(replace(other, fraction=None)) for other in lesion.alternatives
+        ],
+        **{key: getattr(lesion, key) for key in _RANKING},
+    }
+
+
+def _lesion(record: Mapping[str, Any], method: str, grid: Grid) -> Lesion:
+    share = record["fraction"]
+    return Lesion(
+        _mask(record["mask"], grid),
+        method,
+        record["details"],
+        tuple(record["notes"]),
+        tuple(_mask(part, grid) for part in record["subvolumes"]),
+        share and Image(_unpack(share, "<f4"), Grid(share["shape"], share["affine"])),
+        record["estimate"] and Estimate(**record["estimate"]),
+        tuple(_lesion(other, method, grid) for other in record.get("alternatives", ())),
+        **{key: record[key] for key in _RANKING if key in record},
+    )
+
+
+def _mask_record(mask: Mask) -> _Record:
+    return {"start": [int(span.start) for span in mask.window], **_pack(mask.block)}
+
+
+def _mask(record: _Record, grid: Grid) -> Mask:
+    window = grid.clip(record["start"], np.add(record["start"], record["shape"]))
+    return Mask.from_array(_unpack(record, "u1"), grid, window)
+
+
+def _pack(array: NDArray[Any]) -> _Record:
+    packed = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode("ascii")
+    return {"shape": array.shape, "values": packed}
+
+
+def _unpack(record: _Record, dtype: str) -> NDArray[Any]:
+    values = zlib.decompress(base64.b64decode(record["values"]))
+    return np.frombuffer(values, dtype).reshape(record["shape"])
+
+
+def _point(numbers: list[float] | None) -> Point | None:
+    if numbers is None:
+        return None
+    x, y, z = map(float, numbers)
+    return x, y, z

@@ -1,0 +1,82 @@
+// What the selected lesion's row opens to show.
+
+import { element, figure, options } from "./dom.js";
+import { overlayColour } from "./marks.js";
+import { act, select } from "./steps.js";
+import { lesionNumbered, state } from "./store.js";
+
+/** Typing in it counts as choosing the lesion, so no answer from the server takes it away. */
+export function nameField(number) {
+  return element("input", {
+    maxLength: 64,
+    ariaLabel: "Name",
+    onfocus: () => select(number),
+    onchange: ({ target }) => act({ action: "rename", number, name: target.value }),
+    onkeydown({ key, target }) {
+      if (key === "Escape") target.value = lesionNumbered(number).name;
+    },
+  });
+}
+
+function overlay(row, { method, volume_ml, mean }) {
+  const swatch = element("i", { className: "swatch" });
+  swatch.style.background = overlayColour(method);
+  const onclick = () => act({ action: "overlay", number: row.lesion, method });
+  return element(
+    "div",
+    { className: "overlay" },
+    swatch,
+    element("span", {}, method),
+    `${figure(volume_ml)} mL · mean ${figure(mean)}`,
+    element("button", { className: "quiet", ariaLabel: `Stop showing ${method}`, onclick }, "×"),
+  );
+}
+
+export function controls(row) {
+  const step = (action, more) => act({ action, number: row.lesion, ...more });
+  const button = (label, action, title = "") =>
+    element("button", { title, onclick: () => step(action) }, label);
+  if (row.status === "removed")
+    return element("div", { className: "controls" }, button("Restore", "remove"));
+
+  const menu = (action, label, first, names) =>
+    element(
+      "select",
+      {
+        ariaLabel: label,
+        async onchange({ target }) {
+          if (!(await step(action, { method: target.value }))) target.value = first || row.method;
+        },
+      },
+      first && element("option", { disabled: true, selected: true }, first),
+      options(names, first ? null : row.method),
+    );
+  const byHand = row.by_hand;
+  const shown = [!byHand && row.method, ...row.overlays.map((each) => each.method)];
+  const { methods } = state.scan;
+  return element(
+    "div",
+    { className: "controls" },
+    menu("method", "Lesion's method", byHand && "Redraw by…", [
+      ...new Set([...methods, ...shown.filter(Boolean)]),
+    ]),
+    menu(
+      "overlay",
+      "Overlay a method",
+      "Overlay…",
+      methods.filter((name) => !shown.includes(name)),
+    ),
+    element(
+      "span",
+      { className: "steps" },
+      !byHand && [
+        button("Smaller", "smaller", "A smaller outline that the click could mean (<)"),
+        button("Larger", "larger", "A larger outline that the click could mean (>)"),
+      ],
+      row.boxed && button("No box", "unbox"),
+      button(row.status === "candidate" ? "Remove" : "Delete", "remove"),
+    ),
+    row.overlays.map((each) => overlay(row, each)),
+    row.notes && element("p", {}, row.notes),
+  );
+}
