@@ -33,6 +33,7 @@ def info(
         print_json(
             {"series": series, **geometry, "affine": grid.affine.tolist(), **values}
             | {key: getattr(source, key) for key in origin}
+            | {"harmonisation": source.harmonisation and asdict(source.harmonisation)}
         )
         return
     start, stop = (format_point(corner) for corner in (grid.corners.min(0), grid.corners.max(0)))

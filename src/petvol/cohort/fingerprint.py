@@ -9,6 +9,7 @@ from petvol.core.version import VERSION
 from petvol.io.files import os_errors
 from petvol.io.hashes import image_hash, input_hash
 from petvol.io.inputs import files_of, scan_files
+from petvol.io.profiles import with_profile_read
 from petvol.pipeline import Request
 
 
@@ -18,12 +19,12 @@ def of_metadata(request: Request) -> str:
         files = [*scan_files(request.scan), *(f for m in request.masks for f in files_of(m))]
         stats = {str(file): file.stat() for file in files}
     marks = sorted((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items())
-    return _hash(VERSION, request, marks)
+    return _hash(VERSION, _with_profile(request), marks)
 
 
 def of_parameters(request: Request) -> str:
     """Masks count by their content, so moving a cohort or touching its files changes nothing."""
-    text = repr(replace(request, scan=Path()))
+    text = repr(replace(_with_profile(request), scan=Path()))
     for mask in request.masks:
         text = text.replace(repr(mask), input_hash(mask))
     return _hash(VERSION, text)
@@ -33,6 +34,11 @@ def of_image(image: Image) -> str:
     """The voxels as read, and whatever else of the headers reaches the results."""
     dicom = image.source.dicom and replace(image.source.dicom, files=())
     return _hash(image_hash(image), image.unit, replace(image.source, path=None, dicom=dicom))
+
+
+def _with_profile(request: Request) -> Request:
+    """A scanner profile counts by its content."""
+    return replace(request, reading=with_profile_read(request.reading))
 
 
 def _hash(*parts: object) -> str:

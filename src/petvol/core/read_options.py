@@ -1,6 +1,15 @@
-"""What a user can tell the reader. Plain JSON values, shared by commands, manifests and results."""
+"""What a user can tell the reader. Plain values, shared by commands, manifests and results."""
 
-from typing import Literal, TypedDict
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+# The command line reads these types as it runs, and gives a path. Python callers may give a value.
+if TYPE_CHECKING:
+    from petvol.core.profile import ScannerProfile
+
+    ProfileOption = str | Path | ScannerProfile
+else:
+    ProfileOption = Path
 
 SuvKind = Literal["bw", "lbm", "james", "james128", "ibw", "bsa"]
 """Body weight; lean mass by Janmahasatian, James or James with 128; ideal weight; surface area."""
@@ -31,3 +40,7 @@ class ReadOptions(TypedDict, total=False):
     """The time that the values are decay-corrected to, usually the start of the scan."""
     half_life_s: float | None
     """The radionuclide's half-life: 6586.2 for F-18, 4062.6 for Ga-68."""
+    scanner: ProfileOption | None
+    """A scanner profile's file. Its filter harmonises the image, and tsbr takes its calibration."""
+    force_scanner: bool | None
+    """Apply that profile even to a scan of another model, reconstruction or voxel size."""

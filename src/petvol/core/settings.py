@@ -22,7 +22,7 @@ class Settings(TypedDict, total=False):
     classes: int | None
     """flab's hard classes, 2 or 3; by default it chooses."""
     tsbr: TsbrSetting | None
-    """tsbr's A,B, a calibration file, or gemini, gemini-tf, biograph or discovery-ls."""
+    """tsbr's A,B, a file, or gemini, gemini-tf, biograph or discovery-ls; else the profile's."""
     background: BackgroundSetting | None
     """For tsbr, a50p and nestle: its uptake, a point X,Y,Z in it, or a box's two corners."""
     nestle_factor: float | None

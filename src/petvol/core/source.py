@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from petvol.core.grid import Point
+from petvol.core.profile import Harmonisation, ScannerProfile
 from petvol.core.read_options import SuvKind
 
 
@@ -48,3 +49,7 @@ class Source:
     uptake_min: float | None = None
     bq_ml_per_unit: float | None = None
     """The activity concentration, at the start of the scan, that a value of 1 stands for."""
+    harmonisation: Harmonisation | None = None
+    """What the voxels have been harmonised by, in this reading or before `convert` wrote them."""
+    profile: ScannerProfile | None = None
+    """The scanner profile that the image was read with."""

@@ -5,12 +5,16 @@ from .dicom.rtstruct import write_rtstruct as write_rtstruct
 from .dicom.seg import write_seg as write_seg
 from .dicom.series import SeriesSummary as SeriesSummary
 from .formats import require_dicom as require_dicom
+from .harmonising import apply_profile as apply_profile
 from .images import list_series as list_series
 from .images import read as read
 from .masks import CutMask as CutMask
 from .masks import read_mask_pair as read_mask_pair
 from .masks import read_masks as read_masks
 from .masks import refuse_cut as refuse_cut
+from .profiles import read_profile as read_profile
+from .profiles import with_profile_read as with_profile_read
+from .profiles import write_profile as write_profile
 from .resampling import resample_image as resample_image
 from .resampling import resample_mask as resample_mask
 from .suv.body import suv_factor as suv_factor

@@ -13,10 +13,11 @@ from petvol.io.files import StrPath
 from petvol.io.finite import make_finite
 from petvol.io.formats import NIFTI, choose_frame, volume_format
 from petvol.io.guard import directions, reading
+from petvol.io.harmonising import apply_profile, harmonised_by
 from petvol.io.suv.bids import Sidecar, sidecars
-from petvol.io.suv.given import Given
+from petvol.io.suv.given import Given, in_vain
 from petvol.io.suv.scaling import scale
-from petvol.io.volumes import open_volume, parse_note
+from petvol.io.volumes import noted_harmonisation, open_volume, parse_note
 
 if TYPE_CHECKING:
     from petvol.io.dicom.series import SeriesSummary
@@ -26,9 +27,17 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
     """Read a DICOM folder, zip or file, or a NIfTI, NRRD or MHA file, in SUV if it can be.
 
     If it cannot, the image keeps its stored unit and `image.source.no_suv_reason` says why.
-    The options, listed in `ReadOptions`, supply or correct what the file says.
+    The options, listed in `ReadOptions`, supply or correct what the file says. With a
+    `scanner` profile the image is harmonised, and `image.source.harmonisation` says by what.
     """
-    return read_modality(Path(path), Given.parse(options), "PT")
+    given = Given.parse(options)
+    if given.force_scanner and not given.scanner:
+        raise PetvolError(in_vain(["force_scanner"]), advice("Give the profile with $scanner."))
+    image = read_modality(Path(path), given, "PT")
+    if not given.scanner:
+        return image
+    with reading(Path(path)):
+        return apply_profile(image, given.scanner, force=given.force_scanner)
 
 
 def list_series(path: StrPath) -> "list[SeriesSummary]":
@@ -82,4 +91,8 @@ def _read_volume(path: Path, given: Given) -> Image:
         partial=note.partial if note else None,
         scanner=sidecar.scanner,
     )
+    if harmonisation := noted_harmonisation(file.note):
+        changed = "The image is still harmonised, though another program has changed its voxels."
+        source = replace(source, assumptions=source.assumptions + (changed,) * (not note))
+        source = harmonised_by(harmonisation, source)
     return replace(image, source=source)

@@ -4,12 +4,13 @@ import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from petvol.core import Grid, Image, Mask, PetvolError, Unit
+from petvol.core.profile import STANDARD_NAMES, Harmonisation, Standard
 from petvol.io.files import StrPath, new_file
 from petvol.io.formats import NIFTI, SINGLE_FILE, volume_format
 from petvol.io.guard import directions
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _NOTE_VERSION = 1
 _NOTE = re.compile(r"petvol (\d+) (\S+) (\S+) (\w+)(?: (\d+)/(\d+))?")
 """Its version, the unit, the kind of SUV, a checksum, and the slices of a partial series."""
+_HARMONISED = re.compile(rf"petvol .* ({'|'.join(STANDARD_NAMES)})=(\d+(?:\.\d+)?)( forced)?")
+"""What ends the note of a harmonised image. With it, a note still fits NIfTI's 80 characters."""
 
 
 class Note(NamedTuple):
@@ -55,16 +58,25 @@ def parse_note(text: str, array: NDArray[Any]) -> Note | None:
     return Note(facts, (int(note[5]), int(note[6])) if note[5] else None)
 
 
+def noted_harmonisation(text: str) -> Harmonisation | None:
+    """It outlasts the checksum: an image that was cropped elsewhere is filtered all the same."""
+    if not (note := _HARMONISED.match(text)):
+        return None
+    return Harmonisation(cast(Standard, note[1]), float(note[2]), forced=bool(note[3]))
+
+
 def _checksum(array: NDArray[Any]) -> str:
     return f"{zlib.crc32(np.ascontiguousarray(array).data):08x}"
 
 
 def write_image(image: Image, path: StrPath, *, overwrite: bool = False) -> None:
-    """Write float32 voxels, with a note of the unit that petvol reads back."""
+    """Write float32 voxels, with a note of their unit and harmonisation that petvol reads back."""
     kind = image.source.suv_kind or "-"
     note = f"petvol {_NOTE_VERSION} {image.unit} {kind} {_checksum(image.array)}"
     if partial := image.source.partial:
         note += f" {partial[0]}/{partial[1]}"
+    if by := image.source.harmonisation:
+        note += f" {by.standard}={by.fwhm_mm:g}" + " forced" * by.forced
     _write(image.array, image.grid, Path(path), note, overwrite)
 
 

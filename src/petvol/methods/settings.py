@@ -1,14 +1,17 @@
 """Checking and interpreting what users tell the methods."""
 
 import math
-import re
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
 
 from petvol.core import Box, Image, Mask, PetvolError, Point, RefusedError
+from petvol.core.profile import UNNAMED as UNNAMED
+from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
-from petvol.io.files import StrPath, read_json, write_json
+from petvol.io.files import StrPath
+from petvol.io.harmonising import applied_mm
+from petvol.io.profiles import read_profile, write_profile
 
 TSBR_PRESETS = {
     "gemini": (40.1, 59.7),
@@ -18,30 +21,16 @@ TSBR_PRESETS = {
 }
 """(a, b) of the four scanners of Hatt et al. 2011."""
 
-UNNAMED = "unnamed"
-"""What a study calls a scanner that neither its table nor its scans name."""
-
 _MEAN_PRESET = (40.6, 58.9)
-_CALIBRATION = ("tsbr-calibration", 1)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """TSBR's (a, b), and what is known of the scanner that they were fitted to."""
+    """TSBR's (a, b), and the profile that they come from, if any."""
 
     a: float
     b: float
-    scanner: str | None = None
-    """As the user called it."""
-    models: tuple[str, ...] = ()
-    """As the headers of the phantom's scans call it."""
-
-    def holds_for(self, model: str) -> bool:
-        """A simulated scan's header puts a manufacturer first. A user's name may be any part."""
-        words = _words(model)
-        if self.models:
-            return any(words[-len(own) :] == own for own in map(_words, self.models))
-        return self.scanner in (None, UNNAMED) or {*_words(str(self.scanner))} <= {*words}
+    profile: ScannerProfile | None = None
 
 
 def check_settings(settings: Settings) -> None:
@@ -62,22 +51,30 @@ def check_settings(settings: Settings) -> None:
     given_background(settings)
 
 
-def tsbr_parameters(settings: Settings) -> tuple[float, float]:
-    """The (a, b) that the `tsbr` setting stands for."""
+def tsbr_parameters(settings: Settings, image: Image | None = None) -> tuple[float, float]:
+    """The (a, b) of the `tsbr` setting; without it, of the profile that the image was read with."""
+    profile = image.source.profile if image else None
+    if settings.get("tsbr") is None and profile and profile.tsbr:
+        return profile.tsbr
     calibration = tsbr_calibration(settings)
     return calibration.a, calibration.b
 
 
 def require_calibrated(image: Image, method: str, settings: Settings) -> None:
-    """Refuse `tsbr`, alone or in a vote, with the calibration file of another scanner."""
-    if "tsbr" not in method.split("+") or not (model := image.source.scanner):
+    """Refuse `tsbr`, alone or in a vote, with the calibration file of another scanner or filter."""
+    if "tsbr" not in method.split("+") or not (own := (fit := tsbr_calibration(settings)).profile):
         return
-    if not (fit := tsbr_calibration(settings)).holds_for(model):
-        raise RefusedError(
-            f"The tsbr calibration is for {' or '.join(fit.models) or fit.scanner}, and this scan "
-            f"is from {model}. Give that scanner's own. To use this one all the same, give its "
-            f"a and b in place of the file: {fit.a:g},{fit.b:g}."
-        )
+    if (model := image.source.scanner) and not own.fits_model(model):
+        cause = f"{' or '.join(own.models) or own.scanner}, and this scan is from {model}"
+    elif own.fwhm_mm != applied_mm(image):
+        cause = f"a harmonising filter of {own.fwhm_mm:g} mm, and this scan has had "
+        cause += f"{applied_mm(image):g} mm"
+    else:
+        return
+    raise RefusedError(
+        f"The tsbr calibration is for {cause}. Give this scan's own. To use this one all the "
+        f"same, give its a and b in place of the file: {fit.a:g},{fit.b:g}."
+    )
 
 
 def tsbr_calibration(settings: Settings) -> Calibration:
@@ -89,24 +86,24 @@ def tsbr_calibration(settings: Settings) -> Calibration:
         return Calibration(*_MEAN_PRESET)
     if preset := TSBR_PRESETS.get(str(given).strip().lower()):
         return Calibration(*preset)
-    numbers, content = _numbers(given), {}
+    numbers, profile = _numbers(given), None
     if not numbers and isinstance(given, str | Path) and Path(given).is_file():
-        content = read_json(given, *_CALIBRATION)
-        numbers = _numbers((content.get("a"), content.get("b")))
+        profile = read_profile(given)
+        numbers = _numbers(profile.tsbr)
     if len(numbers) != 2 or sum(numbers) < 2:  # so small, they are shares and not percentages
         raise PetvolError(
             f"The tsbr setting is {str(given)!r}. Give a and b in percent, as in 40.1,59.7; a "
             f"calibration file; or one of {', '.join(TSBR_PRESETS)}."
         )
     a, b = numbers
-    return Calibration(a, b, content.get("scanner"), tuple(content.get("models", ())))
+    return Calibration(a, b, profile)
 
 
 def write_calibration(
     path: StrPath, a: float, b: float, *, overwrite: bool = False, **about: object
 ) -> None:
-    """Save a scanner's (a, b), with any facts `about` the fit, for the `tsbr` setting."""
-    write_json(path, *_CALIBRATION, {"a": a, "b": b, **about}, overwrite=overwrite)
+    """Save a scanner's (a, b), with any facts `about` the fit, as a scanner profile."""
+    write_profile(ScannerProfile(tsbr=(a, b)), path, overwrite=overwrite, **about)
 
 
 def given_background(settings: Settings) -> float | Point | Box | Mask | None:
@@ -125,10 +122,6 @@ def given_background(settings: Settings) -> float | Point | Box | Mask | None:
         f"The background is {given!r}. Give its uptake, as in 1.5; a point in it, as X,Y,Z; or "
         "a box's two corners."
     )
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+", name.casefold())
 
 
 def _numbers(given: object) -> list[float]:

@@ -40,6 +40,18 @@ class Scanner:
     def plane_mm(self) -> float:
         return min(z for z, _, _ in self.voxels_mm.values())
 
+    @property
+    def reconstruction(self) -> str:
+        """Every setting that a profile must tell apart, within a DICOM header's 64 characters."""
+        axial, transaxial = self.filter_mm
+        parts = [
+            f"OSEM {self.iterations}i{self.subsets}s",
+            self.tof_mm and f"TOF {self.tof_mm / _MM_PER_PS:.0f} ps",
+            self.modelled and "PSF",
+            f"filter {transaxial:.3g} mm" + f", axially {axial:.3g}" * (axial != transaxial),
+        ]
+        return ", ".join(part for part in parts if isinstance(part, str))
+
 
 _PRESETS = (
     Scanner(

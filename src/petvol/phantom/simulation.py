@@ -101,7 +101,7 @@ def _scan(phantom: Phantom, scanner: Scanner, counts: Sinogram, minutes: float, 
     source = Source(
         derivation=(("Origin", f"Simulated: {minutes:g} min, background at SUV 1"),),
         scanner=f"Simulated {scanner.name}",
-        reconstruction=scanner.description,
+        reconstruction=scanner.reconstruction,
     )
     image = Image(array, grid, Unit.SUV_BW, source)
     truths = tuple(Truth.of(target, image) for target in phantom.targets)

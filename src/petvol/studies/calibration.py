@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from operator import attrgetter
 
 from petvol.core import Doubles, PetvolError
+from petvol.core.profile import ScannerProfile
 from petvol.io.files import StrPath
-from petvol.methods import TSBR_PRESETS, write_calibration
+from petvol.io.harmonising import profile_of
+from petvol.io.profiles import write_profile
+from petvol.methods import TSBR_PRESETS
 from petvol.methods.settings import tsbr_parameters
 from petvol.parallel import Runner
 from petvol.studies import figures, published
@@ -41,8 +44,8 @@ class Sample:
     sbr: float
     curve: Doubles
     crop: Crop
-    model: str | None = None
-    """The scanner, as the scan's header calls it."""
+    profile: ScannerProfile
+    """What the scan tells of its scanner and its filter."""
 
     @property
     def percent(self) -> float:
@@ -60,6 +63,19 @@ class ScannerFit:
     held_out: tuple[float, ...]
     """Each sample's CE, with (a, b) fitted only to the spheres of other sizes."""
 
+    @property
+    def profile(self) -> ScannerProfile:
+        """It holds for every model, reconstruction and voxel size among the samples."""
+        own = [sample.profile for sample in self.samples]
+        return replace(
+            own[0],
+            scanner=self.samples[0].condition.scanner,
+            models=tuple(sorted({model for each in own for model in each.models})),
+            reconstructions=tuple(sorted({way for each in own for way in each.reconstructions})),
+            voxels_mm=tuple(sorted({size for each in own for size in each.voxels_mm})),
+            tsbr=(self.a, self.b),
+        )
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -73,7 +89,7 @@ class Calibration:
 
     @property
     def files(self) -> dict[str, str]:
-        """The name of each scanner's calibration file."""
+        """The name of each scanner's profile."""
         names: dict[str, str] = {}
         for scanner in self.fits:
             stem = "tsbr-" + ("-".join(re.findall(r"[a-z0-9]+", scanner.lower()))[:60] or "scanner")
@@ -120,7 +136,7 @@ class Calibration:
         )
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
-        """Write each scanner's file for the `tsbr` setting, the tables and report.html."""
+        """Write each scanner's profile, the tables and report.html."""
         spheres = [
             asdict(sample.condition)
             | {key: getattr(sample, key) for key in ("lesion", "diameter_mm", "sbr", "percent")}
@@ -136,9 +152,10 @@ class Calibration:
         with study_folder(out, self.FILES, self.record, self.lost, overwrite) as folder:
             for row in (summary := self.summary()):
                 about = {key: value for key, value in row.items() if key != "file"}
-                samples = self.fits[row["scanner"]].samples
-                about["models"] = sorted({sample.model for sample in samples if sample.model})
-                write_calibration(folder / row["file"], **about, simulated=self.record.simulated)
+                profile = self.fits[row["scanner"]].profile
+                write_profile(
+                    profile, folder / row["file"], **about, simulated=self.record.simulated
+                )
             write_rows(folder / "summary.csv", summary)
             write_rows(folder / "spheres.csv", spheres)
             write_rows(folder / "crossed.csv", crossed)
@@ -153,9 +170,9 @@ def calibrate(
     The fit is the pair of least mean classification error over the spheres from 13 mm up.
     """
     sources = simulated_spheres(seed) if scans is None else scans
-    samples, lost = over_cases(_samples, sources, runner, "Calibration")
+    samples, lost = over_cases(samples_of, sources, runner, "Calibration")
     scanners = grouped(samples, attrgetter("condition.scanner"))
-    fits = {name: _fit_scanner(name, own) for name, own in scanners.items()}
+    fits = {name: fit_scanner(name, own) for name, own in scanners.items()}
     tried = {name: (fit.a, fit.b) for name, fit in fits.items()} | {_DEFAULT: tsbr_parameters({})}
     crossed = {
         source: {name: spread(s.crop.error(pair) for s in own) for name, own in scanners.items()}
@@ -177,17 +194,22 @@ def published_table() -> Rows:
     ]
 
 
-def _samples(case: Case) -> list[Sample]:
+def samples_of(case: Case) -> list[Sample]:
     samples = []
     for subject in case.subjects:
         if (truth := subject.truth) and truth.mask and is_headline(truth.diameter_mm):
             crop = Crop.of(case.image, truth)
             sphere = subject.name, truth.diameter_mm, crop.sbr, crop.curve(), crop
-            samples.append(Sample(case.condition, *sphere, case.image.source.scanner))
+            samples.append(Sample(case.condition, *sphere, profile_of(case.image)))
     return samples
 
 
-def _fit_scanner(name: str, samples: Sequence[Sample]) -> ScannerFit:
+def fit_scanner(name: str, samples: Sequence[Sample]) -> ScannerFit:
+    if len(widths := sorted({sample.profile.fwhm_mm for sample in samples})) > 1:
+        raise PetvolError(
+            f"The scans of scanner {name} have harmonising filters of {widths} mm. Read them all "
+            "with one profile, or give each scanner's profile a name of its own."
+        )
     scans = grouped(samples, attrgetter("condition.scan")).values()
     contrasts = [max(each.sbr for each in scan) for scan in scans]
     tied = max(contrasts) < _LEAST_CONTRAST_RANGE * min(contrasts)

@@ -13,6 +13,7 @@ from petvol.core.grid import format_point
 from petvol.core.read_options import ReadOptions
 from petvol.io.files import StrPath
 from petvol.io.tables import Row, Table, agreed, listed_scan, read_scan_table
+from petvol.io.tables.scans import profile_path
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import background_around, values_in
 from petvol.phantom import Truth
@@ -71,7 +72,8 @@ class ScanFile:
         ]
         subjects = subjects or [Subject(t.name, t.click, t) for t in truths if _is_hot(t, image)]
         own = Condition.of(image, self.id)
-        scanner, voxels = self.scanner or own.scanner, self.voxels or own.voxels
+        profiled = image.source.profile.scanner if image.source.profile else None
+        scanner, voxels = self.scanner or profiled or own.scanner, self.voxels or own.voxels
         condition = Condition(self.id, scanner, self.contrast, self.minutes, voxels)
         return [Case(condition, image, tuple(subjects))]
 
@@ -98,8 +100,9 @@ def read_scans(table: StrPath, reading: ReadOptions | None = None) -> list[ScanF
 
     Only `scan` is required. The other columns are the fields of `ScanFile`, with `lesion`, `x`,
     `y` and `z` for its clicks, and the reading options, for which `reading` gives defaults.
+    `scanner` is a label, unless it is the path of a scanner profile.
     """
-    io.check_options(defaults := reading or {})
+    io.check_options(defaults := io.with_profile_read(reading or {}))
     found = read_scan_table(table, ["scan"], _COLUMNS, _ALIASES)
     _require_no_misspelling(table, found)
     scans: dict[object, list[Row]] = {}
@@ -137,7 +140,7 @@ def _scan_of(rows: Sequence[Row], number: str, spellings: dict[str, str]) -> Sca
     scan = ScanFile(
         name,
         path,
-        agreed(rows, label, "scanner"),
+        None if any(map(profile_path, rows)) else agreed(rows, label, "scanner"),
         agreed(rows, _positive, "contrast"),
         agreed(rows, _positive, "minutes"),
         agreed(rows, label, "voxels"),

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, Self
 
 from petvol.core import PetvolError, Unit
 from petvol.core.errors import Message, advice
+from petvol.core.profile import ScannerProfile
 from petvol.core.read_options import ReadOptions, SuvKind
+from petvol.io.profiles import with_profile_read
 from petvol.io.suv.body import NORMS
 
 Moment = datetime | time
@@ -40,6 +42,7 @@ _CHOICES: dict[str, tuple[Mapping[str, object], str]] = {
     "suv": ({kind: kind for kind in NORMS}, ", ".join(NORMS)),
     "unit": (UNITS, "SUVbw, SUVjanma, SUVjames, SUVibw, SUVbsa, Bq/mL, kBq/mL or counts"),
     "sex": (_SEXES, "M, F or O"),
+    "force_scanner": ({"true": True, "false": False}, "True or False"),
 }
 _RANGES = {
     "frame": (1, 1e6),
@@ -71,16 +74,20 @@ class Given:
     injection_time: Moment | None = None
     scan_time: Moment | None = None
     half_life_s: float | None = None
+    scanner: ScannerProfile | None = None
+    force_scanner: bool = False
 
     @classmethod
     def parse(cls, options: ReadOptions) -> Self:
         values: dict[str, Any] = {}
-        for name, value in options.items():
+        for name, value in with_profile_read(options).items():
             if name not in ReadOptions.__annotations__:
                 known = ", ".join(ReadOptions.__annotations__)
                 raise PetvolError(f"There is no read option {name!r}. Choose from {known}.")
             if value is not None:
-                values[name] = _parse(name, str(value).strip())
+                values[name] = (
+                    value if name == "scanner" else parse_option(name, str(value).strip())
+                )
         return cls(**values)
 
     def among(self, *names: str) -> list[str]:
@@ -93,7 +100,7 @@ def check_options(options: ReadOptions) -> None:
     Given.parse(options)
 
 
-def _parse(name: str, text: str) -> object:
+def parse_option(name: str, text: str) -> object:
     if name in _RANGES:
         low, high = _RANGES[name]
         expected = f"a {'whole ' * (name == 'frame')}number from {low:g} to {high:g}"
@@ -101,7 +108,7 @@ def _parse(name: str, text: str) -> object:
             number = int(text) if name == "frame" else float(text)
             if low <= number <= high:
                 return number
-    elif name.endswith("_time"):
+    elif name.endswith(("_time", "_start")):
         expected = "HH:MM, HH:MM:SS or YYYY-MM-DD HH:MM:SS, on the scanner's clock"
         with suppress(ValueError):
             return _moment(text)
@@ -109,7 +116,7 @@ def _parse(name: str, text: str) -> object:
         return text
     else:
         choices, expected = _CHOICES[name]
-        if choice := choices.get(plain(text)):
+        if (choice := choices.get(plain(text))) is not None:
             return choice
     raise PetvolError(advice(f"${name}"), f"cannot be {text!r}. Give {expected}.")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import cast
@@ -13,11 +14,21 @@ from petvol.io.files import StrPath
 from petvol.io.tables.reader import Table, read_table
 from petvol.io.tables.row import Row, Value
 
+
+def profile_path(row: Row, column: str = "scanner") -> Path | None:
+    """The profile that a cell gives. Any other text in the column is a label, such as a model."""
+    text = (row.text(column) or "").strip('"')
+    is_file = text.lower().endswith(".json") or (row.file.parent / text).is_file()
+    return row.path(column) if is_file else None
+
+
 READING_COLUMNS: dict[str, Callable[[Row, str], object]] = {
     **dict.fromkeys(("series", "suv", "unit", "sex"), Row.text),
     **dict.fromkeys(("injection_time", "scan_time"), Row.datetime),
     **dict.fromkeys(("weight_kg", "height_cm", "dose_mbq", "half_life_s"), Row.number),
     "frame": Row.integer,
+    "scanner": profile_path,
+    "force_scanner": Row.flag,
 }
 _SHAPING_SUV = {
     "weight_kg": ("weight", "body weight", "body weight kg", "patient weight", "patient weight kg"),
@@ -61,6 +72,15 @@ def read_scan_table(
                 f"{path} has a column {heading!r}, which petvol would ignore. If it is "
                 f"{meant[0]}, head it so and mind the unit. If not, rename or remove it."
             )
+    named = [row for row in table.rows if "scanner" in row.cells]
+    labelled = [row for row in named if not profile_path(row)]
+    if labelled and len(labelled) < len(named):
+        raise labelled[0].error(
+            f"scanner is {labelled[0].text('scanner')!r}, which is no file, and other rows give a "
+            "profile. Give its profile's .json file, or leave the cell empty to use none."
+        )
+    if labelled and "scanner" not in optional:
+        return replace(table, ignored=(*table.ignored, "scanner (it names no profile's file)"))
     return table
 
 
@@ -79,14 +99,17 @@ def agreed(
 
 
 def listed_scan(rows: Sequence[Row]) -> tuple[Path, ReadOptions]:
-    """The scan that some rows share, and the options that they give for reading it, checked."""
+    """The scan that some rows share, and the options that they give for reading it, checked.
+
+    A profile is given by its contents, so that no worker needs its file.
+    """
     scan = agreed(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
     for row in rows:
         try:
             io.check_options(_options([row]))
         except PetvolError as error:
             raise row.error(in_column_terms(error.message)) from error
-    return scan, _options(rows)
+    return scan, io.with_profile_read(_options(rows))
 
 
 def in_column_terms(message: str, **others: str) -> Message:

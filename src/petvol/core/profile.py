@@ -1,0 +1,83 @@
+"""What is known of one scanner: its harmonising filter and its TSBR calibration."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+Standard = Literal["earl1", "earl2"]
+STANDARD_NAMES: dict[Standard, str] = {"earl1": "EARL standard 1", "earl2": "EARL standard 2"}
+
+UNNAMED = "unnamed"
+"""What a study calls a scanner that neither its table nor its scans name."""
+
+_VOXEL_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Harmonisation:
+    """The filter that an image has been through, and the standard that it was found for."""
+
+    standard: Standard
+    fwhm_mm: float
+    """Of a 3D Gaussian. It is 0 for a scanner that meets the standard as it is."""
+    scanner: str | None = None
+    """The profile's name for it. A file that `convert` wrote does not keep this."""
+    forced: bool = False
+    """Whether the profile was another scanner's, so that the standard may not be met."""
+
+    def __str__(self) -> str:
+        way = f"by a Gaussian filter of {self.fwhm_mm:g} mm FWHM" if self.fwhm_mm else "unfiltered"
+        whose = f", with the profile of {self.scanner}" if self.scanner else ""
+        forced = ", forced on another scanner or reconstruction" * self.forced
+        return f"to {STANDARD_NAMES[self.standard]}, {way}{whose}{forced}"
+
+
+@dataclass(frozen=True)
+class ScannerProfile:
+    """The contents of a profile's file. It holds no path."""
+
+    scanner: str | None = None
+    """As the user called it."""
+    models: tuple[str, ...] = ()
+    """As the headers of the phantom's scans give them, like the next two. Empty if they do not."""
+    reconstructions: tuple[str, ...] = ()
+    voxels_mm: tuple[tuple[float, ...], ...] = ()
+    """Each along x, y and z."""
+    standard: Standard | None = None
+    """What the filter harmonises to; `None` for a profile that only calibrates TSBR."""
+    fwhm_mm: float = 0.0
+    tsbr: tuple[float, float] | None = None
+    """(a, b), for images that have been through the filter."""
+
+    @property
+    def name(self) -> str | None:
+        return self.scanner or " or ".join(self.models) or None
+
+    @property
+    def harmonisation(self) -> Harmonisation | None:
+        return Harmonisation(self.standard, self.fwhm_mm, self.name) if self.standard else None
+
+    def fits_model(self, model: str) -> bool:
+        """A simulated scan's header puts a manufacturer first. A user's name may be any part."""
+        words = _words(model)
+        if self.models:
+            return any(words[-len(own) :] == own for own in map(_words, self.models))
+        return {*_words(self.scanner or "")} <= {*words}
+
+    def fits_reconstruction(self, reconstruction: str) -> bool:
+        known = [_words(own) for own in self.reconstructions]
+        return not known or _words(reconstruction) in known
+
+    def fits_voxels(self, voxel_mm: tuple[float, ...]) -> bool:
+        return not self.voxels_mm or any(
+            all(
+                math.isclose(a, b, rel_tol=_VOXEL_TOLERANCE)
+                for a, b in zip(own, voxel_mm, strict=True)
+            )
+            for own in self.voxels_mm
+        )
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", name.casefold())

@@ -1,0 +1,141 @@
+"""Applying a scanner profile to an image."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from petvol.core import Image, PetvolError, Source
+from petvol.core.errors import advice
+from petvol.core.profile import Harmonisation, ScannerProfile
+from petvol.core.separable import FWHM_PER_SIGMA
+
+_HARMONISED, _CALIBRATED = "Harmonised", "TSBR calibration"
+
+
+def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False) -> Image:
+    """The image as the read option `scanner` gives it: filtered once, and saying by what.
+
+    Parameters
+    ----------
+    image
+        As reconstructed, or already through this profile's filter.
+    profile
+        From `read_profile`.
+    force
+        Apply it even if the image is of another model, reconstruction or voxel size.
+
+    Returns
+    -------
+    Image
+        On the same grid. `source.profile` is set, and `source.harmonisation` too if the profile
+        has a standard.
+
+    Raises
+    ------
+    PetvolError
+        If the profile is another scanner's, or the image has been through another filter.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from petvol import Grid
+    >>> image = Image(np.ones((9, 9, 9)), Grid.axial((9, 9, 9), (2, 2, 2)))
+    >>> profile = ScannerProfile(standard="earl1", fwhm_mm=5)
+    >>> print(apply_profile(image, profile).source.harmonisation)
+    to EARL standard 1, by a Gaussian filter of 5 mm FWHM
+    """
+    source, array = image.source, image.array
+    earlier = source.harmonisation
+    if applied_mm(image) not in (0, profile.fwhm_mm):
+        raise PetvolError(
+            f"The scan is already harmonised {earlier}, and the profile's filter is "
+            f"{profile.fwhm_mm:g} mm.",
+            advice("Give the scan as it was reconstructed, or leave $scanner out."),
+        )
+    differences = _differences(image, profile)
+    if differences and not force:
+        raise PetvolError(
+            *differences,
+            advice("Give this scan's own profile, or insist on this one with $force_scanner."),
+        )
+    notes = [f"{difference} It was applied all the same, as asked." for difference in differences]
+    if applied_mm(image) != profile.fwhm_mm:
+        from scipy import ndimage
+
+        # It sums in double precision, so the voxels and their hash do not depend on the BLAS.
+        sigmas = profile.fwhm_mm / FWHM_PER_SIGMA / image.grid.spacing_mm
+        array = ndimage.gaussian_filter(array, sigmas)
+    if not earlier:
+        notes += _unverified(source, profile)
+    source = replace(source, profile=profile, assumptions=(*source.assumptions, *notes))
+    if by := profile.harmonisation:
+        forced = bool(differences or (earlier and earlier.forced))
+        source = harmonised_by(replace(by, forced=forced), source)
+    if profile.tsbr:
+        whose = f"the profile of {profile.name}" if profile.name else "the scanner profile"
+        pair = "a = {:g}, b = {:g}".format(*profile.tsbr)
+        source = _with_row(source, _CALIBRATED, f"{pair} in {whose}")
+    return replace(image, array=array, source=source)
+
+
+def harmonised_by(harmonisation: Harmonisation, source: Source) -> Source:
+    """A source that says so, to programs and to people."""
+    return _with_row(replace(source, harmonisation=harmonisation), _HARMONISED, str(harmonisation))
+
+
+def applied_mm(image: Image) -> float:
+    """The FWHM of the harmonising filter that the image has been through, or 0."""
+    return image.source.harmonisation.fwhm_mm if image.source.harmonisation else 0
+
+
+def profile_of(image: Image) -> ScannerProfile:
+    """What a profile that is fitted to this image should say of its scanner and its filter."""
+    source = image.source
+    if source.profile and source.profile.standard:
+        return replace(source.profile, tsbr=None)
+    return ScannerProfile(
+        models=tuple(filter(None, [source.scanner])),
+        reconstructions=tuple(filter(None, [source.reconstruction])),
+        voxels_mm=(_voxel_mm(image),),
+        standard=source.harmonisation.standard if source.harmonisation else None,
+        fwhm_mm=applied_mm(image),
+    )
+
+
+def _with_row(source: Source, quantity: str, value: str) -> Source:
+    return replace(source, derivation=tuple((dict(source.derivation) | {quantity: value}).items()))
+
+
+def _voxel_mm(image: Image) -> tuple[float, ...]:
+    return tuple(image.grid.spacing_mm[image.grid.patient_order[::-1]].round(2).tolist())
+
+
+def _differences(image: Image, profile: ScannerProfile) -> list[str]:
+    """They never name the profile's file, since a cohort writes them to failures.csv."""
+
+    def size(voxel_mm: Iterable[float]) -> str:
+        return "x".join(f"{mm:g}" for mm in voxel_mm) + " mm"
+
+    model, method, voxel = image.source.scanner, image.source.reconstruction, _voxel_mm(image)
+    found = []
+    if model and not profile.fits_model(model):
+        found.append(("the model", profile.models or [str(profile.scanner)], model))
+    if method and not profile.fits_reconstruction(method):
+        found.append(("the reconstruction", profile.reconstructions, method))
+    if not profile.fits_voxels(voxel):
+        found.append(("voxels of", [*map(size, profile.voxels_mm)], size(voxel)))
+    return [
+        f"The scanner profile is for {what} {' or '.join(own)}, and this scan has {other}."
+        for what, own, other in found
+    ]
+
+
+def _unverified(source: Source, profile: ScannerProfile) -> list[str]:
+    known = {
+        "model": source.scanner and profile.models,
+        "reconstruction": source.reconstruction and profile.reconstructions,
+    }
+    unknown = " and ".join(what for what, stated in known.items() if not stated)
+    note = (
+        f"The scanner profile was taken to fit the {unknown}, which it or the scan does not state."
+    )
+    return [note] * bool(unknown)

@@ -1,0 +1,103 @@
+"""A scanner profile's file."""
+
+import math
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from petvol.core.errors import PetvolError
+from petvol.core.profile import STANDARD_NAMES, UNNAMED, ScannerProfile
+from petvol.core.read_options import ReadOptions
+from petvol.io.files import StrPath, os_errors, read_json, write_json
+
+_FORMAT = ("scanner-profile", 1)
+_CALIBRATION = ("tsbr-calibration", 1)
+"""What petvol wrote up to 0.3. It has some of a profile's keys."""
+_MOST_BYTES = 2**20
+_WIDEST_MM = 20
+
+
+def read_profile(path: StrPath) -> ScannerProfile:
+    """Read a file from `phantom harmonise` or `study calibrate`, of any release.
+
+    Parameters
+    ----------
+    path
+        The JSON file.
+
+    Returns
+    -------
+    ScannerProfile
+        It may stand for the file in the read option `scanner`.
+
+    Raises
+    ------
+    PetvolError
+        If the file is missing, damaged, of another kind or from a later release.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     write_profile(ScannerProfile(standard="earl1", fwhm_mm=5), f"{folder}/scanner.json")
+    ...     read_profile(f"{folder}/scanner.json").fwhm_mm
+    5.0
+    """
+    with os_errors("read", path):
+        if not Path(path).is_file() or Path(path).stat().st_size > _MOST_BYTES:
+            raise PetvolError(
+                f"There is no scanner profile {path}. Give the JSON file that petvol phantom "
+                "harmonise or petvol study calibrate wrote."
+            )
+    try:
+        return _parse(_content(path))
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
+        raise PetvolError(
+            f"The scanner profile {path} is damaged: {error}. Give it as petvol wrote it.",
+            path=path,
+        ) from error
+
+
+def write_profile(
+    profile: ScannerProfile, path: StrPath, *, overwrite: bool = False, **about: object
+) -> None:
+    """Save a profile, with any facts `about` how it was found."""
+    content = asdict(profile)
+    content["a"], content["b"] = content.pop("tsbr") or (None, None)
+    write_json(path, *_FORMAT, content | about, overwrite=overwrite)
+
+
+def with_profile_read(options: ReadOptions) -> ReadOptions:
+    """The options with the profile's contents in place of its path."""
+    given = options.get("scanner")
+    if given is None or isinstance(given, ScannerProfile):
+        return options
+    return {**options, "scanner": read_profile(given)}
+
+
+def _content(path: StrPath) -> dict[str, Any]:
+    with suppress(PetvolError):
+        return read_json(path, *_CALIBRATION)
+    return read_json(path, *_FORMAT)
+
+
+def _parse(content: dict[str, Any]) -> ScannerProfile:
+    name, standard = content.get("scanner"), content.get("standard")
+    fwhm_mm = round(float(content.get("fwhm_mm", 0)), 2)
+    tsbr = None if content.get("a") is None else (float(content["a"]), float(content["b"]))
+    if standard not in (None, *STANDARD_NAMES) or not (standard or tsbr):
+        raise ValueError(f"its standard is {standard!r}")
+    if not 0 <= fwhm_mm <= (_WIDEST_MM if standard else 0):
+        raise ValueError(f"its filter is {fwhm_mm:g} mm wide")
+    if tsbr and not 2 <= sum(tsbr) < math.inf:
+        raise ValueError(f"its a and b are {tsbr}, which are no percentages")
+    return ScannerProfile(
+        None if name in (None, UNNAMED) else str(name),
+        tuple(map(str, content.get("models", ()))),
+        tuple(map(str, content.get("reconstructions", ()))),
+        tuple((float(x), float(y), float(z)) for x, y, z in content.get("voxels_mm", ())),
+        standard,
+        fwhm_mm,
+        tsbr,
+    )
