@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from petvol.cli.options import (
     Json,
@@ -17,8 +17,25 @@ from petvol.cli.options import (
 )
 from petvol.cli.output import print_facts, print_json, print_note, print_table
 from petvol.cli.study import Own, chosen, conclude
+from petvol.core.filling import Filling
 
-_SHOWN = ("diameter_mm", "x", "y", "z", "cold", "contrast", "rc_mean", "rc_max", "rc_peak")
+_SHOWN = (
+    "diameter_mm",
+    "x",
+    "y",
+    "z",
+    "cold",
+    "contrast",
+    "rc_mean",
+    "rc_a50",
+    "rc_max",
+    "rc_peak",
+    "earl1",
+    "earl2",
+)
+
+AS_FILLED = Parameter(name="*", group=Group("Filling", sort_key=0))
+ONLY_EARL = "This is a check. Only EARL accredits."
 
 
 def analyse(
@@ -26,9 +43,6 @@ def analyse(
     /,
     *,
     out: Out,
-    ratio: float | None = None,
-    sphere_kbq_ml: float | None = None,
-    background_kbq_ml: float | None = None,
     ct: Annotated[Path | None, Parameter(metavar="SERIES")] = None,
     truth: Annotated[Path | None, Parameter(metavar="MASK")] = None,
     resample: Resample = False,
@@ -36,6 +50,7 @@ def analyse(
     own: Own = (),
     overwrite: Overwrite = False,
     json: Json = False,
+    filling: Annotated[Filling | None, AS_FILLED] = None,
     settings: MethodSettings = None,
     reading: Reading = None,
 ) -> None:
@@ -43,12 +58,6 @@ def analyse(
 
     Parameters
     ----------
-    ratio
-        The true sphere-to-background ratio, such as 9.75, for recovery coefficients.
-    sphere_kbq_ml
-        The concentration in the hot spheres at the start of the scan, for absolute ones.
-    background_kbq_ml
-        The concentration in the background at that time.
     ct
         A CT of the phantom, to take the truth from.
     truth
@@ -60,24 +69,29 @@ def analyse(
     analysis = studies.analyse(
         io.read(scan, **reading or {}),
         chosen(method, own),
-        ratio=ratio,
-        sphere_kbq_ml=sphere_kbq_ml,
-        background_kbq_ml=background_kbq_ml,
         ct=ct,
         truth=truth,
         resample=resample,
+        **filling or {},
         **settings or {},
     )
     analysis.write(out, overwrite=overwrite)
     if json:
         trials = [vars(trial) for trial in analysis.trials]
-        print_json({**analysis.facts(), "spheres": analysis.spheres(), "trials": trials})
+        print_json(
+            {
+                **analysis.facts(),
+                **analysis.verdicts(),
+                "spheres": analysis.spheres(),
+                "trials": trials,
+            }
+        )
     else:
         print_table([{key: row[key] for key in _SHOWN} for row in analysis.spheres()])
         print()
-        print_facts(list(analysis.facts().items()))
+        print_facts([*analysis.filled.account, *(analysis.facts() | analysis.verdicts()).items()])
         print("\nClassification error from a click, %")
         print_table(analysis.table("click"))
-    for note in analysis.notes:
+    for note in (*analysis.notes, *[ONLY_EARL] * any(analysis.checks.values())):
         print_note(note)
     conclude(out, (), analysis.trials)

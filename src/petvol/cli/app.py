@@ -59,9 +59,11 @@ def _app() -> App:
     )
     for order, (name, summary) in enumerate(_COMMANDS.items()):
         app.command(f"petvol.cli.{name}:{name}", help=summary, sort_key=order)
-    phantom = App(name="phantom", help="Simulate a NEMA phantom, or grade a scan of one.")
+    phantom = App(name="phantom", help="Simulate a NEMA phantom, or check and harmonise a scanner.")
     phantom.command("petvol.cli.simulate:simulate", help="Simulate a scan with known truth.")
     phantom.command("petvol.cli.analyse:analyse", help="Find and grade a scan's spheres.")
+    phantom.command("petvol.cli.uniformity:uniformity", help="Check calibration on a cylinder.")
+    phantom.command("petvol.cli.harmonise:harmonise", help="Find a scanner's filter for EARL.")
     app.command(phantom)
     app.command(
         "petvol.cli.study:app", name="study", help="Test methods for robustness and repeatability."

@@ -15,6 +15,7 @@ def simulate(
     minutes: options.Repeated[float] = (5,),
     voxels: options.Choice[options.Repeated[Literal["small", "large"]]] = ("small",),
     tumour: options.Repeated[str] = (),
+    cylinder: float | None = None,
     rotation_deg: float = 0,
     tilt_deg: float = 0,
     time_of_flight_ps: float | None = None,
@@ -39,6 +40,8 @@ def simulate(
     tumour
         A random tumour in place of the spheres: smooth, irregular, uneven, two-level, necrotic
         or beside-organ. Repeat it for up to six.
+    cylinder
+        A uniform cylinder of this SUV in place of the phantom; 1 for a true calibration.
     rotation_deg
         Turns the ring of spheres.
     tilt_deg
@@ -62,13 +65,16 @@ def simulate(
     require_new(out / "truth.csv", overwrite=overwrite)
     if tumour and (rotation_deg or tilt_deg):
         raise PetvolError("Only the spheres turn and tilt. Leave out those options, or --tumour.")
+    if cylinder is not None and (tumour or rotation_deg or tilt_deg):
+        raise PetvolError("The cylinder holds no tumour, and does not turn or tilt. Give it alone.")
     modelling = None if resolution_modelling is None else resolution_modelling == "on"
     model = preset(scanner, time_of_flight_ps=time_of_flight_ps, resolution_modelling=modelling)
-    subject = (
-        phantom.tumours(seed, kinds=tumour, contrast=contrast)
-        if tumour
-        else phantom.nema(contrast, rotation_deg=rotation_deg, tilt_deg=tilt_deg)
-    )
+    if cylinder is not None:
+        subject = phantom.cylinder(cylinder)
+    elif tumour:
+        subject = phantom.tumours(seed, kinds=tumour, contrast=contrast)
+    else:
+        subject = phantom.nema(contrast, rotation_deg=rotation_deg, tilt_deg=tilt_deg)
     scans = phantom.simulate(subject, model, minutes=minutes, voxels=voxels, seed=seed)
 
     rows: list[dict[str, object]] = []

@@ -1,5 +1,6 @@
 from .ct import place_by_ct as place_by_ct
 from .iec import NEMA_DIAMETERS_MM as NEMA_DIAMETERS_MM
+from .iec import cylinder as cylinder
 from .iec import nema as nema
 from .iec import tumours as tumours
 from .locator import FoundSphere as FoundSphere

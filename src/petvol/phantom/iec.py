@@ -1,4 +1,4 @@
-"""The NEMA IEC body phantom, holding its six spheres or random tumours."""
+"""The NEMA IEC body phantom, holding its six spheres or random tumours; and a plain cylinder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -101,6 +101,13 @@ def tumours(seed: int, *, kinds: Sequence[str] = TUMOUR_KINDS, contrast: float =
         parts += made.parts
         targets.append(Target(kind, made.shape))
     return Phantom(tuple(parts), tuple(targets), _FIELD_MM)
+
+
+def cylinder(suv: float = 1) -> Phantom:
+    """A uniform cylinder, 200 mm wide and long. An `suv` of 1.12 stands for a scanner 12% off."""
+    _require_contrasts([suv])
+    shape = Cylinder((0, 0, 0), (100, 100, 100))
+    return Phantom((Part(shape, suv),), (Target("cylinder", shape),), _FIELD_MM)
 
 
 def _on_ring(radius_mm: float, degrees: float) -> Point:

@@ -9,9 +9,10 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from petvol.core import Doubles, Floats, Image
+from petvol.core import Doubles, Floats, Image, Mask
 from petvol.core.separable import FWHM_PER_SIGMA
 from petvol.measurement import background_around, measure
+from petvol.measurement.morphology import dilate, pieces_holding
 from petvol.phantom.simulation import Truth
 from petvol.phantom.sphere_fit import (
     Patch,
@@ -19,6 +20,9 @@ from petvol.phantom.sphere_fit import (
     blurred_ball,
     lengths,
 )
+
+A50_REACH_MM = 6.0
+"""How far outside a sphere its A50 contour may go, which keeps it from following a stem."""
 
 _CLEARANCE_MM = 15.0
 """Between background regions and any sphere, insert or wall, as in NEMA NU 2."""
@@ -47,6 +51,9 @@ class Recovery:
     """The share of the true difference from the background that the image keeps."""
     background_variability_percent: float | None
     """The SD over the mean of background discs as wide as the sphere."""
+    a50: float | None = None
+    """EARL's mean: in the contour half way from the background to the sphere's maximum."""
+    rc_a50: float | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,7 @@ def assess(
         contrast = _over(figures.mean, level)
         cold = contrast is not None and contrast < 1
         true_uptake, true_ratio = (None, 0) if cold else (uptake, ratio or _over(uptake, level))
+        a50 = a50_and_max(image, truth.mask, level or 0)[0] if truth.mask and not cold else None
         kept = None
         if contrast is not None and true_ratio is not None:
             kept = _over(100 * (contrast - 1), true_ratio - 1)
@@ -96,6 +104,8 @@ def assess(
             contrast,
             kept,
             region.variability(truth.diameter_mm) if region and truth.diameter_mm else None,
+            a50,
+            _over(a50, true_uptake),
         )
 
     spheres = tuple(map(recovery, truths))
@@ -106,6 +116,15 @@ def assess(
     ]
     transaxial, axial = np.median(widths, axis=0).tolist() if widths else (None, None)
     return Quality(level, region.variability(0) if region else None, transaxial, axial, spheres)
+
+
+def a50_and_max(image: Image, sphere: Mask, background: float) -> tuple[float, float]:
+    """The mean in the contour half way from the background to the maximum, and that maximum."""
+    near = dilate(sphere, A50_REACH_MM)
+    values, inside = image.array[near.window], sphere.over(near.window)
+    maximum = float(np.nanmax(values[inside]))
+    above = near.block & (values >= min((maximum + background) / 2, maximum))
+    return float(values[pieces_holding(above, inside)].mean(dtype=np.float64)), maximum
 
 
 @dataclass(frozen=True)

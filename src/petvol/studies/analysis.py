@@ -3,31 +3,43 @@
 from dataclasses import asdict, dataclass, replace
 from operator import attrgetter
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 import numpy as np
 
 from petvol import io, report
-from petvol.core import Image, Mask, PetvolError, Unit
-from petvol.core.errors import advice
+from petvol.core import Image, Mask
+from petvol.core.filling import Filling
+from petvol.core.profile import STANDARD_NAMES, Standard
 from petvol.core.settings import Settings
-from petvol.core.version import VERSION
 from petvol.io.files import StrPath
 from petvol.io.folders import Layout, run_folder
-from petvol.io.hashes import image_hash
 from petvol.methods import check_settings
 from petvol.phantom import Quality, assess
+from petvol.phantom.earl import Check, check_sphere, filling_faults, meets, verdict
+from petvol.phantom.filling import Filled, fill_spheres
 from petvol.phantom.shapes import as_point
 from petvol.report.pictures import round_up
-from petvol.studies import figures
+from petvol.studies import earl_figures, figures
 from petvol.studies.cases import Case, Condition, Subject
 from petvol.studies.grading import STARTS, Start, Trial, grade, grouped, is_headline, spread
 from petvol.studies.methods import STUDY_METHODS, Methods, resolve_methods
-from petvol.studies.outputs import Rows, failure_table, stored, write_report, write_rows
+from petvol.studies.outputs import (
+    Rows,
+    failure_table,
+    scan_record,
+    stored,
+    write_report,
+    write_rows,
+)
 from petvol.studies.truths import Reference, find_truths
 
 _FORMAT = ("phantom-analysis", 1)
 _FIELD_MM = 330.0
+
+
+class AnalysisOptions(Filling, Settings, total=False):
+    """The phantom's filling, and the methods' settings."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +50,7 @@ class Analysis:
     reference: Reference
     quality: Quality
     graded: tuple[tuple[Trial, Mask], ...]
-    ratio: float | None
-    uptake: float | None
-    """The true concentration in the hot spheres, in the image's unit, where it was given."""
+    filled: Filled
     notes: tuple[str, ...]
     settings: Settings
 
@@ -48,12 +58,42 @@ class Analysis:
     def trials(self) -> list[Trial]:
         return [trial for trial, _ in self.graded]
 
+    @property
+    def ratio(self) -> float | None:
+        return self.filled.ratio
+
+    @property
+    def uptake(self) -> float | None:
+        """The true concentration in the hot spheres, in the image's unit, where it was given."""
+        return self.filled.uptake
+
+    @property
+    def checks(self) -> dict[Standard, list[Check]]:
+        """A50 and maximum recovery of each hot sphere of a NEMA size, against each standard."""
+        spheres = list(zip(self.reference.truths, self.quality.spheres, strict=True))
+        return {
+            standard: [
+                check
+                for truth, own in spheres
+                for check in check_sphere(standard, truth.diameter_mm, own.rc_a50, own.rc_max)
+            ]
+            for standard in STANDARD_NAMES
+        }
+
+    def verdicts(self) -> dict[str, bool | None]:
+        """Whether each EARL standard is met; `None` where the scan cannot tell."""
+        return {f"meets_{standard}": meets(checks) for standard, checks in self.checks.items()}
+
     def spheres(self) -> Rows:
         """The rows of spheres.csv."""
         return [
             {"diameter_mm": truth.diameter_mm, **dict(zip("xyz", truth.centre, strict=True))}
-            | {"name": truth.name, "true_ml": truth.volume_ml, **asdict(recovery)}
-            for truth, recovery in zip(self.reference.truths, self.quality.spheres, strict=True)
+            | {"name": truth.name, "true_ml": truth.volume_ml, **asdict(own)}
+            | {
+                standard: verdict(check_sphere(standard, truth.diameter_mm, own.rc_a50, own.rc_max))
+                for standard in STANDARD_NAMES
+            }
+            for truth, own in zip(self.reference.truths, self.quality.spheres, strict=True)
         ]
 
     def facts(self) -> dict[str, float | None]:
@@ -75,15 +115,14 @@ class Analysis:
         """Write spheres.csv, trials.csv, truth.nii.gz, result.json and report.html."""
         masks = [truth.mask for truth in self.reference.truths]
         result = {
-            "petvol_version": VERSION,
-            "sha256": image_hash(self.image),
-            "unit": self.image.unit,
+            **scan_record(self.image, self.filled.account),
             "truth": self.reference.origin,
             "ratio": self.ratio,
             "true_uptake": self.uptake,
             "settings": stored(self.settings),
             "notes": self.notes,
             **self.facts(),
+            **self.verdicts(),
         }
         layout = Layout("result.json", *_FORMAT, self.FILES)
         with run_folder(out, layout, overwrite=overwrite) as (folder, record):
@@ -97,6 +136,7 @@ class Analysis:
                 study=self,
                 failures=failure_table(self.trials, "start"),
                 plot=figures.phantom_curves(self.spheres(), self.trials),
+                bands=earl_figures.bands(self.checks) if any(self.checks.values()) else None,
                 **self._pictures(),
             )
 
@@ -113,14 +153,15 @@ class Analysis:
         close_ups = {}
         for truth, outline in zip(truths, true, strict=True):
             drawn = [
-                report.Outline(mask, colours[trial.method])
+                report.Outline(
+                    mask, colours[trial.method], layer=1 + [*colours].index(trial.method)
+                )
                 for trial, mask in self.graded
                 if (trial.lesion, trial.start) == (truth.name, "click")
             ]
-            layers = [each._replace(layer=n) for n, each in enumerate([outline, *drawn])]
             span_mm = 1.4 * (truth.diameter_mm or 0) + 12
             close_ups[truth.name] = report.slice_svg(
-                image, layers, plane, truth.centre, span_mm, top
+                image, [outline, *drawn], plane, truth.centre, span_mm, top
             )
         middle = as_point(np.median(centres, axis=0))
         return {
@@ -138,58 +179,55 @@ def analyse(
     image: Image,
     methods: Methods = STUDY_METHODS,
     *,
-    ratio: float | None = None,
-    sphere_kbq_ml: float | None = None,
-    background_kbq_ml: float | None = None,
     ct: StrPath | None = None,
     truth: StrPath | None = None,
     resample: bool = False,
-    **settings: Unpack[Settings],
+    **options: Unpack[AnalysisOptions],
 ) -> Analysis:
     """Find the spheres of a NEMA scan, assess the image, and grade the methods on it.
 
-    Recovery needs the filling: the sphere-to-background `ratio`, or the concentrations at the
-    start of the scan. The truth comes from a `ct`, or from a `truth` mask, if one is given.
+    Parameters
+    ----------
+    image
+        A scan of the NEMA IEC phantom, or of any phantom whose `truth` is given.
+    methods
+        Those to grade; it may be empty.
+    ct, truth, resample
+        A CT or a mask to take the truth from, and whether that mask may be on another grid.
+    **options
+        The filling, as `Filling` lists it, which recovery and EARL's verdicts need; and the
+        methods' `Settings`.
+
+    Returns
+    -------
+    Analysis
+
+    Raises
+    ------
+    PetvolError
+        If no spheres are found, or the filling is incomplete or contradicts itself.
+
+    Examples
+    --------
+    >>> from petvol import phantom
+    >>> [scan] = phantom.simulate(phantom.nema(10), "biograph", voxels=["large"])
+    >>> analyse(scan.image, (), ratio=10).verdicts()["meets_earl2"]
+    False
     """
+    filling = {key: value for key, value in options.items() if key in Filling.__annotations__}
+    settings = cast(Settings, {key: value for key, value in options.items() if key not in filling})
     check_settings(settings)
     graded_methods = resolve_methods(methods) if methods else ()
-    ratio, uptake, notes = _filling(image, ratio, sphere_kbq_ml, background_kbq_ml)
+    filled = fill_spheres(image, cast(Filling, filling))
     mask, anatomy = (Path(path) if path else None for path in (truth, ct))
     reference = find_truths(image, mask=mask, ct=anatomy, resample=resample)
-    quality = assess(image, reference.truths, ratio=ratio, uptake=uptake)
+    quality = assess(image, reference.truths, ratio=filled.ratio, uptake=filled.uptake)
+    notes = [*filled.notes, *filling_faults(filled, quality.background)]
     hot = [t for t, each in zip(reference.truths, quality.spheres, strict=True) if not each.cold]
-    condition = replace(Condition.of(image, "1"), contrast=ratio)
+    condition = replace(Condition.of(image, "1"), contrast=filled.ratio)
     case = Case(condition, image, tuple(Subject(t.name, t.click, t) for t in hot))
     if quality.background is None:
         notes.append("No evenly filled background was found, so contrast and noise are undefined.")
     graded = tuple(grade(case, graded_methods, STARTS, settings))
     all_notes = (*reference.notes, *notes, *image.source.assumptions)
-    return Analysis(image, reference, quality, graded, ratio, uptake, all_notes, settings)
-
-
-def _filling(
-    image: Image, ratio: float | None, sphere: float | None, background: float | None
-) -> tuple[float | None, float | None, list[str]]:
-    """The true ratio, the spheres' true uptake in the image's unit, and notes on both."""
-    for name, value in (("ratio", ratio), ("sphere", sphere), ("background", background)):
-        if value is not None and not 0 < value < np.inf:
-            raise PetvolError(f"The {name} is given as {value:g}. Give a number above 0.")
-    if sphere and background:
-        if ratio:
-            raise PetvolError("Both concentrations and their ratio were given. Leave one out.")
-        ratio = sphere / background
-    elif background:
-        if not ratio:
-            raise PetvolError("Only the background was given. Add the spheres' concentration.")
-        sphere = ratio * background
-    if not sphere:
-        remedy = advice("Recovery coefficients need the filling: give $ratio or $sphere_kbq_ml.")
-        return ratio, None, [] if ratio else [remedy]
-    if scale := image.source.bq_ml_per_unit or image.unit == Unit.BQ_ML:
-        return ratio, 1000 * sphere / scale, []
-    unknown = f"The image is in {image.unit}, which its header does not relate to Bq/mL"
-    if not ratio:
-        raise PetvolError(
-            f"{unknown}.", advice("Give the background's concentration too, or $ratio.")
-        )
-    return ratio, None, [f"{unknown}, so recovery is relative to the measured background."]
+    return Analysis(image, reference, quality, graded, filled, all_notes, settings)

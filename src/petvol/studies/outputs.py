@@ -8,15 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from petvol import report
-from petvol.core import PetvolError
+from petvol.core import Image, PetvolError
+from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
 from petvol.io.files import StrPath, require_new, write_text
 from petvol.io.folders import Layout, run_folder
+from petvol.io.hashes import image_hash
+from petvol.io.profiles import with_profile_read
 from petvol.io.tables import write_csv
 from petvol.methods import check_settings
 from petvol.methods.settings import tsbr_parameters
 from petvol.studies.cases import Lost, Source
+from petvol.studies.listed import ScanFile
 
 Rows = list[dict[str, Any]]
 COMMON_FILES = ("report.html", "result.json", "summary.csv", "failures.csv")
@@ -31,11 +35,31 @@ class Record:
     scans: tuple[str, ...]
     simulated: bool
     settings: Mapping[str, object]
+    profiles: tuple[ScannerProfile, ...] = ()
+    """The scanner profiles that scans were read with."""
 
 
 def record_of(study: str, seed: int, sources: Sequence[Source], settings: Settings) -> Record:
     scans = tuple(scan for source in sources for scan in source.ids)
-    return Record(study, seed, scans, not any(each.paths for each in sources), stored(settings))
+    given = (
+        with_profile_read(s.reading).get("scanner") for s in sources if isinstance(s, ScanFile)
+    )
+    profiles = tuple(dict.fromkeys(each for each in given if isinstance(each, ScannerProfile)))
+    simulated = not any(each.paths for each in sources)
+    return Record(study, seed, scans, simulated, stored(settings), profiles)
+
+
+def scan_record(image: Image, filling: Sequence[tuple[str, str]]) -> dict[str, object]:
+    """What result.json says of one scan of a phantom."""
+    source = image.source
+    return {
+        "petvol_version": VERSION,
+        "sha256": image_hash(image),
+        "unit": image.unit,
+        "derivation": source.derivation,
+        "harmonisation": source.harmonisation and asdict(source.harmonisation),
+        "filling": filling,
+    }
 
 
 def stored(settings: Settings) -> dict[str, object]:

@@ -1,0 +1,51 @@
+"""petvol phantom harmonise"""
+
+from typing import Annotated
+
+from petvol.cli.analyse import AS_FILLED, ONLY_EARL
+from petvol.cli.options import Choice, Json, Out, Overwrite, Reading, Scan
+from petvol.cli.output import print_facts, print_json, print_note, print_table
+from petvol.core.errors import PetvolError
+from petvol.core.filling import Filling
+from petvol.core.profile import Standard
+
+
+def harmonise(
+    scan: Scan,
+    /,
+    *,
+    standard: Choice[Standard],
+    out: Out,
+    name: str | None = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+    filling: Annotated[Filling | None, AS_FILLED] = None,
+    reading: Reading = None,
+) -> None:
+    """Find the Gaussian filter that puts a NEMA scan within an EARL standard; save the profile.
+
+    Parameters
+    ----------
+    standard
+        EARL's standard 1 or 2.
+    name
+        What outputs call the scanner; its model by default.
+    """
+    from petvol import io, studies
+
+    studies.require_free(out, studies.FilterChoice.FILES, overwrite)
+    choice = studies.harmonise(io.read(scan, **reading or {}), standard, name=name, **filling or {})
+    choice.write(out, overwrite=overwrite)
+    profile = choice.profile and str(out / choice.PROFILE)
+    checks = [vars(check) | {"verdict": check.verdict} for check in choice.checks]
+    if json:
+        print_json({**choice.facts(), "profile": profile, "checks": checks})
+    else:
+        print_table(checks)
+        print()
+        print_facts([*choice.analysis.filled.account, *choice.facts().items()])
+    for note in (*choice.analysis.notes, ONLY_EARL, f"The report is {out / 'report.html'}"):
+        print_note(note)
+    if not profile:
+        raise PetvolError(choice.failure)
+    print_note(f"To apply the filter, give any command --scanner {profile}")

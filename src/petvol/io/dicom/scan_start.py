@@ -1,0 +1,32 @@
+"""The moment that a scan's activity concentrations refer to, which `Source` does not keep."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from petvol.core import Image, NoSuvError
+from petvol.io.dicom import pet
+from petvol.io.dicom.series import choose_series
+from petvol.io.guard import reading
+from petvol.io.suv.given import Given
+from petvol.io.suv.reference import first_acquisition, references
+
+F18_HALF_LIFE_S = 6586.2
+
+
+def start_and_half_life(image: Image) -> tuple[datetime | None, float | None]:
+    """The time of `source.bq_ml_per_unit`, and the half-life in s, if DICOM headers give them."""
+    path, dicom = image.source.path, image.source.dicom
+    if not (path and dicom):
+        return None, None
+    own = set(zip(dicom.instance_uids, dicom.frame_numbers, strict=True))
+    with reading(path):
+        slices = [
+            pet.facts_of(plane.header)
+            for plane in choose_series(path, dicom.series_uid, "PT").planes
+            if (plane.instance.header.text("SOPInstanceUID"), plane.frame_number) in own
+        ]
+    times, half_life_s = [facts.times for facts in slices], slices[0].half_life_s
+    start = first_acquisition(times) if image.unit.is_suv else None
+    with suppress(NoSuvError):
+        start = start or references(times, half_life_s or F18_HALF_LIFE_S, Given())[0].time
+    return start, half_life_s
