@@ -1,0 +1,96 @@
+"""Harmonise three simulated scanners, and put what that does to SUVmax in docs/scanners.md.
+
+python benchmarks/harmonisation.py
+"""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from pages import publish
+from timing import DATA
+
+import petvol
+from petvol import io, phantom, studies
+from petvol.core.profile import ScannerProfile
+
+SCANNERS = ("biograph", "digital-psf", "total-body")
+TUMOUR_SEEDS = (1, 2, 3)
+
+
+def scan_of(subject: phantom.Phantom, scanner: str, seed: int) -> phantom.Scan:
+    return phantom.simulate(subject, scanner, seed=seed)[0]
+
+
+def maxima(scans: Sequence[phantom.Scan], profile: ScannerProfile) -> list[list[float]]:
+    """SUVmax in each truth, as reconstructed and harmonised."""
+    rows = []
+    for scan in scans:
+        images = scan.image, io.apply_profile(scan.image, profile)
+        rows += [[petvol.measure(image, t.mask).max for image in images] for t in scan.truths]
+    return rows
+
+
+def agreement() -> None:
+    """Each filter is found on one scan, and tried on others with noise of their own."""
+    subjects = {
+        "spheres": [phantom.nema(10, rotation_deg=25)],
+        "tumours": [phantom.tumours(seed) for seed in TUMOUR_SEEDS],
+    }
+    filters, found = [], {kind: [] for kind in subjects}
+    for n, scanner in enumerate(SCANNERS):
+        choice = studies.harmonise(scan_of(phantom.nema(10), scanner, n).image, "earl1", ratio=10)
+        assert choice.profile, choice.failure
+        passing = "{:g} to {:g}".format(*choice.search.passing_mm)
+        filters.append(
+            {
+                "Scanner": f"`{scanner}`",
+                "Filter, mm": choice.profile.fwhm_mm,
+                "Passing, mm": passing,
+            }
+        )
+        for kind, own in subjects.items():
+            scans = [scan_of(each, scanner, 100 + 10 * n + i) for i, each in enumerate(own)]
+            found[kind].append(maxima(scans, choice.profile))
+    rows = []
+    for kind, values in found.items():
+        spread = 100 * np.ptp(values, axis=0) / np.mean(values, axis=0)
+        before, after = (f"{each.mean():.1f} ({each.max():.1f})" for each in spread.T)
+        left = spread[:, 1].mean() / spread[:, 0].mean()
+        rows.append(
+            {"Objects": f"{len(spread)} {kind}", "As reconstructed, %": before}
+            | {"Harmonised, %": after, "Share left": f"{left:.2f}"}
+        )
+    publish("scanners.md", "filters", filters)
+    publish("scanners.md", "spread", rows)
+
+
+def cpu_s(job: Callable[[], object]) -> str:
+    """The median of three runs, after one to warm up."""
+    times = []
+    for _ in range(4):
+        start = time.process_time()
+        job()
+        times.append(time.process_time() - start)
+    return f"{statistics.median(times[1:]):.2f}"
+
+
+def speed() -> None:
+    nema, body = (petvol.read(DATA / name) for name in ("nema-real/pet_recon_2", "whole-body"))
+    grid = petvol.Grid.axial((645, 440, 440), (1.65, 1.65, 1.65))
+    large = petvol.Image(np.random.default_rng(0).random(grid.shape, np.float32), grid)
+    profile = ScannerProfile(standard="earl1", fwhm_mm=7)
+    jobs = {
+        "Finding the filter and TSBR's a and b, real NEMA scan of 192x192x89 voxels": lambda: (
+            studies.harmonise(nema, "earl1", ratio=10)
+        ),
+        "Applying 7 mm, whole body of 128x128x267": lambda: io.apply_profile(body, profile),
+        "Applying 7 mm, 440x440x645": lambda: io.apply_profile(large, profile),
+    }
+    publish("scanners.md", "times", [{"Work": work, "CPU, s": cpu_s(jobs[work])} for work in jobs])
+
+
+if __name__ == "__main__":
+    agreement()
+    speed()
