@@ -24,6 +24,8 @@ def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
     source = result.image.source
     if source.no_suv_reason:
         print_note(f"Uptake is not in SUV (unit: {result.image.unit}).", source.no_suv_reason)
+    if source.harmonisation:
+        print_note(f"Harmonised {source.harmonisation}.")
     for assumption in source.assumptions:
         print_note(f"Assumed: {assumption}")
     for finding in result.findings:

@@ -1,7 +1,7 @@
 """petvol study robustness, calibrate, repeatability and scans"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -122,7 +122,7 @@ def calibrate(
     reading: Reading = None,
     workers: Workers | None = None,
 ) -> None:
-    """Fit TSBR's a and b for each scanner, and save them for segment's --tsbr."""
+    """Fit TSBR's a and b for each scanner, and save them in its profile, for --scanner."""
     from petvol import studies
 
     studies.require_free(out, studies.Calibration.FILES, overwrite)
@@ -240,8 +240,13 @@ def _sources(
     tumours: int | None = None,
 ) -> "Sequence[Source]":
     from petvol import studies
+    from petvol.phantom import SCANNERS
 
     conditions = conditions or Conditions()
+    if table and len(conditions.scanner) == 1 and conditions.scanner[0] not in SCANNERS:
+        # The simulated conditions take --scanner first, but beside a table it is a profile.
+        reading = {**(reading or {}), "scanner": Path(conditions.scanner[0])}
+        conditions = replace(conditions, scanner=())
     if (table is not None) + (tumours is not None) + (conditions != Conditions()) > 1:
         raise PetvolError(
             "A table, --tumours, and the conditions --scanner, --contrast, --minutes and --voxels "

@@ -55,7 +55,7 @@ def read_manifest(
         WholeBody(),
         tuple(methods),
         settings or {},
-        reading or {},
+        io.with_profile_read(reading or {}),
         tuple(sorted({*formats})),
     )
     pipeline.check(defaults)

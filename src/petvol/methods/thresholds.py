@@ -37,7 +37,8 @@ def fixed_suv(suv: float, target: Target, settings: Settings) -> Lesion:
 
 def tsbr(target: Target, settings: Settings) -> Lesion:
     """a + b / SBR percent of the maximum, which is the mean of 3x3 voxels in the axial plane."""
-    (a, b), grid, hottest = tsbr_parameters(settings), target.image.grid, target.region.hottest
+    a, b = tsbr_parameters(settings, target.image)
+    grid, hottest = target.image.grid, target.region.hottest
     in_plane = np.arange(3) != grid.patient_order[0]
     window = grid.clip(np.subtract(hottest, in_plane), np.add(hottest, in_plane) + 1)
     maximum = float(uptake_in(target.image, window).mean(dtype=np.float64))
