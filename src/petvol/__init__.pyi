@@ -10,9 +10,15 @@ from .core import NoSuvError as NoSuvError
 from .core import PetvolError as PetvolError
 from .core import RefusedError as RefusedError
 from .core import Unit as Unit
+from .export.frames import to_pandas as to_pandas
 from .io import read as read
 from .io import read_masks as read_masks
+from .io.exchange import as_image as as_image
+from .io.exchange import as_mask as as_mask
+from .io.exchange import to_nibabel as to_nibabel
+from .io.exchange import to_sitk as to_sitk
 from .measurement import compare as compare
 from .measurement import measure as measure
 from .methods import delineate as delineate
 from .parallel import Runner as Runner
+from .report.notebook import show as show

@@ -11,6 +11,8 @@ from .grid import Point as Point
 from .grid import Window as Window
 from .image import Image as Image
 from .mask import Mask as Mask
+from .mask_like import MaskLike as MaskLike
+from .mask_like import mask_of as mask_of
 from .results import Estimate as Estimate
 from .results import Figures as Figures
 from .results import Lesion as Lesion

@@ -14,7 +14,25 @@ _ROUNDING_MM = 1e-4
 
 @dataclass(frozen=True)
 class Box:
-    """A box along the patient's axes, between two opposite corners in LPS mm."""
+    """A box along the patient's axes, which can confine a method.
+
+    Parameters
+    ----------
+    corner, opposite
+        Two opposite corners, in either order, each as x, y, z in LPS mm.
+
+    Raises
+    ------
+    PetvolError
+        If a corner is not three finite numbers.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> grid = petvol.Grid.axial((10, 20, 20), spacing_mm=(4, 2, 2))
+    >>> petvol.Box((0, 0, 0), (8, 8, 4)).on(grid).voxels
+    50
+    """
 
     corner: Point
     opposite: Point
@@ -25,7 +43,7 @@ class Box:
             raise PetvolError(f"{self} is no box. Give two corners, each as x, y, z in mm.")
 
     def on(self, grid: Grid) -> Mask:
-        """The voxels whose centres lie in the box."""
+        """The voxels of `grid` whose centres lie in the box; it is empty if none does."""
         low = np.minimum(self.corner, self.opposite) - _ROUNDING_MM
         high = np.maximum(self.corner, self.opposite) + _ROUNDING_MM
         corners = grid.to_index(list(product(*zip(low, high, strict=True))))

@@ -22,7 +22,32 @@ _SAME_PLACE_VOXELS = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A lattice of voxels. `affine` takes (slice, row, column) to LPS mm, at voxel centres."""
+    """A lattice of voxels, placed in the patient.
+
+    Parameters
+    ----------
+    shape
+        The numbers of slices, rows and columns.
+    affine
+        4x4, from (slice, row, column) to the voxel's centre in LPS mm. It is not nibabel's, which
+        takes the reverse order to RAS: `petvol.as_image` converts that.
+
+    Raises
+    ------
+    PetvolError
+        If there are not three axes, or they span no volume.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> grid = petvol.Grid.axial((10, 20, 30), spacing_mm=(4, 2, 2), origin=(-30, -20, 100))
+    >>> grid.to_patient((1, 0, 5)).tolist()
+    [-20.0, -20.0, 104.0]
+    >>> grid.voxel_at((-20.4, -20, 105))
+    (1, 0, 5)
+    >>> print(grid)
+    30x20x10 voxels of 2x2x4 mm from -30,-20,100
+    """
 
     shape: tuple[int, ...]
     affine: Doubles
@@ -45,7 +70,15 @@ class Grid:
 
     @classmethod
     def axial(cls, shape: tuple[int, ...], spacing_mm: ArrayLike, origin: ArrayLike = 0) -> Self:
-        """Slices along z, rows along y, columns along x. `spacing_mm` is in that order too."""
+        """A grid with slices along z, rows along y and columns along x.
+
+        Parameters
+        ----------
+        shape, spacing_mm
+            The numbers of slices, rows and columns, and the distances between them.
+        origin
+            The first voxel's centre, as x, y, z in LPS mm.
+        """
         affine = np.eye(4)
         affine[:3, :3] = np.fliplr(np.eye(3)) * np.asarray(spacing_mm)
         affine[:3, 3] = origin
@@ -58,6 +91,7 @@ class Grid:
 
     @cached_property
     def voxel_ml(self) -> float:
+        """The volume of one voxel."""
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
 
     @property
@@ -73,6 +107,7 @@ class Grid:
 
     @property
     def whole(self) -> Window:
+        """The window that covers the grid."""
         return tuple(slice(0, n) for n in self.shape)
 
     @property
@@ -111,6 +146,7 @@ class Grid:
         return self.clip([s.start for s in window] - margin, [s.stop for s in window] + margin)
 
     def crop(self, window: Window) -> "Grid":
+        """The grid of a block, whose voxels stay where they are in the patient."""
         affine = self.affine.copy()
         affine[:3, 3] = self.to_patient([s.start for s in window])
         return Grid(tuple(s.stop - s.start for s in window), affine)
@@ -127,6 +163,7 @@ class Grid:
         )
 
     def require_same(self, other: "Grid") -> None:
+        """Raise a `PetvolError` unless `other` matches."""
         if not self.matches(other):
             raise PetvolError(
                 f"The grids differ: {self}, against {other}. Resample one onto the other first."

@@ -11,15 +11,37 @@ from numpy.typing import ArrayLike
 from petvol.core.arrays import Bools, Doubles
 from petvol.core.errors import PetvolError
 from petvol.core.grid import Grid, Window, enclose, overlap, relative
+from petvol.core.volume import Volume
 
 _NOWHERE: Window = (slice(0, 0),) * 3
 
 
 @dataclass(frozen=True, eq=False)
-class Mask:
-    """A set of voxels. Only its bounding box is stored: `block`, which covers `window`.
+class Mask(Volume):
+    """A set of voxels. Build one with `from_array`.
 
-    Build one with `from_array`. Masks on one grid combine with `|`, `&` and `-`.
+    Masks on one grid combine with `|`, `&` and `-`, and an empty one is false. `np.asarray` gives
+    the boolean array of the whole grid, and a notebook shows the shape in three planes.
+
+    Attributes
+    ----------
+    grid
+        That of the image that it belongs to.
+    window, block
+        All that is stored: the bounding box, as three slices, and the boolean array inside it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import petvol
+    >>> grid = petvol.Grid.axial((10, 20, 30), spacing_mm=(4, 2.5, 2.5))
+    >>> array = np.zeros(grid.shape, bool)
+    >>> array[2:4, 5:10, 5:9] = True
+    >>> mask = petvol.Mask.from_array(array, grid)
+    >>> mask.voxels, round(mask.volume_ml, 3), np.asarray(mask).shape
+    (40, 1.0, (10, 20, 30))
+    >>> (2, 5, 5) in mask, bool(mask - mask)
+    (True, False)
     """
 
     grid: Grid
@@ -28,7 +50,22 @@ class Mask:
 
     @classmethod
     def from_array(cls, array: ArrayLike, grid: Grid, window: Window | None = None) -> Self:
-        """The non-zero voxels of `array`, which covers `window`, or else the whole grid."""
+        """The non-zero voxels of an array, whatever their labels.
+
+        Parameters
+        ----------
+        array
+            Indexed (slice, row, column).
+        grid
+            Where its voxels lie.
+        window
+            The block of the grid that the array covers; by default all of it.
+
+        Raises
+        ------
+        PetvolError
+            If the array has another shape.
+        """
         inside = np.asarray(array, dtype=bool)
         window = window or grid.whole
         if inside.shape != (shape := tuple(s.stop - s.start for s in window)):
@@ -50,6 +87,7 @@ class Mask:
 
     @classmethod
     def empty(cls, grid: Grid) -> Self:
+        """No voxel of `grid`."""
         return cls(grid, _NOWHERE, np.zeros((0, 0, 0), dtype=bool))
 
     @classmethod
@@ -70,10 +108,12 @@ class Mask:
 
     @cached_property
     def voxels(self) -> int:
+        """How many it holds."""
         return int(np.count_nonzero(self.block))
 
     @property
     def volume_ml(self) -> float:
+        """The number of voxels times the volume of one."""
         return self.voxels * self.grid.voxel_ml
 
     @property
@@ -87,6 +127,9 @@ class Mask:
         shared = overlap(window, self.window)
         array[relative(shared, window)] = self.block[relative(shared, self.window)]
         return array
+
+    def _voxels(self) -> Bools:
+        return self.array
 
     def __bool__(self) -> bool:
         return self.block.size > 0

@@ -1,16 +1,37 @@
 """What delineating and measuring return."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from petvol.core.arrays import Bools
 from petvol.core.grid import Point
 from petvol.core.image import Image
 from petvol.core.mask import Mask
+from petvol.core.volume import Volume
+
+_SURROUNDINGS_MM = 45.0
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The sub-voxel volume with its 90% interval, and the mean corrected for partial volume."""
+    """A lesion's volume to less than a voxel, which the method `fraction` gives.
+
+    Attributes
+    ----------
+    volume_ml
+        The estimate. It need not equal the mask's volume, which counts whole voxels.
+    low_ml, high_ml
+        Its 90% interval.
+    corrected_mean
+        The mean uptake, corrected for partial volume, in the image's unit.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> estimate = petvol.delineate(petvol.read("scan"), at=(57.2, 0, 0)).estimate
+    >>> estimate.low_ml < estimate.volume_ml < estimate.high_ml
+    True
+    """
 
     volume_ml: float
     low_ml: float
@@ -19,11 +40,27 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Lesion:
-    """One method's answer to one click."""
+class Lesion(Volume):
+    """One method's answer to one click, as `petvol.delineate` gives it.
+
+    It serves as its mask in `measure`, `compare` and `np.asarray`. A notebook shows its contour on
+    the scan, in three planes.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> image = petvol.read("scan")
+    >>> lesion = petvol.delineate(image, at=(57.2, 0, 0), method="t50")
+    >>> lesion.method, lesion.estimate
+    ('t50', None)
+    >>> lesion.details["threshold"] < petvol.measure(image, lesion).mean
+    True
+    """
 
     mask: Mask
+    """Its voxels, on the image's grid."""
     method: str = ""
+    """The name of the method that drew it."""
     details: Mapping[str, float | int | str] = field(default_factory=dict)
     """What the method settled on, such as its threshold or its number of classes."""
     notes: tuple[str, ...] = ()
@@ -33,6 +70,7 @@ class Lesion:
     fraction: Image | None = None
     """The share of each voxel that is tumour, on a crop of the image's grid."""
     estimate: Estimate | None = None
+    """The sub-voxel volume, where the method gives one."""
     alternatives: tuple["Lesion", ...] = ()
     """Up to three other lesions that the click could mean, most likely first."""
     likelihood: float | None = None
@@ -41,14 +79,42 @@ class Lesion:
     """The rough volume of the tissue meant. Given to `delineate`, it chooses that tissue again."""
     ambiguous: bool = False
     """Whether a very different one of the alternatives is nearly as likely."""
+    surroundings: Image | None = field(default=None, repr=False, compare=False)
+    """A copy of the scan round the lesion, for its picture."""
+
+    def with_surroundings(self, image: Image) -> "Lesion":
+        """The same lesion and alternatives, each with the part of `image` that its picture shows.
+
+        The parts are copies, so that a list of lesions does not keep whole scans in memory.
+        """
+        image.grid.require_same(self.mask.grid)
+        window = image.grid.pad(self.mask.window, _SURROUNDINGS_MM)
+        part = Image(image.array[window].copy(), image.grid.crop(window), image.unit)
+        others = tuple(other.with_surroundings(image) for other in self.alternatives)
+        return replace(self, surroundings=part, alternatives=others)
+
+    def _voxels(self) -> Bools:
+        return self.mask.array
 
 
 @dataclass(frozen=True)
 class Figures:
-    """A mask's measurements, with uptake in the image's unit. An undefined one is `None`."""
+    """A mask's measurements, as `petvol.measure` gives them.
+
+    Uptake is in the image's unit. A figure that is undefined is `None`, never 0 or NaN.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> image = petvol.read("scan")
+    >>> figures = petvol.measure(image, petvol.Mask.empty(image.grid))
+    >>> figures.volume_ml, figures.max, figures.notes
+    (0.0, None, ('The mask is empty.',))
+    """
 
     voxels: int
     volume_ml: float
+    """The number of voxels times the volume of one."""
     max: float | None = None
     mean: float | None = None
     peak: float | None = None
@@ -58,12 +124,16 @@ class Figures:
     local_peak: float | None = None
     """IBSI's local peak: the mean of its sphere centred on the hottest voxel."""
     sd: float | None = None
+    """The standard deviation of the voxels' values, dividing by their number."""
     tlg: float | None = None
     """Mean times volume in mL."""
     centroid: Point | None = None
+    """The mean of the voxels' centres, in LPS mm."""
     diameter_mm: float | None = None
     """The longest diameter."""
     background: float | None = None
+    """The median in a shell from 8 to 16 mm round the mask."""
     contrast: float | None = None
+    """The mean over the background."""
     notes: tuple[str, ...] = ()
     """Why a figure is undefined."""

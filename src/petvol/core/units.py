@@ -4,6 +4,20 @@ from enum import StrEnum
 
 
 class Unit(StrEnum):
+    """What an image's values mean. Each member equals its text.
+
+    SUV is normalised by body weight (`SUV_BW`), lean body mass (`SUV_LBM`, also called SUL), ideal
+    body weight (`SUV_IBW`) or body surface area (`SUV_BSA`).
+
+    Examples
+    --------
+    >>> import petvol
+    >>> petvol.Unit.SUV_BW == "SUVbw"
+    True
+    >>> petvol.Unit("Bq/mL").is_suv
+    False
+    """
+
     SUV_BW = "SUVbw"
     SUV_LBM = "SUVlbm"
     SUV_IBW = "SUVibw"
@@ -15,4 +29,5 @@ class Unit(StrEnum):
 
     @property
     def is_suv(self) -> bool:
+        """Whether it is any kind of SUV."""
         return self.startswith("SUV")

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from petvol.core import Mask, PetvolError
+from petvol.core import Lesion, Mask, MaskLike, PetvolError, mask_of
 from petvol.measurement.morphology import surface
 
 
@@ -15,9 +15,11 @@ class Overlap:
     ce_percent: float
     """The classification error: false positives plus false negatives, over the reference."""
     dice: float
+    """Twice the shared voxels, over the voxels of the two together."""
     volume_error_percent: float
     """Positive where the mask is the larger."""
     sensitivity: float
+    """The share of the reference that is in the mask."""
     ppv: float | None
     """The positive predictive value: the share of the mask that is in the reference."""
 
@@ -46,10 +48,46 @@ def count_overlap(mask: Mask, reference: Mask) -> Overlap:
     )
 
 
-def compare(mask: Mask, reference: Mask) -> Agreement:
-    """Overlap and surface distances of two masks on one grid."""
+def compare(mask: MaskLike, reference: MaskLike) -> Agreement:
+    """The overlap and the surface distances of two masks on one grid.
+
+    Parameters
+    ----------
+    mask
+        A `Mask` or a `Lesion`. One of the two may instead be an array, as for `measure`.
+    reference
+        What is taken as true. Errors are in percent of its volume.
+
+    Returns
+    -------
+    Agreement
+        `dice`, `ce_percent`, `volume_error_percent`, `sensitivity`, `ppv`, `hausdorff95_mm` and
+        `mean_surface_mm`. The last three are `None` for an empty mask.
+
+    Raises
+    ------
+    PetvolError
+        If the reference is empty, the grids differ, or both are arrays, which have no voxel size.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> grid = petvol.Grid.axial((10, 20, 20), spacing_mm=(2, 2, 2))
+    >>> first, second = (petvol.Box((x, 0, 0), (x + 6, 6, 6)).on(grid) for x in (0, 2))
+    >>> agreement = petvol.compare(first, reference=second)
+    >>> agreement.dice, agreement.ce_percent, agreement.hausdorff95_mm
+    (0.75, 50.0, 2.0)
+    """
     from scipy.spatial import KDTree
 
+    placed = [each for each in (mask, reference) if isinstance(each, Mask | Lesion)]
+    if not placed:
+        raise PetvolError(
+            "Neither of the two is a Mask or a Lesion, so their voxel size is unknown. "
+            "Give one as petvol.Mask.from_array(array, image.grid)."
+        )
+    grid = placed[0].mask.grid if isinstance(placed[0], Lesion) else placed[0].grid
+    mask, reference = mask_of(mask, grid), mask_of(reference, grid)
     overlap = asdict(count_overlap(mask, reference))
     if not mask:
         return Agreement(**overlap, hausdorff95_mm=None, mean_surface_mm=None)

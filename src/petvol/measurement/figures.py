@@ -4,15 +4,46 @@ from dataclasses import replace
 
 import numpy as np
 
-from petvol.core import Figures, Image, Mask
+from petvol.core import Figures, Image, MaskLike, mask_of
 from petvol.measurement.extent import centroid, longest_diameter_mm
 from petvol.measurement.peak import ibsi_sphere_means, sphere_means
 from petvol.measurement.uptake import background_around
 
 
-def measure(image: Image, mask: Mask) -> Figures:
-    """Size, position and uptake of `mask`. A figure that is undefined is `None`, with a note."""
-    image.grid.require_same(mask.grid)
+def measure(image: Image, mask: MaskLike) -> Figures:
+    """The size, position and uptake of a mask.
+
+    Parameters
+    ----------
+    image
+        The scan. Uptake is given in its unit.
+    mask
+        A `Mask` or a `Lesion` on the image's grid; or a NumPy array that is indexed like
+        `image.array`, (slice, row, column), and is boolean or holds one label.
+
+    Returns
+    -------
+    Figures
+        One that is undefined is `None`, and `notes` says why.
+
+    Raises
+    ------
+    PetvolError
+        If the mask is on another grid, or the array has another shape, several labels or
+        fractions, or looks transposed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import petvol
+    >>> array = np.ones((12, 20, 30))
+    >>> array[4:8, 5:15, 5:15] = 6
+    >>> image = petvol.Image(array, petvol.Grid.axial(array.shape, (5, 2, 2)), "SUVbw")
+    >>> figures = petvol.measure(image, array > 4)
+    >>> round(figures.volume_ml, 3), figures.mean, figures.contrast
+    (8.0, 6.0, 6.0)
+    """
+    mask = mask_of(mask, image)
     if not mask:
         return Figures(0, 0.0, notes=("The mask is empty.",))
     size = Figures(

@@ -22,6 +22,19 @@ class Runner:
     """How to run many independent items. Any callable will do, a lambda or a notebook's too.
 
     An item that raises gives a `Failure`. One whose worker dies is tried again at the end, alone.
+
+    Raises
+    ------
+    PetvolError
+        If `jobs` is negative.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> petvol.Runner(jobs=0).map(lambda n: 6 / n, [2, 3])
+    [3.0, 2.0]
+    >>> petvol.Runner(jobs=0).map(petvol.Unit, ["SUV?"])[0].reason
+    "ValueError: 'SUV?' is not a valid Unit"
     """
 
     jobs: int | None = None
@@ -40,14 +53,34 @@ class Runner:
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], label: str = "Working"
     ) -> list[Result | Failure]:
-        """Every item's outcome, in the items' order."""
+        """Call a function on every item.
+
+        Parameters
+        ----------
+        function
+            Takes one item. It and the items are pickled, unless they run in this process.
+        items
+            Small values, such as paths, serve best.
+        label
+            Stands before the progress bar.
+
+        Returns
+        -------
+        list
+            Each item's result, or its `Failure`, in the items' order.
+
+        Raises
+        ------
+        PetvolError
+            If the function cannot be pickled, or the scheduler does not answer.
+        """
         outcomes = dict(self.stream(function, items, label))
         return [outcomes[index] for index in range(len(items))]
 
     def stream(
         self, function: Callable[[Item], Result], items: Sequence[Item], label: str = "Working"
     ) -> Generator[tuple[int, Result | Failure], None, None]:
-        """Each item's index and outcome as it finishes. Closing the stream stops the work."""
+        """As `map`, but each index and outcome as it finishes. Closing it stops the work."""
         if not items:
             return
         with (

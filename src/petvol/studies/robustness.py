@@ -39,6 +39,8 @@ _METRICS = ("ce_percent", "dice", "volume_error_percent", "sensitivity", "ppv")
 
 @dataclass(frozen=True)
 class Robustness:
+    """What `robustness` finds: every trial, the scans that were lost, and how it was run."""
+
     FILES = (*COMMON_FILES, "trials.csv", "robustness-*.svg")
 
     trials: tuple[Trial, ...]
@@ -95,6 +97,7 @@ class Robustness:
         ]
 
     def overall_table(self, start: Start) -> Rows:
+        """Each method's metrics over all spheres from 13 mm up, as the report shows them."""
         return [
             {
                 "Method": method,
@@ -159,7 +162,39 @@ def robustness(
 ) -> Robustness:
     """Grade each method on each sphere of each scan: by default, in 48 simulated conditions.
 
-    `seed` is among the settings, and also draws the default scans.
+    Parameters
+    ----------
+    scans
+        From `read_scans` or `simulated_spheres`, or `ScanFile`s.
+    methods
+        Names of petvol's methods, functions called as `function(image, at)`, or `Path`s of folders
+        of masks. A mapping gives them names.
+    starts
+        What a method is given: "region", a box 8 mm round the truth; or "click", only a point.
+    runner
+        By default, a process for each core.
+    **settings
+        As for `petvol.delineate`. `seed` also draws the default scans.
+
+    Returns
+    -------
+    Robustness
+        A method's refusal is graded as an empty mask. A scan that cannot be read is in `lost`.
+
+    Raises
+    ------
+    PetvolError
+        If a method or a start is unknown, or no scan could be studied.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import petvol
+    >>> from petvol import studies
+    >>> scan = studies.ScanFile("a", Path("scan"), clicks={"largest": (57.2, 0, 0)})
+    >>> study = studies.robustness([scan], ["t50"], runner=petvol.Runner(jobs=0))
+    >>> [(trial.start, trial.diameter_mm, trial.dice > 0.85) for trial in study.trials]
+    [('region', 37.0, True), ('click', 37.0, True)]
     """
     seed = settings.get("seed") or 0
     sources = simulated_spheres(seed) if scans is None else scans

@@ -69,6 +69,36 @@ def simulated_spheres(
     """The NEMA phantom in every combination of conditions: by default, the 48 of the 2011 study.
 
     Each scanner and contrast is one acquisition, with the phantom turned and shifted at random.
+
+    Parameters
+    ----------
+    seed
+        Of the phantom's placing and of the counts.
+    scanners
+        By default gemini, gemini-tf, biograph and discovery-ls.
+    contrasts
+        Spheres over background; by default 4 and 8.
+    minutes
+        By default 1, 2 and 5.
+    voxels
+        "small" or "large"; by default both.
+
+    Returns
+    -------
+    list
+        A study's scans. Nothing is simulated until the study runs.
+
+    Raises
+    ------
+    PetvolError
+        If a scanner or a voxel size is unknown, or a number is out of range.
+
+    Examples
+    --------
+    >>> from petvol import studies
+    >>> scans = studies.simulated_spheres(scanners=["gemini"], contrasts=[4], minutes=[2])
+    >>> [scan.ids for scan in scans]
+    [('gemini_4to1_2min_small',), ('gemini_4to1_2min_large',)]
     """
     scanners = _known("scanner", scanners or STUDY_SCANNERS, list(SCANNERS))
     sizes = _known("voxel size", voxels or VOXELS, VOXELS)
@@ -92,7 +122,31 @@ def simulated_spheres(
 
 
 def simulated_tumours(count: int = 10, seed: int = 0) -> list[Source]:
-    """One tumour a scan, taking each kind, scanner and voxel size in turn."""
+    """One tumour a scan, taking each kind, scanner and voxel size in turn.
+
+    Parameters
+    ----------
+    count
+        From 1 to 1,000.
+    seed
+        Of the tumours' shapes and contrasts, and of the counts.
+
+    Returns
+    -------
+    list
+        A study's scans. Nothing is simulated until the study runs.
+
+    Raises
+    ------
+    PetvolError
+        If the count is out of range.
+
+    Examples
+    --------
+    >>> from petvol import studies
+    >>> [scan.ids for scan in studies.simulated_tumours(2)]
+    [('tumour01',), ('tumour02',)]
+    """
     if not 1 <= count <= _MOST_TUMOURS:
         raise PetvolError(f"{count} tumours were asked for. Give 1 to {_MOST_TUMOURS}.")
     sources: list[Source] = []
@@ -117,6 +171,33 @@ def save_scans(
     """Write the scans, their truths and `scans.csv`, for a method that runs outside Python.
 
     The table has a row for each lesion, with its click, and any study can take it.
+
+    Parameters
+    ----------
+    scans
+        From `simulated_spheres` or `simulated_tumours`.
+    out
+        The folder.
+    runner
+        By default, a process for each core.
+    overwrite
+        Whether an earlier run's files may be replaced.
+
+    Raises
+    ------
+    PetvolError
+        If the files exist, or a scan cannot be made.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import studies
+    >>> scans = studies.simulated_spheres(
+    ...     scanners=["discovery-ls"], contrasts=[8], minutes=[2], voxels=["large"]
+    ... )
+    >>> studies.save_scans(scans, "simulated", runner=petvol.Runner(jobs=0))
+    >>> len(studies.read_scans("simulated/scans.csv")[0].clicks)
+    6
     """
     require_new(Path(out, "scans.csv"), overwrite=overwrite)
     rows: dict[int, list[dict[str, object]]] = {}
