@@ -17,15 +17,16 @@ from petvol.cli.options import (
     Reading,
     Repeated,
 )
-from petvol.cli.output import print_note, print_table
+from petvol.cli.output import print_facts, print_note, print_table
 from petvol.core.errors import PetvolError
 
 if TYPE_CHECKING:
     from petvol.parallel import Runner
+    from petvol.studies.agreement import Agreement
     from petvol.studies.cases import Lost, Source
     from petvol.studies.grading import Trial
     from petvol.studies.methods import MethodSpec
-    from petvol.studies.repeatability import Run
+    from petvol.studies.runs import Run
 
 app = App(name="study", help="Test methods for robustness and repeatability, or calibrate TSBR.")
 
@@ -143,6 +144,7 @@ def repeatability(
     own: Own = (),
     masks: Masks = (),
     observer: Annotated[Repeated[Path], Parameter(metavar="DIR")] = (),
+    retest: Annotated[tuple[str, str] | None, Parameter(metavar="TEST RETEST", negative=())] = None,
     runs: int = 10,
     tumours: Annotated[int | None, Parameter(metavar="N")] = None,
     overwrite: Overwrite = False,
@@ -151,12 +153,15 @@ def repeatability(
     reading: Reading = None,
     workers: Workers | None = None,
 ) -> None:
-    """Measure how volumes vary with the seed, the click, the background region or the observer.
+    """Measure how figures vary with the seed, click, background region, reader or scan.
 
     Parameters
     ----------
     observer
         One observer's repeated masks, named ID_1.nii.gz, ID_2.nii.gz... Repeat it for each.
+    retest
+        Two time points, to compare as each patient's test and retest. A table needs the columns
+        id, patient and time_point.
     runs
         For each lesion and each thing that is varied.
     tumours
@@ -166,18 +171,24 @@ def repeatability(
 
     studies.require_free(out, studies.Repeatability.FILES, overwrite)
     settings = settings or {}
+    if retest and table is None:
+        raise PetvolError("Simulated tumours have no retest. Give a table of scans for --retest.")
     if table is None and tumours is None:
         tumours = 10
     study = studies.repeatability(
         _sources(table, reading, settings.get("seed") or 0, tumours=tumours),
         chosen(method, own, masks),
         observers=observer,
+        retest=studies.read_retests(table, retest) if table and retest else None,
         runs=runs,
         runner=_runner(workers),
         **settings,
     )
     study.write(out, overwrite=overwrite)
     print_table(study.summary() if json else study.table(), as_json=json)
+    if study.agreement and not json:
+        print()
+        _print_agreement(study.agreement)
     conclude(out, study.lost, study.runs)
 
 
@@ -230,6 +241,14 @@ def conclude(
             f"Runs that broke, and count as failures: {len(faults)}. "
             f"The first is {faults[0].method} on {faults[0].scan}: {faults[0].failure}"
         )
+
+
+def _print_agreement(study: "Agreement") -> None:
+    print_table(study.pair_table())
+    for each in study.comparisons:
+        print_facts([("", ""), (f"{each.title}:", each.level)])
+        print_table(each.table())
+        print_facts([("Note:", note) for note in each.notes()])
 
 
 def _sources(

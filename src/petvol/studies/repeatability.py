@@ -1,9 +1,8 @@
 """Repeatability: how much a lesion's volume changes when the same job is done again."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from itertools import combinations
 from operator import attrgetter
 from pathlib import Path
@@ -12,12 +11,13 @@ from typing import Unpack
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath
-from petvol.methods import Target
 from petvol.parallel import Runner
 from petvol.studies import figures, published
-from petvol.studies.cases import Case, Lost, Source, Subject, over_cases, random_for
+from petvol.studies.agreement import Agreement
+from petvol.studies.cases import Lost, Source, over_cases
+from petvol.studies.compared import Compared
 from petvol.studies.grading import Spread, grouped, spread
-from petvol.studies.methods import STUDY_METHODS, Folder, Method, Methods, Outcome, resolve_methods
+from petvol.studies.methods import STUDY_METHODS, Methods, resolve_methods
 from petvol.studies.outputs import (
     COMMON_FILES,
     Record,
@@ -28,26 +28,13 @@ from petvol.studies.outputs import (
     write_report,
     write_rows,
 )
-from petvol.studies.reader import Reader
+from petvol.studies.retests import Retests, require_listed
+from petvol.studies.runs import Plan, Run
 from petvol.studies.simulated import simulated_tumours
 
 VARIATIONS = ("seed", "click", "background", "repeat", "observer")
 """What differs between runs. Masks are repeats; the last is one observer against another."""
 _MOST_RUNS = 1000
-
-
-@dataclass(frozen=True)
-class Run:
-    """One volume. A failed run has a volume of 0."""
-
-    scan: str
-    lesion: str
-    method: str
-    varied: str
-    run: int
-    volume_ml: float
-    failure: str
-    fault: bool
 
 
 @dataclass(frozen=True)
@@ -69,8 +56,23 @@ def variability_percent(
 ) -> float | None:
     """The mean deviation of the volumes from their own mean, in percent of that mean.
 
-    Between observers, the mean is that of the volumes `against`. It is `None` with nothing to
-    compare, or a mean of 0.
+    Parameters
+    ----------
+    volumes
+        Of one lesion, in any one unit.
+    against
+        Another observer's volumes, whose mean then serves.
+
+    Returns
+    -------
+    float or None
+        `None` with nothing to compare, or a mean of 0.
+
+    Examples
+    --------
+    >>> from petvol import studies
+    >>> studies.variability_percent([9, 11]), studies.variability_percent([12, 14], [9, 11])
+    (10.0, 30.0)
     """
     reference = volumes if against is None else against
     if len(volumes) < (2 if against is None else 1) or not any(reference):
@@ -81,12 +83,16 @@ def variability_percent(
 
 @dataclass(frozen=True)
 class Repeatability:
-    FILES = (*COMMON_FILES, "runs.csv", "lesions.csv")
+    """What `repeatability` finds: every run, the scans that were lost, and how it was run."""
+
+    FILES = (*COMMON_FILES, "runs.csv", "lesions.csv", *Agreement.PARTS)
 
     runs: tuple[Run, ...]
     lost: tuple[Lost, ...]
     record: Record
     observers: tuple[str, ...] = ()
+    agreement: Agreement | None = None
+    """Between the observers, and between test and retest, if there is either to compare."""
 
     def series(self) -> list[Series]:
         """Each lesion's variability, by method and variation, and between the observers."""
@@ -117,6 +123,7 @@ class Repeatability:
         ]
 
     def table(self) -> Rows:
+        """The summary as the report shows it."""
         summary = self.summary()
         columns = [name for name in VARIATIONS if any(row["varied"] == name for row in summary)]
         return [
@@ -146,15 +153,18 @@ class Repeatability:
         )
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
-        """Write runs.csv, lesions.csv, summary.csv and report.html."""
+        """Write runs.csv, lesions.csv, summary.csv, report.html, and any agreement's files."""
         with study_folder(out, self.FILES, self.record, self.lost, overwrite) as folder:
             write_rows(folder / "runs.csv", [asdict(run) for run in self.runs])
             write_rows(folder / "lesions.csv", [asdict(series) for series in self.series()])
             write_rows(folder / "summary.csv", self.summary())
+            if self.agreement:
+                self.agreement.write_parts(folder)
             write_report(
                 folder,
                 "repeatability",
                 study=self,
+                agreement=self.agreement,
                 lesions=len({(run.scan, run.lesion) for run in self.runs}),
                 published=published_table(),
                 failures=failure_table(self.runs, "varied"),
@@ -166,13 +176,50 @@ def repeatability(
     methods: Methods = STUDY_METHODS,
     *,
     observers: Sequence[StrPath] = (),
+    retest: Retests | None = None,
     runs: int = 10,
     runner: Runner | None = None,
     **settings: Unpack[Settings],
 ) -> Repeatability:
     """Outline each lesion `runs` times with other seeds, then clicks, then background regions.
 
-    The default scans hold 10 simulated tumours. Each observer is a folder of repeated masks.
+    Parameters
+    ----------
+    scans
+        From `read_scans`, or `ScanFile`s; by default 10 simulated tumours.
+    methods
+        As for `robustness`.
+    observers
+        For each, a folder of masks: `ID.nii.gz`, or repeats `ID_1.nii.gz`, `ID_2.nii.gz`... With
+        two or more, their first masks are compared in `agreement`.
+    retest
+        By patient, the ids of the test and the retest, as `read_retests` gives them. Each method
+        and observer is then compared between the two, in `agreement`.
+    runs
+        For each lesion and each thing that is varied, from 2 to 1,000.
+    runner
+        By default, a process for each core.
+    **settings
+        As for `petvol.delineate`. `seed` also draws the clicks and the default scans.
+
+    Returns
+    -------
+    Repeatability
+
+    Raises
+    ------
+    PetvolError
+        If a method, a folder or a scan of `retest` is unknown, or no scan could be studied.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import petvol
+    >>> from petvol import studies
+    >>> scan = studies.ScanFile("a", Path("scan"), clicks={"largest": (57.2, 0, 0)})
+    >>> study = studies.repeatability([scan], ["t50"], runs=2, runner=petvol.Runner(jobs=0))
+    >>> [(each.varied, each.runs) for each in study.series()]
+    [('seed', 2), ('click', 2)]
     """
     if not 2 <= runs <= _MOST_RUNS:
         raise PetvolError(f"{runs} runs were asked for. Give 2 to {_MOST_RUNS}.")
@@ -180,9 +227,15 @@ def repeatability(
     sources = simulated_tumours(seed=seed) if scans is None else scans
     record = record_of("repeatability", seed, sources, settings)
     people = resolve_methods([Path(folder) for folder in observers]) if observers else ()
-    work = partial(_runs, resolve_methods(methods, people), runs, settings)
-    found, lost = over_cases(work, sources, runner, "Repeatability", need_truth=False)
-    return Repeatability(found, lost, record, tuple(person.name for person in people))
+    require_listed(retest or {}, record.scans)
+    names = tuple(person.name for person in people)
+    plan = Plan(resolve_methods(methods, people), names, retest or {}, runs, settings)
+    found, lost = over_cases(plan.run, sources, runner, "Repeatability", need_truth=False)
+    compared = tuple(each for each in found if isinstance(each, Compared))
+    others = tuple(method.name for method in plan.methods if method.name not in names)
+    agreement = Agreement(compared, names, plan.retests, others) if plan.compares else None
+    made = tuple(each for each in found if isinstance(each, Run))
+    return Repeatability(made, lost, record, names, agreement)
 
 
 def published_table() -> Rows:
@@ -190,44 +243,6 @@ def published_table() -> Rows:
         {"Method": method, "Simulated": simulated.text(), "Clinical": clinical.text()}
         for method, (simulated, clinical) in published.VARIABILITY.items()
     ]
-
-
-def _runs(methods: Sequence[Method], count: int, settings: Settings, case: Case) -> list[Run]:
-    return [
-        Run(
-            case.condition.scan,
-            subject.name,
-            name,
-            varied,
-            number,
-            outcome.lesion.mask.volume_ml,
-            outcome.failure,
-            outcome.fault,
-        )
-        for subject in case.subjects
-        for name, varied, outcomes in _repeat(case, subject, methods, count, settings)
-        for number, outcome in enumerate(outcomes, start=1)
-    ]
-
-
-def _repeat(
-    case: Case, subject: Subject, methods: Sequence[Method], count: int, settings: Settings
-) -> Iterator[tuple[str, str, list[Outcome]]]:
-    seed, usual = settings.get("seed") or 0, Target(case.image, subject.click)
-    rng = random_for(seed, case.condition.scan, subject.name)
-    reader = Reader(usual, subject.truth, rng)
-    variations: dict[str, list[tuple[Target, Settings]]] = {
-        "seed": [(usual, settings | {"seed": seed + run}) for run in range(count)],
-        "click": [(Target(case.image, at), settings) for at in reader.clicks(count)],
-        "background": [(usual, settings | {"background": r}) for r in reader.backgrounds(count)],
-    }
-    for method in methods:
-        if isinstance(method, Folder):
-            yield method.name, "repeat", method.repeats(case, subject, usual)
-            continue
-        for varied, jobs in variations.items():
-            if varied != "background" or method.reads_background:
-                yield method.name, varied, [method.run(*job) for job in jobs]
 
 
 def _series(

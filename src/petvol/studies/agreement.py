@@ -1,0 +1,196 @@
+"""Agreement: how far readers differ on a scan, and a scan differs from its retest."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+
+from petvol import io
+from petvol.core import PetvolError
+from petvol.core.errors import advice
+from petvol.io.files import StrPath
+from petvol.pipeline.reads import Read
+from petvol.studies.bland_altman import bland_altman
+from petvol.studies.compared import Compared, compare_reads
+from petvol.studies.comparisons import Comparison, between_readers, between_scans
+from petvol.studies.grading import Spread, grouped, spread
+from petvol.studies.outputs import Record, Rows, study_folder, write_report, write_rows
+from petvol.studies.retests import Retests, Visit, paired, require_two
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """What `agreement` finds. Its rows are those of the tables that `write` makes."""
+
+    TABLES = ("agreement.csv", "pairs.csv", "reads.csv", "dice.csv", "consensus.csv")
+    PARTS = (*TABLES, "consensus/*.nii.gz")
+    FILES = ("report.html", "result.json", "failures.csv", *PARTS)
+
+    scans: tuple[Compared, ...]
+    readers: tuple[str, ...]
+    """Those who are compared with each other."""
+    retests: Retests
+    methods: tuple[str, ...] = ()
+    """Those that are compared only with themselves, between test and retest."""
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        measured = [each for scan in self.scans for each in scan.measured]
+        retested = (*self.readers, *self.methods) if self.retests else ()
+        return [
+            *between_readers(measured, self.readers),
+            *between_scans(measured, retested, self.retests),
+        ]
+
+    def summary(self) -> Rows:
+        """A row for each comparison, level and figure, with its ICC, limits, CV and coefficient."""
+        return [row for comparison in self.comparisons for row in comparison.summary()]
+
+    def pairs(self) -> Rows:
+        """A row for each two readers and level: their Dice, and how much only one of them drew."""
+        every = (each for scan in self.scans for each in scan.dice)
+        return [
+            {"first": first, "second": second, "level": "lesion" if of_lesions else "total"}
+            | {
+                "both": sum(each.dice is not None and not each.only for each in own),
+                "only_first": sum(each.only == first for each in own),
+                "only_second": sum(each.only == second for each in own),
+                "neither": sum(each.dice is None and not each.only for each in own),
+                "dice_mean": (dice := spread(each.dice for each in own)).mean,
+                "dice_sd": dice.sd,
+            }
+            for (first, second, of_lesions), own in grouped(
+                every, lambda each: (each.first, each.second, bool(each.lesion))
+            ).items()
+        ]
+
+    def reads(self) -> Rows:
+        """A row for each read's total, whose `lesion` is `None`, and for each of its lesions."""
+        return [
+            {k: v for k, v in vars(each).items() if k != "values"} | dict(each.values)
+            for scan in self.scans
+            for each in scan.measured
+        ]
+
+    def consensus(self) -> Rows:
+        """A row for each lesion: who drew it, and its consensus contour's label and figures."""
+        return [
+            {"scan": scan.scan, "lesion": each.lesion, "file": _mask_file(scan), "label": label}
+            | {"drawn_by": ", ".join(each.drawn_by), "missed_by": ", ".join(each.missed_by)}
+            | dict(each.values)
+            | {"note": None if each.mask else "No voxel was drawn by more than half."}
+            for scan in self.scans
+            for label, each in enumerate(scan.consensus or (), 1)
+        ]
+
+    def pair_table(self) -> Rows:
+        return [
+            {
+                "First": row["first"],
+                "Second": row["second"],
+                "Of": "lesions" if row["level"] == "lesion" else "scans",
+                "Dice": Spread(row["dice_mean"], row["dice_sd"]).text(3),
+                "Both drew": row["both"],
+                "Only the first": row["only_first"],
+                "Only the second": row["only_second"],
+                "Neither": row["neither"] if row["level"] == "total" else "-",
+            }
+            for row in self.pairs()
+        ]
+
+    def figure(self, comparison: Comparison) -> bytes | None:
+        """Its Bland-Altman plots as SVG, if it is of a pair that has any values."""
+        drawn = comparison.is_pair and comparison.statistics["volume_ml"].subjects
+        return bland_altman(comparison) if drawn else None
+
+    def write(self, out: StrPath, *, overwrite: bool = False) -> None:
+        """Write the tables, the consensus contours and report.html, whole or not at all."""
+        scans = tuple(dict.fromkeys(scan.scan for scan in self.scans))
+        settings = {"readers": self.readers, "retests": dict(self.retests)}
+        record = Record("agreement", 0, scans, False, settings)
+        with study_folder(out, self.FILES, record, (), overwrite) as folder:
+            self.write_parts(folder)
+            write_report(folder, "agreement", agreement=self)
+
+    def write_parts(self, folder: Path) -> None:
+        """Into a study's draft folder. A table with no rows is left out."""
+        dice = [asdict(each) for scan in self.scans for each in scan.dice]
+        tables = (self.summary(), self.pairs(), self.reads(), dice, self.consensus())
+        for name, rows in zip(self.TABLES, tables, strict=True):
+            if rows:
+                write_rows(folder / name, rows)
+        for scan in self.scans:
+            if scan.consensus is not None:
+                masks = [each.mask for each in scan.consensus]
+                io.write_labels(masks, scan.grid, folder / _mask_file(scan))
+
+
+def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> Agreement:
+    """Compare readers on each scan, by their totals and by lesions matched by overlap.
+
+    Parameters
+    ----------
+    reads
+        Those of one scan must come together. They are taken a scan at a time, and no image is kept.
+    retest
+        Two time points, the test's and the retest's. Each reader's totals on them are then
+        compared too.
+
+    Returns
+    -------
+    Agreement
+        For volume, maximum, mean, peak and TLG. A statistic that is undefined is `None`, with a
+        note. Uptake is compared only in SUV.
+
+    Raises
+    ------
+    PetvolError
+        If there is nothing to compare, a reader read a scan twice, a scan's reads come apart or
+        differ in grid, or no scan has a time point of `retest`.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import studies
+    >>> image = petvol.read("scan")
+    >>> def read(reader, suv):
+    ...     masks = {"all": petvol.Mask.from_array(image.array > suv, image.grid)}
+    ...     return studies.Read("a", "007", None, reader, masks, image)
+    >>> study = studies.agreement([read("first", 4), read("second", 4.5)])
+    >>> 0.8 < study.pairs()[0]["dice_mean"] < 1
+    True
+    >>> study.summary()[0]["notes"]
+    'No statistics: they need 3 subjects.'
+    """
+    if retest is not None:
+        require_two(retest)
+    scans: dict[str, Compared] = {}
+    for scan, own in groupby(reads, attrgetter("scan")):
+        if scan in scans:
+            raise PetvolError(f"The reads of scan {scan} come apart. Give them one after another.")
+        scans[scan] = compare_reads(sorted(own, key=attrgetter("reader")))
+    readers = sorted({each.reader for scan in scans.values() for each in scan.measured})
+    if not readers:
+        raise PetvolError("There is no signed read to compare. Review and sign the scans first.")
+    if len(readers) == 1 and retest is None:
+        raise PetvolError(
+            f"Only {readers[0]} has signed any read, so there are no readers to compare.",
+            advice("Add a second reader's, or give $retest to compare two time points."),
+        )
+    firsts = (scan.measured[0] for scan in scans.values())
+    visits = (Visit(each.scan, each.patient, each.time_point) for each in firsts)
+    return Agreement(
+        tuple(scans.values()), tuple(readers), paired(visits, retest) if retest else {}
+    )
+
+
+def _mask_file(scan: Compared) -> str:
+    """What a file's name cannot hold is escaped, so that two scans never share one."""
+    return "consensus/" + re.sub(r"^\.|[^\w .-]", _escaped, scan.scan) + ".nii.gz"
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in found[0].encode())
