@@ -257,3 +257,15 @@ def test_a_refused_lesion_is_no_zero_and_numbered_ones_are_not_paired(rescans, c
 def test_a_retest_of_unknown_scans_is_refused_before_the_work(rescans):
     with pytest.raises(PetvolError, match="'later' is not one of the study's"):
         studies.repeatability(studies.read_scans(rescans), retest={"p": ("test1", "later")})
+
+
+def test_a_folder_is_a_cohort_whose_signed_reads_are_compared(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("petvol.cohort.signed_reads", lambda folder: visits(), raising=False)
+    command = ["study", "repeatability", str(tmp_path), "--retest", "day 1", "day 3", "--out"]
+    assert main([*command, str(tmp_path), "--overwrite"]) == 1
+    assert main([*command, str(tmp_path / "out"), "--method", "t42"]) == 1
+    assert not any(tmp_path.iterdir())
+    assert main([*command, str(tmp_path / "out"), "--json"]) == 0
+    printed = json.loads(capsys.readouterr().out)["agreement"]
+    assert printed == agreement(visits(), retest=("day 1", "day 3")).summary()
+    assert len(table(tmp_path / "out" / "agreement.csv")) == 5

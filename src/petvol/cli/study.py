@@ -17,7 +17,7 @@ from petvol.cli.options import (
     Reading,
     Repeated,
 )
-from petvol.cli.output import print_facts, print_note, print_table
+from petvol.cli.output import print_facts, print_json, print_note, print_table
 from petvol.core.errors import PetvolError
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from petvol.studies.runs import Run
 
 app = App(name="study", help="Test methods for robustness and repeatability, or calibrate TSBR.")
+
+_RUNS = 10
 
 Table = Annotated[
     Path | None,
@@ -136,7 +138,13 @@ def calibrate(
 
 @app.command(sort_key=2)
 def repeatability(
-    table: Table = None,
+    table: Annotated[
+        Path | None,
+        Parameter(
+            help="A CSV or xlsx table of your scans, with a column 'scan'; or the folder of a "
+            "reviewed cohort, whose signed reads are compared. Else scans are simulated."
+        ),
+    ] = None,
     /,
     *,
     out: Out,
@@ -145,7 +153,7 @@ def repeatability(
     masks: Masks = (),
     observer: Annotated[Repeated[Path], Parameter(metavar="DIR")] = (),
     retest: Annotated[tuple[str, str] | None, Parameter(metavar="TEST RETEST", negative=())] = None,
-    runs: int = 10,
+    runs: int = _RUNS,
     tumours: Annotated[int | None, Parameter(metavar="N")] = None,
     overwrite: Overwrite = False,
     json: Json = False,
@@ -169,6 +177,14 @@ def repeatability(
     """
     from petvol import studies
 
+    if table and table.is_dir():
+        if any((method, own, masks, observer, runs != _RUNS, tumours, settings, reading, workers)):
+            raise PetvolError(
+                "A cohort's reads are compared as they were signed. "
+                "Give only --out, --retest, --overwrite and --json."
+            )
+        _compare_signed_reads(table, out, retest, overwrite, json)
+        return
     studies.require_free(out, studies.Repeatability.FILES, overwrite)
     settings = settings or {}
     if retest and table is None:
@@ -241,6 +257,23 @@ def conclude(
             f"Runs that broke, and count as failures: {len(faults)}. "
             f"The first is {faults[0].method} on {faults[0].scan}: {faults[0].failure}"
         )
+
+
+def _compare_signed_reads(
+    folder: Path, out: Path, retest: Sequence[str] | None, overwrite: bool, json: bool
+) -> None:
+    from petvol import cohort, studies
+
+    if out.exists() and out.samefile(folder):
+        raise PetvolError(f"{out} holds the cohort's own files. Give another --out.")
+    studies.require_free(out, studies.Agreement.FILES, overwrite)
+    study = studies.agreement(cohort.signed_reads(folder), retest=retest)
+    study.write(out, overwrite=overwrite)
+    if json:
+        print_json({"pairs": study.pairs(), "agreement": study.summary()})
+    else:
+        _print_agreement(study)
+    conclude(out, ())
 
 
 def _print_agreement(study: "Agreement") -> None:
