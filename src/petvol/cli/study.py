@@ -17,17 +17,20 @@ from petvol.cli.options import (
     Reading,
     Repeated,
 )
-from petvol.cli.output import print_note, print_table
+from petvol.cli.output import print_facts, print_json, print_note, print_table
 from petvol.core.errors import PetvolError
 
 if TYPE_CHECKING:
     from petvol.parallel import Runner
+    from petvol.studies.agreement import Agreement
     from petvol.studies.cases import Lost, Source
     from petvol.studies.grading import Trial
     from petvol.studies.methods import MethodSpec
-    from petvol.studies.repeatability import Run
+    from petvol.studies.runs import Run
 
 app = App(name="study", help="Test methods for robustness and repeatability, or calibrate TSBR.")
+
+_RUNS = 10
 
 Table = Annotated[
     Path | None,
@@ -135,7 +138,13 @@ def calibrate(
 
 @app.command(sort_key=2)
 def repeatability(
-    table: Table = None,
+    table: Annotated[
+        Path | None,
+        Parameter(
+            help="A CSV or xlsx table of your scans, with a column 'scan'; or the folder of a "
+            "reviewed cohort, whose signed reads are compared. Else scans are simulated."
+        ),
+    ] = None,
     /,
     *,
     out: Out,
@@ -143,7 +152,8 @@ def repeatability(
     own: Own = (),
     masks: Masks = (),
     observer: Annotated[Repeated[Path], Parameter(metavar="DIR")] = (),
-    runs: int = 10,
+    retest: Annotated[tuple[str, str] | None, Parameter(metavar="TEST RETEST", negative=())] = None,
+    runs: int = _RUNS,
     tumours: Annotated[int | None, Parameter(metavar="N")] = None,
     overwrite: Overwrite = False,
     json: Json = False,
@@ -151,12 +161,15 @@ def repeatability(
     reading: Reading = None,
     workers: Workers | None = None,
 ) -> None:
-    """Measure how volumes vary with the seed, the click, the background region or the observer.
+    """Measure how figures vary with the seed, click, background region, reader or scan.
 
     Parameters
     ----------
     observer
         One observer's repeated masks, named ID_1.nii.gz, ID_2.nii.gz... Repeat it for each.
+    retest
+        Two time points, to compare as each patient's test and retest. A table needs the columns
+        id, patient and time_point.
     runs
         For each lesion and each thing that is varied.
     tumours
@@ -164,20 +177,34 @@ def repeatability(
     """
     from petvol import studies
 
+    if table and table.is_dir():
+        if any((method, own, masks, observer, runs != _RUNS, tumours, settings, reading, workers)):
+            raise PetvolError(
+                "A cohort's reads are compared as they were signed. "
+                "Give only --out, --retest, --overwrite and --json."
+            )
+        _compare_signed_reads(table, out, retest, overwrite, json)
+        return
     studies.require_free(out, studies.Repeatability.FILES, overwrite)
     settings = settings or {}
+    if retest and table is None:
+        raise PetvolError("Simulated tumours have no retest. Give a table of scans for --retest.")
     if table is None and tumours is None:
         tumours = 10
     study = studies.repeatability(
         _sources(table, reading, settings.get("seed") or 0, tumours=tumours),
         chosen(method, own, masks),
         observers=observer,
+        retest=studies.read_retests(table, retest) if table and retest else None,
         runs=runs,
         runner=_runner(workers),
         **settings,
     )
     study.write(out, overwrite=overwrite)
     print_table(study.summary() if json else study.table(), as_json=json)
+    if study.agreement and not json:
+        print()
+        _print_agreement(study.agreement)
     conclude(out, study.lost, study.runs)
 
 
@@ -230,6 +257,31 @@ def conclude(
             f"Runs that broke, and count as failures: {len(faults)}. "
             f"The first is {faults[0].method} on {faults[0].scan}: {faults[0].failure}"
         )
+
+
+def _compare_signed_reads(
+    folder: Path, out: Path, retest: Sequence[str] | None, overwrite: bool, json: bool
+) -> None:
+    from petvol import cohort, studies
+
+    if out.exists() and out.samefile(folder):
+        raise PetvolError(f"{out} holds the cohort's own files. Give another --out.")
+    studies.require_free(out, studies.Agreement.FILES, overwrite)
+    study = studies.agreement(cohort.signed_reads(folder), retest=retest)
+    study.write(out, overwrite=overwrite)
+    if json:
+        print_json({"pairs": study.pairs(), "agreement": study.summary()})
+    else:
+        _print_agreement(study)
+    conclude(out, ())
+
+
+def _print_agreement(study: "Agreement") -> None:
+    print_table(study.pair_table())
+    for each in study.comparisons:
+        print_facts([("", ""), (f"{each.title}:", each.level)])
+        print_table(each.table())
+        print_facts([("Note:", note) for note in each.notes()])
 
 
 def _sources(
