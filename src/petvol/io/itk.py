@@ -137,11 +137,17 @@ def _to_mm(path: Path, unit: str) -> float:
     return scale
 
 
-def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
+def image_of(array: NDArray[Any], grid: Grid) -> Any:
+    """As a SimpleITK image."""
     image = sitk.GetImageFromArray(array, isVector=False)
     image.SetSpacing(grid.spacing_mm[::-1].tolist())
     image.SetOrigin(grid.affine[:3, 3].tolist())
     image.SetDirection(directions(grid)[:, ::-1].ravel().tolist())
+    return image
+
+
+def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
+    image = image_of(array, grid)
     if note:
         image.SetMetaData(_NOTE, note)
     with quiet():

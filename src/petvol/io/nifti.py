@@ -33,11 +33,7 @@ class NiftiFile:
             raise unsupported(path, found, "Export a 3D or 4D image with one value a voxel.")
         self.frames: int = (*shape, 1)[3]
         self.note: str = header["descrip"].item().decode("latin-1")
-        check_geometry(path, shape[2::-1], ())
-        affine, self.remark = _placement(path, header)
-        affine[:3] *= _MM.get(int(header["xyzt_units"]) & 7, 1)
-        self.grid = Grid(shape[2::-1], (_FLIP @ affine)[:, [2, 1, 0, 3]])
-        check_geometry(path, self.grid.shape, self.grid.spacing_mm.tolist())
+        self.grid, self.remark = grid_of(path, header)
         slope, intercept = header.get_slope_inter()
         self.step: float = abs(slope or 1) % 1 if dtype.kind in "iu" else 0
         start = header.single_vox_offset if header_file == self._voxel_file else 0
@@ -82,6 +78,17 @@ def _read_header(path: Path) -> Any:
     raise damaged(path, "it does not start with a NIfTI header")
 
 
+def grid_of(path: Path, header: Any) -> tuple[Grid, str | None]:
+    """Where a header's voxels lie in LPS mm, and what a user should know of that."""
+    shape = header.get_data_shape()[2::-1]
+    check_geometry(path, shape, ())
+    affine, remark = _placement(path, header)
+    affine[:3] *= _MM.get(int(header["xyzt_units"]) & 7, 1)
+    grid = Grid(shape, (_FLIP @ affine)[:, [2, 1, 0, 3]])
+    check_geometry(path, grid.shape, grid.spacing_mm.tolist())
+    return grid, remark
+
+
 def _placement(path: Path, header: Any) -> tuple[Doubles, str | None]:
     """The sform if it is set, whatever its code, or else the qform; and a remark if they differ."""
     if not (header["sform_code"] or header["qform_code"]):
@@ -109,11 +116,17 @@ def _placement(path: Path, header: Any) -> tuple[Doubles, str | None]:
     return affine, "The sform and the qform differ. Positions follow the sform."
 
 
-def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
+def image_of(array: NDArray[Any], grid: Grid) -> Any:
+    """As a nibabel image."""
     affine = _FLIP @ grid.affine[:, [2, 1, 0, 3]]
     image: Any = Nifti1Image(array.T, affine)  # type: ignore[no-untyped-call]
     image.set_sform(affine, "scanner")
     image.set_qform(affine, "scanner")
     image.header.set_xyzt_units("mm")
+    return image
+
+
+def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
+    image = image_of(array, grid)
     image.header["descrip"] = note
     image.to_filename(path)

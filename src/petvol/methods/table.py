@@ -65,7 +65,7 @@ def delineate(
     the other keywords.
     """
     target = Target(image, at, within, include=include, exclude=exclude, about_ml=about_ml)
-    return outline(target, method, settings)
+    return outline(target, method, settings).with_surroundings(image)
 
 
 def outline(
