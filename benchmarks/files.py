@@ -1,4 +1,4 @@
-"""Reading DICOM as SUV and writing RTSTRUCT, against SimpleITK, rt-utils and Z-Rad.
+"""Reading DICOM as SUV and writing contours, against SimpleITK, rt-utils and Z-Rad.
 
     pip install rt-utils
     python benchmarks/files.py [PYTHON_WITH_ZRAD]
@@ -14,10 +14,11 @@ from subprocess import DEVNULL, check_output
 import numpy as np
 import SimpleITK as sitk
 from rt_utils import RTStructBuilder
-from timing import DATA, race
+from timing import DATA, median_ms, race
 
 import petvol
 from petvol import Grid, Image, Mask, Unit, io
+from petvol.measurement.morphology import ball
 
 WHOLE_BODY = DATA / "whole-body" / "image"
 TOTAL_BODY = Grid.axial((645, 440, 440), (1.65, 1.65, 1.65))
@@ -60,6 +61,21 @@ def race_rtstruct(work: str, masks: dict[str, Mask], image: Image, out: Path) ->
     race(f"Writing RTSTRUCT, {work}", ours, "rt-utils", rt_utils, repeats=5)
 
 
+def many_segments(image: Image, out: Path, count: int = 300) -> None:
+    """Spheres of 2 to 5 cm, at random places in the patient."""
+    random = np.random.default_rng(0)
+    centres = random.choice(Mask.from_array(image.array > 1, image.grid).points, count)
+    masks = {str(n): ball(image.grid, at, random.uniform(10, 25)) for n, at in enumerate(centres)}
+    figures = {name: petvol.measure(image, mask) for name, mask in masks.items()}
+    jobs = {
+        "SEG": lambda: io.write_seg(masks, image, out / "seg.dcm", overwrite=True),
+        "SR": lambda: io.write_sr(figures, image, out / "seg.dcm", out / "sr.dcm", overwrite=True),
+        "RTSTRUCT": lambda: io.write_rtstruct(masks, image, out / "rs.dcm", overwrite=True),
+    }
+    for kind, ms in zip(jobs, median_ms(*jobs.values(), repeats=3), strict=True):
+        print(f"Writing {count} segments as {kind}: {ms:.0f} ms")
+
+
 def total_body(out: Path) -> None:
     plane = np.random.default_rng(0).gamma(2, size=TOTAL_BODY.shape[1:]).astype(np.float32)
     image = Image(np.broadcast_to(plane, TOTAL_BODY.shape), TOTAL_BODY, Unit.SUV_BW)
@@ -81,6 +97,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as out:
         race_rtstruct("one tumour", tumour, image, Path(out))
         race_rtstruct("everything above SUV 1", body, image, Path(out))
+        many_segments(image, Path(out))
         total_body(Path(out))
     for python in sys.argv[1:]:
         print(f"Z-Rad, whole body to SUV: {number_from(python, ZRAD, WHOLE_BODY):.0f} ms")

@@ -17,7 +17,7 @@ from skimage.color import lab2rgb
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, Unit, io
-from petvol.io.polygons import fill, outline
+from petvol.io.polygons import fill, outlines
 
 WRITERS = [io.write_seg, io.write_rtstruct]
 SHAPE = (6, 11, 13)
@@ -229,7 +229,9 @@ def test_output_for_real_scans(data, program, tmp_path, scan):
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=9), fill=st.nothing()))
 def test_outlines_fill_to_the_same_pixels_one_by_one(pixels):
-    pieces = [fill([polygon], pixels.shape) for polygon in outline(pixels)]
+    corners, lengths = outlines(pixels)
+    polygons = np.split(corners, np.cumsum(lengths, dtype=int))[:-1]
+    pieces = [fill([polygon], pixels.shape) for polygon in polygons]
     assert np.array_equal(sum(pieces, np.zeros(pixels.shape)), pixels)
 
 

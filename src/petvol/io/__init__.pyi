@@ -2,6 +2,7 @@ from .ct import read_ct as read_ct
 from .dicom.pet_series import write_pet_series as write_pet_series
 from .dicom.report import write_sr as write_sr
 from .dicom.rtstruct import write_rtstruct as write_rtstruct
+from .dicom.rtstruct import write_structures as write_structures
 from .dicom.seg import write_seg as write_seg
 from .dicom.series import SeriesSummary as SeriesSummary
 from .formats import require_dicom as require_dicom
@@ -11,8 +12,11 @@ from .masks import CutMask as CutMask
 from .masks import read_mask_pair as read_mask_pair
 from .masks import read_masks as read_masks
 from .masks import refuse_cut as refuse_cut
+from .registered import RegisteredCt as RegisteredCt
+from .registered import in_own_frame as in_own_frame
 from .resampling import resample_image as resample_image
 from .resampling import resample_mask as resample_mask
+from .seg_nrrd import write_seg_nrrd as write_seg_nrrd
 from .suv.body import suv_factor as suv_factor
 from .suv.given import check_options as check_options
 from .volumes import write_image as write_image

@@ -1,7 +1,7 @@
 """Reading contours: label maps, SEG and RTSTRUCT."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from petvol.core.source import DicomSeries
 from petvol.io.files import StrPath
 from petvol.io.formats import volume_format
 from petvol.io.guard import reading
+from petvol.io.registered import RegisteredCt, in_own_frame
 from petvol.io.resampling import reindex, resample_mask, share_off
 
 Masks = dict[str, Mask]
@@ -44,6 +45,9 @@ def read_masks(
     the file's own grid. A file on another grid is refused unless `resample` is given. So is one
     whose contours all reach past the image. Beside whole ones, such a contour is a `CutMask`.
     """
+    if isinstance(image, RegisteredCt):  # its contours are in its own coordinates
+        own = read_masks(path, in_own_frame(image), names=names, resample=resample)
+        return {name: replace(mask, grid=image.grid) for name, mask in own.items()}
     path = Path(path)
     grid = image.grid if isinstance(image, Image) else image
     series = image.source.dicom if isinstance(image, Image) else None

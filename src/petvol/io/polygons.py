@@ -1,6 +1,7 @@
 """Between sets of pixels and polygons, in (row, column) with pixel centres at whole numbers."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -9,8 +10,11 @@ from petvol.core import Bools, Doubles
 _EAST, _SOUTH, _WEST, _NORTH = range(4)
 
 
-def outline(pixels: Bools) -> list[Doubles]:
-    """One polygon along pixel edges for each 4-connected piece, with a keyhole to each hole."""
+def outlines(pixels: Bools) -> tuple[Doubles, list[int]]:
+    """One polygon along pixel edges for each 4-connected piece, with a keyhole to each hole.
+
+    Returns their corners, one polygon after the other, and how many each has.
+    """
     padded = np.pad(pixels, 1)
     north_west, north_east = padded[:-1, :-1], padded[:-1, 1:]
     south_west, south_east = padded[1:, :-1], padded[1:, 1:]
@@ -28,7 +32,8 @@ def outline(pixels: Bools) -> list[Doubles]:
         for corner in holes:
             _cut_keyhole(exits, corner, width)
         loops = _walk(exits, width)
-    return [np.column_stack(np.divmod(loop, width)) - 0.5 for loop in loops]
+    turns = np.fromiter(chain.from_iterable(loops), np.intp)
+    return np.column_stack(np.divmod(turns, width)) - 0.5, list(map(len, loops))
 
 
 def _cut_keyhole(exits: dict[int, int], corner: int, width: int) -> None:

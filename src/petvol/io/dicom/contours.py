@@ -67,15 +67,18 @@ def _needs_scan(path: Path) -> PetvolError:
 
 
 def _find(path: Path) -> Instance:
-    found = [i for i in find_instances(path) if i.header.text("Modality") in ("SEG", "RTSTRUCT")]
+    return find_one(path, ("SEG", "RTSTRUCT"), ", or a .nii, .nii.gz, .nrrd or .mha label map")
+
+
+def find_one(path: Path, modalities: tuple[str, ...], otherwise: str = "") -> Instance:
+    """The one file of these modalities that a file, a folder or a zip holds."""
+    found = [i for i in find_instances(path) if i.header.text("Modality") in modalities]
     if not found:
-        raise PetvolError(
-            f"There is no SEG or RTSTRUCT in {path}. Give one, or a .nii, .nii.gz, .nrrd or .mha "
-            "label map."
-        )
+        raise PetvolError(f"There is no {' or '.join(modalities)} in {path}. Give one{otherwise}.")
     if len(found) > 1:
+        kind = "registration" if "REG" in modalities else "contour"
         raise PetvolError(
-            f"{path} holds {len(found)} contour files. Give one, such as {found[0].path}."
+            f"{path} holds {len(found)} {kind} files. Give one, such as {found[0].path}."
         )
     if found[0].broken:
         raise found[0].damage()
@@ -89,11 +92,10 @@ def _check_belongs(
     if not series:
         return False
     header = instance.header
-    references = _images(region.contours, "ContourImageSequence") if region else set()
-    references = references or {uid for path in _LISTED_IMAGES for uid in _images([header], path)}
+    references = referred_to(region.contours, "ContourImageSequence") if region else set()
+    references = references or listed_images(header)
     drawn_on_it = bool(references) and references <= set(series.instance_uids)
-    holders = header.items("ReferencedFrameOfReferenceSequence") or [header]
-    frames = {holder.text("FrameOfReferenceUID") for holder in holders}
+    frames = frames_of_reference(header)
     if region and region.frame_uid:
         frames = {region.frame_uid}
     if not drawn_on_it and frames != {series.frame_of_reference_uid}:
@@ -109,7 +111,16 @@ def _check_belongs(
     return drawn_on_it
 
 
-def _images(items: list[Header], path: str) -> set[str]:
+def frames_of_reference(header: Header) -> set[str]:
+    holders = header.items("ReferencedFrameOfReferenceSequence") or [header]
+    return {holder.text("FrameOfReferenceUID") for holder in holders}
+
+
+def listed_images(header: Header) -> set[str]:
+    return {uid for path in _LISTED_IMAGES for uid in referred_to([header], path)}
+
+
+def referred_to(items: list[Header], path: str) -> set[str]:
     """The instances that are referred to, down a path of sequences."""
     for keyword in path.split("/"):
         items = [inner for item in items for inner in item.items(keyword)]

@@ -1,23 +1,46 @@
-"""Writing a TID 1500 measurement report on the segments of a SEG, through highdicom."""
+"""Writing a TID 1500 measurement report on the segments of a SEG."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-import highdicom as hd
 from pydicom import Dataset, dcmread
-from pydicom.sr.coding import Code
-from pydicom.uid import generate_uid
+from pydicom.uid import EnhancedSRStorage, generate_uid
 
 from petvol.core import Figures, Image, PetvolError, Unit
 from petvol.core.version import VERSION
+from petvol.io.dicom.elements import Code, coded, holding, item
 from petvol.io.dicom.seg import LESION
-from petvol.io.dicom.writing import Reference, dataset, fit_text, save
+from petvol.io.dicom.writing import Reference, dataset, dated, fit_text, save, signed
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet, reading
 from petvol.io.suv.body import kind_of
 
+_CONTAINS, _CONTEXT, _MODIFIER = "CONTAINS", "HAS OBS CONTEXT", "HAS CONCEPT MOD"
+_VALUES = {"TEXT": "TextValue", "UIDREF": "UID", "CODE": "ConceptCodeSequence"}
+_VALUES |= {"NUM": "MeasuredValueSequence", "IMAGE": "ReferencedSOPSequence"}
+_VALUES |= {"CONTAINER": "ContinuityOfContent"}
+_CONCEPTS = {  # DICOM's own codes, by meaning
+    "Imaging Measurement Report": "126000",
+    "Language of Content Item and Descendants": "121049",
+    "Observer Type": "121005",
+    "Device Observer UID": "121012",
+    "Device Observer Name": "121013",
+    "Procedure reported": "121058",
+    "Imaging Measurements": "126010",
+    "Measurement Group": "125007",
+    "Tracking Identifier": "112039",
+    "Tracking Unique Identifier": "112040",
+    "Finding": "121071",
+    "Algorithm Name": "111001",
+    "Algorithm Version": "111003",
+    "Derivation": "121401",
+    "Referenced Segment": "121191",
+    "Source Series for Segmentation": "121232",
+}
+_ENGLISH = Code("en-US", "RFC5646", "English (United States)")
 _PET = Code("44136-0", "LN", "PET unspecified body region")
-_DEVICE = hd.sr.CodedConcept("121007", "DCM", "Device")
+_DEVICE = Code("121007", "DCM", "Device")
 _ACTIVITY = Code("110821", "DCM", "Nuclear Medicine Tomographic Activity")
 _VOLUME = Code("118565006", "SCT", "Volume"), Code("ml", "UCUM", "milliliter")
 _DIAMETER = Code("L0JK", "IBSI", "Maximum 3D Diameter of a Mesh"), Code("mm", "UCUM", "millimeter")
@@ -55,66 +78,60 @@ def write_sr(
         segments = list(seg.SegmentSequence)
     if [segment.SegmentLabel for segment in segments] != [fit_text(name) for name in figures]:
         raise PetvolError(f"{seg_path} holds other segments than those measured. Give their SEG.")
+    groups = [
+        _group(seg, segment, source, list(_measurements(measured, image)), method)
+        for segment, measured in zip(segments, figures.values(), strict=True)
+    ]
     with quiet():
-        observer = hd.sr.DeviceObserverIdentifyingAttributes(
-            generate_uid(entropy_srcs=["petvol", VERSION]), name="petvol"
-        )
-        report = hd.sr.MeasurementReport(
-            hd.sr.ObservationContext(
-                observer_device_context=hd.sr.ObserverContext(_DEVICE, observer)
-            ),
-            procedure_reported=_PET,
-            imaging_measurements=[
-                _group(seg, segment, source, list(_measurements(measured, image)), method)
-                for segment, measured in zip(segments, figures.values(), strict=True)
-            ],
-        )
-        slices = [
-            dataset(
-                **source.context,
-                SeriesInstanceUID=source.series.series_uid,
-                SOPClassUID=source.series.sop_class_uid,
-                SOPInstanceUID=uid,
-            )
-            for uid in dict.fromkeys(source.series.instance_uids)
-        ]
-        made = hd.sr.EnhancedSR(
-            evidence=[*slices, seg],
-            content=report,
-            series_instance_uid=generate_uid(),
-            series_number=903,
-            sop_instance_uid=generate_uid(),
-            instance_number=1,
-            manufacturer="petvol",
-            software_versions=VERSION,
-            series_description=fit_text(f"petvol {method}"),
-            is_complete=True,
-        )
+        made = source.new_series("SR", EnhancedSRStorage, 903, method)
+    del made.FrameOfReferenceUID, made.PositionReferenceIndicator
+    made.update(dataset(**dated("Content")))
+    made.ValueType, made.ContinuityOfContent = "CONTAINER", "CONTINUOUS"
+    made.CompletionFlag, made.VerificationFlag = "COMPLETE", "UNVERIFIED"
+    made.PreliminaryFlag = "PRELIMINARY"
+    evidence = [
+        item(SeriesInstanceUID=source.series.series_uid, ReferencedSOPSequence=source.instances()),
+        item(SeriesInstanceUID=seg.SeriesInstanceUID, ReferencedSOPSequence=[_refer_to(seg)]),
+    ]
+    observer = generate_uid(entropy_srcs=["petvol", VERSION])
+    holding(
+        made,
+        ReferencedPerformedProcedureStepSequence=[],
+        PerformedProcedureCodeSequence=[],
+        CurrentRequestedProcedureEvidenceSequence=[
+            item(StudyInstanceUID=made.StudyInstanceUID, ReferencedSeriesSequence=evidence)
+        ],
+        ConceptNameCodeSequence=[coded(_concept("Imaging Measurement Report"))],
+        ContentTemplateSequence=_template("1500"),
+        ContentSequence=[
+            _node(_MODIFIER, "CODE", "Language of Content Item and Descendants", _ENGLISH),
+            _node(_CONTEXT, "CODE", "Observer Type", _DEVICE),
+            _node(_CONTEXT, "UIDREF", "Device Observer UID", observer),
+            _node(_CONTEXT, "TEXT", "Device Observer Name", "petvol"),
+            _node(_MODIFIER, "CODE", "Procedure reported", _PET),
+            _container("Imaging Measurements", groups),
+        ],
+    )
     save(made, path, overwrite)
 
 
 def _group(
-    seg: Dataset,
-    segment: Dataset,
-    source: Reference,
-    measurements: list[hd.sr.Measurement],
-    method: str,
-) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
-    return hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
-        hd.sr.TrackingIdentifier(segment.TrackingUID, segment.TrackingID),
-        referenced_segment=hd.sr.ReferencedSegment(
-            seg.SOPClassUID,
-            seg.SOPInstanceUID,
-            segment.SegmentNumber,
-            source_series=hd.sr.SourceSeriesForSegmentation(source.series.series_uid),
-        ),
-        finding_type=LESION,
-        algorithm_id=hd.sr.AlgorithmIdentification(fit_text(f"petvol {method}"), VERSION),
-        measurements=measurements,
-    )
+    seg: Dataset, segment: Dataset, source: Reference, measurements: list[bytes], method: str
+) -> bytes:
+    content = [
+        _node(_CONTEXT, "TEXT", "Tracking Identifier", segment.TrackingID),
+        _node(_CONTEXT, "UIDREF", "Tracking Unique Identifier", segment.TrackingUID),
+        _node(_CONTAINS, "CODE", "Finding", LESION),
+        _node(_MODIFIER, "TEXT", "Algorithm Name", signed(method)),
+        _node(_MODIFIER, "TEXT", "Algorithm Version", VERSION),
+        *measurements,
+        _node(_CONTAINS, "IMAGE", "Referenced Segment", [_refer_to(seg, segment.SegmentNumber)]),
+        _node(_CONTAINS, "UIDREF", "Source Series for Segmentation", source.series.series_uid),
+    ]
+    return _container("Measurement Group", content, ContentTemplateSequence=_template("1411"))
 
 
-def _measurements(figures: Figures, image: Image) -> Iterator[hd.sr.Measurement]:
+def _measurements(figures: Figures, image: Image) -> Iterator[bytes]:
     """The figures that are defined. TLG is one only in SUV by mass."""
     if kind := image.source.suv_kind or kind_of(image.unit):
         value, meaning, unit = _SUVS[kind]
@@ -130,4 +147,41 @@ def _measurements(figures: Figures, image: Image) -> Iterator[hd.sr.Measurement]
     ]
     for (concept, in_unit), number, derivation in rows:
         if number is not None:
-            yield hd.sr.Measurement(concept, float(f"{number:.7g}"), in_unit, derivation=derivation)
+            text = f"{number:.7g}"
+            measured = item(
+                NumericValue=text,
+                FloatingPointValue=float(text),
+                MeasurementUnitsCodeSequence=in_unit,
+            )
+            how = [_node(_MODIFIER, "CODE", "Derivation", derivation)] if derivation else None
+            yield _node(_CONTAINS, "NUM", concept, [measured], ContentSequence=how)
+
+
+def _node(relation: str, kind: str, name: str | Code, value: Any, **more: Any) -> bytes:
+    """A content item."""
+    return item(
+        RelationshipType=relation,
+        ValueType=kind,
+        ConceptNameCodeSequence=_concept(name) if isinstance(name, str) else name,
+        **more | {_VALUES[kind]: value},
+    )
+
+
+def _container(name: str, content: list[bytes], **more: Any) -> bytes:
+    return _node(_CONTAINS, "CONTAINER", name, "CONTINUOUS", ContentSequence=content, **more)
+
+
+def _concept(meaning: str) -> Code:
+    return Code(_CONCEPTS[meaning], "DCM", meaning)
+
+
+def _template(identifier: str) -> list[bytes]:
+    return [item(MappingResource="DCMR", TemplateIdentifier=identifier)]
+
+
+def _refer_to(seg: Dataset, segment: int | None = None) -> bytes:
+    return item(
+        ReferencedSOPClassUID=seg.SOPClassUID,
+        ReferencedSOPInstanceUID=seg.SOPInstanceUID,
+        ReferencedSegmentNumber=segment,
+    )

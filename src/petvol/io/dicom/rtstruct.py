@@ -1,33 +1,35 @@
 """Writing a structure set, with contours on voxel edges."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
 
+import numpy as np
 from pydicom import Dataset
-from pydicom.charset import default_encoding
-from pydicom.datadict import keyword_dict
-from pydicom.dataelem import RawDataElement
+from pydicom.charset import convert_encodings, encode_string
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_sequence_item
-from pydicom.tag import BaseTag
-from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
+from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
 from petvol.core import Image, Mask
-from petvol.core.version import VERSION
+from petvol.core.structure import Structure, colour
+from petvol.io.dicom import elements
+from petvol.io.dicom.planners_set import ROI_LISTS, copy_of
 from petvol.io.dicom.writing import (
     Reference,
-    colour,
     dataset,
+    dated,
     decimals,
     fit_text,
     save,
-    used_planes,
+    signed,
 )
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet
-from petvol.io.polygons import outline
+from petvol.io.polygons import outlines
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
+_item = partial(elements.item, implicit=True)  # explicit VR caps a contour at 64 kB
 
 
 def write_rtstruct(
@@ -39,99 +41,154 @@ def write_rtstruct(
     overwrite: bool = False,
 ) -> None:
     """Write masks, which lie on the grid of the DICOM image `reference`, as an RTSTRUCT."""
+    structures = [Structure(*each, colour(n)) for n, each in enumerate(masks.items(), 1)]
+    write_structures(structures, reference, path, method=method, overwrite=overwrite)
+
+
+def write_structures(
+    structures: Sequence[Structure],
+    reference: Image,
+    path: StrPath,
+    *,
+    add_to: StrPath | None = None,
+    method: str = "",
+    overwrite: bool = False,
+) -> None:
+    """Write an RTSTRUCT whose ROIs have their own colours and types.
+
+    Parameters
+    ----------
+    structures
+        Their masks lie on the grid of `reference`.
+    reference
+        A DICOM image. Contours are written in its own coordinates, even if it has been registered.
+    path
+        The file to write.
+    add_to
+        An RTSTRUCT of `reference`. The file is then a new, unapproved instance that holds its
+        structures as they were, and these after them.
+    method
+        Goes into the file's label and description.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If `reference` is not DICOM, a mask is on another grid, or `add_to` is of another series.
+
+    Examples
+    --------
+    >>> import tempfile, petvol
+    >>> from petvol import Grid, Image, Mask, io
+    >>> folder, grid = Path(tempfile.mkdtemp()), Grid.axial((1, 1, 2), 4)
+    >>> io.write_pet_series(Image([[[1, 9]]], grid, "SUVbw"), folder / "scan")
+    >>> scan = petvol.read(folder / "scan")
+    >>> target = Structure("PTV1", Mask.from_array(scan.array > 5, grid), (0, 0, 255), "PTV")
+    >>> write_structures([target], scan, folder / "rs.dcm")
+    >>> petvol.read_masks(folder / "rs.dcm", scan)["PTV1"].voxels
+    1
+    """
     source = Reference(reference)
-    source.check(masks)
-    now = datetime.now()
+    source.check([structure.mask for structure in structures])
     with quiet():
-        made = dataset(
-            **source.context,
-            SOPClassUID=RTStructureSetStorage,
-            SOPInstanceUID=generate_uid(),
-            Modality="RTSTRUCT",
-            SeriesInstanceUID=generate_uid(),
-            SeriesNumber=901,
-            SeriesDescription=fit_text(f"petvol {method}"),
-            InstanceNumber=1,
-            OperatorsName="",
-            Manufacturer="petvol",
-            SoftwareVersions=VERSION,
-            StructureSetLabel=fit_text(f"petvol {method}", 16),
-            StructureSetDate=f"{now:%Y%m%d}",
-            StructureSetTime=f"{now:%H%M%S}",
-            ApprovalStatus="UNAPPROVED",
-            ReferencedFrameOfReferenceSequence=[_frame_of_reference(source)],
-            StructureSetROISequence=[],
-            ROIContourSequence=[],
-            RTROIObservationsSequence=[],
-        )
-        for number, (name, mask) in enumerate(masks.items(), 1):
-            _add_region(made, source, number, name, mask)
-    save(made, path, overwrite, ImplicitVRLittleEndian)  # explicit VR caps a contour at 64 kB
+        made = copy_of(Path(add_to), source) if add_to else _empty(source, method)
+        made.update(dataset(**dated("StructureSet")))
+        made.StructureSetLabel, made.ApprovalStatus = signed(method, 16), "UNAPPROVED"
+        taken = [roi.ROINumber for roi in made.StructureSetROISequence]
+        taken += [roi.get("ReferencedROINumber") for roi in made.ROIContourSequence]
+        taken += [roi.get("ObservationNumber") for roi in made.RTROIObservationsSequence]
+        first = max(filter(None, taken), default=0) + 1
+        charset = convert_encodings(made.get("SpecificCharacterSet"))
+        lists = {keyword: [_implicit(made[keyword].value, charset)] for keyword in ROI_LISTS}
+        slices = cache(partial(_slice, source))
+        for number, structure in enumerate(structures, first):
+            contours = list(_contours(source, structure.mask, slices))
+            items = _roi(number, structure, contours, source.frame_uid, charset)
+            for keyword, item in zip(ROI_LISTS, items, strict=True):
+                lists[keyword].append(item)
+    save(elements.holding(made, implicit=True, **lists), path, overwrite, ImplicitVRLittleEndian)
 
 
-def _frame_of_reference(source: Reference) -> Dataset:
-    series = dataset(
-        SeriesInstanceUID=source.series.series_uid, ContourImageSequence=source.instances()
-    )
-    study = dataset(
+def _empty(source: Reference, method: str) -> Dataset:
+    made = source.new_series("RTSTRUCT", RTStructureSetStorage, 901, method)
+    made.OperatorsName = ""
+    made.StructureSetROISequence, made.ROIContourSequence = [], []
+    made.RTROIObservationsSequence = []
+    images = source.instances(implicit=True)
+    series = _item(SeriesInstanceUID=source.series.series_uid, ContourImageSequence=images)
+    study = _item(
         ReferencedSOPClassUID=_STUDY_CLASS,
-        ReferencedSOPInstanceUID=source.context["StudyInstanceUID"],
+        ReferencedSOPInstanceUID=made.StudyInstanceUID,
         RTReferencedSeriesSequence=[series],
     )
-    return dataset(FrameOfReferenceUID=source.frame_uid, RTReferencedStudySequence=[study])
+    frame = _item(FrameOfReferenceUID=source.frame_uid, RTReferencedStudySequence=[study])
+    return elements.holding(made, implicit=True, ReferencedFrameOfReferenceSequence=[frame])
 
 
-def _add_region(made: Dataset, source: Reference, number: int, name: str, mask: Mask) -> None:
-    made.StructureSetROISequence.append(
-        dataset(
-            ROINumber=number,
-            ReferencedFrameOfReferenceUID=source.frame_uid,
-            ROIName=fit_text(name),
-            ROIGenerationAlgorithm="SEMIAUTOMATIC",
-        )
-    )
-    region = dataset(ReferencedROINumber=number, ROIDisplayColor=colour(number))
-    if mask:
-        region.ContourSequence = list(_contours(source, mask))
-    made.ROIContourSequence.append(region)
-    made.RTROIObservationsSequence.append(
-        dataset(
-            ObservationNumber=number,
-            ReferencedROINumber=number,
-            RTROIInterpretedType="GTV",
-            ROIInterpreter="",
-        )
-    )
-
-
-def _contours(source: Reference, mask: Mask) -> Iterator[Dataset]:
-    grid = source.image.grid
-    corner, steps = [s.start for s in mask.window[1:]], grid.affine[:3, 1:3].T
-    for index, pixels in used_planes(mask):
-        shared = [
-            _raw("ContourImageSequence", _sequence(source.slice(index))),
-            _raw("ContourGeometricType", b"CLOSED_PLANAR"),
-            _raw("ContourSlabThickness", decimals(grid.spacing_mm[:1])[0].encode()),
-        ]
-        for polygon in outline(pixels):
-            points = (polygon + corner) @ steps + source.series.positions[index]
-            count = _raw("NumberOfContourPoints", b"%d" % len(points))
-            data = _raw(
-                "ContourData", "\\".join(decimals(points.round(4).ravel().tolist())).encode()
-            )
-            contour = Dataset({element.tag: element for element in (*shared, count, data)})
-            contour.set_original_encoding(True, True, default_encoding)
-            yield contour
-
-
-def _raw(keyword: str, value: bytes) -> RawDataElement:
-    """A ready-made element, which pydicom writes without parsing each number in it."""
-    value += b" " * (len(value) % 2)
-    return RawDataElement(BaseTag(keyword_dict[keyword]), None, len(value), value, 0, True, True)
-
-
-def _sequence(item: Dataset) -> bytes:
+def _implicit(items: Sequence[Dataset], charset: list[str]) -> bytes:
     buffer = DicomBytesIO()
     buffer.is_implicit_VR = buffer.is_little_endian = True
-    write_sequence_item(buffer, item, [default_encoding])
+    for item in items:
+        write_sequence_item(buffer, item, charset)
     return buffer.getvalue()
+
+
+def _roi(
+    number: int, structure: Structure, contours: list[bytes], frame_uid: str, charset: list[str]
+) -> Iterator[bytes]:
+    """Its item in each of `ROI_LISTS`."""
+    description = structure.description and fit_text(structure.description, 1024)
+    yield _item(
+        ROINumber=number,
+        ReferencedFrameOfReferenceUID=frame_uid,
+        ROIName=encode_string(fit_text(structure.name), charset),
+        ROIDescription=encode_string(description, charset) if description else None,
+        ROIGenerationAlgorithm="SEMIAUTOMATIC",
+    )
+    yield _item(
+        ReferencedROINumber=number,
+        ROIDisplayColor=list(structure.colour),
+        ContourSequence=contours or None,
+    )
+    yield _item(
+        ObservationNumber=number,
+        ReferencedROINumber=number,
+        RTROIInterpretedType=structure.kind,
+        ROIInterpreter="",
+    )
+
+
+def _slice(source: Reference, index: int) -> bytes:
+    """What the contours of one slice share."""
+    return elements.encoded(
+        implicit=True,
+        ContourImageSequence=[_item(**source.slice(index))],
+        ContourGeometricType="CLOSED_PLANAR",
+        ContourSlabThickness=decimals(source.image.grid.spacing_mm[:1]),
+    )
+
+
+def _contours(source: Reference, mask: Mask, shared: Callable[[int], bytes]) -> Iterator[bytes]:
+    """All its slices are outlined at once, one below the other with an empty row between."""
+    if not mask:
+        return
+    count, rows, columns = mask.block.shape
+    sheet = np.zeros((count, rows + 1, columns), dtype=bool)
+    sheet[:, :-1] = mask.block
+    corners, lengths = outlines(sheet.reshape(-1, columns))
+    planes = ((corners[:, 0] + 1) // (rows + 1)).astype(int)
+    corners[:, 0] -= planes * (rows + 1)
+    corners += [span.start for span in mask.window[1:]]
+    origins = np.array(source.series.positions[mask.window[0]])
+    points = corners @ source.image.grid.affine[:3, 1:3].T + origins[planes]
+    distinct, places = np.unique(points.round(4).ravel(), return_inverse=True)
+    texts = np.array([text.encode() for text in decimals(distinct.tolist())], dtype=object)
+    numbers, start = texts[places].tolist(), 0
+    for length in lengths:
+        yield _item(
+            shared(mask.window[0].start + planes.item(start)),
+            NumberOfContourPoints=length,
+            ContourData=b"\\".join(numbers[3 * start : 3 * (start + length)]),
+        )
+        start += length

@@ -1,28 +1,27 @@
-"""Writing a binary DICOM segmentation, through highdicom."""
+"""Writing a binary DICOM segmentation."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import highdicom as hd
 import numpy as np
-from numpy.typing import NDArray
 from pydicom import Dataset
-from pydicom.pixels.utils import pack_bits
-from pydicom.sr.coding import Code
-from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
+from pydicom.uid import SegmentationStorage, generate_uid
 
-from petvol.core import Image, Mask
+from petvol.core import Bools, Grid, Image, Mask, Window
+from petvol.core.structure import colour, overlapping
 from petvol.core.version import VERSION
+from petvol.io.dicom.elements import Code, holding, item
 from petvol.io.dicom.header import HeaderReader
 from petvol.io.dicom.pixels import is_lossy
 from petvol.io.dicom.writing import (
     Reference,
-    colour,
     dataset,
+    dated,
     decimals,
     fit_text,
     plane_of,
     save,
+    signed,
     used_planes,
 )
 from petvol.io.dicom.zips import locate
@@ -32,7 +31,32 @@ from petvol.io.guard import quiet, reading
 LESION = Code("52988006", "SCT", "Lesion")
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _ALGORITHM_FAMILY = Code("123101", "DCM", "Neighborhood Analysis")
+_SEGMENTATION = Code("113076", "DCM", "Segmentation")
+_SOURCE = Code("121322", "DCM", "Source image for image processing operation")
 _LOSS = ("LossyImageCompressionRatio", "LossyImageCompressionMethod")
+_DIMENSIONS = {
+    "ReferencedSegmentNumber": "SegmentIdentificationSequence",
+    "ImagePositionPatient": "PlanePositionSequence",
+}
+_CONSTANT = {
+    **dict.fromkeys(("SamplesPerPixel", "BitsAllocated", "BitsStored"), 1),
+    **dict.fromkeys(("HighBit", "PixelRepresentation"), 0),
+    **dict.fromkeys(("ContentDescription", "ContentCreatorName"), ""),
+    "ImageType": ["DERIVED", "PRIMARY"],
+    "PhotometricInterpretation": "MONOCHROME2",
+    "SegmentationType": "BINARY",
+    "ContentLabel": "PETVOL",
+    "ManufacturerModelName": "petvol",
+    "DeviceSerialNumber": "0",
+}
+_SRGB_TO_XYZ = np.array([[4124, 3576, 1805], [2126, 7152, 722], [193, 1192, 9505]])
+
+
+class _Frame(NamedTuple):
+    segment: int
+    slice: int
+    window: Window
+    pixels: Bools
 
 
 def write_seg(
@@ -45,79 +69,83 @@ def write_seg(
 ) -> None:
     """Write masks, which lie on the grid of the DICOM image `reference`, as a SEG."""
     source = Reference(reference)
-    source.check(masks)
-    slices = sorted({index for mask in masks.values() for index, _ in used_planes(mask)}) or [0]
+    source.check(masks.values())
+    frames = [
+        _Frame(number, index, mask.window[1:], pixels)
+        for number, mask in enumerate(masks.values(), 1)
+        for index, pixels in used_planes(mask)
+    ] or [_Frame(1, 0, (slice(0, 0),) * 2, np.zeros((0, 0), dtype=bool))]
+    plane, organisation = plane_of(source.image), generate_uid()
     with quiet():
-        made = hd.seg.Segmentation(
-            source_images=[_stand_in(source, index) for index in slices],
-            pixel_array=_pixels(list(masks.values()), slices),
-            segmentation_type="BINARY",
-            segment_descriptions=[_describe(n, name, method) for n, name in enumerate(masks, 1)],
-            series_instance_uid=generate_uid(),
-            series_number=902,
-            sop_instance_uid=generate_uid(),
-            instance_number=1,
-            manufacturer="petvol",
-            manufacturer_model_name="petvol",
-            software_versions=VERSION,
-            device_serial_number="0",
-            series_description=fit_text(f"petvol {method}"),
-            content_label="PETVOL",
-        )
-        # highdicom would take the spacing from the slices in use, which may have gaps.
-        measures = made.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
-        measures.SpacingBetweenSlices = measures.SliceThickness
-        _refer_to_source(made, source)
+        made = source.new_series("SEG", SegmentationStorage, 902, method)
+        made.update(dataset(**_CONSTANT, **dated("Content")))
         made.update(_lossy_compression(source))
-        if made.Rows * made.Columns < 8:
-            _repack(made, list(masks.values()))
+    made.Rows, made.Columns, made.NumberOfFrames = plane["Rows"], plane["Columns"], len(frames)
+    made.SegmentsOverlap = "YES" if overlapping(masks.values(), reference.grid) else "NO"
+    made.add_new("PixelData", "OB", _pixels(frames, reference.grid))
+    measures = item(
+        PixelSpacing=plane["PixelSpacing"],
+        SliceThickness=plane["SliceThickness"],
+        SpacingBetweenSlices=plane["SliceThickness"],
+    )
+    orientation = item(ImageOrientationPatient=plane["ImageOrientationPatient"])
+    series = item(
+        SeriesInstanceUID=source.series.series_uid, ReferencedInstanceSequence=source.instances()
+    )
+    holding(
+        made,
+        ReferencedSeriesSequence=[series],
+        DimensionOrganizationSequence=[item(DimensionOrganizationUID=organisation)],
+        DimensionIndexSequence=[
+            item(
+                DimensionOrganizationUID=organisation,
+                DimensionIndexPointer=index,
+                FunctionalGroupPointer=group,
+            )
+            for index, group in _DIMENSIONS.items()
+        ],
+        SegmentSequence=[_describe(n, name, method) for n, name in enumerate(masks, 1)],
+        SharedFunctionalGroupsSequence=[
+            item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
+        ],
+        PerFrameFunctionalGroupsSequence=_frame_groups(frames, source),
+    )
     save(made, path, overwrite)
 
 
-def _pixels(masks: list[Mask], slices: list[int]) -> NDArray[Any]:
-    """The masks on those slices: as one label map, or as a channel each if they overlap."""
-    shape = (len(slices), *masks[0].grid.shape[1:])
-    planes = [
-        (label, np.s_[slices.index(index), mask.window[1], mask.window[2]], pixels)
-        for label, mask in enumerate(masks, 1)
-        for index, pixels in used_planes(mask)
+def _pixels(frames: Sequence[_Frame], grid: Grid) -> bytes:
+    """A bit a pixel, with no padding between frames. Eight frames always fill whole bytes."""
+    packed = []
+    for start in range(0, len(frames), 8):
+        batch = frames[start : start + 8]
+        planes = np.zeros((len(batch), *grid.shape[1:]), dtype=bool)
+        for plane, frame in zip(planes, batch, strict=True):
+            plane[frame.window] = frame.pixels
+        packed.append(np.packbits(planes, bitorder="little").tobytes())
+    return b"".join(packed)
+
+
+def _frame_groups(frames: Sequence[_Frame], source: Reference) -> list[bytes]:
+    places = {}
+    for rank, index in enumerate(sorted({frame.slice for frame in frames}), 1):
+        image = item(
+            **source.slice(index),
+            SpatialLocationsPreserved="YES",
+            PurposeOfReferenceCodeSequence=_SOURCE,
+        )
+        derivation = item(SourceImageSequence=[image], DerivationCodeSequence=_SEGMENTATION)
+        position = item(ImagePositionPatient=decimals(source.series.positions[index]))
+        places[index] = rank, derivation, position
+    return [
+        item(
+            DerivationImageSequence=[derivation],
+            FrameContentSequence=[item(DimensionIndexValues=[frame.segment, rank])],
+            PlanePositionSequence=[position],
+            SegmentIdentificationSequence=[item(ReferencedSegmentNumber=frame.segment)],
+        )
+        for frame in frames
+        for rank, derivation, position in [places[frame.slice]]
     ]
-    labels = np.zeros(shape, np.min_scalar_type(len(masks)))
-    for label, place, pixels in planes:
-        labels[place][pixels] = label
-    if np.count_nonzero(labels) == sum(mask.voxels for mask in masks):
-        return labels
-    channels = np.zeros((*shape, len(masks)), dtype=bool)
-    for label, place, pixels in planes:
-        channels[..., label - 1][place] = pixels
-    return channels
-
-
-def _stand_in(source: Reference, index: int) -> Dataset:
-    """A slice as highdicom wants it, whatever the source lacks. Its UID is its index."""
-    return dataset(
-        **source.context,
-        **plane_of(source.image),
-        SOPClassUID=PositronEmissionTomographyImageStorage,
-        SOPInstanceUID=f"2.25.{index}",
-        SeriesInstanceUID=source.series.series_uid,
-        Modality="PT",
-        ImagePositionPatient=decimals(source.series.positions[index]),
-    )
-
-
-def _refer_to_source(made: Dataset, source: Reference) -> None:
-    """Replace each reference to a stand-in by one to the real slice or frame."""
-    derivations = (
-        derivation
-        for frame in made.PerFrameFunctionalGroupsSequence
-        for derivation in frame.DerivationImageSequence
-    )
-    items = [item for holder in (made, *derivations) for item in holder.SourceImageSequence]
-    indices = [int(item.ReferencedSOPInstanceUID.rpartition(".")[2]) for item in items]
-    for item, index in zip(items, indices, strict=True):
-        item.update(source.slice(index))
-    made.ReferencedSeriesSequence[0].ReferencedInstanceSequence = source.instances()
 
 
 def _lossy_compression(source: Reference) -> Dataset:
@@ -134,28 +162,29 @@ def _lossy_compression(source: Reference) -> Dataset:
     return dataset(LossyImageCompression="00")
 
 
-def _repack(made: Dataset, masks: list[Mask]) -> None:
-    """highdicom wrongly pads frames of less than a byte."""
-    planes = []
-    for frame in made.PerFrameFunctionalGroupsSequence:
-        mask = masks[frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1]
-        index = mask.grid.voxel_at(frame.PlanePositionSequence[0].ImagePositionPatient)[0]
-        planes.append(mask.array[index])
-    made.PixelData = pack_bits(np.ravel(planes))
+def _describe(number: int, name: str, method: str) -> bytes:
+    algorithm = item(
+        AlgorithmFamilyCodeSequence=_ALGORITHM_FAMILY,
+        AlgorithmName=signed(method),
+        AlgorithmVersion=VERSION,
+    )
+    return item(
+        SegmentNumber=number,
+        SegmentLabel=fit_text(name),
+        SegmentedPropertyCategoryCodeSequence=_ABNORMAL,
+        SegmentedPropertyTypeCodeSequence=LESION,
+        SegmentAlgorithmType="SEMIAUTOMATIC",
+        SegmentAlgorithmName=signed(method),
+        SegmentationAlgorithmIdentificationSequence=[algorithm],
+        RecommendedDisplayCIELabValue=_cielab(colour(number)),
+        TrackingID=fit_text(name),
+        TrackingUID=generate_uid(),
+    )
 
 
-def _describe(number: int, name: str, method: str) -> hd.seg.SegmentDescription:
-    algorithm = hd.AlgorithmIdentificationSequence(
-        fit_text(f"petvol {method}"), _ALGORITHM_FAMILY, VERSION
-    )
-    return hd.seg.SegmentDescription(
-        number,
-        fit_text(name),
-        _ABNORMAL,
-        LESION,
-        "SEMIAUTOMATIC",
-        algorithm,
-        tracking_uid=generate_uid(),
-        tracking_id=fit_text(name),
-        display_color=hd.color.CIELabColor.from_rgb(*colour(number)),
-    )
+def _cielab(rgb: Sequence[int]) -> list[int]:
+    """Scaled to 16 bits, as PS3.3 C.10.7.1.1 has it. No channel is in sRGB's linear toe."""
+    linear = ((np.divide(rgb, 255) + 0.055) / 1.055) ** 2.4
+    x, y, z = np.cbrt(_SRGB_TO_XYZ @ linear / _SRGB_TO_XYZ.sum(axis=1))
+    shares = (116 * y - 16) / 100, (500 * (x - y) + 128) / 255, (200 * (y - z) + 128) / 255
+    return [round(65535 * share) for share in shares]

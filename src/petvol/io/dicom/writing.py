@@ -1,18 +1,21 @@
 """What the DICOM writers share: references to the source series, and text that fits."""
 
-import colorsys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
+from datetime import datetime
 from io import BytesIO
 from typing import Any
 
-from pydicom import Dataset, dcmread
+from pydicom import Dataset, FileDataset, dcmread, dcmwrite
 from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 
 from petvol.core import Bools, Image, Mask, PetvolError
+from petvol.core.version import VERSION
+from petvol.io.dicom.elements import item
 from petvol.io.dicom.zips import locate
 from petvol.io.files import StrPath, new_file
 from petvol.io.formats import not_dicom
 from petvol.io.guard import directions, quiet, reading
+from petvol.io.registered import in_own_frame
 
 _UTF_8 = "ISO_IR 192"
 _ALWAYS = (
@@ -40,11 +43,6 @@ def fit_text(text: str, size: int = 64) -> str:
     return plain.encode()[:size].decode(errors="ignore").strip() or "unnamed"
 
 
-def colour(number: int) -> list[int]:
-    """The RGB of a segment or an ROI. Steps of the golden angle never bring a hue back."""
-    return [round(c) for c in colorsys.hsv_to_rgb(0.381966 * (number - 1) % 1, 0.8, 255)]
-
-
 def plane_of(image: Image) -> dict[str, Any]:
     """The attributes that every slice of the image's grid shares."""
     grid = image.grid
@@ -64,7 +62,7 @@ class Reference:
     def __init__(self, image: Image) -> None:
         if not (series := image.source.dicom):
             raise not_dicom(image.source.path or "this image")
-        self.image, self.series = image, series
+        self._masks_grid, self.image, self.series = image.grid, in_own_frame(image), series
         with reading(series.files[0]):
             ((first, member),) = locate(series.files[:1]).items()
             source = dcmread(
@@ -84,25 +82,56 @@ class Reference:
         )
         self.context |= {"StudyInstanceUID": study_uid, "FrameOfReferenceUID": self.frame_uid}
 
-    def check(self, masks: Mapping[str, Mask]) -> None:
+    def check(self, masks: Collection[Mask]) -> None:
         if not masks:
             raise PetvolError("There is no contour to write as DICOM. Delineate a lesion first.")
-        for mask in masks.values():
-            self.image.grid.require_same(mask.grid)
+        for mask in masks:
+            self._masks_grid.require_same(mask.grid)
 
-    def instance(self, uid: str) -> Dataset:
+    def new_series(self, modality: str, sop_class: str, number: int, method: str) -> Dataset:
+        """The one instance of a new series in the source's study."""
         return dataset(
-            ReferencedSOPClassUID=self.series.sop_class_uid, ReferencedSOPInstanceUID=uid
+            **self.context,
+            **new_identity(),
+            SpecificCharacterSet=_UTF_8,
+            SOPClassUID=sop_class,
+            Modality=modality,
+            SeriesNumber=number,
+            SeriesDescription=signed(method),
+            InstanceNumber=1,
+            Manufacturer="petvol",
+            SoftwareVersions=VERSION,
         )
 
-    def instances(self) -> list[Dataset]:
-        return [self.instance(uid) for uid in dict.fromkeys(self.series.instance_uids)]
+    def instances(self, *, implicit: bool = False) -> list[bytes]:
+        """An encoded reference to each instance."""
+        kind = self.series.sop_class_uid
+        return [
+            item(implicit=implicit, ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=uid)
+            for uid in dict.fromkeys(self.series.instance_uids)
+        ]
 
-    def slice(self, index: int) -> Dataset:
-        item = self.instance(self.series.instance_uids[index])
-        if frame := self.series.frame_numbers[index]:
-            item.ReferencedFrameNumber = frame
-        return item
+    def slice(self, index: int) -> dict[str, Any]:
+        """The attributes of a reference to one slice."""
+        return {
+            "ReferencedSOPClassUID": self.series.sop_class_uid,
+            "ReferencedSOPInstanceUID": self.series.instance_uids[index],
+            "ReferencedFrameNumber": self.series.frame_numbers[index],
+        }
+
+
+def new_identity() -> dict[str, str]:
+    uids = {"SOPInstanceUID": generate_uid(), "SeriesInstanceUID": generate_uid()}
+    return uids | dated("InstanceCreation")
+
+
+def dated(what: str) -> dict[str, str]:
+    now = datetime.now()
+    return {f"{what}Date": f"{now:%Y%m%d}", f"{what}Time": f"{now:%H%M%S}"}
+
+
+def signed(method: str, size: int = 64) -> str:
+    return fit_text(f"petvol {method}", size)
 
 
 def used_planes(mask: Mask) -> list[tuple[int, Bools]]:
@@ -113,12 +142,13 @@ def used_planes(mask: Mask) -> list[tuple[int, Bools]]:
 
 
 def encode(made: Dataset, syntax: UID = ExplicitVRLittleEndian) -> bytes:
-    made.SpecificCharacterSet = _UTF_8
+    if not isinstance(made, FileDataset):  # one that was read keeps its own
+        made.SpecificCharacterSet = _UTF_8
     made.ensure_file_meta()
     made.file_meta.TransferSyntaxUID = syntax
     buffer = BytesIO()
     with quiet():
-        made.save_as(buffer, enforce_file_format=True)
+        dcmwrite(buffer, made, enforce_file_format=True)
     return buffer.getvalue()
 
 

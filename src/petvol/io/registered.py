@@ -1,0 +1,46 @@
+"""A CT that has been placed in a PET's frame of reference."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from petvol.core import Doubles, Grid, Image, Point
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RegisteredCt(Image):
+    """The CT's own voxels, on a `grid` that is moved to where they lie in the PET."""
+
+    own_grid: Grid
+    """Where they lie by the CT's header. A mask has the same indices on both grids."""
+    placed_by: str
+    """The kind of file that gave the transform, or that petvol found it."""
+    uptake_in_body: float
+    """Of the PET's uptake within the CT's field of view, the share that is not in air."""
+    correlation: float | None = None
+    """With the PET's own CT, if that was given."""
+    pet_ct: Image | None = field(default=None, repr=False)
+
+    @property
+    def pet_to_ct(self) -> Doubles:
+        """4x4, from a point in the PET to the same one in the CT's own coordinates."""
+        return self.own_grid.affine @ np.linalg.inv(self.grid.affine)
+
+    @property
+    def rotation_deg(self) -> float:
+        cosine = (np.trace(self.pet_to_ct[:3, :3]) - 1) / 2
+        return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
+
+    def own_point(self, point: Point) -> Doubles:
+        return self.own_grid.to_patient(self.grid.to_index(point))
+
+
+def in_own_frame(image: Image) -> Image:
+    """The image where its header puts it, which is where files that go with it must lie."""
+    if isinstance(image, RegisteredCt):
+        return Image(image.array, image.own_grid, image.unit, image.source)
+    return image
+
+
+def moved(grid: Grid, matrix: Doubles) -> Grid:
+    return Grid(grid.shape, matrix @ grid.affine)
