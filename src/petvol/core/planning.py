@@ -1,10 +1,56 @@
 """What a user may ask of contours for radiotherapy. Importing this loads nothing heavy."""
 
+from pathlib import Path
 from typing import TypedDict
+
+from petvol.core.errors import PetvolError, advice
+
+PLANNING_FILES = ("transform", "pet_ct", "add_to")
+_MOST_MARGIN_MM = 50
 
 
 class Planning(TypedDict, total=False):
     """Each is optional, and `None` counts as absent."""
 
-    transform: str | None
-    """A DICOM spatial registration or an ITK transform, from the PET to the CT."""
+    ctv_mm: float | None
+    """The margin from each GTV to its CTV, in rtstruct.dcm."""
+    ptv_mm: float | None
+    """The margin from each CTV, or else from each GTV, to its PTV."""
+    add_to: Path | None
+    """The planner's RTSTRUCT. rtstruct.dcm is then a copy of it, with the new contours added."""
+    transform: Path | None
+    """A DICOM spatial registration, or an ITK transform for which the CT was the fixed image."""
+    pet_ct: Path | None
+    """The PET's own CT. It is registered rigidly to the planning CT, or checks a transform."""
+    pet_ct_series: str | None
+    """That CT's number, description or UID, if its folder holds several."""
+
+
+def asks_for_targets(planning: Planning) -> bool:
+    """Whether it holds an option that only a structure set can meet."""
+    return any(planning.get(option) is not None for option in ("ctv_mm", "ptv_mm", "add_to"))
+
+
+def without_ct(planning: Planning) -> Planning:
+    """What still holds for contours that stay on the PET's grid."""
+    return {"ctv_mm": planning.get("ctv_mm"), "ptv_mm": planning.get("ptv_mm")}
+
+
+def check_planning(planning: Planning, *, has_ct: bool) -> None:
+    """Refuse options that cannot take effect, without reading a file."""
+    if unknown := planning.keys() - Planning.__annotations__.keys():
+        raise PetvolError(
+            f"There is no planning option {min(unknown)!r}. "
+            f"Choose from {', '.join(Planning.__annotations__)}."
+        )
+    for option, mm in (("ctv_mm", planning.get("ctv_mm")), ("ptv_mm", planning.get("ptv_mm"))):
+        if mm is not None and not 0 <= mm <= _MOST_MARGIN_MM:
+            raise PetvolError(
+                f"A margin of {mm:g} mm is out of range.",
+                advice(f"Give ${option} from 0 to {_MOST_MARGIN_MM}."),
+            )
+    for option in ("transform", "pet_ct"):
+        if planning.get(option) and not has_ct:
+            raise PetvolError(advice(f"${option} places the PET on a planning CT. Give $ct too."))
+    if planning.get("pet_ct_series") and not planning.get("pet_ct"):
+        raise PetvolError(advice("$pet_ct_series chooses a series of $pet_ct. Give that too."))

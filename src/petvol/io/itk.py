@@ -137,11 +137,16 @@ def _to_mm(path: Path, unit: str) -> float:
     return scale
 
 
-def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
+def to_itk(array: NDArray[Any], grid: Grid) -> Any:
     image = sitk.GetImageFromArray(array, isVector=False)
     image.SetSpacing(grid.spacing_mm[::-1].tolist())
     image.SetOrigin(grid.affine[:3, 3].tolist())
     image.SetDirection(directions(grid)[:, ::-1].ravel().tolist())
+    return image
+
+
+def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
+    image = to_itk(array, grid)
     if note:
         image.SetMetaData(_NOTE, note)
     with quiet():

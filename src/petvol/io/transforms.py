@@ -1,0 +1,80 @@
+"""Rigid transforms from files, as 4x4 matrices from a point in the PET to that in the CT."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from petvol.core import Doubles, Image, PetvolError
+from petvol.core.errors import advice
+from petvol.io.dicom.contours import find_one, referred_to
+from petvol.io.dicom.header import Header
+from petvol.io.guard import damaged, reading, unsupported
+
+_ITK = (".tfm", ".txt", ".h5", ".hdf5", ".mat")
+_NOT_RIGID = "Give a rigid registration: rotations and shifts only."
+
+
+def is_itk(path: Path) -> bool:
+    return path.suffix.lower() in _ITK
+
+
+def read_transform(path: Path, pet: Image, ct: Image) -> Doubles:
+    with reading(path):
+        matrix = _read_itk(path) if is_itk(path) else _read_dicom(path, pet, ct)
+        turn = matrix[:3, :3]
+        square = np.allclose(turn.T @ turn, np.eye(3), atol=5e-4) and np.linalg.det(turn) > 0
+        if not (square and np.isfinite(matrix).all() and np.allclose(matrix[3], (0, 0, 0, 1))):
+            raise unsupported(path, "it scales, shears or mirrors", _NOT_RIGID)
+    return matrix
+
+
+def matrix_of(transform: Any) -> Doubles:
+    """Of any linear SimpleITK transform, from where it takes the origin and the axes."""
+    origin, *ends = np.array([transform.TransformPoint(p) for p in np.eye(4, 3, -1).tolist()])
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([*(end - origin for end in ends), origin])
+    return matrix
+
+
+def _read_itk(path: Path) -> Doubles:
+    """ITK's transforms take points from the fixed image, here the CT, to the moving one."""
+    import SimpleITK as sitk
+
+    path.stat()  # ITK would not say that it is missing
+    transform = sitk.ReadTransform(str(path))
+    if transform.GetDimension() != 3 or not transform.IsLinear():
+        raise unsupported(path, "it is deformable, or not 3D", _NOT_RIGID)
+    return np.asarray(np.linalg.inv(matrix_of(transform)), np.float64)
+
+
+def _read_dicom(path: Path, pet: Image, ct: Image) -> Doubles:
+    """Each item takes one frame of reference into the file's own: PS3.3 C.20.2.1.1."""
+    header = find_one(path, ("REG",), f", or an ITK transform: {', '.join(_ITK)}").header
+    if header.items("DeformableRegistrationSequence"):
+        raise unsupported(path, "it is deformable", _NOT_RIGID)
+    from_pet, from_ct = _matrix(path, header, pet, "PET"), _matrix(path, header, ct, "CT")
+    return np.asarray(np.linalg.solve(from_ct, from_pet), np.float64)
+
+
+def _matrix(path: Path, header: Header, image: Image, what: str) -> Doubles:
+    """From the image's frame of reference. Where items share one, their images tell them apart."""
+    series, items = image.source.dicom, header.items("RegistrationSequence")
+    frame, uids = (series.frame_of_reference_uid, series.instance_uids) if series else (None, ())
+    found = [i for i in items if referred_to([i], "ReferencedImageSequence") & {*uids}]
+    found = found or [i for i in items if i.text("FrameOfReferenceUID") == frame]
+    matrix = np.eye(4)
+    if not found and header.text("FrameOfReferenceUID") == frame:
+        return matrix
+    if len(found) != 1:
+        raise PetvolError(
+            f"{path} holds {'several registrations' if found else 'no registration'} of the "
+            f"{what}'s frame of reference ({frame or 'none'}).",
+            advice("Give the one between these two DICOM series, or $pet_ct in its place."),
+        )
+    steps = found[0].item("MatrixRegistrationSequence").items("MatrixSequence")
+    for step in steps or [Header()]:
+        if len(numbers := step.numbers("FrameOfReferenceTransformationMatrix")) != 16:
+            raise damaged(path, f"the {what}'s matrix has {len(numbers)} valid numbers, not 16")
+        matrix = np.reshape(numbers, (4, 4)) @ matrix
+    return matrix
