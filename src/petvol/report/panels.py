@@ -1,13 +1,13 @@
 """Slices and projections with their contours, as SVG that stands alone or inside a page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from petvol.core import Grid, Image, Mask, Point
+from petvol.core import Floats, Grid, Image, Mask, Point
 from petvol.report.page import render
 from petvol.report.pictures import edge_path, png, round_up, slice_path, usual_top
 from petvol.report.projection import Projection, Projector
@@ -38,8 +38,13 @@ def slice_svg(
     through: Point,
     span_mm: float | None = None,
     top: float | None = None,
+    *,
+    paint: Callable[[Floats, Grid], bytes] | None = None,
 ) -> Markup:
-    """A square of `span_mm` centred on a point; without a span, the whole slice through it."""
+    """A square of `span_mm` centred on a point; without a span, the whole slice through it.
+
+    `paint` makes the PNG in its own way, from the values shown and the grid of just those.
+    """
     upright = Upright(image.grid)
     grid, axis = upright.grid, PLANES.index(plane)
     centre = grid.to_index(through)
@@ -51,6 +56,8 @@ def slice_svg(
     window = grid.clip(np.floor(centre - reach), np.ceil(centre + reach) + 1)
     rows, columns = (span for i, span in enumerate(window) if i != axis)
     values = np.moveaxis(upright.array(image.array), axis, 0)[index, rows, columns]
+    shown = grid.crop((*window[:axis], slice(index, index + 1), *window[axis + 1 :]))
+    paint = paint or (lambda values, _: png(values, 0, top or usual_top(image)))
     scale = np.delete(grid.spacing_mm, axis) * _SLICE_PX / span_mm
     ruler_mm = round_up(span_mm / 8)
     return _svg(
@@ -59,7 +66,7 @@ def slice_svg(
         size=(_SLICE_PX, _SLICE_PX),
         scale=scale,
         shift=_SLICE_PX / 2 - (np.delete(centre, axis) + 0.5) * scale,
-        picture=png(values, 0, top or usual_top(image)) if values.size else b"",
+        picture=paint(values, shown) if values.size else b"",
         rows=rows,
         columns=columns,
         paths=[(each, slice_path(upright.mask(each.mask), axis, index)) for each in outlines],

@@ -6,6 +6,7 @@ import math
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image as Bitmap
 
 from petvol.core import Bools, Floats, Image, Mask, Unit
@@ -23,9 +24,27 @@ _USUAL_TOP_SUV = 6.0
 
 def png(values: Floats, low: float, top: float, colours: ColourMap = "inverse") -> bytes:
     """A picture in which `low` and `top` take the two ends of the colour map."""
-    levels = (np.clip(values, low, top) - low) / max(top - low, 1e-30) * 255 + 0.5
-    bitmap = Bitmap.fromarray(levels.astype(np.uint8))
+    bitmap = Bitmap.fromarray(_levels(values, low, top))
     bitmap.putpalette(_PALETTES[colours])
+    return _encoded(bitmap)
+
+
+def shades(values: Floats, low: float, top: float, colours: ColourMap) -> Floats:
+    """What `png` would show, as red, green and blue from 0 to 255 along a last axis."""
+    palette = np.frombuffer(_PALETTES[colours], np.uint8).reshape(-1, 3).astype(np.float32)
+    return palette[_levels(values, low, top)]
+
+
+def rgb_png(picture: Floats) -> bytes:
+    return _encoded(Bitmap.fromarray(np.rint(picture).astype(np.uint8)))
+
+
+def _levels(values: Floats, low: float, top: float) -> NDArray[np.uint8]:
+    levels: Floats = (np.clip(values, low, top) - low) / max(top - low, 1e-30) * 255 + 0.5
+    return levels.astype(np.uint8)
+
+
+def _encoded(bitmap: Bitmap.Image) -> bytes:
     buffer = io.BytesIO()
     bitmap.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()

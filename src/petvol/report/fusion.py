@@ -1,0 +1,48 @@
+"""The CT's own slices with the PET over them, for a person to check where contours landed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from markupsafe import Markup
+
+from petvol.core import Floats, Grid, Image, Point
+from petvol.io.resampling import resample_image
+from petvol.report.panels import Outline, slice_svg
+from petvol.report.pictures import rgb_png, shades
+from petvol.report.upright import Plane
+
+_AIR_HU = -1000.0
+_WINDOW_HU = (_AIR_HU, 600.0)  # lung, skin and bone all show
+_OPACITY = 0.75
+
+
+def fusion_svg(
+    ct: Image,
+    pet: Image,
+    outlines: Sequence[Outline],
+    plane: Plane,
+    through: Point,
+    span_mm: float | None,
+    top: float,
+) -> Markup:
+    """The PET in hot colours, clear where it is cold. The outlines lie on the CT's grid."""
+
+    def paint(values: Floats, grid: Grid) -> bytes:
+        uptake = resample_image(pet, grid).array.reshape(values.shape)
+        cover = _OPACITY * np.clip(1.5 * uptake / top, 0, 1)[..., None]
+        anatomy, glow = shades(values, *_WINDOW_HU, "grey"), shades(uptake, -top / 6, top, "hot")
+        return rgb_png(anatomy + cover * (glow - anatomy))
+
+    return slice_svg(ct, outlines, plane, through, span_mm, paint=paint)
+
+
+def two_cts_svg(ct: Image, other: Image, plane: Plane, through: Point) -> Markup:
+    """`ct` in green and `other` in magenta, which make grey where they agree."""
+
+    def paint(values: Floats, grid: Grid) -> bytes:
+        theirs = resample_image(other, grid, outside=_AIR_HU).array.reshape(values.shape)
+        picture = shades(theirs, *_WINDOW_HU, "grey")
+        picture[..., 1] = shades(values, *_WINDOW_HU, "grey")[..., 1]
+        return rgb_png(picture)
+
+    return slice_svg(ct, [], plane, through, paint=paint)
