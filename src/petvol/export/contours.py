@@ -1,41 +1,60 @@
 """One layer's contours, in each form that was asked for."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from petvol import io
-from petvol.core import Grid, Image, Mask
+from petvol.core import Grid, Image, Lesion, Mask
 from petvol.core.grid import enclose, relative
+from petvol.core.structure import overlapping
+from petvol.export.overlaps import as_labels
 from petvol.pipeline import Finding, Layer, Result
 from petvol.pipeline.clicks import by_number
+
+NUMBERED = re.compile(r"(?:Lesion |Candidate )?(\d+)")
+"""A name that nobody chose."""
+_NAME_BYTES = 64
 
 
 def contour_files(layer: str) -> dict[str, str]:
     """The name of every file that a layer can have, by kind."""
     volumes = ("mask", "pet-mask", "fraction", "subvolumes")
-    return {kind: f"{kind}-{layer}.nii.gz" for kind in volumes} | {
-        kind: f"{kind}-{layer}.dcm" for kind in ("seg", "rtstruct", "sr")
-    }
+    return (
+        {kind: f"{kind}-{layer}.nii.gz" for kind in volumes}
+        | {f"{kind} layers": f"{kind}-{layer}.seg.nrrd" for kind in volumes[:2]}
+        | {kind: f"{kind}-{layer}.dcm" for kind in ("seg", "rtstruct", "sr")}
+    )
 
 
 def write_contours(result: Result, layer: Layer, folder: Path) -> None:
     """DICOM files leave out a lesion with no voxels, and a layer with none at all has no file."""
     image, findings, formats = result.image, layer.findings, set(result.request.formats)
     path = {kind: folder / name for kind, name in contour_files(layer.name).items()}
-    reference, lesions = image, by_number(image, findings)
+    lesions, named = by_number(image, findings), _by_name([f for f in findings if not f.refusal])
+    reference = io.in_own_frame(result.ct or image)
     masks = [lesion.mask for lesion in lesions]
+    layered = overlapping(masks, image.grid) or any(map(_has_own_name, findings))
+
+    def write_maps(kind: str, masks: Sequence[Mask], grid: Grid) -> None:
+        io.write_labels(as_labels(masks, grid), grid, path[kind])
+        if layered:
+            segments = {name: masks[finding.number - 1] for name, finding in named.items()}
+            io.write_seg_nrrd(segments, grid, path[f"{kind} layers"])
+
     if result.ct:
-        io.write_labels(masks, image.grid, path["pet-mask"])
-        reference = result.ct
-        masks = [io.resample_mask(each.mask, reference.grid, each.fraction) for each in lesions]
-    io.write_labels(masks, reference.grid, path["mask"])
+        write_maps("pet-mask", masks, image.grid)
+        masks = [replace(on_grid(each, result.ct.grid), grid=reference.grid) for each in lesions]
+    write_maps("mask", masks, reference.grid)
     _write_fraction(findings, image.grid, path["fraction"])
     _write_subvolumes(findings, image.grid, path["subvolumes"])
 
-    drawn = _by_name([finding for finding in findings if finding.mask])
+    drawn = {name: finding for name, finding in named.items() if finding.mask}
     if drawn and "rtstruct" in formats:
         placed = {name: masks[finding.number - 1] for name, finding in drawn.items()}
         io.write_rtstruct(placed, reference, path["rtstruct"], method=layer.name)
@@ -45,6 +64,18 @@ def write_contours(result: Result, layer: Layer, folder: Path) -> None:
     if drawn and "sr" in formats:
         figures = {name: finding.figures for name, finding in drawn.items() if finding.figures}
         io.write_sr(figures, image, path["seg"], path["sr"], method=layer.name)
+
+
+def on_grid(lesion: Lesion, grid: Grid) -> Mask:
+    if grid is lesion.mask.grid:
+        return lesion.mask
+    return io.resample_mask(lesion.mask, grid, lesion.fraction)
+
+
+def _has_own_name(finding: Finding) -> bool:
+    """Whether its name says more than its label in a label map does."""
+    numbered = NUMBERED.fullmatch(finding.name)
+    return not numbered or numbered[1] != str(finding.number)
 
 
 def _write_fraction(findings: Sequence[Finding], grid: Grid, path: Path) -> None:
@@ -71,6 +102,13 @@ def _write_subvolumes(findings: Sequence[Finding], grid: Grid, path: Path) -> No
 
 
 def _by_name(findings: Sequence[Finding]) -> dict[str, Finding]:
-    """Names that repeat are told apart by number."""
-    named = {finding.name: finding for finding in findings}
-    return named if len(named) == len(findings) else {f"{f.number} {f.name}": f for f in findings}
+    """Those whose names repeat, as far as DICOM keeps them, get their numbers put first."""
+    names = [finding.name for finding in findings]
+    while True:
+        kept = [name.encode(errors="replace")[:_NAME_BYTES] for name in names]
+        if len(counts := Counter(kept)) == len(names):
+            return dict(zip(names, findings, strict=True))
+        names = [
+            f"{finding.number} {name}" if counts[key] > 1 else name
+            for finding, name, key in zip(findings, names, kept, strict=True)
+        ]

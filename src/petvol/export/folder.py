@@ -4,16 +4,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from petvol import pipeline, report
-from petvol.core import RefusedError
+from petvol import io, pipeline, report
+from petvol.core import PetvolError, RefusedError
+from petvol.core.errors import advice
+from petvol.core.planning import PLANNING_FILES, asks_for_targets, check_planning
 from petvol.export.contours import contour_files, write_contours
+from petvol.export.overlaps import with_overlaps_noted
 from petvol.export.record import FORMAT_VERSION, record_of
+from petvol.export.targets import target_volumes
 from petvol.io.files import StrPath, require_new, write_text
 from petvol.io.folders import Layout, run_folder
 from petvol.io.tables import write_csv
 from petvol.pipeline import Request, Result
 
 _ALWAYS = ("lesions.csv", "totals.csv", "report.html")
+_TARGETS = "rtstruct.dcm"
 _LAYOUT = Layout("result.json", "result", FORMAT_VERSION, (*_ALWAYS, *contour_files("*").values()))
 
 
@@ -23,33 +28,59 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
     If every lesion is refused, so is the request, and nothing is written.
     """
     pipeline.check(request)
-    with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=request.masks) as (draft, record):
-        _require_free(out, pipeline.method_names(request), overwrite)
+    check_planning(request.planning, has_ct=bool(request.ct))
+    if asks_for_targets(request.planning):
+        io.require_dicom(request.ct or request.scan)
+    inputs = [*request.masks, *_planning_files(request)]
+    with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, record):
+        _require_free(out, request, pipeline.method_names(request), overwrite)
         result = pipeline.run(request)
         if result.refused and len(result.refused) == len(result.findings):
             raise RefusedError(*dict.fromkeys(finding.refusal for finding in result.refused))
-        _write(result, draft, record)
-    return result
+        return _write(result, draft, record)
 
 
 def export(result: Result, out: StrPath, *, overwrite: bool = False) -> None:
     """Write a result's files into the folder `out`, in place of any earlier run's."""
-    with run_folder(out, _LAYOUT, overwrite=overwrite) as (draft, record):
-        _require_free(out, [layer.name for layer in result.layers], overwrite)
+    inputs = _planning_files(result.request)
+    with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, record):
+        _require_free(out, result.request, [layer.name for layer in result.layers], overwrite)
         _write(result, draft, record)
 
 
-def _require_free(out: StrPath, layers: Iterable[str], overwrite: bool) -> None:
+def _planning_files(request: Request) -> list[Path]:
+    return [Path(str(file)) for file in map(request.planning.get, PLANNING_FILES) if file]
+
+
+def _has_targets(request: Request) -> bool:
+    return "rtstruct" in request.formats or asks_for_targets(request.planning)
+
+
+def _require_free(out: StrPath, request: Request, layers: Iterable[str], overwrite: bool) -> None:
     names = [*_ALWAYS, *(name for layer in layers for name in contour_files(layer).values())]
+    names += [_TARGETS] * _has_targets(request)
+    if (theirs := request.planning.get("add_to")) and (
+        Path(theirs).resolve() in (Path(out, name).resolve() for name in names)
+    ):
+        raise PetvolError(
+            f"{theirs} would be replaced by its copy.", advice("Choose another $out.")
+        )
     require_new(*(Path(out, name) for name in names), overwrite=overwrite)
 
 
-def _write(result: Result, folder: Path, record: dict[str, Any]) -> None:
+def _write(result: Result, folder: Path, record: dict[str, Any]) -> Result:
+    """Returns the result as it was written, with what its label maps cannot hold in its notes."""
     lesions, totals, page = (folder / name for name in _ALWAYS)
+    result, request = with_overlaps_noted(result), result.request
     for layer in result.layers:
         write_contours(result, layer, folder)
+    structures = target_volumes(result) if result.ct or _has_targets(request) else []
+    if structures and _has_targets(request):
+        reference, theirs = result.ct or result.image, request.planning.get("add_to")
+        io.write_structures(structures, reference, folder / _TARGETS, add_to=theirs)
     write_csv(lesions, pipeline.LESION_COLUMNS, pipeline.lesion_rows(result))
     rows = pipeline.total_rows(result)
     write_csv(totals, list(rows[0]), rows)
-    write_text(page, report.lesion_report(result))
-    record |= record_of(result)
+    write_text(page, report.lesion_report(result, structures))
+    record |= record_of(result, structures)
+    return result

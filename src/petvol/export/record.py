@@ -1,6 +1,6 @@
 """result.json: what was asked, what was assumed and what was found. It holds no path."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
@@ -8,17 +8,21 @@ import numpy as np
 
 from petvol import pipeline
 from petvol.core import Image, Lesion, Mask
+from petvol.core.planning import PLANNING_FILES
 from petvol.core.settings import Settings
+from petvol.core.structure import Structure
 from petvol.core.version import VERSION
 from petvol.io.hashes import image_hash, input_hash
+from petvol.io.registered import RegisteredCt, in_own_frame
 from petvol.methods.settings import tsbr_parameters
 from petvol.pipeline import Clicks, Contours, Finding, Result, WholeBody
 
 FORMAT_VERSION = 1
 _KINDS = {Clicks: "clicks", Contours: "contours", WholeBody: "whole-body"}
+_FILES = ("scanner", *PLANNING_FILES)
 
 
-def record_of(result: Result) -> dict[str, object]:
+def record_of(result: Result, structures: Sequence[Structure] = ()) -> dict[str, object]:
     request, source = result.request, result.image.source
     content = {
         "petvol_version": VERSION,
@@ -29,20 +33,23 @@ def record_of(result: Result) -> dict[str, object]:
             "derivation": source.derivation,
             "no_suv_reason": source.no_suv_reason,
         },
-        "ct": _describe(result.ct) if result.ct else None,
+        "ct": _describe(in_own_frame(result.ct)) if result.ct else None,
+        "registration": _registration(result.ct) if isinstance(result.ct, RegisteredCt) else None,
         "parameters": {
             "kind": _KINDS[type(request.lesions)],
             **vars(request.lesions),
             "methods": [layer.name for layer in result.layers],
             "settings": _settings(request.settings),
-            "reading": {**request.reading, "series": _series(request.reading.get("series"))},
+            "reading": _options({"series": None, **request.reading}),
             "formats": request.formats,
             "ct_series": _series(request.ct_series),
+            "planning": _options(request.planning),
         },
         "assumptions": source.assumptions,
         "lesions": [_lesion(result, finding) for finding in result.findings],
         "removed": [_lesion(result, region) for region in result.removed],
         "totals": pipeline.total_rows(result),
+        "structures": [_structure(structure) for structure in structures],
     }
     return {key: _plain(value) for key, value in content.items()}
 
@@ -54,6 +61,16 @@ def _describe(image: Image) -> dict[str, object]:
         "affine": image.grid.affine,
         "unit": image.unit,
     }
+
+
+def _registration(ct: RegisteredCt) -> dict[str, object]:
+    facts = ("placed_by", "pet_to_ct", "rotation_deg", "correlation", "uptake_in_body")
+    return {name: getattr(ct, name) for name in facts}
+
+
+def _structure(structure: Structure) -> dict[str, object]:
+    told = {name: value for name, value in vars(structure).items() if name != "mask"}
+    return told | {"volume_ml": structure.mask.volume_ml}
 
 
 def _lesion(result: Result, finding: Finding) -> dict[str, object]:
@@ -78,7 +95,14 @@ def _settings(settings: Settings) -> Settings:
     return {**settings, "tsbr": tsbr_parameters(settings)} if settings.get("tsbr") else settings
 
 
-def _series(choice: str | None) -> str | None:
+def _options(options: Mapping[str, object]) -> dict[str, object]:
+    """A file may be given as text, and must not be recorded as that."""
+    files = {name: Path(str(options[name])) for name in _FILES if options.get(name)}
+    series = {name: _series(options[name]) for name in options if name.endswith("series")}
+    return {**options, **files, **series}
+
+
+def _series(choice: object) -> object:
     """A description or a UID can identify the patient, and a number cannot."""
     return choice if choice is None or str(choice).isdigit() else "(by description or UID)"
 

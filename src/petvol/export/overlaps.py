@@ -1,0 +1,42 @@
+"""What a label map, which has one label a voxel, can hold of contours that overlap."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from petvol.core import Grid, Mask
+from petvol.core.structure import overlapping
+from petvol.io.volumes import label_map
+from petvol.pipeline import Finding, Layer, Result
+
+
+def as_labels(masks: Sequence[Mask], grid: Grid) -> list[Mask]:
+    """A shared voxel goes to the smaller mask, so that one inside another still shows."""
+    if not overlapping(masks, grid):
+        return list(masks)
+    order = sorted(range(len(masks)), key=lambda n: masks[n].voxels)
+    labels = label_map([masks[n] for n in order], grid)
+    label_of = {n: label for label, n in enumerate(order, 1)}
+    return [
+        Mask.from_array(labels[mask.window] == label_of[n], grid, mask.window)
+        for n, mask in enumerate(masks)
+    ]
+
+
+def with_overlaps_noted(result: Result) -> Result:
+    """Each contour that its label map holds only in part says so, and where it is whole."""
+    return replace(result, layers=tuple(_noted(each, result.image.grid) for each in result.layers))
+
+
+def _noted(layer: Layer, grid: Grid) -> Layer:
+    def noted(finding: Finding, label: Mask) -> Finding:
+        if label.voxels == finding.mask.voxels:
+            return finding
+        note = (
+            f"It overlaps another contour, so mask-{layer.name}.nii.gz holds only "
+            f"{label.volume_ml:.4g} of its {finding.mask.volume_ml:.4g} mL. "
+            f"mask-{layer.name}.seg.nrrd holds all of it."
+        )
+        return replace(finding, lesion=replace(finding.lesion, notes=(*finding.lesion.notes, note)))
+
+    labels = as_labels([finding.mask for finding in layer.findings], grid)
+    return replace(layer, findings=tuple(map(noted, layer.findings, labels)))
