@@ -315,7 +315,7 @@ def test_contours_are_added_to_a_real_structure_set(petvol, data, out, program):
     assert errors(program, out / "rtstruct.dcm") <= errors(program, theirs)
 
 
-def test_the_real_thorax_goes_from_a_click_to_a_moved_ct(petvol, data, tmp_path):
+def test_the_real_thorax_goes_from_a_click_to_a_moved_ct(petvol, data, tmp_path, program):
     pet, own = data / "thorax" / "pet", data / "thorax" / "ct"
 
     def gtv(name, ct, *words):
@@ -328,6 +328,8 @@ def test_the_real_thorax_goes_from_a_click_to_a_moved_ct(petvol, data, tmp_path)
     ct = write_planning_ct(tmp_path / "ct", scans[own], matrix, (176, 200, 240), (2.5, 2, 2))
     scans[ct] = io.read(ct)
     unmoved = gtv("same", own)
+    assert not errors(program, tmp_path / "same" / "rtstruct.dcm")
+    assert_plastimatch_agrees(program, tmp_path / "same" / "rtstruct.dcm", scans[own], tmp_path)
     for name, *words in (
         ("given", "--transform", write_itk(tmp_path / "a.tfm", matrix)),
         ("registered", "--pet-ct", own),

@@ -56,6 +56,7 @@ SOURCES = {
         ramp(SHAPE),
         GRID,
         **dict.fromkeys(("PatientName", "PatientID", "PatientSex", "FrameOfReferenceUID", "Units")),
+        SeriesInstanceUID=None,
     ),
 }
 

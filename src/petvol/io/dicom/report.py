@@ -90,7 +90,7 @@ def write_sr(
     made.CompletionFlag, made.VerificationFlag = "COMPLETE", "UNVERIFIED"
     made.PreliminaryFlag = "PRELIMINARY"
     evidence = [
-        item(SeriesInstanceUID=source.series.series_uid, ReferencedSOPSequence=source.instances()),
+        item(SeriesInstanceUID=source.series_uid, ReferencedSOPSequence=source.instances()),
         item(SeriesInstanceUID=seg.SeriesInstanceUID, ReferencedSOPSequence=[_refer_to(seg)]),
     ]
     observer = generate_uid(entropy_srcs=["petvol", VERSION])
@@ -126,7 +126,7 @@ def _group(
         _node(_MODIFIER, "TEXT", "Algorithm Version", VERSION),
         *measurements,
         _node(_CONTAINS, "IMAGE", "Referenced Segment", [_refer_to(seg, segment.SegmentNumber)]),
-        _node(_CONTAINS, "UIDREF", "Source Series for Segmentation", source.series.series_uid),
+        _node(_CONTAINS, "UIDREF", "Source Series for Segmentation", source.series_uid),
     ]
     return _container("Measurement Group", content, ContentTemplateSequence=_template("1411"))
 

@@ -116,7 +116,7 @@ def _empty(source: Reference, method: str) -> Dataset:
     made.StructureSetROISequence, made.ROIContourSequence = [], []
     made.RTROIObservationsSequence = []
     images = source.instances(implicit=True)
-    series = _item(SeriesInstanceUID=source.series.series_uid, ContourImageSequence=images)
+    series = _item(SeriesInstanceUID=source.series_uid, ContourImageSequence=images)
     study = _item(
         ReferencedSOPClassUID=_STUDY_CLASS,
         ReferencedSOPInstanceUID=made.StudyInstanceUID,

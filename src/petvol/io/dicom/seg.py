@@ -90,7 +90,7 @@ def write_seg(
     )
     orientation = item(ImageOrientationPatient=plane["ImageOrientationPatient"])
     series = item(
-        SeriesInstanceUID=source.series.series_uid, ReferencedInstanceSequence=source.instances()
+        SeriesInstanceUID=source.series_uid, ReferencedInstanceSequence=source.instances()
     )
     holding(
         made,

@@ -77,8 +77,12 @@ class Reference:
                 f"{series.files[0]} lacks the UIDs that DICOM output must refer to. "
                 "Export the series again with them, or ask for NIfTI output."
             )
+        # A UID that an archive has dropped is made up, the same in every file of this series.
+        self.series_uid = series.series_uid or generate_uid(
+            entropy_srcs=[min(series.instance_uids)]
+        )
         self.frame_uid = series.frame_of_reference_uid or generate_uid(
-            entropy_srcs=[series.series_uid]
+            entropy_srcs=[self.series_uid]
         )
         self.context |= {"StudyInstanceUID": study_uid, "FrameOfReferenceUID": self.frame_uid}
 
