@@ -38,8 +38,10 @@ def measure(
     from petvol.export import produce
     from petvol.pipeline import Contours, Request, run
 
-    if (format or ct) and not out:
-        raise PetvolError("--format and --ct say how contours are written. Give --out too.")
+    if (format or ct or planning) and not out:
+        raise PetvolError(
+            "--format, --ct and margins say how contours are written. Give --out too."
+        )
     request = Request(
         scan,
         Contours(mask, tuple(name), resample),

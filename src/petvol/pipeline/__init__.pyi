@@ -8,6 +8,7 @@ from .demo import demo_scan as demo_scan
 from .finding import Finding as Finding
 from .lesion_set import LesionSet as LesionSet
 from .outliner import Outliner as Outliner
+from .reads import Read as Read
 from .request import Clicks as Clicks
 from .request import Contours as Contours
 from .request import Corrections as Corrections

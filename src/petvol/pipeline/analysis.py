@@ -7,6 +7,7 @@ from typing import get_args
 from petvol import io, methods
 from petvol.core import Image, Mask, PetvolError
 from petvol.core.errors import advice
+from petvol.core.planning import asks_for_targets, check_planning
 from petvol.methods.target import voxels_of
 from petvol.pipeline import whole_body
 from petvol.pipeline.contours import read_contours
@@ -27,6 +28,9 @@ def check(request: Request) -> None:
         raise PetvolError(
             f"There is no format {min(unknown)!r}. Choose from {', '.join(get_args(Format))}."
         )
+    check_planning(request.planning, has_ct=bool(request.ct))
+    if asks_for_targets(request.planning):
+        io.require_dicom(request.ct or request.scan)
     dicom = set(request.formats) - {"nifti"}
     if dicom:
         io.require_dicom(request.scan)

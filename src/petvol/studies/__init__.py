@@ -15,4 +15,30 @@ from petvol.studies.robustness import Robustness, robustness
 from petvol.studies.simulated import save_scans, simulated_spheres, simulated_tumours
 from petvol.studies.uniformity import Uniformity, uniformity
 
-__all__ = ['Agreement', 'Analysis', 'Calibration', 'FilterChoice', 'Read', 'Repeatability', 'Robustness', 'STUDY_METHODS', 'ScanFile', 'Trial', 'Uniformity', 'agreement', 'analyse', 'calibrate', 'harmonise', 'read_retests', 'read_scans', 'repeatability', 'require_free', 'robustness', 'save_scans', 'simulated_spheres', 'simulated_tumours', 'uniformity', 'variability_percent']
+__all__ = [
+    "STUDY_METHODS",
+    "Agreement",
+    "Analysis",
+    "Calibration",
+    "FilterChoice",
+    "Read",
+    "Repeatability",
+    "Robustness",
+    "ScanFile",
+    "Trial",
+    "Uniformity",
+    "agreement",
+    "analyse",
+    "calibrate",
+    "harmonise",
+    "read_retests",
+    "read_scans",
+    "repeatability",
+    "require_free",
+    "robustness",
+    "save_scans",
+    "simulated_spheres",
+    "simulated_tumours",
+    "uniformity",
+    "variability_percent",
+]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from petvol.core import Mask
 from petvol.core.settings import Settings
 from petvol.methods import Target
-from petvol.pipeline.reads import Read
 from petvol.pipeline import Finding
+from petvol.pipeline.reads import Read
 from petvol.studies.cases import Case, Subject, random_for
 from petvol.studies.compared import Compared, compare_reads
 from petvol.studies.matching import by_name

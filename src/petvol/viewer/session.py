@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from petvol import pipeline
 from petvol.core import Image, PetvolError, RefusedError
 from petvol.core.errors import advice
+from petvol.core.planning import without_ct
 from petvol.export import export
 from petvol.io.files import os_errors
 from petvol.io.hashes import image_hash
@@ -124,7 +125,9 @@ class Session:
             result = self.result
             request = replace(result.request, formats=tuple(formats))
             if not on_ct:
-                request = replace(request, ct=None, ct_series=None)
+                request = replace(
+                    request, ct=None, ct_series=None, planning=without_ct(request.planning)
+                )
             pipeline.check(request)
             folder = next(f for f in map(self.export_folder, count(1)) if not f.exists())
             export(replace(result, request=request, ct=self.ct if on_ct else None), folder)

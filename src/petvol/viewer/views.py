@@ -9,7 +9,7 @@ import numpy as np
 
 from petvol.core import Floats, Image, Mask
 from petvol.pipeline import Finding
-from petvol.report.pictures import ColourMap, _runs, edge_path, png, slice_path, usual_top
+from petvol.report.pictures import ColourMap, edge_path, png, slice_area, slice_path, usual_top
 from petvol.report.projection import Projection, Projector
 
 Json = dict[str, Any]
@@ -56,7 +56,7 @@ class Views:
         for label, stored in _masks(findings):
             mask = self.upright.mask(stored)
             if path := slice_path(mask, axis, index):
-                area = _area(mask, axis, index) if label["kind"] == "lesion" else ""
+                area = slice_area(mask, axis, index) if label["kind"] == "lesion" else ""
                 outlines.append(label | {"path": path, "area": area})
         ct = self._ct and ct_shading and _picture(self._ct_slice(self._ct, axis, index), ct_shading)
         return {
@@ -116,13 +116,6 @@ class Views:
 
 def _picture(values: Floats, shading: Shading) -> str:
     return base64.b64encode(png(values, *shading)).decode("ascii")
-
-
-def _area(mask: Mask, axis: int, index: int) -> str:
-    """A path that fills a mask's pixels on one slice."""
-    top, left = (span.start for i, span in enumerate(mask.window) if i != axis)
-    runs = _runs(np.moveaxis(mask.block, axis, 0)[index - mask.window[axis].start])
-    return "".join(f"M{left + start} {top + row}h{n}v1h-{n}z" for row, start, n in runs)
 
 
 def _masks(findings: Sequence[Finding]) -> Iterator[tuple[Json, Mask]]:
