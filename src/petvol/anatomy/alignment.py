@@ -61,6 +61,10 @@ class Alignment:
         return (*self.matrix.flat, self.similarity)
 
     @property
+    def _inverse(self) -> Doubles:
+        return np.asarray(np.linalg.inv(self.matrix), np.float64)
+
+    @property
     def trusted(self) -> bool:
         """False if the scans are unlike once aligned, or were turned further than patients are."""
         cosine = (np.trace(self.matrix[:3, :3]) - 1) / 2
@@ -73,7 +77,7 @@ class Alignment:
 
     def to_baseline(self, point: Point) -> Point:
         """Where a point of the follow-up lies on the baseline, in LPS mm."""
-        return _moved(point, np.linalg.inv(self.matrix))
+        return _moved(point, self._inverse)
 
     def carry(self, mask: Mask, grid: Grid) -> Mask:
         """A baseline mask on the follow-up's `grid`: cut, or empty, where it is out of view."""
@@ -81,7 +85,7 @@ class Alignment:
 
     def carry_back(self, mask: Mask, grid: Grid) -> Mask:
         """A follow-up mask on the baseline's `grid`: cut, or empty, where it is out of view."""
-        return _carried(mask, grid, np.linalg.inv(self.matrix))
+        return _carried(mask, grid, self._inverse)
 
 
 def _is_rigid(matrix: Doubles) -> bool:

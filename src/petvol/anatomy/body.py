@@ -13,8 +13,9 @@ from petvol.core.separable import transform
 VOXEL_MM = 8.0
 SKIN = 0.4
 """The body ends where uptake falls to this share of soft tissue's."""
+LEAST_TRUNK = 0.6
+"""The `Body.size` of a young child's trunk."""
 
-_AIR = 0.25  # of soft tissue's uptake, at most
 _MOST_VOXELS = 320  # along an axis: 2.5 m
 _ADULT_MM = 250  # the geometric mean of a trunk's width and depth
 _BODIES: WeakKeyDictionary[Image, "Body"] = WeakKeyDictionary()
@@ -49,13 +50,15 @@ def coarsen(image: Image, voxel_mm: float) -> Image:
 
 
 def tissue_level(values: Floats) -> float:
-    """The median uptake within the skin, which is that of muscle and fat; 1 in an empty image."""
+    """The uptake of muscle and fat, which hold much of any tracer; 1 in an empty image."""
     ranked = np.sort(values, axis=None)
-    level = float(ranked.mean())
-    for _ in range(8):  # the level places the skin, and the skin the level
-        air = np.searchsorted(ranked, np.float32(_AIR * level))
-        level = float(ranked[(air + ranked.size) // 2])
-    return level or 1.0
+    activity = np.cumsum(ranked, dtype=np.float64)
+    # Air has many voxels but little activity, so it cannot lead this start astray.
+    level = ranked[np.searchsorted(activity, activity[-1] / 4)]
+    for _ in range(3):
+        low, high = np.searchsorted(ranked, [level * SKIN, level / SKIN])
+        level = ranked[(low + high) // 2]
+    return float(level) or 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +146,11 @@ class Body:
         block = np.zeros([s.stop - s.start for s in window], bool)
         block[tuple(index - index.min(axis=1, keepdims=True))] = True
         return Mask(self.grid, window, block)
+
+
+def places_of(voxels: Bools) -> Doubles:
+    """Of the chosen voxels of a `Body` (n x 3)."""
+    return np.asarray(np.argwhere(voxels) * VOXEL_MM, np.float64)
 
 
 def ellipsoid(radii_mm: ArrayLike, across: int = 7) -> Doubles:

@@ -3,12 +3,12 @@
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
-from petvol.anatomy.body import VOXEL_MM
+from petvol.anatomy.body import VOXEL_MM, places_of
 from petvol.anatomy.candidate import Candidate
 from petvol.anatomy.liver import Liver
 from petvol.core import Bools, Doubles
+from petvol.measurement.morphology import spread
 
 _HALF_WIDTH_MM = 100
 _TURNS, _TILTS = np.radians([0, -8, 8, -16, 16]), np.radians([0, -5, 5])
@@ -17,39 +17,34 @@ _TURNS, _TILTS = np.radians([0, -8, 8, -16, 16]), np.radians([0, -5, 5])
 def is_brain(region: Candidate, liver: Liver) -> bool:
     """Whether it is the brain, or a piece of the brain's base that the last slice cuts."""
     body, heights = region.body, region.places[:, 0]
-    if np.ptp(heights) > 170 or region.values.max() > 2.2 * np.percentile(region.values, 90):
-        return False  # it reaches into the neck, or holds a hotter focus
+    top_mm = (len(body.uptake) - 1) * VOXEL_MM
+    whole = region.mask.volume_ml > 400 * liver.size**2
+    widens_upwards = 2 * heights.mean() > heights.min() + heights.max()
+    cut = heights.max() > top_mm - VOXEL_MM / 2 and widens_upwards and region.radii_mm[2] > 25
+    if not (whole or cut) or np.ptp(heights) > 170 or region.has_hot_focus():
+        return False
     y, x, _, _ = body.section(region.centre[0])
     # Smoothing has lowered the rim of the uptake that the threshold found.
     hot = body.uptake > 0.8 * region.values.min()
     hot[: body.voxels(region.places)[0].min()] = False
-    places = np.argwhere(hot) * VOXEL_MM
+    places = places_of(hot)
     places = places[np.abs(places[:, 2] - x) < _HALF_WIDTH_MM]
-    if not len(places):
+    # Unlike the parotids or the neck's nodes, the brain crosses the midline at the back.
+    last = places[places[:, 0] == top_mm]
+    behind = (np.abs(last[:, 2] - x) < 20) & (last[:, 1] > y)
+    at_base = len(last) * VOXEL_MM**2 > 2500 and behind.sum() * VOXEL_MM**2 > 350
+    if not (len(places) and (whole or at_base)):
         return False
-    middle = places.mean(axis=0)
-    if region.mask.volume_ml < 400 * liver.size**2:
-        top_mm = (len(hot) - 1) * VOXEL_MM
-        cut = places[places[:, 0] == top_mm]
-        cerebellum = (np.abs(cut[:, 2] - x) < 20) & (cut[:, 1] > y)
-        widens_upwards = heights.max() > top_mm - 4 and heights.mean() > np.mean(
-            [heights.min(), heights.max()]
-        )
-        if not (widens_upwards and len(cut) * VOXEL_MM**2 > 2500 and cerebellum.sum() >= 6):
-            return False
-    return _unmatched_share(region, hot, middle) * region.mask.volume_ml < 1.5
+    return _unmatched_share(region, hot, places.mean(axis=0)) * region.mask.volume_ml < 1
 
 
 def _unmatched_share(region: Candidate, hot: Bools, middle: Doubles) -> float:
-    """How much of it has no uptake near its mirror image, however the head is turned."""
-    body = region.body
-    window = body.grid.pad(body.mask(region.mask).window, 2 * _HALF_WIDTH_MM)
-    near = np.zeros_like(hot)
-    near[window] = ndimage.maximum_filter(hot[window], 3)
-    places = region.places[:: 1 + len(region.places) // 5000]
-    shares = []
-    for turn, tilt in product(_TURNS, _TILTS):
-        normal = np.array([np.sin(tilt), np.sin(turn) * np.cos(tilt), np.cos(turn) * np.cos(tilt)])
-        mirrored = places - 2 * np.outer((places - middle) @ normal, normal)
-        shares.append(1 - near[body.voxels(mirrored)].mean())
-    return float(min(shares))
+    """How much of it has no uptake near its image in the brain's plane of symmetry."""
+    body, places = region.body, region.places[:: 1 + len(region.places) // 5000]
+    normals = [
+        np.array([np.sin(tilt), np.sin(turn) * np.cos(tilt), np.cos(turn) * np.cos(tilt)])
+        for turn, tilt in product(_TURNS, _TILTS)
+    ]
+    images = [body.voxels(places - 2 * np.outer((places - middle) @ n, n)) for n in normals]
+    mirrored = max(images, key=lambda voxels: hot[voxels].sum())
+    return float(1 - spread(hot, np.ones(3, np.intp))[mirrored].mean())

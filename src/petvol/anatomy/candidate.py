@@ -1,6 +1,5 @@
 """The place and shape of a preselected region."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,10 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from petvol.anatomy.body import Body
-from petvol.core import Doubles, Floats, Grid, Image, Mask
+from petvol.core import Doubles, Floats, Image, Mask
 from petvol.measurement.morphology import label
 
-_NODULE_ML = 1.5
+_NODULE_MM = 6
+_CORNERS = (np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1) / np.sqrt(3)
+_DIRECTIONS = np.vstack([np.eye(3), -np.eye(3), _CORNERS])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,40 +48,39 @@ class Candidate:
 
     @property
     def solidity(self) -> float:
-        """The share of that ellipsoid that it would fill: 1 if solid, less if hollow or branched."""
+        """Its volume over that ellipsoid's: 1 if it is solid, less if hollow or branched."""
         return float(1000 * self.mask.volume_ml / (4 / 3 * np.pi * self.radii_mm.prod()))
 
-    def beyond_ml(self, factor: float) -> float:
-        """Its volume outside that ellipsoid, enlarged by `factor`."""
-        offsets = self.places - self.centre
-        squares = (offsets @ np.linalg.inv(5 * self._covariance) * offsets).sum(axis=1)
-        return float((squares > factor**2).mean() * self.mask.volume_ml)
+    def protruding_ml(self, factor: float) -> float:
+        """Its volume outside the ellipsoid that holds nine tenths of it, enlarged by `factor`."""
+        bulk = self.places
+        for _ in range(3):  # a lump would draw the ellipsoid out towards itself
+            offsets = self.places - bulk.mean(axis=0)
+            radii = np.sqrt((offsets @ np.linalg.pinv(np.cov(bulk.T)) * offsets).sum(axis=1))
+            edge = np.percentile(radii, 90)
+            bulk = self.places[radii <= edge]
+        return float((radii > factor * edge).mean() * self.mask.volume_ml)
 
-    def peaks(self) -> Iterator[list["Candidate"]]:
-        """At each of a series of rising thresholds, the pieces that stand well above it."""
-        mask, grid = self.mask, self.mask.grid
-        uptake = np.nan_to_num(self.image.array[mask.window])
-        smooth = ndimage.gaussian_filter(uptake, 1.5 / grid.spacing_mm)
-        # Voxels of about 3 mm are fine enough.
-        strides = np.maximum(1, 3.4 // grid.spacing_mm).astype(int)
-        sample = tuple(slice(None, None, n) for n in strides)
-        smooth, inside = smooth[sample], mask.block[sample]
-        sparse = Grid(smooth.shape, grid.crop(mask.window).affine * [*strides, 1])
-        image, values = Image(smooth, sparse), smooth[inside]
-        for threshold in np.geomspace(self.values.min(), self.values.max(), 12) * self.body.tissue:
-            labels = label(inside & (smooth >= threshold))
-            yield [
-                Candidate(Mask.from_array(labels == number, sparse), image, self.body)
-                for number in np.unique(labels[inside][values > 1.25 * threshold])
-            ]
+    def has_second_peak(self) -> bool:
+        """Whether some threshold parts it into two pieces that both stand well above it."""
+        block, uptake = self.mask.block, self.image.array[self.mask.window]
+        smooth = ndimage.gaussian_filter(np.nan_to_num(uptake), 1.5 / self.mask.grid.spacing_mm)
+        values = smooth[block]
+        for threshold in np.geomspace(values.min(), values.max(), 12):
+            pieces = label(block & (smooth >= threshold))[block]
+            if len(np.unique(pieces[values > 1.25 * threshold])) > 1:
+                return True
+        return False
 
-    def holds_nodule(self) -> bool:
-        """Whether part of it is a solid, round focus, as a lesion is and a renal calyx is not."""
-        return any(
-            piece.mask.volume_ml > _NODULE_ML
-            and piece.values.min() > 0.3 * piece.values.max()
-            and piece.solidity > 0.75
-            and piece.radii_mm[2] < 1.6 * piece.radii_mm[0]
-            for pieces in self.peaks()
-            for piece in pieces
-        )
+    def has_hot_focus(self) -> bool:
+        """Whether a small part is far hotter than the rest."""
+        return bool(self.values.max() > 2.2 * np.percentile(self.values, 90))
+
+    def has_nodule(self) -> bool:
+        """Whether it holds a ball of high, level uptake. Urine in a kidney has narrower peaks."""
+        grid, threshold = self.mask.grid, self.values.min()
+        high = self.values > 1.25 * threshold
+        index = grid.to_index(self.mask.points[high][:, None] + _NODULE_MM * _DIRECTIONS)
+        around = ndimage.map_coordinates(self.image.array, index.T, order=1) / self.body.tissue
+        floor = np.maximum(1.15 * threshold, 0.45 * self.values[high])
+        return bool((around > floor).all(axis=0).any())

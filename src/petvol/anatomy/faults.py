@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from petvol.anatomy.body import VOXEL_MM, Body, ellipsoid
+from petvol.anatomy.body import LEAST_TRUNK, VOXEL_MM, Body, ellipsoid
 from petvol.anatomy.liver import EVEN, GRADIENT, Liver
 from petvol.core import Doubles
 
@@ -49,7 +49,7 @@ def _not_aorta(body: Body, place: Doubles, level: float, liver: Liver | None) ->
     if level > (min(EVEN * liver.level, _MOST_BLOOD) if liver else _MOST_BLOOD):
         return f"has {level:.1f} times the uptake of soft tissue, which is too much for blood"
     back, left = body.bearing(place)
-    if body.size(place[0]) < 0.6 or not (-0.2 < left < 0.35 and -0.45 < back < 0.6):
+    if body.size(place[0]) < LEAST_TRUNK or not (-0.2 < left < 0.35 and -0.45 < back < 0.6):
         return "is too far from the front of the spine"
     if liver and not -150 < place[0] - liver.dome_mm < 200:
         return "lies above or below the chest"

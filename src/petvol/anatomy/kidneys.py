@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from petvol.anatomy.body import VOXEL_MM, ellipsoid
+from petvol.anatomy.body import ellipsoid, places_of
 from petvol.anatomy.candidate import Candidate
 from petvol.anatomy.liver import Liver
 from petvol.core import Doubles
@@ -34,15 +34,15 @@ def is_kidney(region: Candidate, liver: Liver, kidneys: list[Doubles]) -> bool:
     if min(reach, default=np.inf) > 1:
         return False
     if region.mask.volume_ml < 60 * liver.size**3:
-        return min(reach) < 0.8 and region.solidity < 0.65 and not region.holds_nodule()
+        return min(reach) < 0.8 and region.solidity < 0.65 and not region.has_nodule()
     levels = [liver.body.at(centre + _KIDNEY * liver.size).mean() for centre in kidneys]
     shortest, _, longest = region.radii_mm
     return bool(
         max(levels) < 1.5 * min(levels)
         and shortest < 35
         and longest > 1.7 * shortest
-        and region.beyond_ml(1.2) < 1
-        and not region.holds_nodule()
+        and region.protruding_ml(1.3) < 1
+        and not region.has_hot_focus()
     )
 
 
@@ -51,7 +51,7 @@ def _likely_centres(liver: Liver, side: int) -> tuple[Doubles, Doubles]:
     body = liver.body
     # On tracers that the liver clears, it is far hotter than a kidney need be.
     level = min(liver.level, 5)
-    places = np.argwhere(body.uptake > 0.5 * level) * VOXEL_MM
+    places = places_of(body.uptake > 0.5 * level)
     below_mm = (liver.dome_mm - places[:, 0]) / liver.size
     places = places[(below_mm > 80) & (below_mm < 220)]
     back, left = body.bearing(places)

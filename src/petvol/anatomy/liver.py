@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from petvol.anatomy.body import VOXEL_MM, Body, ellipsoid
+from petvol.anatomy.body import LEAST_TRUNK, VOXEL_MM, Body, ellipsoid, places_of
 from petvol.core import Bools, Doubles, Floats, Image, Mask, Window
 from petvol.core.grid import overlap
 from petvol.measurement.morphology import dilate, label
@@ -19,11 +19,12 @@ GRADIENT = 1.5
 """One part of a liver may differ from the next by this factor."""
 
 _LOBE = ellipsoid((42, 62, 48))  # half a litre, which an adult's right lobe holds
+_LUNG, _MEDIASTINUM = ellipsoid((25, 45, 28), across=5), ellipsoid((25, 35, 20), across=5)
+_LEAST_CHEST, _AMPLE_CHEST = 1.3, 2.0  # the mediastinum's uptake over the lung's
 _LUNG_ABOVE_MM = (80, 110, 140)
 _REACH_MM = (110, 140, 170)  # from the middle of the right lobe
-_LEAST_TRUNK = 0.6  # a child's; a thigh or a head has no right lobe of this size off its centre
-_LEAST_UPTAKE = 1.4
-_LEAST_SHARE = 0.5
+_LEAST_UPTAKE = 1.4  # in multiples of soft tissue's
+_MOST_TRIES = 4
 
 
 def is_even(values: Floats, level: Floats | float, factor: float = EVEN) -> Bools:
@@ -65,7 +66,7 @@ class Liver:
     @cached_property
     def right_lobe(self) -> Doubles:
         """The places of the plateau that lie well to the right of the midline."""
-        places = np.argwhere(self.plateau) * VOXEL_MM
+        places = places_of(self.plateau)
         return places[self.body.bearing(places)[1] < -0.2]
 
     @cached_property
@@ -102,42 +103,66 @@ class Liver:
 
 def locate_liver(body: Body, near: Doubles | None = None) -> Liver | None:
     """The likeliest liver. `near` is a place said to be in it; the lung may then be out of view."""
-    places = np.argwhere(body.uptake[::2, ::2, ::2] > _LEAST_UPTAKE) * 2 * VOXEL_MM
+    places = 2 * places_of(body.uptake[::2, ::2, ::2] > _LEAST_UPTAKE)
     (back, left), size = body.bearing(places), body.size(places[:, 0])
-    possible = (size > _LEAST_TRUNK) & (np.abs(back) < 0.45) & (left > -0.75) & (left < -0.25)
+    possible = (size > LEAST_TRUNK) & (np.abs(back) < 0.45) & (left > -0.75) & (left < -0.25)
     if near is not None:
         possible &= np.linalg.norm(places - near, axis=1) < 50
     places, size = places[possible], size[possible].clip(max=1)[:, None, None]
     lobes = body.at(places[:, None] + _LOBE * size)
     level = np.median(lobes, axis=1)
     share = is_even(lobes, level[:, None]).mean(axis=1)
-    broad = (level > _LEAST_UPTAKE) & (share > _LEAST_SHARE)
-    places, size, level, share = places[broad], size[broad], level[broad], share[broad]
+    # The fainter a plateau, the more even it must be: bowel is faint and patchy.
+    score = share * np.log(level.clip(1, 3))
+    broad = (share > 0.5) & (score > 0.45)
+    places, size, level, score = places[broad], size[broad], level[broad], score[broad]
 
-    lung = np.full(len(places), np.inf)
-    for height_mm in _LUNG_ABOVE_MM:
-        above = places[:, None] + (0.7 * _LOBE + (height_mm, 0, 0)) * size
-        chest = body.inside[body.voxels(above)].mean(axis=1) > 0.9
-        lung = np.fmin(lung, np.where(chest, np.median(body.at(above), axis=1), np.inf))
+    chest = np.max([_chest_contrast(body, places, size, level, mm) for mm in _LUNG_ABOVE_MM], 0)
     if near is not None:
-        unseen = places[:, 0] + _LUNG_ABOVE_MM[1] > len(body.uptake) * VOXEL_MM
-        lung[unseen] = np.fmin(lung[unseen], 0.5)
-    # A lung takes up no more than muscle. What lies above bowel or a pelvic mass does.
-    score = share * np.log(level.clip(max=3) / lung.clip(0.8, 9)) * (lung < np.fmin(level / 2, 1.6))
-    if not (score > 0).any():
-        return None
-    best = score.argmax()
-    liver = Liver(body, places[best], float(level[best]))
-    lobe_ml = len(liver.right_lobe) * body.grid.voxel_ml
-    return liver if lobe_ml > 250 * liver.size**3 and _is_one_sided(liver) else None
+        chest[places[:, 0] + _LUNG_ABOVE_MM[1] > len(body.uptake) * VOXEL_MM] = _AMPLE_CHEST
+    score *= np.log(chest.clip(1, _AMPLE_CHEST)) * (chest > _LEAST_CHEST)
+    for _ in range(_MOST_TRIES):
+        if not score.any():
+            break
+        best = score.argmax()
+        liver = Liver(body, places[best], float(level[best]))
+        if _is_shaped_like_one(liver):
+            return liver
+        score[is_even(level, liver.level) & (np.abs(places[:, 0] - liver.seed[0]) < 60)] = 0
+    return None
 
 
-def _is_one_sided(liver: Liver) -> bool:
-    """Whether a whole trunk is in view, whose left side is not the same as its right."""
+def _chest_contrast(
+    body: Body, places: Doubles, size: Doubles, level: Floats, height_mm: float
+) -> Doubles:
+    """At a height above each place, the mediastinum's uptake over the lung's; 0 without a lung.
+
+    Above bowel or a mass in the pelvis, the side of the trunk is about as warm as its middle.
+    """
+    centres = places + size[:, 0] * (height_mm, 0, 0)
+    above = centres[:, None] + _LUNG * size
+    lung = np.median(body.at(above), axis=1)
+    y, x, depth, _ = body.section(centres[:, 0])
+    middles = np.column_stack([centres[:, 0], y - 0.08 * depth, x])
+    mediastinum = np.median(body.at(middles[:, None] + _MEDIASTINUM * size), axis=1)
+    in_trunk = body.inside[body.voxels(above)].mean(axis=1) > 0.9
+    in_trunk &= mediastinum > 0.7
+    in_trunk &= body.size(centres[:, 0]) > 0.8 * body.size(places[:, 0])
+    return np.where(in_trunk & (lung < level / 1.6), mediastinum / lung.clip(0.1), 0.0)
+
+
+def _is_shaped_like_one(liver: Liver) -> bool:
+    """Whether it is large, lines the ribs from front to back, and fills one side of a trunk."""
     body, places = liver.body, liver.right_lobe
-    section = body.inside[body.voxels(liver.seed)[0]]
-    if max(side.mean() for side in (section[0], section[-1], section[:, 0], section[:, -1])) > 0.6:
+    if len(places) * body.grid.voxel_ml < 350 * liver.size**3:
         return False
+    section = body.inside[body.voxels(liver.seed)[0]]
+    cut = max(side.mean() for side in (section[0], section[-1], section[:, 0], section[:, -1]))
     mirrored = places.copy()
     mirrored[:, 2] = 2 * body.section(places[:, 0])[1] - places[:, 2]
-    return bool(is_even(body.at(mirrored), liver.level).mean() < 0.8)
+    return bool(
+        np.ptp(places[:, 1]) > 115 * liver.size
+        and np.percentile(body.bearing(places)[1], 5) < -0.6
+        and cut < 0.6
+        and is_even(body.at(mirrored), liver.level).mean() < 0.8
+    )

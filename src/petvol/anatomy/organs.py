@@ -11,12 +11,11 @@ from petvol.anatomy.kidneys import is_kidney, locate_kidneys
 from petvol.anatomy.liver import Liver, locate_liver
 from petvol.core import Bools, Doubles, Image, Mask
 
-# Where an organ's middle may lie: mm above an adult's liver dome, and `Body.bearing`.
-_ZONES = {
-    "brain": ((265, 600), (-1, 1), (-1, 1)),
-    "heart": ((-40, 80), (-0.65, -0.05), (0.05, 0.55)),
-    "bladder": ((-470, -270), (-0.65, 0.05), (-0.18, 0.18)),
-}
+# Where the middles of brain, heart and bladder may lie:
+# mm above an adult's liver dome, then backwards and leftwards as `Body.bearing` gives them.
+_HEAD = (265, 600), (-1, 1), (-1, 1)
+_CHEST = (-40, 80), (-0.65, -0.05), (0.05, 0.55)
+_PELVIS = (-470, -270), (-0.65, 0.05), (-0.18, 0.18)
 _KIDNEY_MM = 70  # from its centre
 _URINE = 15  # times soft tissue's uptake, at least
 
@@ -66,7 +65,7 @@ def label_organs(image: Image, regions: Sequence[Mask]) -> list[str | None]:
         numbers = np.flatnonzero(chosen).tolist()
         return {n: Candidate(regions[n], image, body) for n in numbers if regions[n]}
 
-    head, chest, pelvis = (candidates(_within(position, _ZONES[organ])) for organ in _ZONES)
+    head, chest, pelvis = (candidates(_within(position, z)) for z in (_HEAD, _CHEST, _PELVIS))
     kidneys = locate_kidneys(liver)
     near = [np.linalg.norm(places - kidney, axis=1) < _KIDNEY_MM for kidney in kidneys]
     flanks = candidates(np.any(near, axis=0))
@@ -98,8 +97,8 @@ def _is_heart(region: Candidate, liver: Liver) -> bool:
         and longest < 70
         and 0.3 < region.solidity < 0.8
         and 1.5 < cavity < 0.7 * np.median(region.values)
-        and region.beyond_ml(1.17) < 0.4
-        and not region.holds_nodule()
+        and region.protruding_ml(1.25) < 0.4
+        and not region.has_hot_focus()
     )
 
 
@@ -114,7 +113,7 @@ def _bladder(pelvis: dict[int, Candidate], liver: Liver) -> list[int]:
         peak > max(_URINE, 1.5 * max(large.values(), default=0))
         and region.body.bearing(region.places)[0].min() < -0.35
         and region.solidity > 0.85
-        and region.beyond_ml(1.25) < 0.6
-        and all(len(pieces) < 2 for pieces in region.peaks())
+        and region.protruding_ml(1.35) < 0.6
+        and not region.has_second_peak()
     )
     return [number] if is_bladder else []

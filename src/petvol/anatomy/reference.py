@@ -13,7 +13,7 @@ from petvol.core.grid import format_point
 from petvol.measurement.morphology import ball, meet, voxel_mask
 from petvol.measurement.uptake import REFERENCE_RADIUS_MM
 
-_CYLINDER_MM = (5, 10)  # radius and half length
+_CYLINDER_MM = 5  # its radius, which is a quarter of its length
 _CLEARANCE_MM = (19, 27)  # from the sphere's centre to an edge or a focus: least, and ample
 _REMEDIES = {
     "liver": "Give a point in the middle of the liver's right lobe, clear of lesions and edges.",
@@ -55,7 +55,7 @@ def reference_region(grid: Grid, at: Point, organ: Organ) -> Mask:
     if organ == "aorta":
         x, y, z = (region.points - at).T
         inside = region.block.copy()
-        inside[region.block] = (np.abs([np.hypot(x, y), z]).T <= np.add(_CYLINDER_MM, 1e-6)).all(1)
+        inside[region.block] = np.maximum(np.hypot(x, y), np.abs(z) / 2) <= _CYLINDER_MM + 1e-6
         region = Mask.from_array(inside, grid, region.window)
     return region | voxel_mask(grid, grid.voxel_at(at))
 

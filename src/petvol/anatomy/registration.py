@@ -1,6 +1,7 @@
 """Rigid registration: a search of every shift, then robust least squares from coarse to fine."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, ndimage
 from scipy.spatial.transform import Rotation
 
@@ -70,7 +71,7 @@ def _best_shift(fixed: Image, moving: Image) -> Doubles:
     """The shift by whole voxels with the best correlation where the scans overlap."""
     size = [fft.next_fast_len(int(n), True) for n in np.add(fixed.grid.shape, moving.grid.shape)]
 
-    def spectra(image: Image) -> list[Doubles]:
+    def spectra(image: Image) -> list[NDArray[np.complex128]]:
         values = _brightness(image.array)
         parts = (np.ones_like(values), values, values**2, image.array > SKIN)
         return [fft.rfftn(part, size) for part in parts]
@@ -119,7 +120,7 @@ def _refine(fixed: Image, moving: Image, matrix: Doubles) -> Doubles:
     points, uptake = _samples(fixed, SKIN / 2)
     if min(moving.grid.shape) < 2:
         return matrix
-    slopes = np.gradient(_brightness(moving.array))
+    slopes = np.array(np.gradient(_brightness(moving.array)))
     per_mm = np.linalg.inv(moving.grid.affine[:3, :3])
     for _ in range(_MOST_STEPS):
         moved = points @ matrix[:3, :3].T + matrix[:3, 3]
@@ -143,12 +144,14 @@ def _refine(fixed: Image, moving: Image, matrix: Doubles) -> Doubles:
 
 
 def _similarity(fixed: Image, moving: Image, matrix: Doubles) -> float:
-    """The rank correlation under the skin: any two bodies have much the same outline."""
+    """The correlation under the skin, since any two bodies have much the same outline."""
     buried = ndimage.minimum_filter(fixed.array, 3) > SKIN
     points, ours = _samples(Image(fixed.array * buried, fixed.grid), 0)
     theirs = _look_up(moving, points @ matrix[:3, :3].T + matrix[:3, 3], moving.array)
     seen = theirs > SKIN
-    if seen.sum() < 50 or not (np.ptp(ours[seen]) and np.ptp(theirs[seen])):
+    values = _brightness(np.array([ours[seen], theirs[seen]]))
+    if seen.sum() < 50 or values.std(axis=1).min() < 1e-4:
         return 0.0
-    ranks = [np.searchsorted(np.sort(v[seen]), v[seen]) for v in (ours, theirs)]
-    return float(np.corrcoef(ranks)[0, 1])
+    # Ranks forgive a changed tumour, and values the noise of an even background.
+    ranks = [np.searchsorted(np.sort(row), row) for row in values]
+    return float(max(np.min(np.corrcoef(pair)) for pair in (np.array(ranks), values)))
