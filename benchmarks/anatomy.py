@@ -88,7 +88,7 @@ def lesions_beside_organs(bodies, rng):
     for image in bodies:
         regions = preselect(image)
         organs = [p for p in zip(regions, label_organs(image, regions), strict=True) if p[1]]
-        for organ, name in organs * 12:
+        for organ, _ in organs * 12:
             radius_mm, way = rng.uniform(7.5, 15), rng.normal(size=3)
             at = organ.points[(organ.points @ way).argmax()]
             at = at + way / np.linalg.norm(way) * (radius_mm + rng.uniform(1, 9))
@@ -98,7 +98,7 @@ def lesions_beside_organs(bodies, rng):
             found = preselect(scan)
             for region, label in zip(found, label_organs(scan, found), strict=True):
                 if scan.grid.voxel_at(at) in region:
-                    kind = f"joined to {name}" if region & organ else "apart"
+                    kind = next((f"joined to {n}" for o, n in organs if region & o), "apart")
                     tried[kind] += 1
                     named[kind] += label is not None
     print("Lesions labelled:", *(f"{kind}, {named[kind]} of {n};" for kind, n in tried.items()))

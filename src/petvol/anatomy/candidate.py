@@ -11,8 +11,12 @@ from petvol.core import Doubles, Floats, Image, Mask
 from petvol.measurement.morphology import label
 
 _NODULE_MM = 6
-_CORNERS = (np.indices((2, 2, 2)).reshape(3, -1).T * 2 - 1) / np.sqrt(3)
-_DIRECTIONS = np.vstack([np.eye(3), -np.eye(3), _CORNERS])
+
+
+def _directions(count: int) -> Doubles:
+    """Unit vectors spread evenly, along a Fibonacci spiral."""
+    z, angle = 1 - (2 * np.arange(count) + 1) / count, np.pi * (3 - 5**0.5) * np.arange(count)
+    return np.column_stack([z, *(np.sqrt(1 - z**2) * f(angle) for f in (np.sin, np.cos))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +56,22 @@ class Candidate:
         return float(1000 * self.mask.volume_ml / (4 / 3 * np.pi * self.radii_mm.prod()))
 
     def protruding_ml(self, factor: float) -> float:
-        """Its volume outside the ellipsoid that holds nine tenths of it, enlarged by `factor`."""
-        bulk = self.places
-        for _ in range(3):  # a lump would draw the ellipsoid out towards itself
-            offsets = self.places - bulk.mean(axis=0)
-            radii = np.sqrt((offsets @ np.linalg.pinv(np.cov(bulk.T)) * offsets).sum(axis=1))
-            edge = np.percentile(radii, 90)
-            bulk = self.places[radii <= edge]
-        return float((radii > factor * edge).mean() * self.mask.volume_ml)
+        """Its volume outside a smooth surface fitted to its outside, and enlarged by `factor`."""
+        offsets = (self.places - self.centre) @ np.linalg.cholesky(np.linalg.inv(self._covariance))
+        radii = np.linalg.norm(offsets, axis=1) + 1e-9
+        directions = _directions(min(max(len(offsets) // 10, 14), 80))
+        rays = (offsets @ directions.T).argmax(axis=1)
+        outer = np.zeros(len(directions))
+        np.maximum.at(outer, rays, radii)
+        x, y, z = directions.T
+        terms = np.column_stack([x, y, z, x * x, y * y, z * z, x * y, y * z, z * x])
+        weights = (outer > 0) * 1.0
+        # Least absolute errors, in which those outside count less: a lump must not draw it out.
+        for _ in range(15):
+            surface = terms @ np.linalg.lstsq(terms * weights[:, None], outer * weights)[0]
+            pull = np.where(outer > surface, 0.5, 1) * (outer > 0)
+            weights = np.sqrt(pull / (np.abs(outer - surface) + 0.02))
+        return float((radii > factor * surface[rays]).mean() * self.mask.volume_ml)
 
     def has_second_peak(self) -> bool:
         """Whether some threshold parts it into two pieces that both stand well above it."""
@@ -80,7 +92,7 @@ class Candidate:
         """Whether it holds a ball of high, level uptake. Urine in a kidney has narrower peaks."""
         grid, threshold = self.mask.grid, self.values.min()
         high = self.values > 1.25 * threshold
-        index = grid.to_index(self.mask.points[high][:, None] + _NODULE_MM * _DIRECTIONS)
+        index = grid.to_index(self.mask.points[high][:, None] + _NODULE_MM * _directions(16))
         around = ndimage.map_coordinates(self.image.array, index.T, order=1) / self.body.tissue
         floor = np.maximum(1.15 * threshold, 0.45 * self.values[high])
         return bool((around > floor).all(axis=0).any())

@@ -41,7 +41,7 @@ def is_kidney(region: Candidate, liver: Liver, kidneys: list[Doubles]) -> bool:
         max(levels) < 1.5 * min(levels)
         and shortest < 35
         and longest > 1.7 * shortest
-        and region.protruding_ml(1.3) < 1
+        and region.protruding_ml(1.2) < 1
         and not region.has_hot_focus()
     )
 

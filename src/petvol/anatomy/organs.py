@@ -97,7 +97,7 @@ def _is_heart(region: Candidate, liver: Liver) -> bool:
         and longest < 70
         and 0.3 < region.solidity < 0.8
         and 1.5 < cavity < 0.7 * np.median(region.values)
-        and region.protruding_ml(1.25) < 0.4
+        and region.protruding_ml(1.2) < 0.4
         and not region.has_hot_focus()
     )
 
@@ -113,7 +113,7 @@ def _bladder(pelvis: dict[int, Candidate], liver: Liver) -> list[int]:
         peak > max(_URINE, 1.5 * max(large.values(), default=0))
         and region.body.bearing(region.places)[0].min() < -0.35
         and region.solidity > 0.85
-        and region.protruding_ml(1.35) < 0.6
+        and region.protruding_ml(1.3) < 1.2
         and not region.has_second_peak()
     )
     return [number] if is_bladder else []
