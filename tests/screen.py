@@ -23,7 +23,7 @@ class Screen:
         self.settle()
 
     def settle(self):
-        expect(self.page.locator("#panes > .pane[aria-busy=false]")).to_have_count(4)
+        expect(self.page.locator(".pane:not(.baseline)[aria-busy=false]")).to_have_count(4)
         expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
 
     def run(self, name, code, value=None):

@@ -19,9 +19,10 @@ def scan(tmp_path_factory):
 class Server:
     """`petvol view` as a process of its own."""
 
-    def __init__(self, out, *words):
-        command = [sys.executable, "-m", "petvol", "view", "--no-browser", "--out", out, *words]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8")
+    def __init__(self, out, *words, command="view"):
+        folder = ["--out", out] if command == "view" else [out]
+        line = [sys.executable, "-m", "petvol", command, "--no-browser", *folder, *words]
+        self.process = subprocess.Popen(line, stdout=subprocess.PIPE, encoding="utf-8")
         self.address = self.process.stdout.readline().strip()
 
     def kill(self):
@@ -34,8 +35,8 @@ def start():
     """Starts servers, which end with the module."""
     with ExitStack() as stack:
 
-        def started(out, *words):
-            server = Server(out, *words)
+        def started(out, *words, **how):
+            server = Server(out, *words, **how)
             stack.callback(lambda: server.process.returncode is None and server.kill())
             return server
 

@@ -50,7 +50,7 @@ def test_click_edit_undo_reload_and_export_on_the_real_scan(screen, start, data,
     assert screen.text(".summary") == painted
     server.kill()
     screen.page.mouse.click(300, 300)
-    expect(screen.page.get_by_role("alert")).to_contain_text("start petvol view again")
+    expect(screen.page.get_by_role("alert")).to_contain_text("start petvol again")
     screen.open(start(tmp_path, scan))
     assert screen.text(".summary") == painted
 

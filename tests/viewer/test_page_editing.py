@@ -109,7 +109,7 @@ def test_keys_reach_the_views_after_a_control_was_used(screen, server):
     assert (state(screen, "method"), state(screen, "tool")) == ("flab", "eraser")
     page.hover("#projection")
     page.keyboard.press("+")
-    assert screen.run("main", "return it.panes.map((pane) => pane.zoom)") == [1, 1, 1, 1.25]
+    assert screen.run("main", "return it.panes.map((pane) => pane.view.zoom)") == [1, 1, 1, 1.25]
 
 
 def test_tracing_fills_and_is_tinted_and_escape_cancels_a_drag(screen, server):

@@ -18,6 +18,7 @@ _COMMANDS = {
     "tmtv": "Measure whole-body tumour burden.",
     "view": "Click, review, correct and export in the browser.",
     "batch": "Process a cohort of scans from a manifest.",
+    "review": "Read and sign a cohort's scans in turn.",
 }
 _EXTRAS = {"starlette": "viewer", "uvicorn": "viewer", "dask": "cluster", "distributed": "cluster"}
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from petvol.cli.options import Flag, Formats, Json, Methods, MethodSettings, Out, Reading
+from petvol.cli.options import Choice, Flag, Formats, Json, Methods, MethodSettings, Out, Reading
 from petvol.cli.output import print_facts, print_json, print_note
 from petvol.core.errors import Message, PetvolError
 
@@ -27,6 +27,7 @@ def batch(
     out: Out,
     method: Methods = (),
     format: Formats = (),
+    lean_mass: Choice[Literal["lbm", "james", "james128"] | None] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     overwrite: Flag = False,
@@ -40,6 +41,8 @@ def batch(
     ----------
     manifest
         CSV or xlsx with the columns id, scan and x, y, z (or mask, or protocol).
+    lean_mass
+        The formula for SUL: james with time points, as PERCIST has it, and otherwise lbm.
     overwrite
         Replace files that petvol did not write, or that have been edited since; and remove the
         results of scans that are no longer in the tables.
@@ -55,6 +58,7 @@ def batch(
             formats=format,
             reading=reading,
             settings=settings,
+            lean_mass=lean_mass,
             runner=Runner(jobs, scheduler),
             overwrite=overwrite,
         )

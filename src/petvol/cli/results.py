@@ -50,7 +50,7 @@ def _shortened(row: Row) -> Row:
         middle, low, high = (format_value(row[f"estimate{s}_ml"], 3) for s in ("", "_low", "_high"))
         short["estimate_ml"] = f"{middle} ({low}-{high})"
     doubt = "ambiguous" if row["ambiguous"] else None
-    return short | {"status": "refused" if row["refusal"] else doubt}
+    return short | {"probably": row["organ"], "status": "refused" if row["refusal"] else doubt}
 
 
 def _print_totals(result: Result) -> None:
@@ -63,6 +63,7 @@ def _print_totals(result: Result) -> None:
         "dmax_mm",
         "hottest",
         "sul_peak",
+        "liver_sul_mean",
         "percist_threshold",
         "measurable",
     )
@@ -75,9 +76,11 @@ def _print_totals(result: Result) -> None:
     )
     if result.percist.no_sul_reason:
         print_note("No SULpeak.", result.percist.no_sul_reason)
+    elif result.percist.no_liver_reason:
+        print_note("No liver reference.", result.percist.no_liver_reason)
     if not (result.whole_body.reviewed or result.lapse):
         print_note(
             "Not reviewed: brain, heart, kidneys and bladder pass the threshold too. Find their "
             f"numbers in the report, then run again with --preselection {result.preselection}, "
-            "--remove, as in 1,3-5, and --reviewed."
+            "--remove, as in 1,3-5, or --remove-organs, and --reviewed."
         )

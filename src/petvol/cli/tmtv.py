@@ -17,8 +17,12 @@ def tmtv(
     remove_at: options.Points = (),
     remove_mask: options.Repeated[Path] = (),
     organ: options.Repeated[str] = (),
+    remove_organs: options.Flag = False,
+    organ_mask: options.Repeated[Path] = (),
     add: options.Points = (),
     liver: options.OnePoint = None,
+    no_liver: options.Flag = False,
+    aorta: options.OnePoint = None,
     reviewed: options.Flag = False,
     threshold: float = 4.0,
     min_ml: float = 3.0,
@@ -43,17 +47,25 @@ def tmtv(
     preselection
         The folder of the run whose regions you checked, or the key that it printed.
     remove
-        That run's regions to remove, as in 1,3-5. This and the next four can be repeated.
+        That run's regions to remove, as in 1,3-5. Repeatable, as are the points and masks.
     remove_at
         A point in a region to remove.
     remove_mask
         An organ mask. A region is removed if most of its uptake lies inside.
     organ
         A label or name to use from masks that hold several; all by default.
+    remove_organs
+        Remove the regions that are labelled as brain, heart, kidney or bladder.
+    organ_mask
+        A mask named after one of those organs, by which regions are labelled. Repeatable.
     add
         A point on a lesion to add, however small.
     liver
-        A point in the liver's right lobe, for PERCIST's threshold.
+        A point in the liver's right lobe, for PERCIST's threshold; by default it is found.
+    no_liver
+        Do not use the liver, as when it is diseased. The aorta then gives the threshold.
+    aorta
+        A point in the descending aorta, for the blood pool.
     reviewed
         State that you have checked every region. Until then the total is a candidate volume.
     threshold
@@ -83,6 +95,10 @@ def tmtv(
         threshold_suv=threshold,
         min_ml=min_ml,
         lean_mass=lean_mass,
+        aorta=aorta,
+        no_liver=no_liver,
+        organ_masks=tuple(organ_mask),
+        remove_organs=remove_organs,
         preselection=preselection and _key_of(preselection),
     )
     request = Request(

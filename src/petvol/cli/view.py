@@ -2,6 +2,7 @@
 
 import threading
 import webbrowser
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,13 +13,17 @@ from petvol.cli import options
 from petvol.cli.output import print_note
 from petvol.core.errors import PetvolError
 
+Port = Annotated[
+    int, Parameter(show_default=False, help="The port, at 127.0.0.1; any free one by default.")
+]
+
 
 def view(
     scan: Path | None = None,
     /,
     *,
     out: options.Out = Path("petvol-work"),
-    port: Annotated[int, Parameter(show_default=False)] = 0,
+    port: Port = 0,
     no_browser: options.Flag = False,
     contours: Path | None = None,
     resample: options.Resample = False,
@@ -36,8 +41,6 @@ def view(
     ----------
     scan
         A DICOM folder or file, or a NIfTI, NRRD or MHA file. Without one, a simulated phantom.
-    port
-        The port to listen on, at 127.0.0.1; any free one by default.
     no_browser
         Only print the address.
     contours
@@ -46,7 +49,7 @@ def view(
         The method that clicks use at first.
     """
     from petvol import pipeline
-    from petvol.viewer import Session, serve
+    from petvol.viewer import OpenScan, Session, serve
     from petvol.viewer.actions import load
 
     if not scan and (ct or reading):
@@ -65,16 +68,19 @@ def view(
     pipeline.check(request)
     scans = pipeline.read_scans(request) if scan else (pipeline.demo_scan().image, None)
 
+    with Session(request, *scans, out) as session:
+        if contours and session.file.exists():
+            print_note(f"Resuming saved work. To add {contours.name} to it, use Load on the page.")
+        elif contours:
+            session.change(partial(load, given=pipeline.Contours(contours, resample=resample)))
+        serve(OpenScan(session), port, announcer(f"Work is saved in {out}", no_browser))
+
+
+def announcer(where: str, no_browser: bool) -> Callable[[str], None]:
     def announce(address: str) -> None:
         print(address, flush=True)
-        if resumed and contours:
-            print_note(f"Resuming saved work. To add {contours.name} to it, use Load on the page.")
-        print_note(f"Work is saved in {out} as you go. Press Ctrl+C to stop.")
+        print_note(f"{where} as you go. Press Ctrl+C to stop.")
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-    with Session(request, *scans, out) as session:
-        resumed = session.file.exists()
-        if contours and not resumed:
-            session.change(partial(load, given=pipeline.Contours(contours, resample=resample)))
-        serve(session, port, announce)
+    return announce

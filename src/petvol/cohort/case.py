@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from petvol.pipeline import Clicks, Request
 
-SCANS = "scans"
+SCANS, READS, PATIENTS = "scans", "reads", "patients"
 INDEX_FROM_SCAN = "../../index.html"
 LABELS = ("id", "patient", "time_point", "centre")
 """The columns that lead every table of a cohort."""
@@ -43,11 +43,16 @@ class Case:
 
     @property
     def folder(self) -> str:
-        """From the output folder. It depends on no other row, so editing those never moves it."""
-        return f"{SCANS}/" + "@".join(_safe(part) for part in (self.id, self.time_point) if part)
+        """From the output folder."""
+        return f"{SCANS}/{self.name}"
+
+    @property
+    def name(self) -> str:
+        """For folders. It depends on no other row, so editing those never moves them."""
+        return "@".join(safe_name(part) for part in (self.id, self.time_point) if part)
 
 
-def _safe(name: str) -> str:
+def safe_name(name: str) -> str:
     """A name that every file system and URL takes: as typed, or else reduced and hashed."""
     if _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.match(name):
         return name.replace(" ", "+")

@@ -1,14 +1,14 @@
-"""Each patient's change from baseline, and what makes a pair hard to compare."""
+"""Each patient's change in totals from baseline, and what makes a pair hard to compare."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from petvol.cohort.case import Case
-from petvol.cohort.digest import Digest
-from petvol.core.units import Unit
+from petvol.cohort.cohort import Standing
+from petvol.cohort.follow_up import PAIR_COLUMNS, pair_of
+from petvol.response.conditions import differences, reference_difference, same_suv
 
-UPTAKE_TOLERANCE_MIN = 15
-"""PERCIST's limit on the difference in uptake time."""
+Row = dict[str, Any]
 
 _FIGURES = {
     "volume_ml": "volume_change_percent",
@@ -16,8 +16,7 @@ _FIGURES = {
     "peak": "peak_change_percent",
 }
 CHANGE_COLUMNS = (
-    *("patient", "from", "to", "id_from", "id_to", "method", "total", "unit"),
-    *("lesions_from", "lesions_to"),
+    *(*PAIR_COLUMNS, "method", "total", "unit", "lesions_from", "lesions_to"),
     *(c for name, change in _FIGURES.items() for c in (f"{name}_from", f"{name}_to", change)),
     "flags",
     "unchecked",
@@ -25,44 +24,42 @@ CHANGE_COLUMNS = (
 
 
 def change_rows(
-    first: Case, before: Digest | None, later: Case, after: Digest | None
-) -> Iterator[dict[str, Any]]:
-    """A row for each method. A scan that failed has no digest."""
-    pair = {
-        "patient": first.patient,
-        "from": first.time_point,
-        "to": later.time_point,
-        "id_from": first.id,
-        "id_to": later.id,
-    }
-    if before is None or after is None:
-        yield pair | {"flags": f"the scan at {(later if before else first).time_point} failed"}
+    first: Case, was: Standing | None, later: Case, now: Standing | None, tracks: Sequence[Row]
+) -> Iterator[Row]:
+    """A row for each method; where a scan is signed, one row. A failed scan has no standing."""
+    pair = pair_of(first, later)
+    if was is None or now is None:
+        yield pair | {"flags": f"the scan at {(later if was else first).time_point} failed"}
         return
-    differences, unknown = _compare_protocols(before, after)
+    before, after = was.digest, now.digest
+    found, unknown = differences(before, after)
+    found += _beyond_totals(before["totals"][0], after["totals"][0], tracks)
     totals = [{total["method"]: total for total in scan["totals"]} for scan in (before, after)]
+    if was.signature or now.signature:
+        methods = {scan["totals"][0]["method"] for scan in (before, after)}
+        name = methods.pop() if len(methods) == 1 else "final"
+        totals = [{name: scan["totals"][0]} for scan in (before, after)]
     for method in totals[0] | totals[1]:
         old, new = (by_method.get(method, {}) for by_method in totals)
-        flags = list(differences)
+        flags = list(found)
         if not (old and new):
             flags.append("the method ran at one time point only")
         elif old["refused"] or new["refused"]:
             flags.append("a lesion was refused, so a total is incomplete")
         elif old["name"] != new["name"]:
             flags.append(f"{old['name']} against {new['name']}")
-        complete = len(flags) == len(differences)
-        same_unit = before["unit"] == after["unit"]
-        same_suv = same_unit and Unit(before["unit"]).is_suv and len(_formulas(before, after)) < 2
-        row: dict[str, Any] = pair | {
+        complete = len(flags) == len(found)
+        row: Row = pair | {
             "method": method,
             "total": (old or new)["name"] if complete else None,
-            "unit": before["unit"] if same_unit else None,
+            "unit": before["unit"] if before["unit"] == after["unit"] else None,
             "flags": "; ".join(flags),
             "unchecked": "; ".join(unknown),
         }
         for name in ("lesions", *_FIGURES):
             row[f"{name}_from"], row[f"{name}_to"] = old.get(name), new.get(name)
         for name, change in _FIGURES.items():
-            if complete and (same_suv or name == "volume_ml"):
+            if complete and (same_suv(before, after) or name == "volume_ml"):
                 row[change] = _percent_change(old[name], new[name])
         yield row
 
@@ -71,26 +68,13 @@ def _percent_change(old: float | None, new: float | None) -> float | None:
     return 100 * (new - old) / old if old and new is not None else None
 
 
-def _formulas(*scans: Digest) -> list[str]:
-    """The kinds of SUV that are known. Three formulas share the unit SUVlbm."""
-    return list(dict.fromkeys(kind for scan in scans if (kind := scan.get("suv_kind"))))
-
-
-def _compare_protocols(before: Digest, after: Digest) -> tuple[list[str], list[str]]:
-    """What differs between two scans, and what their files do not tell."""
-    differences, unknown = [], []
-    early, late = before["uptake_min"], after["uptake_min"]
-    if early is None or late is None:
-        unknown.append("uptake time")
-    elif abs(late - early) > UPTAKE_TOLERANCE_MIN:
-        differences.append(f"uptake time differs: {early:.0f} and {late:.0f} min")
-    for name in ("scanner", "reconstruction", "unit"):
-        if not (before[name] and after[name]):
-            unknown.append(name)
-        elif before[name] != after[name]:
-            differences.append(f"{name} differs: {before[name]} and {after[name]}")
-    if before["unit"] == after["unit"] and not Unit(before["unit"]).is_suv:
-        differences.append("not in SUV, so TLG and peak cannot be compared")
-    if before["unit"] == after["unit"] and len(formulas := _formulas(before, after)) > 1:
-        differences.append(f"lean mass differs: {' and '.join(formulas)}")
-    return differences, unknown
+def _beyond_totals(old: Row, new: Row, tracks: Sequence[Row]) -> Iterator[str]:
+    """What a change in the totals would hide."""
+    livers = old["liver_sul_mean"], new["liver_sul_mean"]
+    if all(livers) and (difference := reference_difference("liver", *livers)):
+        yield difference
+    for status in ("new", "out of view"):
+        if count := sum(track["status"] == status for track in tracks):
+            yield f"{count} lesion{'s are' if count > 1 else ' is'} {status}"
+    if any(track["status"] == "resolved" and track["visible_to"] for track in tracks):
+        yield "uptake remains where a lesion has no contour"

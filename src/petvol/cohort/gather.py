@@ -1,117 +1,178 @@
 """The cohort's tables and index page, from the scans' folders. One digest is held at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from petvol.cohort.case import LABELS, Case
 from petvol.cohort.changes import CHANGE_COLUMNS, change_rows
-from petvol.cohort.digest import FACTS, Digest
+from petvol.cohort.cohort import Cohort, Standing
+from petvol.cohort.digest import FACTS
+from petvol.cohort.follow_up import PAIR_COLUMNS, page_of, patient_folder
 from petvol.cohort.index import Tile, index_page, tile
 from petvol.cohort.qc_flags import Concern, QcFlag
+from petvol.cohort.reads import Reads, Signature
 from petvol.cohort.visits import Course
-from petvol.cohort.work import Outcome, scan_folder
-from petvol.core.errors import PetvolError
 from petvol.io.files import write_text
-from petvol.io.tables import write_csv
+from petvol.io.tables import write_csv, write_workbook
 from petvol.pipeline import LESION_COLUMNS
-
-FILES = ("lesions.csv", "totals.csv", "failures.csv", "changes.csv", "index.html")
-
-_FAILURE_COLUMNS = (*LABELS, "row", "lesion", "method", "reason")
-_TOTAL_COLUMNS = (
-    *("method", "name", "lesions", "refused", "volume_ml", "tlg", "peak", "dmax_mm"),
-    *("sul_peak", "sul_formula", "percist_threshold", "measurable", "preselection"),
-)
+from petvol.response import RESPONSE_COLUMNS, TRACK_COLUMNS
 
 Row = dict[str, Any]
+
+_SIGNED = ("reader", "signed_at", "contours_sha256")
+_TOTALS = (
+    *("method", "name", "lesions", "refused", "volume_ml", "tlg", "peak", "dmax_mm"),
+    *("sul_peak", "sul_formula", "percist_threshold", "measurable"),
+)
+_REFERENCE = (
+    *("liver_sul_mean", "liver_sul_sd", "liver_x", "liver_y", "liver_z"),
+    *("aorta_sul_mean", "aorta_sul_sd", "preselection", "harmonised"),
+)
+_COLUMNS = {
+    "lesions": (*LABELS, *LESION_COLUMNS, *_SIGNED),
+    "totals": (*LABELS, *_TOTALS, *FACTS, "doubts", "folder", *_REFERENCE, *_SIGNED),
+    "failures": (*LABELS, "row", "lesion", "method", "reason"),
+    "changes": CHANGE_COLUMNS,
+    "response": (*PAIR_COLUMNS, *RESPONSE_COLUMNS),
+    "tracks": (*PAIR_COLUMNS, *TRACK_COLUMNS),
+    "reads": (*LABELS, "status", *_SIGNED, *_TOTALS, "folder"),
+    "audit": (*LABELS, "time", "event", "reader", "reason", "contours", "petvol_version"),
+}
+_WORKBOOK, _INDEX = "tables.xlsx", "index.html"
+FILES = (*(f"{name}.csv" for name in _COLUMNS), _WORKBOOK, _INDEX)
 
 
 @dataclass(frozen=True)
 class Gathering:
-    out: Path
-    cases: Sequence[Case]
-    outcomes: Mapping[str, Outcome]
-    """By the case's folder."""
-    courses: Sequence[Course]
+    cohort: Cohort
 
     def write(self, draft: Path) -> int:
-        """Write `FILES`, and return how many rows of the lesions' table are refusals."""
-        lesions, totals, failures, changes, index = (draft / name for name in FILES)
-        write_csv(lesions, (*LABELS, *LESION_COLUMNS), self._lesions())
-        write_csv(totals, (*LABELS, *_TOTAL_COLUMNS, *FACTS, "doubts", "folder"), self._totals())
-        failure_rows = list(self._failures())
-        write_csv(failures, _FAILURE_COLUMNS, failure_rows)
-        if any(case.time_point for case in self.cases):
-            write_csv(changes, CHANGE_COLUMNS, self._changes())
-        courses = {case.folder: course for course in self.courses for case in course.visits}
-        tiles = [self._tile(case, courses.get(case.folder)) for case in self.cases]
-        tables = [name for name in FILES if (draft / name).exists()]
-        write_text(index, index_page(tiles, tables))
-        return sum("lesion" in row for row in failure_rows)
+        """Write those of `FILES` that apply, and return how many lesions' rows are refusals."""
+        cases, courses = self.cohort.cases, self.cohort.courses
+        tables: dict[str, Callable[[], Iterator[Row]]] = {
+            "lesions": self._lesions,
+            "totals": self._totals,
+            "failures": self._failures,
+        }
+        if any(case.time_point for case in cases):
+            tables |= {"changes": self._changes, "response": self._response, "tracks": self._tracks}
+        if any(self._audit()):
+            tables |= {"reads": self._reads, "audit": self._audit}
+        for name, rows in tables.items():
+            write_csv(draft / f"{name}.csv", _COLUMNS[name], rows())
+        write_workbook(draft / _WORKBOOK, {n: (_COLUMNS[n], rows()) for n, rows in tables.items()})
+        course_of = {case.folder: course for course in courses for case in course.visits}
+        tiles = [self._tile(case, course_of.get(case.folder)) for case in cases]
+        files = [name for name in FILES if (draft / name).exists()]
+        write_text(draft / _INDEX, index_page(tiles, files, list(self._response())))
+        return sum("lesion" in row for row in self._failures())
 
-    def _digest(self, case: Case) -> Digest | None:
-        if self.outcomes[case.folder].failure:
-            return None
-        digest: Digest | None = scan_folder(self.out, case).record.get("digest")
-        if digest is None:
-            raise PetvolError(
-                f"The results of {case.title} are not in {self.out}. Give a folder that this "
-                "machine and every worker see under the same path."
-            )
-        return digest
+    def _standings(self) -> Iterator[tuple[Case, Standing]]:
+        standings = ((case, self.cohort.standing(case)) for case in self.cohort.cases)
+        return ((case, standing) for case, standing in standings if standing)
 
-    def _digests(self) -> Iterator[tuple[Case, Digest | None]]:
-        return ((case, self._digest(case)) for case in self.cases)
-
-    def _qc_flags(self, case: Case, digest: Digest | None) -> list[QcFlag]:
-        outcome = self.outcomes[case.folder]
-        if digest is None:
+    def _qc_flags(self, case: Case, standing: Standing | None) -> list[QcFlag]:
+        outcome = self.cohort.outcomes[case.folder]
+        if standing is None:
             return [(Concern.FAILED, f"Row {case.row()}: {outcome.failure_to_file}")]
-        edits = (
-            f"{name} was edited later. The figures do not show that." for name in outcome.edited
-        )
-        return [*digest["qc_flags"], *((Concern.DOUBTFUL, text) for text in edits)]
+        reads, valid = standing.reads, standing.reads.valid(standing.reading)
+        texts = [
+            *(f"{name} was edited later. The figures do not show that." for name in outcome.edited),
+            *(
+                f"The read by {each.reader} is stale: the scan or its reading options changed."
+                for name, each in reads.signatures.items()
+                if name not in valid
+            ),
+        ]
+        if len(valid) > 1 and not reads.named:
+            texts.append(f"None of {len(valid)} reads is named final, so the first signed stands.")
+        return [*standing.digest["doubts"], *((Concern.DOUBTFUL, text) for text in texts)]
 
     def _lesions(self) -> Iterator[Row]:
-        for case, digest in self._digests():
-            yield from (case.labels | row for row in (digest["lesions"] if digest else ()))
+        for case, standing in self._standings():
+            about = case.labels | _signed(standing.signature)
+            yield from (about | row for row in standing.digest["lesions"])
 
     def _totals(self) -> Iterator[Row]:
-        for case, digest in self._digests():
-            if digest:
-                qc_flags = " ".join(text for _, text in self._qc_flags(case, digest))
-                about = {**case.labels, **digest, "doubts": qc_flags, "folder": case.folder}
-                yield from (about | total for total in digest["totals"])
+        for case, standing in self._standings():
+            flags = " ".join(text for _, text in self._qc_flags(case, standing))
+            about = {**case.labels, **standing.digest, "doubts": flags, "folder": standing.folder}
+            yield from (about | _signed(standing.signature) | t for t in standing.digest["totals"])
 
     def _failures(self) -> Iterator[Row]:
-        for case, digest in self._digests():
+        for case in self.cohort.cases:
             where: Row = {**case.labels, "row": case.row()}
-            if digest is None:
-                yield where | {"reason": self.outcomes[case.folder].failure_to_file}
+            if not (standing := self.cohort.standing(case)):
+                yield where | {"reason": self.cohort.outcomes[case.folder].failure_to_file}
                 continue
-            for row in digest["lesions"]:
+            for row in standing.digest["lesions"]:
                 if row["refusal"]:
                     yield where | row | {"row": case.row(row["lesion"]), "reason": row["refusal"]}
 
-    def _changes(self) -> Iterator[Row]:
-        for course in self.courses:
-            first, *others = course.visits
-            if course.problem:
-                yield {"patient": first.patient, "flags": f"no baseline: {course.problem}"}
-                continue
-            for later in others:
-                yield from self._between(first, later)
+    def _reads(self) -> Iterator[Row]:
+        for case in self.cohort.cases:
+            standing, reads = self.cohort.standing(case), Reads(self.cohort.out, case)
+            for each in reads.signatures.values():
+                row = case.labels | _signed(each) | {"status": "stale"}
+                if standing and each.reading == standing.reading:
+                    status = "final" if each == standing.signature else "signed"
+                    row |= reads.figures(each)["totals"][0] | {
+                        "status": status,
+                        "folder": each.name,
+                    }
+                yield row
 
-    def _between(self, first: Case, later: Case) -> Iterator[Row]:
-        return change_rows(first, self._digest(first), later, self._digest(later))
+    def _audit(self) -> Iterator[Row]:
+        for case in self.cohort.cases:
+            yield from (case.labels | event for event in Reads(self.cohort.out, case).events)
+
+    def _response(self) -> Iterator[Row]:
+        for course in self.cohort.courses:
+            if course.problem:
+                reason = f"No baseline: {course.problem}."
+                yield {
+                    "patient": course.visits[0].patient,
+                    "percist": "not evaluable",
+                    "reason": reason,
+                }
+            yield from (row | {"page": page_of(course)} for row in self._of(course, "responses"))
+
+    def _tracks(self) -> Iterator[Row]:
+        for course in self.cohort.courses:
+            yield from self._of(course, "tracks")
+
+    def _of(self, course: Course, name: str) -> Sequence[Row]:
+        rows: list[Row] = [] if course.problem else patient_folder(self.cohort, course).record[name]
+        return rows
+
+    def _changes(self) -> Iterator[Row]:
+        for course in self.cohort.courses:
+            if course.problem:
+                yield {
+                    "patient": course.visits[0].patient,
+                    "flags": f"no baseline: {course.problem}",
+                }
+                continue
+            for later in course.visits[1:]:
+                yield from self._between(course, later)
+
+    def _between(self, course: Course, later: Case) -> Iterator[Row]:
+        first, standing = course.visits[0], self.cohort.standing
+        tracks = [row for row in self._of(course, "tracks") if row["to"] == later.time_point]
+        return change_rows(first, standing(first), later, standing(later), tracks)
 
     def _tile(self, case: Case, course: Course | None) -> Tile:
-        digest = self._digest(case)
-        qc_flags, changes = self._qc_flags(case, digest), []
+        standing = self.cohort.standing(case)
+        flags, changes = self._qc_flags(case, standing), []
         if course and course.problem:
-            qc_flags.append((Concern.DOUBTFUL, f"No change is given: {course.problem}."))
-        elif course and digest and case is not course.visits[0]:
-            changes = list(self._between(course.visits[0], case))
-        return tile(case, digest, qc_flags, changes)
+            flags.append((Concern.DOUBTFUL, f"No change is given: {course.problem}."))
+        elif course and standing and case is not course.visits[0]:
+            changes = list(self._between(course, case))
+        return tile(case, standing, flags, changes)
+
+
+def _signed(signature: Signature | None) -> Row:
+    facts = (signature.reader, signature.time, signature.contours) if signature else ()
+    return dict(zip(_SIGNED, facts, strict=False))

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from petvol import report
 from petvol.cohort.case import Case
-from petvol.cohort.digest import Digest
-from petvol.cohort.qc_flags import Concern, QcFlag
+from petvol.cohort.cohort import Standing
+from petvol.cohort.plots import waterfall
+from petvol.cohort.qc_flags import Concern, QcFlag, urgency
 from petvol.cohort.work import THUMBNAIL
 
 
@@ -29,18 +30,25 @@ class Tile:
     lines: Sequence[Line] = ()
     caption: str = ""
     unit: str = ""
+    folder: str = ""
 
 
 def tile(
-    case: Case, digest: Digest | None, qc_flags: Sequence[QcFlag], changes: Sequence[dict[str, Any]]
+    case: Case,
+    standing: Standing | None,
+    qc_flags: Sequence[QcFlag],
+    changes: Sequence[dict[str, Any]],
 ) -> Tile:
-    if digest is None:
+    if standing is None:
         return Tile(case, qc_flags)
+    digest = standing.digest
     flags = {f"Against {row['from']}: {row['flags']}.": None for row in changes if row["flags"]}
     qc_flags = sorted([*qc_flags, *((Concern.DOUBTFUL, flag) for flag in flags)], key=itemgetter(0))
     lines = []
     for total in digest["totals"]:
-        change = next((row for row in changes if row.get("method") == total["method"]), {})
+        change = next(
+            (row for row in changes if row.get("method") in (total["method"], "final")), {}
+        )
         if total["lesions"] or not total["refused"]:
             percents = change.get("volume_change_percent"), change.get("peak_change_percent")
             lines.append(Line(total["method"], total["volume_ml"], total["peak"], *percents))
@@ -48,17 +56,22 @@ def tile(
     name = digest["totals"][0]["name"]
     noun = "region" if name == "candidate volume" else "lesion"
     caption = f"{count} {noun}{'s' * (count != 1)}" + f", {name}" * (name != "total volume")
-    return Tile(case, qc_flags, lines, caption, digest["unit"])
+    if standing.signature:
+        caption += f", signed by {standing.signature.reader}"
+    return Tile(case, qc_flags, lines, caption, digest["unit"], standing.folder)
 
 
-def index_page(tiles: Sequence[Tile], files: Sequence[str]) -> str:
-    def urgency(one: Tile) -> list[int]:
-        """By the most pressing concern, then the next; among equals the manifest's order stays."""
-        return [*(concern for concern, _ in one.qc_flags), len(Concern)]
-
+def index_page(
+    tiles: Sequence[Tile], files: Sequence[str], responses: Sequence[dict[str, Any]]
+) -> str:
+    best: dict[str, dict[str, Any]] = {}
+    for row in (each for each in responses if each["percist"] != "not evaluable"):
+        best[row["patient"]] = min(
+            best.get(row["patient"], row), row, key=itemgetter("sul_peak_change_percent")
+        )
     groups: dict[str, list[Tile]] = {"failed": [], "doubtful": [], "clear": []}
-    for one in sorted(tiles, key=urgency):
-        worst = urgency(one)[0]
+    for one in sorted(tiles, key=lambda each: urgency(each.qc_flags)):
+        worst = urgency(one.qc_flags)[0]
         group = (
             "failed"
             if worst == Concern.FAILED
@@ -73,6 +86,8 @@ def index_page(tiles: Sequence[Tile], files: Sequence[str]) -> str:
         scans=len(tiles),
         patients=len({one.case.patient for one in tiles}),
         files=files,
+        responses=responses,
+        waterfall=waterfall(list(best.values())),
         thumbnail=THUMBNAIL,
         Concern=Concern,
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from petvol.core import Point
 from petvol.io.tables import Row, agreed
@@ -23,6 +24,13 @@ _WHOLE_BODY_COLUMNS = (
     "contour",
 )
 LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_BODY_COLUMNS)))
+_TARGETS: dict[str, tuple[Sequence[str], str]] = {
+    "remove": (("point", "mask", "region"), "one of a point, a mask and a region"),
+    **dict.fromkeys(("add", "liver", "aorta"), (("point",), "a point only")),
+    "label": (("mask",), "a mask only"),
+    **dict.fromkeys(("remove organs", "no liver"), ((), "no point, mask or region")),
+}
+"""What each action of the whole-body protocol is given."""
 
 
 def lesions_asked(rows: Sequence[Row]) -> Clicks | Contours | WholeBody:
@@ -110,29 +118,38 @@ def _about_ml(row: Row) -> float | None:
 
 
 def _whole_body(rows: Sequence[Row]) -> WholeBody:
-    actions: dict[str, list[Row]] = {"remove": [], "add": [], "liver": []}
+    actions: dict[str, list[Row]] = {name: [] for name in _TARGETS}
     for row in rows:
-        action = (row.text("action") or "").lower()
-        targets = row.point(), row.path("mask"), row.integers("region")
-        if not action and targets == (None, None, None):
+        action = " ".join((row.text("action") or "").lower().replace("_", " ").split())
+        targets = {"point": row.point(), "mask": row.path("mask"), "region": row.integers("region")}
+        given = [name for name, target in targets.items() if target is not None]
+        if not (action or given):
             continue
         if action not in actions:
-            raise row.error(f"action is {action!r}. Say what it marks: remove, add or liver.")
-        if targets.count(None) != 2 or (action != "remove" and row.point() is None):
-            wanted = "one of a point, a mask and a region" if action == "remove" else "a point only"
+            raise row.error(f"action is {action!r}. Say what it marks: {', '.join(actions)}.")
+        allowed, wanted = _TARGETS[action]
+        if len(given) != bool(allowed) or not {*given} <= {*allowed}:
             raise row.error(f"the action {action} takes {wanted}. A point is x, y and z.")
         actions[action].append(row)
     removed = actions["remove"]
     return WholeBody(
         remove=tuple(sorted({n for row in removed for n in row.integers("region") or ()})),
         remove_at=tuple(point for row in removed if (point := row.point())),
-        remove_masks=tuple(dict.fromkeys(mask for row in removed if (mask := row.path("mask")))),
+        remove_masks=_masks(removed),
         organs=_contour_names(rows),
         add_at=tuple(point for row in actions["add"] if (point := row.point())),
         liver=agreed(actions["liver"], lambda row, _: row.point(), "the liver point"),
+        aorta=agreed(actions["aorta"], lambda row, _: row.point(), "the aorta point"),
+        no_liver=bool(actions["no liver"]),
+        organ_masks=_masks(actions["label"]),
+        remove_organs=bool(actions["remove organs"]),
         reviewed=bool(agreed(rows, Row.flag, "reviewed")),
         preselection=agreed(rows, _key, "preselection"),
     )
+
+
+def _masks(rows: Sequence[Row]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys(mask for row in rows if (mask := row.path("mask"))))
 
 
 def _key(row: Row, column: str) -> str | None:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast, get_args
 
 from petvol import io, pipeline
 from petvol.cohort.case import INDEX_FROM_SCAN, Case
+from petvol.cohort.defaults import Defaults
 from petvol.cohort.lesions import LESION_COLUMNS, lesions_asked
 from petvol.core.errors import Message, PetvolError
 from petvol.core.read_options import ReadOptions
@@ -16,9 +17,19 @@ from petvol.core.settings import Settings
 from petvol.io.files import StrPath
 from petvol.io.tables import Row, agreed, in_column_terms, listed_scan, read_scan_table
 from petvol.methods.settings import Calibration, tsbr_calibration
-from petvol.pipeline import Contours, Format, Request, WholeBody
+from petvol.pipeline import Contours, Request, WholeBody
+from petvol.pipeline.request import LeanMass
 
-_OPTIONAL = ("patient", "time_point", "scan_date", "centre", "method", "tsbr", *LESION_COLUMNS)
+_OPTIONAL = (
+    "patient",
+    "time_point",
+    "scan_date",
+    "centre",
+    "method",
+    "tsbr",
+    "lean_mass",
+    *LESION_COLUMNS,
+)
 _ALIASES = {
     **dict.fromkeys(("patient id", "subject", "subject id"), "patient"),
     **{f"{axis} mm": axis for axis in "xyz"},
@@ -38,25 +49,23 @@ class Manifest:
     """Headings that mean nothing to petvol."""
 
 
-def read_manifest(
-    path: StrPath,
-    *,
-    methods: Sequence[str] = (),
-    formats: Sequence[Format] = (),
-    reading: ReadOptions | None = None,
-    settings: Settings | None = None,
-) -> Manifest:
+def read_manifest(path: StrPath, **defaults: Any) -> Manifest:
     """Rows that share an `id` and a `time_point` make one case. No scan is opened.
 
-    The other arguments hold for every scan whose rows do not say otherwise.
+    The keywords are those of `batch` that hold for every scan whose rows do not say otherwise.
     """
+    return cases_of(path, Defaults(**defaults))
+
+
+def cases_of(path: StrPath, given: Defaults) -> Manifest:
     defaults = Request(
         Path(),
         WholeBody(),
-        tuple(methods),
-        settings or {},
-        io.with_profile_read(reading or {}),
-        tuple(sorted({*formats})),
+        tuple(given.methods),
+        given.settings or {},
+        io.with_profile_read(given.reading or {}),
+        tuple(sorted({*given.formats})),
+        lean_mass=_formula(given.lean_mass),
     )
     pipeline.check(defaults)
     io.check_options(defaults.reading)
@@ -98,7 +107,13 @@ def _request(rows: Sequence[Row], defaults: Request) -> Request:
         calibration = tsbr_calibration(defaults.settings)
     settings = cast(Settings, _given(defaults.settings, {"tsbr": calibration}))
     methods = agreed(rows, _methods, "method") or defaults.methods
-    request = Request(scan, lesions, methods, settings, reading, defaults.formats)
+    lean_mass = agreed(rows, _lean_mass, "lean_mass")
+    lean_mass = lean_mass or defaults.lean_mass or ("james" if rows[0].text("time_point") else None)
+    if lean_mass and isinstance(lesions, WholeBody):
+        lesions = replace(lesions, lean_mass=lean_mass)
+    request = Request(
+        scan, lesions, methods, settings, reading, defaults.formats, lean_mass=lean_mass
+    )
     if isinstance(lesions, Contours):
         request = replace(request, methods=(), settings={})
     with _blaming(rows[0]):
@@ -110,6 +125,18 @@ def _given(*layers: ReadOptions | Settings | dict[str, object]) -> dict[str, obj
     """The values that are set, in the order of their names. A later layer wins."""
     values = {name: value for layer in layers for name, value in layer.items() if value is not None}
     return dict(sorted(values.items()))
+
+
+def _formula(name: str | None) -> LeanMass | None:
+    if name and name.lower() not in get_args(LeanMass):
+        raise PetvolError(f"lean_mass is {name!r}. Choose from {', '.join(get_args(LeanMass))}.")
+    return cast(LeanMass, name.lower()) if name else None
+
+
+def _lean_mass(row: Row, column: str) -> LeanMass | None:
+    name = row.text(column)
+    with _blaming(row):
+        return _formula(name)
 
 
 def _methods(row: Row, column: str) -> tuple[str, ...] | None:

@@ -1,6 +1,6 @@
 """Reasons for a person to look at one scan before the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import groupby
 
@@ -54,6 +54,11 @@ def qc_flags(result: Result) -> list[QcFlag]:
     ]
 
 
+def urgency(flags: Sequence[QcFlag]) -> list[int]:
+    """Sorts scans by their most pressing concern, then the next."""
+    return [*sorted(concern for concern, _ in flags), len(Concern)]
+
+
 def _name(numbers: list[int]) -> str:
     if len(numbers) > _MOST_LESIONS_LISTED:
         return f"{len(numbers)} lesions"
@@ -71,6 +76,13 @@ def _of_scan(result: Result) -> Iterator[QcFlag]:
         yield Concern.REFUSED, result.lapse
     elif result.whole_body and not result.whole_body.reviewed:
         yield Concern.DOUBTFUL, "Not reviewed: the candidate volume may hold normal uptake."
+    if result.whole_body and result.whole_body.reviewed:
+        kept = dict.fromkeys(finding.organ for finding in result.findings if finding.organ)
+        yield from (
+            (Concern.DOUBTFUL, f"The total holds what may be the {organ}.") for organ in kept
+        )
+    if result.percist.no_liver_reason and not result.percist.aorta:
+        yield Concern.NOTED, f"No liver reference. {result.percist.no_liver_reason}"
     yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)
 
 

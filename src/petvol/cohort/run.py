@@ -9,9 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from petvol.cohort.case import SCANS, Case
+from petvol.cohort.cohort import RECORD, Cohort, origin_of
+from petvol.cohort.defaults import Defaults
 from petvol.cohort.folder import ResultFolder
-from petvol.cohort.gather import FILES, Gathering
-from petvol.cohort.manifest import read_manifest
+from petvol.cohort.gather import FILES
+from petvol.cohort.manifest import cases_of
+from petvol.cohort.results import holding_results, write_results
 from petvol.cohort.visits import Course, by_patient, course
 from petvol.cohort.work import SCAN_RECORD, Outcome, failed, update_scan
 from petvol.core.errors import Message, PetvolError, advice
@@ -21,6 +24,7 @@ from petvol.io.files import StrPath, os_errors, remove_drafts
 from petvol.io.folders import claim
 from petvol.parallel import Failure, Runner
 from petvol.pipeline import Format
+from petvol.pipeline.request import LeanMass
 
 _FULL_DISK_BYTES = 20_000_000
 
@@ -49,27 +53,60 @@ def batch(
     formats: Sequence[Format] = (),
     reading: ReadOptions | None = None,
     settings: Settings | None = None,
+    lean_mass: LeanMass | None = None,
     runner: Runner = Runner(),  # noqa: B008 (it is frozen)
     overwrite: bool = False,
 ) -> Summary:
     """Process the scans of a CSV or xlsx manifest into the folder `out`, or resume doing so.
 
-    A scan that fails costs only itself: it is logged at once, and raises nothing. `methods`,
-    `reading` and `settings` hold wherever the manifest does not say otherwise. `overwrite` allows
-    replacing files that petvol did not write, or that have been edited since, and removes the
-    results of scans that are no longer in the tables.
+    A scan that fails costs only itself: it is logged at once, and raises nothing.
+
+    Parameters
+    ----------
+    manifest
+        A table with the columns `id`, `scan`, and `x`, `y`, `z`, or `mask`, or `protocol`.
+    out
+        The cohort's folder. Signed reads in it are never replaced.
+    methods, reading, settings
+        As for `delineate` and `read`, wherever the manifest does not say otherwise.
+    formats
+        DICOM to write beside each scan's label map: "seg", "rtstruct" or "sr".
+    lean_mass
+        The formula for SUL. By default James's for scans with a time point, as PERCIST has it,
+        and Janmahasatian's ("lbm") for others.
+    runner
+        How many scans run at once, and where.
+    overwrite
+        Replace files that petvol did not write, or that have been edited since, and remove the
+        results of scans that are no longer in the tables.
+
+    Returns
+    -------
+    Summary
+
+    Raises
+    ------
+    PetvolError
+        If the manifest has an error, or the folder cannot be written or is in use.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import petvol
+    >>> _ = Path("one.csv").write_text("id,scan,x,y,z\\n007,scan,57.2,0,0")
+    >>> petvol.batch("one.csv", "one", methods=["t42"], runner=petvol.Runner(jobs=0)).processed
+    1
     """
-    listed = read_manifest(
-        manifest, methods=methods, formats=formats, reading=reading, settings=settings
-    )
+    defaults = Defaults(tuple(methods), tuple(formats), reading, settings, lean_mass)
+    listed = cases_of(manifest, defaults)
     if listed.ignored:
         log.warning("Columns that petvol ignores: %s.", ", ".join(listed.ignored))
     cases, out = listed.cases, Path(out).absolute()
     _require_apart(Path(manifest), cases, out)
-    outcomes = _missing(cases, out)
+    outcomes, origin = _missing(cases, out), origin_of(Path(manifest), out, defaults)
 
     with _claim(out):
-        folder = ResultFolder(out, "batch")
+        folder = ResultFolder(out, RECORD)
         folder.require_replaceable(*FILES, overwrite=overwrite)
         for case in cases:
             _tell(case, outcomes.get(case.folder))
@@ -77,9 +114,8 @@ def batch(
         folder.withdraw()  # if this run is killed, no old table stands beside its new contours
         outcomes |= _update_all(present, out, runner, overwrite)
         _clear_leftovers([c for c in cases if not outcomes[c.folder].failure], out, overwrite)
-        courses = _courses(cases, outcomes)
-        with folder.replacing(overwrite=overwrite) as (draft, _):
-            refused = Gathering(out, cases, outcomes, courses).write(draft)
+        cohort = Cohort(out, cases, outcomes, _courses(cases, outcomes), origin)
+        refused = write_results(cohort, runner, overwrite=overwrite)
 
     failures = {c.title: reason for c in cases if (reason := outcomes[c.folder].failure)}
     reused = sum(outcome.reused for outcome in outcomes.values())
@@ -131,8 +167,7 @@ def _claim(out: Path) -> Iterator[None]:
     """Keep other runs out, and clear up after those that were killed."""
     with os_errors("write", out):
         (out / SCANS).mkdir(parents=True, exist_ok=True)
-    with claim(out):
-        remove_drafts(out)
+    with claim(out), holding_results(out):
         remove_drafts(out / SCANS)
         yield
         remove_drafts(out / SCANS)  # of workers that died
@@ -168,8 +203,8 @@ def _courses(cases: Sequence[Case], outcomes: Mapping[str, Outcome]) -> list[Cou
 
 
 def _tell(case: Case, outcome: Outcome | None) -> None:
-    if outcome and outcome.failure:
-        log.warning(Message(f"Row {case.row()}, {case.title}:", outcome.failure))
+    if outcome and (reason := outcome.failure or outcome.lapse):
+        log.warning(Message(f"Row {case.row()}, {case.title}:", reason))
 
 
 def _clear_leftovers(done: Sequence[Case], out: Path, overwrite: bool) -> None:

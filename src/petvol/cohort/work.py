@@ -15,9 +15,11 @@ from petvol.io.files import remove_drafts, write_text
 from petvol.io.inputs import redacted
 from petvol.io.tables import in_column_terms
 from petvol.parallel import Failure
-from petvol.pipeline import Request, WholeBody
+from petvol.pipeline import Request, WholeBody, storage
 
 THUMBNAIL = "thumbnail.svg"
+PROPOSAL = "lesions.json"
+"""The first method's lesions, from which readers start."""
 SCAN_RECORD = "batch-scan"
 
 
@@ -31,6 +33,7 @@ class Outcome:
     failure_to_file: str | None = None
     """The same without them."""
     header_date: date | None = None
+    lapse: str | None = None
 
 
 def scan_folder(out: Path, case: Case) -> ResultFolder:
@@ -85,8 +88,11 @@ def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
     with folder.replacing(overwrite=overwrite) as (draft, record):
         export.export(result, draft)
         write_text(draft / THUMBNAIL, report.thumbnail_svg(result))
+        storage.save(draft / PROPOSAL, result.layers[0].lesions)
         image = fingerprint.of_image(result.image)
         record.update(metadata=metadata, parameters=parameters, image=image, digest=digest(result))
         unnumbered = None if seen and seen.remove else result.preselection
         record["preselection"] = (seen and seen.preselection) or unnumbered
-    return Outcome()
+    return Outcome(
+        lapse=result.lapse and in_column_terms(result.lapse, preselection="the column preselection")
+    )

@@ -50,7 +50,7 @@ def advice(template: str) -> Message:
 
 def as_flags(*sentences: str | None) -> str:
     """The sentences for someone who typed a command."""
-    singular = {"organs": "organ", "remove_masks": "remove_mask", "add_at": "add"}
+    singular = {"organs": "organ", "remove_masks": "remove_mask", "organ_masks": "organ_mask"}
     return Message(*sentences).worded(lambda n: "--" + singular.get(n, n).replace("_", "-"))
 
 

@@ -105,11 +105,11 @@ def has_content(file: Path) -> bool:
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
+def claim(folder: Path, *, wait: bool = False) -> Iterator[None]:
     """Keep other runs out. The system frees the lock when this process ends, however it does."""
     import filelock
 
-    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    lock = filelock.FileLock(folder / _LOCK, blocking=wait)
     with os_errors("write", folder):
         try:
             lock.acquire()

@@ -51,7 +51,7 @@ def read_profile(path: StrPath) -> ScannerProfile:
                 "harmonise or petvol study calibrate wrote."
             )
     try:
-        return _parse(_content(path))
+        return profile_from(_content(path))
     except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise PetvolError(
             f"The scanner profile {path} is damaged: {error}. Give it as petvol wrote it.",
@@ -63,9 +63,13 @@ def write_profile(
     profile: ScannerProfile, path: StrPath, *, overwrite: bool = False, **about: object
 ) -> None:
     """Save a profile, with any facts `about` how it was found."""
+    write_json(path, *_FORMAT, profile_record(profile) | about, overwrite=overwrite)
+
+
+def profile_record(profile: ScannerProfile) -> dict[str, Any]:
     content = asdict(profile)
     content["a"], content["b"] = content.pop("tsbr") or (None, None)
-    write_json(path, *_FORMAT, content | about, overwrite=overwrite)
+    return content
 
 
 def with_profile_read(options: ReadOptions) -> ReadOptions:
@@ -82,7 +86,7 @@ def _content(path: StrPath) -> dict[str, Any]:
     return read_json(path, *_FORMAT)
 
 
-def _parse(content: dict[str, Any]) -> ScannerProfile:
+def profile_from(content: dict[str, Any]) -> ScannerProfile:
     name, standard = content.get("scanner"), content.get("standard")
     fwhm_mm = round(float(content.get("fwhm_mm", 0)), 2)
     tsbr = None if content.get("a") is None else (float(content["a"]), float(content["b"]))

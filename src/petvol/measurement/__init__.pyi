@@ -3,9 +3,10 @@ from .agreement import Overlap as Overlap
 from .agreement import compare as compare
 from .agreement import count_overlap as count_overlap
 from .burden import Burden as Burden
-from .burden import LiverReference as LiverReference
+from .burden import ReferenceUptake as ReferenceUptake
 from .burden import liver_reference as liver_reference
 from .burden import preselect as preselect
+from .burden import reference_uptake as reference_uptake
 from .burden import total_burden as total_burden
 from .figures import measure as measure
 from .peak import sphere_means as sphere_means

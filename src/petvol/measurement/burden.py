@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from petvol.core import Image, Mask, NoSuvError, PetvolError, Point, Unit
+from petvol.core import Doubles, Floats, Image, Mask, NoSuvError, PetvolError, Point, Unit
 from petvol.core.grid import format_point
 from petvol.measurement.extent import centroid, greatest_distance_mm
 from petvol.measurement.morphology import ball
@@ -25,13 +25,13 @@ class Burden:
 
 
 @dataclass(frozen=True)
-class LiverReference:
-    """SUL in a sphere of 3 cm in the liver."""
+class ReferenceUptake:
+    """SUL in one of PERCIST's reference regions."""
 
     mean: float
     sd: float
     threshold: float
-    """1.5 x mean + 2 SD: the least SULpeak that PERCIST calls measurable."""
+    """The least SULpeak that is measurable: 1.5 x mean + 2 SD, or in the aorta 2 x mean + 2 SD."""
 
 
 def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]:
@@ -79,7 +79,7 @@ def total_burden(image: Image, masks: Sequence[Mask]) -> Burden:
     )
 
 
-def liver_reference(sul: Image, at: Point) -> LiverReference:
+def liver_reference(sul: Image, at: Point) -> ReferenceUptake:
     """PERCIST's reference from an image in SUL and a point in the right lobe of the liver."""
     if sul.unit != Unit.SUV_LBM:
         raise NoSuvError(
@@ -94,5 +94,13 @@ def liver_reference(sul: Image, at: Point) -> LiverReference:
             f"A sphere of 3 cm at {format_point(at)} leaves the image or holds no uptake. "
             "Give a point in the middle of the liver's right lobe."
         )
-    mean, sd = float(values.mean()), float(values.std(ddof=1))
-    return LiverReference(mean, sd, 1.5 * mean + 2 * sd)
+    return reference_uptake(values, "liver")
+
+
+def reference_uptake(sul: Floats | Doubles, organ: str) -> ReferenceUptake:
+    """Of the values in a region of the liver or the aorta."""
+    mean, sd = (
+        float(sul.mean(dtype=np.float64)),
+        float(sul.std(ddof=sul.size > 1, dtype=np.float64)),
+    )
+    return ReferenceUptake(mean, sd, {"liver": 1.5, "aorta": 2}[organ] * mean + 2 * sd)

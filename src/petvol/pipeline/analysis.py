@@ -39,6 +39,8 @@ def check(request: Request) -> None:
     if request.ct_series and not request.ct:
         raise PetvolError(advice("$ct_series chooses a series in the folder of $ct. Give $ct too."))
     protocol = request.lesions
+    if isinstance(protocol, WholeBody) and protocol.liver and protocol.no_liver:
+        raise PetvolError(advice("$liver places the sphere that $no_liver clears. Give one."))
     if isinstance(protocol, WholeBody) and protocol.organs and not protocol.remove_masks:
         raise PetvolError(
             advice("$organs chooses among the labels of $remove_masks. Give that too.")
@@ -81,7 +83,7 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
             masks = read_contours(given, image)
             rows = (reviewing.given(n, *each) for n, each in enumerate(masks.items(), 1))
             empty = [start.measured(row) for row in rows if not row.mask]
-            return Result(request, (Layer(GIVEN, reviewing.load(start, masks), empty),), ct)
+            return _result(request, [Layer(GIVEN, reviewing.load(start, masks), empty)], ct)
         case WholeBody() as protocol:
             if lapse := whole_body.lapse(image, protocol):
                 protocol = replace(protocol, remove=(), reviewed=False)
@@ -95,6 +97,14 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
             start.outliner.prepare(prompts, names)
             scripts = [clicking(prompts, clicks.names, name) for name in names]
     layers = (Layer(n, *perform(start, script)) for n, script in zip(names, scripts, strict=True))
+    return _result(request, list(layers), ct, lapse)
+
+
+def _result(
+    request: Request, layers: list[Layer], ct: Image | None, lapse: str | None = None
+) -> Result:
+    if (formula := request.lean_mass) and not isinstance(request.lesions, WholeBody):
+        layers = [replace(it, lesions=reviewing.find_liver(it.lesions, formula)) for it in layers]
     return Result(request, tuple(layers), ct, lapse)
 
 

@@ -37,6 +37,13 @@ class Finding:
     preselected: bool = False
     removed: bool = False
     """A preselected region that the reader took for normal uptake stays on record."""
+    organ: str | None = None
+    """The normal uptake that a preselected region probably is."""
+    origin: tuple[Point, ...] | None = None
+    """As a reader says: a point of the baseline in each lesion that this one continues.
+
+    None leaves that to the alignment, and no points call it new.
+    """
 
     @property
     def mask(self) -> Mask:

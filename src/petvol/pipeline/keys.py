@@ -2,8 +2,11 @@
 
 import hashlib
 
+import numpy as np
+
 from petvol.core import Image
 from petvol.io.hashes import image_hash
+from petvol.pipeline.lesion_set import LesionSet
 from petvol.pipeline.request import WholeBody
 
 _LETTERS = "bcdfghjkmnpqrstx"  # no spreadsheet takes a word of these for a number or a date
@@ -20,6 +23,15 @@ def reading_key(image: Image) -> str:
     source = image.source
     body = [round(float(size or 0), 3) for size in (source.weight_kg, source.height_cm)]
     return _key(image_hash(image), str(image.unit), *body, source.sex)
+
+
+def contours_hash(lesions: LesionSet) -> str:
+    """SHA-256 of each kept lesion's number and voxels."""
+    digest = hashlib.sha256()
+    for each in lesions.kept:
+        place = [each.number, *(int(n) for s in each.mask.window for n in (s.start, s.stop))]
+        digest.update(ascii(place).encode() + np.packbits(each.mask.block).tobytes())
+    return digest.hexdigest()
 
 
 def is_key(text: str) -> bool:

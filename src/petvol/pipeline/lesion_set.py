@@ -28,7 +28,10 @@ class LesionSet:
     reviewed: bool = False
     """Whether a reader has checked these contours. Any change to them withdraws it."""
     liver: Point | None = None
-    lean_mass: LeanMass = "lbm"
+    aorta: Point | None = None
+    liver_in_view: bool = True
+    lean_mass: LeanMass | None = None
+    """The formula for SUL, if PERCIST's figures are wanted."""
 
     @property
     def image(self) -> Image:

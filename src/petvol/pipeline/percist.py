@@ -1,39 +1,83 @@
 """What PERCIST needs of one scan: the way from its SUV to SUL, and a reference region."""
 
 from dataclasses import dataclass
+from typing import Literal
+from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from petvol import io, measurement
-from petvol.core import Image, NoSuvError, PetvolError, Unit
-from petvol.measurement import LiverReference
-from petvol.measurement.morphology import voxel_window
+from petvol import anatomy, io, measurement
+from petvol.core import Image, Mask, NoSuvError, PetvolError, Point
+from petvol.measurement.uptake import values_in
 from petvol.pipeline.lesion_set import LesionSet
 
-_LIVER_MARGIN_MM = 20.0
+Organ = Literal["liver", "aorta"]
+
+_faults: WeakKeyDictionary[Image, dict[tuple[Organ, Point], str | None]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Reference:
+    """SUL in the liver's sphere, or in the aorta's cylinder."""
+
+    organ: Organ
+    at: Point
+    region: Mask
+    mean: float
+    sd: float
+    threshold: float
+    """The least SULpeak that is measurable."""
 
 
 @dataclass(frozen=True)
 class Percist:
     factor: float | None = None
     formula: str | None = None
-    liver: LiverReference | None = None
+    liver: Reference | None = None
+    aorta: Reference | None = None
     no_sul_reason: str | None = None
     no_liver_reason: str | None = None
+
+    @property
+    def reference(self) -> Reference | None:
+        """The aorta serves where the liver cannot."""
+        return self.liver or self.aorta
 
 
 def percist_of(lesions: LesionSet) -> Percist:
     """Without SUL, or without a liver, the lesions still stand."""
-    image = lesions.image
+    if not lesions.lean_mass:
+        return Percist()
     try:
-        factor, formula = io.suv_factor(image, lesions.lean_mass)
+        factor, formula = io.suv_factor(lesions.image, lesions.lean_mass)
     except NoSuvError as error:
         return Percist(no_sul_reason=error.message)
-    if not lesions.liver:
-        return Percist(factor, formula)
-    try:
-        near = image.grid.pad(voxel_window(image.grid.voxel_at(lesions.liver)), _LIVER_MARGIN_MM)
-        sul = Image(image.array[near] * np.float32(factor), image.grid.crop(near), Unit.SUV_LBM)
-        return Percist(factor, formula, measurement.liver_reference(sul, lesions.liver))
-    except PetvolError as error:
-        return Percist(factor, formula, no_liver_reason=error.message)
+    absent = "Its sphere is not placed." if lesions.liver_in_view else "No liver is in view."
+    reason = fault_of(lesions, "liver", lesions.liver) if lesions.liver else absent
+    liver, aorta = None, None
+    if lesions.liver and not reason:
+        liver = _reference(lesions.image, factor, "liver", lesions.liver)
+    if lesions.aorta and not fault_of(lesions, "aorta", lesions.aorta):
+        aorta = _reference(lesions.image, factor, "aorta", lesions.aorta)
+    return Percist(factor, formula, liver, aorta, no_liver_reason=reason)
+
+
+def fault_of(lesions: LesionSet, organ: Organ, at: Point) -> str | None:
+    """Why a reference region cannot lie there. An unreviewed candidate may be the liver itself."""
+    known = _faults.setdefault(lesions.image, {})
+    if (organ, at) not in known:
+        try:
+            anatomy.check_reference(lesions.image, at, organ)
+            known[organ, at] = None
+        except PetvolError as error:
+            known[organ, at] = error.message
+    if fault := known[organ, at]:
+        return fault
+    for each in lesions.meeting(anatomy.reference_region(lesions.image.grid, at, organ)):
+        if not each.removed and (lesions.reviewed or not each.preselected):
+            return f"The {organ} reference touches {lesions.name_of(each)}. Move it clear of that."
+    return None
+
+
+def _reference(image: Image, factor: float, organ: Organ, at: Point) -> Reference:
+    region = anatomy.reference_region(image.grid, at, organ)
+    uptake = measurement.reference_uptake(values_in(image, region) * factor, organ)
+    return Reference(organ, at, region, uptake.mean, uptake.sd, uptake.threshold)

@@ -66,7 +66,7 @@ class WholeBody:
     """Which labels or names in those masks; all by default."""
     add_at: tuple[Point, ...] = ()
     liver: Point | None = None
-    """The centre of PERCIST's 3 cm reference sphere."""
+    """The centre of PERCIST's 3 cm reference sphere. By default it is placed automatically."""
     reviewed: bool = False
     """Whether a reader has checked every region. Only then is the total called TMTV."""
     threshold_suv: float = 4.0
@@ -74,6 +74,14 @@ class WholeBody:
     lean_mass: LeanMass = "lbm"
     preselection: str | None = None
     """The key of the preselection that the reader saw. For any other, the review lapses."""
+    aorta: Point | None = None
+    """The centre of the blood pool's cylinder, which is the reference if the liver is not."""
+    no_liver: bool = False
+    """Whether the liver is diseased, and must not serve."""
+    organ_masks: tuple[Path, ...] = ()
+    """Masks of brain, heart, kidneys or bladder, by which regions are labelled."""
+    remove_organs: bool = False
+    """Whether to remove every region that is labelled as an organ."""
 
     @property
     def method(self) -> str:
@@ -100,6 +108,8 @@ class Request:
     """What the report calls the scan."""
     index: str | None = None
     """The address of a page that lists this report among others, from the report's folder."""
+    lean_mass: LeanMass | None = None
+    """Asks for PERCIST's figures, by this formula, from clicks and contours too."""
 
     @property
     def masks(self) -> tuple[Path, ...]:
@@ -107,6 +117,6 @@ class Request:
         match self.lesions:
             case Contours(path=path) | Clicks(within=Path() as path):
                 return (path,)
-            case WholeBody(remove_masks=paths):
-                return paths
+            case WholeBody(remove_masks=paths, organ_masks=more):
+                return *paths, *more
         return ()

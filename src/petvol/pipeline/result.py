@@ -49,7 +49,7 @@ class Layer:
 
     @cached_property
     def percist(self) -> Percist:
-        return percist_of(self.lesions) if self.lesions.protocol else Percist()
+        return percist_of(self.lesions)
 
     @cached_property
     def total(self) -> Total:
@@ -58,7 +58,8 @@ class Layer:
         hottest = max(peaks, key=peaks.__getitem__, default=None)
         peak = peaks[hottest] if hottest else None
         sul_peak = peak * percist.factor if peak and percist.factor else None
-        liver, whole_body = percist.liver, "TMTV" if lesions.reviewed else "candidate volume"
+        reference = percist.reference
+        whole_body = "TMTV" if lesions.reviewed else "candidate volume"
         return Total(
             method=self.name,
             name=whole_body if lesions.protocol else "total volume",
@@ -69,7 +70,7 @@ class Layer:
             peak=peak,
             hottest=hottest,
             sul_peak=sul_peak,
-            measurable=sul_peak >= liver.threshold if sul_peak and liver else None,
+            measurable=sul_peak >= reference.threshold if sul_peak and reference else None,
             refused=sum(bool(blank.refusal) for blank in self.blanks),
         )
 
@@ -134,7 +135,9 @@ def result_of(request: Request, lesions: LesionSet, ct: Image | None = None) -> 
             add_at=clicked,
             liver=lesions.liver,
             reviewed=lesions.reviewed,
-            lean_mass=lesions.lean_mass,
+            lean_mass=lesions.lean_mass or "lbm",
+            aorta=lesions.aorta,
+            no_liver=not lesions.liver,
         )
     names = {"final" if finding.edited else finding.method for finding in lesions.kept}
     layer = Layer(names.pop() if len(names) == 1 else "final", lesions)

@@ -12,7 +12,7 @@ LESION_COLUMNS = (
     *("estimate_ml", "estimate_low_ml", "estimate_high_ml"),
     *("unit", "max", "mean", "peak", "sd", "corrected_mean", "tlg", "background", "contrast"),
     *("diameter_mm", "centroid_x", "centroid_y", "centroid_z", "x", "y", "z"),
-    *("edited", "refusal", "notes", "ibsi_peak", "ambiguous", "alternatives_ml"),
+    *("edited", "refusal", "notes", "ibsi_peak", "ambiguous", "alternatives_ml", "organ"),
 )
 
 
@@ -32,6 +32,7 @@ def lesion_row(result: Result, finding: Finding) -> Row:
         "status": _status(result, finding),
         "unit": str(result.image.unit),
         "edited": finding.edited,
+        "organ": finding.organ,
         "refusal": finding.refusal,
         "notes": " ".join(finding.notes) or None,
         "ambiguous": finding.lesion.ambiguous,
@@ -51,13 +52,20 @@ def lesion_row(result: Result, finding: Finding) -> Row:
 
 def total_rows(result: Result) -> list[Row]:
     """A row for each method."""
-    liver = result.percist.liver
+    percist = result.percist
+    liver, aorta = percist.liver, percist.aorta
+    at = liver.at if liver else result.layers[0].lesions.liver if percist.no_sul_reason else None
+    harmonisation = result.image.source.harmonisation
     reference = {
-        "sul_formula": result.percist.formula,
+        "sul_formula": percist.formula,
         "liver_sul_mean": liver and liver.mean,
         "liver_sul_sd": liver and liver.sd,
-        "percist_threshold": liver and liver.threshold,
+        "percist_threshold": percist.reference and percist.reference.threshold,
+        **{f"liver_{axis}": at and at[n] for n, axis in enumerate("xyz")},
+        "aorta_sul_mean": aorta and aorta.mean,
+        "aorta_sul_sd": aorta and aorta.sd,
         "preselection": result.preselection,
+        "harmonised": harmonisation and str(harmonisation),
     }
     return [asdict(total) | reference for total in result.totals]
 

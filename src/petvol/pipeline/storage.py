@@ -22,7 +22,7 @@ from petvol.pipeline.request import Corrections, WholeBody
 
 _KIND, _VERSION = "viewer-work", 3
 _RANKING = ("likelihood", "about_ml", "ambiguous")
-_PLAIN = ("number", "name", "method", "edited", "open_axis", "preselected", "removed")
+_PLAIN = ("number", "name", "method", "edited", "open_axis", "preselected", "removed", "organ")
 _Record = dict[str, Any]
 _lines: WeakKeyDictionary[Finding, str] = WeakKeyDictionary()
 """A step changes few findings, so the others are not packed again."""
@@ -32,19 +32,20 @@ class OtherGridError(PetvolError):
     """The stored lesions were drawn on another grid than the image's."""
 
 
-def save(path: Path, lesions: LesionSet, **more: object) -> None:
-    """Write the set, a lesion to a line, with `more` beside it."""
+def save(path: Path, lesions: LesionSet) -> None:
+    """Write the set, a lesion to a line."""
     grid, protocol = lesions.image.grid, lesions.protocol
     head = {
         "format": f"petvol-{_KIND}",
         "format_version": _VERSION,
-        **more,
         "grid": {"shape": grid.shape, "affine": grid.affine.tolist()},
         "next_number": lesions.next_number,
         "protocol": protocol
         and {key: getattr(protocol, key) for key in ("threshold_suv", "min_ml")},
         "reviewed": reading_key(lesions.image) if lesions.reviewed else None,
         "liver": lesions.liver,
+        "aorta": lesions.aorta,
+        "liver_in_view": lesions.liver_in_view,
         "lean_mass": lesions.lean_mass,
     }
     for finding in lesions.findings:
@@ -55,13 +56,9 @@ def save(path: Path, lesions: LesionSet, **more: object) -> None:
     write_text(path, text, overwrite=True)
 
 
-def read(path: Path) -> _Record:
-    return read_json(path, _KIND, _VERSION)
-
-
 def load(path: Path, outliner: Outliner) -> LesionSet:
     """Open any version. The review lapses if the scan is now read otherwise than it was then."""
-    content, image = read(path), outliner.image
+    content, image = read_json(path, _KIND, _VERSION), outliner.image
     try:
         if content["format_version"] < 3:
             content = _from_version_2(content, image)
@@ -74,6 +71,8 @@ def load(path: Path, outliner: Outliner) -> LesionSet:
             empty.put(*(finding for finding in findings if finding.mask)),
             reviewed=content["reviewed"] == reading_key(image),
             liver=_point(content["liver"]),
+            aorta=_point(content["aorta"]),
+            liver_in_view=content["liver_in_view"],
             lean_mass=content["lean_mass"],
         )
     except OtherGridError:
@@ -93,7 +92,9 @@ def _from_version_2(content: _Record, image: Image) -> _Record:
         "protocol": {"threshold_suv": 4.0, "min_ml": 3.0} if review else None,
         "reviewed": review.get("reviewed") and reading_key(image),
         "liver": review.get("liver"),
-        "lean_mass": "lbm",
+        "aorta": None,
+        "liver_in_view": True,
+        "lean_mass": "lbm" if review else None,
     }
 
 
@@ -101,6 +102,7 @@ def _finding_record(finding: Finding) -> _Record:
     return _lesion_record(finding.lesion) | {
         **{key: getattr(finding, key) for key in _PLAIN},
         "at": finding.at,
+        "origin": finding.origin,
         "corrections": asdict(finding.corrections),
         "box": _mask_record(finding.box) if finding.box else None,
         "overlays": [_finding_record(overlay) for overlay in finding.overlays],
@@ -108,10 +110,11 @@ def _finding_record(finding: Finding) -> _Record:
 
 
 def _finding(record: Mapping[str, Any], lesions: LesionSet) -> Finding:
-    grid = lesions.image.grid
+    grid, origin = lesions.image.grid, record.get("origin")
     finding = Finding(
         lesion=_lesion(record, record["method"], grid),
         at=_point(record["at"]),
+        origin=None if origin is None else tuple(map(tuple, origin)),
         corrections=Corrections(**record.get("corrections", {})),
         box=_mask(record["box"], grid) if record.get("box") else None,
         overlays=tuple(_finding(overlay, lesions) for overlay in record.get("overlays", ())),

@@ -1,5 +1,6 @@
 """The protocol of Boellaard et al. 2024 as steps: preselect, remove normal uptake, add."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,7 @@ from petvol.pipeline.request import WholeBody
 from petvol.pipeline.script import Step
 
 _MOST_ORGANS = 20
+_ORGAN = re.compile(r"brain|heart|kidney|(?<!gall)(?<!gall[ _])bladder")
 
 
 def lapse(image: Image, protocol: WholeBody) -> Message | None:
@@ -36,9 +38,15 @@ def lapse(image: Image, protocol: WholeBody) -> Message | None:
 
 def candidates(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
     """The preselected regions, less those that the request removes."""
-    lesions = steps.preselect(replace(lesions, lean_mass=protocol.lean_mass), protocol)
+    lesions = steps.find_liver(steps.preselect(lesions, protocol), protocol.lean_mass)
+    for organ, mask in _named_organs(lesions.image, protocol).items():
+        lesions = lesions.put(*(replace(each, organ=organ) for each in _inside(lesions, mask)))
     lesions = steps.remove(lesions, *_to_remove(lesions, protocol))
-    return steps.set_liver(lesions, protocol.liver)
+    if protocol.remove_organs:
+        lesions = steps.remove_organs(lesions)
+    if protocol.liver or protocol.no_liver:
+        lesions = steps.set_reference(lesions, "liver", protocol.liver)
+    return steps.set_reference(lesions, "aorta", protocol.aorta)
 
 
 def script(lesions: LesionSet, protocol: WholeBody, method: str) -> Iterator[Step]:
@@ -75,11 +83,36 @@ def _to_remove(lesions: LesionSet, protocol: WholeBody) -> Sequence[int]:
                 "Give a point inside the region, or remove it by its number."
             )
         gone.add(region.number)
-    organs = _organs(image, protocol)
-    for region in lesions.meeting(organs):
-        if values_in(image, region.mask & organs).sum() > values_in(image, region.mask).sum() / 2:
-            gone.add(region.number)
-    return sorted(gone)
+    return sorted(gone | {each.number for each in _inside(lesions, _organs(image, protocol))})
+
+
+def _inside(lesions: LesionSet, organ: Mask) -> list[Finding]:
+    """The regions that have most of their uptake in an organ."""
+
+    def uptake(mask: Mask) -> float:
+        return float(values_in(lesions.image, mask).sum())
+
+    return [
+        each for each in lesions.meeting(organ) if uptake(each.mask & organ) > uptake(each.mask) / 2
+    ]
+
+
+def _named_organs(image: Image, protocol: WholeBody) -> dict[str, Mask]:
+    """A contour's name says which organ it is; in a file of one contour, the file's name may."""
+    found: dict[str, list[Mask]] = {}
+    for path in protocol.organ_masks:
+        masks = io.read_masks(path, image, resample=True)
+        names = {name: f"{name} {path.name if len(masks) == 1 else ''}" for name in masks}
+        organs = {name: _ORGAN.search(words.lower()) for name, words in names.items()}
+        if not any(organs.values()):
+            raise PetvolError(
+                f"Nothing in {path} is named brain, heart, kidney or bladder.",
+                advice("Name the file or its contours so, or remove by it with $remove_masks."),
+            )
+        for name, organ in organs.items():
+            if organ:
+                found.setdefault(organ[0], []).append(masks[name])
+    return {organ: Mask.union(masks, image.grid) for organ, masks in found.items()}
 
 
 def _organs(image: Image, protocol: WholeBody) -> Mask:

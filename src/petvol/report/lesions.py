@@ -8,6 +8,7 @@ from markupsafe import Markup
 from petvol.core import Image, Lesion
 from petvol.core.structure import Structure
 from petvol.pipeline import Finding, Result
+from petvol.pipeline.percist import Reference
 from petvol.report.close_ups import MOST_CLOSE_UPS, close_up, framing, largest, maximum
 from petvol.report.page import render
 from petvol.report.panels import COLOURS, Outline, axial_mip_svg, colour_bar_svg, mip_svg, slice_svg
@@ -17,7 +18,9 @@ from petvol.report.projection import Projector
 from petvol.report.upright import PLANES
 
 _REMOVED = "#7d8b99"
+_REFERENCE = "#d98a00"
 _MOST_OVERLAID = 2
+_REFERENCE_SPAN_MM = 260.0
 
 
 def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
@@ -34,6 +37,8 @@ def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
         marks += [*drawn[:0:-1], *(o._replace(label=labels.get(number, "")) for o in drawn[:1])]
         lesions.append({"rows": rows, "pictures": number in pictured and _pictures(image, rows)})
     marks += [Outline(r.mask, _REMOVED, labels.get(r.number, "")) for r in result.removed]
+    references = [each for each in (result.percist.liver, result.percist.aorta) if each]
+    marks += [Outline(each.region, _REFERENCE, each.organ.capitalize()) for each in references]
     projector, top = Projector(image), _projection_top(result)
     height_mm, _, width_mm = projector.upright.grid.shape * projector.upright.grid.spacing_mm
     short = height_mm < width_mm / 2
@@ -47,6 +52,7 @@ def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
         most=MOST_CLOSE_UPS if max(len(lesions), len(result.removed)) > MOST_CLOSE_UPS else None,
         projections=[mip_svg(projector, marks, 0, top), second, colour_bar_svg(top, image.unit)],
         short=short,
+        references=[(each, _reference_pictures(image, each)) for each in references],
         planning=planning_section(result, structures),
     )
 
@@ -89,6 +95,12 @@ def _alternatives(
         outlines = [own, Outline(other.mask, outline.colour)]
         pictures.append((other, slice_svg(image, outlines, "coronal", *view)))
     return pictures
+
+
+def _reference_pictures(image: Image, reference: Reference) -> list[Markup]:
+    outlines = [Outline(reference.region, _REFERENCE)]
+    view = (reference.at, _REFERENCE_SPAN_MM, usual_top(image))
+    return [slice_svg(image, outlines, plane, *view) for plane in PLANES]
 
 
 def _projection_top(result: Result) -> float:

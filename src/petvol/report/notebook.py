@@ -9,7 +9,7 @@ import numpy as np
 from petvol.core import Image, Lesion, Mask, MaskLike, PetvolError, mask_of
 from petvol.core.formatting import format_value
 from petvol.measurement.uptake import values_in
-from petvol.report.lesions import _middle, _span_mm
+from petvol.report.close_ups import framing
 from petvol.report.page import render
 from petvol.report.panels import COLOURS, Outline, colour_bar_svg, mip_svg, slice_svg
 from petvol.report.pictures import round_up, usual_top
@@ -100,9 +100,8 @@ def _close_up(lesion: Lesion) -> list[str]:
 
 def _planes(image: Image, outlines: Sequence[Outline], top: float | None = None) -> list[str]:
     first = outlines[0].mask
-    through = _middle(first)
     top = top or round_up(float(values_in(image, first).max(initial=0)))
-    view = through, _span_mm([first], through), top
+    view = framing([first], top)
     planes = (slice_svg(image, outlines, plane, *view) for plane in PLANES)
     return [*planes, colour_bar_svg(top, image.unit)]
 

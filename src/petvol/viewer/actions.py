@@ -88,9 +88,13 @@ class Actions:
             case {"action": "rename", "number": int(number), "name": str(name)}:
                 return steps.rename(lesions, number, name)
             case {"action": "preselect"}:
-                return steps.preselect(lesions, lesions.protocol or WholeBody())
-            case {"action": "liver", "voxel": voxel}:
-                return steps.set_liver(lesions, voxel and self._point(voxel))
+                lesions = steps.preselect(lesions, lesions.protocol or WholeBody())
+                return steps.find_liver(lesions, lesions.lean_mass or "lbm")
+            case {"action": "organs"}:
+                return steps.remove_organs(lesions)
+            case {"action": "liver" | "aorta" as organ}:
+                voxel = message.get("voxel")
+                return steps.set_reference(lesions, organ, self._point(voxel) if voxel else None)
             case {"action": "review", "reviewed": bool(reviewed)}:
                 return steps.set_reviewed(lesions, reviewed)
         raise PetvolError(_NOT_UNDERSTOOD)

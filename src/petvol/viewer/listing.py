@@ -29,6 +29,8 @@ def describe_scan(session: Session, views: Views) -> Json:
         ],
         "no_suv_reason": as_flags(source.no_suv_reason),
         "dicom": not volume_format(request.scan),
+        "harmonised": source.harmonisation and str(source.harmonisation),
+        "filtered": bool(source.profile and source.profile.fwhm_mm),
         "ct": session.ct is not None,
         "method": chosen[0],
         "protocol_method": (session.lesions.protocol or pipeline.WholeBody()).method,
@@ -51,7 +53,9 @@ def describe_work(session: Session, views: Views, since: LesionSet | None = None
         "total": pipeline.total_rows(result)[0],
         "whole_body": lesions.protocol is not None,
         "reviewed": lesions.reviewed,
+        "percist": lesions.lean_mass is not None,
         "liver": lesions.liver and grid.to_index(lesions.liver).tolist(),
+        "aorta": lesions.aorta and grid.to_index(lesions.aorta).tolist(),
         "no_sul_reason": as_flags(percist.no_sul_reason),
         "no_liver_reason": as_flags(percist.no_liver_reason),
         "can_undo": bool(session.past),
@@ -66,7 +70,7 @@ def changed_voxel(before: LesionSet, after: LesionSet, views: Views) -> list[int
     pairs = ((old.get(number, none), new.get(number, none)) for number in old | new)
     changes = [(a - b) | (b - a) if a and b else a or b for a, b in pairs if a is not b]
     largest = max(changes, key=lambda change: change.voxels, default=none)
-    return _middle(views.upright.mask(largest)) if largest else None
+    return middle_voxel(views.upright.mask(largest)) if largest else None
 
 
 def _drawing(lesions: LesionSet) -> list[object]:
@@ -82,7 +86,7 @@ def _row(result: Result, lesions: LesionSet, finding: Finding, views: Views) -> 
     }
     return pipeline.lesion_row(result, finding) | {
         "name": lesions.name_of(finding),
-        "voxel": _middle(views.upright.mask(finding.mask)),
+        "voxel": middle_voxel(views.upright.mask(finding.mask)),
         "points": points,
         "by_hand": finding.by_hand,
         "boxed": finding.box is not None,
@@ -90,7 +94,7 @@ def _row(result: Result, lesions: LesionSet, finding: Finding, views: Views) -> 
     }
 
 
-def _middle(mask: Mask) -> list[int]:
+def middle_voxel(mask: Mask) -> list[int]:
     """A voxel of the mask, on its fullest slice, row and column in turn."""
     block, voxel = mask.block, []
     for span in mask.window:

@@ -22,11 +22,12 @@ from petvol.io.files import os_errors
 from petvol.io.formats import SINGLE_FILE
 from petvol.pipeline import Contours, Format
 from petvol.report.pictures import ColourMap
-from petvol.viewer.actions import Actions, load
+from petvol.viewer.actions import load
 from petvol.viewer.guard import Guard
-from petvol.viewer.listing import changed_voxel, describe_scan, describe_work
-from petvol.viewer.session import Session, StaleError, UnsavedError
-from petvol.viewer.views import Json, Shading, Views
+from petvol.viewer.open_scan import OpenScan
+from petvol.viewer.review import Worklist
+from petvol.viewer.session import StaleError, UnsavedError
+from petvol.viewer.views import Json, Shading
 
 _ASSETS = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}  # Windows' registry can be wrong
@@ -34,12 +35,16 @@ _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-
 _LARGEST_UPLOAD = 2**31
 
 
-def application(session: Session, token: str) -> ASGIApp:
-    api = _Api(session)
+Desk = OpenScan | Worklist
+"""One scan, or a cohort's, of which the query's `scan` says which."""
+
+
+def application(desk: Desk, token: str) -> ASGIApp:
+    api = _Api(desk)
     inner = [
         Route("/static/{name}", _asset),
-        Route("/scan", api.scan),
-        Route("/work", api.work),
+        Route("/scan", lambda request: JSONResponse(api.scan_of(request).describe())),
+        Route("/work", lambda request: JSONResponse(api.scan_of(request).work())),
         Route("/slice", api.slice),
         Route("/projection", api.projection),
         Route("/probe", api.probe),
@@ -48,64 +53,59 @@ def application(session: Session, token: str) -> ASGIApp:
         Route("/contours", api.contours, methods=["POST"]),
         Route("/exports/{number:int}/{name}", api.exported),
     ]
-    page = report.render("viewer/page.html", token=token)
+    if reviewing := isinstance(desk, Worklist):
+        inner += [
+            Route("/worklist", lambda _: JSONResponse(desk.listing())),
+            Route("/place", lambda request: JSONResponse(desk.describe(_place(request, desk)))),
+        ]
+    scripts = sorted(file.name for file in _ASSETS.glob("*.js"))
+    page = report.render("viewer/page.html", token=token, reviewing=reviewing, scripts=scripts)
     routes = [Route("/", lambda _: HTMLResponse(page)), Mount(f"/{token}", routes=inner)]
     handlers = {PetvolError: _refusal, ClientDisconnect: _refusal}
     return Guard(Starlette(routes=routes, exception_handlers=handlers), token)
 
 
 class _Api:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._views = Views(session.image, session.ct)
-        self._actions = Actions(session.image.grid)
-        self._shape = self._views.upright.grid.shape
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
 
-    def scan(self, _: Request) -> Response:
-        return JSONResponse(describe_scan(self._session, self._views))
-
-    def work(self, _: Request) -> Response:
-        with self._session.turn():
-            return JSONResponse(describe_work(self._session, self._views))
+    def scan_of(self, request: Request) -> OpenScan:
+        desk = self._desk
+        return desk.scan(_place(request, desk)) if isinstance(desk, Worklist) else desk
 
     def slice(self, request: Request) -> Response:
+        scan, query = self.scan_of(request), request.query_params
+        revision, (views, findings) = scan.session.revision, scan.pictured(query.get("of"))
         axis = _index(request, "axis", 3)
-        index = _index(request, "index", self._shape[axis])
-        fused = "ct_low" in request.query_params
+        index = _index(request, "index", views.upright.grid.shape[axis])
+        fused = "ct_low" in query
         ct = Shading(_number(request, "ct_low"), _number(request, "ct_top")) if fused else None
-        revision, findings = self._session.revision, self._session.lesions.findings
-        picture = self._views.slice(findings, axis, index, _shading(request), ct)
+        picture = views.slice(findings, axis, index, _shading(request), ct)
         return JSONResponse(picture | {"revision": revision})
 
     def projection(self, request: Request) -> Response:
-        findings, angle_deg = self._session.lesions.findings, _number(request, "angle")
-        return JSONResponse(self._views.projection(findings, angle_deg, _shading(request)))
+        views, findings = self.scan_of(request).pictured(request.query_params.get("of"))
+        angle_deg = _number(request, "angle")
+        return JSONResponse(views.projection(findings, angle_deg, _shading(request)))
 
     def probe(self, request: Request) -> Response:
         """A voxel's value and place, from its indices or from a pixel of a projection."""
+        views, _ = self.scan_of(request).pictured(request.query_params.get("of"))
         if "angle" not in request.query_params:
-            return JSONResponse(self._views.probe(self._voxel(request)))
+            sizes = zip("kji", views.upright.grid.shape, strict=True)
+            return JSONResponse(views.probe([_index(request, *size) for size in sizes]))
         row, column = (math.floor(_number(request, name)) for name in ("row", "column"))
-        voxel = self._views.voxel_behind(_number(request, "angle"), row, column)
-        return JSONResponse(voxel and self._views.probe(voxel))
+        voxel = views.voxel_behind(_number(request, "angle"), row, column)
+        return JSONResponse(voxel and views.probe(voxel))
 
-    def act(self, message: Json) -> Json:
-        session = self._session
-        with session.turn(message.get("revision")):
-            before = session.lesions
-            more: Json = {}
-            if (action := message.get("action")) in ("undo", "redo"):
-                session.travel(forward=action == "redo")
-                more["cursor"] = changed_voxel(before, session.lesions, self._views)
-            else:
-                after, more["select"] = self._actions.apply(before, message)
-                session.change(lambda _: after)
-            return describe_work(session, self._views, before) | more
+    def act(self, request: Request, message: Json) -> Json:
+        return self.scan_of(request).act(message)
 
-    def export(self, message: Json) -> Json:
+    def export(self, request: Request, message: Json) -> Json:
+        session = self.scan_of(request).session
         formats = [kind for kind in get_args(Format) if message.get(kind)]
-        with self._session.turn(message.get("revision")):
-            folder = self._session.export(formats, on_ct=bool(message.get("on_ct")))
+        with session.turn(message.get("revision")):
+            folder = session.export(formats, on_ct=bool(message.get("on_ct")))
         return {
             "folder": str(folder.absolute()),
             "address": f"exports/{folder.name.rpartition('-')[2]}/",
@@ -125,41 +125,44 @@ class _Api:
                     if file.tell() + file.write(chunk) > _LARGEST_UPLOAD:
                         raise PetvolError(f"{name} is over 2 GB. Choose a file of contours.")
             try:
-                return JSONResponse(await run_in_threadpool(self._load, given))
+                return JSONResponse(await run_in_threadpool(self._load, request, given))
             except PetvolError as error:
                 raise error.calling(given.path, name) from error
 
     def exported(self, request: Request) -> Response:
-        file = _file_in(self._session.export_folder(request.path_params["number"]), request)
+        session = self.scan_of(request).session
+        file = _file_in(session.export_folder(request.path_params["number"]), request)
         if file.suffix == ".html":
             return FileResponse(file, headers={"Content-Security-Policy": _REPORT_POLICY})
         return FileResponse(file, filename=file.name)
 
-    def _load(self, given: Contours) -> Json:
-        session = self._session
-        with session.turn():
-            first = session.lesions.next_number
-            session.change(partial(load, given=given))
-            return describe_work(session, self._views) | {"select": first}
-
-    def _voxel(self, request: Request) -> list[int]:
-        return [_index(request, name, size) for name, size in zip("kji", self._shape, strict=True)]
+    def _load(self, request: Request, given: Contours) -> Json:
+        scan = self.scan_of(request)
+        with scan.session.turn():
+            first = scan.session.lesions.next_number
+            scan.session.change(partial(load, given=given))
+            return scan.work() | {"select": first}
 
 
-def _posted(handle: Callable[[Json], Json]) -> Callable[[Request], Awaitable[Response]]:
+def _place(request: Request, worklist: Worklist) -> int:
+    return _index(request, "scan", len(worklist.cases))
+
+
+def _posted(handle: Callable[[Request, Json], Json]) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         try:
             message = dict(await request.json())
         except (TypeError, ValueError):
             raise HTTPException(400, "Send a JSON object.") from None
-        return JSONResponse(await run_in_threadpool(handle, message))
+        return JSONResponse(await run_in_threadpool(handle, request, message))
 
     return endpoint
 
 
 def _asset(request: Request) -> Response:
     file = _file_in(_ASSETS, request)
-    return FileResponse(file, media_type=_MEDIA_TYPES.get(file.suffix))
+    kept = {"Cache-Control": "private, max-age=86400"}  # their address ends with the server
+    return FileResponse(file, headers=kept, media_type=_MEDIA_TYPES.get(file.suffix))
 
 
 def _file_in(folder: Path, request: Request) -> Path:

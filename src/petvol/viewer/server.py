@@ -12,11 +12,11 @@ import uvicorn
 from petvol import pipeline
 from petvol.core import Grid, Image, PetvolError, Unit
 from petvol.core.errors import advice
-from petvol.viewer.routes import application
-from petvol.viewer.session import Session
+from petvol.viewer.open_scan import OpenScan
+from petvol.viewer.routes import Desk, application
 
 
-def serve(session: Session, port: int, announce: Callable[[str], None]) -> None:
+def serve(desk: Desk, port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. Port 0 is any free one; `announce` is given the address."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -29,7 +29,7 @@ def serve(session: Session, port: int, announce: Callable[[str], None]) -> None:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or replies wait 40 ms
         token = secrets.token_urlsafe(24)
         config = uvicorn.Config(
-            application(session, token),
+            application(desk, token),
             log_level="error",
             lifespan="off",
             ws="none",
@@ -37,7 +37,8 @@ def serve(session: Session, port: int, announce: Callable[[str], None]) -> None:
             timeout_graceful_shutdown=2,
         )
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
-        threading.Thread(target=_warm_up, args=[session.request]).start()
+        request = desk.session.request if isinstance(desk, OpenScan) else desk.cases[0].request
+        threading.Thread(target=_warm_up, args=[request]).start()
         uvicorn.Server(config).run([listener])
 
 

@@ -1,6 +1,7 @@
 """One scan's work: every step is saved before it shows, and can be undone."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -46,7 +47,8 @@ class Session:
         self.past: deque[LesionSet] = deque(maxlen=_UNDO_STEPS)
         self.future: list[LesionSet] = []
         self.lesions = LesionSet(Outliner(image, request.settings))
-        self.revision = 0
+        self.revision = time.time_ns() // 1000
+        """Goes up with every change, also from one opening of the scan to the next."""
 
     def __enter__(self) -> Self:
         with os_errors("write", self.out):

@@ -9,6 +9,7 @@ from petvol.io.tables.scans import (
     listed_scan,
     read_scan_table,
 )
+from petvol.io.tables.workbook import write_workbook
 from petvol.io.tables.writer import write_csv
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "read_scan_table",
     "read_table",
     "write_csv",
+    "write_workbook",
 ]

@@ -4,12 +4,15 @@ from petvol.pipeline.steps.boxing import box, unbox
 from petvol.pipeline.steps.drawing import erase, interpolate, merge, paint, separate, split
 from petvol.pipeline.steps.outlining import correct, outline, overlay, resize, switch
 from petvol.pipeline.steps.reviewing import (
+    find_liver,
     load,
     preselect,
     remove,
+    remove_organs,
     rename,
     restore,
-    set_liver,
+    set_origin,
+    set_reference,
     set_reviewed,
 )
 
@@ -17,6 +20,7 @@ __all__ = [
     "box",
     "correct",
     "erase",
+    "find_liver",
     "interpolate",
     "load",
     "merge",
@@ -25,11 +29,13 @@ __all__ = [
     "paint",
     "preselect",
     "remove",
+    "remove_organs",
     "rename",
     "resize",
     "restore",
     "separate",
-    "set_liver",
+    "set_origin",
+    "set_reference",
     "set_reviewed",
     "split",
     "switch",

@@ -106,7 +106,7 @@ def reshaped(finding: Finding, mask: Mask) -> Finding:
     """`finding` with a contour by hand, to which no method's interval or fraction map applies."""
     at = finding.at if finding.at and mask.grid.voxel_at(finding.at) in mask else None
     by_hand = finding.holding(Lesion(mask, finding.method))
-    return replace(by_hand, at=at, edited=True, corrections=Corrections())
+    return replace(by_hand, at=at, edited=True, corrections=Corrections(), organ=None)
 
 
 def _divided(lesions: LesionSet, finding: Finding, parts: list[Mask]) -> LesionSet:
@@ -114,7 +114,7 @@ def _divided(lesions: LesionSet, finding: Finding, parts: list[Mask]) -> LesionS
     finding = replace(finding, box=None, overlays=())
     largest, *others = sorted(parts, key=lambda part: -part.voxels)
     new = (
-        reshaped(replace(finding, number=number, name=""), part)
+        reshaped(replace(finding, number=number, name="", origin=None), part)
         for number, part in enumerate(others, lesions.next_number)
     )
     return lesions.put(reshaped(finding, largest), *new)

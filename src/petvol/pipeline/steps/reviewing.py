@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from petvol import io, measurement
+from petvol import anatomy, io, measurement
 from petvol.core import Lesion, Mask, Point, RefusedError
 from petvol.methods.disjoint import lies_in
+from petvol.methods.target import _point as as_point
 from petvol.pipeline import overlaps
 from petvol.pipeline.finding import GIVEN, Finding
 from petvol.pipeline.lesion_set import LesionSet
 from petvol.pipeline.outliner import hottest
-from petvol.pipeline.percist import percist_of
-from petvol.pipeline.request import WholeBody
+from petvol.pipeline.percist import Organ, fault_of, percist_of
+from petvol.pipeline.request import LeanMass, WholeBody
 
 _LONGEST_NAME = 64  # as in DICOM
 
@@ -62,16 +63,37 @@ def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
             region = overlaps.leave_out(region, other.mask, f"number {other.number}")
         if region.mask is mask or (region.mask and region.mask.volume_ml >= protocol.min_ml):
             regions.append(replace(region, at=hottest(image, region.mask)))
+    organs = anatomy.label_organs(image, [region.mask for region in regions])
+    labelled = (replace(region, organ=organ) for region, organ in zip(regions, organs, strict=True))
     rules = WholeBody(threshold_suv=protocol.threshold_suv, min_ml=protocol.min_ml)
-    return replace(lesions.put(*regions), protocol=rules)
+    return replace(lesions.put(*labelled), protocol=rules)
 
 
-def set_liver(lesions: LesionSet, at: Point | None) -> LesionSet:
-    """Place PERCIST's reference sphere, or clear it. One that could do nothing is refused."""
-    placed = replace(lesions, liver=at)
-    if at and not (percist := percist_of(placed)).liver:
-        raise RefusedError(percist.no_sul_reason or percist.no_liver_reason)
-    return placed
+def remove_organs(lesions: LesionSet) -> LesionSet:
+    """Remove every region that is labelled as an organ."""
+    return remove(lesions, *(each.number for each in lesions.kept if each.organ))
+
+
+def find_liver(lesions: LesionSet, lean_mass: LeanMass) -> LesionSet:
+    """Ask for PERCIST's figures, and place the liver's sphere unless it has a place."""
+    at = lesions.liver or anatomy.find_liver(lesions.image, [f.mask for f in lesions.findings])
+    return replace(lesions, liver=at, liver_in_view=bool(at), lean_mass=lean_mass)
+
+
+def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionSet:
+    """Place a reference region, or clear it. One that cannot be in its organ is refused."""
+    if at:
+        lesions.image.grid.voxel_at(at := as_point(at))
+        if reason := percist_of(lesions).no_sul_reason or fault_of(lesions, organ, at):
+            raise RefusedError(reason)
+    if organ == "aorta":
+        return replace(lesions, aorta=at)
+    return replace(lesions, liver=at, liver_in_view=lesions.liver_in_view or bool(at))
+
+
+def set_origin(lesions: LesionSet, number: int, origin: tuple[Point, ...] | None) -> LesionSet:
+    """Say which lesions of the baseline one continues; see `Finding.origin`."""
+    return lesions.put(replace(lesions[number], origin=origin))
 
 
 def set_reviewed(lesions: LesionSet, reviewed: bool) -> LesionSet:

@@ -2,12 +2,16 @@
 
 const GONE =
   "The server does not answer. Your work up to this step is saved: " +
-  "start petvol view again, and open the address that it prints.";
+  "start petvol again, and open the address that it prints.";
 const FAILED = "The server failed. Its terminal says why; earlier steps are saved.";
 const [STALE, REFUSED, UNSAVED] = [409, 422, 507];
 
+/** The scan's place in a cohort's worklist. */
+export const PLACE = Number(new URLSearchParams(location.search).get("scan"));
+
 async function call(route, query, init) {
-  const response = await fetch(`${route}?${new URLSearchParams(query)}`, init).catch(() => null);
+  const address = `${route}?scan=${PLACE}&${new URLSearchParams(query)}`;
+  const response = await fetch(address, init).catch(() => null);
   if (response?.ok) return response.json();
   const status = response?.status ?? 403;
   const told = [STALE, REFUSED, UNSAVED].includes(status) && (await response.json()).refusal;

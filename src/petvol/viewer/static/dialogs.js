@@ -1,6 +1,6 @@
 // The dialogs that export, load contours and describe the scan.
 
-import { post } from "./api.js";
+import { PLACE, post } from "./api.js";
 import { $, element } from "./dom.js";
 import { adopt, catchUp, goTo, settled } from "./steps.js";
 import { state } from "./store.js";
@@ -33,7 +33,7 @@ async function writeFiles(dialog) {
     throw error;
   });
   const link = (name) =>
-    element("a", { href: address + encodeURIComponent(name), target: "_blank" }, name);
+    element("a", { href: `${address}${encodeURIComponent(name)}?scan=${PLACE}`, target: "_blank" }, name);
   return [
     element("p", {}, "Written to ", element("b", { id: "exported" }, folder)),
     ...files.map(link),
@@ -52,7 +52,7 @@ async function loadFile(dialog) {
 }
 
 export function setUpDialogs() {
-  const { label, scanner, unit, facts, no_suv_reason, dicom, ct } = state.scan;
+  const { label, harmonised, scanner, unit, facts, no_suv_reason, dicom, ct } = state.scan;
   setUp("export", writeFiles);
   setUp("load", loadFile);
   $("#dicom-formats").disabled = !dicom;
@@ -62,7 +62,7 @@ export function setUpDialogs() {
   const values = no_suv_reason
     ? element("span", { className: "refusal" }, `Not SUV: ${unit}`)
     : unit;
-  $("#about").append(...[label, scanner].filter(Boolean).map((n) => `${n} · `), values, " · Details and keys");
+  $("#about").append(...[label, scanner].filter(Boolean).map((n) => `${n} · `), values, harmonised ? ", harmonised" : "", " · Details and keys");
   $("#about").onclick = () => $("#about-dialog").showModal();
   const rows = [["Unit", unit], ["No SUV", no_suv_reason], ...facts].filter(([, fact]) => fact);
   $("#facts").append(

@@ -48,6 +48,11 @@ export function setUpDisplay(panes) {
   $("#zoom-fit").onclick = () => panes.forEach((pane) => pane.fit());
   for (const { root } of panes) $(".enlarge", root).onclick = () => root.classList.toggle("large");
 
+  $("#harmonised").hidden = !state.scan.filtered;
+  $("#harmonised").onclick = ({ target }) => {
+    update({ unharmonised: !state.unharmonised });
+    target.ariaPressed = !state.unharmonised;
+  };
   if (state.scan.ct) {
     $("#fusion").hidden = false;
     $("#ct-window").onchange = chooseCt;

@@ -21,8 +21,9 @@ let drag = null;
 /** Views of the `source`'s kind zoom, or else all: it about the pointer, others about the cursor. */
 export function zoom(panes, steps, source = null) {
   const alike = (pane) => pane instanceof SlicePane === source instanceof SlicePane;
-  for (const pane of panes.filter((each) => each.shown && (!source || alike(each)))) {
-    pane.zoomBy(ZOOM_STEP ** steps, pane === source ? pane.pointer : pane.screenOf(state.cursor));
+  for (const pane of panes.filter((p) => p.shown && !p.baseline && (!source || alike(p)))) {
+    const pointed = source?.view === pane.view;
+    pane.zoomBy(ZOOM_STEP ** steps, pointed ? source.pointer : pane.screenOf(state.cursor));
   }
 }
 
@@ -77,7 +78,7 @@ function sketching(pane, start, tool) {
 
 /** What a press begins: `move` gets each new point and the one before; `end`, whether it moved. */
 function gesture(pane, event, start) {
-  const chosen = TOOLS[state.tool];
+  const chosen = pane.baseline ? TOOLS.locate : TOOLS[state.tool];
   const tool = ((event.ctrlKey || event.metaKey) && chosen.exclude) || chosen;
   const clicking = (used) => (moved) => moved || click(pane, start, used);
   const pan = (point, last) => pane.panBy(point.x - last.x, point.y - last.y);

@@ -3,6 +3,7 @@
 import { hush } from "./bubble.js";
 import { $ } from "./dom.js";
 import { cancelDrag, zoom } from "./gestures.js";
+import { sign, turnBy } from "./review.js";
 import { act, select } from "./steps.js";
 import { state, update } from "./store.js";
 import { resizeBrush } from "./tools.js";
@@ -45,6 +46,10 @@ export function setUpKeys(panes) {
     "[": () => resizeBrush(-1),
     "]": () => resizeBrush(1),
     i: sending("interpolate"),
+    n: sending("organs"),
+    pageup: () => turnBy(-1),
+    pagedown: () => turnBy(1),
+    enter: (event) => event.repeat || sign(event.shiftKey),
     h: () => update({ contours: !state.contours }),
     delete: () => state.selected && act({ action: "remove", number: state.selected }),
     escape() {
@@ -59,7 +64,8 @@ export function setUpKeys(panes) {
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     const steering = key.startsWith("arrow") && event.target.matches("input, select");
-    if (steering || event.target.matches(TYPING) || $("dialog[open]")) return;
+    const pressing = key === "enter" && event.target.matches("button, select, a");
+    if (steering || pressing || event.target.matches(TYPING) || $("dialog[open]")) return;
     const altGraph = event.getModifierState("AltGraph"); // many keyboards need it for [ and ]
     const control = !altGraph && (event.ctrlKey || event.metaKey);
     const button = $(`[data-key="${CSS.escape(key)}"]`);

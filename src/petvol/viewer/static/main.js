@@ -5,10 +5,12 @@ import { say } from "./bubble.js";
 import { setUpDialogs } from "./dialogs.js";
 import { setUpDisplay } from "./display.js";
 import { $ } from "./dom.js";
+import { setUpFollowUp } from "./follow-up.js";
 import { listen } from "./gestures.js";
 import { setUpKeys } from "./keys.js";
 import { setUpLesionList } from "./lesion-list.js";
 import { ProjectionPane } from "./projection-pane.js";
+import { setUpReview, setUpWorklist } from "./review.js";
 import { SlicePane } from "./slice-pane.js";
 import { act, adopt } from "./steps.js";
 import { state, watch } from "./store.js";
@@ -28,8 +30,10 @@ function setUpHistory() {
   });
 }
 
+const reviewing = "reviewing" in document.body.dataset;
 const [scan, work] = await Promise.all([get("scan"), get("work")]).catch((error) => {
   say(error.message);
+  if (reviewing) setUpWorklist();
   throw error;
 });
 const lesion = work.lesions.findLast((row) => row.status !== "removed");
@@ -47,6 +51,16 @@ export const panes = [
   ...scan.planes.map(({ name }, axis) => new SlicePane($(`#${name}`), axis)),
   new ProjectionPane($("#projection")),
 ];
+if (work.baseline) {
+  const [axial, coronal, , projection] = panes;
+  panes.push(
+    new SlicePane($("#baseline-axial"), 0, axial),
+    new SlicePane($("#baseline-coronal"), 1, coronal),
+    new ProjectionPane($("#baseline-projection"), projection),
+  );
+  $("#panes").classList.add("paired");
+  setUpFollowUp();
+}
 for (const pane of panes) listen(pane, panes);
 setUpHistory();
 setUpTools();
@@ -55,3 +69,5 @@ setUpLesionList();
 setUpTotals();
 setUpDialogs();
 setUpKeys(panes);
+document.title = [scan.label, "petvol"].filter(Boolean).join(" · ");
+if (reviewing) await Promise.all(panes.map((pane) => pane.firstShown)).then(setUpReview);

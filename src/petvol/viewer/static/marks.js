@@ -5,6 +5,7 @@ import { state } from "./store.js";
 const COLOURS = {
   lesion: "#12b76a",
   selected: "#2196ff",
+  baseline: "#b86bff",
   removed: "#8e9aa8",
   box: "#f5a623",
   exclude: "#e5484d",
@@ -118,6 +119,15 @@ export function drawCircle(context, { x, y }, radius) {
   context.beginPath();
   context.arc(x, y, radius, 0, 2 * Math.PI);
   context.stroke();
+}
+
+export const LIVER_RADIUS_MM = 15;
+export const AORTA_RADIUS_MM = 5;
+
+/** The aorta's cylinder from the side. It is twice as long as it is wide. */
+export function drawCylinder(context, { x, y }, radius) {
+  Object.assign(context, { strokeStyle: COLOURS.box, lineWidth: 1.5 });
+  context.strokeRect(x - radius, y - 2 * radius, 2 * radius, 4 * radius);
 }
 
 /** A drag that the server has not answered yet. */

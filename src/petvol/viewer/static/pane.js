@@ -19,19 +19,27 @@ function decode(base64) {
 /** A subclass says what to `fetch`, what `home` is, and draws its own marks. Pairs are (y, x). */
 export class Pane {
   shown = null; // the last picture to arrive, with its outlines
-  zoom = 1;
-  pan = [0, 0]; // millimetres from home
   pointer = null;
   sketch = null;
+  #showed;
+  firstShown = new Promise((resolve) => (this.#showed = resolve));
   #stale = false;
   #ahead = null; // the picture that the reader will probably want next
 
-  constructor(root) {
-    this.root = root;
+  /** A pane of the `baseline` only looks. Its `twin` is the scan's own, whose view it shares. */
+  constructor(root, twin = null) {
+    Object.assign(this, { root, twin, baseline: Boolean(twin) });
+    if (twin) Object.assign(twin, { twin: this });
+    this.view = twin?.view ?? { zoom: 1, pan: [0, 0], angle: 0 }; // pan is in mm from home
     this.canvas = $("canvas", root);
     this.refresh = latest(() => this.#load().catch((error) => say(error.message)));
     new ResizeObserver(() => this.draw()).observe(root);
     watch(["cursor", "selected", "contours", "blend", "tool", "radiusMm", "work"], () => this.draw());
+  }
+
+  /** Which image the server is asked for. */
+  get source() {
+    return { of: this.baseline ? "baseline" : state.unharmonised ? "unharmonised" : "scan" };
   }
 
   async #load() {
@@ -43,6 +51,7 @@ export class Pane {
     this.shown = await (fits(this.#ahead) ? this.#ahead : this.#order(query)).picture;
     this.#paint();
     this.root.ariaBusy = false;
+    this.#showed();
     this.onshown?.();
     const next = before && this.predict?.(before);
     this.#ahead = next && this.#order(next);
@@ -55,6 +64,7 @@ export class Pane {
     const picture = this.fetch(query).then(async (answer) => {
       const [image, ct] = await Promise.all([answer.image, answer.ct].map(decode));
       for (const outline of answer.outlines) {
+        if (this.baseline && outline.kind === "lesion") outline.kind = "baseline";
         Object.assign(outline, { shape: new Path2D(outline.path), fill: new Path2D(outline.area) });
       }
       noticeRevision(answer.revision);
@@ -68,12 +78,12 @@ export class Pane {
     const [height, width] = this.home.sizeMm;
     const { clientHeight, clientWidth } = this.root;
     const fit = Math.min((clientHeight - MARGIN_PX) / height, clientWidth / width);
-    return this.zoom * Math.max(fit, 0.01);
+    return this.view.zoom * Math.max(fit, 0.01);
   }
 
   /** From the picture's pixels to the screen's. */
   get placement() {
-    const [y, x] = this.home.centreMm.map((mm, i) => mm + this.pan[i]);
+    const [y, x] = this.home.centreMm.map((mm, i) => mm + this.view.pan[i]);
     return new DOMMatrix()
       .translate(this.root.clientWidth / 2, this.root.clientHeight / 2)
       .scale(this.scale)
@@ -91,20 +101,21 @@ export class Pane {
   }
 
   panBy(dx, dy) {
-    this.pan = [this.pan[0] - dy / this.scale, this.pan[1] - dx / this.scale];
+    this.view.pan = [this.view.pan[0] - dy / this.scale, this.view.pan[1] - dx / this.scale];
     this.draw();
+    this.twin?.draw();
   }
 
   /** Zooms so that `anchor`, on the screen, stays where it is. */
   zoomBy(factor, anchor) {
     const fixed = this.toPicture(anchor);
-    this.zoom = clamp(this.zoom * factor, 0.5, 40);
+    this.view.zoom = clamp(this.view.zoom * factor, 0.5, 40);
     const moved = this.toScreen(fixed);
     this.panBy(anchor.x - moved.x, anchor.y - moved.y);
   }
 
   fit() {
-    Object.assign(this, { zoom: 1, pan: [0, 0] });
+    Object.assign(this.view, { zoom: 1, pan: [0, 0] });
     this.draw();
   }
 
@@ -152,7 +163,9 @@ export class Pane {
       [width / 2, height - 8],
     ];
     places.forEach(([x, y], i) => drawText(context, this.letters[i], x, y, { dark, bold: true }));
-    drawText(context, this.title, 8, 16, { align: "left", dark, bold: true });
+    const titles = { baseline: state.work.baseline?.time_point, unharmonised: "not harmonised" };
+    const title = [this.title, titles[this.shown.of]].filter(Boolean).join(" · ");
+    drawText(context, title, 8, 16, { align: "left", dark, bold: true });
     drawText(context, this.position, 8, height - 8, { align: "left", dark });
   }
 }

@@ -1,7 +1,7 @@
 // The maximum-intensity projection, which turns. A click on it means the voxel that it shows.
 
 import { get } from "./api.js";
-import { drawCrosshair, drawNumber, labelWidth } from "./marks.js";
+import { drawCircle, drawCrosshair, drawNumber, labelWidth, LIVER_RADIUS_MM } from "./marks.js";
 import { Pane } from "./pane.js";
 import { state, watch } from "./store.js";
 
@@ -9,18 +9,17 @@ const STEP_DEG = 10;
 
 export class ProjectionPane extends Pane {
   title = "MIP";
-  angle = 0;
   #labels = []; // each number that is drawn, with its place on the screen
 
-  constructor(root) {
-    super(root);
-    watch(["window", "colours", "ctWindow", "drawing"], this.refresh);
+  constructor(root, twin) {
+    super(root, twin);
+    watch(["window", "colours", "ctWindow", "drawing", "unharmonised"], this.refresh);
   }
 
   query() {
     const [low, top] = state.window;
     const colours = state.ctWindow ? "inverse" : state.colours;
-    return { angle: Math.round(this.angle), low, top, colours };
+    return { angle: Math.round(this.view.angle), low, top, colours, ...this.source };
   }
 
   fetch(query) {
@@ -53,7 +52,7 @@ export class ProjectionPane extends Pane {
 
   probe(point) {
     const [row, column] = this.toPicture(point);
-    return get("probe", { angle: this.shown.angle, row, column });
+    return get("probe", { angle: this.shown.angle, row, column, ...this.source });
   }
 
   async voxelAt(point) {
@@ -61,8 +60,9 @@ export class ProjectionPane extends Pane {
   }
 
   turnBy(degrees) {
-    this.angle = (((this.angle + degrees) % 360) + 360) % 360;
+    this.view.angle = (((this.view.angle + degrees) % 360) + 360) % 360;
     this.refresh();
+    this.twin?.refresh();
   }
 
   step(count) {
@@ -79,13 +79,15 @@ export class ProjectionPane extends Pane {
   numberAt({ x, y }) {
     const covers = (label) =>
       x >= label.x && x <= label.x + labelWidth(label.number) && Math.abs(y - label.y) <= 8;
-    return this.#labels.findLast(covers)?.number;
+    return !this.baseline && this.#labels.findLast(covers)?.number;
   }
 
   drawMarks(context) {
     this.#labels = [];
     if (!state.contours) return;
     drawCrosshair(context, this.screenOf(state.cursor), 26);
+    const { liver } = state.work;
+    if (liver && !this.baseline) drawCircle(context, this.screenOf(liver), LIVER_RADIUS_MM * this.scale);
     for (const outline of this.shown.outlines) {
       const { x, y } = this.toScreen(outline.corner);
       const label = { number: outline.number, x, y };

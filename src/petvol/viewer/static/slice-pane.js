@@ -2,17 +2,24 @@
 
 import { get } from "./api.js";
 import { clamp } from "./dom.js";
-import { drawCircle, drawCrosshair, drawPoint, drawSketch } from "./marks.js";
+import {
+  AORTA_RADIUS_MM,
+  drawCircle,
+  drawCrosshair,
+  drawCylinder,
+  drawPoint,
+  drawSketch,
+  LIVER_RADIUS_MM,
+} from "./marks.js";
 import { Pane } from "./pane.js";
 import { lesionNumbered, state, update, watch } from "./store.js";
 import { TOOLS } from "./tools.js";
 
-const LIVER_RADIUS_MM = 15;
 const EDGE_PX = 24;
 
 export class SlicePane extends Pane {
-  constructor(root, axis) {
-    super(root);
+  constructor(root, axis, twin) {
+    super(root, twin);
     const { planes, spacing_mm, body } = state.scan;
     this.axis = axis;
     this.letters = planes[axis].letters;
@@ -23,8 +30,8 @@ export class SlicePane extends Pane {
       centreMm: spans.map(([start, stop]) => (start + stop) / 2),
       sizeMm: spans.map(([start, stop]) => stop - start),
     };
-    watch(["cursor"], () => this.zoom > 1 && this.#follow());
-    watch(["cursor", "window", "colours", "ctWindow", "drawing"], this.refresh);
+    watch(["cursor"], () => !this.baseline && this.view.zoom > 1 && this.#follow());
+    watch(["cursor", "window", "colours", "ctWindow", "drawing", "unharmonised"], this.refresh);
   }
 
   inPlane(triple) {
@@ -41,6 +48,7 @@ export class SlicePane extends Pane {
       top,
       colours: state.colours,
       ...ct,
+      ...this.source,
     };
   }
 
@@ -79,7 +87,7 @@ export class SlicePane extends Pane {
 
   probe(point) {
     const [k, j, i] = this.voxelAt(point) ?? [];
-    return k === undefined ? null : get("probe", { k, j, i });
+    return k === undefined ? null : get("probe", { k, j, i, ...this.source });
   }
 
   step(count) {
@@ -93,21 +101,27 @@ export class SlicePane extends Pane {
     const { clientWidth: width, clientHeight: height } = this.root;
     const seen =
       x === clamp(x, EDGE_PX, width - EDGE_PX) && y === clamp(y, EDGE_PX, height - EDGE_PX);
-    if (width && !seen && !this.pointer) this.panBy(width / 2 - x, height / 2 - y);
+    if (width && !seen && !this.pointer && !this.twin?.pointer) this.panBy(width / 2 - x, height / 2 - y);
+  }
+
+  #drawReferences(context) {
+    const { liver, aorta } = state.work;
+    const offMm = (at) => Math.abs(at[this.axis] - this.shown.index) * state.scan.spacing_mm[this.axis];
+    if (liver && offMm(liver) < LIVER_RADIUS_MM) {
+      const radiusMm = Math.sqrt(LIVER_RADIUS_MM ** 2 - offMm(liver) ** 2);
+      drawCircle(context, this.screenOf(liver), radiusMm * this.scale);
+    }
+    if (aorta && offMm(aorta) <= AORTA_RADIUS_MM * (this.axis ? 1 : 2)) {
+      const draw = this.axis ? drawCylinder : drawCircle;
+      draw(context, this.screenOf(aorta), AORTA_RADIUS_MM * this.scale);
+    }
   }
 
   drawMarks(context) {
     const radius = Math.max(state.radiusMm * this.scale, 2);
     if (state.contours) drawCrosshair(context, this.screenOf(state.cursor), 4000);
-    const liver = state.work.liver;
-    const offMm = liver && (liver[this.axis] - this.shown.index) * state.scan.spacing_mm[this.axis];
-    if (liver && Math.abs(offMm) < LIVER_RADIUS_MM) {
-      drawCircle(
-        context,
-        this.screenOf(liver),
-        Math.sqrt(LIVER_RADIUS_MM ** 2 - offMm ** 2) * this.scale,
-      );
-    }
+    if (this.baseline) return;
+    if (state.contours) this.#drawReferences(context);
     const points = (state.contours && lesionNumbered(state.selected)?.points) || {};
     for (const [kind, voxels] of Object.entries(points)) {
       for (const voxel of voxels.filter((at) => Math.round(at[this.axis]) === this.shown.index)) {

@@ -17,6 +17,9 @@ export const state = {
   ctWindow: null,
   blend: 0.7, // from CT alone to PET alone; half way, both are at full strength
   contours: true,
+  unharmonised: false, // whether the views show the image without its harmonising filter
+  worklist: null, // where a cohort's reader is
+  signing: false,
   probe: null, // what lies under the pointer
   pending: 0, // steps sent and not yet answered
   unsaved: false, // whether the last step was lost on its way to the disk

@@ -93,6 +93,7 @@ export const TOOLS = {
     pick: (number) => act({ action: "remove", number }),
   },
   liver: placing("liver", "Click the middle of the liver's right lobe, on a slice."),
+  aorta: placing("aorta", "Click the middle of the descending thoracic aorta, on a slice."),
 };
 
 export function setUpTools() {

@@ -26,42 +26,52 @@ async function preselect() {
     update({ tool: "remove", method: state.scan.protocol_method });
 }
 
+/** One reference region: its SUL, and the buttons that place and clear it. */
+function reference(organ, title) {
+  const { total, [organ]: voxel } = state.work;
+  const [mean, sd] = [total[`${organ}_sul_mean`], total[`${organ}_sul_sd`]];
+  const show = () => update({ cursor: voxel.map(Math.round) });
+  const button = (label, onclick, more) => element("button", { onclick, ...more }, label);
+  const text = mean === null ? title : `${title} SUL ${figure(mean)} ± ${figure(sd)}`;
+  return element(
+    "div",
+    { className: "reference", id: organ },
+    button(text, show, { className: "quiet", disabled: !voxel }),
+    button(`Set ${organ}`, () => borrow(organ), { ariaPressed: state.tool === organ }),
+    voxel && button("×", () => act({ action: organ }), { ariaLabel: `Clear ${organ}` }),
+  );
+}
+
 function percist() {
-  const { total, liver, no_sul_reason } = state.work;
-  if (no_sul_reason) return element("p", {}, "No SULpeak. ", no_sul_reason);
+  const { total, no_sul_reason, no_liver_reason } = state.work;
+  if (no_sul_reason) return [element("p", {}, "No SULpeak. ", no_sul_reason)];
   const verdict = { true: ": measurable", false: ": not measurable" }[total.measurable] ?? "";
   const threshold =
-    liver && ` · PERCIST threshold ${figure(total.percist_threshold)}${verdict}`;
-  return element("p", {}, `SULpeak ${figure(total.sul_peak)}`, threshold);
+    total.percist_threshold && ` · PERCIST threshold ${figure(total.percist_threshold)}${verdict}`;
+  return [
+    reference("liver", "Liver"),
+    no_liver_reason && element("p", { className: "refusal" }, no_liver_reason),
+    reference("aorta", "Aorta"),
+    element("p", {}, `SULpeak ${figure(total.sul_peak)}`, threshold),
+  ];
+}
+
+function wholeBody() {
+  const { whole_body, reviewed, lesions, read } = state.work;
+  if (!whole_body) return [element("button", { onclick: preselect }, "Preselect SUV ≥ 4, ≥ 3 mL")];
+  const onchange = ({ target }) => act({ action: "review", reviewed: target.checked });
+  const box = element("input", { type: "checkbox", checked: reviewed, onchange });
+  const organs = lesions.filter((row) => row.organ && row.status !== "removed").length;
+  const onclick = () => act({ action: "organs" });
+  return [
+    organs > 0 && element("button", { onclick, title: "N" }, `Remove ${organs} normal`),
+    !read && element("label", {}, box, " Reviewed"),
+  ];
 }
 
 function showReview() {
-  const { whole_body } = state.work;
-  const heading = element("h2", {}, "Whole body");
-  if (!whole_body) {
-    const start = element("button", { onclick: preselect }, "Preselect SUV ≥ 4, ≥ 3 mL");
-    return $("#review").replaceChildren(heading, start);
-  }
-  const tool = (label, name) =>
-    element(
-      "button",
-      { ariaPressed: state.tool === name, onclick: () => (name === "liver" ? borrow(name) : update({ tool: name })) },
-      label,
-    );
-  const onchange = ({ target }) => act({ action: "review", reviewed: target.checked });
-  const reviewed = element("input", { type: "checkbox", checked: state.work.reviewed, onchange });
-  $("#review").replaceChildren(
-    heading,
-    element("label", {}, reviewed, " Reviewed"),
-    element(
-      "span",
-      { className: "choices" },
-      tool("Remove normal", "remove"),
-      tool("Add lesion", "outline"),
-      tool("Set liver", "liver"),
-    ),
-    percist(),
-  );
+  const parts = [element("h2", {}, "Whole body"), wholeBody(), state.work.percist && percist()];
+  $("#review").replaceChildren(...parts.flat().filter(Boolean));
 }
 
 export function setUpTotals() {

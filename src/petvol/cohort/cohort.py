@@ -1,0 +1,166 @@
+"""A cohort's folder as `batch` left it: its scans, their proposed lesions, and their reads."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from petvol import pipeline
+from petvol.cohort.case import Case
+from petvol.cohort.defaults import Defaults
+from petvol.cohort.digest import Digest
+from petvol.cohort.folder import ResultFolder
+from petvol.cohort.manifest import cases_of
+from petvol.cohort.reads import Reads, Signature
+from petvol.cohort.visits import Course
+from petvol.cohort.work import PROPOSAL, Outcome, scan_folder
+from petvol.core import Image, PetvolError
+from petvol.core.errors import advice
+from petvol.io.files import StrPath
+from petvol.io.hashes import file_hash
+from petvol.pipeline import LesionSet, Outliner, Read, storage
+from petvol.pipeline.keys import reading_key
+
+RECORD = "batch"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What counts for one scan: its final read, or else what `batch` proposed."""
+
+    digest: Digest
+    folder: str
+    """Of its report and contours, from the cohort's folder."""
+    reads: Reads
+    signature: Signature | None
+    reading: str
+
+
+@dataclass(frozen=True)
+class Cohort:
+    out: Path
+    cases: Sequence[Case]
+    outcomes: Mapping[str, Outcome]
+    """By the case's folder."""
+    courses: Sequence[Course]
+    origin: Mapping[str, Any]
+    """The manifest's place and hash, and the options that it was run with."""
+
+    @classmethod
+    def open(cls, folder: StrPath, manifest: StrPath | None = None) -> Self:
+        """The folder holds no path of a scan, so its manifest must still be as it was run."""
+        out = Path(folder).absolute()
+        if not (stored := ResultFolder(out, RECORD).record.get("cohort")):
+            raise PetvolError(
+                f"{folder} is no folder that this petvol's batch has finished. Run batch into it."
+            )
+        origin = stored["origin"]
+        path = Path(manifest or out.resolve() / origin["manifest"])
+        if not path.is_file():
+            raise PetvolError(f"The cohort's manifest is not at {path}.", advice("Give $manifest."))
+        if file_hash(path) != origin["sha256"]:
+            raise PetvolError(f"{path} has changed since batch ran. Run batch again first.")
+        cases = {case.folder: case for case in cases_of(path, Defaults.restored(origin)).cases}
+        outcomes = dict.fromkeys(cases, Outcome())
+        for name, (failure, edited) in stored["outcomes"].items():
+            outcomes[name] = Outcome(edited=tuple(edited), failure=failure, failure_to_file=failure)
+        courses = [
+            Course(tuple(cases[name] for name in names), problem)
+            for names, problem in stored["courses"]
+        ]
+        return cls(out, list(cases.values()), outcomes, courses, origin)
+
+    def stored(self) -> dict[str, object]:
+        """What `open` needs."""
+        outcomes = {
+            name: (o.failure_to_file, o.edited) for name, o in sorted(self.outcomes.items())
+        }
+        return {
+            "origin": self.origin,
+            "outcomes": {name: each for name, each in outcomes.items() if any(each)},
+            "courses": [([v.folder for v in each.visits], each.problem) for each in self.courses],
+        }
+
+    def only(self, course: Course) -> "Cohort":
+        """Small enough to send to a worker."""
+        outcomes = {case.folder: self.outcomes[case.folder] for case in course.visits}
+        return replace(self, cases=course.visits, outcomes=outcomes, courses=[course])
+
+    def proposed(self, case: Case) -> Digest | None:
+        """None for a scan that failed."""
+        if self.outcomes[case.folder].failure:
+            return None
+        digest: Digest | None = scan_folder(self.out, case).record.get("digest")
+        if digest is None:
+            raise PetvolError(
+                f"The results of {case.title} are not in {self.out}. Give a folder that this "
+                "machine and every worker see under the same path."
+            )
+        return digest
+
+    def standing(self, case: Case) -> Standing | None:
+        if not (digest := self.proposed(case)):
+            return None
+        reads, reading = Reads(self.out, case), digest["reading"]
+        if not (final := reads.final(reading)):
+            return Standing(digest, case.folder, reads, None, reading)
+        return Standing(reads.figures(final), final.name, reads, final, reading)
+
+    def outliner(self, case: Case) -> Outliner:
+        """On the scan, which must still read as it did for `batch`."""
+        image, digest = pipeline.read_scans(case.request)[0], self.proposed(case)
+        if not digest or digest["reading"] != reading_key(image):
+            raise PetvolError(f"The scan {case.title} has changed since batch ran. Run it again.")
+        return Outliner(image, case.request.settings)
+
+    def lesions(self, case: Case, signature: Signature | None, outliner: Outliner) -> LesionSet:
+        """Of a signed read, or else as proposed."""
+        if signature:
+            return Reads(self.out, case).lesions(signature, outliner)
+        return storage.load(self.out / case.folder / PROPOSAL, outliner)
+
+
+def origin_of(manifest: Path, out: Path, defaults: Defaults) -> dict[str, Any]:
+    place = str(manifest.absolute())
+    with suppress(ValueError):  # on another drive
+        place = Path(os.path.relpath(place, out.resolve())).as_posix()
+    return {"manifest": place, "sha256": file_hash(manifest), **defaults.stored()}
+
+
+def signed_reads(folder: StrPath, manifest: StrPath | None = None) -> Iterator[Read]:
+    """Every signed read of a cohort that is not stale, scan by scan.
+
+    Parameters
+    ----------
+    folder
+        The output folder of `batch`.
+    manifest
+        Where its manifest is, if that has moved.
+
+    Yields
+    ------
+    Read
+        As `petvol.studies.agreement` takes it.
+
+    Raises
+    ------
+    PetvolError
+        If the manifest or a scan has changed since `batch` ran.
+    """
+    cohort = Cohort.open(folder, manifest)
+    for case in cohort.cases:
+        if (standing := cohort.standing(case)) and (
+            valid := standing.reads.valid(standing.reading)
+        ):
+            outliner = cohort.outliner(case)
+            for signature in valid.values():
+                yield _read(
+                    case, signature, cohort.lesions(case, signature, outliner), outliner.image
+                )
+
+
+def _read(case: Case, signature: Signature, lesions: LesionSet, image: Image) -> Read:
+    masks = {f"{f.number} {f.name}".strip(): f.mask for f in lesions.kept}
+    return Read(case.name, case.patient, case.time_point, signature.reader, masks, image)

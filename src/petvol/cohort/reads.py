@@ -1,0 +1,154 @@
+"""One scan's signed reads. Its log says which of them count, and is only ever added to."""
+
+import json
+import os
+import stat
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+from filelock import FileLock
+
+from petvol.cohort.case import READS, Case, safe_name
+from petvol.cohort.digest import Digest
+from petvol.core import PetvolError, RefusedError
+from petvol.core.version import VERSION
+from petvol.io.files import os_errors, read_json, write_json
+from petvol.pipeline import LesionSet, Outliner, storage
+from petvol.pipeline.keys import contours_hash, reading_key
+
+Event = dict[str, Any]
+
+_LOG_VERSION = 1
+_FIGURES = ("read-figures", 1)
+
+
+@dataclass(frozen=True)
+class Signature:
+    reader: str
+    time: str
+    contours: str
+    """The SHA-256 of the contours."""
+    reading: str
+    """The key of the scan as the reader saw it. For any other, the read is stale."""
+    name: str
+    """Of its files, from the cohort's folder."""
+
+
+class Reads:
+    """As they stand when first asked. Make another to see what has happened since."""
+
+    def __init__(self, out: Path, case: Case) -> None:
+        self._out, self._name = out, f"{READS}/{case.name}"
+        self._log = out / self._name / "log.jsonl"
+
+    def folder_of(self, reader: str) -> Path:
+        return self._out / self._name / safe_name(reader.casefold())
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """Oldest first. A line that a power cut left unfinished was never acknowledged."""
+        with os_errors("read", self._log):
+            lines = self._log.read_bytes().splitlines() if self._log.exists() else []
+        try:
+            events = [json.loads(line) for line in lines if line.endswith(b"}")]
+        except ValueError as error:
+            raise PetvolError(f"{self._log} is damaged. Restore it from a backup.") from error
+        if any(event["format_version"] > _LOG_VERSION for event in events):
+            raise PetvolError(f"A later release wrote {self._log}. Upgrade petvol.")
+        return events
+
+    @cached_property
+    def signatures(self) -> dict[str, Signature]:
+        """Each reader's, unless reopened since; by folded name, in the order of first signing."""
+        latest: dict[str, Signature | None] = {}
+        for event in self.events:
+            if event["event"] == "signed":
+                facts = (event[key] for key in ("reader", "time", "contours", "reading", "name"))
+                latest[event["reader"].casefold()] = Signature(*facts)
+            elif event["event"] == "reopened":
+                latest[event["reader"].casefold()] = None
+        return {reader: signature for reader, signature in latest.items() if signature}
+
+    @property
+    def named(self) -> str | None:
+        """The reader whose read was last named final."""
+        names = [event["reader"] for event in self.events if event["event"] == "named final"]
+        return str(names[-1]).casefold() if names else None
+
+    def valid(self, reading: str | None) -> dict[str, Signature]:
+        return {name: each for name, each in self.signatures.items() if each.reading == reading}
+
+    def final(self, reading: str | None) -> Signature | None:
+        """The named reader's read; until one is named, the first that was signed."""
+        valid = self.valid(reading)
+        return valid.get(self.named) if self.named else next(iter(valid.values()), None)
+
+    def figures(self, signature: Signature) -> Digest:
+        """As they were at signing, whatever release reads them."""
+        file = self._out / f"{signature.name}-figures.json"
+        return cast(Digest, read_json(file, *_FIGURES)["digest"])
+
+    def lesions(self, signature: Signature, outliner: Outliner) -> LesionSet:
+        lesions = storage.load(file := self._out / f"{signature.name}.json", outliner)
+        if contours_hash(lesions) != signature.contours:
+            raise PetvolError(f"{file} is not what was signed. Restore it from a backup.")
+        return lesions
+
+    def sign(self, reader: str, lesions: LesionSet, figures: Digest) -> None:
+        """The files reach the disk before the log names them, so a signature is whole or absent."""
+        count = sum(e["event"] == "signed" for e in self.events if _by(e, reader))
+        stem = self.folder_of(reader) / f"signed-{count + 1}"
+        files = stem.with_suffix(".json"), stem.with_name(f"{stem.name}-figures.json")
+        with os_errors("write", stem):
+            for unsigned in files:  # left by a process that was killed
+                if unsigned.exists():
+                    unsigned.chmod(stat.S_IREAD | stat.S_IWRITE)
+            storage.save(files[0], lesions)
+            write_json(files[1], *_FIGURES, {"digest": figures}, overwrite=True)
+            for file in files:
+                with file.open("rb+") as opened:
+                    os.fsync(opened.fileno())
+                file.chmod(file.stat().st_mode & ~(stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))
+        self._record(
+            "signed",
+            reader,
+            contours=contours_hash(lesions),
+            reading=reading_key(lesions.image),
+            name=stem.relative_to(self._out).as_posix(),
+        )
+
+    def reopen(self, reader: str, reason: str) -> None:
+        if not (reason := " ".join(reason.split())):
+            raise RefusedError("A signed read is reopened only for a reason. Give one.")
+        self._record("reopened", reader, reason=reason)
+
+    def name_final(self, reader: str) -> None:
+        if self.named != reader.casefold():
+            self._record("named final", reader)
+
+    def _record(self, event: str, reader: str, **facts: str) -> None:
+        line = {
+            "format_version": _LOG_VERSION,
+            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "event": event,
+            "reader": reader,
+            **facts,
+            "petvol_version": VERSION,
+        }
+        with (
+            os_errors("write", self._log),
+            FileLock(self._log.with_name(".log.lock")),
+            self._log.open("ab+") as log,
+        ):
+            log.seek(0)
+            unfinished = log.read()[-1:] not in (b"", b"\n")
+            log.write(b" \n" * unfinished + json.dumps(line).encode() + b"\n")
+            log.flush()
+            os.fsync(log.fileno())
+
+
+def _by(event: Event, reader: str) -> bool:
+    return bool(event["reader"].casefold() == reader.casefold())

@@ -1,0 +1,87 @@
+"""Bring all that follows from the reads up to date: their folders, the responses, the tables."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from petvol import export, pipeline, report
+from petvol.cohort import follow_up
+from petvol.cohort.case import PATIENTS, SCANS, Case
+from petvol.cohort.cohort import RECORD, Cohort
+from petvol.cohort.folder import ResultFolder
+from petvol.cohort.gather import Gathering
+from petvol.cohort.reads import Reads, Signature
+from petvol.cohort.visits import Course
+from petvol.cohort.work import THUMBNAIL
+from petvol.core.errors import Message, PetvolError, advice
+from petvol.io.files import new_folder, remove_drafts, write_text
+from petvol.io.folders import claim
+from petvol.parallel import Failure, Runner
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def holding_results(out: Path) -> Iterator[None]:
+    """Readers' servers and `batch` take turns, and clear up after any that was killed."""
+    with claim(out / SCANS, wait=True):
+        for folder in (out, out / PATIENTS):
+            remove_drafts(folder)
+        yield
+
+
+def refresh(out: Path, manifest: Path | None = None) -> None:
+    """Rewrite a cohort's results in this process, after reads have changed."""
+    with holding_results(out):
+        write_results(Cohort.open(out, manifest), Runner(jobs=0, progress=False), overwrite=False)
+
+
+def name_final(folder: Path, reader: str, manifest: Path | None = None) -> int:
+    """Name each of a reader's signed reads final, and say how many there are."""
+    cohort = Cohort.open(folder, manifest)
+    standings = filter(None, map(cohort.standing, cohort.cases))
+    theirs = [it.reads for it in standings if reader.casefold() in it.reads.valid(it.reading)]
+    if not theirs:
+        raise PetvolError(f"{reader} has no signed read in {folder}.", advice("Check $reader."))
+    for reads in theirs:
+        reads.name_final(reader)
+    refresh(cohort.out, manifest)
+    return len(theirs)
+
+
+def write_results(cohort: Cohort, runner: Runner, *, overwrite: bool) -> int:
+    """Returns how many rows of the lesions' table are refusals."""
+    unwritten = [cohort.only(Course((case,))) for case in cohort.cases if _unwritten(cohort, case)]
+    for outcome in runner.map(_write_reads, unwritten, "Reads"):
+        if isinstance(outcome, Failure):
+            log.warning(Message("The files of a signed read were not written.", outcome.reason))
+    courses = [each for each in cohort.courses if not each.problem]
+    due = [cohort.only(each) for each in courses if not follow_up.is_current(cohort, each)]
+    for outcome in runner.map(follow_up.update_patient, due, "Patients"):
+        if isinstance(outcome, Failure):
+            raise PetvolError("A patient's response was not written.", outcome.reason)
+    with ResultFolder(cohort.out, RECORD).replacing(overwrite=overwrite) as (draft, record):
+        record["cohort"] = cohort.stored()
+        return Gathering(cohort).write(draft)
+
+
+def _unwritten(cohort: Cohort, case: Case) -> list[Signature]:
+    reads = Reads(cohort.out, case)
+    digest = cohort.proposed(case) if reads.signatures else None
+    valid = reads.valid(digest and digest["reading"]).values()
+    return [each for each in valid if not (cohort.out / each.name).exists()]
+
+
+def _write_reads(cohort: Cohort) -> None:
+    """For a cohort of one scan. A read's folder is written once, and then never touched."""
+    (case,) = cohort.cases
+    outliner = cohort.outliner(case)
+    for signature in _unwritten(cohort, case):
+        label = f"{case.title}, read by {signature.reader}"
+        request = replace(case.request, label=label, index=f"../../{case.request.index}")
+        result = pipeline.result_of(request, cohort.lesions(case, signature, outliner))
+        with new_folder(cohort.out / signature.name) as draft:
+            export.export(result, draft)
+            write_text(draft / THUMBNAIL, report.thumbnail_svg(result))

@@ -1,0 +1,71 @@
+"""What must be alike in two scans for their uptake to be compared."""
+
+from typing import NotRequired, TypedDict
+
+from petvol.core import Image, Unit
+from petvol.core.profile import STANDARD_NAMES
+
+UPTAKE_TOLERANCE_MIN = 15
+_LIVER_SHARE, _LIVER_SUL = 0.2, 0.3
+
+
+class Conditions(TypedDict):
+    unit: str
+    suv_kind: str | None
+    scanner: str | None
+    reconstruction: str | None
+    uptake_min: float | None
+    harmonised: NotRequired[str | None]
+    """The standard that a scanner's own profile brought the image to."""
+
+
+def conditions_of(image: Image) -> Conditions:
+    source, by = image.source, image.source.harmonisation
+    standard = by and (f"a forced filter of {by.fwhm_mm:g} mm" if by.forced else by.standard)
+    return Conditions(
+        unit=str(image.unit),
+        suv_kind=source.suv_kind,
+        scanner=source.scanner,
+        reconstruction=source.reconstruction,
+        uptake_min=source.uptake_min,
+        harmonised=str(standard) if standard else None,
+    )
+
+
+def same_suv(before: Conditions, after: Conditions) -> bool:
+    """Three formulas share the unit SUVlbm."""
+    kinds = {before["suv_kind"], after["suv_kind"]} - {None}
+    return before["unit"] == after["unit"] and Unit(before["unit"]).is_suv and len(kinds) < 2
+
+
+def differences(before: Conditions, after: Conditions) -> tuple[list[str], list[str]]:
+    """What differs between two scans, and what their files do not tell."""
+    found, unknown = [], []
+    early, late = before["uptake_min"], after["uptake_min"]
+    if early is None or late is None:
+        unknown.append("uptake time")
+    elif abs(late - early) > UPTAKE_TOLERANCE_MIN:
+        found.append(f"uptake time differs: {early:.0f} and {late:.0f} min")
+    old, new = before.get("harmonised"), after.get("harmonised")
+    if old != new:
+        found.append(f"harmonisation differs: {old or 'none'} and {new or 'none'}")
+    one_standard = old == new and old in STANDARD_NAMES
+    for name in () if one_standard else ("scanner", "reconstruction"):
+        if not (before[name] and after[name]):
+            unknown.append(name)
+        elif before[name] != after[name]:
+            found.append(f"{name} differs: {before[name]} and {after[name]}")
+    if before["unit"] != after["unit"]:
+        found.append(f"unit differs: {before['unit']} and {after['unit']}")
+    elif not Unit(before["unit"]).is_suv:
+        found.append("not in SUV, so TLG and peak cannot be compared")
+    elif not same_suv(before, after):
+        found.append(f"lean mass differs: {before['suv_kind']} and {after['suv_kind']}")
+    return found, unknown
+
+
+def reference_difference(organ: str, before: float, after: float) -> str | None:
+    """Mean SULs must be within 20% of the larger, and within 0.3."""
+    if round(abs(after - before), 6) <= min(_LIVER_SHARE * max(before, after), _LIVER_SUL):
+        return None
+    return f"the {organ} differs: SUL {before:.2f} and {after:.2f}"

@@ -1,0 +1,77 @@
+"""Which lesions of a follow-up are which of its baseline."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from petvol.anatomy import Alignment
+from petvol.core import Grid, Mask
+from petvol.measurement.morphology import dilate, meet
+from petvol.pipeline import Finding, LesionSet
+
+TOLERANCE_MM = 10.0
+"""By which a rigid alignment may miss, as posture and breathing differ."""
+
+Group = tuple[list[Finding], list[Finding]]
+"""Lesions of the baseline and of the follow-up that go together. One side may be empty."""
+
+
+class Matcher:
+    def __init__(self, alignment: Alignment, grid: Grid) -> None:
+        self.alignment = alignment
+        self.carried = cache(lambda mask: alignment.carry(mask, grid))
+        """A baseline mask on the follow-up's grid."""
+        self._near = cache(lambda mask: dilate(mask, TOLERANCE_MM) if mask else mask)
+
+    def groups(self, baseline: LesionSet, later: LesionSet) -> list[Group]:
+        """Every lesion that counts, once. An unreviewed scan's normal uptake does not count.
+
+        That is what is labelled as an organ, or lies where the other scan has normal uptake.
+        """
+        old, new = _counted(baseline), _counted(later)
+        links = {each: self._origins(each, old, baseline) for each in new}
+        linked = {origin for origins in links.values() for origin in origins}
+        was_normal = [self.carried(each.mask) for each in _normal(baseline)]
+        is_normal = [each.mask for each in _normal(later)]
+        groups: list[Group] = [
+            ([each], [])
+            for each in old
+            if each not in linked
+            and not self._is_normal(baseline, each, self.carried(each.mask), is_normal)
+        ]
+        for each, origins in links.items():
+            if origins or not self._is_normal(later, each, each.mask, was_normal):
+                joined = [group for group in groups if not {*origins}.isdisjoint(group[0])]
+                before = {*origins, *(one for group in joined for one in group[0])}
+                after = [*(one for group in joined for one in group[1]), each]
+                groups = [group for group in groups if group not in joined]
+                groups.append((sorted(before, key=_number), sorted(after, key=_number)))
+        return sorted(groups, key=lambda g: (not g[0], (g[0] or g[1])[0].number))
+
+    def _origins(
+        self, lesion: Finding, old: Sequence[Finding], baseline: LesionSet
+    ) -> list[Finding]:
+        """As the reader says; or else those that it overlaps; or else the nearest one in reach."""
+        if lesion.origin is not None:
+            voxels = [baseline.image.grid.to_index(at).round() for at in lesion.origin]
+            return [each for each in old if any(tuple(map(int, v)) in each.mask for v in voxels)]
+        if overlapped := [each for each in old if meet(self.carried(each.mask), lesion.mask)]:
+            return overlapped
+        shared = {each: (self.carried(each.mask) & self._near(lesion.mask)).voxels for each in old}
+        nearest = max(shared, key=shared.__getitem__, default=None)
+        return [nearest] if nearest and shared[nearest] else []
+
+    def _is_normal(self, own: LesionSet, lesion: Finding, mask: Mask, normal: list[Mask]) -> bool:
+        unchecked = lesion.preselected and not own.reviewed and lesion.origin is None
+        return unchecked and any(meet(self._near(mask), each) for each in normal)
+
+
+def _counted(lesions: LesionSet) -> list[Finding]:
+    return [each for each in lesions.kept if lesions.reviewed or not each.organ]
+
+
+def _normal(lesions: LesionSet) -> list[Finding]:
+    return [f for f in lesions.findings if f.removed or (f.organ and not lesions.reviewed)]
+
+
+def _number(finding: Finding) -> int:
+    return finding.number

@@ -1,0 +1,55 @@
+"""A scan as the page meets it: its session, its pictures, and the answer to each message."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from petvol import io
+from petvol.pipeline import Finding, LesionSet
+from petvol.viewer.actions import Actions
+from petvol.viewer.listing import changed_voxel, describe_scan, describe_work
+from petvol.viewer.session import Session
+from petvol.viewer.views import Json, Views
+
+
+class OpenScan:
+    def __init__(self, session: Session) -> None:
+        self.session, self.views = session, Views(session.image, session.ct)
+        self._actions = Actions(session.image.grid)
+
+    def describe(self) -> Json:
+        return self._described
+
+    @cached_property
+    def _described(self) -> Json:
+        return describe_scan(self.session, self.views)
+
+    def work(self, since: LesionSet | None = None) -> Json:
+        with self.session.turn():
+            return describe_work(self.session, self.views, since)
+
+    def pictured(self, which: str | None) -> tuple[Views, Sequence[Finding]]:
+        """The image to draw, and its contours."""
+        views = self._unharmonised if which == "unharmonised" else self.views
+        return views, self.session.lesions.findings
+
+    @cached_property
+    def _unharmonised(self) -> Views:
+        request = self.session.request
+        reading = request.reading | {"scanner": None, "force_scanner": None}
+        return Views(io.read(request.scan, **reading), self.session.ct)
+
+    def act(self, message: Json) -> Json:
+        with self.session.turn(message.get("revision")):
+            before = self.session.lesions
+            more = self._take(message)
+            return self.work(before) | more
+
+    def _take(self, message: Json) -> Json:
+        """Returns what the page should do besides showing the new work."""
+        session, before = self.session, self.session.lesions
+        if (action := message.get("action")) in ("undo", "redo"):
+            session.travel(forward=action == "redo")
+            return {"cursor": changed_voxel(before, session.lesions, self.views)}
+        after, pointed_at = self._actions.apply(before, message)
+        session.change(lambda _: after)
+        return {"select": pointed_at}

@@ -1,0 +1,69 @@
+"""A follow-up's baseline, as its reader left it, on the follow-up's grid."""
+
+from dataclasses import replace
+
+from petvol import anatomy, io
+from petvol.core import Grid, Image, Lesion, Point, RefusedError
+from petvol.pipeline import Finding, LesionSet, steps
+from petvol.pipeline.outliner import hottest
+from petvol.response import Comparison
+from petvol.response.matching import Matcher
+from petvol.viewer.listing import middle_voxel
+from petvol.viewer.review.read_session import ReadSession
+from petvol.viewer.views import Json, Views
+
+
+class Baseline:
+    def __init__(self, session: ReadSession, follow_up: Image) -> None:
+        self._session, image = session, session.image
+        alignment = anatomy.align(image, follow_up)
+        self._matcher = Matcher(alignment, follow_up.grid)
+        moved = replace(image, grid=Grid(image.grid.shape, alignment.matrix @ image.grid.affine))
+        self.views = Views(io.resample_image(moved, follow_up.grid), None)
+        self.findings: list[Finding] = []
+
+    def reload(self) -> None:
+        """The reader may have corrected the baseline since it was opened."""
+        self._session.reload()
+        carried = ((f, self._matcher.carried(f.mask)) for f in self._session.lesions.findings)
+        self.findings = [
+            replace(finding, lesion=Lesion(mask), box=None, overlays=())
+            for finding, mask in carried
+            if mask
+        ]
+
+    def describe(self, later: LesionSet) -> Json:
+        lesions = self._session.lesions
+        comparison = Comparison(lesions, later, self._matcher)
+        tracks = []
+        for track, row in zip(comparison.tracks, comparison.track_rows(), strict=True):
+            old, new = ([each.number for each in s.lesions] for s in (track.before, track.after))
+            place = self._matcher.carried(lesions[old[0]].mask) if old else later[new[0]].mask
+            voxel = middle_voxel(self.views.upright.mask(place)) if place else None
+            tracks.append(row | {"before": old, "after": new, "voxel": voxel})
+        return {
+            "time_point": self._session.case.time_point,
+            "lesions": {each.number: lesions.name_of(each) for each in lesions.kept},
+            "tracks": tracks,
+            "response": comparison.row(),
+        }
+
+    def link(self, later: LesionSet, number: int, choice: object) -> LesionSet:
+        """A baseline lesion's number adds it to those that a lesion continues, or takes it out."""
+        lesions, origin = self._session.lesions, later[number].origin or ()
+        chosen: tuple[Point, ...] | None
+        match choice:
+            case "aligned" | "new":
+                chosen = () if choice == "new" else None
+            case "not new":
+                chosen = (
+                    self._matcher.alignment.to_baseline(hottest(later.image, later[number].mask)),
+                )
+            case int():
+                at = hottest(lesions.image, lesions[choice].mask)
+                chosen = (
+                    tuple(p for p in origin if p != at) or None if at in origin else (*origin, at)
+                )
+            case _:
+                raise RefusedError("Choose a lesion of the baseline from the list.")
+        return steps.set_origin(later, number, chosen)

@@ -1,0 +1,66 @@
+"""A cohort's scan as the page meets it."""
+
+from collections.abc import Callable, Sequence
+
+from petvol.core import RefusedError
+from petvol.pipeline import Finding, LesionSet
+from petvol.viewer.open_scan import OpenScan
+from petvol.viewer.review.baseline import Baseline
+from petvol.viewer.review.read_session import ReadSession
+from petvol.viewer.views import Json, Views
+
+
+class ReadScan(OpenScan):
+    session: ReadSession
+
+    def __init__(
+        self, session: ReadSession, baseline: Baseline | None, on_logged: Callable[[], None]
+    ) -> None:
+        super().__init__(session)
+        self.baseline, self._on_logged = baseline, on_logged
+
+    def work(self, since: LesionSet | None = None) -> Json:
+        session, baseline = self.session, self.baseline
+        with session.turn():
+            if baseline and since is None:
+                baseline.reload()
+            read = {
+                "signed_at": session.signature and session.signature.time,
+                "stale": session.stale,
+                "final": session.reads.named == session.reader.casefold(),
+            }
+            follow_up = baseline and baseline.describe(session.lesions)
+            return super().work(since) | {"read": read, "baseline": follow_up}
+
+    def pictured(self, which: str | None) -> tuple[Views, Sequence[Finding]]:
+        if which == "baseline" and self.baseline:
+            return self.baseline.views, self.baseline.findings
+        return super().pictured(which)
+
+    def _take(self, message: Json) -> Json:
+        session = self.session
+        match message:
+            case {"action": "sign"}:
+                self._require_no_organ(insisting=bool(message.get("insist")))
+                session.sign()
+            case {"action": "reopen", "reason": str(reason)}:
+                session.reopen(reason)
+            case {"action": "final"}:
+                session.require_signed()
+                session.reads.name_final(session.reader)
+            case {"action": "link", "number": int(number), "to": choice} if self.baseline:
+                baseline = self.baseline
+                session.change(lambda lesions: baseline.link(lesions, number, choice))
+                return {}
+            case _:
+                return super()._take(message)
+        self._on_logged()
+        return {}
+
+    def _require_no_organ(self, *, insisting: bool) -> None:
+        organs = dict.fromkeys(each.organ for each in self.session.lesions.kept if each.organ)
+        if organs and not insisting:
+            raise RefusedError(
+                f"The total still holds what is probably normal uptake: {', '.join(organs)}. "
+                "Press N to remove that, or Shift+Enter to sign as it is."
+            )
