@@ -1,9 +1,14 @@
 """The trained network as an ONNX model, stored in half precision."""
 
 import io
+import warnings
+from copy import copy
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from onnx import helper, numpy_helper
 
@@ -20,16 +25,38 @@ def export(network: Network, interval: float = 1.0, offset: float = 0.0) -> byte
     inputs = tuple(torch.ones(1, *shape) for shape in (cube, (3, *cube), (3, 6, SIZE), (3, 2)))
     names = {"input_names": list(INPUTS), "output_names": ["logits", "verdict"]}
     options = {"opset_version": 18, "dynamo": False, "do_constant_folding": False}  # names stay
-    torch.onnx.export(network.eval(), inputs, stream, **options, **names)
-    model = onnx.load_from_string(stream.getvalue())
+    with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):  # fixed sizes
+        torch.onnx.export(network.eval(), inputs, stream, **options, **names)
+    model = _simplified(onnx.load_from_string(stream.getvalue()))
+    learnt = network.state_dict()
     for weight in model.graph.initializer:
         values, name = numpy_helper.to_array(weight), weight.name
-        if values.size > 1000:
+        if name in learnt and values.size > 1000:
             weight.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
             widen = helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
             model.graph.node.insert(0, widen)
     helper.set_model_props(model, {"interval": f"{interval:.4f}"})
     return model.SerializeToString()
+
+
+def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Without the arithmetic on shapes that tracing leaves, which every load would have to fold.
+
+    The weights pass as inputs meanwhile, so that they keep their names and values.
+    """
+    graph, count = model.graph, len(model.graph.input)
+    weights = [copy(weight) for weight in graph.initializer]
+    graph.input.extend(helper.make_tensor_value_info(w.name, w.data_type, w.dims) for w in weights)
+    del graph.initializer[:]
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with TemporaryDirectory() as folder:
+        options.optimized_model_filepath = path = str(Path(folder) / "model.onnx")
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        graph.CopyFrom(onnx.load(path).graph)
+    del graph.input[count:], graph.value_info[:]
+    graph.initializer.extend(weights)
+    return model
 
 
 def imported(model: bytes) -> Network:

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, hardswish, pad, scaled_dot_product_attention
 
+from training.winograd import winograd
+
 SPACE = (1, 2, 3)
 EVERYWHERE = (slice(None), None, None, None)
 
@@ -13,12 +15,36 @@ class Conv(nn.Conv3d):
         if self.training:
             return super().forward(features.movedim(4, 1)).movedim(1, 4).contiguous()
         # ONNX Runtime is far faster in 2D: the slices are the batch, their neighbours channels.
-        kernel, stride, margin = self.kernel_size[0], self.stride[0], self.padding[0]
-        slices = pad(features.flatten(0, 1).permute(0, 3, 1, 2), (0,) * 6 + (margin, margin))
-        stack = [slices[i : (i + 1 - kernel) or None : stride] for i in range(kernel)]
-        weight = self.weight.transpose(1, 2).flatten(1, 2)
-        result = conv2d(torch.cat(stack, 1), weight, self.bias, stride, margin)
+        slices = features.squeeze(0).permute(0, 3, 1, 2)
+        tiled = self.kernel_size[0] > 2 and self.in_channels > 1
+        result = (self._tiled if tiled else self._stacked)(slices)
         return result.permute(0, 2, 3, 1)[None]
+
+    def _stacked(self, slices: Tensor) -> Tensor:
+        kernel, stride, margin = self.kernel_size[0], self.stride[0], self.padding[0]
+        depth, channels, *plane = map(int, slices.shape)
+        if kernel != stride:
+            padded = pad(slices, (0,) * 6 + (margin, margin)) if margin else slices
+            slices = padded[torch.arange(depth + 2 * margin).unfold(0, kernel, stride).flatten()]
+        weight = self.weight.transpose(1, 2).flatten(1, 2)
+        stack = slices.reshape(-1, kernel * channels, *plane) if kernel > 1 else slices
+        return conv2d(stack, weight, self.bias, stride, margin)
+
+    def _tiled(self, slices: Tensor) -> Tensor:
+        """The same sums by Winograd's rule along z, which takes about half as many products."""
+        kernel, stride, margin = self.kernel_size[0], self.stride[0], self.padding[0]
+        depth, channels, rows, columns = map(int, slices.shape)
+        into, taps, back = map(torch.tensor, winograd(depth, kernel, stride, margin))
+        groups = len(taps) // stride
+        weight = taps @ self.weight.movedim(2, 0).flatten(1)
+        weight = weight.reshape(groups, stride, self.out_channels, -1).transpose(1, 2)
+        weight = weight.reshape(-1, stride * channels, kernel, kernel)
+        # The second point is 1, which every output takes in full: so that group adds the bias.
+        bias = pad(self.bias, (self.out_channels, (groups - 2) * self.out_channels))
+        tiles = (into @ slices.reshape(depth, -1)).reshape(-1, len(taps) * channels, rows, columns)
+        products = conv2d(tiles, weight, bias, stride, margin, groups=groups)
+        result = back @ products.reshape(back.shape[1], -1)
+        return result.reshape(-1, self.out_channels, rows // stride, columns // stride)
 
 
 class Residual(nn.Module):

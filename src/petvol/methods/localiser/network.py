@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from petvol.methods.localiser.view import STEPS, View
 
 WEIGHTS = "weights.onnx"
 INPUTS = ("uptake", "marks", "rulers", "sizes")
+_DONE_ON_EXPORT = ("CommonSubexpressionElimination", "ConstantSharing", "TransposeOptimizer")
+_LOADING = Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +46,22 @@ class Network:
     def __init__(self, model: bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # its layers are too small to gain from more
+        options.enable_mem_reuse = False  # a planned buffer for each tensor is faster
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            model, options, ["CPUExecutionProvider"], disabled_optimizers=_DONE_ON_EXPORT
+        )
         self._interval = float(self._session.get_modelmeta().custom_metadata_map["interval"])
 
     @classmethod
-    @cache
     def shipped(cls) -> Self:
+        """Loaded once, however many threads ask. They may all use it at the same time."""
+        with _LOADING:
+            return cls._loaded()
+
+    @classmethod
+    @cache
+    def _loaded(cls) -> Self:
         return cls(files(__package__).joinpath(WEIGHTS).read_bytes())
 
     def answer(self, view: View, *, mirrored: bool = False) -> Answer:
