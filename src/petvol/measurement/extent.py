@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from petvol.core import Doubles, Mask, Point
+from petvol.core import Bools, Doubles, Ints, Mask, Point
 
-_PAIRS_AT_ONCE = 2**20
+_PAIRS_AT_ONCE = 2**18
+_OFFSETS = np.argwhere(np.ones((5, 5, 5)))[:62] - 2  # to nearby voxels, one of each opposite pair
+_FACES = np.vstack([np.eye(3), -np.eye(3)]) / 2
 
 
 def centroid(mask: Mask) -> Point:
@@ -19,26 +21,34 @@ def centroid(mask: Mask) -> Point:
 
 def longest_diameter_mm(mask: Mask) -> float:
     """IBSI's maximum 3D diameter: its mesh has a vertex in the middle of each outer voxel face."""
-    vertices = []
-    for axis, length in enumerate(mask.block.shape):
-        lines = np.moveaxis(mask.block, axis, -1)
-        crossed = lines.any(axis=-1)
-        first = lines.argmax(axis=-1)[crossed] - 0.5
-        last = length - 0.5 - lines[..., ::-1].argmax(axis=-1)[crossed]
-        where = np.argwhere(crossed).astype(np.float64)
-        vertices += [np.insert(where, axis, end, axis=1) for end in (first, last)]
-    return greatest_distance_mm(mask.grid.to_patient(np.concatenate(vertices)))
+    vertices = _corners(mask.block)[:, None] + _FACES
+    return greatest_distance_mm(mask.grid.to_patient(vertices.reshape(-1, 3)))
+
+
+def _corners(inside: Bools) -> Ints:
+    """The indices of the voxels that can be corners of the hull: none lies between two others."""
+    padded: Bools = np.zeros(np.add(inside.shape, 4), bool)
+    padded[2:-2, 2:-2, 2:-2] = inside
+    rows, width = padded.reshape(-1, padded.shape[-1]), padded.shape[-1]
+    used = np.flatnonzero(rows.any(axis=1))
+    first, last = rows[used].argmax(axis=1), width - 1 - rows[used, ::-1].argmax(axis=1)
+    ends = np.concatenate([used * width + first, (used * width + last)[last > first]])
+    steps = (_OFFSETS @ padded.strides)[:, None]
+    between = (padded.take(ends + steps) & padded.take(ends - steps)).any(axis=0)
+    return np.asarray(np.transpose(np.unravel_index(ends[~between], padded.shape)) - 2)
 
 
 def greatest_distance_mm(points: Doubles) -> float:
     """Between any two of `points` (n x 3)."""
     points = points - (points.min(axis=0) + points.max(axis=0)) / 2
     radii = np.linalg.norm(points, axis=1)
-    greatest = float(np.linalg.norm(points - points[radii.argmax()], axis=1).max())
-    far = radii + radii.max() >= greatest  # only these can end a longer line
-    points, squares = points[far], radii[far] ** 2
-    rows = max(1, _PAIRS_AT_ONCE // max(1, len(points)))
-    for i in range(0, len(points), rows):
-        pairs = squares[i : i + rows, None] + squares[i:] - 2 * points[i : i + rows] @ points[i:].T
-        greatest = max(greatest, float(np.sqrt(max(pairs.max(), 0))))
+    order = np.argsort(-radii)
+    points, radii = points[order], radii[order]
+    greatest = float(np.linalg.norm(points - points[0], axis=1).max())
+    # Only points that are far enough from the middle can end a longer line.
+    while len(points) and (far := int(np.count_nonzero(radii + radii[0] >= greatest))):
+        points, squares, rows = points[:far], radii[:far] ** 2, max(1, _PAIRS_AT_ONCE // far)
+        longest = (squares - 2 * points[:rows] @ points.T).max(axis=1) + squares[:rows]
+        greatest = max(greatest, float(np.sqrt(max(longest.max(), 0))))
+        points, radii = points[rows:], radii[rows:far]
     return greatest

@@ -27,16 +27,16 @@ def meet(a: Mask, b: Mask) -> bool:
 
 def spread(inside: Bools, steps: Ints) -> Bools:
     """`inside` widened along each axis by that axis's number of voxels."""
-    wide = inside.copy()
-    for axis, total in enumerate(steps):
-        done = 0
-        while done < total:
-            step = min(done + 1, total - done)
-            before = wide.copy()
-            wide[along(axis, step, None)] |= before[along(axis, None, -step)]
-            wide[along(axis, None, -step)] |= before[along(axis, step, None)]
+    padded = np.zeros(inside.shape + 2 * steps, bool)
+    padded[tuple(map(slice, steps, steps + inside.shape))] = inside
+    flat = padded.ravel()  # the padding keeps rows apart, and flat passes are the fastest
+    for stride, length in zip(padded.strides, (2 * steps + 1).tolist(), strict=True):
+        done = 1
+        while done < length:
+            step = min(done, length - done)
+            flat = flat[: -step * stride] | flat[step * stride :]
             done += step
-    return wide
+    return np.ndarray(inside.shape, bool, flat, strides=padded.strides).copy()
 
 
 def dilate(mask: Mask, margin_mm: float) -> Mask:
