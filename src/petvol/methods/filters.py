@@ -1,14 +1,17 @@
 """Blocks of an image, as stored or smoothed."""
 
+from itertools import product
+
 import numpy as np
 
 from petvol.core import Doubles, Floats, Image, Window
 from petvol.core.grid import relative
 from petvol.core.separable import FWHM_PER_SIGMA, gaussian, transform
-from petvol.measurement.morphology import along
 
 SMOOTHING_MM = 6.0
 """Enough that a summit of the uptake is no speck of noise."""
+CACHED_VOXELS = 2**15
+"""Many passes over a large block are fastest on parts of this size, which stay in the cache."""
 _REACH_SIGMAS = 2.5
 
 
@@ -37,18 +40,22 @@ def gaussian_kernels(shape: tuple[int, ...], spacing_mm: Doubles, fwhm_mm: float
 def local_maximum(values: Floats, spacing_mm: Doubles, radius_mm: float) -> Floats:
     """The greatest value in a ball round each voxel, of at least its face neighbours."""
     radii = np.maximum(radius_mm / spacing_mm + 0.301, 1)
-    slices, rows, columns = radii.astype(int)
-    padded = np.pad(values, [(slices, slices), (rows, rows), (0, 0)], mode="edge")
-    runs = [padded]  # the greatest along a row, within 0, 1, 2... columns
-    for _ in range(columns):
-        run = runs[-1].copy()
-        for here, there in ((along(2, 1, None), along(2, None, -1))[::way] for way in (1, -1)):
-            np.maximum(run[here], runs[-1][there], out=run[here])
-        runs.append(run)
-    greatest = values.copy()
-    for i, j in np.ndindex(2 * slices + 1, 2 * rows + 1):
-        left = 1 - ((i - slices) / radii[0]) ** 2 - ((j - rows) / radii[1]) ** 2
-        if left >= 0:
-            run = runs[int(radii[2] * left**0.5)][i : i + len(values), j : j + values.shape[1]]
-            np.maximum(greatest, run, out=greatest)
-    return greatest
+    slices, rows, columns = reach = radii.astype(int).tolist()
+    padded = np.pad(values, np.transpose([reach, reach]), mode="edge")
+    flat, width, area = padded.ravel(), padded.shape[2], padded[0].size
+    # The ball is a bundle of runs along z. Those of each length have their places in the plane.
+    places: list[list[int]] = [[] for _ in range(slices + 1)]
+    for j, k in product(range(-rows, rows + 1), range(-columns, columns + 1)):
+        if (left := 1 - (j / radii[1]) ** 2 - (k / radii[2]) ** 2) >= 0:
+            places[int(radii[0] * left**0.5)].append(j * width + k)
+    greatest, margin = flat.copy(), rows * width + columns
+    first = slices * area + margin
+    for start in range(first, flat.size - first, CACHED_VOXELS):
+        stop = min(start + CACHED_VOXELS, flat.size - first)
+        part, run = greatest[start:stop], flat[start - margin : stop + margin].copy()
+        for i, offsets in enumerate(places):
+            for shift in {i * area, -i * area}:
+                np.maximum(run, flat[start - margin + shift :][: run.size], out=run)
+            for offset in offsets:
+                np.maximum(part, run[margin + offset :][: part.size], out=part)
+    return greatest.reshape(padded.shape)[slices:-slices, rows:-rows, columns:-columns]

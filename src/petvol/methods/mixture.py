@@ -4,13 +4,15 @@ Each voxel has a label: a hard class, or a fuzzy level a third or two thirds of 
 class to another. Its prior for a label is that label's share of its 3x3x3 cube.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from petvol.core import Bools, Doubles, Floats
+from petvol.core import Bools, Doubles, Floats, Window
+from petvol.methods.filters import CACHED_VOXELS
 
 _FUZZY_LEVELS = (1 / 3, 2 / 3)
 _PRIOR_FLOOR = 2.0  # in voxels of the cube
@@ -45,54 +47,73 @@ def fit_mixture(
     in place of a draw. That averages over all draws, so the seed leaves next to no trace.
     """
     model = _Model(values, inside, middle, noise)
-    draws = np.zeros(model.values.size, np.uint16)
+    draws = np.zeros(model.inside.shape, np.uint16)
     draws[model.inside] = _first_draws(values[inside], seed)
     for _ in range(_DRAWS):
         draws += _GOLDEN_STEP  # so that each voxel's draws cover the unit interval evenly
-        model.learn(_drawn(model.posterior(), draws))
-    restored, settled, iterations = model.values, False, _DRAWS
+        model.iterate(draws)
+    settled, iterations = False, _DRAWS
     while not settled and iterations < _MAX_ITERATIONS:
-        posterior, before = model.posterior(), restored
-        restored, iterations = model.label_means @ posterior, iterations + 1
-        settled = bool(np.abs(restored - before).max() < _SETTLED * np.ptp(model.means))
-        model.learn(posterior)
-    block = restored.reshape(np.add(values.shape, 2))[1:-1, 1:-1, 1:-1]
-    return Fit(model.means, block, iterations, settled)
+        tolerance, iterations = _SETTLED * np.ptp(model.means), iterations + 1
+        settled = bool(model.iterate() < tolerance)
+    return Fit(model.means, model.restored[1:-1, 1:-1, 1:-1], iterations, settled)
 
 
 class _Model:
-    """Arrays are flat, over the block with a border of one voxel, and have a row for each label."""
+    """Arrays cover the block with a border of one voxel. It works on a slab of them at a time."""
 
     def __init__(self, values: Floats, inside: Bools, middle: Bools | None, noise: float):
-        padded = np.pad(values, 1)
-        self.strides = [stride // padded.itemsize for stride in padded.strides]
-        self.values, self.inside = padded.ravel(), np.pad(inside, 1).ravel()
-        self.powers = np.stack([np.ones_like(self.values), self.values, self.values**2])
-        self.clipped = self.powers.copy()
-        self.middle = None if middle is None else np.flatnonzero(np.pad(middle, 1))
+        self.restored, self.inside = np.pad(np.where(inside, values, 0), 1), np.pad(inside, 1)
+        self.middle = None if middle is None else np.pad(middle, 1)
+        self.slabs = [(w, self.restored[w].flatten()) for w in _slabs(self.inside)]
         means = [0, 1] if middle is None else [0, np.clip(values[middle].mean(), 0.1, 0.9), 1]
         self.means, self.variances = np.array(means, float), np.full(len(means), noise**2)
         self.shares = _label_shares(len(means))
-        self.priors = np.ones((len(self.shares), self.values.size), np.float32)
+        # Each label's sum over 3x3 voxels in the plane.
+        self.squares = np.zeros((len(self.shares), *self.inside.shape), np.float32)
 
-    @property
-    def label_means(self) -> Floats:
-        return np.asarray(self.shares @ self.means, np.float32)
+    def iterate(self, draws: NDArray[np.uint16] | None = None) -> float:
+        """Label the voxels, and learn from that. It gives the most that `restored` has moved."""
+        means = np.asarray(self.shares @ self.means, np.float32)
+        likelihood, moments, moved = self._likelihood(means), np.zeros((3, len(self.means))), 0.0
+        # A slab's priors are taken one turn early, before its neighbour gets new labels.
+        each = (self._priors(window) for window, _ in self.slabs)
+        ahead = pairwise(chain(each, [self.squares[:0]]))
+        for (window, values), (priors, _) in zip(self.slabs, ahead, strict=True):
+            inside = self.inside[window]
+            # Beyond the outermost means a value is no more likely to belong to an inner label.
+            labels = likelihood @ _powers(values.clip(means.min(), means.max()))
+            np.exp(labels, out=labels)
+            labels *= priors.reshape(labels.shape)
+            labels *= inside.ravel() / labels.sum(axis=0)
+            if draws is None:
+                restored = (means @ labels).reshape(inside.shape)
+                moved = max(moved, np.abs(restored - self.restored[window]).max())
+                self.restored[window] = restored
+            else:
+                _draw(labels, draws[window].ravel())
+            hard = labels[: len(self.means)].copy()
+            if self.middle is not None:
+                hard[1] *= self.middle[window].ravel()
+            moments += [hard @ power for power in _powers(values)]
+            _square_sums(labels.reshape(-1, *inside.shape), self.squares[:, window[0], window[1]])
+        self._learn(*moments)
+        return moved
 
-    def posterior(self) -> Floats:
-        """Local prior times Gaussian likelihood; 0 for voxels that are not inside."""
-        means = self.label_means
+    def _likelihood(self, means: Floats) -> Floats:
+        """Each label's Gaussian, whose logarithm is a polynomial of the value."""
         least, most = np.square(np.outer(_SPREADS, self._steps()))
         precisions = 1 / (self.shares**2 @ self.variances).clip(least, most)
         logs = [np.log(precisions) - means**2 * precisions, 2 * means * precisions, -precisions]
-        # Beyond the outermost means a value is no more likely to belong to an inner label.
-        self.values.clip(means.min(), means.max(), out=self.clipped[1])
-        np.square(self.clipped[1], out=self.clipped[2])
-        posterior: Floats = (np.transpose(logs) / 2).astype(np.float32) @ self.clipped
-        np.exp(posterior, out=posterior)
-        posterior *= self.priors
-        posterior *= self.inside / posterior.sum(axis=0)
-        return posterior
+        return np.asarray(np.transpose(logs) / 2, np.float32)
+
+    def _priors(self, window: Window) -> Floats:
+        slices, rows = window
+        squares = self.squares[:, slices.start - 1 : slices.stop + 1, rows]
+        priors: Floats = squares[:, :-2] + squares[:, 2:]
+        priors += squares[:, 1:-1]
+        priors += _PRIOR_FLOOR
+        return priors
 
     def _steps(self) -> Doubles:
         """From each label's mean to that of the next level."""
@@ -101,25 +122,41 @@ class _Model:
         steps: Doubles = np.append(np.sort(gaps)[:, 1], fuzzy) * _FUZZY_LEVELS[0]
         return steps.clip(_LEAST_STEP)
 
-    def learn(self, labels: Floats) -> None:
-        """Estimate the classes from their hard voxels, and the priors from the cubes."""
-        moments = labels[: len(self.means)] @ self.powers.T
-        if self.middle is not None:
-            moments[1] = self.powers[:, self.middle] @ labels[1, self.middle]
-        count, total, squares = moments.astype(np.float64).T
+    def _learn(self, count: Doubles, total: Doubles, squares: Doubles) -> None:
+        """Estimate the classes from the moments of their hard voxels."""
         seen = count > 0.5
         means = np.divide(total, count, out=self.means.copy(), where=seen)
         if (np.diff(means) > 0).all():
             self.variances[seen] = squares[seen] / count[seen] - means[seen] ** 2
             self.means = means
-        # The border keeps rows apart, so all labels are summed in one pass along each axis.
-        source, sums = labels.ravel(), self.priors.ravel()
-        for step in self.strides:
-            np.add(source[: -2 * step], source[2 * step :], out=sums[step:-step])
-            sums[step:-step] += source[step:-step]
-            sums[:step] = sums[-step:] = 0
-            source, sums = sums, source
-        self.priors += np.float32(_PRIOR_FLOOR)
+
+
+def _slabs(inside: Bools) -> Iterator[Window]:
+    """A few slices at a time, cut to the rows that are inside and one more each way."""
+    depth, end = max(1, CACHED_VOXELS // inside[0].size), len(inside) - 1
+    for start in range(1, end, depth):
+        slices = slice(start, min(start + depth, end))
+        if (rows := np.flatnonzero(inside[slices].any(axis=(0, 2)))).size:
+            yield slices, slice(rows[0] - 1, rows[-1] + 2)
+
+
+def _powers(values: Floats) -> Floats:
+    powers = np.empty((3, values.size), np.float32)
+    powers[0], powers[1] = 1, values
+    np.square(values, out=powers[2])
+    return powers
+
+
+def _square_sums(labels: Floats, out: Floats) -> None:
+    """The border keeps rows apart, so one flat pass sums along all of them."""
+    flat, sums = labels.ravel(), np.empty(labels.size, np.float32)
+    np.add(flat[:-2], flat[2:], out=sums[1:-1])
+    sums[1:-1] += flat[1:-1]
+    sums[[0, -1]] = 0
+    rows = sums.reshape(labels.shape)
+    np.add(rows[:, :, :-1], rows[:, :, 1:], out=out[:, :, :-1])
+    out[:, :, 1:-1] += rows[:, :, :-2]
+    out[:, :, -1] = rows[:, :, -2]
 
 
 def _label_shares(classes: int) -> Doubles:
@@ -136,11 +173,10 @@ def _first_draws(values: Floats, seed: int) -> NDArray[np.uint16]:
     return np.asarray(deck.take((bins + 0.5).astype(np.intp)))
 
 
-def _drawn(posterior: Floats, draws: NDArray[np.uint16]) -> Floats:
+def _draw(posterior: Floats, draws: NDArray[np.uint16]) -> None:
     """Turns `posterior` into 1 for the label that each voxel draws, and 0 for the others."""
     left, undrawn = draws * np.float32(2**-16), np.ones(draws.size, dtype=bool)
     for row in posterior:
         left -= row
         row[:] = drawn = undrawn & (left < 0)
         undrawn ^= drawn
-    return posterior

@@ -48,7 +48,7 @@ class Region:
         summits = _summits(height)
         structure = np.clip(background + _NOISE_SIGMAS * noise, level, uptake)
         rises_inside = inside.take(summits)
-        foreign = ~rises_inside & (height.take(summits) > structure)
+        foreign = (~inside & (height > structure)).take(summits)
         neighbours = Mask.from_array(foreign & ~inside, grid, window)
         allowed = near & ~neighbours.over(window) & (within.over(window) if within else True)
         extent = Mask.from_array(allowed & (height >= level), grid, window) or tissue

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from petvol.core import Box, Doubles, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import format_point, overlap
+from petvol.core.lazy import cached_property
 from petvol.measurement.morphology import fill_holes, voxel_window
 from petvol.methods.growing import hottest_voxel
 from petvol.methods.localiser.localiser import LARGEST_ML, Candidate, Localiser
-from petvol.methods.localiser.network import Network
+from petvol.methods.localiser.network import Answer, Network
 from petvol.methods.localiser.prediction import Prediction
-from petvol.methods.localiser.view import field_of
+from petvol.methods.localiser.view import View, field_of
 from petvol.methods.region import Region
 
 MOST_POINTS = 50
@@ -27,7 +27,8 @@ class Target:
     """A click on an image, a box or mask that confines the search, or both; and any corrections.
 
     Methods that are given the same target outline the same tissue. That is the most likely of its
-    `candidates` or, with `about_ml`, the one that is nearest to that volume.
+    `candidates` or, with `about_ml`, the one that is nearest to that volume. Several targets may be
+    worked on in threads at once, on one image too.
     """
 
     def __init__(
@@ -105,10 +106,12 @@ class Target:
                 f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background "
                 f"{self.where}. Click on the lesion's uptake, or confine the method with a box."
             )
-        if about_ml := self.about_ml:
-            ratios = [abs(np.log(c.outline.volume_ml / about_ml)) for c in self.candidates]
-            return self.candidates[int(np.argmin(ratios))] if ratios else None
-        return next(iter(self.candidates), None)
+        return self.nearest(self.about_ml) if self.about_ml else next(iter(self.candidates), None)
+
+    def nearest(self, volume_ml: float, *, likelihood: float = 0) -> Candidate | None:
+        """Of the candidates with at least that `likelihood`, the one nearest to a volume."""
+        likely = (each for each in self.candidates if each.likelihood >= likelihood)
+        return min(likely, key=lambda c: abs(np.log(c.outline.volume_ml / volume_ml)), default=None)
 
     def choosing(self, candidate: Candidate) -> Self:
         """The same target, with another of its candidates meant."""
@@ -130,13 +133,25 @@ class Target:
         assert self.chosen
         return self.localiser.from_summit(self.chosen.outline)
 
+    def edge(self, *, both_ways: bool = False) -> tuple[Prediction, Answer]:
+        """`outline`, refined. With `both_ways`, the mean over the view and its mirror image."""
+        view, answer = self._refined
+        if both_ways:
+            answer = answer.averaged(self.localiser.network.answer(view, mirrored=True))
+        edge = Prediction(view, answer.refined).holding(view.marks[0] > 0.5)
+        return edge if edge.inside.any() else self.outline, answer
+
+    @cached_property
+    def _refined(self) -> tuple[View, Answer]:
+        return self.localiser.refined(self.outline)
+
     @cached_property
     def tissue(self) -> Mask:
         """What is meant, to within a voxel or so."""
         grid = self.image.grid
         if not self.chosen:
             return Mask.empty(grid)
-        window, shares = self.localiser.refined(self.outline)[0].shares(grid)
+        window, shares = self.edge()[0].shares(grid)
         whole = fill_holes(Mask.from_array(shares >= min(0.5, shares.max()), grid, window))
         return whole & self.within if self.within else whole
 

@@ -18,7 +18,7 @@ def fraction(target: Target, settings: Settings) -> Lesion:
         raise RefusedError("fraction needs a volume, and this is one slice. Use flab or t42.")
     if not target.chosen:
         return Lesion(Mask.empty(grid))
-    outline, answer = target.localiser.refined(target.outline, both_ways=True)
+    outline, answer = target.edge(both_ways=True)
 
     window, shares = outline.shares(grid)
     mask = whole = fill_holes(Mask.from_array(shares >= 0.5, grid, window))

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from petvol.core import Doubles, Floats, Grid, Image, Mask
+from petvol.core.lazy import cached_property
 from petvol.methods.filters import SMOOTHING_MM, local_maximum, smoothed
 from petvol.methods.growing import hottest_voxel
 from petvol.methods.localiser.network import Answer, Network
@@ -56,51 +56,60 @@ class Localiser:
 
         Where the network is in doubt, the view's mirror image gets an equal say.
         """
-        if self.click is not None:
-            view = self.view(Frame.at_click(self.click))
-        else:
-            assert self.box is not None
-            view = self.view(Frame.around(self.box.mean(axis=0), np.ptp(self.box, axis=0) / 2))
-        proposals = self._proposed(view, self.network.answer(view))
+        view, proposals = self._look(self.click)
         if proposals and _ranked(proposals)[0].likelihood < _SURE:
-            proposals += self._proposed(view, self.network.answer(view, mirrored=True))
+            proposals = proposals + self._proposed(view, self.network.answer(view, mirrored=True))
         return [c for c in _ranked(proposals) if c.likelihood >= _UNHEARD_OF]
 
     def from_summit(self, outline: Prediction) -> Prediction:
         """The same thing, as a click on its summit proposes it. So all clicks on it end alike."""
         if self.click is None or (summit := self._summit(outline)) is None:
             return outline
-        at_summit = replace(self, click=summit)
-        view = at_summit.view(Frame.at_click(summit))
-        again = _ranked(at_summit._proposed(view, self.network.answer(view)))
+        view, proposals = self._look(summit)
+        again = _ranked(proposals)
         before = Prediction(view, outline.logits_on(view.frame))
         same = max((candidate.outline for candidate in again), key=before.dice, default=outline)
         return same if again and before.dice(same) >= _SAME_DICE else outline
+
+    def _look(self, click: Doubles | None) -> tuple[View, list[Candidate]]:
+        """At a click, or else at the box. Candidates often share their summit, or the click's."""
+        key = None if click is None else tuple(np.rint(click / self.voxel_mm))
+        if key not in self._looks:
+            if click is not None:
+                frame = Frame.at_click(click)
+            else:
+                assert self.box is not None
+                frame = Frame.around(self.box.mean(axis=0), np.ptp(self.box, axis=0) / 2)
+            view = replace(self, click=click).view(frame)
+            self._looks[key] = view, self._proposed(view, self.network.answer(view))
+        return self._looks[key]
+
+    @cached_property
+    def _looks(self) -> dict[object, tuple[View, list[Candidate]]]:
+        return {}
 
     def _summit(self, outline: Prediction) -> Doubles | None:
         """The highest local maximum of the smoothed uptake in it, if it holds one."""
         image = Image(self.array, Grid.axial(self.array.shape, self.voxel_mm))
         window, shares = outline.shares(image.grid, samples_per_node=0)
         height = smoothed(image, window, SMOOTHING_MM)
-        summits = (shares > 0.5) & (height >= local_maximum(height, self.voxel_mm, SMOOTHING_MM))
-        if not summits.any():
-            return None
         block = image.grid.crop(window)
-        voxel = hottest_voxel(Image(height, block), Mask.from_array(summits, block))
-        return np.asarray(block.to_patient(voxel)[::-1])
+        inside = shares > 0.5
+        # Unless it lies on a neighbour's slope, its highest voxel is one, and the rest can wait.
+        for tried in (inside & (height == height.max(where=inside, initial=-np.inf)), inside):
+            if mask := Mask.from_array(tried, block):
+                near = block.pad(mask.window, 2 * SMOOTHING_MM)
+                tops = height[near] >= local_maximum(height[near], self.voxel_mm, SMOOTHING_MM)
+                if summits := mask & Mask.from_array(tops, block, near):
+                    voxel = hottest_voxel(Image(height, block), summits)
+                    return np.asarray(block.to_patient(voxel)[::-1])
+        return None
 
-    def refined(self, rough: Prediction, *, both_ways: bool = False) -> tuple[Prediction, Answer]:
-        """The edge of what is roughly outlined, from a frame that fits it and without the click.
-
-        With `both_ways`, the mean over the view and its mirror image.
-        """
+    def refined(self, rough: Prediction) -> tuple[View, Answer]:
+        """The edge of what is roughly outlined, from a frame that fits it and without the click."""
         frame = Frame.around(*rough.extent)
         view = self.view(frame, chance(rough.logits_on(frame)))
-        answer = self.network.answer(view)
-        if both_ways:
-            answer = answer.averaged(self.network.answer(view, mirrored=True))
-        outline = Prediction(view, answer.refined).holding(view.marks[0] > 0.5)
-        return outline if outline.inside.any() else rough, answer
+        return view, self.network.answer(view)
 
     def _proposed(self, view: View, answer: Answer) -> list[Candidate]:
         if answer.present <= 0:
@@ -137,15 +146,17 @@ class Localiser:
         click, box, nothing = self.click, self.box, np.full((2, 3), np.nan)
         if rough is not None:
             click = box = None
-        points = (
-            outer(flushed(spots(frame, at))).sum(axis=0) for at in (self.include, self.exclude)
-        )
-        marks = np.stack([np.zeros((SIZE,) * 3, np.float32) if rough is None else rough, *points])
+        marks = np.zeros((3, SIZE, SIZE, SIZE), np.float32)
+        if rough is not None:
+            marks[0] = flushed(rough)
+        for mark, points in zip(marks[1:], (self.include, self.exclude), strict=True):
+            if len(points):
+                mark[:] = flushed(outer(flushed(spots(frame, points))).sum(axis=0))
         told = nothing[0] if click is None else click, nothing if box is None else box
         return View(
             frame,
             resample(self.array, self.voxel_mm, frame.nodes, frame.gaps),
-            flushed(marks),
+            marks,
             rulers(frame, self.voxel_mm, field_of(self.array.shape, self.voxel_mm), *told),
             sizes(frame, self.voxel_mm),
         )

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from petvol.core import Bools, Doubles, Floats, Grid, Window
+from petvol.core.lazy import cached_property
 from petvol.core.separable import transform
 from petvol.measurement.morphology import pieces_holding, spread
-from petvol.methods.localiser.view import STEPS, Frame, View, extent, outer
+from petvol.methods.localiser.view import STEPS, Frame, View, extent
 
 _OUTSIDE = -8.0  # log odds
 
@@ -27,8 +27,7 @@ class Prediction:
     @cached_property
     def ml(self) -> Floats:
         """How much lesion each node stands for. Unlike `inside`, it changes smoothly."""
-        cells = outer((self.view.frame.gaps / 10).astype(np.float32))
-        return np.asarray(chance(self.logits) * self.view.valid * cells)
+        return np.asarray(chance(self.logits) * self.view.ml)
 
     @cached_property
     def volume_ml(self) -> float:
@@ -51,9 +50,11 @@ class Prediction:
     def nearest(self, position: Doubles) -> tuple[tuple[int, ...], float]:
         """The node inside it that is nearest to `position`, and how many mm away that is."""
         z, y, x = (self.view.frame.nodes - position[:, None]) ** 2
-        squares = np.where(self.inside, z[:, None, None] + y[:, None] + x, np.inf)
-        node = tuple(int(i) for i in np.unravel_index(squares.argmin(), squares.shape))
-        return node, float(squares[node] ** 0.5)
+        i, j, k = int(z.argmin()), int(y.argmin()), int(x.argmin())
+        if not self.inside[i, j, k]:
+            squares = np.where(self.inside, z[:, None, None] + y[:, None] + x, np.inf)
+            i, j, k = map(int, np.unravel_index(squares.argmin(), squares.shape))
+        return (i, j, k), float(z[i] + y[j] + x[k]) ** 0.5
 
     def holding(self, seeds: Bools) -> Self:
         """With every piece put out that holds no seed."""
@@ -79,8 +80,10 @@ class Prediction:
             ((np.arange(span.start * n, span.stop * n) + 0.5) / n - 0.5) * mm
             for span, n, mm in zip(spans, parts, voxel_mm, strict=True)
         ]
-        shares = transform(chance(self._logits_at(samples)), list(map(_averaging, spans, parts)))
-        return window, np.ascontiguousarray(shares.clip(0, 1).transpose(back))
+        shares = chance(self._logits_at(samples))
+        if parts.max() > 1:
+            shares = transform(shares, list(map(_averaging, spans, parts))).clip(0, 1)
+        return window, np.ascontiguousarray(shares.transpose(back))
 
     @cached_property
     def _ends(self) -> Doubles:
@@ -103,7 +106,10 @@ class Prediction:
 
 def chance(logits: Floats) -> Floats:
     """Twice as steep as the odds, so that a wide and faint doubt adds no volume."""
-    return np.asarray((1 + np.tanh(logits)) / 2)
+    chances: Floats = np.tanh(logits)
+    chances += 1
+    chances /= 2
+    return chances
 
 
 def _averaging(span: slice, parts: int) -> Floats:

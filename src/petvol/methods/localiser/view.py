@@ -6,13 +6,13 @@ Training builds its inputs with the same code, so most arrays may have a leading
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from petvol.core import Doubles, Floats
+from petvol.core.lazy import cached_property
 from petvol.core.separable import transform
 
 SIZE = 32
@@ -141,7 +141,7 @@ def rulers(frame: Frame, voxel_mm: Doubles, image: Doubles, click: Doubles, box:
     return flushed(rows)
 
 
-def flushed(values: Doubles) -> Floats:
+def flushed(values: Doubles | Floats) -> Floats:
     """Without the tiny numbers that are slow to multiply."""
     return np.where(np.abs(values) > 1e-4, values, 0).astype(np.float32)
 
@@ -168,6 +168,11 @@ class View:
     def valid(self) -> Floats:
         """1 where a node is in the image, 0 beyond it."""
         return outer(self.rulers[:, 0])
+
+    @cached_property
+    def ml(self) -> Floats:
+        """How much of the image each node stands for."""
+        return outer((self.rulers[:, 0] * self.frame.gaps / 10).astype(np.float32))
 
     @property
     def box(self) -> Floats:

@@ -1,0 +1,92 @@
+"""The quick ways give what the plain ones do, and clicks can share a process."""
+
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import numpy as np
+import pytest
+from lesion_builders import same, scan
+from scipy import ndimage
+from scipy.spatial.distance import pdist
+from skimage.measure import marching_cubes
+
+from petvol import Grid, Mask, delineate
+from petvol.measurement.extent import longest_diameter_mm
+from petvol.measurement.morphology import spread
+from petvol.methods import Target, filters, mixture, outline
+from petvol.methods.localiser.network import Network
+
+CLICKS = (-25, 0, 0), (25, 5, 0)
+IMAGE = scan((CLICKS[0], 24, 7), (CLICKS[1], 30, 5))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_local_maximum_and_the_spread_are_scipys(seed, monkeypatch):
+    monkeypatch.setattr(filters, "CACHED_VOXELS", 500)
+    rng = np.random.default_rng(seed)
+    values, spacing_mm = rng.random(rng.integers(1, 20, 3), np.float32), rng.uniform(1, 9, 3)
+    radii = np.maximum(7 / spacing_mm + 0.301, 1)
+    ball = sum((i / r) ** 2 for i, r in zip(np.ogrid[-8:9, -8:9, -8:9], radii, strict=True)) <= 1
+    expected = ndimage.maximum_filter(values, footprint=ball[ndimage.find_objects(1 * ball)[0]])
+    assert np.array_equal(filters.local_maximum(values, spacing_mm, 7), expected)
+    inside, steps = values > 0.99, rng.integers(0, 7, 3)
+    assert np.array_equal(spread(inside, steps), ndimage.maximum_filter(inside, 2 * steps + 1))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_diameter_is_that_of_the_whole_mesh_on_a_sheared_grid(seed):
+    rng, affine = np.random.default_rng(seed), np.eye(4)
+    affine[:3, :3] += rng.random((3, 3))
+    field = ndimage.gaussian_filter(rng.random(rng.integers(1, 14, 3)), seed % 3)
+    inside = field >= np.quantile(field, rng.random())
+    grid = Grid(inside.shape, affine)
+    vertices = grid.to_patient(marching_cubes(np.pad(inside, 1), 0.5)[0])
+    diameter_mm = longest_diameter_mm(Mask.from_array(inside, grid))
+    assert diameter_mm == pytest.approx(pdist(vertices).max())
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_flab_does_not_depend_on_the_size_of_its_slabs(classes, monkeypatch):
+    target, lesions = Target(IMAGE, CLICKS[1]), []
+    for voxels in (1, 10**9):
+        monkeypatch.setattr(mixture, "CACHED_VOXELS", voxels)
+        lesions.append(outline(target, "flab", {"classes": classes}))
+    assert same(lesions[0].mask, lesions[1].mask)
+    assert lesions[0].details == pytest.approx(lesions[1].details, rel=1e-4)
+
+
+def test_methods_share_their_looks(monkeypatch):
+    asked, answer = [], Network.answer
+    monkeypatch.setattr(Network, "answer", lambda *a, **k: asked.append(k) or answer(*a, **k))
+    target = Target(IMAGE, CLICKS[0])
+    outline(target, "t42")
+    asked.clear()
+    outline(target, "fraction")
+    assert asked == [{"mirrored": True}]
+
+
+@pytest.mark.parametrize("method", ["fraction", "flab"])
+def test_clicks_in_threads_do_not_wait_for_each_other(method, monkeypatch):
+    def together(*args, **kwargs):
+        barrier.wait()
+        return answer(*args, **kwargs)
+
+    def drawn(at):
+        return delineate(IMAGE, at, method)
+
+    alone, barrier, answer = list(map(drawn, CLICKS)), Barrier(2, timeout=30), Network.answer
+    with ThreadPoolExecutor(2) as pool:
+        for lesion, expected in zip(pool.map(drawn, CLICKS * 3), alone * 3, strict=True):
+            assert same(lesion.mask, expected.mask)
+            assert (lesion.estimate, lesion.details) == (expected.estimate, expected.details)
+        monkeypatch.setattr(Network, "answer", together)
+        assert all(lesion.mask for lesion in pool.map(drawn, CLICKS[:1] * 2))
+
+
+def test_the_nearest_candidate_may_have_to_be_likely():
+    nodule = (18, 0, 0)
+    target = Target(scan(((0, 0, 0), 70, 3.5), (nodule, 26, 12)), nodule)
+    first, *_, last = target.candidates
+    assert target.nearest(last.outline.volume_ml) is last
+    assert target.nearest(last.outline.volume_ml, likelihood=first.likelihood) is first
+    assert target.nearest(10, likelihood=1.1) is None
