@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from timing import median_ms
+from timing import median_ms, print_row
 
 import petvol
 
@@ -48,7 +48,7 @@ def race(name, shape, spacing_mm, python):
     peak, peer_ms = map(float, output.split()[-2:])
     assert np.isclose(ours().ibsi_peak, peak)
     (our_ms,) = median_ms(ours)
-    print(f"| {name} | {our_ms:.1f} ms | Z-Rad | {peer_ms:.1f} ms | {peer_ms / our_ms:.1f}x |")
+    print_row(name, our_ms, "Z-Rad", peer_ms)
 
 
 if __name__ == "__main__":

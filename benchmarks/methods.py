@@ -1,12 +1,15 @@
 """Delineation beside scikit-fuzzy and SimpleITK: `python benchmarks/methods.py`."""
 
-from functools import partial
+import csv
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 
 import numpy as np
 import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 from skfuzzy import cmeans
-from timing import DATA, race
+from threadpoolctl import threadpool_limits
+from timing import DATA, median_ms, print_row, race
 
 import petvol
 from petvol import phantom
@@ -14,16 +17,16 @@ from petvol import phantom
 TUMOUR = (44.5, 44.5, -789.7)
 
 
-def noisy_lesion(shape, radius_mm, cooler_half=1.0):
-    """A sphere at 6:1 in the middle of an image of 2 mm voxels, and its centre."""
-    grid = petvol.Grid.axial(shape, (2, 2, 2))
+def noisy_lesion(shape, radius_mm, cooler_half=1.0, voxel_mm=2):
+    """A sphere at 6:1 in the middle of an image, and its centre."""
+    grid = petvol.Grid.axial(shape, (voxel_mm,) * 3)
     middle = np.array(shape) // 2
     block = grid.pad(tuple(slice(i, i + 1) for i in middle), radius_mm + 60)
-    z, y, x = (2 * (i - m) for i, m in zip(np.ogrid[block], middle, strict=True))
+    z, y, x = (voxel_mm * (i - m) for i, m in zip(np.ogrid[block], middle, strict=True))
     sphere = (z**2 + y**2 + x**2 <= radius_mm**2) * np.where(x < 0, cooler_half, 1)
     noise = gaussian_filter(np.random.default_rng(0).normal(size=sphere.shape), 0.8)
     array = np.ones(shape, np.float32)
-    array[block] = gaussian_filter(1 + 5.0 * sphere, 1.4) + 0.8 * noise
+    array[block] = gaussian_filter(1 + 5.0 * sphere, 2.8 / voxel_mm) + 0.8 * noise
     return petvol.Image(array, grid), grid.to_patient(middle)
 
 
@@ -55,14 +58,28 @@ def race_in_boxes():
                 race(work, ours, "scikit-fuzzy", partial(fuzzy_mask, image.array))
 
 
+def itk_peer(image, lesion):
+    hottest = lesion.mask.array & (image.array == lesion.details["maximum"])
+    seed = np.argwhere(hottest)[0].tolist()
+    peer = partial(itk_mask, image.array, seed, lesion.details["threshold"])
+    assert np.array_equal(lesion.mask.array, peer())
+    return peer
+
+
 def race_from_click(name, image, at):
-    array, grid = image.array, image.grid
-    lesion = petvol.delineate(image, at, "t42")
-    seed = np.argwhere(lesion.mask.array & (array == lesion.details["maximum"]))[0].tolist()
-    peer = partial(itk_mask, array, seed, lesion.details["threshold"])
-    ours = partial(our_mask, array, grid, at, "t42")
-    assert np.array_equal(ours(), peer())
+    peer = itk_peer(image, petvol.delineate(image, at, "t42"))
+    ours = partial(our_mask, image.array, image.grid, at, "t42")
     race(f"`t42` from a click, {name}", ours, "SimpleITK", peer, repeats=15)
+
+
+def clicks_of(name):
+    """A job for each click of a graded set."""
+    read = cache(petvol.read)
+    with (DATA / name / "cases.csv").open(newline="") as file:
+        for case in csv.DictReader(file):
+            unit = {"unit": case["unit"]} if case.get("unit") else {}
+            image = read(DATA / name / case["image"], **unit)
+            yield partial(petvol.delineate, image, [float(case[axis]) for axis in "xyz"])
 
 
 def race_fraction():
@@ -71,11 +88,44 @@ def race_fraction():
     ours = partial(our_mask, scan.image.array, scan.image.grid, scan.truths[0].click, "fraction")
     peer = partial(fuzzy_mask, noisy_lesion((64,) * 3, 0.6 * 64)[0].array)
     race("`fraction` from a click, 37 mm sphere", ours, "scikit-fuzzy, 64³", peer)
+    for name in ("sarcoma-clicks", "implants"):
+        clicks = list(clicks_of(name))
+        *times, peer_ms = median_ms(*clicks, peer, repeats=3)
+        for kind, ms in (("median", np.median(times)), ("mean", np.mean(times))):
+            print_row(f"`fraction`, {kind} click of {name}", ms, "scikit-fuzzy, 64³", peer_ms)
+
+
+def race_two_litres():
+    """petvol measures the lesion too, and scikit-fuzzy is handed its box."""
+    image, at = noisy_lesion((240,) * 3, 78.2, cooler_half=0.5, voxel_mm=1)
+
+    def measured(method):
+        return petvol.measure(image, petvol.delineate(image, at, method).mask)
+
+    lesion, methods = petvol.delineate(image, at, "t42"), ("t42", "fraction", "flab")
+    fuzzy = partial(fuzzy_mask, image.array[lesion.mask.window])
+    ours = (partial(measured, method) for method in methods)
+    *times, itk_ms, fuzzy_ms = median_ms(*ours, itk_peer(image, lesion), fuzzy, repeats=1)
+    for method, ms in zip(methods, times, strict=True):
+        peer = ("SimpleITK", itk_ms) if method == "t42" else ("scikit-fuzzy", fuzzy_ms)
+        print_row(f"`{method}` and figures, 2 litres at 1 mm", ms, *peer)
+
+
+def race_threads():
+    clicks = list(clicks_of("implants"))
+
+    def run(threads):
+        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(lambda click: click(), clicks))
+
+    race(f"{len(clicks)} clicks in two threads", partial(run, 2), "one thread", partial(run, 1), 3)
 
 
 if __name__ == "__main__":
     race_in_boxes()
     race_fraction()
+    race_two_litres()
+    race_threads()
     body = petvol.read(DATA / "whole-body" / "image")
     race_from_click("whole-body scan", body, TUMOUR)
     cool = petvol.delineate(body, TUMOUR, "t42").mask.points[0]

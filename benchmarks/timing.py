@@ -26,8 +26,12 @@ def race(
     peer: Callable[[], object],
     repeats: int = 7,
 ) -> None:
-    """Print one row: petvol's time, the peer's, and how many times faster petvol is."""
     our_ms, peer_ms = median_ms(ours, peer, repeats=repeats)
+    print_row(work, our_ms, peer_name, peer_ms)
+
+
+def print_row(work: str, our_ms: float, peer_name: str, peer_ms: float) -> None:
+    """petvol's time, the peer's, and how many times faster petvol is."""
     print(
-        f"| {work} | {our_ms:.1f} ms | {peer_name} | {peer_ms:.1f} ms | {peer_ms / our_ms:.1f}x |"
+        f"| {work} | {our_ms:.1f} ms | {peer_name} | {peer_ms:.1f} ms | {peer_ms / our_ms:.2f}x |"
     )
