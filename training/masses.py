@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from petvol.core import Floats
+from petvol.core.grid import as_point
 from petvol.phantom.scene import Part
-from petvol.phantom.shapes import Blob, Grown, Shape, Union, Waves, as_point
+from petvol.phantom.shapes import Blob, Grown, Shape, Union, Waves
 from petvol.phantom.tumour import blob, direction
 from training.labels import Meaning
 from training.protocols import log_uniform

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from petvol.core import Floats
+from petvol.core.grid import as_point
 from petvol.phantom.scene import Part, Phantom
-from petvol.phantom.shapes import Blob, Shape, Union, Waves, as_point
+from petvol.phantom.shapes import Blob, Shape, Union, Waves
 from petvol.phantom.tumour import beside, direction, tumour
 from training.masses import mass
 from training.protocols import log_normal, log_uniform

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from petvol.core import Floats
+from petvol.core.grid import as_point
 from petvol.phantom.scene import Part, Phantom
-from petvol.phantom.shapes import Blob, Cylinder, Grown, Shape, Union, Waves, as_point
+from petvol.phantom.shapes import Blob, Cylinder, Grown, Shape, Union, Waves
 from petvol.phantom.tumour import TUMOUR_KINDS, Tumour, beside, blob, direction, tumour
 from training.labels import Meaning
 from training.protocols import log_normal, log_uniform

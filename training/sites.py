@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from petvol.core import Floats
+from petvol.core.grid import as_point
 from petvol.phantom.scene import Part, Uptake
-from petvol.phantom.shapes import Grown, Shape, Union, Waves, as_point
+from petvol.phantom.shapes import Grown, Shape, Union, Waves
 from petvol.phantom.tumour import beside, blob, direction, tumour
 from training.labels import Meaning
 from training.masses import Site, mass

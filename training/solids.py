@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from petvol.core import Doubles, Floats
-from petvol.phantom.shapes import Moved, Shape, as_point
+from petvol.core.grid import as_point
+from petvol.phantom.shapes import Moved, Shape
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 import re
 
+import anatomy_builders as anatomy
 import numpy as np
 import pytest
 from patient import (
@@ -119,14 +120,60 @@ def test_a_review_gives_the_known_totals(petvol, dicom, seen, out):
     assert total["dmax_mm"] == pytest.approx(math.dist(TUMOUR, NODE), abs=0.5)
     peak = max(row["peak"] for row in found["lesions"])
     assert total["sul_peak"] == pytest.approx(peak * LEAN_SHARE, rel=1e-4)
-    liver = array[ball(LIVER, 15).array] * LEAN_SHARE
-    assert total["percist_threshold"] == pytest.approx(
-        1.5 * liver.mean() + 2 * liver.std(), rel=1e-3
-    )
-    assert total["measurable"] is True
+    assert (total["liver_x"], total["measurable"]) == (None, None)
     masks = io.read_masks(out / "mask-suv4.nii.gz")
     assert list(masks) == ["2", "4"]
     assert ((masks["2"] | masks["4"]).array == inside).all()
+
+
+@pytest.fixture(scope="module")
+def body(tmp_path_factory):
+    image = anatomy.whole_body([(anatomy.AXILLA, 20, 9)])
+    io.write_image(image, path := tmp_path_factory.mktemp("body") / "body.nii")
+    return image, (path, "--weight-kg", 70, "--height-cm", 175, "--sex", "M")
+
+
+def test_the_liver_is_found_shown_moved_or_given_up_for_the_aorta(petvol, body, out):
+    def total(*words):
+        return petvol("tmtv", *body[1], *words, "--out", out, "--overwrite", "--json").json[
+            "totals"
+        ][0]
+
+    found = total()
+    assert math.dist([found[f"liver_{axis}"] for axis in "xyz"], anatomy.LIVER) < 30
+    assert "Liver reference" in (out / "report.html").read_text("utf-8")
+    image = body[0]
+    liver = image.array[ball(anatomy.LIVER, 15, image.grid).array] * LEAN_SHARE
+    moved = total("--liver", anatomy.LIVER)
+    assert moved["percist_threshold"] == pytest.approx(
+        1.5 * liver.mean() + 2 * liver.std(ddof=1), rel=1e-3
+    )
+    assert moved["measurable"] is True
+    blood = total("--no-liver", "--aorta", anatomy.AORTA)
+    assert blood["percist_threshold"] == pytest.approx(
+        2 * blood["aorta_sul_mean"] + 2 * blood["aorta_sul_sd"]
+    )
+    for wrong in (anatomy.LUNG, anatomy.BLADDER, anatomy.AIR):
+        assert (
+            "right lobe" in petvol("tmtv", *body[1], "--liver", wrong, "--out", out / "no").failure
+        )
+
+
+def test_normal_uptake_is_labelled_and_removed_only_when_asked(petvol, body, out):
+    petvol("tmtv", *body[1], "--out", out)
+    organs = [row["organ"] for row in table(out / "lesions.csv")]
+    assert organs == ["brain", "", "heart", "kidney", "kidney", "bladder"]
+    petvol("tmtv", *body[1], "--remove-organs", "--out", out, "--overwrite")
+    assert numbers(out) == [2]
+
+
+def test_masks_named_after_organs_label_regions(petvol, nifti, tmp_path, out):
+    for name, at in (("urinary_bladder", BLADDER), ("gallbladder", TUMOUR)):
+        io.write_labels([ball(at, 20, CT_GRID)], CT_GRID, tmp_path / f"{name}.nii")
+    petvol("tmtv", nifti, "--organ-mask", tmp_path / "urinary_bladder.nii", "--out", out)
+    assert [row["organ"] for row in table(out / "lesions.csv")] == ["", "", "bladder"]
+    done = petvol("tmtv", nifti, "--organ-mask", tmp_path / "gallbladder.nii", "--out", out / "no")
+    assert "Nothing in" in done.failure
 
 
 def test_an_organ_mask_on_another_grid_removes_whole_regions(petvol, nifti, tmp_path, out):

@@ -15,7 +15,6 @@ from petvol.pipeline import steps
 from petvol.viewer.actions import load
 
 TUMOUR, BESIDE = (44.5, 44.5, -789.7), (68.0, -16.4, -776.7)
-LIVER = (-64.0, 16.0, -382.4)
 
 
 @pytest.fixture(scope="module")
@@ -116,9 +115,16 @@ def test_work_with_a_liver_opens_without_the_body_that_sul_needs(body, tmp_path)
     known = replace(body, source=replace(body.source, height_cm=175, sex="M"))
     with opened(tmp_path, known) as session:
         Reader(session).do("preselect")
-        session.change(partial(steps.set_liver, at=LIVER))
         session.change(partial(steps.set_reviewed, reviewed=True))
         assert session.result.percist.liver
     with opened(tmp_path, replace(body, source=replace(body.source, height_cm=None))) as session:
         assert (len(session.result.findings), session.result.totals[0].sul_peak) == (14, None)
         assert not session.lesions.reviewed
+
+
+def test_the_scan_is_reviewed_in_two_actions(reader):
+    reader.do("preselect")
+    reader.do("organs")
+    result = reader.do("review", reviewed=True)
+    assert [each.number for each in result.findings] == [11, 12, 13, 14]
+    assert (result.totals[0].name, result.totals[0].measurable) == ("TMTV", True)

@@ -137,18 +137,16 @@ def test_the_list_its_refusals_and_the_whole_body_flow(screen, start, scan, tmp_
     screen.settle()
     for organ in (BRAIN, BLADDER):
         screen.click(organ)
-    screen.press("Add lesion")
+    screen.press("Outline")
     screen.click(NODE)
-    screen.press("Set liver")
-    screen.click(LIVER)
-    expect(page.locator("[data-tool=outline]")).to_have_attribute("aria-pressed", "true")
+    assert "No liver is in view" in screen.text("#review")[0]
     assert "TMTV" not in page.inner_text("body")
     page.get_by_label("Reviewed").click()
     expect(page.locator("#total")).to_contain_text("TMTV")
     (total,) = table(screen.export(tmp_path) / "totals.csv")
     assert (total["name"], total["method"], total["lesions"]) == ("TMTV", "suv4", "2")
     assert screen.text("#total-volume") == [f"{format_value(float(total['volume_ml']), 3)} mL"]
-    assert format_value(float(total["percist_threshold"]), 3) in screen.text("#review")[0]
+    assert format_value(float(total["sul_peak"]), 3) in screen.text("#review")[0]
 
 
 def test_looking_fusion_and_loading_contours(screen, start, scan, tmp_path):

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from anatomy_builders import AXILLA, GRID, LUNG
+from anatomy_builders import AXILLA, GRID, LIVER, LUNG
 from patient import table
 from playwright.sync_api import expect
 from trial import Trial
@@ -36,6 +36,10 @@ def test_two_readers_read_a_cohort_with_two_time_points(screens, start, tmp_path
                 screen.press("Set liver")
                 screen.click(LUNG)
                 expect(page.get_by_role("alert")).to_contain_text("liver's right lobe")
+                screen.click(LIVER)
+                expect(page.locator("[data-tool=outline]")).to_have_attribute(
+                    "aria-pressed", "true"
+                )
             if (name, place) == ("AB", 1):
                 screen.press("Eraser")
                 screen.drag(screen.find(AXILLA, -20), screen.find(AXILLA, 20))

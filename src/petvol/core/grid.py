@@ -175,6 +175,14 @@ class Grid:
         return f"{size} voxels of {spacing} mm from {format_point(self.affine[:3, 3])}"
 
 
+def as_point(at: ArrayLike) -> Point:
+    try:
+        x, y, z = np.asarray(at, dtype=np.float64).tolist()
+    except (TypeError, ValueError):
+        raise PetvolError(f"{at!r} is no point. Give x, y and z in LPS millimetres.") from None
+    return x, y, z
+
+
 def format_point(point: ArrayLike) -> str:
     """A point as `--at` takes it."""
     return ",".join(f"{round(float(x), 2) + 0:g}" for x in np.ravel(point))

@@ -14,7 +14,7 @@ from petvol.core.read_options import ReadOptions
 from petvol.io.finite import make_finite
 from petvol.io.formats import choose_frame
 from petvol.io.guard import check_geometry, directions, unsupported
-from petvol.io.masks import _same_extent
+from petvol.io.masks import same_extent
 from petvol.io.resampling import reindex, resample_mask
 from petvol.io.suv.facts import Facts
 from petvol.io.suv.given import Given
@@ -177,7 +177,7 @@ def as_mask(volume: Any, image: Image, *, label: int | None = None, resample: bo
     mask = only_label(array, grid) if label is None else Mask.from_array(array == label, grid)
     if label is not None and not mask:
         raise PetvolError(f"{_NAME} has no voxel of {label!r}.", advice("Give another $label."))
-    if _same_extent(grid, image.grid) and (moved := reindex(mask, image.grid)) is not None:
+    if same_extent(grid, image.grid) and (moved := reindex(mask, image.grid)) is not None:
         return moved
     _require_placed(grid)
     if not resample:

@@ -135,7 +135,7 @@ def _named(pairs: Iterable[tuple[str, _Contour]]) -> dict[str, _Contour]:
 
 def _place(path: Path, mask: Mask, grid: Grid, resample: bool) -> Mask:
     moved = resample_mask(mask, grid, clip=True) if resample else reindex(mask, grid)
-    if moved is None or (volume_format(path) and not (resample or _same_extent(mask.grid, grid))):
+    if moved is None or (volume_format(path) and not (resample or same_extent(mask.grid, grid))):
         raise PetvolError(
             f"{path} is on another grid ({mask.grid}) than the image ({grid}).",
             advice("Give $resample to move it onto the image's."),
@@ -155,6 +155,6 @@ def refuse_cut(path: StrPath, masks: Masks) -> None:
             )
 
 
-def _same_extent(source: Grid, grid: Grid) -> bool:
+def same_extent(source: Grid, grid: Grid) -> bool:
     index = np.rint(grid.to_index(source.corners))
     return bool((index.min(axis=0) == 0).all() and (index.max(axis=0) + 1 == grid.shape).all())

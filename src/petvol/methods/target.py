@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from petvol.core import Box, Doubles, Image, Mask, PetvolError, Point, RefusedError
-from petvol.core.grid import format_point, overlap
+from petvol.core.grid import as_point, format_point, overlap
 from petvol.core.lazy import cached_property
 from petvol.measurement.morphology import fill_holes, voxel_window
 from petvol.methods.growing import hottest_voxel
@@ -48,7 +48,7 @@ class Target:
             raise PetvolError("Nothing says where the lesion is. Give a point on it, or a box.")
         if about_ml is not None and not 0 < about_ml < np.inf:
             raise PetvolError(f"The lesion cannot be about {about_ml} mL. Give a volume above 0.")
-        self.click = None if at is None else _point(at)
+        self.click = None if at is None else as_point(at)
         self.voxel = None if self.click is None else image.grid.voxel_at(self.click)
         self.include, self.exclude = (
             [image.grid.voxel_at(point) for point in _points(given)] for given in (include, exclude)
@@ -62,7 +62,7 @@ class Target:
     @cached_property
     def at(self) -> Point:
         """The click or, if there is none, the lesion's hottest voxel."""
-        return self.click or _point(self.image.grid.to_patient(self.region.hottest))
+        return self.click or as_point(self.image.grid.to_patient(self.region.hottest))
 
     @property
     def where(self) -> str:
@@ -203,14 +203,6 @@ def voxels_of(region: Box | Mask, image: Image) -> Mask:
     return Mask(image.grid, mask.window, mask.block)
 
 
-def _point(at: ArrayLike) -> Point:
-    try:
-        x, y, z = np.asarray(at, dtype=np.float64).tolist()
-    except (TypeError, ValueError):
-        raise PetvolError(f"{at!r} is no point. Give x, y and z in LPS millimetres.") from None
-    return x, y, z
-
-
 def _points(given: ArrayLike) -> list[Point]:
     """One point or several."""
     try:
@@ -222,4 +214,4 @@ def _points(given: ArrayLike) -> list[Point]:
             f"{points.size // 3} points are too many to include or exclude. Give up to "
             f"{MOST_POINTS}, or confine the method with a mask."
         )
-    return [_point(point) for point in np.atleast_2d(points).tolist()] if points.size else []
+    return [as_point(point) for point in np.atleast_2d(points).tolist()] if points.size else []

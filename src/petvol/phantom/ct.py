@@ -6,10 +6,9 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from petvol.core import Doubles, Image, PetvolError
-from petvol.core.grid import format_point
+from petvol.core.grid import as_point, format_point
 from petvol.phantom.iec import WALL_MM
 from petvol.phantom.locator import FoundSphere
-from petvol.phantom.shapes import as_point
 from petvol.phantom.sphere_fit import Patch, blurred_ball, lengths
 
 _MISALIGNMENT_MM = 8.0

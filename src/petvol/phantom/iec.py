@@ -7,8 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from petvol.core import Doubles, Floats, PetvolError, Point
+from petvol.core.grid import as_point
 from petvol.phantom.scene import Part, Phantom, Target
-from petvol.phantom.shapes import Cylinder, Grown, Moved, Shape, Sphere, as_point
+from petvol.phantom.shapes import Cylinder, Grown, Moved, Shape, Sphere
 from petvol.phantom.tumour import TUMOUR_KINDS, tumour
 
 NEMA_DIAMETERS_MM = (37.0, 28.0, 22.0, 17.0, 13.0, 10.0)

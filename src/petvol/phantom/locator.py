@@ -10,9 +10,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtr
 
 from petvol.core import Doubles, Image, PetvolError, Point
+from petvol.core.grid import as_point
 from petvol.phantom.iec import LUNG_RADIUS_MM, NEMA_DIAMETERS_MM, WALL_MM
 from petvol.phantom.ring import Ring, candidate_rings, find_blobs
-from petvol.phantom.shapes import as_point
 from petvol.phantom.sphere_fit import Fit, Model, Patch, along_and_across, blurred_ball, lengths
 
 _OFF_PLANE_MM = 33.0

@@ -164,11 +164,6 @@ def centres(grid: Grid) -> Floats:
     return affine[:3, :3] @ np.indices(grid.shape, np.float32).reshape(3, -1) + affine[:3, 3:]
 
 
-def as_point(values: ArrayLike) -> Point:
-    x, y, z = np.asarray(values, float).tolist()
-    return x, y, z
-
-
 def _corners(shape: Shape) -> Doubles:
     return np.array(list(product(*shape.bounds.T)))
 

@@ -8,11 +8,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from petvol.core import Floats, Image, Mask, PetvolError, Point, Source, Unit, Window
+from petvol.core.grid import as_point
 from petvol.phantom.acquisition import Sinogram, acquire, count_rate
 from petvol.phantom.reconstruction import reconstruct
 from petvol.phantom.scanners import Scanner, preset
 from petvol.phantom.scene import Phantom, Target
-from petvol.phantom.shapes import as_point, occupancy
+from petvol.phantom.shapes import occupancy
 
 MAX_MINUTES = 600
 

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from petvol.core import Doubles, Floats, PetvolError, Point
+from petvol.core.grid import as_point
 from petvol.phantom.scene import Part
-from petvol.phantom.shapes import Blob, Grown, Shape, Union, Waves, as_point
+from petvol.phantom.shapes import Blob, Grown, Shape, Union, Waves
 
 TUMOUR_KINDS = ("smooth", "irregular", "uneven", "two-level", "necrotic", "beside-organ")
 

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
+from threading import Thread
 from typing import get_args
 
 from petvol import io, methods
 from petvol.core import Image, Mask, PetvolError
 from petvol.core.errors import advice
 from petvol.core.planning import asks_for_targets, check_planning
+from petvol.methods.localiser.network import Network
 from petvol.methods.target import voxels_of
 from petvol.pipeline import whole_body
 from petvol.pipeline.contours import read_contours
@@ -70,6 +72,8 @@ def read_scans(request: Request) -> tuple[Image, Image | None]:
 def run(request: Request) -> Result:
     """Read the scan, then delineate and measure. A refused lesion keeps its row."""
     check(request)
+    if isinstance(request.lesions, Clicks):  # the network loads while the scan is read
+        Thread(target=Network.shipped).start()
     return analyse(request, *read_scans(request))
 
 

@@ -43,7 +43,10 @@ class Outliner:
                     self._lesion(prompt, name)
 
         if method_names and len(prompts) > 1:
-            with ThreadPoolExecutor(min(os.cpu_count() or 1, _TARGETS // 2)) as pool:
+            from threadpoolctl import threadpool_limits
+
+            threads = min(os.cpu_count() or 1, _TARGETS)
+            with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
                 list(pool.map(draw_all, prompts))
 
     def draw(self, finding: Finding, method: str) -> Finding:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, repeat
 
 from petvol.core import Mask, Point
-from petvol.methods.target import _point as as_point
+from petvol.core.grid import as_point
 from petvol.pipeline import steps
 from petvol.pipeline.finding import Finding
 from petvol.pipeline.lesion_set import LesionSet

@@ -10,6 +10,7 @@ import numpy as np
 from petvol import io, report
 from petvol.core import Image, Mask
 from petvol.core.filling import Filling
+from petvol.core.grid import as_point
 from petvol.core.profile import STANDARD_NAMES, Standard
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath
@@ -18,7 +19,6 @@ from petvol.methods import check_settings
 from petvol.phantom import Quality, assess
 from petvol.phantom.earl import Check, check_sphere, filling_faults, meets, verdict
 from petvol.phantom.filling import Filled, fill_spheres
-from petvol.phantom.shapes import as_point
 from petvol.report.pictures import round_up
 from petvol.studies import earl_figures, figures
 from petvol.studies.cases import Case, Condition, Subject

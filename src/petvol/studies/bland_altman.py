@@ -8,7 +8,7 @@ from petvol import report
 from petvol.core import Doubles
 from petvol.studies.compared import FIGURES
 from petvol.studies.comparisons import Comparison
-from petvol.studies.figures import TRUTH, _figure, _say
+from petvol.studies.figures import TRUTH, say_empty, svg_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def bland_altman(comparison: Comparison) -> bytes:
     """For each figure of a pair: the differences above, and the changes in percent below."""
-    with _figure(2, len(FIGURES), height_in=4.2) as (axes, svg):
+    with svg_figure(2, len(FIGURES), height_in=4.2) as (axes, svg):
         for above, below, figure in zip(axes, axes[len(FIGURES) :], FIGURES, strict=False):
             values, own = comparison.values(figure), comparison.statistics[figure]
             positive, unit = values[(values > 0).all(axis=1)], comparison.unit_of(figure)
@@ -42,4 +42,4 @@ def _draw(plot: "Axes", pairs: Doubles, y: Doubles, *lines: float | None) -> Non
     plot.set(ylim=(-reach, reach))
     plot.locator_params(nbins=4)
     if not len(y):
-        _say(plot, "No values")
+        say_empty(plot, "No values")

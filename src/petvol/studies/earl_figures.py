@@ -7,7 +7,7 @@ import numpy as np
 from petvol.core.profile import STANDARD_NAMES, Standard
 from petvol.phantom import NEMA_DIAMETERS_MM
 from petvol.phantom.earl import BANDS, CALIBRATION_PERCENT, WIDTHS_MM, Check, FilterSearch
-from petvol.studies.figures import TRUTH, _figure, _legend, colours
+from petvol.studies.figures import TRUTH, add_legend, colours, svg_figure
 from petvol.studies.outputs import Rows
 
 _BANDS: dict[Standard, str] = {"earl1": "#12a150", "earl2": "#0a84ff"}
@@ -20,7 +20,7 @@ def bands(checks: Mapping[Standard, Sequence[Check]], before: Sequence[Check] = 
     measured = next(iter(checks.values()))
     curves = [("Unfiltered", before, _FAINT)] * bool(before)
     curves.append(("Filtered" if before else "Measured", measured, TRUTH))
-    with _figure(1, 2, height_in=3.8, sharey=True) as (axes, svg):
+    with svg_figure(1, 2, height_in=3.8, sharey=True) as (axes, svg):
         legend: dict[str, object] = {}
         for plot, (figure, title) in zip(axes, _FIGURES.items(), strict=True):
             for standard in checks:
@@ -35,14 +35,14 @@ def bands(checks: Mapping[Standard, Sequence[Check]], before: Sequence[Check] = 
                 legend[name] = plot.plot(x, y, "o-", markersize=4, color=colour)[0]
             plot.set(title=title, xlabel="Diameter, mm", xticks=NEMA_DIAMETERS_MM)
         axes[0].set(ylabel="Recovery coefficient", ylim=(0, None))
-        _legend(axes[0], legend)
+        add_legend(axes[0], legend)
     return svg.getvalue()
 
 
 def filters(search: FilterSearch) -> bytes:
     """Where each sphere lies in its band, against the filter's width."""
     palette = colours([f"{diameter:g} mm" for diameter in NEMA_DIAMETERS_MM])
-    with _figure(1, 2, height_in=3.8, sharey=True) as (axes, svg):
+    with svg_figure(1, 2, height_in=3.8, sharey=True) as (axes, svg):
         legend: dict[str, object] = {}
         plots = dict(zip(_FIGURES, axes, strict=True))
         for check, offsets in zip(search.checks[0], search.offsets.T, strict=True):
@@ -56,7 +56,7 @@ def filters(search: FilterSearch) -> bytes:
             legend["Chosen" if passing else "Nearest"] = line
             plot.set(title=_FIGURES[figure], xlabel="Filter's FWHM, mm", ylim=(-4, 4))
         axes[0].set_yticks([-1, 0, 1], ["Lower limit", "Middle", "Upper limit"])
-        _legend(axes[0], legend, columns=8)
+        add_legend(axes[0], legend, columns=8)
     return svg.getvalue()
 
 
@@ -64,7 +64,7 @@ def axial_profile(slices: Rows) -> bytes:
     """Each slice's SUV within the limits, and its noise."""
     z, suv, noise = ([row[key] for row in slices] for key in ("z", "suv_mean", "noise_percent"))
     limit = CALIBRATION_PERCENT / 100
-    with _figure(1, 2, height_in=3.4) as ((level, spread), svg):
+    with svg_figure(1, 2, height_in=3.4) as ((level, spread), svg):
         level.axhspan(1 - limit, 1 + limit, color=_BANDS["earl1"], alpha=0.2, linewidth=0)
         level.plot(z, suv, "o-", markersize=3, color=TRUTH)
         level.set(title="Axial profile", xlabel="z, mm", ylabel="Mean SUV")

@@ -46,7 +46,7 @@ def colours(names: Sequence[str]) -> dict[str, str]:
 def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published: Errors) -> bytes:
     """Mean error with its SD; the published means are marked wherever there are any."""
     palette, width = colours(methods), 0.84 / len(methods)
-    with _figure(2, 2, height_in=6.6) as (axes, svg):
+    with svg_figure(2, 2, height_in=6.6) as (axes, svg):
         legend: dict[str, Any] = {}
         for plot, (title, errors) in zip(axes, panels.items(), strict=True):
             levels = list(dict.fromkeys(level for own in errors.values() for level in own))
@@ -65,14 +65,14 @@ def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published:
             plot.set_xticks(range(len(levels)), levels, rotation=20 if len(levels) > 6 else 0)
             plot.grid(axis="x", visible=False)
             if not levels:
-                _say(plot, "Not given")
-        _legend(axes[0], {name: legend[name] for name in (*methods, *legend) if name in legend})
+                say_empty(plot, "Not given")
+        add_legend(axes[0], {name: legend[name] for name in (*methods, *legend) if name in legend})
     return svg.getvalue()
 
 
 def threshold_curves(fits: Mapping[str, tuple[float, float, list[tuple[float, float]]]]) -> bytes:
     """For each scanner: a, b, and its spheres' (SBR, threshold)."""
-    with _figure(1, 1, height_in=4.2) as ((plot,), svg):
+    with svg_figure(1, 1, height_in=4.2) as ((plot,), svg):
         legend = {}
         for name, colour in colours(list(fits)).items():
             a, b, points = fits[name]
@@ -81,7 +81,7 @@ def threshold_curves(fits: Mapping[str, tuple[float, float, list[tuple[float, fl
             x = np.geomspace(sbr.min(), sbr.max())
             legend[f"{name}: {a:.1f} + {b:.1f} / SBR"] = plot.plot(x, a + b / x, color=colour)[0]
         plot.set(xlabel="Measured SBR", ylabel="Threshold, % of the maximum")
-        _legend(plot, legend, columns=4)
+        add_legend(plot, legend, columns=4)
     return svg.getvalue()
 
 
@@ -89,7 +89,7 @@ def strips(panels: Mapping[str, Mapping[str, Sequence[float]]]) -> bytes:
     """A dot for each lesion's variability, and a bar at their mean."""
     palette = colours([method for panel in panels.values() for method in panel])
     rows = list(palette)
-    with _figure(1, max(len(panels), 1), 1.1 + 0.34 * len(rows), sharey=True) as (axes, svg):
+    with svg_figure(1, max(len(panels), 1), 1.1 + 0.34 * len(rows), sharey=True) as (axes, svg):
         for plot, (title, panel) in zip(axes, panels.items(), strict=False):
             for method, values in panel.items():
                 y = rows.index(method) + np.linspace(-0.22, 0.22, len(values) + 2)[1:-1]
@@ -115,7 +115,7 @@ def phantom_curves(spheres: Sequence[Mapping[str, Any]], trials: Sequence[Trial]
     def column(name: str) -> list[float | None]:
         return [sphere[name] for sphere in spheres]
 
-    with _figure(2, 2, height_in=6.4) as ((recovery, noise, *errors), svg):
+    with svg_figure(2, 2, height_in=6.4) as ((recovery, noise, *errors), svg):
         if any(column("rc_mean")):
             for name, colour in (("max", TRUTH), ("peak", "#5d7f9e"), ("mean", "#a9bccd")):
                 draw(recovery, name, diameters, column(f"rc_{name}"), colour)
@@ -145,7 +145,7 @@ def phantom_curves(spheres: Sequence[Mapping[str, Any]], trials: Sequence[Trial]
 
 
 @contextmanager
-def _figure(
+def svg_figure(
     rows: int, columns: int, height_in: float, sharey: bool = False
 ) -> Iterator[tuple[list["Axes"], io.BytesIO]]:
     """Axes to draw on, and the buffer that holds their SVG once the block has ended."""
@@ -167,9 +167,9 @@ def _error_axis(plot: "Axes") -> None:
     plot.set(ylim=(0, top), ylabel="Classification error, %")
 
 
-def _legend(plot: "Axes", handles: Mapping[str, Any], columns: int = 7) -> None:
+def add_legend(plot: "Axes", handles: Mapping[str, Any], columns: int = 7) -> None:
     plot.figure.legend(handles.values(), handles, loc="outside upper center", ncols=columns)
 
 
-def _say(plot: "Axes", text: str) -> None:
+def say_empty(plot: "Axes", text: str) -> None:
     plot.text(0.5, 0.5, text, transform=plot.transAxes, ha="center", color="#5d6b7a")

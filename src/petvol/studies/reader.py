@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from petvol.core import Doubles, Mask, Point, RefusedError
+from petvol.core.grid import as_point
 from petvol.measurement.morphology import ball, dilate, fill_holes
 from petvol.measurement.uptake import values_in
 from petvol.methods import Target
 from petvol.phantom import Truth
-from petvol.phantom.shapes import as_point
 
 _BACKGROUND_RADIUS_MM = 7.5
 _BACKGROUND_GAP_MM = (15.0, 30.0)

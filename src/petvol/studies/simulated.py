@@ -7,6 +7,7 @@ from pathlib import Path
 
 from petvol import io
 from petvol.core import PetvolError
+from petvol.core.grid import as_point
 from petvol.io.files import StrPath, require_new
 from petvol.io.folders import SIMULATION, run_folder
 from petvol.io.tables import write_csv
@@ -20,7 +21,6 @@ from petvol.phantom import (
     simulate,
     tumours,
 )
-from petvol.phantom.shapes import as_point
 from petvol.studies.cases import Case, Condition, Source, Subject, random_for
 
 CONTRASTS = (4.0, 8.0)

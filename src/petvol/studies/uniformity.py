@@ -7,11 +7,11 @@ from petvol import report
 from petvol.core import Image, NoSuvError, Unit
 from petvol.core.errors import advice
 from petvol.core.filling import CylinderFilling
+from petvol.core.grid import as_point
 from petvol.io.files import StrPath
 from petvol.io.folders import Layout, run_folder
 from petvol.phantom.earl import CALIBRATION_PERCENT
 from petvol.phantom.filling import Filled, fill_cylinder
-from petvol.phantom.shapes import as_point
 from petvol.phantom.uniform import END_MARGIN_MM, WALL_MARGIN_MM, Uniform, measure_uniform
 from petvol.report.pictures import round_up
 from petvol.studies import earl_figures

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from petvol.core import Mask, PetvolError, Point, RefusedError
+from petvol.core.grid import as_point
 from petvol.methods.alternatives import differ
-from petvol.methods.target import _point as as_point
 from petvol.pipeline import overlaps
 from petvol.pipeline.finding import Finding, unmade
 from petvol.pipeline.lesion_set import LesionSet
@@ -66,10 +66,9 @@ def correct(lesions: LesionSet, number: int, at: Point, *, include: bool) -> Les
     )
     told = replace(told, include=inside + (at,) * include, exclude=outside + (at,) * (not include))
     if chosen_ml := told.about_ml:  # keep to the reader's choice, among what is still likely
-        candidates = lesions.outliner.target(replace(finding, corrections=told)).candidates
-        likely = [c.outline.volume_ml for c in candidates if c.likelihood >= _LIKELY]
-        nearest = min(likely, key=lambda ml: abs(math.log(ml / chosen_ml)), default=None)
-        told = replace(told, about_ml=nearest)
+        target = lesions.outliner.target(replace(finding, corrections=told))
+        nearest = target.nearest(chosen_ml, likelihood=_LIKELY)
+        told = replace(told, about_ml=nearest.outline.volume_ml if nearest else None)
     corrected = redrawn(lesions, replace(finding, corrections=told), finding.method)
     if include and voxel not in corrected[number].mask and (other := lesions.holding(voxel)):
         remedy = "Restore it, and merge the two" if other.removed else "Merge the two"

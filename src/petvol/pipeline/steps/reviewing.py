@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from petvol import anatomy, io, measurement
 from petvol.core import Lesion, Mask, Point, RefusedError
+from petvol.core.grid import as_point
 from petvol.methods.disjoint import lies_in
-from petvol.methods.target import _point as as_point
 from petvol.pipeline import overlaps
 from petvol.pipeline.finding import GIVEN, Finding
 from petvol.pipeline.lesion_set import LesionSet
