@@ -34,8 +34,8 @@ SET_UP = """async () => {
   window.timeStep = ([n, by]) => timed(panes[n], () => panes[n].step(by));
   window.timeClick = (voxel) => {
     const click = () => TOOLS.outline.click(voxel);
-    const count = state.work.lesions.length;
-    return timed(panes[0], click, (shown) => shown.work.lesions.length > count);
+    const { drawing } = state;
+    return timed(panes[0], click, (shown) => shown.drawing > drawing);
   };
 }"""
 

@@ -11,6 +11,7 @@ from dicom_builders import oblique
 from patient import BLADDER, CT_GRID, GRID, NODE, TUMOUR, ball, record, table, write_ct
 
 from petvol import Mask, compare, export, io, pipeline, report
+from petvol.core.profile import ScannerProfile
 from petvol.report import close_ups, lesions
 
 T42 = ("--method", "t42")
@@ -110,7 +111,7 @@ def test_a_contour_that_the_three_planes_miss_gets_its_own_picture(nifti):
     first, second = result.layers
     (finding,) = second.findings
     apart = replace(finding, lesion=replace(finding.lesion, mask=ball(BLADDER, 5)))
-    layers = (first, replace(second, findings=(apart,)))
+    layers = (first, replace(second, lesions=second.lesions.put(apart)))
     page = report.lesion_report(replace(result, layers=layers))
     assert strokes(page.partition('id="lesion-1"')[2]) == set(report.COLOURS[:2])
 
@@ -137,9 +138,9 @@ def test_a_report_says_which_scan_it_is(petvol, nifti, out):
     assert '<a href="../index.html">All scans</a>' in report.lesion_report(pipeline.run(request))
 
 
-def test_a_scanner_profile_is_recorded_by_its_hash(nifti, tmp_path, out):
-    (profile := tmp_path / "Müller.json").write_bytes(b"")
-    result = pipeline.run(pipeline.Request(nifti, pipeline.Clicks((TUMOUR,)), ("t42",)))
-    request = replace(result.request, reading={"scanner": str(profile)})
-    export.export(replace(result, request=request), out)
-    assert record(out)["parameters"]["reading"]["scanner"]["sha256"].startswith("e3b0c442")
+def test_a_scanner_profile_is_recorded_by_its_numbers(petvol, nifti, tmp_path, out):
+    io.write_profile(ScannerProfile(standard="earl1", fwhm_mm=4), file := tmp_path / "Müller.json")
+    petvol("segment", nifti, "--at", TUMOUR, "--method", "t42", "--scanner", file, "--out", out)
+    assert record(out)["parameters"]["reading"]["scanner"]["fwhm_mm"] == 4
+    assert "ller" not in (out / "result.json").read_text("utf-8")
+    assert "4 mm" in table(out / "totals.csv")[0]["harmonised"]

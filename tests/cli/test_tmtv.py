@@ -105,8 +105,6 @@ def test_a_review_gives_the_known_totals(petvol, dicom, seen, out):
         BLADDER,
         "--add",
         NODE,
-        "--liver",
-        LIVER,
         "--reviewed",
     )
     found = petvol("tmtv", dicom, *review, "--out", out, "--json").json

@@ -4,6 +4,7 @@ import petvol
 from petvol import Mask, io
 from petvol.cohort.case import Case
 from petvol.cohort.changes import change_rows
+from petvol.cohort.cohort import Standing
 
 
 def test_each_patients_change_is_taken_from_baseline(lab):
@@ -31,12 +32,13 @@ def test_each_patients_change_is_taken_from_baseline(lab):
         "",
         "uptake time; scanner; reconstruction",
     )
+    remains = "uptake remains where a lesion has no contour"
     assert [(row["from"], row["volume_change_percent"], row["flags"]) for row in others] == [
         ("baseline", "", "the scan at baseline failed"),
         ("baseline", "", "the scan at baseline failed"),
-        ("baseline", "", "a lesion was refused, so a total is incomplete"),
+        ("baseline", "", f"{remains}; a lesion was refused, so a total is incomplete"),
     ]
-    assert "Against baseline: a lesion" in (lab.out / "index.html").read_text(encoding="utf-8")
+    assert f"Against baseline: {remains}" in (lab.out / "index.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -52,9 +54,10 @@ def test_each_patients_change_is_taken_from_baseline(lab):
 def test_pairs_that_differ_are_flagged(later, flags, tlg_change):
     total = {"method": "t50", "name": "TMTV", "refused": 0, "volume_ml": 2, "tlg": 8, "peak": 5}
     scan = {"unit": "SUVbw", "scanner": "A", "reconstruction": "OSEM", "uptake_min": 60}
-    scan["totals"] = [total]
+    scan |= {"totals": [total | {"liver_sul_mean": 2}], "suv_kind": None}
+    was, now = (Standing(digest, "", None, None, "") for digest in (scan, scan | later))
     case = Case("P", "P", "1", None, (2,), None)
-    (row,) = change_rows(case, scan, case, scan | later)
+    (row,) = change_rows(case, was, case, now, [])
     assert (row["flags"], row.get("tlg_change_percent")) == (flags, tlg_change)
     assert row["volume_change_percent"] == 0
 

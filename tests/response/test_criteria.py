@@ -130,3 +130,16 @@ def test_lesions_split_merge_and_cross_the_threshold():
         ("persisting", 1),
         ("persisting", 0),
     ]
+
+
+def test_a_region_in_what_was_removed_at_baseline_is_labelled_and_a_neighbour_is_not():
+    bowel, beside = ((10, -40, -640), 14, 7), ((52, -40, -640), 11, 7)
+    images = [whole_body([(AXILLA, 20, 9), *more]) for more in ([bowel], [bowel, beside])]
+    asked = pipeline.WholeBody(remove_at=(bowel[0],), reviewed=True), pipeline.WholeBody()
+    baseline, later = (
+        pipeline.analyse(pipeline.Request("", protocol), image).layers[0].lesions
+        for protocol, image in zip(asked, images, strict=True)
+    )
+    later = Matcher(anatomy.align(*images), later.image.grid).labelled(baseline, later)
+    labels = [later.holding(later.image.grid.voxel_at(at)).organ for at, *_ in (bowel, beside)]
+    assert labels == ["normal uptake", None]

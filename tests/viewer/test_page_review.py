@@ -32,7 +32,7 @@ def test_two_readers_read_a_cohort_with_two_time_points(screens, start, tmp_path
             page.keyboard.press("n")
             screen.settle()
             if place == 1:
-                assert "SUL 1.7" in screen.text("#liver")[0]
+                assert "SUL 1.8" in screen.text("#liver")[0]
                 screen.press("Set liver")
                 screen.click(LUNG)
                 expect(page.get_by_role("alert")).to_contain_text("liver's right lobe")

@@ -76,5 +76,5 @@ def _beyond_totals(old: Row, new: Row, tracks: Sequence[Row]) -> Iterator[str]:
     for status in ("new", "out of view"):
         if count := sum(track["status"] == status for track in tracks):
             yield f"{count} lesion{'s are' if count > 1 else ' is'} {status}"
-    if any(track["status"] == "resolved" and track["visible_to"] for track in tracks):
+    if any(track["status"] == "persisting" and not track["lesions_to"] for track in tracks):
         yield "uptake remains where a lesion has no contour"

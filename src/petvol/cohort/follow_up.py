@@ -38,14 +38,14 @@ def pair_of(first: Case, later: Case) -> Row:
 
 def is_current(cohort: Cohort, course: Course) -> bool:
     folder = patient_folder(cohort, course)
-    return folder.is_whole() and folder.record["inputs"] == _inputs(cohort, course)
+    return folder.is_whole() and folder.record["inputs"] == inputs_of(cohort, course)
 
 
 def update_patient(cohort: Cohort) -> None:
     """For a cohort of one patient. A comparison that fails is not evaluable, and is tried again."""
     (course,) = cohort.courses
     first, *others = course.visits
-    inputs: object = _inputs(cohort, course)
+    inputs: object = inputs_of(cohort, course)
     pictures: dict[str, object] = {}
     responses, tracks = [], []
     baseline = None
@@ -72,7 +72,7 @@ def update_patient(cohort: Cohort) -> None:
         record.update(inputs=inputs, responses=responses, tracks=tracks)
 
 
-def _inputs(cohort: Cohort, course: Course) -> list[object]:
+def inputs_of(cohort: Cohort, course: Course) -> list[object]:
     """All that the comparisons depend on, in JSON's types."""
     inputs: list[object] = [VERSION]
     for case in course.visits:

@@ -79,7 +79,7 @@ def _of_scan(result: Result) -> Iterator[QcFlag]:
     if result.whole_body and result.whole_body.reviewed:
         kept = dict.fromkeys(finding.organ for finding in result.findings if finding.organ)
         yield from (
-            (Concern.DOUBTFUL, f"The total holds what may be the {organ}.") for organ in kept
+            (Concern.DOUBTFUL, f"The total holds what was labelled {organ}.") for organ in kept
         )
     if result.percist.no_liver_reason and not result.percist.aorta:
         yield Concern.NOTED, f"No liver reference. {result.percist.no_liver_reason}"

@@ -32,7 +32,7 @@ RESPONSE_COLUMNS = (
 )
 TRACK_COLUMNS = (
     *("status", "lesions_from", "lesions_to", "volume_ml_from", "volume_ml_to"),
-    *("sul_peak_from", "sul_peak_to", "peak_from", "peak_to", "visible_to", "by_reader"),
+    *("sul_peak_from", "sul_peak_to", "peak_from", "peak_to", "by_reader"),
 )
 _LIKE_THE_REFERENCE = 0.8
 """Surroundings this hot are the liver itself, where no peak is under the mean."""
@@ -60,7 +60,6 @@ class Comparison:
             for end, side, scan in zip(_ENDS, _sides(track), self._percist, strict=True):
                 row[f"lesions_{end}"] = " and ".join(str(f.number) for f in side.lesions) or None
                 row[f"volume_ml_{end}"], row[f"peak_{end}"] = side.volume_ml, side.peak
-                row[f"visible_{end}"] = side.visible
                 row[f"sul_peak_{end}"] = _times(side.peak, scan.factor)
             rows.append(row)
         return rows

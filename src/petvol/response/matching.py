@@ -1,11 +1,13 @@
 """Which lesions of a follow-up are which of its baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 from petvol.anatomy import Alignment
 from petvol.core import Grid, Mask
 from petvol.measurement.morphology import dilate, meet
+from petvol.methods.disjoint import lies_in
 from petvol.pipeline import Finding, LesionSet
 
 TOLERANCE_MM = 10.0
@@ -23,29 +25,34 @@ class Matcher:
         self._near = cache(lambda mask: dilate(mask, TOLERANCE_MM) if mask else mask)
 
     def groups(self, baseline: LesionSet, later: LesionSet) -> list[Group]:
-        """Every lesion that counts, once. An unreviewed scan's normal uptake does not count.
-
-        That is what is labelled as an organ, or lies where the other scan has normal uptake.
-        """
+        """Every lesion that counts, once. An unreviewed scan's normal uptake does not count."""
+        later = self.labelled(baseline, later)
         old, new = _counted(baseline), _counted(later)
         links = {each: self._origins(each, old, baseline) for each in new}
         linked = {origin for origins in links.values() for origin in origins}
-        was_normal = [self.carried(each.mask) for each in _normal(baseline)]
-        is_normal = [each.mask for each in _normal(later)]
+        normal = {each: each.mask for each in _normal(later)}
         groups: list[Group] = [
             ([each], [])
             for each in old
             if each not in linked
-            and not self._is_normal(baseline, each, self.carried(each.mask), is_normal)
+            and not (_unchecked(baseline, each) and self._within(self.carried(each.mask), normal))
         ]
         for each, origins in links.items():
-            if origins or not self._is_normal(later, each, each.mask, was_normal):
-                joined = [group for group in groups if not {*origins}.isdisjoint(group[0])]
-                before = {*origins, *(one for group in joined for one in group[0])}
-                after = [*(one for group in joined for one in group[1]), each]
-                groups = [group for group in groups if group not in joined]
-                groups.append((sorted(before, key=_number), sorted(after, key=_number)))
+            joined = [group for group in groups if not {*origins}.isdisjoint(group[0])]
+            before = {*origins, *(one for group in joined for one in group[0])}
+            after = [*(one for group in joined for one in group[1]), each]
+            groups = [group for group in groups if group not in joined]
+            groups.append((sorted(before, key=_number), sorted(after, key=_number)))
         return sorted(groups, key=lambda g: (not g[0], (g[0] or g[1])[0].number))
+
+    def labelled(self, baseline: LesionSet, later: LesionSet) -> LesionSet:
+        """The follow-up, with a label on each region that lies in the baseline's normal uptake."""
+        old, normal = _counted(baseline), {f: self.carried(f.mask) for f in _normal(baseline)}
+        for each in later.kept:
+            place = _unchecked(later, each) and not each.organ and self._within(each.mask, normal)
+            if place and not any(meet(self.carried(f.mask), each.mask) for f in old):
+                later = later.put(replace(each, organ=place.organ or "normal uptake"))
+        return later
 
     def _origins(
         self, lesion: Finding, old: Sequence[Finding], baseline: LesionSet
@@ -60,9 +67,18 @@ class Matcher:
         nearest = max(shared, key=shared.__getitem__, default=None)
         return [nearest] if nearest and shared[nearest] else []
 
-    def _is_normal(self, own: LesionSet, lesion: Finding, mask: Mask, normal: list[Mask]) -> bool:
-        unchecked = lesion.preselected and not own.reviewed and lesion.origin is None
-        return unchecked and any(meet(self._near(mask), each) for each in normal)
+    def _within(self, mask: Mask, normal: Mapping[Finding, Mask]) -> Finding | None:
+        """The normal uptake that a mask lies in, give or take the alignment."""
+        near = {each: self._near(place) for each, place in normal.items()}
+        touched = [each for each in near if meet(near[each], mask)]
+        whole = Mask.union((near[each] for each in touched), mask.grid)
+        return touched[0] if touched and lies_in(mask, whole) else None
+
+
+def _unchecked(lesions: LesionSet, finding: Finding) -> bool:
+    """Whether it is only a threshold's region, of which no reader has said anything."""
+    told = lesions.reviewed or finding.edited or finding.origin is not None
+    return finding.preselected and not told
 
 
 def _counted(lesions: LesionSet) -> list[Finding]:

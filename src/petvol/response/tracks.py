@@ -58,7 +58,8 @@ def tracks(
             place = matcher.carried(old[0].mask)
             seen = place.volume_ml >= _IN_VIEW * old[0].mask.volume_ml
             after = _remaining(later, place, were) if seen else Uptake()
-            yield Track("resolved" if seen else "out of view", _outlined(baseline, old, []), after)
+            status = "persisting" if after.visible else "resolved" if seen else "out of view"
+            yield Track(status, _outlined(baseline, old, []), after)
         else:
             yield _appeared(baseline, _outlined(later, new, were), matcher, scale)
 

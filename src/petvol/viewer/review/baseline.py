@@ -32,6 +32,10 @@ class Baseline:
             if mask
         ]
 
+    def labelled(self, later: LesionSet) -> LesionSet:
+        trusted = self._matcher.alignment.trusted
+        return self._matcher.labelled(self._session.lesions, later) if trusted else later
+
     def describe(self, later: LesionSet) -> Json:
         lesions = self._session.lesions
         comparison = Comparison(lesions, later, self._matcher)

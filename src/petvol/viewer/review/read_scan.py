@@ -24,6 +24,7 @@ class ReadScan(OpenScan):
         with session.turn():
             if baseline and since is None:
                 baseline.reload()
+                session.lesions = baseline.labelled(session.lesions)  # saved with the next step
             read = {
                 "signed_at": session.signature and session.signature.time,
                 "stale": session.stale,

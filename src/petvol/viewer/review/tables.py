@@ -9,6 +9,8 @@ from petvol.core.errors import as_flags
 from petvol.parallel.outcome import Failure, attempt
 from petvol.parallel.pools import LocalPool
 
+_PAUSE_S = 1.0  # for the next scan to come up first
+
 
 class Tables:
     """They are rewritten in another process, so that no signature waits for a large cohort's."""
@@ -52,5 +54,6 @@ class Tables:
         with self._changed:
             self._busy = False
             self._changed.wait_for(lambda: self._due or self._closing)
+            self._changed.wait_for(lambda: self._closing, _PAUSE_S)
             self._busy, self._due = self._due, False
             return self._busy

@@ -41,8 +41,11 @@ function summary(row) {
     },
     element("i", { className: "number" }, String(number)),
     element("span", { className: "name" }, row.name),
-    element("span", { className: "tag" }, row.status === "removed" ? "removed" : row.method),
-    row.organ && element("span", { className: "tag organ" }, `${row.organ}?`),
+    (!row.organ || row.status === "removed") &&
+      element("span", { className: "tag" }, row.status === "removed" ? "removed" : row.method),
+    row.organ &&
+      row.status !== "removed" &&
+      element("span", { className: "tag organ" }, `${row.organ}?`),
     row.edited && element("span", { className: "tag edited" }, "edited"),
     row.ambiguous &&
       element("span", { className: "tag ambiguous", title: AMBIGUOUS }, "ambiguous"),

@@ -70,4 +70,6 @@ setUpTotals();
 setUpDialogs();
 setUpKeys(panes);
 document.title = [scan.label, "petvol"].filter(Boolean).join(" · ");
-if (reviewing) await Promise.all(panes.map((pane) => pane.firstShown)).then(setUpReview);
+await Promise.all(panes.map((pane) => pane.firstShown));
+performance.mark("pictures");
+if (reviewing) await setUpReview();

@@ -164,8 +164,8 @@ export class Pane {
     ];
     places.forEach(([x, y], i) => drawText(context, this.letters[i], x, y, { dark, bold: true }));
     const titles = { baseline: state.work.baseline?.time_point, unharmonised: "not harmonised" };
-    const title = [this.title, titles[this.shown.of]].filter(Boolean).join(" · ");
-    drawText(context, title, 8, 16, { align: "left", dark, bold: true });
+    drawText(context, titles[this.shown.of] ?? "", 8, 31, { align: "left", dark });
+    drawText(context, this.title, 8, 16, { align: "left", dark, bold: true });
     drawText(context, this.position, 8, height - 8, { align: "left", dark });
   }
 }

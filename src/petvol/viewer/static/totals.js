@@ -47,7 +47,7 @@ function percist() {
   if (no_sul_reason) return [element("p", {}, "No SULpeak. ", no_sul_reason)];
   const verdict = { true: ": measurable", false: ": not measurable" }[total.measurable] ?? "";
   const threshold =
-    total.percist_threshold && ` · PERCIST threshold ${figure(total.percist_threshold)}${verdict}`;
+    total.percist_threshold && ` · threshold ${figure(total.percist_threshold)}${verdict}`;
   return [
     reference("liver", "Liver"),
     no_liver_reason && element("p", { className: "refusal" }, no_liver_reason),
