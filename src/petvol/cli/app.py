@@ -7,6 +7,7 @@ from io import TextIOWrapper
 from cyclopts import App, CycloptsError, Parameter
 
 from petvol.core.errors import PetvolError, as_flags
+from petvol.io.archive.address import is_address
 
 _COMMANDS = {
     "demo": "Simulate a phantom, delineate its spheres and write a report.",
@@ -27,7 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no error
     try:
-        _app()(sys.argv[1:] if arguments is None else arguments)
+        words = sys.argv[1:] if arguments is None else arguments
+        for word in words:
+            is_address(word.partition("=")[2] if word.startswith("--") else word)  # or refuses it
+        _app()(words)
     except CycloptsError as error:
         return _fail(str(error), status=2)
     except PetvolError as error:
@@ -65,6 +69,10 @@ def _app() -> App:
     phantom.command("petvol.cli.uniformity:uniformity", help="Check calibration on a cylinder.")
     phantom.command("petvol.cli.harmonise:harmonise", help="Find a scanner's filter for EARL.")
     app.command(phantom)
+    archive = App(name="archive", help="List a DICOMweb archive's PET series, or store results.")
+    archive.command("petvol.cli.archive:list_archive", name="list", help="Write a manifest.")
+    archive.command("petvol.cli.archive:store", help="Send SEG, RTSTRUCT and SR files.")
+    app.command(archive)
     app.command(
         "petvol.cli.study:app", name="study", help="Test methods for robustness and repeatability."
     )

@@ -26,13 +26,14 @@ def convert(
         If the scan gives no SUV, write it in its stored unit.
     """
     from petvol import io
+    from petvol.io.archive.address import spelt
     from petvol.io.files import require_new
 
     require_new(out, overwrite=overwrite)
     image = io.read(scan, **(reading or {}))
     if not (image.unit.is_suv or as_stored):
         raise NoSuvError(
-            f"{scan} gives no SUV.",
+            f"{spelt(scan)} gives no SUV.",
             image.source.no_suv_reason,
             "To write it in its stored unit, give --as-stored.",
         )

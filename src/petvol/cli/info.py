@@ -13,17 +13,19 @@ def info(
     """Show a scan's series, geometry and unit, and how SUV was derived or why it cannot be."""
     from petvol import io
     from petvol.core.grid import format_point
+    from petvol.io.archive.held import retrieving_once
 
-    series = [asdict(summary) for summary in io.list_series(scan)]
-    if series and not json:
-        print_table([{k: v for k, v in row.items() if k != "uid"} for row in series])
-        print()
-    try:
-        image = io.read(scan, **(reading or {}))
-    except PetvolError:
-        if series and json:  # they are what a user needs in order to choose
-            print_json({"series": series})
-        raise
+    with retrieving_once():
+        series = [asdict(summary) for summary in io.list_series(scan)]
+        if series and not json:
+            print_table([{k: v for k, v in row.items() if k != "uid"} for row in series])
+            print()
+        try:
+            image = io.read(scan, **(reading or {}))
+        except PetvolError:
+            if series and json:  # they are what a user needs in order to choose
+                print_json({"series": series})
+            raise
     grid, source = image.grid, image.source
     low, high = float(image.array.min()), float(image.array.max())
     if json:

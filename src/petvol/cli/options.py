@@ -94,7 +94,10 @@ Choice = Annotated[_Item, Parameter(converter=_names)]
 Flag = Annotated[bool, Parameter(show_default=False)]
 Repeated = Annotated[Sequence[_Item], Parameter(show_default=False)]
 
-Scan = Annotated[Path, Parameter(help="A DICOM folder, zip or file, or a NIfTI, NRRD or MHA file.")]
+Scan = Annotated[
+    Path,
+    Parameter(help="A DICOM folder, zip or file; a DICOMweb series; or a NIfTI, NRRD or MHA file."),
+]
 Out = Annotated[Path, Parameter(metavar="DIR", help="The folder to write to.")]
 Overwrite = Annotated[Flag, Parameter(help="Replace what an earlier run wrote there.")]
 Json = Annotated[Flag, Parameter(help="Print JSON, not a table.")]

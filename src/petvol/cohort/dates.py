@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import date
 
 from petvol.core.errors import PetvolError
+from petvol.io.archive.address import is_address
 from petvol.io.formats import volume_format
 from petvol.io.guard import reading
 from petvol.pipeline import Request
@@ -13,11 +14,15 @@ def header_date(request: Request) -> date | None:
     """Only DICOM has one, and only if it can be read."""
     if volume_format(scan := request.scan):
         return None
+    from petvol.io.archive.state import first_header
     from petvol.io.dicom.series import choose_series
 
     with suppress(PetvolError), reading(scan):
-        header = choose_series(scan, request.reading.get("series"), "PT").header
+        if is_address(scan):
+            text = first_header(scan)
+        else:
+            text = choose_series(scan, request.reading.get("series"), "PT").header.text
         for keyword in ("AcquisitionDate", "StudyDate", "SeriesDate"):
             with suppress(ValueError):
-                return date.fromisoformat(header.text(keyword))
+                return date.fromisoformat(text(keyword))
     return None

@@ -1,11 +1,13 @@
 """What a scan's results depend on: its input, its parameters and petvol's version."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from petvol.core import Image
+from petvol.core.source import DicomSeries
 from petvol.core.version import VERSION
+from petvol.io.archive.address import is_address
 from petvol.io.files import os_errors
 from petvol.io.hashes import image_hash, input_hash
 from petvol.io.inputs import files_of, scan_files
@@ -14,12 +16,13 @@ from petvol.pipeline import Request
 
 
 def of_metadata(request: Request) -> str:
-    """Quick, from sizes and times. While it stays the same, so do the other two."""
+    """Quick, from sizes and times, or an archive's headers. While it stays, so do the other two."""
     with os_errors("read", request.scan):
         files = [*scan_files(request.scan), *(f for m in request.masks for f in files_of(m))]
         stats = {str(file): file.stat() for file in files}
     marks = sorted((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items())
-    return _hash(VERSION, _with_profile(request), marks)
+    archived = map(input_hash, filter(is_address, (request.scan, *request.masks)))
+    return _hash(VERSION, _with_profile(request), marks, *archived)
 
 
 def of_parameters(request: Request) -> str:
@@ -32,7 +35,9 @@ def of_parameters(request: Request) -> str:
 
 def of_image(image: Image) -> str:
     """The voxels as read, and whatever else of the headers reaches the results."""
-    dicom = image.source.dicom and replace(image.source.dicom, files=())
+    if dicom := image.source.dicom:  # wherever it was read from
+        plain = DicomSeries(*(getattr(dicom, each.name) for each in fields(DicomSeries)))
+        dicom = replace(plain, files=())
     return _hash(image_hash(image), image.unit, replace(image.source, path=None, dicom=dicom))
 
 

@@ -1,3 +1,7 @@
+from .archive.listing import ArchivedSeries as ArchivedSeries
+from .archive.listing import search_archive as search_archive
+from .archive.storing import Stored as Stored
+from .archive.storing import store_in_archive as store_in_archive
 from .ct import read_ct as read_ct
 from .dicom.pet_series import write_pet_series as write_pet_series
 from .dicom.report import write_sr as write_sr

@@ -27,7 +27,7 @@ def read_ct(
     Parameters
     ----------
     path
-        A DICOM folder, zip or file, or a NIfTI, NRRD or MHA file.
+        A DICOM folder, zip or file, a series' DICOMweb address, or a NIfTI, NRRD or MHA file.
     image
         The PET.
     series

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from petvol.core.errors import PetvolError, advice
+from petvol.io.archive.address import is_address
 from petvol.io.files import StrPath
 
 NIFTI, NRRD, META = "NIfTI", "NrrdImageIO", "MetaImageIO"  # the last two are SimpleITK's names
@@ -13,6 +14,8 @@ _VOLUMES = SINGLE_FILE | {".nhdr": NRRD, ".mhd": META}
 
 def volume_format(path: StrPath) -> str | None:
     """The format of a NIfTI, NRRD or MHA file."""
+    if is_address(path):
+        return None
     name = Path(path).name.lower()
     found = next((kind for suffix, kind in _VOLUMES.items() if name.endswith(suffix)), None)
     return None if Path(path).is_dir() else NIFTI if nifti_pair(Path(path)) else found

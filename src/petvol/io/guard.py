@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from petvol.core import Doubles, Grid, PetvolError
+from petvol.io.archive.address import spelt
 from petvol.io.files import StrPath, os_errors
 
 MAX_VOXELS = 2**30
@@ -68,19 +69,21 @@ def unplaced(path: StrPath, cause: str) -> PetvolError:
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Give one line for whatever a library raises on a bad file, and nothing else."""
+    name = spelt(path)
     with os_errors("read", path), quiet():
         try:
             yield
-        except PetvolError:
+        except PetvolError as error:
+            error.args = (error.message.calling({str(path): name}),)
             raise
         except MemoryError as error:
             raise PetvolError(
-                f"There is not enough memory to read {path}. Free some, or crop the image."
+                f"There is not enough memory to read {name}. Free some, or crop the image."
             ) from error
         except Exception as error:  # decoders raise every kind
             if isinstance(error, OSError) and error.errno:
                 raise
-            raise damaged(path, last_line(error)) from error
+            raise damaged(name, last_line(error)) from error
 
 
 def last_line(error: Exception) -> str:

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from petvol.core import Image
+from petvol.io.archive.address import is_address
 from petvol.io.files import os_errors
 
 _image_hashes: WeakKeyDictionary[Image, str] = WeakKeyDictionary()
@@ -18,9 +19,16 @@ def file_hash(path: Path) -> str:
 
 
 def input_hash(path: Path) -> str:
-    """Of a file; of a folder or a header with its data, that of the files' hashes in order."""
+    """Of a file; of a folder or a header with its data, that of the files' hashes in order.
+
+    Of a series in an archive, that of its headers.
+    """
     from petvol.io.inputs import files_of
 
+    if is_address(path):
+        from petvol.io.archive.state import series_hash
+
+        return series_hash(path)
     with os_errors("read", path):
         hashes = sorted(map(file_hash, files_of(path)))
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()

@@ -9,6 +9,7 @@ import numpy as np
 from petvol.core import Floats, Image, PetvolError
 from petvol.core.errors import advice
 from petvol.core.read_options import ReadOptions
+from petvol.io.archive.address import is_address
 from petvol.io.files import StrPath
 from petvol.io.finite import make_finite
 from petvol.io.formats import NIFTI, choose_frame, volume_format
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
     """Read a DICOM folder, zip or file, or a NIfTI, NRRD or MHA file, in SUV if it can be.
 
-    If it cannot, the image keeps its stored unit and `image.source.no_suv_reason` says why.
+    `path` may also be a series' DICOMweb address, which is retrieved into memory.
+    Without SUV, the image keeps its stored unit and `image.source.no_suv_reason` says why.
     The options, listed in `ReadOptions`, supply or correct what the file says. With a
     `scanner` profile the image is harmonised, and `image.source.harmonisation` says by what.
     """
@@ -54,6 +56,10 @@ def read_modality(path: Path, given: Given, modality: str) -> Image:
     with reading(path):
         if volume_format(path):
             image = _read_volume(path, given)
+        elif is_address(path):
+            from petvol.io.archive.image import read_retrieved
+
+            image = read_retrieved(path, given, modality)
         else:
             from petvol.io.dicom.image import read_series
 

@@ -2,18 +2,20 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from petvol import io
 from petvol.core.errors import Message, PetvolError
+from petvol.io.archive.address import ADDRESS, is_address, series_address
 from petvol.io.formats import NIFTI, nifti_pair, volume_format
 from petvol.io.guard import reading
 from petvol.io.suv.bids import sidecars
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
 _UID = re.compile(r"\d+(?:\.\d+){5,}")
+_WHOLE_ADDRESS = re.compile(ADDRESS.pattern + r"\S*\w", re.IGNORECASE)
 _OF_THE_SCAN = "<a file of the scan>"
 
 
@@ -21,7 +23,7 @@ def scan_files(scan: Path) -> list[Path]:
     """Every file that reading the scan may open."""
     if scan.name.upper() == "DICOMDIR":
         return list(files_of(scan.parent))
-    if volume_format(scan) or scan.is_dir() or scan.suffix.lower() == ".zip":
+    if is_address(scan) or volume_format(scan) or scan.is_dir() or scan.suffix.lower() == ".zip":
         return list(files_of(scan))
     from petvol.io.dicom.series import find_series
 
@@ -31,6 +33,8 @@ def scan_files(scan: Path) -> list[Path]:
 
 def files_of(file: Path) -> Iterator[Path]:
     """A folder's files; or a file with its sidecar, and with its voxels if they lie beside it."""
+    if is_address(file):
+        return
     if file.is_dir():
         from petvol.io.dicom.instances import files_under
 
@@ -46,14 +50,36 @@ def files_of(file: Path) -> Iterator[Path]:
                 yield from filter(Path.is_file, other.rglob("*") if other.is_dir() else [other])
 
 
+def why_absent(paths: Iterable[Path]) -> dict[Path, str]:
+    """Inputs that are not there, or whose archive cannot be used. Each archive is asked once."""
+    absent = {}
+    archives: dict[str, str | None] = {}
+    for path in paths:
+        if is_address(path):
+            from petvol.io.archive.state import why_unreachable
+
+            if (root := series_address(path).root) not in archives:
+                archives[root] = why_unreachable(path)
+            if reason := archives[root]:
+                absent[path] = reason
+            continue
+        try:
+            path.stat()
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", error)
+            absent[path] = f"Cannot find {path} ({cause}). Check the path."
+    return absent
+
+
 def redacted(
     message: str, scan: Path | None, masks: Sequence[Path] = (), series: str | None = None
 ) -> Message:
-    """A message fit for a file. Paths, series descriptions and UIDs may identify the patient."""
+    """A message fit for a file. Paths, addresses, descriptions and UIDs may identify a patient."""
     words = dict.fromkeys(_UID.findall(message), "<UID>")
+    words |= {found[0]: "<address>" for found in _WHOLE_ADDRESS.finditer(message)}
     if series:
         words[repr(series)] = "<series>"
-    if scan:
+    if scan and not is_address(scan):
         words |= _words_for(scan)
     for mask in masks:
         with suppress(PetvolError, OSError):

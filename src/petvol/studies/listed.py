@@ -11,6 +11,7 @@ from petvol import io
 from petvol.core import Image, PetvolError, Point
 from petvol.core.grid import format_point
 from petvol.core.read_options import ReadOptions
+from petvol.io.archive.address import is_address
 from petvol.io.files import StrPath
 from petvol.io.tables import Row, Table, agreed, listed_scan, read_scan_table
 from petvol.io.tables.scans import profile_path
@@ -37,7 +38,7 @@ _NEAR_MM = 8.0
 
 @dataclass(frozen=True)
 class ScanFile:
-    """A scan on disk. With no `truth` mask and no `clicks`, it must show the NEMA phantom."""
+    """A scan on disk or in an archive. With no `truth` or `clicks`, it is the NEMA phantom."""
 
     id: str
     scan: Path
@@ -150,7 +151,7 @@ def _scan_of(rows: Sequence[Row], number: str, spellings: dict[str, str]) -> Sca
         _clicks(rows, name),
         reading,
     )
-    if missing := [path for path in scan.paths if not path.exists()]:
+    if missing := [path for path in scan.paths if not (is_address(path) or path.exists())]:
         raise first.error(f"{missing[0]} does not exist. Paths start at the table's folder.")
     if scan.truth and scan.ct:
         raise first.error("it has both a truth and a ct. Give only one as the truth.")

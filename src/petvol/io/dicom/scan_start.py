@@ -2,10 +2,13 @@
 
 from contextlib import suppress
 from datetime import datetime
+from itertools import starmap
 
 from petvol.core import Image, NoSuvError
 from petvol.io.dicom import pet
-from petvol.io.dicom.series import choose_series
+from petvol.io.dicom.header import HeaderReader
+from petvol.io.dicom.planes import planes_of
+from petvol.io.dicom.zips import locate_headers
 from petvol.io.guard import reading
 from petvol.io.suv.given import Given
 from petvol.io.suv.reference import first_acquisition, references
@@ -20,9 +23,11 @@ def start_and_half_life(image: Image) -> tuple[datetime | None, float | None]:
         return None, None
     own = set(zip(dicom.instance_uids, dicom.frame_numbers, strict=True))
     with reading(path):
+        instances = filter(None, starmap(HeaderReader().read, locate_headers(dicom).items()))
         slices = [
             pet.facts_of(plane.header)
-            for plane in choose_series(path, dicom.series_uid, "PT").planes
+            for instance in instances
+            for plane in planes_of(instance)
             if (plane.instance.header.text("SOPInstanceUID"), plane.frame_number) in own
         ]
     times, half_life_s = [facts.times for facts in slices], slices[0].half_life_s

@@ -11,7 +11,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 from petvol.core import Bools, Image, Mask, PetvolError
 from petvol.core.version import VERSION
 from petvol.io.dicom.elements import item
-from petvol.io.dicom.zips import locate
+from petvol.io.dicom.zips import locate_headers
 from petvol.io.files import StrPath, new_file
 from petvol.io.formats import not_dicom
 from petvol.io.guard import directions, quiet, reading
@@ -64,7 +64,7 @@ class Reference:
             raise not_dicom(image.source.path or "this image")
         self._masks_grid, self.image, self.series = image.grid, in_own_frame(image), series
         with reading(series.files[0]):
-            ((first, member),) = locate(series.files[:1]).items()
+            first, member = next(iter(locate_headers(series).items()))
             source = dcmread(
                 member.whole() if member else first, force=True, stop_before_pixels=True
             )

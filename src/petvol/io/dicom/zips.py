@@ -5,17 +5,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedReader, BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from petvol.core import PetvolError
+from petvol.core.source import DicomSeries
+from petvol.io.archive.held import RetrievedSeries
 from petvol.io.guard import MAX_ZIP_BYTES, damaged, unsupported
 
 _ENCRYPTED = 1
 
 
+class Member(Protocol):
+    """A file that has no path of its own on disk."""
+
+    def start(self) -> BinaryIO: ...
+
+    def whole(self) -> BinaryIO: ...
+
+
 @dataclass(frozen=True, slots=True)
-class Member:
+class _Zipped:
     archive: ZipFile
     entry: ZipInfo
 
@@ -59,10 +69,17 @@ def members(path: Path) -> list[tuple[Path, Member]]:
         )
     named = ((Path(entry.filename.strip("/")), entry) for entry in entries)
     return [
-        (path / name, Member(archive, entry))
+        (path / name, _Zipped(archive, entry))
         for name, entry in named
         if not any(part.startswith(".") for part in name.parts)
     ]
+
+
+def locate_headers(series: DicomSeries) -> dict[Path, Member | None]:
+    """`locate`, for a series that may have come from an archive."""
+    if isinstance(series, RetrievedSeries):
+        return {path: series.headers[path] for path in series.files}
+    return locate(series.files)
 
 
 def locate(paths: Sequence[Path]) -> dict[Path, Member | None]:

@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from petvol.core.errors import PetvolError
+from petvol.io.archive.address import is_address, series_address
 from petvol.io.tables.datetimes import iso_readings
 from petvol.io.tables.numbers import readings, whole_numbers
 
@@ -106,10 +107,15 @@ class Row:
         return x, y, z
 
     def path(self, column: str) -> Path | None:
-        """An absolute path. A relative one starts at the table's folder, with either slash."""
+        """A series' address or an absolute path. A relative one starts at the table's folder."""
         if (text := self._typed(column)) is None:
             return None
         text = text.strip('"')  # Windows copies a path with quotes round it
+        try:
+            if is_address(text):
+                return Path(str(series_address(text)))
+        except PetvolError as error:
+            raise self.error(error.message) from error
         if re.search(r"[\0-\x1f]", text):
             raise self.error(f"{column} is {text!r}, with a hidden character. Type it again.")
         if os.name != "nt" and PureWindowsPath(text).drive and not text.startswith("/"):

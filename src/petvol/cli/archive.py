@@ -1,0 +1,128 @@
+"""`petvol archive list` and `petvol archive store`."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from petvol.cli import options
+from petvol.cli.output import print_note, print_table
+from petvol.core.errors import PetvolError, as_flags
+
+Archive = Annotated[str, Parameter(help="The archive's address, as https://HOST/dicom-web.")]
+Day = Annotated[date | None, Parameter(metavar="YYYY-MM-DD")]
+
+_MANIFEST = ("id", "patient", "time_point", "scan_date", "protocol", "scan")
+_KEY = ("id", "patient", "patient_id", "scan_date", "number", "description", "instances")
+
+
+def list_archive(
+    archive: Archive,
+    /,
+    *,
+    out: Path | None = None,
+    key: Path | None = None,
+    patient_id: str | None = None,
+    description: str | None = None,
+    since: Day = None,
+    until: Day = None,
+    uncorrected: options.Flag = False,
+    keep_patient_ids: options.Flag = False,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """List an archive's PET series, and write them as a manifest, under codes.
+
+    Parameters
+    ----------
+    out
+        The manifest to write, as CSV.
+    key
+        A CSV to write, which tells the patient ID and the series behind each code.
+    patient_id
+        Only this patient's series. * stands for any text.
+    description
+        Only series whose description holds this text.
+    since
+        Only studies of this day or later.
+    until
+        Only studies of this day or earlier.
+    uncorrected
+        Also list series that are not corrected for attenuation.
+    keep_patient_ids
+        Call patients by the archive's IDs, which then reach the results. For trial codes.
+    """
+    from petvol import io
+    from petvol.io.files import require_new
+    from petvol.io.tables import write_csv
+
+    if out and key and out.resolve() == key.resolve():
+        raise PetvolError("--out and --key are one file. Give each its own name.")
+    require_new(*filter(None, (out, key)), overwrite=overwrite)
+    found = io.search_archive(
+        archive, patient_id=patient_id, description=description, since=since, until=until
+    )
+    rows = [
+        vars(series)
+        | {"scan_date": series.scan_date and series.scan_date.isoformat()}
+        | {"patient": (keep_patient_ids and series.patient_id) or series.patient}
+        for series in found
+        if uncorrected or series.corrected is not False
+    ]
+    if left_out := len(found) - len(rows):
+        print_note(f"Left out, as not corrected for attenuation: {left_out}. See --uncorrected.")
+    if not rows:
+        raise PetvolError("The archive lists no PET series that fits. Widen the search.")
+    print_table(
+        rows if json else [{c: row[c] for c in (*_KEY, "scan")} for row in rows], as_json=json
+    )
+    if key:
+        write_csv(key, _KEY, rows, overwrite=overwrite)
+    if out:
+        asked = (row | {"protocol": "whole-body"} for row in rows)
+        write_csv(out, _MANIFEST, asked, overwrite=overwrite)
+        print_note(f"Wrote {len(rows)} series to {out}.")
+
+
+def store(
+    archive: Archive,
+    results: list[Path],
+    /,
+    *,
+    dry_run: options.Flag = False,
+    new_study: options.Flag = False,
+    json: options.Json = False,
+) -> None:
+    """Store SEG, RTSTRUCT and SR files in an archive. They name the patient.
+
+    Parameters
+    ----------
+    results
+        Files, or folders of results, whose other files are not sent.
+    dry_run
+        Only list the files.
+    new_study
+        Send a file even if the archive does not hold its study.
+    """
+    from petvol import io
+    from petvol.io.archive.storing import storable
+
+    if dry_run:
+        files = storable(*results)
+        print_table(
+            [{"file": str(i.path), "kind": i.header.text("Modality")} for i in files], as_json=json
+        )
+        return
+    stored = io.store_in_archive(archive, *results, new_study=new_study)
+    rows = [
+        {"file": str(each.file), "kind": each.kind, "stored": not each.failure}
+        | {"failure": each.failure and as_flags(each.failure)}
+        for each in stored
+    ]
+    print_table(rows, as_json=json)
+    if failed := [each for each in stored if each.failure]:
+        raise PetvolError(
+            f"{len(failed)} of {len(stored)} files are not stored. {failed[0].file}:",
+            failed[0].failure,
+        )

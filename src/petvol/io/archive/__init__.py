@@ -1,0 +1,1 @@
+"""DICOMweb archives: their addresses, and searching, retrieving and storing."""

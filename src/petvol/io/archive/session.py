@@ -1,0 +1,94 @@
+"""HTTP that goes to the address given and nowhere else, with the environment's credentials."""
+
+import os
+import re
+from base64 import b64encode
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
+
+from petvol.core.errors import PetvolError
+from petvol.io.archive.address import archive_root
+
+_TIMEOUT_S = 60.0
+_LONGEST_TIMEOUT_S = 86_400
+_WHEN_BUSY = Retry(
+    total=3,
+    connect=0,
+    read=False,
+    other=0,
+    allowed_methods=None,
+    status_forcelist=(429, 503),
+    backoff_factor=1,
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
+
+
+class Session(requests.Session):
+    """It follows no redirect, and takes no proxy or .netrc from the environment."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__()
+        self.mount(root.partition("//")[0] + "//", HTTPAdapter(max_retries=_WHEN_BUSY))
+        self.trust_env = False
+        self.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
+        self.timeout_s = _timeout_s()
+        self.headers["Accept"] = "application/dicom+json"
+        if authorization := _authorization(root):
+            self.headers["Authorization"] = authorization
+        self.reply: requests.Response | None = None
+        """The last one, whose status and headers dicomweb-client does not hand on."""
+        self.warned = False
+        """Whether it had a warning, by which a search says that there are more results."""
+
+    def request(self, *arguments: Any, **options: Any) -> requests.Response:
+        options["headers"].pop("Host", None)  # dicomweb-client's lacks the port
+        options |= {"allow_redirects": False, "timeout": self.timeout_s}
+        self.close()  # the archive may drop an idle connection just as it is used again
+        self.reply = None
+        self.reply = reply = super().request(*arguments, **options)
+        self.warned = bool(reply.headers.pop("Warning", None))  # or its text would be logged
+        if reply.status_code // 100 == 3:
+            raise requests.HTTPError
+        return reply
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(f"PETVOL_DICOMWEB_{name}", "")
+
+
+def _timeout_s() -> float:
+    text = _setting("TIMEOUT").strip() or str(_TIMEOUT_S)
+    if not (re.fullmatch(r"\d*\.?\d+", text) and 0 < float(text) <= _LONGEST_TIMEOUT_S):
+        raise PetvolError(
+            f"PETVOL_DICOMWEB_TIMEOUT is {text!r}. Give seconds, above 0 and up to "
+            f"{_LONGEST_TIMEOUT_S}."
+        )
+    return float(text)
+
+
+def _authorization(root: str) -> str | None:
+    """Credentials go only to the archive that they are for, whatever a manifest names."""
+    token, user, theirs = _setting("TOKEN").strip(), _setting("USER"), _setting("URL").strip()
+    if not (token or user):
+        return None
+    if not theirs:
+        raise PetvolError(
+            "Credentials are set, but not the archive that they are for. Set "
+            "PETVOL_DICOMWEB_URL to its address."
+        )
+    if not f"{root}/".startswith(f"{archive_root(theirs)}/"):
+        return None
+    if token and user:
+        raise PetvolError("PETVOL_DICOMWEB_TOKEN and PETVOL_DICOMWEB_USER are both set. Unset one.")
+    if user:
+        return "Basic " + b64encode(os.fsencode(f"{user}:{_setting('PASSWORD')}")).decode()
+    if not re.fullmatch(r"[!-~]+", token):
+        raise PetvolError(
+            "PETVOL_DICOMWEB_TOKEN holds a space or a hidden character. Give the token alone, "
+            "without the word Bearer."
+        )
+    return f"Bearer {token}"
