@@ -111,6 +111,19 @@ def test_results_go_back_and_nothing_else_is_left(
     assert_anonymous(here)
 
 
+def test_a_pets_own_ct_is_recorded_by_a_hash(petvol, orthanc, scan, out):
+    ct = orthanc.add(archives.datasets_in(patient.write_ct(out.parent / "ct")))
+    io.write_image(io.read_ct(ct, io.read(scan)), planned := out.parent / "planning.nii")
+    (transform := out.parent / "none.tfm").write_text(
+        "#Insight Transform File V1.0\nTransform: TranslationTransform_double_3_3\n"
+        "Parameters: 0 0 0\nFixedParameters:\n"
+    )
+    placing = ("--ct", planned, "--pet-ct", ct, "--transform", transform)
+    assert petvol("segment", scan, *CLICK, *placing, "--out", out).status == 0
+    assert list(patient.record(out)["parameters"]["planning"]["pet_ct"]) == ["sha256"]
+    assert_anonymous(out)
+
+
 def test_results_go_to_no_archive_without_their_study(petvol, orthanc, dicom, out):
     petvol("segment", dicom, *CLICK, "--format", "seg", "--out", out)
     assert "--new-study" in petvol("archive", "store", orthanc.root, out).failure

@@ -9,6 +9,7 @@ import numpy as np
 from petvol.core import Doubles, Image, PetvolError, Unit
 from petvol.core.errors import advice
 from petvol.core.planning import Planning, check_planning
+from petvol.io.archive.address import spelt
 from petvol.io.files import StrPath
 from petvol.io.images import read_modality
 from petvol.io.registered import RegisteredCt, moved
@@ -88,8 +89,8 @@ def _require_same_frame(ct: Image, pet: Image, remedy: str) -> None:
         found, wanted = theirs.frame_of_reference_uid, ours.frame_of_reference_uid
         if not found or found != wanted:
             raise PetvolError(
-                f"The CT in {ct.source.path} is in another frame of reference ({found or 'none'}) "
-                f"than the PET ({wanted or 'none'}).",
+                f"The CT in {spelt(str(ct.source.path))} is in another frame of reference "
+                f"({found or 'none'}) than the PET ({wanted or 'none'}).",
                 advice(remedy),
             )
 

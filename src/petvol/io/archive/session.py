@@ -3,6 +3,7 @@
 import os
 import re
 from base64 import b64encode
+from pathlib import Path
 from typing import Any
 
 import requests
@@ -34,7 +35,7 @@ class Session(requests.Session):
         super().__init__()
         self.mount(root.partition("//")[0] + "//", HTTPAdapter(max_retries=_WHEN_BUSY))
         self.trust_env = False
-        self.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
+        self.verify = _authority() or True
         self.timeout_s = _timeout_s()
         self.headers["Accept"] = "application/dicom+json"
         if authorization := _authorization(root):
@@ -58,6 +59,12 @@ class Session(requests.Session):
 
 def _setting(name: str) -> str:
     return os.environ.get(f"PETVOL_DICOMWEB_{name}", "")
+
+
+def _authority() -> str:
+    if (path := os.environ.get("REQUESTS_CA_BUNDLE", "")) and not Path(path).exists():
+        raise PetvolError(f"REQUESTS_CA_BUNDLE is {path}, which does not exist. Correct it.")
+    return path
 
 
 def _timeout_s() -> float:
