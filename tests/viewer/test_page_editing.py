@@ -8,6 +8,8 @@ from patient import BLADDER, GRID, LIVER, NODE, TUMOUR, ball, table
 from playwright.sync_api import expect
 
 from petvol import io
+from petvol.core.formatting import format_value
+from petvol.core.profile import ScannerProfile
 
 
 @pytest.fixture
@@ -199,3 +201,16 @@ def test_contours_given_at_the_start_do_not_bring_deleted_lesions_back(
     server.kill()
     screen.open(start(tmp_path, scan, "--contours", contours))
     assert not screen.text(".summary")
+
+
+def test_a_harmonised_scan_can_be_shown_without_its_filter(screen, start, scan, tmp_path):
+    io.write_profile(ScannerProfile(standard="earl1", fwhm_mm=12), file := tmp_path / "s.json")
+    screen.open(start(tmp_path, scan, "--scanner", file))
+    screen.click(NODE)
+    figures = screen.text(".summary")
+    for image in (io.read(scan, scanner=file), io.read(scan)):
+        screen.page.mouse.move(*screen.find(NODE))
+        value = image.array[GRID.voxel_at(NODE)]
+        expect(screen.page.locator("#readout")).to_contain_text(format_value(float(value), 3))
+        assert screen.text(".summary") == figures
+        screen.press("Harmonised")

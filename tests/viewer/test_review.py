@@ -124,7 +124,7 @@ def test_a_read_goes_stale_with_the_reading_options_and_its_contours_are_kept(tr
 def test_a_scan_or_a_manifest_that_changed_since_the_batch_is_not_read(trial):
     image = io.read(path := trial.folder / "007 baseline.nii")
     io.write_image(type(image)(image.array * 2, image.grid, image.unit), path, overwrite=True)
-    with Worklist(trial.out, "AB") as scans, pytest.raises(PetvolError, match="Run it again"):
+    with Worklist(trial.out, "AB") as scans, pytest.raises(PetvolError, match="has changed"):
         scans.scan(0)
     with (trial.folder / "manifest.csv").open("a") as manifest:
         manifest.write("\n")

@@ -117,16 +117,11 @@ def tmtv(
 
 
 def _key_of(preselection: str) -> str:
-    from petvol.export.record import FORMAT_VERSION
-    from petvol.io.files import read_json
+    from petvol.export.record import recorded_preselection
     from petvol.pipeline.keys import is_key
 
     if is_key(preselection) and not Path(preselection).is_dir():
         return preselection
-    record = read_json(Path(preselection, "result.json"), "result", FORMAT_VERSION)
-    if not (key := record["totals"][0].get("preselection")):
-        raise PetvolError(
-            f"{preselection} holds no key of candidates. Run tmtv again without corrections, and "
-            "check the numbers in that report."
-        )
-    return str(key)
+    if not (key := recorded_preselection(Path(preselection))):
+        raise PetvolError(f"{preselection} holds no run of tmtv. Give the folder that you checked.")
+    return key

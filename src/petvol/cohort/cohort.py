@@ -112,7 +112,9 @@ class Cohort:
         """On the scan, which must still read as it did for `batch`."""
         image, digest = pipeline.read_scans(case.request)[0], self.proposed(case)
         if not digest or digest["reading"] != reading_key(image):
-            raise PetvolError(f"The scan {case.title} has changed since batch ran. Run it again.")
+            raise PetvolError(
+                f"The scan {case.title} has changed. Run batch again, and restart the review."
+            )
         return Outliner(image, case.request.settings)
 
     def lesions(self, case: Case, signature: Signature | None, outliner: Outliner) -> LesionSet:

@@ -22,6 +22,7 @@ from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.io.files import StrPath, os_errors, remove_drafts
 from petvol.io.folders import claim
+from petvol.io.inputs import why_absent
 from petvol.parallel import Failure, Runner
 from petvol.pipeline import Format
 from petvol.pipeline.request import LeanMass
@@ -146,13 +147,9 @@ def _inputs(case: Case) -> tuple[Path, ...]:
 
 def _missing(cases: Sequence[Case], out: Path) -> dict[str, Outcome]:
     """Scans whose files are not there fail before any work. If that is all of them, so do we."""
-    outcomes = {}
+    outcomes, absent = {}, why_absent(path for case in cases for path in _inputs(case))
     for case in cases:
-        try:
-            for path in _inputs(case):
-                path.stat()
-        except (OSError, UnicodeError) as error:
-            reason = f"Cannot find {path} ({getattr(error, 'strerror', error)}). Check the path."
+        if reason := next(filter(None, map(absent.get, _inputs(case))), None):
             outcomes[case.folder] = failed(case, out, reason)
     if len(outcomes) == len(cases):
         raise PetvolError(

@@ -11,6 +11,7 @@ from petvol.cohort.dates import header_date
 from petvol.cohort.digest import digest
 from petvol.cohort.folder import ResultFolder
 from petvol.core.errors import as_flags
+from petvol.export.record import recorded_preselection
 from petvol.io.files import remove_drafts, write_text
 from petvol.io.inputs import redacted
 from petvol.io.tables import in_column_terms
@@ -21,6 +22,7 @@ THUMBNAIL = "thumbnail.svg"
 PROPOSAL = "lesions.json"
 """The first method's lesions, from which readers start."""
 SCAN_RECORD = "batch-scan"
+_REVIEWED = "reviewed_preselection"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,12 +61,15 @@ def failed(case: Case, out: Path, reason: str) -> Outcome:
     return Outcome(failure=reason, failure_to_file=as_flags(public))
 
 
-def _candidates_seen(request: Request, earlier: str | None) -> WholeBody | None:
-    """A review with no key is of the candidates that were shown before the manifest had it."""
+def _as_reviewed(request: Request, folder: ResultFolder) -> WholeBody | None:
+    """A review with no key is of the regions that the folder showed before the manifest had it."""
     protocol = request.lesions
     if not (isinstance(protocol, WholeBody) and (protocol.remove or protocol.reviewed)):
         return None
-    return replace(protocol, preselection=protocol.preselection or earlier)
+    key = protocol.preselection or folder.record.get(_REVIEWED)
+    if not key and _REVIEWED not in folder.record and (folder.path / "result.json").is_file():
+        key = recorded_preselection(folder.path)
+    return replace(protocol, preselection=key)
 
 
 def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
@@ -83,7 +88,7 @@ def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
             return Outcome(reused=True, edited=edited)
 
     folder.require_replaceable(overwrite=overwrite)
-    seen = _candidates_seen(request, folder.record.get("preselection"))
+    seen = _as_reviewed(request, folder)
     result = pipeline.run(replace(request, lesions=seen or request.lesions))
     with folder.replacing(overwrite=overwrite) as (draft, record):
         export.export(result, draft)
@@ -91,8 +96,8 @@ def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
         storage.save(draft / PROPOSAL, result.layers[0].lesions)
         image = fingerprint.of_image(result.image)
         record.update(metadata=metadata, parameters=parameters, image=image, digest=digest(result))
-        unnumbered = None if seen and seen.remove else result.preselection
-        record["preselection"] = (seen and seen.preselection) or unnumbered
+        if seen:
+            record[_REVIEWED] = seen.preselection or (None if seen.remove else result.preselection)
     return Outcome(
         lapse=result.lapse and in_column_terms(result.lapse, preselection="the column preselection")
     )

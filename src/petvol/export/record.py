@@ -12,10 +12,12 @@ from petvol.core.planning import PLANNING_FILES
 from petvol.core.settings import Settings
 from petvol.core.structure import Structure
 from petvol.core.version import VERSION
+from petvol.io.files import read_json
 from petvol.io.hashes import image_hash, input_hash
 from petvol.io.registered import RegisteredCt, in_own_frame
 from petvol.methods.settings import tsbr_parameters
 from petvol.pipeline import Clicks, Contours, Finding, Result, WholeBody
+from petvol.pipeline.keys import preselection_key
 
 FORMAT_VERSION = 1
 _KINDS = {Clicks: "clicks", Contours: "contours", WholeBody: "whole-body"}
@@ -52,6 +54,14 @@ def record_of(result: Result, structures: Sequence[Structure] = ()) -> dict[str,
         "structures": [_structure(structure) for structure in structures],
     }
     return {key: _plain(value) for key, value in content.items()}
+
+
+def recorded_preselection(folder: Path) -> str | None:
+    """The key of the regions that a folder's report shows, if it is of the whole body."""
+    record = read_json(folder / "result.json", "result", FORMAT_VERSION)
+    if (asked := record["parameters"])["kind"] != _KINDS[WholeBody]:
+        return None
+    return preselection_key(record["input"]["sha256"], asked["threshold_suv"], asked["min_ml"])
 
 
 def _describe(image: Image) -> dict[str, object]:

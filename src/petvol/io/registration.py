@@ -64,7 +64,7 @@ def register(pet_ct: Image, ct: Image) -> Doubles:
     method.SetInterpolator(sitk.sitkLinear)
     method.SetShrinkFactorsPerLevel([4, 2, 1])
     method.SetSmoothingSigmasPerLevel([4 * _VOXEL_MM, 2 * _VOXEL_MM, _VOXEL_MM])
-    method.SetOptimizerAsRegularStepGradientDescent(2, 0.01, 200, gradientMagnitudeTolerance=0)
+    method.SetOptimizerAsRegularStepGradientDescent(2, 0.01, 200, gradientMagnitudeTolerance=1e-12)
     method.SetOptimizerScalesFromPhysicalShift()
     try:
         with quiet():

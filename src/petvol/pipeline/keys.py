@@ -13,9 +13,13 @@ _LETTERS = "bcdfghjkmnpqrstx"  # no spreadsheet takes a word of these for a numb
 _LENGTH = 8
 
 
-def preselection_key(image: Image, protocol: WholeBody) -> str:
+def preselection_key(image_sha256: str, threshold_suv: float, min_ml: float) -> str:
     """Of all that decides which regions are preselected, and under which numbers."""
-    return _key(image_hash(image), float(protocol.threshold_suv), float(protocol.min_ml))
+    return _key(image_sha256, float(threshold_suv), float(min_ml))
+
+
+def key_of(image: Image, protocol: WholeBody) -> str:
+    return preselection_key(image_hash(image), protocol.threshold_suv, protocol.min_ml)
 
 
 def reading_key(image: Image) -> str:

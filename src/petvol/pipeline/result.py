@@ -6,7 +6,7 @@ from functools import cached_property
 
 from petvol.core import Image
 from petvol.pipeline.finding import Finding
-from petvol.pipeline.keys import preselection_key
+from petvol.pipeline.keys import key_of
 from petvol.pipeline.lesion_set import LesionSet
 from petvol.pipeline.percist import Percist, percist_of
 from petvol.pipeline.request import Clicks, Request, WholeBody
@@ -102,7 +102,7 @@ class Result:
     @property
     def preselection(self) -> str | None:
         """The key of the preselection, which a request gives with the regions' numbers."""
-        return preselection_key(self.image, self.whole_body) if self.whole_body else None
+        return key_of(self.image, self.whole_body) if self.whole_body else None
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

@@ -13,7 +13,7 @@ from petvol.io.masks import choose
 from petvol.measurement.uptake import values_in
 from petvol.pipeline import overlaps, steps
 from petvol.pipeline.finding import Finding
-from petvol.pipeline.keys import preselection_key
+from petvol.pipeline.keys import key_of
 from petvol.pipeline.lesion_set import LesionSet
 from petvol.pipeline.request import WholeBody
 from petvol.pipeline.script import Step
@@ -24,7 +24,7 @@ _ORGAN = re.compile(r"brain|heart|kidney|(?<!gall)(?<!gall[ _])bladder")
 
 def lapse(image: Image, protocol: WholeBody) -> Message | None:
     """Why the region numbers and the review in a request do not count for this scan."""
-    key, given = preselection_key(image, protocol), (protocol.preselection or "").strip().lower()
+    key, given = key_of(image, protocol), (protocol.preselection or "").strip().lower()
     if given == key or not (protocol.remove or (given and protocol.reviewed)):
         return None
     return Message(

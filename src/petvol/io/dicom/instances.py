@@ -6,6 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 from petvol.core import PetvolError
+from petvol.io.archive.address import is_address
+from petvol.io.archive.retrieval import retrieve
 from petvol.io.dicom.header import Header, HeaderReader, Instance
 from petvol.io.dicom.zips import Member, is_zip, members
 from petvol.io.guard import MAX_FILES
@@ -15,6 +17,8 @@ _DICOMDIR = "1.2.840.10008.1.3.10"
 
 def find_instances(path: Path, *, nested: bool = True) -> list[Instance]:
     """The DICOM files in a folder or a zip, those that a DICOMDIR lists, or the one file given."""
+    if is_address(path):
+        return retrieve(path)
     if is_zip(path):
         return _read(path, members(path))
     if path.is_dir():

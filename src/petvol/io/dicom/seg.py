@@ -24,7 +24,7 @@ from petvol.io.dicom.writing import (
     signed,
     used_planes,
 )
-from petvol.io.dicom.zips import locate
+from petvol.io.dicom.zips import locate_headers
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet, reading
 
@@ -152,7 +152,7 @@ def _lossy_compression(source: Reference) -> Dataset:
     """What PS3.3 C.8.20.2.2 has a SEG say if any of its source images has lost detail."""
     reader = HeaderReader()
     with reading(source.series.files[0]):
-        files = locate(source.series.files)
+        files = locate_headers(source.series)
     for file, member in files.items():
         with reading(file):
             instance = reader.read(file, member)
