@@ -13,22 +13,21 @@ from petvol.core.version import VERSION
 from petvol.io.files import remove_drafts, write_text
 from petvol.parallel import Failure
 from petvol.pipeline import LesionSet
-from petvol.report.projection import Projector
 from petvol.response import Comparison
 from petvol.response.matching import Matcher
 
 Row = dict[str, Any]
 
 PAIR_COLUMNS = ("patient", "from", "to", "id_from", "id_to")
-_TOP_SUV = 6.0
+PATIENT_RECORD = "batch-patient"
 
 
 def patient_folder(cohort: Cohort, course: Course) -> ResultFolder:
-    return ResultFolder(cohort.out / page_of(course).rpartition("/")[0], "batch-patient")
+    return ResultFolder(cohort.out / folder_of(course), PATIENT_RECORD)
 
 
-def page_of(course: Course) -> str:
-    return f"{PATIENTS}/{safe_name(course.visits[0].patient)}/index.html"
+def folder_of(course: Course) -> str:
+    return f"{PATIENTS}/{safe_name(course.visits[0].patient)}"
 
 
 def pair_of(first: Case, later: Case) -> Row:
@@ -41,7 +40,7 @@ def is_current(cohort: Cohort, course: Course) -> bool:
     return folder.is_whole() and folder.record["inputs"] == inputs_of(cohort, course)
 
 
-def update_patient(cohort: Cohort) -> None:
+def update_patient(cohort: Cohort, overwrite: bool) -> None:
     """For a cohort of one patient. A comparison that fails is not evaluable, and is tried again."""
     (course,) = cohort.courses
     first, *others = course.visits
@@ -67,7 +66,7 @@ def update_patient(cohort: Cohort) -> None:
         tracks += [pair_of(first, later) | each for each in rows]
     folder = patient_folder(cohort, course)
     remove_drafts(folder.path)
-    with folder.replacing(overwrite=True) as (draft, record):
+    with folder.replacing(overwrite=overwrite) as (draft, record):
         write_text(draft / "index.html", _page(cohort, course, pictures, responses, tracks))
         record.update(inputs=inputs, responses=responses, tracks=tracks)
 
@@ -89,8 +88,7 @@ def _lesions(cohort: Cohort, case: Case, pictures: dict[str, object]) -> LesionS
     lesions = cohort.lesions(case, standing.signature if standing else None, outliner)
     counted = [each for each in lesions.kept if lesions.reviewed or not each.organ]
     outlines = [report.Outline(each.mask, label=str(each.number)) for each in counted]
-    top = _TOP_SUV if lesions.image.unit.is_suv else None
-    pictures[case.folder] = report.mip_svg(Projector(lesions.image), outlines, top=top)
+    pictures[case.folder] = report.mip_svg(lesions.image, outlines)
     return lesions
 
 

@@ -9,7 +9,7 @@ from petvol.cohort.case import LABELS, Case
 from petvol.cohort.changes import CHANGE_COLUMNS, change_rows
 from petvol.cohort.cohort import Cohort, Standing
 from petvol.cohort.digest import FACTS
-from petvol.cohort.follow_up import PAIR_COLUMNS, page_of, patient_folder
+from petvol.cohort.follow_up import PAIR_COLUMNS, folder_of, patient_folder
 from petvol.cohort.index import Tile, index_page, tile
 from petvol.cohort.qc_flags import Concern, QcFlag
 from petvol.cohort.reads import Reads, Signature
@@ -137,7 +137,10 @@ class Gathering:
                     "percist": "not evaluable",
                     "reason": reason,
                 }
-            yield from (row | {"page": page_of(course)} for row in self._of(course, "responses"))
+            yield from (
+                row | {"page": f"{folder_of(course)}/index.html"}
+                for row in self._of(course, "responses")
+            )
 
     def _tracks(self) -> Iterator[Row]:
         for course in self.cohort.courses:

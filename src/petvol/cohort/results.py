@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from petvol import export, pipeline, report
@@ -59,7 +60,9 @@ def write_results(cohort: Cohort, runner: Runner, *, overwrite: bool) -> int:
             log.warning(Message("The files of a signed read were not written.", outcome.reason))
     courses = [each for each in cohort.courses if not each.problem]
     due = [cohort.only(each) for each in courses if not follow_up.is_current(cohort, each)]
-    for outcome in runner.map(follow_up.update_patient, due, "Patients"):
+    for outcome in runner.map(
+        partial(follow_up.update_patient, overwrite=overwrite), due, "Patients"
+    ):
         if isinstance(outcome, Failure):
             raise PetvolError("A patient's response was not written.", outcome.reason)
     with ResultFolder(cohort.out, RECORD).replacing(overwrite=overwrite) as (draft, record):

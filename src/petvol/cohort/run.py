@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from petvol.cohort.case import SCANS, Case
+from petvol.cohort.case import PATIENTS, SCANS, Case
 from petvol.cohort.cohort import RECORD, Cohort, origin_of
 from petvol.cohort.defaults import Defaults
 from petvol.cohort.folder import ResultFolder
+from petvol.cohort.follow_up import PATIENT_RECORD, folder_of
 from petvol.cohort.gather import FILES
 from petvol.cohort.manifest import cases_of
 from petvol.cohort.results import holding_results, write_results
@@ -114,8 +115,11 @@ def batch(
         present = [case for case in cases if case.folder not in outcomes]
         folder.withdraw()  # if this run is killed, no old table stands beside its new contours
         outcomes |= _update_all(present, out, runner, overwrite)
-        _clear_leftovers([c for c in cases if not outcomes[c.folder].failure], out, overwrite)
         cohort = Cohort(out, cases, outcomes, _courses(cases, outcomes), origin)
+        done = [case.folder for case in cases if not outcomes[case.folder].failure]
+        _clear_leftovers(out / SCANS, SCAN_RECORD, done, overwrite)
+        pages = [folder_of(each) for each in cohort.courses if not each.problem]
+        _clear_leftovers(out / PATIENTS, PATIENT_RECORD, pages, overwrite)
         refused = write_results(cohort, runner, overwrite=overwrite)
 
     failures = {c.title: reason for c in cases if (reason := outcomes[c.folder].failure)}
@@ -204,15 +208,15 @@ def _tell(case: Case, outcome: Outcome | None) -> None:
         log.warning(Message(f"Row {case.row()}, {case.title}:", reason))
 
 
-def _clear_leftovers(done: Sequence[Case], out: Path, overwrite: bool) -> None:
-    """Results of scans that no row names any more, or that now fail, go only with `overwrite`."""
-    current = {case.folder.lower() for case in done}
-    records = out.glob(f"{SCANS}/*/{SCAN_RECORD}.json")
-    left = [r for r in records if f"{SCANS}/{r.parent.name}".lower() not in current]
+def _clear_leftovers(parent: Path, kind: str, done: Sequence[str], overwrite: bool) -> None:
+    """Results that no row names any more, or of scans that now fail, go only with `overwrite`."""
+    current = {folder.lower() for folder in done}
+    records = parent.glob(f"*/{kind}.json")
+    left = [r for r in records if f"{parent.name}/{r.parent.name}".lower() not in current]
     for record in left if overwrite else ():
         with suppress(PetvolError):
-            if not (folder := ResultFolder(record.parent, SCAN_RECORD)).edited():
+            if not (folder := ResultFolder(record.parent, kind)).edited():
                 folder.remove()
     if kept := sum(map(Path.exists, left)):
-        cause = f"Folders in {SCANS} from earlier runs, kept as they are: {kept}."
+        cause = f"Folders in {parent.name} from earlier runs, kept as they are: {kept}."
         log.warning(Message(cause, advice("$overwrite removes those that have not been edited.")))

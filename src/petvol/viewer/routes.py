@@ -127,7 +127,10 @@ class _Api:
             try:
                 return JSONResponse(await run_in_threadpool(self._load, request, given))
             except PetvolError as error:
-                raise error.calling(given.path, name) from error
+                message = error.calling(given.path, name).message
+                raise PetvolError(
+                    message.worded({"resample": "the option Resample"}.get)
+                ) from error
 
     def exported(self, request: Request) -> Response:
         session = self.scan_of(request).session

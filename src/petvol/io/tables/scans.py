@@ -105,8 +105,9 @@ def listed_scan(rows: Sequence[Row]) -> tuple[Path, ReadOptions]:
     """
     scan = agreed(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
     for row in rows:
+        options = _options([row])
         try:
-            io.check_options(_options([row]))
+            io.check_options(options)
         except PetvolError as error:
             raise row.error(in_column_terms(error.message)) from error
     return scan, io.with_profile_read(_options(rows))
