@@ -1,0 +1,86 @@
+"""Makes the manual's pictures from the tests' made-up patient: python tests/manual_pictures.py"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from anatomy_builders import AXILLA, GROIN, NECK, pose, whole_body
+from PIL import Image as Bitmap
+from playwright.sync_api import sync_playwright
+from screen import Screen
+
+import petvol
+from petvol import io
+from petvol.report.upright import Upright
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+GRID = petvol.Grid.axial((226, 112, 112), (4, 4, 4), (-222, -222, -903))
+LUNG = (-80, 10, -325)
+MASS = [(LUNG, 19, 9), ((-68, 2, -312), 13, 9), ((-90, 16, -338), 11, 7)]
+NODES = [(NECK, 9, 8), (AXILLA, 12, 7), (GROIN, 14, 9)]
+
+
+@contextmanager
+def served(screen, *words):
+    command = [sys.executable, "-m", "petvol", *words, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            screen.page.goto(server.stdout.readline())
+            screen.settle()
+            yield
+        finally:
+            server.kill()
+
+
+def save(screen, name, **part):
+    screen.page.screenshot(path=(path := IMAGES / f"{name}.png"), **part)
+    Bitmap.open(path).convert("RGB").quantize(dither=0, method=0).save(path, optimize=True)
+
+
+def main(folder, screen):
+    weaker = [(at, mm - 3, 0.62 * suv) for at, mm, suv in (*MASS, NODES[2])]
+    for name, lesions, motion in (("a", MASS + NODES, None), ("b", weaker, pose((6, 4, -9)))):
+        image = whole_body(lesions, grid=GRID, motion=motion, noise=0.13, heart=5)
+        io.write_image(image, folder / f"{name}.nii")
+
+    with served(screen, "view", folder / "a.nii", "--out", folder, "--label", "007"):
+        for at in (LUNG, *(node[0] for node in NODES)):
+            screen.click(at)
+        screen.page.locator(".summary").first.click()
+        screen.page.get_by_label("Name").fill("Right lower lobe")
+        screen.page.keyboard.press("Enter")
+        screen.settle()
+        screen.page.get_by_label("Overlay a method").select_option("t50")
+        screen.page.mouse.move(*screen.find(LUNG))
+        for _ in range(3):
+            screen.page.keyboard.press("+")
+        screen.settle()
+        save(screen, "viewer")
+        report = screen.export(folder) / "report.html"
+    screen.page.goto(report.as_uri())
+    save(screen, "report", full_page=True, clip={"x": 113, "y": 0, "width": 1140, "height": 1420})
+
+    (manifest := folder / "manifest.csv").write_text(
+        "id,visit,scan,protocol,weight,height,sex\n"
+        "007,baseline,a.nii,whole-body,75,175,M\n007,week 6,b.nii,whole-body,75,175,M"
+    )
+    petvol.batch(manifest, folder / "cohort")
+    with served(screen, "review", folder / "cohort", "--reader", "AB"):
+        for place, keys in enumerate((["n", "Enter"], ["n"]), 1):
+            screen.page.wait_for_selector(f"text=Scan {place} of")
+            for key in keys:
+                screen.page.keyboard.press(key)
+        screen.settle()
+        screen.find(LUNG)
+        save(screen, "review")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        tab = Screen(browser.new_page(viewport={"width": 1366, "height": 768}))
+        tab.grid = Upright(GRID).grid
+        main(Path(temporary), tab)
