@@ -1,4 +1,4 @@
-"""Fixtures for what may be absent: the public data sets and other programs."""
+"""The manual's scan, and what may be absent: the public data sets and other programs."""
 
 import csv
 import os
@@ -15,6 +15,16 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def series(tmp_path_factory):
+    """The demo phantom as DICOM, which examples call `scan`. Copy it before changing it."""
+    from petvol import io, pipeline
+
+    folder = tmp_path_factory.mktemp("demo") / "scan"
+    io.write_pet_series(pipeline.demo_scan().image, folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

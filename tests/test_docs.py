@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from petvol import io, pipeline
 from petvol.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -21,13 +20,6 @@ def each(pages):
 
 def text_of(page):
     return page.read_text(encoding="utf-8")
-
-
-@pytest.fixture(scope="module")
-def series(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("docs") / "scan"
-    io.write_pet_series(pipeline.demo_scan().image, folder)
-    return folder
 
 
 @each([page for page in PAGES if BLOCK.search(text_of(page))])

@@ -1,15 +1,16 @@
-"""Runs every example in the docstrings, in a folder where `scan` is the demo phantom as DICOM."""
+"""The reference is complete, and its examples run where `scan` is the demo phantom as DICOM."""
 
 import doctest
 import importlib
 import inspect
+import pkgutil
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 import petvol
-from petvol import io, pipeline
 
 SOURCE = Path(petvol.__file__).parent
 MODULES = [
@@ -17,13 +18,42 @@ MODULES = [
     for file in sorted(SOURCE.rglob("*.py"))
     if ">>>" in file.read_text(encoding="utf-8")
 ]
+DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.fixture(scope="module")
-def series(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("docstrings") / "scan"
-    io.write_pet_series(pipeline.demo_scan().image, folder)
-    return folder
+def found_in(pages, pattern):
+    texts = (page.read_text(encoding="utf-8") for page in sorted(DOCS.glob(pages)))
+    return [name for text in texts for name in re.findall(pattern, text, re.MULTILINE)]
+
+
+PUBLIC = {name: pkgutil.resolve_name(name) for name in found_in("reference/*.md", r"^::: (.+)")}
+
+
+def sections(docstring):
+    _, *parts = re.split(r"^(\w+)\n-{3,}$", docstring, flags=re.MULTILINE)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def test_the_reference_has_every_name_that_the_manual_shows():
+    packages = "io|methods|measurement|phantom|studies|pipeline|export|anatomy"
+    shown = found_in("*.md", rf"\b((?:{packages})\.(?!md\b|py\b)\w+)[(`]")
+    assert "io.write_seg" in shown
+    named = {name: pkgutil.resolve_name(f"petvol.{name}") for name in (*petvol.__all__, *shown)}
+    assert not [name for name, it in named.items() if callable(it) and it not in PUBLIC.values()]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstrings_are_full(name):
+    public = PUBLIC[name]
+    docstring = inspect.cleandoc(public.__doc__)
+    assert not docstring.startswith(f"{public.__name__}("), "a dataclass's signature is no text"
+    if inspect.isclass(public):
+        return
+    parts, signature = sections(docstring), inspect.signature(public)
+    heads = re.findall(r"^\S[^:\n]*", parts.get("Parameters", ""), re.MULTILINE)
+    assert sorted(re.findall(r"\w+", " ".join(heads))) == sorted(signature.parameters)
+    assert ("Returns" in parts) == (signature.return_annotation is not None)
+    assert f"{public.__name__}(" in parts.get("Examples", "")
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -31,8 +31,9 @@ class Alignment:
 
     Examples
     --------
+    >>> from petvol import anatomy
     >>> shift = [[1, 0, 0, 5], [0, 1, 0, 0], [0, 0, 1, -900], [0, 0, 0, 1]]
-    >>> Alignment(shift, 0.9).to_follow_up((1, 2, 3))
+    >>> anatomy.Alignment(shift, 0.9).to_follow_up((1, 2, 3))
     (6.0, 2.0, -897.0)
     """
 

@@ -45,10 +45,11 @@ def label_organs(image: Image, regions: Sequence[Mask]) -> list[str | None]:
 
     Examples
     --------
-    >>> from petvol import Grid
+    >>> import numpy as np
+    >>> from petvol import Grid, Image, Mask, anatomy
     >>> grid = Grid.axial((40, 40, 40), (8, 8, 8))
     >>> hot = np.pad(np.ones((8, 8, 8)), 16)
-    >>> label_organs(Image(1 + 9 * hot, grid), [Mask.from_array(hot, grid)])
+    >>> anatomy.label_organs(Image(1 + 9 * hot, grid), [Mask.from_array(hot, grid)])
     [None]
     """
     for region in regions:

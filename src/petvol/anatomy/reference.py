@@ -45,8 +45,9 @@ def reference_region(grid: Grid, at: Point, organ: Organ) -> Mask:
 
     Examples
     --------
+    >>> from petvol import Grid, anatomy
     >>> grid = Grid.axial((40, 40, 40), (1, 1, 1))
-    >>> round(reference_region(grid, (19.5, 19.5, 19.5), "aorta").volume_ml, 1)
+    >>> round(anatomy.reference_region(grid, (19.5, 19.5, 19.5), "aorta").volume_ml, 1)
     1.6
     """
     if organ not in _REMEDIES:
@@ -84,8 +85,10 @@ def find_liver(image: Image, lesions: Sequence[Mask] = ()) -> Point | None:
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from petvol import Grid, Image, anatomy
     >>> grid = Grid.axial((40, 40, 40), (8, 8, 8))
-    >>> print(find_liver(Image(np.ones(grid.shape), grid)))
+    >>> print(anatomy.find_liver(Image(np.ones(grid.shape), grid)))
     None
     """
     body = Body.of(image)
@@ -136,9 +139,10 @@ def check_reference(image: Image, at: Point, organ: Organ, lesions: Sequence[Mas
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from petvol import Grid, Image, anatomy
     >>> grid = Grid.axial((40, 40, 40), (8, 8, 8))
-    >>> check_reference(Image(np.ones(grid.shape), grid), (99, 99, 99), "liver")
-    ... # doctest: +ELLIPSIS
+    >>> anatomy.check_reference(Image(np.ones(grid.shape), grid), (99, 99, 99), "liver")
     Traceback (most recent call last):
     petvol.core.errors.RefusedError: The liver reference at 99,99,99 has 1.0 times the uptake ...
     """

@@ -35,11 +35,12 @@ def align(baseline: Image, follow_up: Image) -> Alignment:
 
     Examples
     --------
-    >>> from petvol import Grid
+    >>> import numpy as np
+    >>> from petvol import Grid, Image, anatomy
     >>> z, y, x = np.ogrid[-20:20, -20:20, -20:20]
     >>> body = (np.hypot(np.hypot(x, 1.3 * y), z) < 17) * (3 + np.sin(x / 2) + np.sin(z / 3))
     >>> here, there = (Grid.axial(body.shape, (4, 4, 4), (0, 0, start)) for start in (0, 500))
-    >>> alignment = align(Image(body, here), Image(body, there))
+    >>> alignment = anatomy.align(Image(body, here), Image(body, there))
     >>> np.round(alignment.to_follow_up((80, 80, 80))).tolist(), alignment.trusted
     ([80.0, 80.0, 580.0], True)
     """

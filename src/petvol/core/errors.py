@@ -69,6 +69,15 @@ class PetvolError(Exception):
         The keywords that the remedy names, such as `("weight_kg",)`.
     path
         The file or folder that was being read or written, if any.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> try:
+    ...     petvol.Runner(jobs=-1)
+    ... except petvol.PetvolError as error:
+    ...     print(error.options)
+    ('jobs',)
     """
 
     def __init__(self, *sentences: str | None, path: str | Path | None = None) -> None:
@@ -90,8 +99,26 @@ class PetvolError(Exception):
 
 
 class NoSuvError(PetvolError):
-    """Something needs SUV, and the image cannot be given in it."""
+    """Something needs SUV, and the image cannot be given in it.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> counts = petvol.Image([[[1, 9]]], petvol.Grid.axial((1, 1, 2), 4), "counts")
+    >>> from petvol import measurement
+    >>> measurement.preselect(counts)
+    Traceback (most recent call last):
+    petvol.core.errors.NoSuvError: Preselecting at SUV 4 needs ...
+    """
 
 
 class RefusedError(PetvolError):
-    """A method found no lesion that it can stand behind at this click."""
+    """A method found no lesion that it can stand behind at this click.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> petvol.delineate(petvol.read("scan"), at=(0, -85, 0), method="t50")
+    Traceback (most recent call last):
+    petvol.core.errors.RefusedError: ...
+    """

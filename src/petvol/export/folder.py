@@ -23,9 +23,37 @@ _LAYOUT = Layout("result.json", "result", FORMAT_VERSION, (*_ALWAYS, *contour_fi
 
 
 def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Result:
-    """Run a request and write its files. What can be refused early is.
+    """Run a request and write its files, as the commands do. What can be refused early is.
 
-    If every lesion is refused, so is the request, and nothing is written.
+    Parameters
+    ----------
+    request
+        The scan, the lesions and the formats.
+    out
+        The folder. It is written whole or not at all.
+    overwrite
+        Whether an earlier run's files may be replaced.
+
+    Returns
+    -------
+    Result
+        Look at its `refused`: a refused lesion among others raises no error.
+
+    Raises
+    ------
+    RefusedError
+        If every lesion is refused. Nothing is then written.
+    PetvolError
+        If the request is bad, the scan cannot be read, or the files exist.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import export, pipeline
+    >>> clicks = pipeline.Clicks(((57.2, 0, 0),))
+    >>> request = pipeline.Request(Path("scan"), clicks, ("t50",), formats=("seg",))
+    >>> export.produce(request, "out").refused, Path("out/seg-t50.dcm").exists()
+    ((), True)
     """
     pipeline.check(request)
     inputs = [*request.masks, *_planning_files(request)]
@@ -38,7 +66,31 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
 
 
 def export(result: Result, out: StrPath, *, overwrite: bool = False) -> None:
-    """Write a result's files into the folder `out`, in place of any earlier run's."""
+    """Write a result's files: the tables, result.json, report.html, label maps and any DICOM.
+
+    Parameters
+    ----------
+    result
+        From `pipeline.run`. Its request names the formats.
+    out
+        The folder. It is written whole or not at all.
+    overwrite
+        Whether an earlier run's files may be replaced.
+
+    Raises
+    ------
+    PetvolError
+        If the files exist, or cannot be written.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import export, pipeline
+    >>> request = pipeline.Request(Path("scan"), pipeline.Clicks(((57.2, 0, 0),)), ("t50",))
+    >>> export.export(pipeline.run(request), "out")
+    >>> Path("out/mask-t50.nii.gz").exists()
+    True
+    """
     inputs = _planning_files(result.request)
     with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, record):
         _require_free(out, result.request, [layer.name for layer in result.layers], overwrite)

@@ -37,10 +37,11 @@ def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False)
     Examples
     --------
     >>> import numpy as np
-    >>> from petvol import Grid
+    >>> from petvol import Grid, Image, io
+    >>> from petvol.core.profile import ScannerProfile
     >>> image = Image(np.ones((9, 9, 9)), Grid.axial((9, 9, 9), (2, 2, 2)))
     >>> profile = ScannerProfile(standard="earl1", fwhm_mm=5)
-    >>> print(apply_profile(image, profile).source.harmonisation)
+    >>> print(io.apply_profile(image, profile).source.harmonisation)
     to EARL standard 1, by a Gaussian filter of 5 mm FWHM
     """
     source, array = image.source, image.array

@@ -23,7 +23,13 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True, eq=False)
 class CutMask(Mask):
-    """What the image holds of a contour that reaches past it."""
+    """What the image holds of a contour that reaches past it.
+
+    Attributes
+    ----------
+    share_off
+        The share of the contour's volume that lies off the image, from 0 to 1.
+    """
 
     share_off: float
 
@@ -39,11 +45,39 @@ def read_masks(
     names: Sequence[str] = (),
     resample: bool = False,
 ) -> Masks:
-    """The contours of an RTSTRUCT, a SEG or a label map, by name, on the image's grid.
+    """Read the contours of an RTSTRUCT, a SEG or a label map.
 
-    A label map's names are its values; `names` chooses among them. With no image, the masks are on
-    the file's own grid. A file on another grid is refused unless `resample` is given. So is one
-    whose contours all reach past the image. Beside whole ones, such a contour is a `CutMask`.
+    Parameters
+    ----------
+    path
+        The file. A label map is NIfTI, NRRD or MHA.
+    image
+        The scan or grid to put them on. With none, they are on the file's own grid.
+    names
+        Which contours to read; all by default. A label map's names are its values.
+    resample
+        Whether a file on another grid may be resampled.
+
+    Returns
+    -------
+    dict of str to Mask
+        By name. Beside whole contours, one that reaches past the image is a `CutMask`.
+
+    Raises
+    ------
+    PetvolError
+        If the file cannot be read or lacks one of `names`; or, without `resample`, if it is on
+        another grid or its contours all reach past the image.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> image = petvol.read("scan")
+    >>> mask = petvol.delineate(image, (57.2, 0, 0), "t50").mask
+    >>> io.write_rtstruct({"GTV": mask}, image, "rtstruct.dcm")
+    >>> petvol.compare(petvol.read_masks("rtstruct.dcm", image)["GTV"], mask).dice
+    1.0
     """
     if isinstance(image, RegisteredCt):  # its contours are in its own coordinates
         own = read_masks(path, in_own_frame(image), names=names, resample=resample)

@@ -38,10 +38,10 @@ def read_profile(path: StrPath) -> ScannerProfile:
 
     Examples
     --------
-    >>> from tempfile import TemporaryDirectory
-    >>> with TemporaryDirectory() as folder:
-    ...     write_profile(ScannerProfile(standard="earl1", fwhm_mm=5), f"{folder}/scanner.json")
-    ...     read_profile(f"{folder}/scanner.json").fwhm_mm
+    >>> from petvol import io
+    >>> from petvol.core.profile import ScannerProfile
+    >>> io.write_profile(ScannerProfile(standard="earl1", fwhm_mm=5), "scanner.json")
+    >>> io.read_profile("scanner.json").fwhm_mm
     5.0
     """
     with os_errors("read", path):
@@ -62,7 +62,32 @@ def read_profile(path: StrPath) -> ScannerProfile:
 def write_profile(
     profile: ScannerProfile, path: StrPath, *, overwrite: bool = False, **about: object
 ) -> None:
-    """Save a profile, with any facts `about` how it was found."""
+    """Save a scanner profile as JSON.
+
+    Parameters
+    ----------
+    profile
+        From `studies.harmonise` or `read_profile`.
+    path
+        The file to write.
+    overwrite
+        Whether to replace a file at `path`.
+    **about
+        Any facts about how it was found, which are stored beside it.
+
+    Raises
+    ------
+    PetvolError
+        If the file exists, or cannot be written.
+
+    Examples
+    --------
+    >>> from petvol import io
+    >>> from petvol.core.profile import ScannerProfile
+    >>> io.write_profile(ScannerProfile(tsbr=(40.1, 59.7)), "scanner.json", spheres=60)
+    >>> io.read_profile("scanner.json").tsbr
+    (40.1, 59.7)
+    """
     write_json(path, *_FORMAT, profile_record(profile) | about, overwrite=overwrite)
 
 

@@ -36,7 +36,26 @@ class RegisteredCt(Image):
 
 
 def in_own_frame(image: Image) -> Image:
-    """The image where its header puts it, which is where files that go with it must lie."""
+    """The image where its header puts it, which is where files that go with it must lie.
+
+    Parameters
+    ----------
+    image
+        A CT from `read_ct`, or any other image.
+
+    Returns
+    -------
+    Image
+        A `RegisteredCt` on its own grid again. Any other image is returned as it is.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> image = petvol.read("scan")
+    >>> io.in_own_frame(image) is image
+    True
+    """
     if isinstance(image, RegisteredCt):
         return Image(image.array, image.own_grid, image.unit, image.source)
     return image

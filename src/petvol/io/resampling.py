@@ -12,7 +12,29 @@ _SAME_PLACE_VOXELS = 0.1
 
 
 def resample_image(image: Image, grid: Grid, *, outside: float = 0.0) -> Image:
-    """The image on another grid, by linear interpolation."""
+    """Put an image on another grid, by linear interpolation.
+
+    Parameters
+    ----------
+    image
+        In any unit.
+    grid
+        In the same patient coordinates: nothing is registered.
+    outside
+        The value where `grid` reaches past the image, in the image's unit.
+
+    Returns
+    -------
+    Image
+        On another grid it no longer counts as DICOM, so no SEG or RTSTRUCT can refer to it.
+
+    Examples
+    --------
+    >>> from petvol import Grid, Image, io
+    >>> image = Image([[[0, 8]]], Grid.axial((1, 1, 2), 4, (0, 0, 0)))
+    >>> io.resample_image(image, Grid.axial((1, 1, 3), 2, (0, 0, 0))).array.tolist()
+    [[[0.0, 4.0, 8.0]]]
+    """
     if grid.matches(image.grid):
         return image
     array = _interpolate(image.array, image.grid, grid, outside, linear=True)
@@ -22,10 +44,35 @@ def resample_image(image: Image, grid: Grid, *, outside: float = 0.0) -> Image:
 def resample_mask(
     mask: Mask, grid: Grid, fraction: Image | None = None, *, clip: bool = False
 ) -> Mask:
-    """The voxels of `grid` whose centres lie in the mask, which keeps its volume on average.
+    """Put a mask on another grid, which keeps its volume on average.
 
-    With the mask's fraction map, those where that is at least one half: a smoother outline.
-    A mask that reaches off the grid is refused, unless `clip` allows it to be cut.
+    Parameters
+    ----------
+    mask
+        On any grid.
+    grid
+        In the same patient coordinates: nothing is registered.
+    fraction
+        The lesion's fraction map, for a smoother outline: where that is at least one half.
+    clip
+        Whether a mask that reaches off the grid may be cut.
+
+    Returns
+    -------
+    Mask
+        The voxels of `grid` whose centres lie in the mask.
+
+    Raises
+    ------
+    PetvolError
+        If the mask reaches off the grid, and `clip` is not given.
+
+    Examples
+    --------
+    >>> from petvol import Grid, Mask, io
+    >>> mask = Mask.from_array([[[0, 1]]], Grid.axial((1, 1, 2), 4, (0, 0, 0)))
+    >>> io.resample_mask(mask, Grid.axial((2, 2, 4), 2, (-1, -1, -1))).voxels
+    8
     """
     if not mask:
         return Mask.empty(grid)

@@ -34,11 +34,11 @@ def write_seg_nrrd(
 
     Examples
     --------
-    >>> import tempfile, petvol
-    >>> path, grid = tempfile.mkdtemp() + "/a.seg.nrrd", Grid.axial((1, 1, 3), 4)
+    >>> from petvol import Grid, Mask, io
+    >>> path, grid = "a.seg.nrrd", Grid.axial((1, 1, 3), 4)
     >>> gtv, ctv = (Mask.from_array([[row]], grid) for row in ([0, 1, 0], [1, 1, 1]))
-    >>> write_seg_nrrd({"GTV": gtv, "CTV": ctv}, grid, path)
-    >>> {name: mask.voxels for name, mask in petvol.read_masks(path).items()}
+    >>> io.write_seg_nrrd({"GTV": gtv, "CTV": ctv}, grid, path)
+    >>> {name: mask.voxels for name, mask in io.read_masks(path).items()}
     {'GTV': 1, 'CTV': 3}
     """
     for mask in masks.values():

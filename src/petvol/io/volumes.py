@@ -70,7 +70,30 @@ def _checksum(array: NDArray[Any]) -> str:
 
 
 def write_image(image: Image, path: StrPath, *, overwrite: bool = False) -> None:
-    """Write float32 voxels, with a note of their unit and harmonisation that petvol reads back."""
+    """Write float32 voxels, with a note of their unit and harmonisation that petvol reads back.
+
+    Parameters
+    ----------
+    image
+        In any unit.
+    path
+        The file to write. Its ending chooses NIfTI, NRRD or MHA.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If the ending is unknown, or the file exists or cannot be written.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> io.write_image(petvol.read("scan"), "suv.nii")
+    >>> print(petvol.read("suv.nii").unit)
+    SUVbw
+    """
     kind = image.source.suv_kind or "-"
     note = f"petvol {_NOTE_VERSION} {image.unit} {kind} {_checksum(image.array)}"
     if partial := image.source.partial:
@@ -83,7 +106,35 @@ def write_image(image: Image, path: StrPath, *, overwrite: bool = False) -> None
 def write_labels(
     masks: Sequence[Mask], grid: Grid, path: StrPath, *, overwrite: bool = False
 ) -> None:
-    """Write masks as the labels 1..n. Where they overlap, the first wins."""
+    """Write masks as a label map.
+
+    Parameters
+    ----------
+    masks
+        They get the labels 1 to n. Where they overlap, the first wins.
+    grid
+        The masks' grid. The file covers all of it.
+    path
+        The file to write. Its ending chooses NIfTI, NRRD or MHA.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If a mask is on another grid, the ending is unknown, or the file exists or cannot be
+        written.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> grid = petvol.Grid.axial((1, 1, 3), 4)
+    >>> masks = [petvol.Mask.from_array([[row]], grid) for row in ([0, 1, 0], [1, 1, 1])]
+    >>> io.write_labels(masks, grid, "labels.nii.gz")
+    >>> {name: mask.voxels for name, mask in petvol.read_masks("labels.nii.gz").items()}
+    {'1': 1, '2': 2}
+    """
     _write(label_map(masks, grid), grid, Path(path), "", overwrite)
 
 

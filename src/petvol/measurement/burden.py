@@ -35,7 +35,41 @@ class ReferenceUptake:
 
 
 def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]:
-    """The connected regions of at least `suv` and `min_ml`, from head to feet."""
+    """Find the hot regions of a whole-body scan, normal uptake among them.
+
+    Parameters
+    ----------
+    image
+        In SUVbw.
+    suv
+        The least SUVbw of a region's voxels.
+    min_ml
+        The least volume of a region, in mL.
+
+    Returns
+    -------
+    list of Mask
+        The 26-connected regions, from head to feet.
+
+    Raises
+    ------
+    NoSuvError
+        If the image is in another unit.
+    PetvolError
+        If slices of the series are missing, `suv` is not positive, or `min_ml` is negative.
+
+    References
+    ----------
+    Boellaard et al. 2024, the benchmark protocol for total metabolic tumour volume.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import measurement
+    >>> image = petvol.Image([[[5, 5, 5, 1, 9]]], petvol.Grid.axial((1, 1, 5), 11), "SUVbw")
+    >>> [region.voxels for region in measurement.preselect(image)]  # 1.3 mL each
+    [3]
+    """
     require_suv_bw(image, f"Preselecting at SUV {suv:g}")
     if partial := image.source.partial:
         raise PetvolError(
@@ -55,7 +89,34 @@ def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]
 
 
 def total_burden(image: Image, masks: Sequence[Mask]) -> Burden:
-    """The totals of `masks`. Empty ones are left out."""
+    """Add up lesions, counting no voxel twice.
+
+    Parameters
+    ----------
+    image
+        The scan. TLG is in its unit times mL.
+    masks
+        On the image's grid. Empty ones are left out.
+
+    Returns
+    -------
+    Burden
+        The number of lesions, their volume and TLG, and Dmax.
+
+    Raises
+    ------
+    PetvolError
+        If a mask is on another grid, or holds a voxel that is not finite.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import measurement
+    >>> image = petvol.Image([[[5, 5, 1, 1, 9]]], petvol.Grid.axial((1, 1, 5), 10), "SUVbw")
+    >>> burden = measurement.total_burden(image, measurement.preselect(image, min_ml=0))
+    >>> burden.lesions, round(burden.volume_ml), round(burden.tlg), burden.dmax_mm
+    (2, 3, 19, 35.0)
+    """
     lesions = [mask for mask in masks if mask]
     voxels, uptake = 0, 0.0
     counted = np.zeros(image.grid.shape, dtype=bool)  # only the pages in use take memory
@@ -80,7 +141,35 @@ def total_burden(image: Image, masks: Sequence[Mask]) -> Burden:
 
 
 def liver_reference(sul: Image, at: Point) -> ReferenceUptake:
-    """PERCIST's reference from an image in SUL and a point in the right lobe of the liver."""
+    """Measure PERCIST's sphere of 3 cm at a point. `anatomy.find_liver` finds one.
+
+    Parameters
+    ----------
+    sul
+        A scan in SUL, as `petvol.read(path, suv="lbm")` gives it.
+    at
+        A point in the liver's right lobe, in LPS mm. Whether it is in the liver is not checked.
+
+    Returns
+    -------
+    ReferenceUptake
+        The mean and sample SD of SUL, and the least SULpeak that is measurable.
+
+    Raises
+    ------
+    NoSuvError
+        If the image is in another unit.
+    PetvolError
+        If the sphere leaves the image, or holds no uptake.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from petvol import Grid, Image, measurement
+    >>> sul = Image(np.full((20, 20, 20), 2), Grid.axial((20, 20, 20), 4, (0, 0, 0)), "SUVlbm")
+    >>> measurement.liver_reference(sul, (40, 40, 40))
+    ReferenceUptake(mean=2.0, sd=0.0, threshold=3.0)
+    """
     if sul.unit != Unit.SUV_LBM:
         raise NoSuvError(
             f"PERCIST needs SUL, but the image's unit is {sul.unit}. Convert it to SUVlbm first."

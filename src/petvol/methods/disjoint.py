@@ -14,12 +14,39 @@ _MOSTLY = 0.8
 def make_disjoint(
     image: Image, lesions: Sequence[Lesion], numbers: Sequence[int] = ()
 ) -> list[Lesion]:
-    """One method's lesions, in the order of their clicks, with each voxel in only one.
+    """Give each voxel to only one of several lesions.
 
     A lesion that repeats an earlier one comes back empty. One that lies inside a larger one keeps
-    its voxels; other shared voxels go to the lesion whose own voxels are nearest. Each lesion that
-    lost voxels says so, and has no estimate, since its interval no longer holds. Notes call the
-    lesions by their `numbers`, or else count from 1.
+    its voxels; other shared voxels go to the lesion whose own voxels are nearest.
+
+    Parameters
+    ----------
+    image
+        The scan that they were drawn on.
+    lesions
+        One method's, in the order of their clicks.
+    numbers
+        What notes call the lesions. By default they count from 1.
+
+    Returns
+    -------
+    list of Lesion
+        In the same order. Each that lost voxels says so, and has no estimate, since its interval no
+        longer holds.
+
+    Raises
+    ------
+    PetvolError
+        If a lesion is on another grid.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import methods
+    >>> image = petvol.read("scan")
+    >>> twice = [petvol.delineate(image, (x, 0, 0), "t50") for x in (52, 62)]
+    >>> methods.make_disjoint(image, twice)[1].notes
+    ('The same lesion as number 1, where it is counted.',)
     """
     numbers = numbers or range(1, len(lesions) + 1)
     masks = [lesion.mask for lesion in lesions]

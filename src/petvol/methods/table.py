@@ -56,13 +56,62 @@ def delineate(
     about_ml: float | None = None,
     **settings: Unpack[Settings],
 ) -> Lesion:
-    """Outline the lesion at a point, given in LPS mm anywhere on its visible uptake.
+    """Outline the lesion at a point.
 
-    A click on plain background and a contour that floods it raise `RefusedError`. `within`
-    confines the method, which then needs no point and returns whatever it finds, if only an empty
-    mask. The result holds each point of `include` and none of `exclude`. `about_ml` chooses,
-    among the lesions that the point could mean, the one nearest to that volume. `Settings` lists
-    the other keywords.
+    Parameters
+    ----------
+    image
+        The scan. A fixed SUV, "mv2" and "mv3" need SUVbw; the others work in any unit.
+    at
+        A point in LPS mm, anywhere on the lesion's visible uptake.
+    method
+        "fraction", "flab", "fcm", "tsbr", "a50p", "nestle", "gradient", "mv2" or "mv3"; a
+        percentage of the maximum, as in "t42"; a fixed SUV, as in "suv2.5"; or names joined by "+",
+        for their majority.
+    within
+        Confines the method, which then needs no point and returns whatever it finds, if only an
+        empty mask.
+    include, exclude
+        Further points in LPS mm. The result holds each of the first and none of the second.
+    about_ml
+        Chooses, among the lesions that the point could mean, the one nearest to this volume.
+    **settings
+        `seed`, `classes`, `tsbr`, `background` and `nestle_factor`, as `Settings` lists them.
+
+    Returns
+    -------
+    Lesion
+        Its mask is on the image's grid. `alternatives` holds what else the point could mean.
+
+    Raises
+    ------
+    RefusedError
+        If the point is on plain background, or the contour takes no voxel or floods the background.
+    NoSuvError
+        If the method needs SUVbw, and the image is in another unit.
+    PetvolError
+        If a point is outside the image, or the method or a setting is unknown.
+
+    References
+    ----------
+    The manual's page on methods gives each equation, and every departure from a paper.
+
+    - "t42", "t50", "tsbr", "fcm" and "flab": Hatt et al. 2011, "PET functional volume delineation:
+      a robustness and repeatability study".
+    - "gradient": Geets et al. 2007.
+    - "suv4": Boellaard et al. 2024, the benchmark protocol for total metabolic tumour volume.
+    - "fraction" is petvol's own, and has a model card in the manual.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> image = petvol.read("scan")
+    >>> lesion = petvol.delineate(image, at=(57.2, 0, 0))  # a sphere of 26.5 mL
+    >>> 24 < lesion.estimate.volume_ml < 29
+    True
+    >>> box = petvol.Box((30, -27, -27), (85, 27, 27))
+    >>> petvol.delineate(image, method="suv4", within=box).details["threshold"]
+    4.0
     """
     target = Target(image, at, within, include=include, exclude=exclude, about_ml=about_ml)
     return outline(target, method, settings).with_surroundings(image)

@@ -48,11 +48,41 @@ def nema(
     contrasts: Sequence[float] | None = None,
     stems: bool = False,
 ) -> Phantom:
-    """The phantom with its lung insert, and spheres in cold 1 mm walls, on a background of 1.
+    """The NEMA IEC phantom: a lung insert, and spheres in cold 1 mm walls, on a background of 1.
 
-    Spheres stand 60 degrees apart, from +x towards +y; a diameter of 0 leaves one out.
-    `rotation_deg` turns their ring, `tilt_deg` tips the phantom about x, `contrasts` fills each
-    sphere differently, and `stems` adds filling tubes that are as hot as their spheres.
+    Parameters
+    ----------
+    contrast
+        The spheres' uptake over the background's.
+    diameters_mm
+        Up to six, of at most 50 mm. They stand 60 degrees apart, from +x towards +y, and 0 leaves
+        one out.
+    rotation_deg
+        Turns the ring of spheres.
+    tilt_deg
+        Tips the phantom about x.
+    shift_mm
+        Moves the phantom along x, y and z.
+    contrasts
+        One for each sphere, in place of `contrast`.
+    stems
+        Whether to add filling tubes that are as hot as their spheres.
+
+    Returns
+    -------
+    Phantom
+        For `simulate`.
+
+    Raises
+    ------
+    PetvolError
+        If a diameter or a contrast is out of range, or they differ in number.
+
+    Examples
+    --------
+    >>> from petvol import phantom
+    >>> [target.name for target in phantom.nema(4, diameters_mm=[30, 0, 15]).targets]
+    ['30 mm', '15 mm']
     """
     fills = [contrast] * len(diameters_mm) if contrasts is None else contrasts
     _require_contrasts(fills)
@@ -85,7 +115,33 @@ def nema(
 
 
 def tumours(seed: int, *, kinds: Sequence[str] = TUMOUR_KINDS, contrast: float = 8) -> Phantom:
-    """The phantom's tank with a random tumour, 16 to 38 mm across, of each of up to six kinds."""
+    """The NEMA phantom's tank with random tumours, 16 to 38 mm across, that have no walls.
+
+    Parameters
+    ----------
+    seed
+        The same seed gives the same tumours.
+    kinds
+        One for each tumour: up to six of `TUMOUR_KINDS`.
+    contrast
+        Their uptake over the background's.
+
+    Returns
+    -------
+    Phantom
+        For `simulate`.
+
+    Raises
+    ------
+    PetvolError
+        If a kind is unknown, there are more than six, or the seed or the contrast is out of range.
+
+    Examples
+    --------
+    >>> from petvol import phantom
+    >>> [target.name for target in phantom.tumours(0, kinds=["necrotic"]).targets]
+    ['necrotic']
+    """
     _require_contrasts([contrast])
     if len(kinds) > 6 or seed < 0:
         raise PetvolError(
@@ -105,7 +161,29 @@ def tumours(seed: int, *, kinds: Sequence[str] = TUMOUR_KINDS, contrast: float =
 
 
 def cylinder(suv: float = 1) -> Phantom:
-    """A uniform cylinder, 200 mm wide and long. An `suv` of 1.12 stands for a scanner 12% off."""
+    """A uniform cylinder, 200 mm wide and long.
+
+    Parameters
+    ----------
+    suv
+        Its uptake. 1.12 stands for a scanner that reads 12% high.
+
+    Returns
+    -------
+    Phantom
+        For `simulate`.
+
+    Raises
+    ------
+    PetvolError
+        If `suv` is negative or out of range.
+
+    Examples
+    --------
+    >>> from petvol import phantom
+    >>> [target.name for target in phantom.cylinder(1.12).targets]
+    ['cylinder']
+    """
     _require_contrasts([suv])
     shape = Cylinder((0, 0, 0), (100, 100, 100))
     return Phantom((Part(shape, suv),), (Target("cylinder", shape),), _FIELD_MM)

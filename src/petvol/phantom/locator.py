@@ -34,6 +34,8 @@ _FIXED = (0, 0, 0, 0, 0)
 
 @dataclass(frozen=True)
 class FoundSphere:
+    """A sphere's centre in LPS mm, its diameter, and whether it is colder than its background."""
+
     centre: Point
     diameter_mm: float
     cold: bool = False
@@ -42,10 +44,32 @@ class FoundSphere:
 
 
 def locate_spheres(image: Image) -> tuple[FoundSphere, ...]:
-    """The phantom's spheres, largest first. One that is not there is left out.
+    """Find the spheres in a scan of the NEMA IEC phantom.
 
-    The phantom may lie any way, with its spheres in any order, hot or cold, and up to 30 mm
-    off their plane. At least three must be visible, or the scan is refused.
+    The phantom may lie any way, with its spheres in any order, hot or cold, and up to 30 mm off
+    their plane.
+
+    Parameters
+    ----------
+    image
+        An attenuation-corrected PET, in any unit.
+
+    Returns
+    -------
+    tuple of FoundSphere
+        Largest first. One that is not there is left out.
+
+    Raises
+    ------
+    PetvolError
+        If fewer than three spheres are visible, or the voxels are larger than the smallest.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import phantom
+    >>> [round(sphere.diameter_mm) for sphere in phantom.locate_spheres(petvol.read("scan"))]
+    [37, 28, 22, 17, 13, 10]
     """
     if (voxel_mm := image.grid.spacing_mm.max()) > min(NEMA_DIAMETERS_MM):
         raise PetvolError(

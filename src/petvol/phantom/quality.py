@@ -58,6 +58,8 @@ class Recovery:
 
 @dataclass(frozen=True)
 class Quality:
+    """A phantom scan's background, in the image's unit, and its noise, resolution and recovery."""
+
     background: float | None
     noise_percent: float | None
     """The SD of background voxels over their mean."""
@@ -74,10 +76,37 @@ def assess(
     ratio: float | None = None,
     uptake: float | None = None,
 ) -> Quality:
-    """The image's quality, with a `Recovery` for each truth.
+    """Measure a phantom scan's noise, resolution and recovery.
 
-    `ratio` is the true sphere-to-background ratio, and `uptake` the true concentration in the hot
-    spheres, in the image's unit. Without `uptake`, it is `ratio` times the measured background.
+    Parameters
+    ----------
+    image
+        In any unit.
+    truths
+        Its spheres, from `simulate`.
+    ratio
+        The true sphere-to-background ratio.
+    uptake
+        The true concentration in the hot spheres, in the image's unit. By default it is `ratio`
+        times the measured background.
+
+    Returns
+    -------
+    Quality
+        With a `Recovery` for each truth. A figure that is undefined is `None`.
+
+    Raises
+    ------
+    PetvolError
+        If a truth is on another grid.
+
+    Examples
+    --------
+    >>> from petvol import phantom
+    >>> [scan] = phantom.simulate(phantom.nema(8), "discovery-ls", voxels=["large"])
+    >>> largest, *_, smallest = phantom.assess(scan.image, scan.truths, ratio=8).spheres
+    >>> smallest.rc_mean < largest.rc_mean < 1
+    True
     """
     region = _Background.find(image, truths)
     level = region.level if region else None

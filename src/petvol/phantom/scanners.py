@@ -130,7 +130,33 @@ STUDY_SCANNERS = tuple(SCANNERS)[:4]
 def preset(
     name: str, *, time_of_flight_ps: float | None = None, resolution_modelling: bool | None = None
 ) -> Scanner:
-    """A scanner by name, with its time of flight (0 for none) or resolution modelling changed."""
+    """A simulated scanner by name.
+
+    Parameters
+    ----------
+    name
+        A key of `SCANNERS`, such as "biograph".
+    time_of_flight_ps
+        Changes its timing resolution: 100 to 2000 ps, or 0 for no time of flight.
+    resolution_modelling
+        Switches that on or off in its reconstruction.
+
+    Returns
+    -------
+    Scanner
+        For `simulate`.
+
+    Raises
+    ------
+    PetvolError
+        If the name is unknown, or the timing resolution is out of range.
+
+    Examples
+    --------
+    >>> from petvol import phantom
+    >>> phantom.preset("biograph", time_of_flight_ps=400).reconstruction
+    'OSEM ... TOF 400 ps...'
+    """
     if (scanner := SCANNERS.get(name.strip().lower())) is None:
         raise PetvolError(f"There is no scanner '{name}'. Choose from {', '.join(SCANNERS)}.")
     changes = []

@@ -20,6 +20,8 @@ MAX_MINUTES = 600
 
 @dataclass(frozen=True)
 class Truth:
+    """What is known of one sphere or tumour. Points are in LPS mm."""
+
     name: str
     mask: Mask
     """The voxels that are at least half inside."""
@@ -59,6 +61,18 @@ class Truth:
 
 @dataclass(frozen=True)
 class Scan:
+    """One reconstruction of a phantom, as `simulate` gives it.
+
+    Attributes
+    ----------
+    image
+        In SUVbw.
+    truths
+        One for each sphere or tumour.
+    scanner, minutes, voxels
+        The scanner's name, the duration, and the name of the voxel size.
+    """
+
     image: Image
     truths: tuple[Truth, ...]
     scanner: str
@@ -74,9 +88,37 @@ def simulate(
     voxels: Sequence[str] = ("small",),
     seed: int = 0,
 ) -> list[Scan]:
-    """One acquisition, reconstructed for each duration and each of the scanner's voxel sizes.
+    """Acquire a phantom once, and reconstruct it for each duration and voxel size.
 
-    Images are in SUVbw, with the phantom's background at 1.
+    Parameters
+    ----------
+    phantom
+        From `nema`, `tumours` or `cylinder`.
+    scanner
+        A key of `SCANNERS`, or a `Scanner`.
+    minutes
+        The durations, which are cut from the one acquisition.
+    voxels
+        "small" or "large": names among the scanner's `voxels_mm`.
+    seed
+        Draws the noise.
+
+    Returns
+    -------
+    list of Scan
+        By voxel size, and then by duration. Images are in SUVbw, with the background at 1.
+
+    Raises
+    ------
+    PetvolError
+        If the scanner or a voxel size is unknown, or a duration or the seed is out of range.
+
+    Examples
+    --------
+    >>> from petvol import phantom
+    >>> scans = phantom.simulate(phantom.nema(), "discovery-ls", minutes=[1, 5], voxels=["large"])
+    >>> [scan.minutes for scan in scans], round(scans[0].truths[0].volume_ml)
+    ([1, 5], 27)
     """
     if isinstance(scanner, str):
         scanner = preset(scanner)

@@ -70,7 +70,32 @@ def read_scans(request: Request) -> tuple[Image, Image | None]:
 
 
 def run(request: Request) -> Result:
-    """Read the scan, then delineate and measure. A refused lesion keeps its row."""
+    """Read a request's scan, then delineate and measure. Nothing is written.
+
+    Parameters
+    ----------
+    request
+        The scan, the lesions and the methods.
+
+    Returns
+    -------
+    Result
+        A refused lesion keeps its row, with the reason.
+
+    Raises
+    ------
+    PetvolError
+        If the request is bad, or a scan or its contours cannot be read.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import pipeline
+    >>> clicks = pipeline.Clicks(((57.2, 0, 0),))
+    >>> result = pipeline.run(pipeline.Request(Path("scan"), clicks, ("t42", "t50")))
+    >>> [finding.method for finding in result.findings]
+    ['t42', 't50']
+    """
     check(request)
     if isinstance(request.lesions, Clicks):  # the network loads while the scan is read
         Thread(target=Network.shipped).start()
@@ -78,7 +103,36 @@ def run(request: Request) -> Result:
 
 
 def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
-    """`run` for scans that are in memory already."""
+    """Do as `run` does, for scans that are in memory already.
+
+    Parameters
+    ----------
+    request
+        Its scan is not read again.
+    image
+        The PET.
+    ct
+        Its CT, from `io.read_ct`, if the request names one.
+
+    Returns
+    -------
+    Result
+        A refused lesion keeps its row, with the reason.
+
+    Raises
+    ------
+    PetvolError
+        If a method is unknown, or the request's contours cannot be read.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import petvol
+    >>> from petvol import pipeline
+    >>> request = pipeline.Request(Path("scan"), pipeline.Clicks(((57.2, 0, 0),)), ("t50",))
+    >>> pipeline.analyse(request, petvol.read("scan")).totals[0].lesions
+    1
+    """
     names, lapse = method_names(request), None
     start = LesionSet(Outliner(image, request.settings, memory=None))
     prompts: list[Prompt]

@@ -10,9 +10,37 @@ from petvol.pipeline.rows import Row
 
 
 def compare_contours(ours: Contours, reference: Contours, image: Image | None = None) -> list[Row]:
-    """A row for each reference contour and its best match; for several, one more for them all.
+    """Compare two files of contours, as `petvol compare` does.
 
     Programs number and name lesions as they please, so contours are paired by overlap.
+
+    Parameters
+    ----------
+    ours, reference
+        Each file, and which of its contours.
+    image
+        The scan whose grid they are compared on. By default, a grid that the files give.
+
+    Returns
+    -------
+    list of dict
+        A row for each reference contour and its best match; for several, one more for them all.
+
+    Raises
+    ------
+    PetvolError
+        If a file cannot be read or holds no contour, or the grids differ without `resample`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import Grid, Mask, io, pipeline
+    >>> grid = Grid.axial((1, 1, 3), 4)
+    >>> io.write_labels([Mask.from_array([[[0, 1, 0]]], grid)], grid, "a.nii")
+    >>> io.write_labels([Mask.from_array([[[1, 1, 1]]], grid)], grid, "b.nii")
+    >>> a, b = (pipeline.Contours(Path(name)) for name in ("a.nii", "b.nii"))
+    >>> pipeline.compare_contours(a, b)[0]["dice"]
+    0.5
     """
     resample = ours.resample or reference.resample
     names = ours.names, reference.names

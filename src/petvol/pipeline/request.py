@@ -16,7 +16,22 @@ LeanMass = Literal["lbm", "james", "james128"]
 
 @dataclass(frozen=True)
 class Corrections:
-    """What a reader adds to a click, to say which tissue is meant. See `petvol.delineate`."""
+    """What a reader adds to a click, to say which tissue is meant. See `petvol.delineate`.
+
+    Attributes
+    ----------
+    include, exclude
+        Points in LPS mm that the lesion must hold, and must not.
+    about_ml
+        The rough volume of the lesion that is meant.
+
+    Examples
+    --------
+    >>> from petvol import pipeline
+    >>> second = pipeline.Corrections(include=[(28.6, 49.5, 0)])
+    >>> pipeline.Clicks(((57.2, 0, 0),), corrections=(second,)).corrections[0].include
+    ((28.6, 49.5, 0),)
+    """
 
     include: tuple[Point, ...] = ()
     exclude: tuple[Point, ...] = ()
@@ -32,7 +47,14 @@ class Corrections:
 
 @dataclass(frozen=True)
 class Clicks:
-    """Delineate the lesion at each point."""
+    """Delineate the lesion at each point, given in LPS mm.
+
+    Examples
+    --------
+    >>> from petvol import pipeline
+    >>> pipeline.Clicks(((57.2, 0, 0), (28.6, 49.5, 0)), names=("Tumour", "Node")).names
+    ('Tumour', 'Node')
+    """
 
     points: tuple[Point, ...]
     within: Box | Path | None = None
@@ -45,7 +67,16 @@ class Clicks:
 
 @dataclass(frozen=True)
 class Contours:
-    """Measure the contours of an RTSTRUCT, a SEG or a label map as they are."""
+    """Measure the contours of an RTSTRUCT, a SEG or a label map as they are.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import pipeline
+    >>> contours = pipeline.Contours(Path("rtstruct.dcm"), names=("GTV",))
+    >>> [path.name for path in pipeline.Request(Path("scan"), contours).masks]
+    ['rtstruct.dcm']
+    """
 
     path: Path
     names: tuple[str, ...] = ()
@@ -55,7 +86,14 @@ class Contours:
 
 @dataclass(frozen=True)
 class WholeBody:
-    """Preselect every hot region, then apply the reader's corrections."""
+    """Preselect every hot region, then apply the reader's corrections. Points are in LPS mm.
+
+    Examples
+    --------
+    >>> from petvol import pipeline
+    >>> pipeline.WholeBody(threshold_suv=2.5, remove_organs=True).method
+    'suv2.5'
+    """
 
     remove: tuple[int, ...] = ()
     """Regions to remove, by their numbers among the `preselection`."""
@@ -90,7 +128,17 @@ class WholeBody:
 
 @dataclass(frozen=True)
 class Request:
-    """One scan, the lesions wanted from it, and the forms to write them in."""
+    """One scan, the lesions wanted from it, and the forms to write them in.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import pipeline
+    >>> clicks = pipeline.Clicks(((57.2, 0, 0),))
+    >>> request = pipeline.Request(Path("scan"), clicks, ("t50",), reading={"weight_kg": 71})
+    >>> pipeline.run(request).image.source.weight_kg
+    71...
+    """
 
     scan: Path
     lesions: Clicks | Contours | WholeBody

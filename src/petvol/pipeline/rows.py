@@ -17,7 +17,27 @@ LESION_COLUMNS = (
 
 
 def lesion_rows(result: Result) -> list[Row]:
-    """A row for each lesion and method, with every one of `LESION_COLUMNS`."""
+    """The rows of lesions.csv.
+
+    Parameters
+    ----------
+    result
+        From `run` or `export.produce`.
+
+    Returns
+    -------
+    list of dict
+        A row for each lesion and method, with every one of `LESION_COLUMNS`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import pipeline
+    >>> clicks = pipeline.Clicks(((57.2, 0, 0),), names=("Node",))
+    >>> result = pipeline.run(pipeline.Request(Path("scan"), clicks, ("t50",)))
+    >>> [(row["name"], row["status"]) for row in pipeline.lesion_rows(result)]
+    [('Node', 'ok')]
+    """
     return [lesion_row(result, finding) for finding in result.findings]
 
 
@@ -51,7 +71,26 @@ def lesion_row(result: Result, finding: Finding) -> Row:
 
 
 def total_rows(result: Result) -> list[Row]:
-    """A row for each method."""
+    """The rows of totals.csv.
+
+    Parameters
+    ----------
+    result
+        From `run` or `export.produce`.
+
+    Returns
+    -------
+    list of dict
+        A row for each method, with its volume in mL, its TLG, and PERCIST's reference.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import pipeline
+    >>> result = pipeline.run(pipeline.Request(Path("scan"), pipeline.WholeBody()))
+    >>> [(row["method"], row["name"]) for row in pipeline.total_rows(result)]
+    [('suv4', 'candidate volume')]
+    """
     percist = result.percist
     liver, aorta = percist.liver, percist.aorta
     at = liver.at if liver else result.layers[0].lesions.liver if percist.no_sul_reason else None

@@ -44,6 +44,8 @@ class AnalysisOptions(Filling, Settings, total=False):
 
 @dataclass(frozen=True)
 class Analysis:
+    """What `analyse` finds: the spheres, the image's quality, and each method's trials."""
+
     FILES = ("report.html", "result.json", "spheres.csv", "trials.csv", "truth.nii.gz")
 
     image: Image
@@ -209,9 +211,9 @@ def analyse(
 
     Examples
     --------
-    >>> from petvol import phantom
+    >>> from petvol import phantom, studies
     >>> [scan] = phantom.simulate(phantom.nema(10), "biograph", voxels=["large"])
-    >>> analyse(scan.image, (), ratio=10).verdicts()["meets_earl2"]
+    >>> studies.analyse(scan.image, (), ratio=10).verdicts()["meets_earl2"]
     False
     """
     filling = {key: value for key, value in options.items() if key in Filling.__annotations__}

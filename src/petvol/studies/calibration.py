@@ -79,6 +79,8 @@ class ScannerFit:
 
 @dataclass(frozen=True)
 class Calibration:
+    """What `calibrate` finds: each scanner's (a, b), and their errors on every scanner."""
+
     FILES = (*COMMON_FILES, "spheres.csv", "crossed.csv", "tsbr-*.json")
 
     fits: dict[str, ScannerFit]
@@ -165,9 +167,43 @@ class Calibration:
 def calibrate(
     scans: Sequence[Source] | None = None, *, seed: int = 0, runner: Runner | None = None
 ) -> Calibration:
-    """Fit (a, b) for each scanner among the scans: by default, the study's four, simulated.
+    """Fit TSBR's (a, b) for each scanner among the scans.
 
     The fit is the pair of least mean classification error over the spheres from 13 mm up.
+
+    Parameters
+    ----------
+    scans
+        From `read_scans` or `simulated_spheres`, or `ScanFile`s. By default, the four scanners of
+        the study, simulated.
+    seed
+        Draws the default scans.
+    runner
+        By default, a process for each core.
+
+    Returns
+    -------
+    Calibration
+        Its `write` saves a profile for each scanner. A scan that cannot be read is in `lost`.
+
+    Raises
+    ------
+    PetvolError
+        If no scan could be studied, or a scanner has too few spheres.
+
+    References
+    ----------
+    Hatt et al. 2011, "PET functional volume delineation: a robustness and repeatability study".
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import petvol
+    >>> from petvol import studies
+    >>> scan = studies.ScanFile("a", Path("scan"), scanner="ours")
+    >>> [row] = studies.calibrate([scan], runner=petvol.Runner(jobs=0)).summary()
+    >>> row["scanner"], row["spheres"], row["file"]
+    ('ours', 5, 'tsbr-ours.json')
     """
     sources = simulated_spheres(seed) if scans is None else scans
     samples, lost = over_cases(samples_of, sources, runner, "Calibration")

@@ -24,6 +24,8 @@ _FORMAT = ("phantom-harmonisation", 1)
 
 @dataclass(frozen=True)
 class FilterChoice:
+    """What `harmonise` finds: every filter's recovery, and the profile of the best."""
+
     PROFILE = "scanner.json"
     FILES = ("report.html", "result.json", "filters.csv", PROFILE)
 
@@ -136,9 +138,9 @@ def harmonise(
 
     Examples
     --------
-    >>> from petvol import phantom
+    >>> from petvol import phantom, studies
     >>> [scan] = phantom.simulate(phantom.nema(10), "biograph", voxels=["large"])
-    >>> harmonise(scan.image, "earl2", ratio=10).facts()["passes"]
+    >>> studies.harmonise(scan.image, "earl2", ratio=10).facts()["passes"]
     False
     """
     if standard not in STANDARD_NAMES:

@@ -22,6 +22,8 @@ _FORMAT = ("phantom-uniformity", 1)
 
 @dataclass(frozen=True)
 class Uniformity:
+    """What `uniformity` finds: the cylinder's SUV, slice by slice, and the verdict."""
+
     FILES = ("report.html", "result.json", "slices.csv")
 
     image: Image
@@ -116,9 +118,9 @@ def uniformity(image: Image, **filling: Unpack[CylinderFilling]) -> Uniformity:
 
     Examples
     --------
-    >>> from petvol import phantom
+    >>> from petvol import phantom, studies
     >>> [scan] = phantom.simulate(phantom.cylinder(1.12), "discovery-ls", voxels=["large"])
-    >>> uniformity(scan.image).passes
+    >>> studies.uniformity(scan.image).passes
     False
     """
     filled = fill_cylinder(image, filling)

@@ -31,6 +31,31 @@ def write_pet_series(
     """Write an image in SUVbw as F-18 in Bq/mL, a file a slice, with a made-up subject and dose.
 
     It reads back to the same SUV, within 1 part in 65,000 of each slice's largest value.
+
+    Parameters
+    ----------
+    image
+        In SUVbw.
+    folder
+        The folder to make.
+    minutes
+        The scan's duration, for the headers.
+    overwrite
+        Whether to replace an earlier `folder`.
+
+    Raises
+    ------
+    PetvolError
+        If the image is in another unit or is not finite, or the folder is taken.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> image = petvol.Image([[[1, 9]]], petvol.Grid.axial((1, 1, 2), 4), "SUVbw")
+    >>> io.write_pet_series(image, "made")
+    >>> petvol.read("made").array.round(2).tolist()
+    [[[1.0, 9.0]]]
     """
     if image.unit != Unit.SUV_BW or not np.isfinite(image.array).all():
         raise PetvolError(f"A PET series needs finite values in SUVbw, not {image.unit}.")

@@ -71,7 +71,39 @@ def write_sr(
     method: str = "",
     overwrite: bool = False,
 ) -> None:
-    """Write the figures of the segments that `write_seg` wrote, named and ordered alike."""
+    """Write the figures of a SEG's segments as a DICOM measurement report (TID 1500).
+
+    Parameters
+    ----------
+    figures
+        By name, in the order of the SEG's segments.
+    image
+        The DICOM image that they were measured on.
+    seg_path
+        The file that `write_seg` wrote.
+    path
+        The file to write.
+    method
+        What the file says drew the segments.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If `image` is not DICOM, the SEG holds other segments, or the file exists.
+
+    Examples
+    --------
+    >>> import petvol, pydicom
+    >>> from petvol import io
+    >>> image = petvol.read("scan")
+    >>> mask = petvol.delineate(image, (57.2, 0, 0), "t50").mask
+    >>> io.write_seg({"Tumour": mask}, image, "seg.dcm")
+    >>> io.write_sr({"Tumour": petvol.measure(image, mask)}, image, "seg.dcm", "sr.dcm")
+    >>> pydicom.dcmread("sr.dcm").Modality
+    'SR'
+    """
     source = Reference(image)
     with reading(Path(seg_path)):
         seg = dcmread(seg_path, stop_before_pixels=True)

@@ -40,7 +40,36 @@ def write_rtstruct(
     method: str = "",
     overwrite: bool = False,
 ) -> None:
-    """Write masks, which lie on the grid of the DICOM image `reference`, as an RTSTRUCT."""
+    """Write masks as a DICOM RTSTRUCT. `write_structures` also sets their colours and types.
+
+    Parameters
+    ----------
+    masks
+        By name, on the grid of `reference`.
+    reference
+        A DICOM image, whose patient and study the file takes.
+    path
+        The file to write.
+    method
+        Goes into the file's label and description.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If `reference` is not DICOM, a mask is on another grid, or the file exists.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> image = petvol.read("scan")
+    >>> mask = petvol.delineate(image, (57.2, 0, 0), "t50").mask
+    >>> io.write_rtstruct({"GTV": mask}, image, "rtstruct.dcm", method="t50")
+    >>> list(petvol.read_masks("rtstruct.dcm", image))
+    ['GTV']
+    """
     structures = [Structure(*each, colour(n)) for n, each in enumerate(masks.items(), 1)]
     write_structures(structures, reference, path, method=method, overwrite=overwrite)
 
@@ -79,15 +108,14 @@ def write_structures(
 
     Examples
     --------
-    >>> import tempfile, petvol
-    >>> from petvol import Grid, Image, Mask, io
-    >>> folder, grid = Path(tempfile.mkdtemp()), Grid.axial((1, 1, 2), 4)
-    >>> io.write_pet_series(Image([[[1, 9]]], grid, "SUVbw"), folder / "scan")
-    >>> scan = petvol.read(folder / "scan")
-    >>> target = Structure("PTV1", Mask.from_array(scan.array > 5, grid), (0, 0, 255), "PTV")
-    >>> write_structures([target], scan, folder / "rs.dcm")
-    >>> petvol.read_masks(folder / "rs.dcm", scan)["PTV1"].voxels
-    1
+    >>> import petvol
+    >>> from petvol import io
+    >>> from petvol.core.structure import Structure
+    >>> image = petvol.read("scan")
+    >>> mask = petvol.delineate(image, (57.2, 0, 0), "t50").mask
+    >>> io.write_structures([Structure("PTV1", mask, (0, 0, 255), "PTV")], image, "rs.dcm")
+    >>> petvol.read_masks("rs.dcm", image)["PTV1"].voxels == mask.voxels
+    True
     """
     source = Reference(reference)
     source.check([structure.mask for structure in structures])

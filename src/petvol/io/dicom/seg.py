@@ -67,7 +67,36 @@ def write_seg(
     method: str = "",
     overwrite: bool = False,
 ) -> None:
-    """Write masks, which lie on the grid of the DICOM image `reference`, as a SEG."""
+    """Write masks as a DICOM SEG.
+
+    Parameters
+    ----------
+    masks
+        By name, on the grid of `reference`. They may overlap.
+    reference
+        A DICOM image, whose patient and study the file takes.
+    path
+        The file to write.
+    method
+        What the file says drew the segments.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If `reference` is not DICOM, a mask is on another grid, or the file exists.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> image = petvol.read("scan")
+    >>> mask = petvol.delineate(image, (57.2, 0, 0), "t50").mask
+    >>> io.write_seg({"Tumour": mask}, image, "seg.dcm", method="t50")
+    >>> petvol.read_masks("seg.dcm", image)["Tumour"].voxels == mask.voxels
+    True
+    """
     source = Reference(reference)
     source.check(masks.values())
     frames = [

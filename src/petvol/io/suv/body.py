@@ -97,7 +97,35 @@ def kind_of(unit: Unit) -> SuvKind | None:
 
 
 def suv_factor(image: Image, kind: SuvKind = "lbm") -> tuple[float, str]:
-    """What to multiply an SUV image by to get another kind of SUV, and that kind's name."""
+    """What to multiply an SUV image by to get another kind of SUV.
+
+    Parameters
+    ----------
+    image
+        In any kind of SUV. Its source gives the weight, height and sex.
+    kind
+        "bw", "lbm", "james", "james128", "ibw" or "bsa".
+
+    Returns
+    -------
+    factor : float
+        The multiplier.
+    name : str
+        What that kind is called.
+
+    Raises
+    ------
+    NoSuvError
+        If the image is not in SUV, or the patient's size or sex is needed and unknown.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> image = petvol.read("scan", height_cm=175, sex="M")
+    >>> 0.7 < io.suv_factor(image, "lbm")[0] < 0.9
+    True
+    """
     source = image.source
     stored = source.suv_kind or kind_of(image.unit)
     if not stored:
