@@ -62,7 +62,7 @@ class Firefox:
         return np.asarray(Bitmap.open(BytesIO(shot)).convert("RGB")).astype(int)
 
     def outlined(self):
-        """The views that show the selected lesion's blue, which is stronger than the crosshair's."""
+        """The views that show the selected lesion's blue. The crosshair's is paler."""
         return [view for view in VIEWS if (self.pixels(view) @ (-1, 0, 1) > 200).sum() > 50]
 
     def drag(self, view, *rights_px):
@@ -131,14 +131,19 @@ def test_click_brush_undo_rename_and_export(firefox, start, scan, tmp_path):
         assert firefox.text(".summary") == expected
 
     (field,) = firefox.all("[aria-label=Name]")
-    field.send_keys(Keys.CONTROL, "a", Keys.NULL, name := "<b>Nœud</b> 1", Keys.ENTER)
+    field.click()
+    keys = firefox.driver.actions.sequence("key", "keyboard")
+    keys.key_down(Keys.CONTROL).send_keys("a").key_up(Keys.CONTROL)
+    keys.send_keys(name := "<b>Nœud</b> 1").perform()
+    assert field.get_property("value") == name
+    firefox.driver.actions.sequence("key", "keyboard").send_keys(Keys.ENTER).perform()
     firefox.settle()
     assert firefox.text(".name") == [name]
 
     firefox.press("Export")
     firefox.all("[name=rtstruct]")[0].click()
     firefox.press("Write files")
-    folder = tmp_path / firefox.text("#exported")[0]
+    folder = tmp_path / firefox.wait(lambda _: firefox.text("#exported"))[0]
     (row,) = table(folder / "lesions.csv")
     assert (row["name"], row["edited"]) == (name, "true")
     (mask,) = io.read_masks(folder / "rtstruct-final.dcm", io.read(scan)).values()
