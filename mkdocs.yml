@@ -19,6 +19,9 @@ nav:
       - anatomy.md
   - Core labs:
       - cohorts.md
+      - trials.md
+      - response.md
+      - archives.md
       - reading.md
       - dicom.md
   - Physicists:

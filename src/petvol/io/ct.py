@@ -50,11 +50,10 @@ def read_ct(
 
     Examples
     --------
-    >>> import tempfile
-    >>> from petvol import Grid, io
-    >>> path, grid = tempfile.mkdtemp() + "/ct.nii", Grid.axial((1, 1, 2), 4)
+    >>> from petvol import Grid, Image, io
+    >>> path, grid = "ct.nii", Grid.axial((1, 1, 2), 4)
     >>> io.write_image(Image([[[-1000, 40]]], grid), path)
-    >>> print(read_ct(path, Image([[[0, 9]]], grid)).unit)
+    >>> print(io.read_ct(path, Image([[[0, 9]]], grid)).unit)
     HU
     """
     check_planning(planning, has_ct=True)

@@ -25,12 +25,35 @@ if TYPE_CHECKING:
 
 
 def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
-    """Read a DICOM folder, zip or file, or a NIfTI, NRRD or MHA file, in SUV if it can be.
+    """Read a PET scan, in SUV if it can be.
 
-    `path` may also be a series' DICOMweb address, which is retrieved into memory.
-    Without SUV, the image keeps its stored unit and `image.source.no_suv_reason` says why.
-    The options, listed in `ReadOptions`, supply or correct what the file says. With a
-    `scanner` profile the image is harmonised, and `image.source.harmonisation` says by what.
+    Parameters
+    ----------
+    path
+        A DICOM folder, zip or file; a series' DICOMweb address, which is retrieved into memory; or
+        a NIfTI, NRRD or MHA file.
+    **options
+        They choose a series or frame, and supply or correct what the file says, as `ReadOptions`
+        lists them. With a `scanner` profile the image is harmonised.
+
+    Returns
+    -------
+    Image
+        In SUVbw, unless `suv` asks for another kind. If SUV cannot be derived, the image keeps its
+        stored unit, and `source.no_suv_reason` says why.
+
+    Raises
+    ------
+    PetvolError
+        If the scan is missing, damaged or too large, if it is unclear which series or frame is
+        meant, or if an option cannot take effect.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> image = petvol.read("scan", weight_kg=71)
+    >>> print(image.unit, image.array.dtype)
+    SUVbw float32
     """
     given = Given.parse(options)
     if given.force_scanner and not given.scanner:
@@ -43,7 +66,29 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
 
 
 def list_series(path: StrPath) -> "list[SeriesSummary]":
-    """The image series in a DICOM folder or file. Other formats have none."""
+    """List the image series of a scan, without reading their voxels.
+
+    Parameters
+    ----------
+    path
+        A DICOM folder, zip or file. Other formats have no series.
+
+    Returns
+    -------
+    list of SeriesSummary
+        The read option `series` takes the number, description or UID of one.
+
+    Raises
+    ------
+    PetvolError
+        If `path` cannot be read.
+
+    Examples
+    --------
+    >>> from petvol import io
+    >>> [series.modality for series in io.list_series("scan")]
+    ['PT']
+    """
     if volume_format(path):
         return []
     from petvol.io.dicom.series import find_series

@@ -38,7 +38,15 @@ _NEAR_MM = 8.0
 
 @dataclass(frozen=True)
 class ScanFile:
-    """A scan on disk or in an archive. With no `truth` or `clicks`, it is the NEMA phantom."""
+    """A scan on disk or in an archive. With no `truth` or `clicks`, it is the NEMA phantom.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import studies
+    >>> studies.ScanFile("007", Path("scan"), clicks={"node": (57.2, 0, 0)}).ids
+    ('007',)
+    """
 
     id: str
     scan: Path
@@ -97,11 +105,36 @@ def _truth_at(click: Point, truths: tuple[Truth, ...], image: Image) -> Truth | 
 
 
 def read_scans(table: StrPath, reading: ReadOptions | None = None) -> list[ScanFile]:
-    """The scans of a CSV or xlsx table, with a row for each scan or for each lesion.
+    """Read a study's table of scans. The scans themselves are read when they are studied.
 
-    Only `scan` is required. The other columns are the fields of `ScanFile`, with `lesion`, `x`,
-    `y` and `z` for its clicks, and the reading options, for which `reading` gives defaults.
-    `scanner` is a label, unless it is the path of a scanner profile.
+    Parameters
+    ----------
+    table
+        A CSV or xlsx file with a row for each scan or for each lesion. Only `scan` is required. The
+        other columns are the fields of `ScanFile`, with `lesion`, `x`, `y` and `z` for its clicks
+        in LPS mm, and the reading options. `scanner` is a label, unless it is the path of a scanner
+        profile.
+    reading
+        Defaults for the reading options.
+
+    Returns
+    -------
+    list of ScanFile
+        For `robustness`, `repeatability` or `calibrate`.
+
+    Raises
+    ------
+    PetvolError
+        If the table cannot be read, a column is missing or misspelt, or a value is bad.
+
+    Examples
+    --------
+    >>> from petvol import studies
+    >>> with open("scans.csv", "w") as table:
+    ...     print("scan,lesion,x,y,z", file=table)
+    ...     print("scan,node,57.2,0,0", file=table)
+    >>> studies.read_scans("scans.csv")[0].clicks
+    {'node': (57.2, 0.0, 0.0)}
     """
     io.check_options(defaults := io.with_profile_read(reading or {}))
     found = read_scan_table(table, ["scan"], _COLUMNS, _ALIASES)
