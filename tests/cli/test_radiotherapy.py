@@ -23,6 +23,7 @@ from scipy import ndimage
 from petvol import Grid, Image, Mask, compare, io
 from petvol.core.structure import Structure
 from petvol.export.margins import expand
+from petvol.io.registration import register
 
 T42 = ("--method", "t42")
 MOTION = motion(TUMOUR)
@@ -179,6 +180,13 @@ def text_file(folder):
 def test_a_transform_that_cannot_be_right_is_refused(plan, tmp_path, out, make, cause):
     assert cause in plan("--transform", make(tmp_path)).failure
     assert not out.exists()
+
+
+def test_a_ct_registered_to_itself_does_not_move():
+    grid = Grid.axial((40, 48, 48), (3, 3, 3))
+    parts = [ball(at, mm, grid).array for at, mm in (((70, 70, 60), 50), ((85, 60, 50), 15))]
+    ct = Image(1000.0 * parts[0] + 600 * parts[1] - 1000, grid)
+    assert register(ct, ct) == pytest.approx(np.eye(4), abs=0.05)
 
 
 def test_a_poor_registration_is_refused(plan, case, tmp_path, out):
