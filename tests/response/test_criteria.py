@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from anatomy_builders import AORTA, AXILLA, LIVER, NECK, whole_body
+from anatomy_builders import AORTA, AXILLA, BLADDER, BRAIN, KIDNEYS, LIVER, NECK, whole_body
 
 from petvol import anatomy, pipeline
 from petvol.core.profile import Harmonisation
@@ -143,3 +143,16 @@ def test_a_region_in_what_was_removed_at_baseline_is_labelled_and_a_neighbour_is
     later = Matcher(anatomy.align(*images), later.image.grid).labelled(baseline, later)
     labels = [later.holding(later.image.grid.voxel_at(at)).organ for at, *_ in (bowel, beside)]
     assert labels == ["normal uptake", None]
+
+
+def test_what_a_reader_kept_at_baseline_is_not_taken_for_an_organ_later():
+    image = whole_body()
+    baseline, later = (
+        pipeline.analyse(pipeline.Request("", protocol), image).layers[0].lesions
+        for protocol in (
+            pipeline.WholeBody(remove_at=(BRAIN, BLADDER, KIDNEYS[0]), reviewed=True),
+            pipeline.WholeBody(),
+        )
+    )
+    later = Matcher(anatomy.align(image, image), image.grid).labelled(baseline, later)
+    assert [each.organ for each in later.kept] == ["brain", None, None, "kidney", "bladder"]

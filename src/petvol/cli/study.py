@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Group, Parameter
 
+from petvol.cli.agreement import compare_signed_reads, print_agreement
 from petvol.cli.options import (
     Choice,
     Json,
@@ -17,12 +18,11 @@ from petvol.cli.options import (
     Reading,
     Repeated,
 )
-from petvol.cli.output import print_facts, print_json, print_note, print_table
+from petvol.cli.output import print_note, print_table
 from petvol.core.errors import PetvolError
 
 if TYPE_CHECKING:
     from petvol.parallel import Runner
-    from petvol.studies.agreement import Agreement
     from petvol.studies.cases import Lost, Source
     from petvol.studies.grading import Trial
     from petvol.studies.methods import MethodSpec
@@ -183,7 +183,8 @@ def repeatability(
                 "A cohort's reads are compared as they were signed. "
                 "Give only --out, --retest, --overwrite and --json."
             )
-        _compare_signed_reads(table, out, retest, overwrite, json)
+        compare_signed_reads(table, out, retest, overwrite, json)
+        conclude(out, ())
         return
     studies.require_free(out, studies.Repeatability.FILES, overwrite)
     settings = settings or {}
@@ -204,7 +205,7 @@ def repeatability(
     print_table(study.summary() if json else study.table(), as_json=json)
     if study.agreement and not json:
         print()
-        _print_agreement(study.agreement)
+        print_agreement(study.agreement)
     conclude(out, study.lost, study.runs)
 
 
@@ -257,31 +258,6 @@ def conclude(
             f"Runs that broke, and count as failures: {len(faults)}. "
             f"The first is {faults[0].method} on {faults[0].scan}: {faults[0].failure}"
         )
-
-
-def _compare_signed_reads(
-    folder: Path, out: Path, retest: Sequence[str] | None, overwrite: bool, json: bool
-) -> None:
-    from petvol import cohort, studies
-
-    if out.exists() and out.samefile(folder):
-        raise PetvolError(f"{out} holds the cohort's own files. Give another --out.")
-    studies.require_free(out, studies.Agreement.FILES, overwrite)
-    study = studies.agreement(cohort.signed_reads(folder), retest=retest)
-    study.write(out, overwrite=overwrite)
-    if json:
-        print_json({"pairs": study.pairs(), "agreement": study.summary()})
-    else:
-        _print_agreement(study)
-    conclude(out, ())
-
-
-def _print_agreement(study: "Agreement") -> None:
-    print_table(study.pair_table())
-    for each in study.comparisons:
-        print_facts([("", ""), (f"{each.title}:", each.level)])
-        print_table(each.table())
-        print_facts([("Note:", note) for note in each.notes()])
 
 
 def _sources(

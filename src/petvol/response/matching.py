@@ -46,12 +46,19 @@ class Matcher:
         return sorted(groups, key=lambda g: (not g[0], (g[0] or g[1])[0].number))
 
     def labelled(self, baseline: LesionSet, later: LesionSet) -> LesionSet:
-        """The follow-up, with a label on each region that lies in the baseline's normal uptake."""
+        """The follow-up, with its regions labelled by what the baseline has at their places.
+
+        One in normal uptake gets a label. One on a lesion that a reader kept loses its own.
+        """
         old, normal = _counted(baseline), {f: self.carried(f.mask) for f in _normal(baseline)}
-        for each in later.kept:
-            place = _unchecked(later, each) and not each.organ and self._within(each.mask, normal)
-            if place and not any(meet(self.carried(f.mask), each.mask) for f in old):
-                later = later.put(replace(each, organ=place.organ or "normal uptake"))
+        for each in (region for region in later.kept if _unchecked(later, region)):
+            organ = each.organ
+            if any(meet(self.carried(f.mask), each.mask) for f in old):
+                organ = None if baseline.reviewed else organ
+            elif not organ and (place := self._within(each.mask, normal)):
+                organ = place.organ or "normal uptake"
+            if organ != each.organ:
+                later = later.put(replace(each, organ=organ))
         return later
 
     def _origins(
