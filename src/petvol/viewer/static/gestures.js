@@ -8,7 +8,6 @@ import { state, update } from "./store.js";
 import { TOOLS } from "./tools.js";
 
 const CLICK_PX = 4;
-const DOUBLE_CLICK_MS = 500;
 const WHEEL_PX = 40; // a mouse's notch is more; a touchpad sends many small ones
 const ZOOM_STEP = 1.25;
 
@@ -93,14 +92,9 @@ function gesture(pane, event, start) {
   return { move: tool.click ? pan : locate, end: clicking(tool) };
 }
 
-function howPressed(pane, { button, shiftKey, ctrlKey, metaKey }) {
-  return String([button, shiftKey, ctrlKey, metaKey, state.tool, pane.position]);
-}
-
 export function listen(pane, panes) {
   const { canvas } = pane;
   const pointOf = (event) => ({ x: event.offsetX, y: event.offsetY });
-  let lastClick = { time: -Infinity };
   let wheeled = 0;
 
   canvas.oncontextmenu = (event) => event.preventDefault();
@@ -123,16 +117,12 @@ export function listen(pane, panes) {
     if (TOOLS[state.tool].draw) pane.draw();
     probe(pane, point);
   };
-  canvas.onpointerup = (event) => {
-    if (!drag) return;
-    const now = { ...drag.last, time: event.timeStamp, how: howPressed(pane, event) };
-    const repeated =
-      now.how === lastClick.how &&
-      now.time - lastClick.time < DOUBLE_CLICK_MS &&
-      Math.hypot(now.x - lastClick.x, now.y - lastClick.y) <= CLICK_PX;
-    lastClick = drag.moved ? { time: -Infinity } : now;
-    if (repeated && !drag.moved) return cancelDrag(); // a double click is one click
-    drag.end(drag.moved);
+  canvas.onmousedown = ({ detail }) => {
+    if (drag) drag.repeated = detail > 1;
+  };
+  canvas.onpointerup = () => {
+    const doubleClick = drag?.repeated && !drag.moved && !pane.sketch; // it counts as one click
+    if (!doubleClick) drag?.end(drag.moved);
     drag = null;
   };
   canvas.onpointercancel = cancelDrag;
