@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from petvol.core import Doubles, Grid, Mask, PetvolError, Point
+from petvol.core.grid import as_point
+from petvol.core.motion import moved, turn_deg
 from petvol.io.resampling import resample_mask
 from petvol.measurement.extent import centroid
 
@@ -68,17 +70,15 @@ class Alignment:
     @property
     def trusted(self) -> bool:
         """False if the scans are unlike once aligned, or were turned further than patients are."""
-        cosine = (np.trace(self.matrix[:3, :3]) - 1) / 2
-        upright = cosine > np.cos(np.radians(_MOST_TURN_DEGREES))
-        return bool(upright and self.similarity >= _LEAST_SIMILARITY)
+        return turn_deg(self.matrix) < _MOST_TURN_DEGREES and self.similarity >= _LEAST_SIMILARITY
 
     def to_follow_up(self, point: Point) -> Point:
         """Where a point of the baseline lies on the follow-up, in LPS mm."""
-        return _moved(point, self.matrix)
+        return _mapped(point, self.matrix)
 
     def to_baseline(self, point: Point) -> Point:
         """Where a point of the follow-up lies on the baseline, in LPS mm."""
-        return _moved(point, self._inverse)
+        return _mapped(point, self._inverse)
 
     def carry(self, mask: Mask, grid: Grid) -> Mask:
         """A baseline mask on the follow-up's `grid`: cut, or empty, where it is out of view."""
@@ -98,17 +98,16 @@ def _is_rigid(matrix: Doubles) -> bool:
     return bool(orthogonal and np.linalg.det(turn) > 0 and np.allclose(matrix[3], (0, 0, 0, 1)))
 
 
-def _moved(point: Point, matrix: Doubles) -> Point:
-    x, y, z = (matrix[:3, :3] @ point + matrix[:3, 3]).tolist()
-    return x, y, z
+def _mapped(point: Point, matrix: Doubles) -> Point:
+    return as_point(matrix[:3, :3] @ point + matrix[:3, 3])
 
 
 def _carried(mask: Mask, grid: Grid, matrix: Doubles) -> Mask:
-    moved = Mask(Grid(mask.grid.shape, matrix @ mask.grid.affine), mask.window, mask.block)
-    carried = resample_mask(moved, grid, clip=True)
+    placed = Mask(moved(mask.grid, matrix), mask.window, mask.block)
+    carried = resample_mask(placed, grid, clip=True)
     if carried or not mask:
         return carried
     # A mask that falls between the centres of larger voxels is still in view.
-    index = np.rint(grid.to_index(centroid(moved)))
+    index = np.rint(grid.to_index(centroid(placed)))
     window = grid.clip(index, index + 1)
     return Mask.from_array(np.ones([s.stop - s.start for s in window]), grid, window)

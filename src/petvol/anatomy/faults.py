@@ -1,7 +1,6 @@
 """Why a place cannot be in the liver, or in the aorta."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 from scipy import ndimage
@@ -9,8 +8,7 @@ from scipy import ndimage
 from petvol.anatomy.body import LEAST_TRUNK, VOXEL_MM, Body, ellipsoid
 from petvol.anatomy.liver import EVEN, GRADIENT, Liver
 from petvol.core import Doubles
-
-Organ = Literal["liver", "aorta"]
+from petvol.measurement.uptake import Organ
 
 # Smaller than the regions, since the coarse copy has spread each edge and focus.
 _SAMPLES = {"liver": ellipsoid((13, 13, 13)), "aorta": ellipsoid((10, 4, 4))}

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import ndimage
 
 from petvol.anatomy.body import VOXEL_MM, Body
-from petvol.anatomy.faults import Organ, fault_of
+from petvol.anatomy.faults import fault_of
 from petvol.anatomy.liver import locate_liver
 from petvol.core import Grid, Image, Mask, PetvolError, Point, RefusedError
-from petvol.core.grid import format_point
+from petvol.core.grid import as_point, format_point
 from petvol.measurement.morphology import ball, meet, voxel_mask
-from petvol.measurement.uptake import REFERENCE_RADIUS_MM
+from petvol.measurement.uptake import REFERENCE_RADIUS_MM, Organ
 
 _CYLINDER_MM = 5  # its radius, which is a quarter of its length
 _CLEARANCE_MM = (19, 27)  # from the sphere's centre to an edge or a focus: least, and ample
@@ -109,10 +109,10 @@ def find_liver(image: Image, lesions: Sequence[Mask] = ()) -> Point | None:
     cost = np.linalg.norm(places - places.mean(axis=0), axis=1) - 5 * clear_mm.clip(max=ample_mm)
     roomy = clear_mm >= least_mm
     for place in places[roomy][np.argsort(cost[roomy], kind="stable")[:20]]:
-        x, y, z = body.grid.to_patient(place / VOXEL_MM).tolist()
-        sphere = reference_region(image.grid, (x, y, z), "liver")
+        at = as_point(body.grid.to_patient(place / VOXEL_MM))
+        sphere = reference_region(image.grid, at, "liver")
         if not fault_of(body, place, "liver", liver) and not _touches(sphere, lesions):
-            return x, y, z
+            return at
     return None
 
 

@@ -14,7 +14,7 @@ from petvol.io.files import remove_drafts, write_text
 from petvol.parallel import Failure
 from petvol.pipeline import LesionSet
 from petvol.response import Comparison
-from petvol.response.matching import Matcher
+from petvol.response.matching import Matcher, counted
 
 Row = dict[str, Any]
 
@@ -86,8 +86,7 @@ def _lesions(cohort: Cohort, case: Case, pictures: dict[str, object]) -> LesionS
     """Its picture is made now, so that no more than two scans are held at once."""
     outliner, standing = cohort.outliner(case), cohort.standing(case)
     lesions = cohort.lesions(case, standing.signature if standing else None, outliner)
-    counted = [each for each in lesions.kept if lesions.reviewed or not each.organ]
-    outlines = [report.Outline(each.mask, label=str(each.number)) for each in counted]
+    outlines = [report.Outline(each.mask, label=str(each.number)) for each in counted(lesions)]
     pictures[case.folder] = report.mip_svg(lesions.image, outlines)
     return lesions
 

@@ -113,7 +113,8 @@ class Gathering:
 
     def _reads(self) -> Iterator[Row]:
         for case in self.cohort.cases:
-            standing, reads = self.cohort.standing(case), Reads(self.cohort.out, case)
+            standing = self.cohort.standing(case)
+            reads = standing.reads if standing else Reads(self.cohort.out, case)
             for each in reads.signatures.values():
                 row = case.labels | _signed(each) | {"status": "stale"}
                 if standing and each.reading == standing.reading:

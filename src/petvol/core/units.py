@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+AIR_HU = -1000.0
+
 
 class Unit(StrEnum):
     """What an image's values mean. Each member equals its text.

@@ -8,11 +8,12 @@ import numpy as np
 
 from petvol.core import Doubles, Image, PetvolError, Unit
 from petvol.core.errors import advice
+from petvol.core.motion import moved
 from petvol.core.planning import Planning, check_planning
 from petvol.io.archive.address import spelt
 from petvol.io.files import StrPath
 from petvol.io.images import read_modality
-from petvol.io.registered import RegisteredCt, moved
+from petvol.io.registered import RegisteredCt
 from petvol.io.suv.given import Given
 
 _LEAST_CORRELATION = 0.75

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from petvol.core import Doubles, Grid, Image, Point
+from petvol.core.motion import turn_deg
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,8 +29,7 @@ class RegisteredCt(Image):
 
     @property
     def rotation_deg(self) -> float:
-        cosine = (np.trace(self.pet_to_ct[:3, :3]) - 1) / 2
-        return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
+        return turn_deg(self.pet_to_ct)
 
     def own_point(self, point: Point) -> Doubles:
         return self.own_grid.to_patient(self.grid.to_index(point))
@@ -59,7 +59,3 @@ def in_own_frame(image: Image) -> Image:
     if isinstance(image, RegisteredCt):
         return Image(image.array, image.own_grid, image.unit, image.source)
     return image
-
-
-def moved(grid: Grid, matrix: Doubles) -> Grid:
-    return Grid(grid.shape, matrix @ grid.affine)

@@ -8,13 +8,13 @@ from scipy import ndimage
 
 from petvol.core import Bools, Doubles, Floats, Grid, Image, PetvolError, Source
 from petvol.core.errors import advice
+from petvol.core.motion import moved
+from petvol.core.units import AIR_HU
 from petvol.io.guard import last_line, quiet
 from petvol.io.itk import image_of
-from petvol.io.registered import moved
 from petvol.io.resampling import resample_image
 from petvol.io.transforms import matrix_of
 
-_AIR_HU = -1000.0
 _BONE_HU = 1000.0  # metal and contrast agent count for no more
 _TISSUE_HU = -500.0
 _VOXEL_MM = 3.0
@@ -28,7 +28,7 @@ def coarse(ct: Image, voxel_mm: float = _VOXEL_MM) -> Image:
     """The CT from air to bone, as the means of blocks of about that size."""
     size = np.clip(np.rint(voxel_mm / ct.grid.spacing_mm), 1, ct.grid.shape).astype(int)
     shrunk = sitk.BinShrink(
-        sitk.GetImageFromArray(ct.array.clip(_AIR_HU, _BONE_HU)), size[::-1].tolist()
+        sitk.GetImageFromArray(ct.array.clip(AIR_HU, _BONE_HU)), size[::-1].tolist()
     )
     to_fine = np.diag([*size, 1.0])
     to_fine[:3, 3] = (size - 1) / 2
@@ -82,7 +82,7 @@ def correlation(pet_ct: Image, ct: Image, pet_to_ct: Doubles) -> float:
     grid = moved(ct.grid, np.asarray(np.linalg.inv(pet_to_ct), np.float64))
     theirs = resample_image(pet_ct, grid, outside=np.nan).array
     covered = ~np.isnan(theirs)
-    theirs = np.nan_to_num(theirs, nan=_AIR_HU)
+    theirs = np.nan_to_num(theirs, nan=AIR_HU)
     counted = covered & (_body(ct) | _body(Image(theirs, ct.grid)))
     return _pearson(ct.array[counted], theirs[counted])
 
@@ -127,9 +127,9 @@ def _centred(ct: Image) -> tuple[Floats, Doubles]:
     x, y, _ = ct.grid.to_patient(ndimage.center_of_mass(body))
     shape = (int(np.ptp(heights) / _SEARCH_MM) + 1, 64, 64)
     corner = np.array([x - 32 * _SEARCH_MM, y - 32 * _SEARCH_MM, heights.min()])
-    patient = coarse(replace(ct, array=np.where(body, ct.array, _AIR_HU)), _SEARCH_MM)
+    patient = coarse(replace(ct, array=np.where(body, ct.array, AIR_HU)), _SEARCH_MM)
     grid = Grid.axial(shape, _SEARCH_MM, corner)
-    return resample_image(patient, grid, outside=_AIR_HU).array, corner
+    return resample_image(patient, grid, outside=AIR_HU).array, corner
 
 
 def _pearson(first: Floats, second: Floats) -> float:

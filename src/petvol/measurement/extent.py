@@ -3,6 +3,7 @@
 import numpy as np
 
 from petvol.core import Bools, Doubles, Ints, Mask, Point
+from petvol.core.grid import as_point
 
 _PAIRS_AT_ONCE = 2**18
 _OFFSETS = np.argwhere(np.ones((5, 5, 5)))[:62] - 2  # to nearby voxels, one of each opposite pair
@@ -15,8 +16,7 @@ def centroid(mask: Mask) -> Point:
         mask.block.sum(axis=others) @ np.arange(span.start, span.stop) / mask.voxels
         for span, others in zip(mask.window, ((1, 2), (0, 2), (0, 1)), strict=True)
     ]
-    x, y, z = mask.grid.to_patient(index).tolist()
-    return x, y, z
+    return as_point(mask.grid.to_patient(index))
 
 
 def longest_diameter_mm(mask: Mask) -> float:

@@ -1,11 +1,14 @@
 """Uptake in and around a mask. Voxels that hold no finite number count as outside the image."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from petvol.core import Floats, Image, Mask, NoSuvError, Unit
 from petvol.measurement.morphology import dilate, fill_holes
+
+Organ = Literal["liver", "aorta"]
+"""One that a reference region lies in."""
 
 REFERENCE_RADIUS_MM = 15.0  # of a sphere in normal tissue, as in PERCIST
 SHELL_MM = (8.0, 16.0)  # beyond the lesion's blur, yet still in the same tissue

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 
 from petvol import methods
 from petvol.core import Image, Lesion, Mask, PetvolError, Point, RefusedError
+from petvol.core.grid import as_point
 from petvol.core.settings import Settings
 from petvol.methods.growing import hottest_voxel
 from petvol.pipeline.finding import Finding, attempt
@@ -72,8 +73,7 @@ class Outliner:
 
 
 def hottest(image: Image, mask: Mask) -> Point:
-    x, y, z = image.grid.to_patient(hottest_voxel(image, mask)).tolist()
-    return x, y, z
+    return as_point(image.grid.to_patient(hottest_voxel(image, mask)))
 
 
 def require_voxels(finding: Finding) -> Finding:

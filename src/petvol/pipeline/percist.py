@@ -1,15 +1,12 @@
 """What PERCIST needs of one scan: the way from its SUV to SUL, and a reference region."""
 
 from dataclasses import dataclass
-from typing import Literal
 from weakref import WeakKeyDictionary
 
 from petvol import anatomy, io, measurement
 from petvol.core import Image, Mask, NoSuvError, PetvolError, Point
-from petvol.measurement.uptake import values_in
+from petvol.measurement.uptake import Organ, values_in
 from petvol.pipeline.lesion_set import LesionSet
-
-Organ = Literal["liver", "aorta"]
 
 _faults: WeakKeyDictionary[Image, dict[tuple[Organ, Point], str | None]] = WeakKeyDictionary()
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from petvol.core import Image, Mask, Point
+from petvol.core.grid import as_point
 from petvol.pipeline import Finding
 from petvol.report.pictures import round_up, usual_top
 
@@ -45,10 +46,10 @@ def framing(masks: Sequence[Mask], top: float) -> CloseUp:
     for mask in masks[1:]:
         shared = shared & mask or shared
     points = shared.points
-    x, y, z = points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()].tolist()
+    centre = as_point(points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()])
     corners = np.concatenate([mask.grid.crop(mask.window).corners for mask in masks])
-    reach_mm = float(np.abs(corners - (x, y, z)).max()) + _SURROUNDINGS_MM
-    return CloseUp((x, y, z), max(2 * reach_mm, _LEAST_SPAN_MM), top)
+    reach_mm = float(np.abs(corners - centre).max()) + _SURROUNDINGS_MM
+    return CloseUp(centre, max(2 * reach_mm, _LEAST_SPAN_MM), top)
 
 
 def maximum(findings: Sequence[Finding]) -> float:

@@ -6,13 +6,13 @@ import numpy as np
 from markupsafe import Markup
 
 from petvol.core import Floats, Grid, Image, Point
+from petvol.core.units import AIR_HU
 from petvol.io.resampling import resample_image
 from petvol.report.panels import Outline, slice_svg
 from petvol.report.pictures import rgb_png, shades
 from petvol.report.upright import Plane
 
-_AIR_HU = -1000.0
-_WINDOW_HU = (_AIR_HU, 600.0)  # lung, skin and bone all show
+_WINDOW_HU = (AIR_HU, 600.0)  # lung, skin and bone all show
 _OPACITY = 0.75
 
 
@@ -40,7 +40,7 @@ def two_cts_svg(ct: Image, other: Image, plane: Plane, through: Point) -> Markup
     """`ct` in green and `other` in magenta, which make grey where they agree."""
 
     def paint(values: Floats, grid: Grid) -> bytes:
-        theirs = resample_image(other, grid, outside=_AIR_HU).array.reshape(values.shape)
+        theirs = resample_image(other, grid, outside=AIR_HU).array.reshape(values.shape)
         picture = shades(theirs, *_WINDOW_HU, "grey")
         picture[..., 1] = shades(values, *_WINDOW_HU, "grey")[..., 1]
         return rgb_png(picture)

@@ -18,16 +18,8 @@ _ENDS = ("from", "to")
 RESPONSE_COLUMNS = (
     *("percist", "provisional", "reason", "sul_peak_from", "sul_peak_to", "sul_peak_change"),
     *("sul_peak_change_percent", "liver_from", "liver_to", "blood_pool_from", "blood_pool_to"),
-    *(
-        "threshold",
-        "tmtv_ml_from",
-        "tmtv_ml_to",
-        "tlg_from",
-        "tlg_to",
-        "dmax_mm_from",
-        "dmax_mm_to",
-    ),
-    *("new_lesions", "lesion_to_liver", "lesion_to_blood_pool", "deauville"),
+    *("threshold", "tmtv_ml_from", "tmtv_ml_to", "tlg_from", "tlg_to", "dmax_mm_from"),
+    *("dmax_mm_to", "new_lesions", "lesion_to_liver", "lesion_to_blood_pool", "deauville"),
     *("suv_max_from", "suv_max_to", "suv_max_change_percent", "sul_formula", "unchecked"),
 )
 TRACK_COLUMNS = (
@@ -66,7 +58,7 @@ class Comparison:
 
     def row(self) -> Row:
         category, reason = self._category()
-        unknown = differences(*(conditions_of(scan.image) for scan in self._scans))[1]
+        _, unknown = self._differences
         row: Row = {
             "percist": category,
             "provisional": not all(scan.reviewed for scan in self._scans),
@@ -79,7 +71,7 @@ class Comparison:
             row[f"liver_{end}"] = scan.liver and scan.liver.mean
             row[f"blood_pool_{end}"] = scan.aorta and scan.aorta.mean
             if self.matcher.alignment.trusted:
-                row |= {f"{name}_{end}": value for name, value in self._figures(n).items()}
+                row |= {f"{name}_{end}": value for name, value in self._figures[n].items()}
         if self.tracks:
             row |= {"new_lesions": len(self._new), **self._ratios(row["sul_peak_to"])}
         if category != "not evaluable":
@@ -110,7 +102,15 @@ class Comparison:
         new = (track for track in self.tracks if track.status == "new")
         return [self.later.name_of(each) for track in new for each in track.after.lesions]
 
-    def _figures(self, n: int) -> Row:
+    @cached_property
+    def _differences(self) -> tuple[list[str], list[str]]:
+        return differences(*(conditions_of(scan.image) for scan in self._scans))
+
+    @cached_property
+    def _figures(self) -> tuple[Row, Row]:
+        return self._figures_of(0), self._figures_of(1)
+
+    def _figures_of(self, n: int) -> Row:
         """Of the baseline's lesions; or of the follow-up's, and of what remains of the others."""
         sides, factor = [_sides(track)[n] for track in self.tracks], self._percist[n].factor
         masks = [each.mask for side in sides for each in side.lesions]
@@ -143,12 +143,12 @@ class Comparison:
         named = list(zip(("at baseline", "at follow-up"), self._percist, strict=True))
         if lacking := [f"no SUL {when}. {p.no_sul_reason}" for when, p in named if not p.factor]:
             return lacking[:1]
-        found = differences(*(conditions_of(scan.image) for scan in self._scans))[0]
+        found = list(self._differences[0])
         if self._percist[0].formula != self._percist[1].formula:
             found.append("the formulas for lean mass differ")
         if not self.matcher.alignment.trusted:
             found.append("the scans could not be aligned")
-        elif not self._figures(0)["sul_peak"]:
+        elif not self._figures[0]["sul_peak"]:
             found.append("the baseline has no lesion")
         if not self._references:
             absent = (f"{when}: {p.no_liver_reason}" for when, p in named if not p.liver)
@@ -161,7 +161,7 @@ class Comparison:
             text = "; ".join(each.rstrip(".") for each in obstacles)
             return "not evaluable", f"{text[0].upper()}{text[1:]}."
         assert self._references
-        (old, new), before, after = self._references, self._figures(0), self._figures(1)
+        (old, new), (before, after) = self._references, self._figures
         if before["sul_peak"] < old.threshold:
             peaks = f"SULpeak {before['sul_peak']:.2f} is under {old.threshold:.2f}"
             return "not evaluable", f"Not measurable at baseline: {peaks}."

@@ -27,7 +27,7 @@ class Matcher:
     def groups(self, baseline: LesionSet, later: LesionSet) -> list[Group]:
         """Every lesion that counts, once. An unreviewed scan's normal uptake does not count."""
         later = self.labelled(baseline, later)
-        old, new = _counted(baseline), _counted(later)
+        old, new = counted(baseline), counted(later)
         links = {each: self._origins(each, old, baseline) for each in new}
         linked = {origin for origins in links.values() for origin in origins}
         normal = {each: each.mask for each in _normal(later)}
@@ -50,7 +50,7 @@ class Matcher:
 
         One in normal uptake gets a label. One on a lesion that a reader kept loses its own.
         """
-        old, normal = _counted(baseline), {f: self.carried(f.mask) for f in _normal(baseline)}
+        old, normal = counted(baseline), {f: self.carried(f.mask) for f in _normal(baseline)}
         for each in (region for region in later.kept if _unchecked(later, region)):
             organ = each.organ
             if any(meet(self.carried(f.mask), each.mask) for f in old):
@@ -88,7 +88,8 @@ def _unchecked(lesions: LesionSet, finding: Finding) -> bool:
     return finding.preselected and not told
 
 
-def _counted(lesions: LesionSet) -> list[Finding]:
+def counted(lesions: LesionSet) -> list[Finding]:
+    """Until a scan is reviewed, what is labelled as an organ is no lesion."""
     return [each for each in lesions.kept if lesions.reviewed or not each.organ]
 
 

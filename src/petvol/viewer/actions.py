@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from petvol.core import Doubles, Grid, Mask, PetvolError, Point, RefusedError
+from petvol.core.grid import as_point
 from petvol.pipeline import Contours, Finding, LesionSet, WholeBody, steps, strokes
 from petvol.pipeline.contours import read_contours
 from petvol.pipeline.overlaps import NoLesionError
@@ -120,8 +121,7 @@ class Actions:
         index = np.rint(_indices([voxel])[0])
         if (index < 0).any() or (index >= grid.shape).any():
             raise RefusedError("This is outside the image. Click on the scan.")
-        x, y, z = grid.to_patient(index).tolist()
-        return x, y, z
+        return as_point(grid.to_patient(index))
 
     def _path(self, message: Message) -> tuple[Doubles, int]:
         """In indices and axes of the stored array. A drag may leave the image, but not by far."""

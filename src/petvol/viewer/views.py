@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from petvol.core import Floats, Image, Mask
+from petvol.core.units import AIR_HU
 from petvol.pipeline import Finding
 from petvol.report.pictures import ColourMap, edge_path, png, slice_area, slice_path, usual_top
 from petvol.report.projection import Projection, Projector
@@ -15,7 +16,6 @@ from petvol.report.projection import Projection, Projector
 Json = dict[str, Any]
 
 _MOST_CT_PIXELS = 400_000
-_AIR_HU = -1000.0
 
 
 class Shading(NamedTuple):
@@ -109,7 +109,7 @@ class Views:
         to_voxel[[axis, *sides], 3] = index, *(step / 2 - 0.5)
         to_ct = np.linalg.inv(ct.grid.affine) @ grid.affine @ to_voxel
         sampled: Floats = ndimage.affine_transform(
-            ct.array, to_ct, output_shape=(1, *shape), order=1, cval=_AIR_HU
+            ct.array, to_ct, output_shape=(1, *shape), order=1, cval=AIR_HU
         )[0]
         return sampled
 

@@ -7,7 +7,6 @@ from threading import Lock
 from typing import Self
 
 import numpy as np
-import onnxruntime
 
 from petvol.core import Doubles, Floats
 from petvol.methods.localiser.view import STEPS, View
@@ -44,6 +43,8 @@ class Answer:
 
 class Network:
     def __init__(self, model: bytes) -> None:
+        import onnxruntime  # slow to import, and most commands outline nothing
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # its layers are too small to gain from more
         options.enable_mem_reuse = False  # a planned buffer for each tensor is faster

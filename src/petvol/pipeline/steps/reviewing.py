@@ -6,12 +6,13 @@ from dataclasses import replace
 from petvol import anatomy, io, measurement
 from petvol.core import Lesion, Mask, Point, RefusedError
 from petvol.core.grid import as_point
+from petvol.measurement.uptake import Organ
 from petvol.methods.disjoint import lies_in
 from petvol.pipeline import overlaps
 from petvol.pipeline.finding import GIVEN, Finding
 from petvol.pipeline.lesion_set import LesionSet
 from petvol.pipeline.outliner import hottest
-from petvol.pipeline.percist import Organ, fault_of, percist_of
+from petvol.pipeline.percist import fault_of, percist_of
 from petvol.pipeline.request import LeanMass, WholeBody
 
 _LONGEST_NAME = 64  # as in DICOM

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from petvol import anatomy, io
-from petvol.core import Grid, Image, Lesion, Point, RefusedError
+from petvol.core import Image, Lesion, Point, RefusedError
+from petvol.core.motion import moved
 from petvol.pipeline import Finding, LesionSet, steps
 from petvol.pipeline.outliner import hottest
 from petvol.response import Comparison
@@ -18,8 +19,8 @@ class Baseline:
         self._session, image = session, session.image
         alignment = anatomy.align(image, follow_up)
         self._matcher = Matcher(alignment, follow_up.grid)
-        moved = replace(image, grid=Grid(image.grid.shape, alignment.matrix @ image.grid.affine))
-        self.views = Views(io.resample_image(moved, follow_up.grid), None)
+        aligned = replace(image, grid=moved(image.grid, alignment.matrix))
+        self.views = Views(io.resample_image(aligned, follow_up.grid), None)
         self.findings: list[Finding] = []
 
     def reload(self) -> None:
