@@ -38,7 +38,8 @@ def _orthogonal(matrices: Tensor) -> Tensor:
     """Newton-Schulz steps, which drive every singular value towards 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonal(matrices.mT).mT
-    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)).bfloat16()
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
+    x = x.bfloat16() if x.is_cuda else x
     for _ in range(5):
         gram = x @ x.mT
         x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

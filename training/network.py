@@ -72,7 +72,8 @@ class Network(nn.Module):
             1,
         )
         stacked = torch.stack(channels, 2).permute(0, 1, 3, 4, 2).contiguous()
-        with torch.autocast(uptake.device.type, torch.bfloat16, enabled=self.training):
+        # Most CPUs only emulate bfloat16, which is many times slower than float32.
+        with torch.autocast("cuda", torch.bfloat16, enabled=self.training and uptake.is_cuda):
             grain = self._grain(channels[1], valid)
             imaging = self.imaging(torch.cat([sizes.flatten(1), grain, task], 1))
             z, y, x = (read(rulers[:, i]).transpose(1, 2) for i, read in enumerate(self.along))
