@@ -25,7 +25,11 @@ def item(**attributes):
 def edit(dataset, **changes):
     """Set attributes, or remove those given as None. The tracer's go into its sequence."""
     for key, value in changes.items():
-        holder = dataset[DRUG][0] if key.startswith(DRUG_KEYS) else dataset
+        holder = (
+            dataset[DRUG][0]
+            if key.startswith(DRUG_KEYS) or key == "Radiopharmaceutical"
+            else dataset
+        )
         if value is None:
             holder.pop(key, None)
         else:

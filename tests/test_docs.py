@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,3 +46,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_packages_that_the_manual_shows_need_no_import_of_their_own():
+    code = "import petvol; petvol.io.search_archive, petvol.studies.robustness, petvol.anatomy"
+    subprocess.run([sys.executable, "-c", code], check=True)

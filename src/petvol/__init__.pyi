@@ -1,3 +1,12 @@
+from . import anatomy as anatomy
+from . import cohort as cohort
+from . import export as export
+from . import io as io
+from . import measurement as measurement
+from . import methods as methods
+from . import phantom as phantom
+from . import pipeline as pipeline
+from . import studies as studies
 from .cohort import batch as batch
 from .core import Box as Box
 from .core import Estimate as Estimate

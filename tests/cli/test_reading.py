@@ -6,7 +6,7 @@ import patient
 import pytest
 from dicom_builders import save, slices
 
-from petvol import PetvolError, io
+from petvol import PetvolError, export, io, pipeline
 from petvol.studies.truths import find_truths
 
 
@@ -53,3 +53,21 @@ def test_a_cohort_files_no_name_from_inside_a_zip(petvol, tmp_path, out):
     petvol("batch", tmp_path / "manifest.csv", "--out", out, "--jobs", "1")
     (row,) = patient.table(out / "failures.csv")
     assert ("slice is missing" in row["reason"], "ller" in row["reason"]) == (True, False)
+
+
+def test_a_report_names_options_as_its_reader_gives_them(petvol, tmp_path, out):
+    scan = patient.write_pet(tmp_path / "scan", PatientWeight=None)
+    petvol("segment", scan, "--at", patient.TUMOUR, "--method", "t42,suv4", "--out", out)
+    (tmp_path / "a.csv").write_text(f"id,scan,x,y,z\n1,scan,{patient.typed(patient.TUMOUR)}")
+    petvol("batch", tmp_path / "a.csv", "--method", "t42,suv4", "--out", tmp_path / "cohort")
+    request = pipeline.Request(scan, pipeline.Clicks((patient.TUMOUR,)), ("t42", "suv4"))
+    export.produce(request, tmp_path / "python")
+    spellings = {
+        out: "--weight-kg",
+        tmp_path / "cohort/scans/1": "the column weight_kg",
+        tmp_path / "python": "`weight_kg`",
+    }
+    for folder, own in spellings.items():
+        for name in ("report.html", "lesions.csv"):
+            text = (folder / name).read_text("utf-8")
+            assert [each for each in spellings.values() if each in text] == [own]

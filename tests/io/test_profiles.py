@@ -196,3 +196,8 @@ def test_a_mistyped_profile_is_not_taken_for_a_label(site, cell, message):
     (site / "t.csv").write_text(f"id,scan,scanner\nA,scan,Smith.json\nB,scan,{cell}\n")
     with pytest.raises(PetvolError, match=message):
         petvol.batch(site / "t.csv", site / "out")
+
+
+def test_a_harmonising_profiles_name_is_not_taken_for_a_model(image):
+    profile = ScannerProfile("Room 2", standard="earl1", fwhm_mm=6)
+    assert not io.apply_profile(image, profile).source.harmonisation.forced

@@ -216,3 +216,16 @@ def test_keys_step_between_outlines_and_modified_clicks_correct(screen, start, t
     screen.press("Undo")
     assert volume_ml() == volumes[0]
     assert len(screen.text(".summary")) == 1
+
+
+def test_work_is_offered_when_the_scan_is_reopened_with_another_weight(
+    screen, start, scan, tmp_path
+):
+    screen.open(first := start(tmp_path, scan))
+    screen.click(TUMOUR)
+    first.kill()
+    screen.open(start(tmp_path, scan, "--weight-kg", "35"))
+    expect(screen.page.locator("#earlier-work")).to_contain_text("Work with 1 contour was saved")
+    screen.press("Open it to check")
+    assert float(*screen.text(".max")) == pytest.approx(4, abs=0.2)
+    expect(screen.page.locator("#earlier-work")).to_be_hidden()

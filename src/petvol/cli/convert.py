@@ -39,6 +39,6 @@ def convert(
         )
     io.write_image(image, out, overwrite=overwrite)
     for assumption in image.source.assumptions:
-        print_note(f"Assumed: {assumption}")
+        print_note("Assumed:", assumption)
     harmonised = f", harmonised {by}" if (by := image.source.harmonisation) else ""
     print_note(f"Wrote {out}, in {image.unit}{harmonised}.")

@@ -35,6 +35,7 @@ def info(
         print_json(
             {"series": series, **geometry, "affine": grid.affine.tolist(), **values}
             | {key: getattr(source, key) for key in origin}
+            | {"tracer": source.tracer.name}
             | {"harmonisation": source.harmonisation and asdict(source.harmonisation)}
         )
         return
@@ -42,6 +43,7 @@ def info(
     facts = [
         ("Scanner", source.scanner),
         ("Reconstruction", source.reconstruction),
+        ("Tracer", source.tracer.name),
         ("Grid", str(grid)),
         ("Extent, LPS mm", f"{start} to {stop}"),
         ("Unit", image.unit),

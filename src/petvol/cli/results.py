@@ -27,10 +27,10 @@ def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
     if source.harmonisation:
         print_note(f"Harmonised {source.harmonisation}.")
     for assumption in source.assumptions:
-        print_note(f"Assumed: {assumption}")
+        print_note("Assumed:", assumption)
     for finding in result.findings:
         for note in finding.notes:
-            print_note(f"{finding.name}, {finding.method}: {note}")
+            print_note(f"{finding.name}, {finding.method}:", note)
     if out:
         print_note(f"Report: {out / 'report.html'}")
     if result.lapse:

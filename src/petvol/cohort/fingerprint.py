@@ -1,7 +1,7 @@
 """What a scan's results depend on: its input, its parameters and petvol's version."""
 
 import hashlib
-from dataclasses import fields, replace
+from dataclasses import astuple, fields, replace
 from pathlib import Path
 
 from petvol.core import Image
@@ -38,7 +38,8 @@ def of_image(image: Image) -> str:
     if dicom := image.source.dicom:  # wherever it was read from
         plain = DicomSeries(*(getattr(dicom, each.name) for each in fields(DicomSeries)))
         dicom = replace(plain, files=())
-    return _hash(image_hash(image), image.unit, replace(image.source, path=None, dicom=dicom))
+    source = replace(image.source, path=None, dicom=dicom)
+    return _hash(image_hash(image), image.unit, source, astuple(source.identity))
 
 
 def _with_profile(request: Request) -> Request:

@@ -8,7 +8,7 @@ from petvol.cohort.cohort import Cohort
 from petvol.cohort.folder import ResultFolder
 from petvol.cohort.plots import time_plot
 from petvol.cohort.visits import Course
-from petvol.cohort.work import failed, scan_folder
+from petvol.cohort.work import failed, in_manifest_terms, scan_folder
 from petvol.core.version import VERSION
 from petvol.io.files import remove_drafts, write_text
 from petvol.parallel import Failure
@@ -20,6 +20,8 @@ Row = dict[str, Any]
 
 PAIR_COLUMNS = ("patient", "from", "to", "id_from", "id_to")
 PATIENT_RECORD = "batch-patient"
+MISMATCH = "mismatch"
+"""In a response's row: why its scans are not compared at all, being of two patients or tracers."""
 
 
 def patient_folder(cohort: Cohort, course: Course) -> ResultFolder:
@@ -53,9 +55,15 @@ def update_patient(cohort: Cohort, overwrite: bool) -> None:
         try:
             baseline = baseline or _lesions(cohort, first, pictures)
             lesions = _lesions(cohort, case := later, pictures)
+            if mismatch := baseline.image.source.why_not_comparable(lesions.image.source):
+                reason = in_manifest_terms(mismatch)
+                refusal = {"percist": "not evaluable", "reason": reason, MISMATCH: reason}
+                responses.append(pair_of(first, later) | refusal)
+                continue
             matcher = Matcher(anatomy.align(baseline.image, lesions.image), lesions.image.grid)
             comparison = Comparison(baseline, lesions, matcher)
             row, rows = comparison.row(), comparison.track_rows()
+            row["reason"] = in_manifest_terms(row["reason"])
         except Exception as error:
             reason = cohort.outcomes[case.folder].failure_to_file
             inputs = inputs if reason else None

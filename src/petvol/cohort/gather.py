@@ -9,7 +9,7 @@ from petvol.cohort.case import LABELS, Case
 from petvol.cohort.changes import CHANGE_COLUMNS, change_rows
 from petvol.cohort.cohort import Cohort, Standing
 from petvol.cohort.digest import FACTS
-from petvol.cohort.follow_up import PAIR_COLUMNS, folder_of, patient_folder
+from petvol.cohort.follow_up import MISMATCH, PAIR_COLUMNS, folder_of, pair_of, patient_folder
 from petvol.cohort.index import Tile, index_page, tile
 from petvol.cohort.qc_flags import Concern, QcFlag
 from petvol.cohort.reads import Reads, Signature
@@ -164,7 +164,12 @@ class Gathering:
 
     def _between(self, course: Course, later: Case) -> Iterator[Row]:
         first, standing = course.visits[0], self.cohort.standing
-        tracks = [row for row in self._of(course, "tracks") if row["to"] == later.time_point]
+        (response,), tracks = (
+            [row for row in self._of(course, table) if row["to"] == later.time_point]
+            for table in ("responses", "tracks")
+        )
+        if mismatch := response.get(MISMATCH):
+            return iter([pair_of(first, later) | {"flags": mismatch.rstrip(".")}])
         return change_rows(first, standing(first), later, standing(later), tracks)
 
     def _tile(self, case: Case, course: Course | None) -> Tile:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import groupby
 
-from petvol.core.errors import Message
+from petvol.core.errors import Message, as_flags
 from petvol.core.units import Unit
 from petvol.io.tables import in_column_terms
 from petvol.pipeline import Finding, Result
@@ -49,7 +49,7 @@ def qc_flags(result: Result) -> list[QcFlag]:
         (concern, Message(f"{_name(list(ns))}:", text)) for (concern, text), ns in lesions.items()
     ]
     return [
-        (concern, in_column_terms(text, preselection="the column preselection"))
+        (concern, as_flags(in_column_terms(text, preselection="the column preselection")))
         for concern, text in found
     ]
 
@@ -92,7 +92,7 @@ def _of_finding(finding: Finding) -> Iterator[QcFlag]:
         yield Concern.REFUSED, Message("refused.", finding.refusal)
         return
     concern = Concern.NOTED if mask and not finding.lesion.ambiguous else Concern.DOUBTFUL
-    yield from ((concern, note[:1].lower() + note[1:]) for note in finding.notes)
+    yield from ((concern, Message(note).in_lower_case()) for note in finding.notes)
     if not mask:
         return
     spans = zip(mask.window, mask.grid.shape, strict=True)

@@ -15,8 +15,8 @@ from petvol.cohort.folder import ResultFolder
 from petvol.cohort.gather import Gathering
 from petvol.cohort.reads import Reads, Signature
 from petvol.cohort.visits import Course
-from petvol.cohort.work import THUMBNAIL
-from petvol.core.errors import Message, PetvolError, advice
+from petvol.cohort.work import THUMBNAIL, in_manifest_terms
+from petvol.core.errors import Message, PetvolError, advice, options_spelt_by
 from petvol.io.files import new_folder, remove_drafts, write_text
 from petvol.io.folders import claim
 from petvol.parallel import Failure, Runner
@@ -65,6 +65,12 @@ def write_results(cohort: Cohort, runner: Runner, *, overwrite: bool) -> int:
     ):
         if isinstance(outcome, Failure):
             raise PetvolError("A patient's response was not written.", outcome.reason)
+    for course in courses:
+        for row in follow_up.patient_folder(cohort, course).record["responses"]:
+            if mismatch := row.get(follow_up.MISMATCH):
+                log.warning(
+                    "No change is given for %s at %s. %s", row["patient"], row["to"], mismatch
+                )
     with ResultFolder(cohort.out, RECORD).replacing(overwrite=overwrite) as (draft, record):
         record["cohort"] = cohort.stored()
         return Gathering(cohort).write(draft)
@@ -85,6 +91,6 @@ def _write_reads(cohort: Cohort) -> None:
         label = f"{case.title}, read by {signature.reader}"
         request = replace(case.request, label=label, index=f"../../{case.request.index}")
         result = pipeline.result_of(request, cohort.lesions(case, signature, outliner))
-        with new_folder(cohort.out / signature.name) as draft:
+        with new_folder(cohort.out / signature.name) as draft, options_spelt_by(in_manifest_terms):
             export.export(result, draft)
             write_text(draft / THUMBNAIL, report.thumbnail_svg(result))

@@ -10,7 +10,7 @@ from petvol.cohort.case import Case
 from petvol.cohort.dates import header_date
 from petvol.cohort.digest import digest
 from petvol.cohort.folder import ResultFolder
-from petvol.core.errors import as_flags
+from petvol.core.errors import as_flags, options_spelt_by
 from petvol.export.record import recorded_preselection
 from petvol.io.files import remove_drafts, write_text
 from petvol.io.inputs import redacted
@@ -45,10 +45,16 @@ def scan_folder(out: Path, case: Case) -> ResultFolder:
 def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
     try:
         remove_drafts(out / case.folder)
-        outcome = _update(case.request, scan_folder(out, case), overwrite)
+        with options_spelt_by(in_manifest_terms):
+            outcome = _update(case.request, scan_folder(out, case), overwrite)
     except Exception as error:
         outcome = failed(case, out, Failure.of(error).reason)
     return replace(outcome, header_date=header_date(case.request)) if case.time_point else outcome
+
+
+def in_manifest_terms(message: str) -> str:
+    """Options as a cohort's users give them: in a column, or else by a flag."""
+    return as_flags(in_column_terms(message, preselection="the column preselection"))
 
 
 def failed(case: Case, out: Path, reason: str) -> Outcome:

@@ -1,6 +1,8 @@
 """Errors that input can cause. Each message gives the value found and the remedy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from string import Template
 from typing import Self
@@ -35,6 +37,11 @@ class Message(str):
         text = self.template.template.split("$$")
         return Message._of("$$".join(Template(part).substitute(spelt) for part in text))
 
+    def in_lower_case(self) -> "Message":
+        """With a small first letter, to follow a colon."""
+        text = self.template.template
+        return Message._of(text[:1].lower() + text[1:])
+
     def calling(self, names: Mapping[str, str]) -> "Message":
         """With other names for what it quotes, such as a path."""
         text = self.template.template
@@ -52,6 +59,24 @@ def as_flags(*sentences: str | None) -> str:
     """The sentences for someone who typed a command."""
     singular = {"organs": "organ", "remove_masks": "remove_mask", "organ_masks": "organ_mask"}
     return Message(*sentences).worded(lambda n: "--" + singular.get(n, n).replace("_", "-"))
+
+
+_spelling: ContextVar[Callable[[Message], str]] = ContextVar("spelling", default=str)
+
+
+@contextmanager
+def options_spelt_by(spell: Callable[[Message], str]) -> Iterator[None]:
+    """Within the block, reports and tables name options as this front end's users type them."""
+    token = _spelling.set(spell)
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
+
+
+def for_user(value: object) -> object:
+    """A message in the current front end's spelling of options. Anything else stays as it is."""
+    return _spelling.get()(value) if isinstance(value, Message) else value
 
 
 def _escaped(text: str) -> str:

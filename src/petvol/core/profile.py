@@ -59,11 +59,15 @@ class ScannerProfile:
         return Harmonisation(self.standard, self.fwhm_mm, self.name) if self.standard else None
 
     def fits_model(self, model: str) -> bool:
-        """A simulated scan's header puts a manufacturer first. A user's name may be any part."""
+        """A simulated scan's header puts a manufacturer first.
+
+        Without a model, a TSBR calibration goes by its name, which may be any part of one. The
+        name of a harmonising profile is only a label.
+        """
         words = _words(model)
         if self.models:
             return any(words[-len(own) :] == own for own in map(_words, self.models))
-        return {*_words(self.scanner or "")} <= {*words}
+        return bool(self.standard) or {*_words(self.scanner or "")} <= {*words}
 
     def fits_reconstruction(self, reconstruction: str) -> bool:
         known = [_words(own) for own in self.reconstructions]

@@ -40,6 +40,10 @@ class ReadOptions(TypedDict, total=False):
     """The time that the values are decay-corrected to, usually the start of the scan."""
     half_life_s: float | None
     """The radionuclide's half-life: 6586.2 for F-18, 4062.6 for Ga-68."""
+    tracer: str | None
+    """The radiopharmaceutical, such as FDG or PSMA-11, where the header lacks it or is wrong."""
+    same_patient: bool | None
+    """States that the files used with the scan are its patient's, though their IDs were recoded."""
     scanner: ProfileOption | None
     """A scanner profile's file. Its filter harmonises the image, and tsbr takes its calibration."""
     force_scanner: bool | None

@@ -1,11 +1,14 @@
 """What is known of an image beyond its voxels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from petvol.core.errors import Message, advice
 from petvol.core.grid import Point
+from petvol.core.identity import Identity
 from petvol.core.profile import Harmonisation, ScannerProfile
 from petvol.core.read_options import SuvKind
+from petvol.core.tracer import Tracer
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class DicomSeries:
 
 @dataclass(frozen=True)
 class Source:
-    """Where an image came from. Only `path` and `dicom` can identify a patient."""
+    """Where an image came from. Only `path`, `dicom` and `identity` can identify a patient."""
 
     path: Path | None = None
     dicom: DicomSeries | None = None
@@ -53,3 +56,16 @@ class Source:
     """What the voxels have been harmonised by, in this reading or before `convert` wrote them."""
     profile: ScannerProfile | None = None
     """The scanner profile that the image was read with."""
+    identity: Identity = field(default_factory=Identity, repr=False)
+    tracer: Tracer = field(default_factory=Tracer)
+
+    def why_not_comparable(self, other: "Source") -> Message | None:
+        """Two scans are compared only if they are of one patient, and of one tracer."""
+        if mismatch := self.identity.mismatch(other.identity, "The scans"):
+            return mismatch
+        if difference := self.tracer.difference(other.tracer):
+            return Message(
+                f"The scans were made with different tracers: {difference}.",
+                advice("If a header is wrong, correct it with $tracer or $half_life_s."),
+            )
+        return None

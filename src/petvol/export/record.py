@@ -31,6 +31,7 @@ def record_of(result: Result, structures: Sequence[Structure] = ()) -> dict[str,
         | {
             "scanner": source.scanner,
             "reconstruction": source.reconstruction,
+            "tracer": source.tracer.name,
             "derivation": source.derivation,
             "harmonisation": source.harmonisation,
             "no_suv_reason": source.no_suv_reason,

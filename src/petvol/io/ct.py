@@ -47,7 +47,8 @@ def read_ct(
     Raises
     ------
     PetvolError
-        If the frames of reference differ and nothing links them, or the link is not rigid or poor.
+        If the CT is another patient's, if the frames of reference differ and nothing links them,
+        or if the link is not rigid or poor.
 
     Examples
     --------
@@ -58,7 +59,7 @@ def read_ct(
     HU
     """
     check_planning(planning, has_ct=True)
-    ct = _read(path, series)
+    ct = _read(path, series, image)
     transform, own = planning.get("transform"), planning.get("pet_ct")
     if not (transform or own):
         remedy = "Give the CT of the same examination. A planning CT needs $transform or $pet_ct."
@@ -68,15 +69,19 @@ def read_ct(
     return _place(ct, image, Path(transform) if transform else None, pet_ct)
 
 
-def _read(path: StrPath, series: str | None) -> Image:
-    return replace(read_modality(Path(path), Given(series=series), "CT"), unit=Unit.HU)
+def _read(path: StrPath, series: str | None, pet: Image) -> Image:
+    """Files that go with the CT are then checked against what either scan says of its patient."""
+    ct, patient = read_modality(Path(path), Given(series=series), "CT"), pet.source.identity
+    patient.require_same(ct.source.identity, f"The PET and the CT in {spelt(path)}")
+    source = replace(ct.source, identity=ct.source.identity.completed_by(patient))
+    return replace(ct, unit=Unit.HU, source=source)
 
 
 def _read_pet_ct(path: StrPath, series: str | None, pet: Image) -> Image:
     from petvol.io.registration import coarse
 
     try:
-        ct = _read(path, series)
+        ct = _read(path, series, pet)
     except PetvolError as error:
         renamed = error.message.worded({"ct_series": advice("$pet_ct_series")}.get)
         raise PetvolError(renamed, path=error.path) from error

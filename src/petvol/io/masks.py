@@ -9,7 +9,7 @@ import numpy as np
 
 from petvol.core import Grid, Image, Mask, PetvolError
 from petvol.core.errors import advice
-from petvol.core.source import DicomSeries
+from petvol.core.source import Source
 from petvol.io.files import StrPath
 from petvol.io.formats import volume_format
 from petvol.io.guard import reading
@@ -84,9 +84,9 @@ def read_masks(
         return {name: replace(mask, grid=image.grid) for name, mask in own.items()}
     path = Path(path)
     grid = image.grid if isinstance(image, Image) else image
-    series = image.source.dicom if isinstance(image, Image) else None
+    scan = image.source if isinstance(image, Image) else Source()
     with reading(path):
-        found = _named(_read(path, grid, series))
+        found = _named(_read(path, grid, scan))
         if volume_format(path) and not any(found.values()):  # it holds every label, as nothing
             found = dict.fromkeys(names, next(iter(found.values()))) | found
         chosen = choose(found, names, path) if names else found
@@ -144,16 +144,14 @@ def _own_grid(first: Path, second: Path) -> Grid:
     return grid_of_segs(first, second)
 
 
-def _read(
-    path: Path, grid: Grid | None, series: DicomSeries | None
-) -> Iterable[tuple[str, _Contour]]:
+def _read(path: Path, grid: Grid | None, scan: Source) -> Iterable[tuple[str, _Contour]]:
     if volume_format(path):
         from petvol.io.label_maps import read_label_map
 
         return read_label_map(path)
     from petvol.io.dicom.contours import read_contours
 
-    return read_contours(path, grid, series)
+    return read_contours(path, grid, scan)
 
 
 def _named(pairs: Iterable[tuple[str, _Contour]]) -> dict[str, _Contour]:

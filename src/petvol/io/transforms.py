@@ -51,6 +51,7 @@ def _read_itk(path: Path) -> Doubles:
 def _read_dicom(path: Path, pet: Image, ct: Image) -> Doubles:
     """Each item takes one frame of reference into the file's own: PS3.3 C.20.2.1.1."""
     header = find_one(path, ("REG",), f", or an ITK transform: {', '.join(_ITK)}").header
+    ct.source.identity.require_same(header.identity, f"The scans and the registration {path}")
     if header.items("DeformableRegistrationSequence"):
         raise unsupported(path, "it is deformable", _NOT_RIGID)
     from_pet, from_ct = _matrix(path, header, pet, "PET"), _matrix(path, header, ct, "CT")

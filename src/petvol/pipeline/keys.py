@@ -5,7 +5,8 @@ import hashlib
 import numpy as np
 
 from petvol.core import Image
-from petvol.io.hashes import image_hash
+from petvol.io.hashes import file_hash, image_hash
+from petvol.io.inputs import files_of
 from petvol.pipeline.lesion_set import LesionSet
 from petvol.pipeline.request import WholeBody
 
@@ -27,6 +28,16 @@ def reading_key(image: Image) -> str:
     source = image.source
     body = [round(float(size or 0), 3) for size in (source.weight_kg, source.height_cm)]
     return _key(image_hash(image), str(image.unit), *body, source.sex)
+
+
+def scan_key(image: Image) -> str:
+    """Of the scan itself: it stays the same with another weight, dose or scanner profile."""
+    dicom, path = image.source.dicom, image.source.path
+    if dicom and all(dicom.instance_uids):
+        return _key(dicom.instance_uids, dicom.frame_numbers, image.grid.shape)
+    if not path:
+        return _key(image_hash(image))
+    return _key(sorted(file_hash(file) for file in files_of(path) if file.suffix != ".json"))
 
 
 def contours_hash(lesions: LesionSet) -> str:

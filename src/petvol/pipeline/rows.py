@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from petvol.core.errors import Message
 from petvol.pipeline.finding import Finding
 from petvol.pipeline.result import Result
 
@@ -54,7 +55,7 @@ def lesion_row(result: Result, finding: Finding) -> Row:
         "edited": finding.edited,
         "organ": finding.organ,
         "refusal": finding.refusal,
-        "notes": " ".join(finding.notes) or None,
+        "notes": Message(*finding.notes) or None,
         "ambiguous": finding.lesion.ambiguous,
         "alternatives_ml": " or ".join(f"{o.mask.volume_ml:.4g}" for o in others) or None,
     }

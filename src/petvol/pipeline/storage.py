@@ -32,12 +32,13 @@ class OtherGridError(PetvolError):
     """The stored lesions were drawn on another grid than the image's."""
 
 
-def save(path: Path, lesions: LesionSet) -> None:
-    """Write the set, a lesion to a line."""
+def save(path: Path, lesions: LesionSet, scan_key: str | None = None) -> None:
+    """Write the set, a lesion to a line. `scan_key` names the scan, however it was read."""
     grid, protocol = lesions.image.grid, lesions.protocol
     head = {
         "format": f"petvol-{_KIND}",
         "format_version": _VERSION,
+        "scan": scan_key,
         "grid": {"shape": grid.shape, "affine": grid.affine.tolist()},
         "next_number": lesions.next_number,
         "protocol": protocol
@@ -81,6 +82,15 @@ def load(path: Path, outliner: Outliner) -> LesionSet:
         raise PetvolError(
             f"The saved work in {path} is damaged. Move that file away to start afresh.", path=path
         ) from error
+
+
+def scan_of(path: Path, grid: Grid) -> str | None:
+    """The key of the scan that work on this grid was saved for, if its file gives one."""
+    content = read_json(path, _KIND, _VERSION)
+    if content.get("grid", {}).get("shape") != list(grid.shape):
+        raise OtherGridError(f"The lesions in {path} are of another scan.", path=path)
+    key: str | None = content.get("scan")
+    return key
 
 
 def _from_version_2(content: _Record, image: Image) -> _Record:

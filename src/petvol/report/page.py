@@ -4,6 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from petvol.core.errors import Message, for_user
 from petvol.core.formatting import format_value
 from petvol.core.version import VERSION
 from petvol.report.pictures import data_uri
@@ -19,11 +20,13 @@ def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("petvol", "."),
         autoescape=True,
+        finalize=for_user,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
     environment.filters |= {"value": format_value, "data_uri": data_uri}
+    environment.filters["sentences"] = lambda texts: Message(*texts)
     environment.globals["version"] = VERSION
     return environment

@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from petvol import measurement
+from petvol.core import PetvolError
+from petvol.core.errors import Message
 from petvol.pipeline import LesionSet
 from petvol.pipeline.percist import Percist, Reference, percist_of
 from petvol.response.conditions import conditions_of, differences, reference_difference
@@ -15,6 +17,7 @@ from petvol.response.tracks import Track, Uptake, tracks
 Row = dict[str, Any]
 
 _ENDS = ("from", "to")
+_WHEN = ("at baseline", "at follow-up")
 RESPONSE_COLUMNS = (
     *("percist", "provisional", "reason", "sul_peak_from", "sul_peak_to", "sul_peak_change"),
     *("sul_peak_change_percent", "liver_from", "liver_to", "blood_pool_from", "blood_pool_to"),
@@ -35,6 +38,10 @@ class Comparison:
     baseline: LesionSet
     later: LesionSet
     matcher: Matcher
+
+    def __post_init__(self) -> None:
+        if reason := self.baseline.image.source.why_not_comparable(self.later.image.source):
+            raise PetvolError(reason)
 
     @cached_property
     def tracks(self) -> list[Track]:
@@ -59,6 +66,9 @@ class Comparison:
     def row(self) -> Row:
         category, reason = self._category()
         _, unknown = self._differences
+        first, later = (scan.image.source.identity for scan in self._scans)
+        if recoded := " and ".join(first.differences(later)):
+            unknown = [*unknown, f"{recoded} (the user states that the patient is the same)"]
         row: Row = {
             "percist": category,
             "provisional": not all(scan.reviewed for scan in self._scans),
@@ -140,9 +150,7 @@ class Comparison:
 
     def _obstacles(self) -> list[str]:
         """Why the two scans' uptake cannot be compared."""
-        named = list(zip(("at baseline", "at follow-up"), self._percist, strict=True))
-        if lacking := [f"no SUL {when}. {p.no_sul_reason}" for when, p in named if not p.factor]:
-            return lacking[:1]
+        named = list(zip(_WHEN, self._percist, strict=True))
         found = list(self._differences[0])
         if self._percist[0].formula != self._percist[1].formula:
             found.append("the formulas for lean mass differ")
@@ -157,6 +165,9 @@ class Comparison:
         return [*found, *filter(None, [reference_difference(old.organ, old.mean, new.mean)])]
 
     def _category(self) -> tuple[Category, str]:
+        for when, scan in zip(_WHEN, self._percist, strict=True):
+            if not scan.factor:
+                return "not evaluable", Message(f"No SUL {when}.", scan.no_sul_reason)
         if obstacles := self._obstacles():
             text = "; ".join(each.rstrip(".") for each in obstacles)
             return "not evaluable", f"{text[0].upper()}{text[1:]}."

@@ -9,7 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from petvol import io
-from petvol.core import PetvolError
+from petvol.core import PetvolError, Source
 from petvol.core.errors import advice
 from petvol.io.files import StrPath
 from petvol.pipeline.reads import Read
@@ -35,6 +35,13 @@ class Agreement:
     retests: Retests
     methods: tuple[str, ...] = ()
     """Those that are compared only with themselves, between test and retest."""
+
+    def __post_init__(self) -> None:
+        sources: dict[str | None, Source] = {each.scan: each.source for each in self.scans}
+        for patient, pair in self.retests.items():
+            test, retest = (sources.get(scan, Source()) for scan in pair)
+            if reason := test.why_not_comparable(retest):
+                raise PetvolError(f"The test and retest of {patient} are not compared.", reason)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from petvol.core import Figures, Grid, Mask, PetvolError, Unit
+from petvol.core import Figures, Grid, Mask, PetvolError, Source, Unit
 from petvol.measurement import count_overlap, measure, total_burden
 from petvol.pipeline.reads import Read
 from petvol.studies.matching import Match, by_overlap, majority
@@ -61,6 +61,8 @@ class Compared:
     measured: tuple[Measured, ...]
     dice: tuple[Dice, ...]
     consensus: tuple[Consensus, ...] | None
+    source: Source
+    """Only its patient and its tracer."""
 
 
 def compare_reads(
@@ -99,7 +101,8 @@ def compare_reads(
     )
     consensus = (_consensus(lesion, drawn[lesion], reads) for lesion in matches)
     agreed = tuple(consensus) if len(reads) > 1 else None
-    return Compared(scan, image.grid, tuple(measured), tuple(dice), agreed)
+    source = Source(identity=image.source.identity, tracer=image.source.tracer)
+    return Compared(scan, image.grid, tuple(measured), tuple(dice), agreed, source)
 
 
 def _values(figures: Figures) -> Values:

@@ -58,6 +58,12 @@ def describe_work(session: Session, views: Views, since: LesionSet | None = None
         "aorta": lesions.aorta and grid.to_index(lesions.aorta).tolist(),
         "no_sul_reason": as_flags(percist.no_sul_reason),
         "no_liver_reason": as_flags(percist.no_liver_reason),
+        "earlier_work": (earlier := session.earlier_work)
+        and {
+            "lesions": len(earlier.lesions.kept),
+            "saved_at": earlier.saved_at.isoformat(),
+            "certain": earlier.certain,
+        },
         "can_undo": bool(session.past),
         "can_redo": bool(session.future),
     }

@@ -50,6 +50,9 @@ class OpenScan:
         if (action := message.get("action")) in ("undo", "redo"):
             session.travel(forward=action == "redo")
             return {"cursor": changed_voxel(before, session.lesions, self.views)}
+        if action == "open earlier work":
+            session.open_earlier_work()
+            return {"cursor": changed_voxel(before, session.lesions, self.views)}
         after, pointed_at = self._actions.apply(before, message)
         session.change(lambda _: after)
         return {"select": pointed_at}

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Self
@@ -20,6 +21,8 @@ from petvol.export import export
 from petvol.io.files import os_errors
 from petvol.io.hashes import image_hash
 from petvol.pipeline import Format, LesionSet, Outliner, Request, Result, storage
+from petvol.pipeline.keys import contours_hash, scan_key
+from petvol.viewer.earlier_work import EarlierWork, find_earlier_work
 
 _UNDO_STEPS = 200
 
@@ -47,6 +50,7 @@ class Session:
         self.past: deque[LesionSet] = deque(maxlen=_UNDO_STEPS)
         self.future: list[LesionSet] = []
         self.lesions = LesionSet(Outliner(image, request.settings))
+        self._earlier_work: EarlierWork | None = None
         self.revision = time.time_ns() // 1000
         """Goes up with every change, also from one opening of the scan to the next."""
 
@@ -61,7 +65,7 @@ class Session:
                     advice("Use or stop that one, or choose another folder with $out."),
                 ) from None
         try:
-            self.lesions = self._saved()
+            self.lesions, self._earlier_work = self._saved(), self._find_earlier_work()
         except PetvolError:
             self._claim.release()
             raise
@@ -74,6 +78,29 @@ class Session:
         return (
             storage.load(self.file, self.lesions.outliner) if self.file.exists() else self.lesions
         )
+
+    @cached_property
+    def _scan_key(self) -> str:
+        return scan_key(self.image)
+
+    def _find_earlier_work(self) -> EarlierWork | None:
+        return find_earlier_work(self.file, self._scan_key, self.lesions.outliner)
+
+    @property
+    def earlier_work(self) -> EarlierWork | None:
+        """Work on this scan under other reading options, until the reader has opened it."""
+        if not (earlier := self._earlier_work):
+            return None
+        opened = any(each.findings is earlier.lesions.findings for each in self.past)
+        same = contours_hash(earlier.lesions) == contours_hash(self.lesions)
+        return None if opened or same else earlier
+
+    def open_earlier_work(self) -> None:
+        """It takes the place of the present work, as a step that can be undone."""
+        if not (earlier := self.earlier_work):
+            raise RefusedError("There is no earlier work to open.")
+        next_number = max(self.lesions.next_number, earlier.lesions.next_number)
+        self.change(lambda _: replace(earlier.lesions, next_number=next_number))
 
     @contextmanager
     def turn(self, revision: object = None) -> Iterator[None]:
@@ -108,7 +135,7 @@ class Session:
 
     def _adopt(self, lesions: LesionSet) -> None:
         try:
-            storage.save(self.file, lesions)
+            storage.save(self.file, lesions, self._scan_key)
         except PetvolError as error:
             raise UnsavedError("This step was not taken.", error.message) from error
         self.lesions = lesions

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from petvol.core import Grid, Mask, PetvolError
-from petvol.core.source import DicomSeries
+from petvol.core.source import DicomSeries, Source
 from petvol.io.dicom.header import Header, Instance
 from petvol.io.dicom.instances import find_instances
 from petvol.io.dicom.rtstruct_reader import Region, regions
@@ -22,10 +22,11 @@ _LISTED_IMAGES = (
 
 
 def read_contours(
-    path: Path, grid: Grid | None, series: DicomSeries | None
+    path: Path, grid: Grid | None, scan: Source
 ) -> Iterable[tuple[str, Mask | Callable[[], Mask]]]:
     """An ROI is filled on demand, so that a fault in one does not keep the others from use."""
-    instance = _find(path)
+    instance, series = _find(path), scan.dicom
+    scan.identity.require_same(instance.header.identity, f"The scan and the contours in {path}")
     if instance.header.text("Modality") == "SEG":
         return _segments(instance, grid, _check_belongs(instance, series))
     if grid is None:
@@ -46,13 +47,16 @@ def _segments(instance: Instance, grid: Grid | None, drawn_on_it: bool) -> list[
 
 def grid_of_segs(first: Path, second: Path) -> Grid:
     """The first SEG's grid, extended to hold the second's frames."""
-    grids, frames = [], set()
+    grids, frames, patients = [], set(), []
     for path in (first, second):
         with reading(path):
             if (instance := _find(path)).header.text("Modality") != "SEG":
                 raise _needs_scan(path)
             grids.append(Segmentation(instance).grid)
             frames.add(instance.header.text("FrameOfReferenceUID"))
+            patients.append(instance.header.identity)
+    if mismatch := patients[0].mismatch(patients[1], f"{first} and {second}"):
+        raise PetvolError(mismatch, "Either option needs their scan too.")
     if len(frames) > 1:
         raise PetvolError(
             f"{first} and {second} are in different frames of reference. Give two of one scan."

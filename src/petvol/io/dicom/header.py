@@ -20,6 +20,7 @@ from pydicom.multival import MultiValue
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, ImplicitVRLittleEndian
 
 from petvol.core import PetvolError
+from petvol.core.identity import Identity
 from petvol.io.dicom.zips import Member
 from petvol.io.guard import damaged
 
@@ -112,6 +113,11 @@ class Header:
 
     def item(self, key: Key) -> "Header":
         return next(iter(self.items(key)), None) or Header()
+
+    @property
+    def identity(self) -> Identity:
+        sex = self.text("PatientSex").upper()
+        return Identity(self.text("PatientID"), self.text("PatientBirthDate"), sex)
 
     def private(self, tag: int, creator: str) -> int:
         """Where a maker's tag, given as in block 0x10, is in this file; 0 if it is not.

@@ -2,6 +2,7 @@
 
 from petvol.core import Unit
 from petvol.core.read_options import SuvKind
+from petvol.core.tracer import tracer_name
 from petvol.io.dicom.header import Header
 from petvol.io.dicom.mapping import mapped_unit
 from petvol.io.dicom.times import times_of
@@ -42,7 +43,8 @@ def _converted(header: Header) -> Header:
 
 def facts_of(header: Header) -> Facts:
     if (modality := header.text("Modality")) != "PT":
-        return Facts("HU", Unit.HU) if modality == "CT" else Facts(header.text("Units"))
+        other = Facts("HU", Unit.HU) if modality == "CT" else Facts(header.text("Units"))
+        return other._replace(identity=header.identity)
     units, suv_type = mapped_unit(header) or (header.text("Units"), header.text("SUVType"))
     kind, counts = _SUV_TYPES.get((units, suv_type)), units == "CNTS"
     tracer, rivals = _tracer(header)
@@ -62,9 +64,11 @@ def facts_of(header: Header) -> Facts:
         dose=None if in_mbq else dose,
         dose_mbq=dose if in_mbq else None,
         half_life_s=tracer.positive("RadionuclideHalfLife"),
+        tracer=None if rivals else _tracer_name(tracer),
         rival_tracers=rivals,
         static=_STATIC.get(series_type.replace("_", "").replace(" ", "")),
         times=times_of(header, tracer),
+        identity=header.identity,
     )
 
 
@@ -81,6 +85,11 @@ def _tracer(header: Header) -> tuple[Header, bool]:
     if any("Start" in key for key in differing):  # neither form of the time may stand in
         differing += _TRACER_KEYS[2:]
     return tracers[0].without(differing), bool(differing)
+
+
+def _tracer_name(tracer: Header) -> str | None:
+    coded = tracer.item("RadiopharmaceuticalCodeSequence").text("CodeMeaning")
+    return tracer_name(coded, tracer.text("Radiopharmaceutical"))
 
 
 def scanner(header: Header) -> str | None:

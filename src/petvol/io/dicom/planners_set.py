@@ -22,6 +22,8 @@ def copy_of(path: Path, source: Reference) -> Dataset:
     """The structure set as a new instance, which names the original as its predecessor."""
     with reading(path):
         instance = find_one(path, ("RTSTRUCT",))
+        patient = source.image.source.identity
+        patient.require_same(instance.header.identity, f"The scan and the structure set {path}")
         images = listed_images(instance.header)
         if source.frame_uid not in frames_of_reference(instance.header) or (
             images and images.isdisjoint(source.series.instance_uids)

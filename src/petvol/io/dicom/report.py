@@ -10,6 +10,7 @@ from pydicom.uid import EnhancedSRStorage, generate_uid
 from petvol.core import Figures, Image, PetvolError, Unit
 from petvol.core.version import VERSION
 from petvol.io.dicom.elements import Code, coded, holding, item
+from petvol.io.dicom.header import Header
 from petvol.io.dicom.seg import LESION
 from petvol.io.dicom.writing import Reference, dataset, dated, fit_text, save, signed
 from petvol.io.files import StrPath
@@ -107,7 +108,8 @@ def write_sr(
     source = Reference(image)
     with reading(Path(seg_path)):
         seg = dcmread(seg_path, stop_before_pixels=True)
-        segments = list(seg.SegmentSequence)
+        segments, patient = list(seg.SegmentSequence), Header.of(seg, []).identity
+    image.source.identity.require_same(patient, f"The scan and the segmentation {seg_path}")
     if [segment.SegmentLabel for segment in segments] != [fit_text(name) for name in figures]:
         raise PetvolError(f"{seg_path} holds other segments than those measured. Give their SEG.")
     groups = [

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from petvol.core import Unit
+from petvol.core.identity import Identity
+from petvol.core.tracer import tracer_name
 from petvol.io.guard import damaged
 from petvol.io.suv.facts import ANY_DAY, Facts, Times
 from petvol.io.suv.given import UNITS, Given, StoredUnit, plain
@@ -94,7 +96,11 @@ class Sidecar:
             dose=self.positive("RadionuclideTotalDose"),
             dose_mbq=self.positive("InjectedRadioactivity", to_mbq),
             half_life_s=self.positive("RadionuclideHalfLife") or _HALF_LIVES_S.get(nuclide),
+            tracer=tracer_name(self.text("TracerName"), self.text("Radiopharmaceutical")),
             times=self._times(frame, given),
+            identity=Identity(
+                self.text("PatientID"), self.text("PatientBirthDate").replace("-", ""), sex
+            ),
         )
 
     def _clock(self, key: str) -> datetime | None:

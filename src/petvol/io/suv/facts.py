@@ -4,6 +4,7 @@ from datetime import date, datetime, time
 from typing import NamedTuple
 
 from petvol.core import Unit
+from petvol.core.identity import Identity
 from petvol.core.read_options import SuvKind
 
 ANY_DAY = date(2000, 1, 1)
@@ -50,8 +51,10 @@ class Facts(NamedTuple):
     dose_mbq: float | None = None
     """The dose, where the file leaves no doubt of its unit."""
     half_life_s: float | None = None
+    tracer: str | None = None
     rival_tracers: bool = False
     """Whether the file lists several. What they differ in is then left out."""
     static: bool | None = None
     """Whether the series is not a dynamic one, if it says."""
     times: Times = Times()
+    identity: Identity = Identity()

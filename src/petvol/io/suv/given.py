@@ -11,6 +11,7 @@ from petvol.core import PetvolError, Unit
 from petvol.core.errors import Message, advice
 from petvol.core.profile import ScannerProfile
 from petvol.core.read_options import ReadOptions, SuvKind
+from petvol.core.tracer import tracer_name
 from petvol.io.profiles import with_profile_read
 from petvol.io.suv.body import NORMS
 
@@ -38,11 +39,13 @@ UNITS = {
 """By `plain` name."""
 
 _SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", "o": "O", "other": "O"}
+_YES_OR_NO = {"true": True, "false": False}, "True or False"
 _CHOICES: dict[str, tuple[Mapping[str, object], str]] = {
     "suv": ({kind: kind for kind in NORMS}, ", ".join(NORMS)),
     "unit": (UNITS, "SUVbw, SUVjanma, SUVjames, SUVibw, SUVbsa, Bq/mL, kBq/mL or counts"),
     "sex": (_SEXES, "M, F or O"),
-    "force_scanner": ({"true": True, "false": False}, "True or False"),
+    "force_scanner": _YES_OR_NO,
+    "same_patient": _YES_OR_NO,
 }
 _RANGES = {
     "frame": (1, 1e6),
@@ -74,6 +77,8 @@ class Given:
     injection_time: Moment | None = None
     scan_time: Moment | None = None
     half_life_s: float | None = None
+    tracer: str | None = None
+    same_patient: bool = False
     scanner: ScannerProfile | None = None
     force_scanner: bool = False
 
@@ -114,6 +119,10 @@ def parse_option(name: str, text: str) -> object:
             return _moment(text)
     elif name == "series":
         return text
+    elif name == "tracer":
+        expected = "a radiopharmaceutical's name, such as FDG or PSMA-11"
+        if tracer := tracer_name(text):
+            return tracer
     else:
         choices, expected = _CHOICES[name]
         if (choice := choices.get(plain(text))) is not None:

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from petvol.core import Floats, Grid, Image, NoSuvError, PetvolError, Unit
+from petvol.core import Floats, Grid, Image, NoSuvError, PetvolError, Source, Unit
 from petvol.core.errors import advice
+from petvol.core.identity import SAME_PATIENT_NOTE
+from petvol.core.tracer import Tracer
 from petvol.io.suv.body import NORMS
 from petvol.io.suv.conversion import BODY_OPTIONS, DOSE_OPTIONS, Conversion
 from petvol.io.suv.facts import Facts
@@ -19,6 +21,25 @@ class _ImpossibleError(NoSuvError):
 
 
 def scale(slices: Sequence[Facts], given: Given, grid: Grid, load: Load) -> Image:
+    image = _scaled(slices, given, grid, load)
+    return replace(image, source=_with_patient_and_tracer(image.source, slices, given))
+
+
+def _with_patient_and_tracer(source: Source, slices: Sequence[Facts], given: Given) -> Source:
+    """A sex that the user gives disowns the header's, which is then compared with no other."""
+    facts = slices[0]
+    if any(map(facts.identity.differences, {each.identity for each in slices})):
+        raise PetvolError("The slices of this series are of two patients. Export it again.")
+    sex = "" if given.sex else facts.identity.sex
+    return replace(
+        source,
+        identity=replace(facts.identity, sex=sex, same_patient=given.same_patient),
+        tracer=Tracer(given.tracer or facts.tracer, given.half_life_s or facts.half_life_s),
+        assumptions=source.assumptions + (SAME_PATIENT_NOTE,) * given.same_patient,
+    )
+
+
+def _scaled(slices: Sequence[Facts], given: Given, grid: Grid, load: Load) -> Image:
     try:
         return _in_suv(slices, given, grid, load)
     except NoSuvError as error:

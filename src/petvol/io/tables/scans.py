@@ -23,12 +23,12 @@ def profile_path(row: Row, column: str = "scanner") -> Path | None:
 
 
 READING_COLUMNS: dict[str, Callable[[Row, str], object]] = {
-    **dict.fromkeys(("series", "suv", "unit", "sex"), Row.text),
+    **dict.fromkeys(("series", "suv", "unit", "sex", "tracer"), Row.text),
     **dict.fromkeys(("injection_time", "scan_time"), Row.datetime),
     **dict.fromkeys(("weight_kg", "height_cm", "dose_mbq", "half_life_s"), Row.number),
     "frame": Row.integer,
     "scanner": profile_path,
-    "force_scanner": Row.flag,
+    **dict.fromkeys(("force_scanner", "same_patient"), Row.flag),
 }
 _SHAPING_SUV = {
     "weight_kg": ("weight", "body weight", "body weight kg", "patient weight", "patient weight kg"),

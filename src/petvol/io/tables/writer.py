@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 
+from petvol.core.errors import for_user
 from petvol.io.files import StrPath, new_file
 
 # Where a formula could begin: at a cell's start, or where another locale would split the cell.
@@ -42,5 +43,5 @@ def _cell(value: object) -> str:
         return str(value)
     if isinstance(value, Real):
         return f"{float(value) + 0:.7g}" if math.isfinite(value) else ""
-    text = str(value)
+    text = str(for_user(value))
     return text if _NEGATIVE_NUMBER.fullmatch(text) else _FORMULA_START.sub("'", text)

@@ -45,6 +45,7 @@ class Network:
     def __init__(self, model: bytes) -> None:
         import onnxruntime  # slow to import, and most commands outline nothing
 
+        onnxruntime.disable_telemetry_events()  # in case it was imported before petvol
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # its layers are too small to gain from more
         options.enable_mem_reuse = False  # a planned buffer for each tensor is faster

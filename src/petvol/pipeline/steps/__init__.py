@@ -4,6 +4,7 @@ from petvol.pipeline.steps.boxing import box, unbox
 from petvol.pipeline.steps.drawing import erase, interpolate, merge, paint, separate, split
 from petvol.pipeline.steps.outlining import correct, outline, overlay, resize, switch
 from petvol.pipeline.steps.reviewing import (
+    carry_over,
     find_liver,
     load,
     preselect,
@@ -18,6 +19,7 @@ from petvol.pipeline.steps.reviewing import (
 
 __all__ = [
     "box",
+    "carry_over",
     "correct",
     "erase",
     "find_liver",

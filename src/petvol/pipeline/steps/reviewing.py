@@ -70,6 +70,23 @@ def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
     return replace(lesions.put(*labelled), protocol=rules)
 
 
+def carry_over(lesions: LesionSet) -> LesionSet:
+    """For contours that were drawn on other values of the same scan, as with another weight.
+
+    Each keeps its voxels, and loses what its method worked out from those values. Regions that
+    pass the threshold only now are added.
+    """
+    note = "Drawn when the scan was read with other options. Check it."
+    carried = lesions.put(
+        *(
+            replace(each, lesion=Lesion(each.mask, each.method, notes=(note,)), overlays=())
+            for each in lesions.findings
+        )
+    )
+    carried = replace(carried, reviewed=False)
+    return preselect(carried, carried.protocol) if carried.protocol else carried
+
+
 def remove_organs(lesions: LesionSet) -> LesionSet:
     """Remove every region that is labelled as an organ."""
     return remove(lesions, *(each.number for each in lesions.kept if each.organ))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from petvol import anatomy, io
+from petvol.cohort.work import in_manifest_terms
 from petvol.core import Image, Lesion, Point, RefusedError
 from petvol.core.motion import moved
 from petvol.pipeline import Finding, LesionSet, steps
@@ -50,7 +51,7 @@ class Baseline:
             "time_point": self._session.case.time_point,
             "lesions": {each.number: lesions.name_of(each) for each in lesions.kept},
             "tracks": tracks,
-            "response": comparison.row(),
+            "response": (row := comparison.row()) | {"reason": in_manifest_terms(row["reason"])},
         }
 
     def link(self, later: LesionSet, number: int, choice: object) -> LesionSet:

@@ -41,9 +41,11 @@ class ReadSession(Session):
             self.out.glob("work-*.json"), key=lambda f: f.stat().st_mtime, default=None
         ):
             with suppress(storage.OtherGridError):
-                lesions = storage.load(earlier, outliner)  # on other values, so others may pass
-                return steps.preselect(lesions, lesions.protocol) if lesions.protocol else lesions
+                return steps.carry_over(storage.load(earlier, outliner))
         return replace(self.cohort.lesions(self.case, None, outliner), reviewed=False)
+
+    def _find_earlier_work(self) -> None:
+        """There is none to offer: `_saved` has carried it over."""
 
     def reload(self) -> None:
         """For a session that only looks."""

@@ -11,6 +11,7 @@ from petvol.cohort.case import Case
 from petvol.cohort.cohort import Cohort
 from petvol.cohort.qc_flags import Concern, urgency
 from petvol.cohort.reads import Reads
+from petvol.cohort.work import in_manifest_terms
 from petvol.core import PetvolError
 from petvol.viewer.review.baseline import Baseline
 from petvol.viewer.review.read_scan import ReadScan
@@ -120,7 +121,13 @@ class Worklist:
     def _opened(self, case: Case) -> ReadScan:
         session, baseline = self._session(case), None
         if (first := self._baselines.get(case.folder)) and first.folder in self._rows:
-            baseline = Baseline(self._session(first), session.image)
+            earlier = self._session(first)
+            if mismatch := earlier.image.source.why_not_comparable(session.image.source):
+                note = f"The baseline is not shown. {in_manifest_terms(mismatch)}"
+                flags = self._rows[case.folder]["flags"]
+                flags += [note] * (note not in flags)
+            else:
+                baseline = Baseline(earlier, session.image)
         scan = ReadScan(session, baseline, partial(self._logged, session))
         scan.describe()
         session.__enter__()

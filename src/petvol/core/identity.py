@@ -1,0 +1,54 @@
+"""Whose a file is. One check serves wherever two files meet."""
+
+from dataclasses import astuple, dataclass
+
+from petvol.core.errors import Message, PetvolError, advice
+
+SAME_PATIENT_NOTE = (
+    "The user states that the files used with this scan are of its patient, whatever their "
+    "patient IDs and birth dates."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Identity:
+    """What a file says of its patient; empty where it says nothing. It is never written out."""
+
+    patient_id: str = ""
+    birth_date: str = ""
+    sex: str = ""
+    same_patient: bool = False
+    """Whether the user states that files with another ID or birth date are this patient's."""
+
+    def completed_by(self, other: "Identity") -> "Identity":
+        """With what another file of the same patient adds."""
+        return Identity(*(a or b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def differences(self, other: "Identity") -> list[str]:
+        """The attributes that both files give, and that differ. A sex of O tells nothing."""
+        pairs = {
+            "patient ID": (self.patient_id.casefold(), other.patient_id.casefold()),
+            "birth date": (self.birth_date, other.birth_date),
+            "sex": tuple(sex * (sex in ("M", "F")) for sex in (self.sex, other.sex)),
+        }
+        return [name for name, (a, b) in pairs.items() if a and b and a != b]
+
+    def mismatch(self, other: "Identity", files: str) -> Message | None:
+        """Why two `files` cannot be taken for one patient's. It quotes no identifier."""
+        differing = self.differences(other)
+        stated = self.same_patient or other.same_patient
+        if not differing or (stated and "sex" not in differing):
+            return None
+        remedies = ["Check that the right files were chosen."]
+        if differing != ["sex"] and not stated:
+            remedies += [advice("If they are one patient's, recoded, give $same_patient.")]
+        if "sex" in differing:
+            remedies += [advice("If a header's sex is wrong, give the patient's with $sex.")]
+        return Message(
+            f"{files} seem to be of two patients: they differ in {' and '.join(differing)}.",
+            *remedies,
+        )
+
+    def require_same(self, other: "Identity", files: str) -> None:
+        if reason := self.mismatch(other, files):
+            raise PetvolError(reason)
