@@ -56,8 +56,8 @@ def update_patient(cohort: Cohort, overwrite: bool) -> None:
             baseline = baseline or _lesions(cohort, first, pictures)
             lesions = _lesions(cohort, case := later, pictures)
             if mismatch := baseline.image.source.why_not_comparable(lesions.image.source):
-                reason = in_manifest_terms(mismatch)
-                refusal = {"percist": "not evaluable", "reason": reason, MISMATCH: reason}
+                why = in_manifest_terms(mismatch)
+                refusal = {"percist": "not evaluable", "reason": why, MISMATCH: why}
                 responses.append(pair_of(first, later) | refusal)
                 continue
             matcher = Matcher(anatomy.align(baseline.image, lesions.image), lesions.image.grid)
