@@ -3,7 +3,8 @@
 import json
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 
 import numpy as np
 import pytest
@@ -169,7 +170,7 @@ def test_a_kill_at_any_moment_leaves_a_signature_whole_or_absent(trial, monkeypa
         pass
 
     fsync, outcomes = os.fsync, []
-    for survived in range(3):
+    for survived in count():
         calls = iter(range(survived))
 
         def dying(descriptor, calls=calls):
@@ -179,10 +180,14 @@ def test_a_kill_at_any_moment_leaves_a_signature_whole_or_absent(trial, monkeypa
 
         with Worklist(trial.out, "AB") as scans, monkeypatch.context() as patch:
             patch.setattr(os, "fsync", dying)
-            with pytest.raises(KilledError):
+            with suppress(KilledError):
                 read(scans.scan(0))
         outcomes.append(len(list(cohort.signed_reads(trial.out))))
-    assert outcomes == [0, 0, 1]
+        if outcomes[-1]:
+            assert next(calls, None) is None  # the log was written, and was then being synced
+            break
+    assert outcomes == [0] * survived + [1]
+    assert survived >= 4  # two files, and their folder after each
 
     (log,) = trial.out.glob("reads/*/log.jsonl")
     with log.open("a") as file:

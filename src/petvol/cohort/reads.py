@@ -1,7 +1,6 @@
 """One scan's signed reads. Its log says which of them count, and is only ever added to."""
 
 import json
-import os
 import stat
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,7 +14,7 @@ from petvol.cohort.case import READS, Case, safe_name
 from petvol.cohort.digest import Digest
 from petvol.core import PetvolError, RefusedError
 from petvol.core.version import VERSION
-from petvol.io.files import os_errors, read_json, write_json
+from petvol.io.files import append_line, os_errors, read_json, sync_folders, write_json
 from petvol.pipeline import LesionSet, Outliner, storage
 from petvol.pipeline.keys import contours_hash, reading_key
 
@@ -101,6 +100,7 @@ class Reads:
         """The files reach the disk before the log names them, so a signature is whole or absent."""
         count = sum(e["event"] == "signed" for e in self.events if _by(e, reader))
         stem = self.folder_of(reader) / f"signed-{count + 1}"
+        name = stem.relative_to(self._out).as_posix()
         files = stem.with_suffix(".json"), stem.with_name(f"{stem.name}-figures.json")
         with os_errors("write", stem):
             for unsigned in files:  # left by a process that was killed
@@ -109,15 +109,14 @@ class Reads:
             storage.save(files[0], lesions)
             write_json(files[1], *_FIGURES, {"digest": figures}, overwrite=True)
             for file in files:
-                with file.open("rb+") as opened:
-                    os.fsync(opened.fileno())
                 file.chmod(file.stat().st_mode & ~(stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))
+            sync_folders(self._out, [name])  # the viewer made the reader's folder, and did not sync
         self._record(
             "signed",
             reader,
             contours=contours_hash(lesions),
             reading=reading_key(lesions.image),
-            name=stem.relative_to(self._out).as_posix(),
+            name=name,
         )
 
     def reopen(self, reader: str, reason: str) -> None:
@@ -138,16 +137,8 @@ class Reads:
             **facts,
             "petvol_version": VERSION,
         }
-        with (
-            os_errors("write", self._log),
-            FileLock(self._log.with_name(".log.lock")),
-            self._log.open("ab+") as log,
-        ):
-            log.seek(0)
-            unfinished = log.read()[-1:] not in (b"", b"\n")
-            log.write(b" \n" * unfinished + json.dumps(line).encode() + b"\n")
-            log.flush()
-            os.fsync(log.fileno())
+        with os_errors("write", self._log), FileLock(self._log.with_name(".log.lock")):
+            append_line(self._log, json.dumps(line))
 
 
 def _by(event: Event, reader: str) -> bool:

@@ -1,6 +1,8 @@
 """The one way to write: whole or not at all, and never over a user's file unasked."""
 
+import errno
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +16,11 @@ StrPath = str | Path
 
 _DRAFT = ".petvol-draft-"
 _NEW, _OLD, _JOURNAL = "new", "old", "journal.json"
+_CANNOT_SYNC_FOLDERS = (errno.EACCES, errno.EBADF, errno.EINVAL, errno.ENOTSUP)
+
+
+class UnavailableError(PetvolError):
+    """A disk or an archive did not give what was asked. That says nothing about the data."""
 
 
 @contextmanager
@@ -27,7 +34,7 @@ def os_errors(action: str, path: StrPath) -> Iterator[None]:
     except OSError as error:
         checks = "free space and permissions" if action == "write" else "permissions"
         cause = error.strerror or type(error).__name__
-        raise PetvolError(
+        raise (UnavailableError if action == "read" else PetvolError)(
             f"Cannot {action} {path}: {cause}. Check the path and its {checks}.", path=path
         ) from error
 
@@ -79,15 +86,21 @@ def swap(draft: Path, folder: Path, outgoing: Sequence[str], incoming: Sequence[
     Until that is done, a journal lets `_discard` put everything back.
     """
     root = draft.parent
+    for name in incoming:
+        _sync_file(draft / name)
     if root.parent != folder:
+        sync_folders(draft, incoming)
         draft.rename(folder)
+        _sync_folder(folder.parent)
         return
     write_text(root / _JOURNAL, json.dumps(incoming))
     for name in outgoing:
         _move(folder / name, root / _OLD / name)
     for name in incoming:
         _move(draft / name, folder / name)
+    sync_folders(folder, incoming)
     (root / _JOURNAL).unlink()
+    _sync_folder(root)  # or a power cut could bring the journal back, and the swap be undone
     for emptied in {Path(name).parent for name in outgoing} - {Path()}:
         with suppress(OSError):
             (folder / emptied).rmdir()
@@ -111,7 +124,56 @@ def new_file(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
     with os_errors("write", target), _draft(target.parent) as draft:
         yield draft / target.name
         require_new(target, overwrite=overwrite)
+        _sync_file(draft / target.name)
         (draft / target.name).replace(target)
+        _sync_folder(target.parent)
+
+
+def append_line(path: Path, line: str) -> None:
+    """Add a line to a log, and return once it is on the disk. The caller keeps other writers out.
+
+    A last line that a power cut left unfinished is ended with a space, so it never looks whole.
+    """
+    with os_errors("write", path):
+        _make_folder(path.parent)
+        with path.open("ab+") as log:
+            log.seek(0)
+            unfinished = log.read()[-1:] not in (b"", b"\n")
+            log.write(b" \n" * unfinished + line.encode() + b"\n")
+        _sync_file(path)
+        _sync_folder(path.parent)
+
+
+def sync_folders(top: Path, names: Sequence[str]) -> None:
+    """Sync `top`, and every folder between it and the files that are named from it."""
+    for inner in sorted({inner for name in names for inner in Path(name).parents}, reverse=True):
+        _sync_folder(top / inner)
+
+
+def _sync_file(file: Path) -> None:
+    with file.open("rb+") as opened:  # Windows syncs only a file that is open for writing
+        os.fsync(opened.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    """A file's name survives a power cut only once its folder has been synced."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC_FOLDERS:  # as on Windows, and on some shares
+            raise
+
+
+def _make_folder(folder: Path) -> None:
+    """Make a folder and any missing parents, and sync the name of each."""
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in missing:
+        _sync_folder(each.parent)
 
 
 @contextmanager
@@ -119,7 +181,8 @@ def _draft(parent: Path, name: str = "") -> Iterator[Path]:
     """A hidden folder on the target's own disk, so that moving out of it is atomic."""
     draft = parent / f"{_DRAFT}{name or uuid.uuid4().hex[:8]}"
     _discard(draft)
-    draft.mkdir(parents=True)  # not mkdtemp, whose folders colleagues cannot read
+    _make_folder(parent)
+    draft.mkdir()  # not mkdtemp, whose folders colleagues cannot read
     try:
         yield draft
     finally:

@@ -106,7 +106,11 @@ def has_content(file: Path) -> bool:
 
 @contextmanager
 def claim(folder: Path, *, wait: bool = False) -> Iterator[None]:
-    """Keep other runs out. The system frees the lock when this process ends, however it does."""
+    """Keep other runs out. The system frees the lock when this process ends, however it does.
+
+    The lock file is removed while it is still held. That is safe only because filelock gives up
+    a lock on a file that has been removed, and does not remove the file again on release.
+    """
     import filelock
 
     lock = filelock.FileLock(folder / _LOCK, blocking=wait)
