@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from datetime import date
 from pathlib import Path
 
 import archive_servers as archives
@@ -205,5 +206,50 @@ def test_an_archive_that_caps_its_searches_is_listed_whole(program, orthanc, tmp
         assert io.read(min(added)).grid.shape[0] == 4
         for study in (20, 21):
             add(study, 9)
-        with pytest.raises(PetvolError, match="at most 3 series"):
-            io.search_archive(capped.root)
+        for days in ({}, {"since": date(2024, 1, 9), "until": date(2024, 1, 9)}):
+            with pytest.raises(PetvolError, match="at most 3 series"):
+                io.search_archive(capped.root, **days)
+
+
+def test_awkward_patient_ids_are_found(orthanc):
+    ids = ["A B", "A/B", "A+B", "A&B", "A%20B", "A,B", "A^B", "A[B]", "A#B", "AüB", "AxB", "axb"]
+    for n, who in enumerate(ids):
+        orthanc.add(slices(PatientID=who, StudyInstanceUID=f"1.2.{n}")[:1])
+    wanted = {who: {who} for who in ids} | {
+        "A*": set(ids) - {"axb"},
+        "A?B": set(ids) - {"axb", "A%20B", "A[B]"},
+        "* *": {"A B"},
+        "*/B": {"A/B"},
+        "*": set(ids),
+        "A  B": set(),
+    }
+    for typed, patients in wanted.items():
+        found = io.search_archive(orthanc.root, patient_id=typed)
+        assert {series.patient_id for series in found} == patients, typed
+
+
+@pytest.mark.parametrize("mode", ["MainDicomTags", "Extrapolate"])
+def test_a_corrected_dose_is_seen_in_abridged_metadata(
+    program, orthanc, petvol, dicom, out, monkeypatch, mode
+):
+    settings = {
+        "SeriesMetadata": mode,
+        "SeriesMetadataExtrapolatedTags": ["SOPClassUID", "Rows", "PatientWeight"],
+        "QidoCaseSensitive": True,
+    }
+    with archives.run_orthanc(program("Orthanc"), out.parent, DicomWeb=settings) as abridging:
+        for name, value in abridging.environment.items():
+            monkeypatch.setenv(name, value)
+        abridging.add(made := archives.datasets_in(dicom))
+        petvol("archive", "list", abridging.root, "--out", manifest := out.parent / "all.csv")
+
+        def run():
+            summary = petvol("batch", manifest, "--out", out, "--jobs", 0, "--json").json
+            return summary["processed"], float(table(out / "lesions.csv")[0]["max"])
+
+        (_, before), again = run(), run()
+        assert again == (0, before)
+        for dataset in made:
+            dataset.RadiopharmaceuticalInformationSequence[0].RadionuclideTotalDose = 175e6
+        abridging.add(made)
+        assert run() == (1, pytest.approx(2 * before, rel=1e-4))

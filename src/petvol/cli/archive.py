@@ -41,7 +41,7 @@ def list_archive(
     key
         A CSV to write, which tells the patient ID and the series behind each code.
     patient_id
-        Only this patient's series. * stands for any text.
+        Only this patient's series. * stands for any text, and ? for one character.
     description
         Only series whose description holds this text.
     since
@@ -117,7 +117,7 @@ def store(
     stored = io.store_in_archive(archive, *results, new_study=new_study)
     rows = [
         {"file": str(each.file), "kind": each.kind, "stored": not each.failure}
-        | {"failure": each.failure and as_flags(each.failure)}
+        | {"failure": each.failure and as_flags(each.failure), "warning": each.warning}
         for each in stored
     ]
     print_table(rows, as_json=json)

@@ -59,7 +59,7 @@ def why_absent(paths: Iterable[Path]) -> dict[Path, str]:
             from petvol.io.archive.state import why_unreachable
 
             if (root := series_address(path).root) not in archives:
-                archives[root] = why_unreachable(path)
+                archives[root] = why_unreachable(root)
             if reason := archives[root]:
                 absent[path] = reason
             continue
@@ -69,6 +69,23 @@ def why_absent(paths: Iterable[Path]) -> dict[Path, str]:
             cause = getattr(error, "strerror", error)
             absent[path] = f"Cannot find {path} ({cause}). Check the path."
     return absent
+
+
+def is_unreadable(path: Path) -> bool:
+    """Whether a file of the input cannot be opened, or it has none, as an unmounted share has.
+
+    Libraries report some such files as damaged, so their errors do not tell.
+    """
+    if is_address(path):
+        return False
+    try:
+        files = list(files_of(path))
+        for file in files:
+            with file.open("rb") as opened:
+                opened.read(1)
+    except OSError:
+        return True
+    return not files
 
 
 def redacted(

@@ -1,15 +1,26 @@
 """An archive's PET series, under codes that do not tell whose they are."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
+from fnmatch import fnmatchcase
 from functools import partial
 
 from petvol.core.errors import PetvolError, advice
 from petvol.io.archive.address import UID, SeriesAddress, archive_root
-from petvol.io.archive.client import Archive, Match, connect, text, values
+from petvol.io.archive.client import (
+    Archive,
+    Match,
+    UnsupportedQueryError,
+    connect,
+    has,
+    text,
+    values,
+)
+from petvol.io.files import UnavailableError
 
 Day = date | None
 Matches = dict[str, Match]
@@ -18,6 +29,7 @@ _FIELDS = (
     *("StudyInstanceUID", "StudyDate", "PatientID", "IssuerOfPatientID", "SeriesNumber"),
     *("SeriesDescription", "NumberOfSeriesRelatedInstances", "CorrectedImage"),
 )
+_NEEDS_ESCAPING = re.compile(r"[^A-Za-z0-9._~-]+")
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,7 @@ def search_archive(
     archive
         Its address, as `https://HOST/dicom-web`. Credentials come from the environment.
     patient_id
-        Only this patient's series. `*` stands for any text.
+        Only this patient's series. `*` stands for any text, and `?` for one character.
     description
         Only series whose description holds this text, in any letter case.
     since, until
@@ -80,15 +92,61 @@ def search_archive(
     if since and until and since > until:
         raise PetvolError(advice("$since is later than $until. Swap them."))
     with connect(root := archive_root(archive)) as source, source.errors():
-        ask = partial(_search, source, patient_id)
-        matches = _past_limits(ask, since, until, ask(since, until))
+        pets = sorted(_pet_series(source, (patient_id or "").strip(), since, until), key=_order)
         codes: dict[tuple[str, str], str] = {}
-        pets = sorted((m for m in matches.values() if text(m, "Modality") == "PT"), key=_order)
         found = [_series(root, match, codes) for match in pets]
     return [each for each in found if (description or "").casefold() in each.description.casefold()]
 
 
-def _search(archive: Archive, patient_id: str | None, since: Day, until: Day) -> Matches:
+def _pet_series(archive: Archive, patient_id: str, since: Day, until: Day) -> list[Match]:
+    """The archive's filters only shorten its reply: it may ignore them. Ours decide what fits."""
+    spellings = _spellings(patient_id)
+    for spelling in spellings:
+        ask = partial(_search, archive, spelling)
+        try:
+            matches = _past_limits(ask, since, until, ask(since, until))
+        except UnsupportedQueryError:
+            if spelling == spellings[-1]:
+                raise
+            continue
+        listed = matches.values()
+        if not patient_id and len(set(map(_day, listed))) == 1 and _is_limit(archive, matches):
+            raise _over_limit(len(matches), "this search")
+        if patient_id and listed and not any(has(match, "PatientID") for match in listed):
+            raise PetvolError(
+                f"{archive.root} does not say which patient each series belongs to.",
+                advice("Leave $patient_id out, or ask the archive's administrator."),
+            )
+        if found := [match for match in listed if _fits(match, patient_id, since, until)]:
+            return found
+    return []
+
+
+def _spellings(patient_id: str) -> list[str]:
+    """Ways to ask for a patient, the narrowest first. The empty one asks for every patient.
+
+    Orthanc knows wildcards but does not decode escaped characters, and Azure does the opposite.
+    """
+    if not _NEEDS_ESCAPING.search(patient_id):
+        return [patient_id]
+    exact = [] if re.search(r"[*?]", patient_id) else [patient_id]
+    return [*exact, _NEEDS_ESCAPING.sub("*", patient_id), ""]
+
+
+def _fits(match: Match, patient_id: str, since: Day, until: Day) -> bool:
+    pattern = patient_id.replace("[", "[[]") or "*"  # in DICOM only * and ? are wildcards
+    return (
+        text(match, "Modality") == "PT"
+        and fnmatchcase(text(match, "PatientID"), pattern)
+        and _within(_day(match), since, until)
+    )
+
+
+def _within(day: Day, since: Day, until: Day) -> bool:
+    return (since or day) <= day <= (until or day) if day else not (since or until)
+
+
+def _search(archive: Archive, patient_id: str, since: Day, until: Day) -> Matches:
     days = "-".join(f"{day:%Y%m%d}" if day else "" for day in (since, until))
     filters = {"Modality": "PT", "PatientID": patient_id, "StudyDate": (since or until) and days}
     return archive.search(
@@ -106,7 +164,8 @@ def _past_limits(
 
     So the days are asked for again in parts, until the parts hold nothing new.
     """
-    if not (days := sorted(filter(None, map(_day, found.values())))):
+    days = sorted(day for day in map(_day, found.values()) if day and _within(day, since, until))
+    if not days:
         return found
     middle, step = days[len(days) // 2], timedelta(days=1)
     that_day = ask(middle, middle)
@@ -115,18 +174,39 @@ def _past_limits(
     if all(part.keys() <= found.keys() for part in (that_day, *parts.values())):
         return found
     if len(that_day) >= len(found):
-        raise PetvolError(
-            f"The archive lists at most {len(found)} series at once, and {middle} may have more.",
-            advice("Give $patient_id, or ask its keeper to raise the limit."),
-        )
+        raise _over_limit(len(found), str(middle))
     for span, part in parts.items():
         found = found | _past_limits(ask, *span, part)
     return found | that_day
 
 
+def _is_limit(archive: Archive, found: Matches) -> bool:
+    """Whether the archive lists no more series than these at once, though it holds others.
+
+    Dates cannot tell that where all the series are of one day, so it is asked for any series.
+    """
+
+    def uids(**page: int) -> set[str]:
+        with suppress(UnavailableError), archive.errors():
+            return {text(m, "SeriesInstanceUID") for m in archive.client.search_for_series(**page)}
+        return set()
+
+    first = uids(limit=len(found) + 1)
+    if len(first) != len(found) or first == found.keys():
+        return False
+    return uids(limit=1, offset=len(found)) <= first
+
+
+def _over_limit(limit: int, part: str) -> PetvolError:
+    return PetvolError(
+        f"The archive lists at most {limit} series at once, and {part} may have more.",
+        advice("Give $patient_id, or ask the archive's administrator to raise the limit."),
+    )
+
+
 def _day(match: Match) -> Day:
     with suppress(ValueError):
-        return date.fromisoformat(text(match, "StudyDate"))
+        return date.fromisoformat(text(match, "StudyDate").replace(".", ""))
     return None
 
 

@@ -9,9 +9,10 @@ from pydicom import dcmwrite
 
 from petvol.core.errors import PetvolError
 from petvol.io.archive.address import SeriesAddress, series_address
-from petvol.io.archive.client import Archive, connect, text
+from petvol.io.archive.client import Archive, belongs, connect, of_series, text
 from petvol.io.archive.held import InMemory, retrieving_once
 from petvol.io.dicom.header import HeaderReader, Instance
+from petvol.io.files import UnavailableError
 from petvol.io.guard import MAX_ZIP_BYTES
 
 _COUNT = "NumberOfSeriesRelatedInstances"
@@ -28,8 +29,9 @@ def retrieve(path: Path) -> list[Instance]:
         return held[path]
 
 
-def no_series(address: SeriesAddress) -> PetvolError:
-    return PetvolError(f"There is no series at {address}. Check its UIDs, or list them again.")
+def no_series(address: SeriesAddress) -> UnavailableError:
+    """Archives also answer so for a series that the user may not see, or that is offline."""
+    return UnavailableError(f"There is no series at {address}. Check its UIDs, or list them again.")
 
 
 def _retrieve(archive: Archive, address: SeriesAddress, path: Path) -> list[Instance]:
@@ -46,15 +48,26 @@ def _retrieve(archive: Archive, address: SeriesAddress, path: Path) -> list[Inst
                     f"{address} holds over {MAX_ZIP_BYTES // 2**30} GiB. Export it to a folder."
                 )
             instance = reader.read(path, InMemory(content))
-            if instance and instance.header.text("SeriesInstanceUID") == address.series_uid:
+            if instance and _is_of(instance, address):
                 found[uid := instance.header.text("SOPInstanceUID")] = instance
                 instance.path = path / "instances" / uid
     if len(found) != expected:
-        raise PetvolError(
+        raise UnavailableError(
             f"{address} arrived incomplete, or is changing: {len(found)} instances came, and the "
             f"archive counts {expected}. Try again once it has the whole series."
         )
     return [found[uid] for uid in sorted(found)]
+
+
+def _is_of(instance: Instance, address: SeriesAddress) -> bool:
+    read = instance.header.text
+    return bool(read("SeriesInstanceUID")) and belongs(read, address)
+
+
+def instance_uids(archive: Archive, address: SeriesAddress) -> list[str]:
+    ask = partial(archive.client.search_for_instances, address.study_uid, address.series_uid)
+    listed = archive.search(ask, "SOPInstanceUID").values()
+    return [text(match, "SOPInstanceUID") for match in of_series(listed, address)]
 
 
 def _count(archive: Archive, address: SeriesAddress) -> int:
@@ -63,11 +76,10 @@ def _count(archive: Archive, address: SeriesAddress) -> int:
     with archive.errors():
         wanted = {"SeriesInstanceUID": series}
         matches = client.search_for_series(study, fields=[_COUNT], search_filters=wanted)
-        for match in matches:
+        for match in of_series(matches, address):
             if text(match, "SeriesInstanceUID") == series and (count := text(match, _COUNT)):
                 return int(count)
-    ask = partial(client.search_for_instances, study, series)
-    return len(archive.search(ask, "SOPInstanceUID"))
+    return len(instance_uids(archive, address))
 
 
 def _as_sent(dataset: Any) -> bytes:

@@ -16,6 +16,14 @@ from petvol.io.files import StrPath
 from petvol.io.guard import MAX_ZIP_BYTES, reading
 
 _KINDS = ("SEG", "RTSTRUCT", "SR")
+_ALREADY_STORED = 45070
+"""Azure's failure reason for an instance that it has."""
+_WARNINGS = {
+    0xB000: "The archive changed some of its attributes.",
+    0xB006: "The archive discarded some of its attributes.",
+    0xB007: "The archive finds that it does not match its SOP class.",
+}
+"""The warning reasons of PS3.18."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Stored:
     kind: str
     failure: str | None = None
     """Why it is not known to be in the archive, with the remedy."""
+    warning: str | None = None
+    """What the archive remarked about a file that it holds."""
 
 
 def store_in_archive(archive: str, *paths: StrPath, new_study: bool = False) -> list[Stored]:
@@ -59,11 +69,7 @@ def store_in_archive(archive: str, *paths: StrPath, new_study: bool = False) -> 
     """
     root, instances = archive_root(archive), storable(*paths)
     with connect(root, MAX_ZIP_BYTES) as target:  # a file sent in chunks could not be sent again
-        failures = list(_store_each(target, instances, new_study))
-    return [
-        Stored(instance.path, instance.header.text("Modality"), failure)
-        for instance, failure in zip(instances, failures, strict=True)
-    ]
+        return list(_store_each(target, instances, new_study))
 
 
 def storable(*paths: StrPath) -> list[Instance]:
@@ -83,23 +89,21 @@ def storable(*paths: StrPath) -> list[Instance]:
     return list(found.values())
 
 
-def _store_each(
-    archive: Archive, instances: list[Instance], new_study: bool
-) -> Iterator[str | None]:
+def _store_each(archive: Archive, instances: list[Instance], new_study: bool) -> Iterator[Stored]:
     """A request for each file, so that one which is refused costs only itself."""
-    for done, instance in enumerate(instances, 1):
+    not_sent = None
+    for instance in instances:
+        failure, warning = not_sent, None
         try:
-            if not new_study:
-                _require_study(archive, instance.header.text("StudyInstanceUID"))
-            _store(archive, instance)
+            if not not_sent:
+                if not new_study:
+                    _require_study(archive, instance.header.text("StudyInstanceUID"))
+                warning = _store(archive, instance)
         except UnreachableError as error:
-            yield error.message
-            yield from [Message("Not sent.", error.message)] * (len(instances) - done)
-            return
+            failure, not_sent = error.message, Message("Not sent.", error.message)
         except PetvolError as error:
-            yield error.message
-        else:
-            yield None
+            failure = error.message
+        yield Stored(instance.path, instance.header.text("Modality"), failure, warning)
 
 
 def _require_study(archive: Archive, uid: str) -> None:
@@ -111,25 +115,50 @@ def _require_study(archive: Archive, uid: str) -> None:
         )
 
 
-def _store(archive: Archive, instance: Instance) -> None:
+def _store(archive: Archive, instance: Instance) -> str | None:
+    """Returns the archive's warning, if any. Its receipt counts for more than its status."""
     with reading(instance.path), instance.open() as file:
         dataset = dcmread(file, force=True)
+    uid, error = instance.header.text("SOPInstanceUID"), None
     try:
         with archive.errors():
             archive.client.store_instances([dataset])
-    except PetvolError:
-        if not values(_receipt(archive), "FailedSOPSequence"):
-            raise
-    receipt = _receipt(archive)
-    if failed := values(receipt, "FailedSOPSequence"):
-        code = text(failed[0], "FailureReason")
-        reason = f", for the reason {int(code):04X}H" if code.isdecimal() else ""
-        raise PetvolError(f"{archive.root} refused it{reason}. Ask the archive's keeper.")
-    kept = [text(i, "ReferencedSOPInstanceUID") for i in values(receipt, "ReferencedSOPSequence")]
-    reply = archive.session.reply
-    plain_yes = reply is not None and reply.status_code == HTTPStatus.OK and not reply.content
-    if not (plain_yes or instance.header.text("SOPInstanceUID") in kept):
+    except UnreachableError:
+        raise
+    except PetvolError as raised:
+        error = raised
+    reply, receipt = archive.session.reply, _receipt(archive)
+    status = None if reply is None else reply.status_code
+    failed = _items(receipt, "FailedSOPSequence", uid, "")
+    failed += _items(receipt, "OtherFailuresSequence", uid, "")
+    reasons = [_reason(item, "FailureReason") for item in failed]
+    if set(reasons) == {_ALREADY_STORED}:
+        return "The archive already had it, and kept its own copy."
+    if failed:
+        reason = f", for the reason {reasons[0]:04X}H" if reasons[0] else ""
+        raise PetvolError(f"{archive.root} refused it{reason}. Ask the archive's administrator.")
+    if error:
+        raise error
+    if kept := _items(receipt, "ReferencedSOPSequence", uid):
+        if code := _reason(kept[0], "WarningReason"):
+            return _WARNINGS.get(code, f"The archive gave the warning {code:04X}H.")
+        return (
+            "The archive gave a warning, with no reason." if status == HTTPStatus.ACCEPTED else None
+        )
+    if reply is None or status != HTTPStatus.OK or reply.content:
         raise PetvolError(f"{archive.root} did not confirm it. Look there, or store it again.")
+    return None
+
+
+def _items(receipt: Match, sequence: str, *uids: str) -> list[Match]:
+    """The items of a sequence in the receipt that are about one of these instances."""
+    items = values(receipt, sequence)
+    return [item for item in items if text(item, "ReferencedSOPInstanceUID") in uids]
+
+
+def _reason(item: Match, keyword: str) -> int:
+    code = text(item, keyword)
+    return int(code) if code.isdecimal() else 0
 
 
 def _receipt(archive: Archive) -> Match:
