@@ -65,13 +65,21 @@ def batch(
     if json:
         print_json(asdict(summary))
     else:
-        counts = asdict(summary) | {"failed": len(summary.failed), "index": out / "index.html"}
-        print_facts(list(counts.items()))
+        counts = {"failed": len(summary.failed), "unchecked": len(summary.unchecked)}
+        print_facts(list((asdict(summary) | counts | {"index": out / "index.html"}).items()))
+    problems = []
     if summary.failed or summary.refused:
-        raise PetvolError(
+        problems.append(
             f"{len(summary.failed)} of {summary.scans} scans failed, and {summary.refused} "
             f"contours were refused. The rest are written. See {out / 'failures.csv'}."
         )
+    if summary.unchecked:
+        problems.append(
+            f"{len(summary.unchecked)} of {summary.scans} scans could not be checked, and keep "
+            "their earlier results. Run again once they can be read."
+        )
+    if problems:
+        raise PetvolError(*problems)
 
 
 class _Notes(logging.Handler):

@@ -1,6 +1,8 @@
 """What a scan's results depend on: its input, its parameters and petvol's version."""
 
 import hashlib
+import os
+from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -27,10 +29,24 @@ def of_metadata(request: Request) -> str:
 
 def of_parameters(request: Request) -> str:
     """Masks count by their content, so moving a cohort or touching its files changes nothing."""
+    return _hash(VERSION, _described(request, input_hash))
+
+
+def of_row(request: Request) -> dict[str, str]:
+    """Where the inputs are, and what is asked of them. It can be found without reading them."""
+    paths = [p if is_address(p) else p.absolute() for p in (request.scan, *request.masks)]
+    return {
+        "location": _hash(*map(os.path.normpath, paths)),
+        "options": _hash(_described(request, lambda _: "mask")),
+    }
+
+
+def _described(request: Request, name_of: Callable[[Path], str]) -> str:
+    """The request without its scan's path, and with other names for its masks."""
     text = repr(replace(_with_profile(request), scan=Path()))
     for mask in request.masks:
-        text = text.replace(repr(mask), input_hash(mask))
-    return _hash(VERSION, text)
+        text = text.replace(repr(mask), name_of(mask))
+    return text
 
 
 def of_image(image: Image) -> str:

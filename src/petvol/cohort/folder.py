@@ -55,6 +55,8 @@ class ResultFolder:
             self.path.rmdir()
 
     def update(self, **content: object) -> None:
+        if self.record | content == self.record:
+            return
         self.record |= content
         write_json(self._file, self._layout.kind, FORMAT_VERSION, self.record, overwrite=True)
 

@@ -14,6 +14,7 @@ from petvol.cohort.index import Tile, index_page, tile
 from petvol.cohort.qc_flags import Concern, QcFlag
 from petvol.cohort.reads import Reads, Signature
 from petvol.cohort.visits import Course
+from petvol.cohort.work import UNCHECKED, scan_folder
 from petvol.io.files import write_text
 from petvol.io.tables import write_csv, write_workbook
 from petvol.pipeline import LESION_COLUMNS
@@ -86,6 +87,8 @@ class Gathering:
                 if name not in valid
             ),
         ]
+        if reason := scan_folder(self.cohort.out, case).record.get(UNCHECKED):
+            texts.append(f"The scan could not be checked, so these are earlier results. {reason}")
         if len(valid) > 1 and not reads.named:
             texts.append(f"None of {len(valid)} reads is named final, so the first signed stands.")
         return [*standing.digest["doubts"], *((Concern.DOUBTFUL, text) for text in texts)]

@@ -4,13 +4,14 @@ import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from petvol.cohort.case import PATIENTS, SCANS, Case
 from petvol.cohort.cohort import RECORD, Cohort, origin_of
 from petvol.cohort.defaults import Defaults
+from petvol.cohort.earlier_run import EarlierRun
 from petvol.cohort.folder import ResultFolder
 from petvol.cohort.follow_up import PATIENT_RECORD, folder_of
 from petvol.cohort.gather import FILES
@@ -45,6 +46,8 @@ class Summary:
     """Rows of lesions.csv in which a method refused a click."""
     failed: dict[str, str]
     """Why each scan that has no results failed."""
+    unchecked: dict[str, str] = field(default_factory=dict)
+    """Why each scan that keeps its earlier results could not be read to check them."""
 
 
 def batch(
@@ -61,7 +64,8 @@ def batch(
 ) -> Summary:
     """Process the scans of a CSV or xlsx manifest into the folder `out`, or resume doing so.
 
-    A scan that fails costs only itself: it is logged at once, and raises nothing.
+    A scan that fails costs only itself: it is logged at once, and raises nothing. One whose
+    disk or archive cannot be read keeps the results that it has.
 
     Parameters
     ----------
@@ -110,21 +114,27 @@ def batch(
     with _claim(out):
         folder = ResultFolder(out, RECORD)
         folder.require_replaceable(*FILES, overwrite=overwrite)
+        earlier = EarlierRun.of(folder, origin)
         for case in cases:
-            _tell(case, outcomes.get(case.folder))
+            if case.folder in outcomes:
+                outcomes[case.folder] = _tell(case, earlier.settle(case, outcomes[case.folder]))
         present = [case for case in cases if case.folder not in outcomes]
         folder.withdraw()  # if this run is killed, no old table stands beside its new contours
-        outcomes |= _update_all(present, out, runner, overwrite)
-        cohort = Cohort(out, cases, outcomes, _courses(cases, outcomes), origin)
-        done = [case.folder for case in cases if not outcomes[case.folder].failure]
+        outcomes |= _update_all(present, earlier, runner, overwrite)
+        cohort = Cohort(out, cases, outcomes, _courses(cases, outcomes, earlier), origin)
+        done = [
+            case.folder for case in cases if _keeps_folder(case, outcomes[case.folder], earlier)
+        ]
         _clear_leftovers(out / SCANS, SCAN_RECORD, done, overwrite)
         pages = [folder_of(each) for each in cohort.courses if not each.problem]
         _clear_leftovers(out / PATIENTS, PATIENT_RECORD, pages, overwrite)
         refused = write_results(cohort, runner, overwrite=overwrite)
 
     failures = {c.title: reason for c in cases if (reason := outcomes[c.folder].failure)}
+    unchecked = {c.title: reason for c in cases if (reason := outcomes[c.folder].unchecked)}
     reused = sum(outcome.reused for outcome in outcomes.values())
-    return Summary(len(cases), len(cases) - reused - len(failures), reused, refused, failures)
+    processed = len(cases) - reused - len(failures) - len(unchecked)
+    return Summary(len(cases), processed, reused, refused, failures, unchecked)
 
 
 def _require_apart(manifest: Path, cases: Sequence[Case], out: Path) -> None:
@@ -154,11 +164,14 @@ def _missing(cases: Sequence[Case], out: Path) -> dict[str, Outcome]:
     outcomes, absent = {}, why_absent(path for case in cases for path in _inputs(case))
     for case in cases:
         if reason := next(filter(None, map(absent.get, _inputs(case))), None):
-            outcomes[case.folder] = failed(case, out, reason)
+            outcomes[case.folder] = replace(failed(case, out, reason), unavailable=True)
     if len(outcomes) == len(cases):
         raise PetvolError(
             f"No scan of the manifest has its files. In row {cases[0].row()}: "
-            f"{outcomes[cases[0].folder].failure} Paths start at the manifest's folder."
+            f"{outcomes[cases[0].folder].failure} Paths start at the manifest's folder.",
+            "The earlier results could not be checked, and are kept."
+            if any(out.glob(f"{SCANS}/*/{SCAN_RECORD}.json"))
+            else None,
         )
     return outcomes
 
@@ -175,16 +188,16 @@ def _claim(out: Path) -> Iterator[None]:
 
 
 def _update_all(
-    cases: Sequence[Case], out: Path, runner: Runner, overwrite: bool
+    cases: Sequence[Case], earlier: EarlierRun, runner: Runner, overwrite: bool
 ) -> dict[str, Outcome]:
-    outcomes = {}
+    outcomes, out = {}, earlier.out
     work = partial(update_scan, out=out, overwrite=overwrite)
     with closing(runner.stream(work, cases, "Scans")) as stream:
         for index, outcome in stream:
             case = cases[index]
             if isinstance(outcome, Failure):  # of the worker, so it quotes no input
                 outcome = Outcome(failure=outcome.reason, failure_to_file=outcome.reason)
-            _tell(case, outcome)
+            outcome = _tell(case, earlier.settle(case, outcome))
             if outcome.failure and shutil.disk_usage(out).free < _FULL_DISK_BYTES:
                 raise PetvolError(
                     f"The disk of {out} is full. Free some space and run again: "
@@ -194,18 +207,30 @@ def _update_all(
     return outcomes
 
 
-def _courses(cases: Sequence[Case], outcomes: Mapping[str, Outcome]) -> list[Course]:
+def _courses(
+    cases: Sequence[Case], outcomes: Mapping[str, Outcome], earlier: EarlierRun
+) -> list[Course]:
     dates = {case.folder: outcomes[case.folder].header_date for case in cases}
-    courses = [course(visits, dates) for visits in by_patient(cases)]
-    for each in courses:
+    courses = []
+    for visits in by_patient(cases):
+        courses.append(each := earlier.course(visits, outcomes) or course(visits, dates))
         if each.problem:
             log.warning("No change is given for %s: %s.", each.visits[0].patient, each.problem)
+        for case in visits:
+            if case not in each.visits:
+                log.warning("%s is compared once all the patient's scans can be read.", case.title)
     return courses
 
 
-def _tell(case: Case, outcome: Outcome | None) -> None:
-    if outcome and (reason := outcome.failure or outcome.lapse):
-        log.warning(Message(f"Row {case.row()}, {case.title}:", reason))
+def _tell(case: Case, outcome: Outcome) -> Outcome:
+    kept = outcome.unchecked and "The scan could not be checked, so its earlier results are kept."
+    if reason := outcome.failure or outcome.unchecked or outcome.lapse:
+        log.warning(Message(f"Row {case.row()}, {case.title}:", kept, reason))
+    return outcome
+
+
+def _keeps_folder(case: Case, outcome: Outcome, earlier: EarlierRun) -> bool:
+    return not outcome.failure or (outcome.unavailable and not earlier.is_of_another_scan(case))
 
 
 def _clear_leftovers(parent: Path, kind: str, done: Sequence[str], overwrite: bool) -> None:

@@ -12,8 +12,8 @@ from petvol.cohort.digest import digest
 from petvol.cohort.folder import ResultFolder
 from petvol.core.errors import as_flags
 from petvol.export.record import recorded_preselection
-from petvol.io.files import remove_drafts, write_text
-from petvol.io.inputs import redacted
+from petvol.io.files import UnavailableError, remove_drafts, write_text
+from petvol.io.inputs import is_unreadable, redacted
 from petvol.io.tables import in_column_terms
 from petvol.parallel import Failure
 from petvol.pipeline import Request, WholeBody, storage
@@ -22,6 +22,8 @@ THUMBNAIL = "thumbnail.svg"
 PROPOSAL = "lesions.json"
 """The first method's lesions, from which readers start."""
 SCAN_RECORD = "batch-scan"
+UNCHECKED = "unchecked"
+"""In a scan's record: why the last run could not check the results against the scan."""
 _REVIEWED = "reviewed_preselection"
 
 
@@ -36,6 +38,10 @@ class Outcome:
     """The same without them."""
     header_date: date | None = None
     lapse: str | None = None
+    unavailable: bool = False
+    """Whether the failure lies with the disk or the archive, and not with the scan."""
+    unchecked: str | None = None
+    """Why the earlier results, which stand, could not be checked against the scan."""
 
 
 def scan_folder(out: Path, case: Case) -> ResultFolder:
@@ -48,6 +54,9 @@ def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
         outcome = _update(case.request, scan_folder(out, case), overwrite)
     except Exception as error:
         outcome = failed(case, out, Failure.of(error).reason)
+        inputs = case.request.scan, *case.request.masks
+        if isinstance(error, UnavailableError) or any(map(is_unreadable, inputs)):
+            outcome = replace(outcome, unavailable=True)
     return replace(outcome, header_date=header_date(case.request)) if case.time_point else outcome
 
 
@@ -72,20 +81,22 @@ def _as_reviewed(request: Request, folder: ResultFolder) -> WholeBody | None:
     return replace(protocol, preselection=key)
 
 
+def _image_key(request: Request) -> str:
+    return fingerprint.of_image(pipeline.read_scans(request)[0])
+
+
 def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
     # Taken before reading, so that a file which changes meanwhile is read again next time.
     metadata, parameters = fingerprint.of_metadata(request), fingerprint.of_parameters(request)
-    edited = tuple(folder.edited())
+    edited, row = tuple(folder.edited()), fingerprint.of_row(request)
     if (
         folder.is_whole()
         and folder.record["parameters"] == parameters
         and not (edited and overwrite)
+        and (folder.record["metadata"] == metadata or folder.record["image"] == _image_key(request))
     ):
-        if folder.record["metadata"] == metadata:
-            return Outcome(reused=True, edited=edited)
-        if folder.record["image"] == fingerprint.of_image(pipeline.read_scans(request)[0]):
-            folder.update(metadata=metadata)
-            return Outcome(reused=True, edited=edited)
+        folder.update(metadata=metadata, row=row, **{UNCHECKED: None})
+        return Outcome(reused=True, edited=edited)
 
     folder.require_replaceable(overwrite=overwrite)
     seen = _as_reviewed(request, folder)
@@ -96,6 +107,7 @@ def _update(request: Request, folder: ResultFolder, overwrite: bool) -> Outcome:
         storage.save(draft / PROPOSAL, result.layers[0].lesions)
         image = fingerprint.of_image(result.image)
         record.update(metadata=metadata, parameters=parameters, image=image, digest=digest(result))
+        record.update(row=row, **{UNCHECKED: None})
         if seen:
             record[_REVIEWED] = seen.preselection or (None if seen.remove else result.preselection)
     return Outcome(
