@@ -186,9 +186,10 @@ def _is_limit(archive: Archive, found: Matches) -> bool:
     Dates cannot tell that where all the series are of one day, so it is asked for any series.
     """
 
-    def uids(**page: int) -> set[str]:
+    def uids(limit: int, offset: int | None = None) -> set[str]:
         with suppress(UnavailableError), archive.errors():
-            return {text(m, "SeriesInstanceUID") for m in archive.client.search_for_series(**page)}
+            page = archive.client.search_for_series(limit=limit, offset=offset)
+            return {text(match, "SeriesInstanceUID") for match in page}
         return set()
 
     first = uids(limit=len(found) + 1)
