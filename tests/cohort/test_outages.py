@@ -101,6 +101,16 @@ def test_a_new_visit_waits_and_the_earlier_comparison_stands(lab, archive):
     assert [row["to"] for row in lab.table("response.csv")] == ["alpha", "beta"]
 
 
+def test_a_comparison_stands_while_another_visit_is_redone(lab, archive):
+    archive.add("beta", "20240901")
+    lab.run()
+    before = lab.table("response.csv")
+    archive.datasets[-1].RescaleSlope = 6
+    archive.fault = lambda r: (403, {}, b"") if archive.uids[0] in r.path else None
+    assert [lab.run().processed, lab.run().processed] == [1, 0]
+    assert lab.table("response.csv")[0] == before[0]
+
+
 @pytest.mark.parametrize("outage", ["unmounted", "empty mount point", "input/output error"])
 @pytest.mark.parametrize("recorded", [True, False])
 def test_a_share_that_cannot_be_read_removes_nothing(lab, monkeypatch, capsys, outage, recorded):

@@ -46,37 +46,50 @@ def update_patient(cohort: Cohort, overwrite: bool) -> None:
     """For a cohort of one patient. A comparison that fails is not evaluable, and is tried again."""
     (course,) = cohort.courses
     first, *others = course.visits
-    inputs: object = inputs_of(cohort, course)
+    folder, (_, *visits) = patient_folder(cohort, course), inputs_of(cohort, course)
+    inputs: object = [VERSION, *visits]
     pictures: dict[str, object] = {}
     responses, tracks = [], []
     baseline = None
-    for later in others:
-        case = first
+    for later, visit in zip(others, visits[1:], strict=True):
+        case, pair = first, pair_of(first, later)
         try:
             baseline = baseline or _lesions(cohort, first, pictures)
-            lesions = _lesions(cohort, case := later, pictures)
-            if mismatch := baseline.image.source.why_not_comparable(lesions.image.source):
-                why = in_manifest_terms(mismatch)
-                refusal = {"percist": "not evaluable", "reason": why, MISMATCH: why}
-                responses.append(pair_of(first, later) | refusal)
-                continue
-            matcher = Matcher(anatomy.align(baseline.image, lesions.image), lesions.image.grid)
-            comparison = Comparison(baseline, lesions, matcher)
-            row, rows = comparison.row(), comparison.track_rows()
-            row["reason"] = in_manifest_terms(row["reason"])
+            row, rows = _compare(baseline, _lesions(cohort, case := later, pictures))
         except Exception as error:
-            reason = cohort.outcomes[case.folder].failure_to_file
-            inputs = inputs if reason else None
-            reason = reason or failed(case, cohort.out, Failure.of(error).reason).failure_to_file
-            row = {"percist": "not evaluable", "reason": f"At {case.time_point}: {reason}"}
-            rows = []
-        responses.append(pair_of(first, later) | row)
-        tracks += [pair_of(first, later) | each for each in rows]
-    folder = patient_folder(cohort, course)
+            outcome = cohort.outcomes[case.folder]
+            inputs = inputs if outcome.failure_to_file else None
+            failure = outcome if inputs else failed(case, cohort.out, Failure.of(error).reason)
+            reason = f"At {case.time_point}: {failure.failure_to_file}"
+            earlier = _earlier(folder, [visits[0], visit], pair) if outcome.unchecked else None
+            row, rows = earlier or ({"percist": "not evaluable", "reason": reason}, [])
+        responses.append(pair | row)
+        tracks += [pair | each for each in rows]
     remove_drafts(folder.path)
     with folder.replacing(overwrite=overwrite) as (draft, record):
         write_text(draft / "index.html", _page(cohort, course, pictures, responses, tracks))
-        record.update(inputs=inputs, responses=responses, tracks=tracks)
+        record.update(inputs=inputs, visits=visits, responses=responses, tracks=tracks)
+
+
+def _compare(baseline: LesionSet, later: LesionSet) -> tuple[Row, list[Row]]:
+    """The row of response.csv, and those of tracks.csv."""
+    if mismatch := baseline.image.source.why_not_comparable(later.image.source):
+        reason = in_manifest_terms(mismatch)
+        return {"percist": "not evaluable", "reason": reason, MISMATCH: reason}, []
+    matcher = Matcher(anatomy.align(baseline.image, later.image), later.image.grid)
+    comparison = Comparison(baseline, later, matcher)
+    row = comparison.row()
+    return row | {"reason": in_manifest_terms(row["reason"])}, comparison.track_rows()
+
+
+def _earlier(folder: ResultFolder, visits: list[object], pair: Row) -> tuple[Row, list[Row]] | None:
+    """The last comparison of two visits and its tracks, if neither visit has changed since."""
+    known = folder.record.get("visits") or folder.record.get("inputs") or ()
+    rows, tracks = (
+        [row for row in folder.record.get(name, ()) if pair.items() <= row.items()]
+        for name in ("responses", "tracks")
+    )
+    return (rows[0], tracks) if rows and all(visit in known for visit in visits) else None
 
 
 def inputs_of(cohort: Cohort, course: Course) -> list[object]:
