@@ -23,6 +23,7 @@ from scipy import ndimage
 from petvol import Grid, Image, Mask, compare, io
 from petvol.core.structure import Structure
 from petvol.export.margins import expand
+from petvol.io.images import read_any
 from petvol.io.registration import register
 
 T42 = ("--method", "t42")
@@ -119,7 +120,7 @@ LINKS = {
 @pytest.mark.parametrize("link", LINKS)
 def test_contours_land_on_a_moved_ct(plan, case, out, link):
     assert plan(*LINKS[link](case)).status == 0
-    ct = io.read(case.ct)
+    ct = read_any(case.ct)
     on_pet = io.read_masks(out / "pet-mask-t42.nii.gz", GRID)["1"]
     files = ("rtstruct.dcm", "rtstruct-t42.dcm", "mask-t42.nii.gz")
     masks = [mask for name in files for mask in io.read_masks(out / name, ct).values()]
@@ -145,7 +146,7 @@ def test_in_python_a_registered_ct_lies_in_the_pets_frame_and_writes_in_its_own(
     for write in (io.write_rtstruct, io.write_seg):
         write(masks, ct, path := tmp_path / write.__name__)
         assert compare(io.read_masks(path, ct)["GTV"], masks["GTV"]).dice == 1
-        own = io.read_masks(path, io.read(case.ct))["GTV"]
+        own = io.read_masks(path, read_any(case.ct))["GTV"]
         assert centroid(own) == pytest.approx(applied(MOTION, centroid(ball(TUMOUR, 12))), abs=0.3)
 
 
@@ -225,7 +226,7 @@ def test_one_set_holds_methods_parts_and_margins(petvol, tmp_path, out, program)
     methods = ("--method", "flab,suv2.5,t42+fcm+gradient,t42+fcm+gradient+t50+t60", "--classes", 3)
     asked = ("--at", TUMOUR, "--ctv-mm", 4, "--ptv-mm", 3, "--ct", write_ct(tmp_path / "ct"))
     assert petvol("segment", dicom, *asked, *methods, "--out", out).status == 0
-    found, ct = rois(out / "rtstruct.dcm"), io.read(tmp_path / "ct")
+    found, ct = rois(out / "rtstruct.dcm"), read_any(tmp_path / "ct")
     masks = io.read_masks(out / "rtstruct.dcm", ct)
     assert list(found)[:8] == [
         *("GTV1^flab", "GTV1^flab_cool", "GTV1^flab_hot", "CTV1^flab", "PTV1^flab"),
@@ -273,7 +274,7 @@ def test_loaded_contours_keep_their_names_and_only_targets_get_a_type(petvol, di
     "syntax", [pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian]
 )
 def test_the_planners_structures_stay_as_they_were(plan, case, tmp_path, out, program, syntax):
-    ct, path = io.read(case.ct), tmp_path / "theirs.dcm"
+    ct, path = read_any(case.ct), tmp_path / "theirs.dcm"
     cord, gtv = (ball(applied(MOTION, NODE), mm, ct.grid) for mm in (9, 6))
     drawn = [Structure("R", cord, (255, 0, 0), "ORGAN"), Structure("gtv1^T42", gtv, (0, 0, 255))]
     io.write_structures(drawn, ct, path)
@@ -304,7 +305,7 @@ def test_the_planners_structures_stay_as_they_were(plan, case, tmp_path, out, pr
 
 
 def test_contours_are_not_added_to_the_set_of_another_series(petvol, case, tmp_path, out):
-    io.write_rtstruct({"a": ball(NODE, 9)}, io.read(case.own), path := tmp_path / "rtstruct.dcm")
+    io.write_rtstruct({"a": ball(NODE, 9)}, read_any(case.own), path := tmp_path / "rtstruct.dcm")
     asked = ("segment", case.pet, "--at", TUMOUR, *T42, "--add-to", path)
     assert "another series" in petvol(*asked, "--out", out).failure
     assert (
@@ -331,10 +332,10 @@ def test_the_real_thorax_goes_from_a_click_to_a_moved_ct(petvol, data, tmp_path,
         assert petvol("segment", pet, *asked, "--out", tmp_path / name).status == 0
         return io.read_masks(tmp_path / name / "rtstruct.dcm", scans[ct])["GTV1^t42"]
 
-    scans = {own: io.read(own)}
+    scans = {own: read_any(own)}
     matrix = motion(scans[own].grid.corners.mean(axis=0))
     ct = write_planning_ct(tmp_path / "ct", scans[own], matrix, (176, 200, 240), (2.5, 2, 2))
-    scans[ct] = io.read(ct)
+    scans[ct] = read_any(ct)
     unmoved = gtv("same", own)
     assert not errors(program, tmp_path / "same" / "rtstruct.dcm")
     assert_plastimatch_agrees(program, tmp_path / "same" / "rtstruct.dcm", scans[own], tmp_path)

@@ -17,6 +17,7 @@ from skimage.color import lab2rgb
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, Unit, io
+from petvol.core.profile import ScannerProfile
 from petvol.io.polygons import fill, outlines
 
 WRITERS = [io.write_seg, io.write_rtstruct]
@@ -347,3 +348,30 @@ def test_a_simulated_series_is_valid_and_reads_back(tmp_path, program):
     assert [errors(program, file) for file in back.source.dicom.files[:2]] == [[], []]
     with pytest.raises(PetvolError, match="already exists"):
         io.write_pet_series(image, tmp_path / "scan")
+
+
+PROFILE = ScannerProfile(standard="earl1", fwhm_mm=5.3)
+
+
+def test_dicom_outputs_say_that_the_image_was_harmonised(tmp_path, program):
+    scan = save(slices(ramp(SHAPE), GRID), tmp_path / "scan")
+    for profile in (None, PROFILE):
+        image = petvol.read(scan, scanner=profile)
+        (folder := tmp_path / str(bool(profile))).mkdir()
+        write_all(image, awkward_masks(image.grid), folder)
+        for file in folder.iterdir():
+            said = (
+                b"harmonised to EARL standard 1, by a Gaussian filter of 5.3" in file.read_bytes()
+            )
+            assert said == bool(profile)
+            assert not errors(program, file)
+
+
+def test_a_harmonised_series_is_not_harmonised_twice(tmp_path, program):
+    image = io.apply_profile(Image(ramp(SHAPE) / 1000, GRID, Unit.SUV_BW), PROFILE)
+    io.write_pet_series(image, folder := tmp_path / "scan")
+    assert petvol.read(folder).source.harmonisation == image.source.harmonisation
+    assert petvol.read(folder, scanner=PROFILE).array == pytest.approx(image.array, rel=1e-4)
+    with pytest.raises(PetvolError, match="already harmonised"):
+        petvol.read(folder, scanner=ScannerProfile(standard="earl2", fwhm_mm=3))
+    assert not errors(program, folder / "0001.dcm")

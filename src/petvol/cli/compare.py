@@ -36,12 +36,12 @@ def compare(
     reference_name
         The same for REFERENCE.
     """
-    from petvol import io
+    from petvol.io.images import read_any
     from petvol.pipeline import Contours, compare_contours
 
     rows = compare_contours(
         Contours(mask, tuple(name), resample),
         Contours(reference, tuple(reference_name), resample),
-        io.read(scan, **(reading or {})) if scan else None,
+        read_any(scan, **(reading or {})) if scan else None,
     )
     print_table(rows, as_json=json)

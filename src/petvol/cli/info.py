@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from petvol.cli import options
-from petvol.cli.output import print_facts, print_json, print_table
-from petvol.core.errors import PetvolError
+from petvol.cli.output import print_facts, print_json, print_note, print_table
+from petvol.core.errors import NoPetError, PetvolError
 
 
 def info(
@@ -14,6 +14,8 @@ def info(
     from petvol import io
     from petvol.core.grid import format_point
     from petvol.io.archive.held import retrieving_once
+    from petvol.io.images import read_any
+    from petvol.measurement.coverage import coverage
 
     with retrieving_once():
         series = [asdict(summary) for summary in io.list_series(scan)]
@@ -21,11 +23,14 @@ def info(
             print_table([{k: v for k, v in row.items() if k != "uid"} for row in series])
             print()
         try:
-            image = io.read(scan, **(reading or {}))
-        except PetvolError:
+            image = read_any(scan, **(reading or {}))
+        except PetvolError as error:
             if series and json:  # they are what a user needs in order to choose
                 print_json({"series": series})
-            raise
+            if not isinstance(error, NoPetError):
+                raise
+            print_note(error.message)
+            return
     grid, source = image.grid, image.source
     low, high = float(image.array.min()), float(image.array.max())
     if json:
@@ -36,6 +41,7 @@ def info(
             {"series": series, **geometry, "affine": grid.affine.tolist(), **values}
             | {key: getattr(source, key) for key in origin}
             | {"harmonisation": source.harmonisation and asdict(source.harmonisation)}
+            | {"coverage": coverage(image).description}
         )
         return
     start, stop = (format_point(corner) for corner in (grid.corners.min(0), grid.corners.max(0)))
@@ -44,6 +50,7 @@ def info(
         ("Reconstruction", source.reconstruction),
         ("Grid", str(grid)),
         ("Extent, LPS mm", f"{start} to {stop}"),
+        ("Covers", coverage(image).description),
         ("Unit", image.unit),
         ("Values", f"{low:.5g} to {high:.5g}"),
         *source.derivation,

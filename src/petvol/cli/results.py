@@ -6,6 +6,7 @@ from petvol import pipeline
 from petvol.cli.output import print_json, print_note, print_table
 from petvol.core import RefusedError
 from petvol.core.formatting import format_value
+from petvol.measurement.coverage import coverage
 from petvol.pipeline import Result
 from petvol.pipeline.rows import Row
 
@@ -74,6 +75,7 @@ def _print_totals(result: Result) -> None:
             for row in pipeline.total_rows(result)
         ]
     )
+    print(f"The total covers {coverage(result.image).description}.")
     if result.percist.no_sul_reason:
         print_note("No SULpeak.", result.percist.no_sul_reason)
     elif result.percist.no_liver_reason:

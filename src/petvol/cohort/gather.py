@@ -30,14 +30,15 @@ _REFERENCE = (
     *("liver_sul_mean", "liver_sul_sd", "liver_x", "liver_y", "liver_z"),
     *("aorta_sul_mean", "aorta_sul_sd", "preselection", "harmonised"),
 )
+_COVERAGE = ("coverage_mm", "coverage")
 _COLUMNS = {
     "lesions": (*LABELS, *LESION_COLUMNS, *_SIGNED),
-    "totals": (*LABELS, *_TOTALS, *FACTS, "doubts", "folder", *_REFERENCE, *_SIGNED),
+    "totals": (*LABELS, *_TOTALS, *FACTS, "doubts", "folder", *_REFERENCE, *_SIGNED, *_COVERAGE),
     "failures": (*LABELS, "row", "lesion", "method", "reason"),
     "changes": CHANGE_COLUMNS,
     "response": (*PAIR_COLUMNS, *RESPONSE_COLUMNS),
     "tracks": (*PAIR_COLUMNS, *TRACK_COLUMNS),
-    "reads": (*LABELS, "status", *_SIGNED, *_TOTALS, "folder"),
+    "reads": (*LABELS, "status", *_SIGNED, *_TOTALS, "folder", *_COVERAGE),
     "audit": (*LABELS, "time", "event", "reader", "reason", "contours", "petvol_version"),
 }
 _WORKBOOK, _INDEX = "tables.xlsx", "index.html"

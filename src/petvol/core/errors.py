@@ -112,6 +112,10 @@ class NoSuvError(PetvolError):
     """
 
 
+class NoPetError(PetvolError):
+    """The DICOM files hold images, and none of them is a PET."""
+
+
 class RefusedError(PetvolError):
     """A method found no lesion that it can stand behind at this click.
 

@@ -1,5 +1,6 @@
 """What a user may ask of contours for radiotherapy. Importing this loads nothing heavy."""
 
+from numbers import Integral
 from pathlib import Path
 from typing import TypedDict
 
@@ -24,6 +25,10 @@ class Planning(TypedDict, total=False):
     """The PET's own CT. It is registered rigidly to the planning CT, or checks a transform."""
     pet_ct_series: str | None
     """That CT's number, description or UID, if its folder holds several."""
+    ct_phase: int | None
+    """The phase of the CT, counted from 1, if its series holds several."""
+    pet_ct_phase: int | None
+    """The same for the PET's own CT."""
 
 
 def asks_for_targets(planning: Planning) -> bool:
@@ -54,3 +59,10 @@ def check_planning(planning: Planning, *, has_ct: bool) -> None:
             raise PetvolError(advice(f"${option} places the PET on a planning CT. Give $ct too."))
     if planning.get("pet_ct_series") and not planning.get("pet_ct"):
         raise PetvolError(advice("$pet_ct_series chooses a series of $pet_ct. Give that too."))
+    for ct, is_given in (("ct", has_ct), ("pet_ct", planning.get("pet_ct"))):
+        if (phase := planning.get(f"{ct}_phase")) is None:
+            continue
+        if not is_given:
+            raise PetvolError(advice(f"${ct}_phase chooses a phase of ${ct}. Give that too."))
+        if not (isinstance(phase, Integral) and int(phase) >= 1):
+            raise PetvolError(advice(f"Give ${ct}_phase as a whole number, counted from 1."))

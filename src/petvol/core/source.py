@@ -1,6 +1,6 @@
 """What is known of an image beyond its voxels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from petvol.core.grid import Point
@@ -10,7 +10,10 @@ from petvol.core.read_options import SuvKind
 
 @dataclass(frozen=True)
 class DicomSeries:
-    """The instances that an image was read from: what DICOM output must refer to."""
+    """The instances that an image was read from: what DICOM output must refer to.
+
+    Its slices are the array's, except for a CT of uneven spacing, whose array has more.
+    """
 
     series_uid: str
     frame_of_reference_uid: str | None
@@ -53,3 +56,5 @@ class Source:
     """What the voxels have been harmonised by, in this reading or before `convert` wrote them."""
     profile: ScannerProfile | None = None
     """The scanner profile that the image was read with."""
+    head_removed: bool = field(default=False, repr=False)  # a signed read's hash is of the repr
+    """Whether all that a `partial` series lacks is the head, which archives remove."""

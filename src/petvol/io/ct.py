@@ -36,13 +36,15 @@ def read_ct(
         The CT's number, description or UID, if `path` holds several.
     **planning
         For a CT in another frame of reference: a `transform`, or the PET's own CT as `pet_ct`,
-        which is registered to it. With both, `pet_ct` only checks the transform.
+        which is registered to it. With both, `pet_ct` only checks the transform. `ct_phase` and
+        `pet_ct_phase` choose, from 1, where a series holds several phases.
 
     Returns
     -------
     Image
         With `transform` or `pet_ct`, a `RegisteredCt`: its grid is moved, and no voxel is
-        resampled. The DICOM writers and `read_masks` use its own coordinates.
+        resampled. The DICOM writers and `read_masks` use its own coordinates. A CT whose slice
+        spacing changes is interpolated onto a regular grid, and they use its own slices.
 
     Raises
     ------
@@ -58,28 +60,31 @@ def read_ct(
     HU
     """
     check_planning(planning, has_ct=True)
-    ct = _read(path, series)
+    ct = _read(path, series, planning.get("ct_phase"), "ct")
     transform, own = planning.get("transform"), planning.get("pet_ct")
     if not (transform or own):
         remedy = "Give the CT of the same examination. A planning CT needs $transform or $pet_ct."
         _require_same_frame(ct, image, remedy)
         return ct
-    pet_ct = _read_pet_ct(own, planning.get("pet_ct_series"), image) if own else None
+    pet_ct = _read_pet_ct(own, planning, image) if own else None
     return _place(ct, image, Path(transform) if transform else None, pet_ct)
 
 
-def _read(path: StrPath, series: str | None) -> Image:
-    return replace(read_modality(Path(path), Given(series=series), "CT"), unit=Unit.HU)
+def _read(path: StrPath, series: str | None, phase: int | None, option: str) -> Image:
+    """A refusal names the options that go with `option`, by which the user gave this CT."""
+    try:
+        ct = read_modality(Path(path), Given(series=series, frame=phase), "CT")
+    except PetvolError as error:
+        own = dict.fromkeys(("series", "ct_series"), advice(f"${option}_series"))
+        own["frame"] = advice(f"${option}_phase")
+        raise PetvolError(error.message.worded(own.get), path=error.path) from error
+    return replace(ct, unit=Unit.HU)
 
 
-def _read_pet_ct(path: StrPath, series: str | None, pet: Image) -> Image:
+def _read_pet_ct(path: StrPath, planning: Planning, pet: Image) -> Image:
     from petvol.io.registration import coarse
 
-    try:
-        ct = _read(path, series)
-    except PetvolError as error:
-        renamed = error.message.worded({"ct_series": advice("$pet_ct_series")}.get)
-        raise PetvolError(renamed, path=error.path) from error
+    ct = _read(path, planning.get("pet_ct_series"), planning.get("pet_ct_phase"), "pet_ct")
     _require_same_frame(ct, pet, "For $pet_ct, give the CT of the PET's own examination.")
     return coarse(ct)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from petvol.core import Floats, Image, PetvolError
-from petvol.core.errors import advice
+from petvol.core.errors import NoPetError, advice
 from petvol.core.read_options import ReadOptions
 from petvol.io.archive.address import is_address
 from petvol.io.files import StrPath
@@ -46,7 +46,8 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
     ------
     PetvolError
         If the scan is missing, damaged or too large, if it is unclear which series or frame is
-        meant, or if an option cannot take effect.
+        meant, or if an option cannot take effect. A DICOM CT or MR is refused unless `series`
+        names it.
 
     Examples
     --------
@@ -63,6 +64,18 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
         return image
     with reading(Path(path)):
         return apply_profile(image, given.scanner, force=given.force_scanner)
+
+
+def read_any(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
+    """As `read`, for a use that measures no uptake: a CT or MR that is alone needs no naming."""
+    try:
+        return read(path, **options)
+    except NoPetError:
+        only, *others = list_series(path)
+        if others or only.modality == "NM":
+            raise
+    options["series"] = only.uid or only.number
+    return read(path, **options)
 
 
 def list_series(path: StrPath) -> "list[SeriesSummary]":
@@ -102,9 +115,7 @@ def read_modality(path: Path, given: Given, modality: str) -> Image:
         if volume_format(path):
             image = _read_volume(path, given)
         elif is_address(path):
-            from petvol.io.archive.image import read_retrieved
-
-            image = read_retrieved(path, given, modality)
+            image = _read_address(path, given, modality)
         else:
             from petvol.io.dicom.image import read_series
 
@@ -113,6 +124,20 @@ def read_modality(path: Path, given: Given, modality: str) -> Image:
     if partial := image.source.partial:
         assumptions += (f"Only {partial[0]} of the series' {partial[1]} slices are present.",)
     return replace(image, source=replace(image.source, path=path, assumptions=assumptions))
+
+
+def _read_address(path: Path, given: Given, modality: str) -> Image:
+    """An address is one series, so `series` can only confirm that a CT or MR is meant."""
+    from petvol.io.archive.held import retrieving_once
+    from petvol.io.archive.image import read_retrieved
+    from petvol.io.dicom.series import find_series
+
+    with retrieving_once():
+        if given.series is not None and modality == "PT":
+            series = find_series(path)[0]
+            if series.modality != "PT" and series.is_named(given.series):
+                given, modality = replace(given, series=None), series.modality
+        return read_retrieved(path, given, modality)
 
 
 def _read_volume(path: Path, given: Given) -> Image:
@@ -140,6 +165,7 @@ def _read_volume(path: Path, given: Given) -> Image:
         image.source,
         assumptions=(*image.source.assumptions, *filter(None, [file.remark])),
         partial=note.partial if note else None,
+        head_removed=bool(note and note.head_removed),
         scanner=sidecar.scanner,
     )
     if harmonisation := noted_harmonisation(file.note):

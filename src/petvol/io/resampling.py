@@ -7,6 +7,7 @@ import numpy as np
 
 from petvol.core import Doubles, Floats, Grid, Image, Ints, Mask, PetvolError, Window
 from petvol.core.grid import relative
+from petvol.io.uneven import UnevenGrid
 
 _SAME_PLACE_VOXELS = 0.1
 
@@ -150,7 +151,10 @@ def _corners(window: Window) -> Ints:
 
 
 def reindex(mask: Mask, grid: Grid) -> Mask | None:
-    """The mask on a grid of the same lattice, in any axis order, cut to that grid's extent."""
+    """The mask on a grid of the same lattice, in any axis order, cut to that grid's extent.
+
+    On a CT of uneven spacing, each of the CT's own slices stands for the slab round it.
+    """
     if (matrix := _lattice_map(mask.grid, grid)) is None:
         return None
     if not mask:
@@ -163,4 +167,5 @@ def reindex(mask: Mask, grid: Grid) -> Mask | None:
     window = grid.clip(start, stop)
     if any(s.start == s.stop for s in window):
         return Mask.empty(grid)
-    return Mask.from_array(block[relative(window, tuple(map(slice, start, stop)))], grid, window)
+    moved = Mask.from_array(block[relative(window, tuple(map(slice, start, stop)))], grid, window)
+    return grid.fill_slabs(moved) if isinstance(grid, UnevenGrid) else moved

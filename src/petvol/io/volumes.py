@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from petvol.io.nifti import NiftiFile
 
 _NOTE_VERSION = 1
-_NOTE = re.compile(r"petvol (\d+) (\S+) (\S+) (\w+)(?: (\d+)/(\d+))?")
-"""Its version, the unit, the kind of SUV, a checksum, and the slices of a partial series."""
+_NOTE = re.compile(r"petvol (\d+) (\S+) (\S+) (\w+)(?: (\d+)/(\d+)( headless)?)?")
+"""Its version, the unit, the kind of SUV, a checksum, and what a partial series holds."""
 _HARMONISED = re.compile(rf"petvol .* ({'|'.join(STANDARD_NAMES)})=(\d+(?:\.\d+)?)( forced)?")
 """What ends the note of a harmonised image. With it, a note still fits NIfTI's 80 characters."""
 
@@ -31,6 +31,7 @@ _HARMONISED = re.compile(rf"petvol .* ({'|'.join(STANDARD_NAMES)})=(\d+(?:\.\d+)
 class Note(NamedTuple):
     facts: Facts
     partial: tuple[int, int] | None
+    head_removed: bool
 
 
 def open_volume(path: Path) -> "NiftiFile | ItkFile":
@@ -55,7 +56,12 @@ def parse_note(text: str, array: NDArray[Any]) -> Note | None:
     unit = Unit(note[2])
     kind = next((kind for kind in NORMS if kind == note[3]), kind_of(unit))
     facts = Facts("" if unit == Unit.UNKNOWN else unit, unit, suv_kind=kind)
-    return Note(facts, (int(note[5]), int(note[6])) if note[5] else None)
+    return Note(facts, (int(note[5]), int(note[6])) if note[5] else None, bool(note[7]))
+
+
+def harmonisation_note(by: Harmonisation) -> str:
+    """What `noted_harmonisation` reads back, at the end of a text that starts with "petvol"."""
+    return f"{by.standard}={by.fwhm_mm:g}" + " forced" * by.forced
 
 
 def noted_harmonisation(text: str) -> Harmonisation | None:
@@ -97,9 +103,9 @@ def write_image(image: Image, path: StrPath, *, overwrite: bool = False) -> None
     kind = image.source.suv_kind or "-"
     note = f"petvol {_NOTE_VERSION} {image.unit} {kind} {_checksum(image.array)}"
     if partial := image.source.partial:
-        note += f" {partial[0]}/{partial[1]}"
+        note += f" {partial[0]}/{partial[1]}" + " headless" * image.source.head_removed
     if by := image.source.harmonisation:
-        note += f" {by.standard}={by.fwhm_mm:g}" + " forced" * by.forced
+        note += f" {harmonisation_note(by)}"
     _write(image.array, image.grid, Path(path), note, overwrite)
 
 

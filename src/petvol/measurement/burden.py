@@ -56,7 +56,8 @@ def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]
     NoSuvError
         If the image is in another unit.
     PetvolError
-        If slices of the series are missing, `suv` is not positive, or `min_ml` is negative.
+        If the series lacks slices other than the head's, `suv` is not positive, or `min_ml` is
+        negative.
 
     References
     ----------
@@ -71,10 +72,11 @@ def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]
     [3]
     """
     require_suv_bw(image, f"Preselecting at SUV {suv:g}")
-    if partial := image.source.partial:
+    if (partial := image.source.partial) and not image.source.head_removed:
         raise PetvolError(
-            f"Only {partial[0]} of the series' {partial[1]} slices are present, so a whole-body "
-            "total would lack lesions. Export the whole series, or outline single lesions."
+            f"Only {partial[0]} of the series' {partial[1]} slices are present, and the headers "
+            "do not show that only the head was removed, so a whole-body total would lack lesions. "
+            "Copy or export the whole series again, or outline single lesions."
         )
     if not (suv > 0 and min_ml >= 0):
         raise PetvolError(f"Cannot preselect at SUV {suv} and {min_ml} mL. Give positive numbers.")

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from petvol.measurement.coverage import coverage
 from petvol.pipeline.finding import Finding
 from petvol.pipeline.result import Result
 
@@ -81,7 +82,8 @@ def total_rows(result: Result) -> list[Row]:
     Returns
     -------
     list of dict
-        A row for each method, with its volume in mL, its TLG, and PERCIST's reference.
+        A row for each method, with its volume in mL, its TLG, PERCIST's reference, and the
+        part of the body that the scan covers.
 
     Examples
     --------
@@ -95,6 +97,7 @@ def total_rows(result: Result) -> list[Row]:
     liver, aorta = percist.liver, percist.aorta
     at = liver.at if liver else result.layers[0].lesions.liver if percist.no_sul_reason else None
     harmonisation = result.image.source.harmonisation
+    covered = coverage(result.image)
     reference = {
         "sul_formula": percist.formula,
         "liver_sul_mean": liver and liver.mean,
@@ -105,6 +108,8 @@ def total_rows(result: Result) -> list[Row]:
         "aorta_sul_sd": aorta and aorta.sd,
         "preselection": result.preselection,
         "harmonised": harmonisation and str(harmonisation),
+        "coverage_mm": covered.length_mm,
+        "coverage": covered.description,
     }
     return [asdict(total) | reference for total in result.totals]
 

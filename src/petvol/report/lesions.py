@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from petvol.core import Image, Lesion
 from petvol.core.structure import Structure
+from petvol.measurement.coverage import coverage
 from petvol.pipeline import Finding, Result
 from petvol.pipeline.percist import Reference
 from petvol.report.close_ups import MOST_CLOSE_UPS, close_up, framing, largest, maximum
@@ -47,6 +48,7 @@ def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
         "report/templates/lesions.html",
         result=result,
         source=image.source,
+        coverage=coverage(image).description,
         colours=colours,
         lesions=lesions,
         most=MOST_CLOSE_UPS if max(len(lesions), len(result.removed)) > MOST_CLOSE_UPS else None,

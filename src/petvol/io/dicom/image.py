@@ -14,17 +14,22 @@ from petvol.io.dicom.pixels import is_lossy, stored_values
 from petvol.io.dicom.planes import Plane
 from petvol.io.dicom.series import choose_series
 from petvol.io.dicom.stack import positions, stack
+from petvol.io.dicom.truncation import lacks_only_the_head
 from petvol.io.finite import make_finite
+from petvol.io.harmonising import harmonised_by
 from petvol.io.suv.given import Given
 from petvol.io.suv.scaling import scale
+from petvol.io.uneven import UnevenGrid
+from petvol.io.volumes import noted_harmonisation
 
 
 def read_series(path: Path, given: Given, modality: str) -> Image:
     planes, grid = stack(path, choose_series(path, given.series, modality).planes, given.frame)
 
     def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
-        array = np.empty(grid.shape, np.float32)
-        return array, make_finite(path, _fill(array, planes, factors))
+        array = np.empty((len(planes), *grid.shape[1:]), np.float32)
+        notes = make_finite(path, _fill(array, planes, factors))
+        return grid.interpolate(array) if isinstance(grid, UnevenGrid) else array, notes
 
     image = scale([pet.facts_of(plane.header) for plane in planes], given, grid, load)
     header, source = planes[0].header, image.source
@@ -37,9 +42,12 @@ def read_series(path: Path, given: Given, modality: str) -> Image:
         assumptions=source.assumptions
         + ("The pixels have been through lossy compression.",) * lossy,
         partial=(len(planes), declared) if declared > len(planes) else None,
+        head_removed=lacks_only_the_head(planes, grid, declared),
         scanner=pet.scanner(header),
         reconstruction=pet.reconstruction(header),
     )
+    if harmonisation := noted_harmonisation(header.text("DerivationDescription")):
+        source = harmonised_by(harmonisation, source)
     return replace(image, source=source)
 
 

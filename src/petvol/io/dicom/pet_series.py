@@ -14,6 +14,7 @@ from petvol.io.dicom.writing import dataset, decimals, encode, fit_text, plane_o
 from petvol.io.files import StrPath, new_folder
 from petvol.io.suv.physics import HEAVIEST_KG, in_view
 from petvol.io.suv.reference import mean_time_s
+from petvol.io.volumes import harmonisation_note
 
 _WEIGHT_KG, _HEIGHT_M, _DOSE_BQ, _HALF_LIFE_S = 70, 1.75, 350_000_000, 6586.2
 _SCAN = datetime(2000, 1, 1, 10)
@@ -30,7 +31,8 @@ def write_pet_series(
 ) -> None:
     """Write an image in SUVbw as F-18 in Bq/mL, a file a slice, with a made-up subject and dose.
 
-    It reads back to the same SUV, within 1 part in 65,000 of each slice's largest value.
+    It reads back to the same SUV, within 1 part in 65,000 of each slice's largest value. A
+    harmonised image says so in DerivationDescription, and is not filtered again when it is read.
 
     Parameters
     ----------
@@ -65,8 +67,10 @@ def write_pet_series(
     bq_ml = _DOSE_BQ * left / (1000 * weight_kg)
     # The same image gets the same UIDs, and another image others.
     content = [str(zlib.crc32(np.ascontiguousarray(image.array).data)), str(image.grid)]
+    derived = _harmonised(image)
+    content += map(str, derived.values())
     made = dataset(
-        **_series(image, 60 * minutes),
+        **_series(image, 60 * minutes) | derived,
         PatientWeight=str(weight_kg if weight_kg <= HEAVIEST_KG else 1000 * weight_kg),  # or grams
         StudyInstanceUID=generate_uid(entropy_srcs=[*content, "study"]),
         SeriesInstanceUID=generate_uid(entropy_srcs=[*content, "series"]),
@@ -80,6 +84,17 @@ def write_pet_series(
             made.InstanceNumber = made.ImageIndex = index + 1
             made.SOPInstanceUID = generate_uid(entropy_srcs=[*content, str(index)])
             (draft / f"{index + 1:04d}.dcm").write_bytes(encode(made))
+
+
+def _harmonised(image: Image) -> dict[str, Any]:
+    if not (by := image.source.harmonisation):
+        return {}
+    words = fit_text(f"petvol harmonised this image {by}", 960)
+    return {
+        "ImageType": ["DERIVED", "PRIMARY"],
+        "SeriesDescription": "Simulated PET, harmonised",
+        "DerivationDescription": f"{words}: {harmonisation_note(by)}",
+    }
 
 
 def _series(image: Image, duration_s: float) -> dict[str, Any]:

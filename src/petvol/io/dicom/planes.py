@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from petvol.core import PetvolError
 from petvol.io.dicom.header import Header, Instance
 
+NM_UNSUPPORTED = (
+    "petvol does not read a SPECT that is stored as one multi-frame NM file: convert it to NIfTI."
+)
+
 
 @dataclass(slots=True)
 class Plane:
@@ -25,6 +29,8 @@ def planes_of(instance: Instance) -> list[Plane]:
     header = instance.header
     groups = header.items("PerFrameFunctionalGroupsSequence")
     frames = header.number("NumberOfFrames") or 1
+    if frames > 1 and not groups and header.text("Modality") == "NM":
+        raise PetvolError(f"{instance.path} has {frames:g} frames.", NM_UNSUPPORTED)
     if frames != (len(groups) or 1):
         raise PetvolError(
             f"{instance.path} has {frames:g} frames, and positions for {len(groups)}. "

@@ -34,6 +34,7 @@ _CONCEPTS = {  # DICOM's own codes, by meaning
     "Finding": "121071",
     "Algorithm Name": "111001",
     "Algorithm Version": "111003",
+    "Algorithm Parameters": "111002",
     "Derivation": "121401",
     "Referenced Segment": "121191",
     "Source Series for Segmentation": "121232",
@@ -150,12 +151,14 @@ def write_sr(
 def _group(
     seg: Dataset, segment: Dataset, source: Reference, measurements: list[bytes], method: str
 ) -> bytes:
+    parameters = [source.harmonised] if source.harmonised else []
     content = [
         _node(_CONTEXT, "TEXT", "Tracking Identifier", segment.TrackingID),
         _node(_CONTEXT, "UIDREF", "Tracking Unique Identifier", segment.TrackingUID),
         _node(_CONTAINS, "CODE", "Finding", LESION),
         _node(_MODIFIER, "TEXT", "Algorithm Name", signed(method)),
         _node(_MODIFIER, "TEXT", "Algorithm Version", VERSION),
+        *(_node(_MODIFIER, "TEXT", "Algorithm Parameters", text) for text in parameters),
         *measurements,
         _node(_CONTAINS, "IMAGE", "Referenced Segment", [_refer_to(seg, segment.SegmentNumber)]),
         _node(_CONTAINS, "UIDREF", "Source Series for Segmentation", source.series_uid),

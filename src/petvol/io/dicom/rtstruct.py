@@ -141,6 +141,8 @@ def write_structures(
 def _empty(source: Reference, method: str) -> Dataset:
     made = source.new_series("RTSTRUCT", RTStructureSetStorage, 901, method)
     made.OperatorsName = ""
+    if source.harmonised:
+        made.StructureSetDescription = source.harmonised
     made.StructureSetROISequence, made.ROIContourSequence = [], []
     made.RTROIObservationsSequence = []
     images = source.instances(implicit=True)
@@ -193,7 +195,6 @@ def _slice(source: Reference, index: int) -> bytes:
         implicit=True,
         ContourImageSequence=[_item(**source.slice(index))],
         ContourGeometricType="CLOSED_PLANAR",
-        ContourSlabThickness=decimals(source.image.grid.spacing_mm[:1]),
     )
 
 
@@ -201,21 +202,22 @@ def _contours(source: Reference, mask: Mask, shared: Callable[[int], bytes]) -> 
     """All its slices are outlined at once, one below the other with an empty row between."""
     if not mask:
         return
-    count, rows, columns = mask.block.shape
+    first, block = source.on_slices(mask)
+    count, rows, columns = block.shape
     sheet = np.zeros((count, rows + 1, columns), dtype=bool)
-    sheet[:, :-1] = mask.block
+    sheet[:, :-1] = block
     corners, lengths = outlines(sheet.reshape(-1, columns))
     planes = ((corners[:, 0] + 1) // (rows + 1)).astype(int)
     corners[:, 0] -= planes * (rows + 1)
     corners += [span.start for span in mask.window[1:]]
-    origins = np.array(source.series.positions[mask.window[0]])
+    origins = np.array(source.series.positions[first : first + count])
     points = corners @ source.image.grid.affine[:3, 1:3].T + origins[planes]
     distinct, places = np.unique(points.round(4).ravel(), return_inverse=True)
     texts = np.array([text.encode() for text in decimals(distinct.tolist())], dtype=object)
     numbers, start = texts[places].tolist(), 0
     for length in lengths:
         yield _item(
-            shared(mask.window[0].start + planes.item(start)),
+            shared(first + planes.item(start)),
             NumberOfContourPoints=length,
             ContourData=b"\\".join(numbers[3 * start : 3 * (start + length)]),
         )

@@ -8,6 +8,7 @@ from pydicom import Dataset
 from pydicom.uid import SegmentationStorage, generate_uid
 
 from petvol.core import Bools, Grid, Image, Mask, Window
+from petvol.core.profile import STANDARD_NAMES
 from petvol.core.structure import colour, overlapping
 from petvol.core.version import VERSION
 from petvol.io.dicom.elements import Code, holding, item
@@ -22,11 +23,11 @@ from petvol.io.dicom.writing import (
     plane_of,
     save,
     signed,
-    used_planes,
 )
 from petvol.io.dicom.zips import locate_headers
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet, reading
+from petvol.io.uneven import UnevenGrid
 
 LESION = Code("52988006", "SCT", "Lesion")
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
@@ -102,13 +103,17 @@ def write_seg(
     frames = [
         _Frame(number, index, mask.window[1:], pixels)
         for number, mask in enumerate(masks.values(), 1)
-        for index, pixels in used_planes(mask)
+        for index, pixels in source.used_planes(mask)
     ] or [_Frame(1, 0, (slice(0, 0),) * 2, np.zeros((0, 0), dtype=bool))]
     plane, organisation = plane_of(source.image), generate_uid()
     with quiet():
         made = source.new_series("SEG", SegmentationStorage, 902, method)
         made.update(dataset(**_CONSTANT, **dated("Content")))
         made.update(_lossy_compression(source))
+        if by := reference.source.harmonisation:
+            made.ContentDescription = (
+                f"Drawn on an image harmonised to {STANDARD_NAMES[by.standard]}"
+            )
     made.Rows, made.Columns, made.NumberOfFrames = plane["Rows"], plane["Columns"], len(frames)
     made.SegmentsOverlap = "YES" if overlapping(masks.values(), reference.grid) else "NO"
     made.add_new("PixelData", "OB", _pixels(frames, reference.grid))
@@ -117,6 +122,7 @@ def write_seg(
         SliceThickness=plane["SliceThickness"],
         SpacingBetweenSlices=plane["SliceThickness"],
     )
+    shared = None if isinstance(source.image.grid, UnevenGrid) else [measures]
     orientation = item(ImageOrientationPatient=plane["ImageOrientationPatient"])
     series = item(
         SeriesInstanceUID=source.series_uid, ReferencedInstanceSequence=source.instances()
@@ -133,9 +139,11 @@ def write_seg(
             )
             for index, group in _DIMENSIONS.items()
         ],
-        SegmentSequence=[_describe(n, name, method) for n, name in enumerate(masks, 1)],
+        SegmentSequence=[
+            _describe(n, name, method, source.harmonised) for n, name in enumerate(masks, 1)
+        ],
         SharedFunctionalGroupsSequence=[
-            item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
+            item(PixelMeasuresSequence=shared, PlaneOrientationSequence=[orientation])
         ],
         PerFrameFunctionalGroupsSequence=_frame_groups(frames, source),
     )
@@ -164,17 +172,26 @@ def _frame_groups(frames: Sequence[_Frame], source: Reference) -> list[bytes]:
         )
         derivation = item(SourceImageSequence=[image], DerivationCodeSequence=_SEGMENTATION)
         position = item(ImagePositionPatient=decimals(source.series.positions[index]))
-        places[index] = rank, derivation, position
+        places[index] = rank, derivation, position, _own_measures(source.image.grid, index)
     return [
         item(
             DerivationImageSequence=[derivation],
             FrameContentSequence=[item(DimensionIndexValues=[frame.segment, rank])],
             PlanePositionSequence=[position],
+            PixelMeasuresSequence=measures,
             SegmentIdentificationSequence=[item(ReferencedSegmentNumber=frame.segment)],
         )
         for frame in frames
-        for rank, derivation, position in [places[frame.slice]]
+        for rank, derivation, position, measures in [places[frame.slice]]
     ]
+
+
+def _own_measures(grid: Grid, index: int) -> list[bytes] | None:
+    """On a CT of uneven spacing, each frame states its own thickness."""
+    if not isinstance(grid, UnevenGrid):
+        return None
+    thickness = decimals([grid.thickness_mm[index]])
+    return [item(PixelSpacing=decimals(grid.spacing_mm[1:]), SliceThickness=thickness)]
 
 
 def _lossy_compression(source: Reference) -> Dataset:
@@ -191,7 +208,7 @@ def _lossy_compression(source: Reference) -> Dataset:
     return dataset(LossyImageCompression="00")
 
 
-def _describe(number: int, name: str, method: str) -> bytes:
+def _describe(number: int, name: str, method: str, remark: str | None) -> bytes:
     algorithm = item(
         AlgorithmFamilyCodeSequence=_ALGORITHM_FAMILY,
         AlgorithmName=signed(method),
@@ -200,6 +217,7 @@ def _describe(number: int, name: str, method: str) -> bytes:
     return item(
         SegmentNumber=number,
         SegmentLabel=fit_text(name),
+        SegmentDescription=remark,
         SegmentedPropertyCategoryCodeSequence=_ABNORMAL,
         SegmentedPropertyTypeCodeSequence=LESION,
         SegmentAlgorithmType="SEMIAUTOMATIC",

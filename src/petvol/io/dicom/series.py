@@ -8,14 +8,18 @@ from pathlib import Path
 from pydicom.uid import UID
 
 from petvol.core import PetvolError
-from petvol.core.errors import advice
+from petvol.core.errors import NoPetError, advice
+from petvol.io.archive.address import is_address
 from petvol.io.dicom.header import Header, Instance
 from petvol.io.dicom.instances import find_instances
 from petvol.io.dicom.pet import attenuation_corrected
-from petvol.io.dicom.planes import Plane, planes_of
+from petvol.io.dicom.planes import NM_UNSUPPORTED, Plane, planes_of
 from petvol.io.formats import volume_format
+from petvol.io.guard import MAX_FILES
 
 _NOT_SCANS = {"SEG", "RTSTRUCT", "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG", "RWV", "DOC"}
+_UNSTATED = ("OT", "")
+_BY_SOP_CLASS = {"CT Image": "CT", "MR Image": "MR"}
 _MOST_LISTED = 12
 
 
@@ -44,6 +48,17 @@ class Series:
         """The fullest, in case one is cut short."""
         return max((i.header for i in self.instances), key=lambda h: len(h.elements))
 
+    @property
+    def modality(self) -> str:
+        """A CT or MR whose Modality is lost is still known by its SOP class."""
+        stated, kind = self.header.text("Modality"), UID(self.header.text("SOPClassUID")).name
+        implied = (modality for words, modality in _BY_SOP_CLASS.items() if words in kind)
+        return next(implied, stated) if stated in _UNSTATED else stated
+
+    def is_named(self, name: str) -> bool:
+        keywords = ("SeriesInstanceUID", "SeriesNumber", "SeriesDescription")
+        return name.lower() in (self.header.text(keyword).lower() for keyword in keywords)
+
     @cached_property
     def planes(self) -> list[Plane]:
         suspects = [i for i in self.unreadable if _may_be_of(i.header, self.header)]
@@ -58,11 +73,12 @@ class Series:
         try:
             places = Counter(p.header.numbers("ImagePositionPatient") for p in self.planes)
         except PetvolError:
-            places = Counter(range(len(self.instances)))
+            frames = sum(i.header.positive("NumberOfFrames") or 1 for i in self.instances)
+            places = Counter(range(int(min(frames, MAX_FILES))))
         return SeriesSummary(
             number=self.header.text("SeriesNumber"),
             description=self.header.text("SeriesDescription"),
-            modality=self.header.text("Modality"),
+            modality=self.modality,
             uid=self.header.text("SeriesInstanceUID"),
             slices=len(places),
             frames=max(places.values()),
@@ -73,10 +89,11 @@ class Series:
     def is_volume(self) -> bool:
         """Not a projection, a scout or a screenshot."""
         kinds = {*self.header.values("ImageType"), *self.header.values("SeriesType")}
-        placed = ("ImagePositionPatient", "PerFrameFunctionalGroupsSequence")
-        return not kinds & {"REPROJECTION", "MIP", "LOCALIZER"} and any(
-            map(self.header.values, placed)
+        one_frame = (self.header.number("NumberOfFrames") or 1) == 1
+        placed = self.header.values("PerFrameFunctionalGroupsSequence") or (
+            one_frame and self.header.values("ImagePositionPatient")
         )
+        return bool(placed) and not kinds & {"REPROJECTION", "MIP", "LOCALIZER"}
 
 
 def find_series(path: Path) -> list[Series]:
@@ -133,19 +150,27 @@ def _hint(path: Path) -> str:
 
 
 def choose_series(path: Path, wanted: str | None, modality: str) -> Series:
-    """The series that the user named, or else the only one that fits."""
-    option = "$series" if modality == "PT" else "$ct_series"
+    """The series that the user named, or else the only one that fits.
+
+    A CT or an MR serves as the scan, whose `modality` is PT, only if the user names it.
+    """
+    option = "$ct_series" if modality == "CT" else "$series"
     found = choices = find_series(path)
     if wanted is not None:
-        names = ("SeriesInstanceUID", "SeriesNumber", "SeriesDescription")
-        choices = [s for s in found if wanted.lower() in (s.header.text(n).lower() for n in names)]
+        choices = [series for series in found if series.is_named(wanted)]
         if not choices:
             raise PetvolError(
-                f"{path} has no series {wanted!r}.", advice(f"For {option},"), f"{_listing(found)}."
+                f"{path} has no series {wanted!r}.",
+                advice(f"For {option},"),
+                f"{_listing(path, found)}.",
             )
-    fitting = [s for s in choices if s.header.text("Modality") == modality]
+    fitting = [s for s in choices if s.modality == modality]
     if modality == "CT" and not fitting:
-        raise PetvolError(f"There is no such CT in {path}: {_listing(found)}. Give a CT series.")
+        raise PetvolError(
+            f"There is no such CT in {path}: {_listing(path, found)}. Give a CT series."
+        )
+    if wanted is None and not fitting:
+        fitting = _other_emission_scans(path, found)
     choices = fitting or choices
     choices = [s for s in choices if s.is_volume] or choices
     choices = [s for s in choices if attenuation_corrected(s.header)] or choices
@@ -153,17 +178,34 @@ def choose_series(path: Path, wanted: str | None, modality: str) -> Series:
         raise PetvolError(
             f"{path} holds {len(choices)} series that fit.",
             advice(f"Choose with {option}:"),
-            f"{_listing(choices)}.",
+            f"{_listing(path, choices)}.",
         )
     return choices[0]
 
 
-def _listing(choices: list[Series]) -> str:
+def _other_emission_scans(path: Path, found: list[Series]) -> list[Series]:
+    """What may be the scan where there is no PET.
+
+    That is a SPECT in slices, or images of no stated modality if nothing else is there.
+    """
+    if spects := [s for s in found if s.modality == "NM" and s.is_volume]:
+        return spects
+    if all(series.modality in _UNSTATED for series in found):
+        return found
+    raise NoPetError(
+        f"There is no PET in {path}: {_listing(path, found)}.",
+        NM_UNSUPPORTED if any(series.modality == "NM" for series in found) else None,
+        advice("Give a PET series. A CT or MR is taken for the scan only if $series names it."),
+    )
+
+
+def _listing(path: Path, choices: list[Series]) -> str:
+    """An archive's descriptions are left out, since a cohort could not redact them."""
     summaries = [series.summary for series in choices[:_MOST_LISTED]]
     numbers = Counter(series.header.text("SeriesNumber") for series in choices)
     rows = (
         f"{s.number if s.number and numbers[s.number] == 1 else s.uid} "
-        f"({s.modality} {s.description!r}, {s.slices} slices)"
+        f"({s.modality}{'' if is_address(path) else f' {s.description!r}'}, {s.slices} slices)"
         for s in summaries
     )
     more = "; `petvol info` lists the rest" * (len(choices) > _MOST_LISTED)

@@ -8,11 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from petvol.core import Doubles, Grid, PetvolError
+from petvol.core import Doubles, Grid, Ints, PetvolError
+from petvol.io.dicom.ct_phases import choose_phase, labelled_phases
+from petvol.io.dicom.ct_spacing import finest_range, missing_slice
 from petvol.io.dicom.planes import Plane
 from petvol.io.dicom.times import acquisition_time
 from petvol.io.formats import choose_frame
 from petvol.io.guard import check_geometry
+from petvol.io.uneven import UnevenGrid
 
 _SAME_PLACE_MM = 0.005
 _PHASES = (
@@ -78,22 +81,35 @@ def tolerance_mm(step_mm: float) -> float:
 
 
 def stack(path: Path, planes: Sequence[Plane], frame: int | None) -> tuple[list[Plane], Grid]:
-    """One time frame's planes in the order of their positions, and their grid."""
+    """One time frame's or phase's planes in the order of their positions, and their grid."""
     axes = plane_axes(planes)
     heights = positions(planes) @ axes[:, 0]
     order = np.argsort(heights, kind="stable")
-    cuts = np.flatnonzero(np.diff(heights[order]) > _SAME_PLACE_MM) + 1
-    bounds = pairwise([0, *cuts.tolist(), len(planes)])
-    places = [_in_time_order([planes[i] for i in order[a:b]]) for a, b in bounds]
+    planes, heights = [planes[index] for index in order], heights[order]
+    if _is_ct(planes[0]):
+        phases = labelled_phases(planes, heights, _SAME_PLACE_MM) or _time_frames(planes, heights)
+        chosen = choose_phase(path, phases, frame)
+    else:
+        frames = _time_frames(planes, heights)
+        chosen = frames[choose_frame(path, len(frames), frame)]
+    return chosen, _grid(chosen, axes)
+
+
+def _is_ct(plane: Plane) -> bool:
+    return plane.header.text("Modality") == "CT"
+
+
+def _time_frames(planes: list[Plane], heights: Doubles) -> list[list[Plane]]:
+    """The first plane in time at each position, then the second, and so on."""
+    cuts = np.flatnonzero(np.diff(heights) > _SAME_PLACE_MM) + 1
+    places = [_in_time_order(planes[a:b]) for a, b in pairwise([0, *cuts.tolist(), len(planes)])]
     frames = Counter(map(len, places)).most_common(1)[0][0]
     if odd := next((place for place in places if len(place) != frames), None):
         raise PetvolError(
             f"The slice {odd[-1]} has {len(odd)} time frame(s), and the others have {frames}. "
             "Remove what is repeated, or export the whole series again."
         )
-    index = choose_frame(path, frames, frame)
-    chosen = [place[index] for place in places]
-    return chosen, _grid(chosen, axes)
+    return [list(frame) for frame in zip(*places, strict=True)]
 
 
 def _in_time_order(planes: list[Plane]) -> list[Plane]:
@@ -114,6 +130,8 @@ def _time(plane: Plane) -> tuple[object, ...]:
         header.number("ImageIndex") or 0 if gated else 0,
         acquisition_time(header) or datetime.min,
         *(header.number(keyword) or 0 for keyword in _PHASES),
+        # Two phases of a CT may have nothing else to tell them apart.
+        header.number("InstanceNumber") or 0 if _is_ct(plane) else 0,
     )
 
 
@@ -127,15 +145,15 @@ def _grid(planes: list[Plane], axes: Doubles) -> Grid:
             raise PetvolError(f"{planes[0]} is one slice of no thickness. Give the whole series.")
         return grid_from(planes[0], axes, 1, step_mm, points[0])
     usual = float(np.sort(gaps)[(len(gaps) - 1) // 2])
-    if (wide := gaps > 1.5 * usual).any():
-        at = int(wide.argmax())
-        raise PetvolError(
-            f"A slice is missing between {planes[at]} and {planes[at + 1]}: they are "
-            f"{gaps[at]:.3g} mm apart, and the others {usual:.3g} mm. Export the whole series."
-        )
-    grid = grid_from(planes[0], axes, len(planes), float(gaps.mean()), points[0])
-    off_mm = np.abs(grid.to_index(points) - np.arange(len(planes))[:, None] * [1, 0, 0])
-    off_mm *= grid.spacing_mm
+    finest = finest_range(planes, gaps, 2 * tolerance_mm(usual)) if _is_ct(planes[0]) else None
+    if finest is not None:
+        grid: Grid = _uneven_grid(planes[0], axes, points, finest)
+    elif (wide := gaps > 1.5 * usual).any():
+        raise missing_slice(planes, int(wide.argmax()), gaps[wide][0], usual)
+    else:
+        grid = grid_from(planes[0], axes, len(planes), float(gaps.mean()), points[0])
+    places = grid.acquired if isinstance(grid, UnevenGrid) else np.arange(len(planes))
+    off_mm = np.abs(grid.to_index(points) - places[:, None] * [1, 0, 0]) * grid.spacing_mm
     excess = off_mm / [tolerance_mm(step) for step in grid.spacing_mm]
     at, axis = divmod(int(excess.argmax()), 3)
     if excess[at, axis] > 1:
@@ -145,3 +163,18 @@ def _grid(planes: list[Plane], axes: Doubles) -> Grid:
             "Export the series again on a regular grid."
         )
     return grid
+
+
+def _uneven_grid(plane: Plane, axes: Doubles, points: Doubles, finest: Ints) -> UnevenGrid:
+    """A grid through the slices of the finest range.
+
+    It has their spacing if all the other slices then lie on it too, and otherwise half of that.
+    """
+    heights = (points - points[finest[0]]) @ axes[:, 0]
+    step_mm = float(heights[finest[-1] + 1]) / len(finest)
+    if np.abs(heights - step_mm * np.rint(heights / step_mm)).max() > tolerance_mm(step_mm):
+        step_mm /= 2
+    first, last = np.rint(heights[[0, -1]] / step_mm).astype(int).tolist()
+    origin = points[finest[0]] + first * step_mm * axes[:, 0]
+    grid = grid_from(plane, axes, last - first + 1, step_mm, origin)
+    return UnevenGrid(grid.shape, grid.affine, heights / step_mm - first)

@@ -16,6 +16,7 @@ from petvol.io.files import StrPath, new_file
 from petvol.io.formats import not_dicom
 from petvol.io.guard import directions, quiet, reading
 from petvol.io.registered import in_own_frame
+from petvol.io.uneven import UnevenGrid
 
 _UTF_8 = "ISO_IR 192"
 _ALWAYS = (
@@ -92,6 +93,23 @@ class Reference:
         for mask in masks:
             self._masks_grid.require_same(mask.grid)
 
+    def on_slices(self, mask: Mask) -> tuple[int, Bools]:
+        """The first of the series' slices that a mask reaches, and its block on those slices."""
+        if mask and isinstance(grid := self.image.grid, UnevenGrid):
+            return grid.sample(mask)
+        return mask.window[0].start, mask.block
+
+    def used_planes(self, mask: Mask) -> list[tuple[int, Bools]]:
+        """Each of the series' slices that holds part of a mask, and that part within its window."""
+        first, block = self.on_slices(mask)
+        return [(index, pixels) for index, pixels in enumerate(block, first) if pixels.any()]
+
+    @property
+    def harmonised(self) -> str | None:
+        """A sentence that says so, if the image was harmonised."""
+        by = self.image.source.harmonisation
+        return by and fit_text(f"The image was harmonised {by}.", 1024)
+
     def new_series(self, modality: str, sop_class: str, number: int, method: str) -> Dataset:
         """The one instance of a new series in the source's study."""
         return dataset(
@@ -136,13 +154,6 @@ def dated(what: str) -> dict[str, str]:
 
 def signed(method: str, size: int = 64) -> str:
     return fit_text(f"petvol {method}", size)
-
-
-def used_planes(mask: Mask) -> list[tuple[int, Bools]]:
-    """The index of each slice that holds part of the mask, and that part within its window."""
-    return [
-        (i, pixels) for i, pixels in enumerate(mask.block, mask.window[0].start) if pixels.any()
-    ]
 
 
 def encode(made: Dataset, syntax: UID = ExplicitVRLittleEndian) -> bytes:
