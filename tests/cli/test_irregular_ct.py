@@ -106,7 +106,8 @@ def test_a_planners_prism_fills_the_slabs_of_its_slices(pet, uneven, tmp_path, f
     mask = io.read_masks(file, ct)["GTV"]
     assert mask.block.all()
     length_mm = np.gradient(heights)[first : last + 1].sum()
-    assert mask.volume_ml / 0.4 == pytest.approx(length_mm, abs=0.51 * ct.grid.spacing_mm[0])
+    # Each of its two ends is rounded to the grid.
+    assert mask.volume_ml / 0.4 == pytest.approx(length_mm, abs=0.99 * ct.grid.spacing_mm[0])
 
 
 def test_a_seg_lies_on_the_cts_own_slices(pet, uneven, tmp_path, program):
@@ -126,7 +127,9 @@ def test_a_seg_and_a_structure_set_read_back_alike(pet, tmp_path):
     io.write_rtstruct(masks, ct, tmp_path / "rs.dcm")
     seg, rs = (io.read_masks(tmp_path / name, ct) for name in ("seg.dcm", "rs.dcm"))
     assert all(np.array_equal(seg[name].array, rs[name].array) for name in masks)
-    assert seg["GTV"].volume_ml == pytest.approx(masks["GTV"].volume_ml, rel=0.03)
+    own = [ct.grid.voxel_at((0, 0, z))[0] for z in heights_of(LAYOUTS["5 then 2.5"])]
+    assert np.array_equal(seg["GTV"].array[own], masks["GTV"].array[own])
+    assert seg["GTV"].block.any(axis=(1, 2)).all()
     assert seg["speck"]
 
 

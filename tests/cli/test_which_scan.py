@@ -130,8 +130,10 @@ def test_the_longest_note_fits_a_nifti_header(tmp_path):
 
 def test_every_output_states_the_coverage(petvol, tmp_path, out):
     scan = patient.write_pet(tmp_path / "scan", NumberOfSlices=70)
+    save([edit(d, ImageIndex=d.InstanceNumber) for d in map(dcmread, sorted(scan.iterdir()))], scan)
     covered = "180 mm of the body's length, from z = -392 to -212 mm, without the top 30 mm"
-    assert petvol("convert", scan, converted := tmp_path / "suv.nii.gz").status == 0
+    converted = tmp_path / "suv.nii.gz"
+    assert petvol("convert", scan, converted).status == 0
     for each in (scan, converted):
         assert covered in petvol("tmtv", each, "--out", out, "--overwrite").out
         (total,) = table(out / "totals.csv")
@@ -139,7 +141,7 @@ def test_every_output_states_the_coverage(petvol, tmp_path, out):
         assert total["coverage"].startswith(covered)
         assert record(out)["totals"][0]["coverage"] == total["coverage"]
         assert "without the top 30 mm" in (out / "report.html").read_text(encoding="utf-8")
-    (manifest := tmp_path / "m.csv").write_text("id,scan\na,scan")
+    (manifest := tmp_path / "m.csv").write_text("id,scan,protocol\na,scan,whole-body")
     assert petvol("batch", manifest, "--out", tmp_path / "cohort", "--jobs", 1).status == 0
     assert table(tmp_path / "cohort" / "totals.csv")[0]["coverage"] == total["coverage"]
 

@@ -18,6 +18,7 @@ from pydicom.dataset import FileMetaDataset
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, io
+from petvol.io.images import read_any
 
 GRID = Grid.axial((8, 10, 12), (3, 2, 2))
 AS_STATED = {"implicit_vr": False, "little_endian": True, "force_encoding": True}
@@ -382,7 +383,7 @@ def test_sarcoma_structure_sets_give_their_nifti_masks(data):
 )
 def test_dcmqi_segmentations_give_their_twins(data, seg, scan, twins, counts):
     folder = data / "seg-dcmqi"
-    scan = petvol.read(folder / scan)
+    scan = read_any(folder / scan)
     masks = list(petvol.read_masks(folder / seg, scan).values())
     labels = [sitk.GetArrayFromImage(sitk.ReadImage(folder / f"{twin}.nrrd")) for twin in twins]
     for number, mask in enumerate(masks, 1):
@@ -394,7 +395,7 @@ def test_dcmqi_segmentations_give_their_twins(data, seg, scan, twins, counts):
 
 def test_rt_utils_files_load_or_are_refused_by_the_rule(data):
     folder = data / "rtstruct-rt-utils"
-    scan = petvol.read(folder / "mock_data")
+    scan = petvol.read(folder / "mock_data", series="3")
     assert petvol.read_masks(folder / "mock_data" / "rt.dcm", scan)["ROI-1"].voxels > 0
     for name in (
         "mock_data/invalid_reference_rt",

@@ -25,7 +25,7 @@ class UnevenGrid(Grid):
         """
         tie = _TIE * np.sign(max(self.affine[:3, 0], key=abs))
         halfway = (self.acquired[:-1] + self.acquired[1:]) / 2
-        return np.searchsorted(halfway, np.arange(self.shape[0]) + tie)
+        return np.asarray(np.searchsorted(halfway, np.arange(self.shape[0]) + tie))
 
     @property
     def thickness_mm(self) -> Doubles:

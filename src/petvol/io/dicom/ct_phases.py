@@ -34,7 +34,7 @@ def labelled_phases(
         overlap = max(heights[g[0]] for g in groups) < min(heights[g[-1]] for g in groups)
         distinct = all((np.diff(heights[group]) > same_place_mm).all() for group in groups)
         if len(groups) > 1 and overlap and distinct:
-            return [[planes[index] for index in group] for group in groups]
+            return [[planes[index] for index in group.tolist()] for group in groups]
     return []
 
 

@@ -27,8 +27,8 @@ def lacks_only_the_head(planes: Sequence[Plane], grid: Grid, declared: int) -> b
     ):
         return False
     upwards = planes if grid.affine[2, 0] > 0 else planes[::-1]
-    keyword = "ImageIndex" if planes[0].header.number("ImageIndex") else "InstanceNumber"
-    # ImageIndex counts on through the time frames of a dynamic series.
-    places = [((plane.header.number(keyword) or 0) - 1) % declared for plane in upwards]
+    # InstanceNumber would not do, since exports renumber it. ImageIndex counts on through the time
+    # frames of a dynamic series.
+    places = [((plane.header.number("ImageIndex") or 0) - 1) % declared for plane in upwards]
     from_the_feet = np.arange(len(planes))
     return any(np.array_equal(places, n) for n in (from_the_feet, declared - 1 - from_the_feet))

@@ -108,7 +108,7 @@ class Reference:
     def harmonised(self) -> str | None:
         """A sentence that says so, if the image was harmonised."""
         by = self.image.source.harmonisation
-        return by and fit_text(f"The image was harmonised {by}.", 1024)
+        return fit_text(f"The image was harmonised {by}.", 1024) if by else None
 
     def new_series(self, modality: str, sop_class: str, number: int, method: str) -> Dataset:
         """The one instance of a new series in the source's study."""
