@@ -21,12 +21,14 @@ from petvol.io.dicom.writing import (
     dated,
     decimals,
     fit_text,
+    plane_of,
     save,
     signed,
 )
 from petvol.io.files import StrPath
 from petvol.io.guard import quiet
 from petvol.io.polygons import outlines
+from petvol.io.uneven import UnevenGrid
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
 _item = partial(elements.item, implicit=True)  # explicit VR caps a contour at 64 kB
@@ -132,7 +134,7 @@ def write_structures(
         slices = cache(partial(_slice, source))
         for number, structure in enumerate(structures, first):
             contours = list(_contours(source, structure.mask, slices))
-            items = _roi(number, structure, contours, source.frame_uid, charset)
+            items = _roi(number, structure, contours, source, charset)
             for keyword, item in zip(ROI_LISTS, items, strict=True):
                 lists[keyword].append(item)
     save(elements.holding(made, implicit=True, **lists), path, overwrite, ImplicitVRLittleEndian)
@@ -165,13 +167,13 @@ def _implicit(items: Sequence[Dataset], charset: list[str]) -> bytes:
 
 
 def _roi(
-    number: int, structure: Structure, contours: list[bytes], frame_uid: str, charset: list[str]
+    number: int, structure: Structure, contours: list[bytes], source: Reference, charset: list[str]
 ) -> Iterator[bytes]:
     """Its item in each of `ROI_LISTS`."""
     description = structure.description and fit_text(structure.description, 1024)
     yield _item(
         ROINumber=number,
-        ReferencedFrameOfReferenceUID=frame_uid,
+        ReferencedFrameOfReferenceUID=source.frame_uid,
         ROIName=encode_string(fit_text(structure.name), charset),
         ROIDescription=encode_string(description, charset) if description else None,
         ROIGenerationAlgorithm="SEMIAUTOMATIC",
@@ -180,6 +182,7 @@ def _roi(
         ReferencedROINumber=number,
         ROIDisplayColor=list(structure.colour),
         ContourSequence=contours or None,
+        SourcePixelPlanesCharacteristicsSequence=_source_planes(source) if contours else None,
     )
     yield _item(
         ObservationNumber=number,
@@ -187,6 +190,22 @@ def _roi(
         RTROIInterpretedType=structure.kind,
         ROIInterpreter="",
     )
+
+
+def _source_planes(source: Reference) -> list[bytes] | None:
+    """The grid that the contours were drawn on, which tells a reader how thick each one is."""
+    if isinstance(grid := source.image.grid, UnevenGrid):
+        return None
+    plane = plane_of(source.image)
+    spacing_mm = plane.pop("SliceThickness")
+    return [
+        _item(
+            **plane,
+            SpacingBetweenSlices=spacing_mm,
+            ImagePositionPatient=decimals(source.series.positions[0]),
+            NumberOfFrames=grid.shape[0],
+        )
+    ]
 
 
 def _slice(source: Reference, index: int) -> bytes:
