@@ -406,6 +406,6 @@ def test_rt_utils_files_load_or_are_refused_by_the_rule(data):
             petvol.read_masks(folder / f"{name}.dcm", scan)
         assert len(petvol.read_masks(folder / f"{name}.dcm", scan, resample=True)) == 4
     with pytest.raises(PetvolError, match="another scan"):
-        petvol.read_masks(folder / "mock_data" / "rt.dcm", petvol.read(folder / "oriented_data"))
+        petvol.read_masks(folder / "mock_data" / "rt.dcm", read_any(folder / "oriented_data"))
     with pytest.raises(PetvolError, match="no thickness"):
-        petvol.read(folder / "one_slice_data")
+        read_any(folder / "one_slice_data")
