@@ -13,7 +13,10 @@ from petvol.core.tracer import Tracer
 
 @dataclass(frozen=True)
 class DicomSeries:
-    """The instances that an image was read from: what DICOM output must refer to."""
+    """The instances that an image was read from: what DICOM output must refer to.
+
+    Its slices are the array's, except for a CT of uneven spacing, whose array has more.
+    """
 
     series_uid: str
     frame_of_reference_uid: str | None
@@ -56,6 +59,8 @@ class Source:
     """What the voxels have been harmonised by, in this reading or before `convert` wrote them."""
     profile: ScannerProfile | None = None
     """The scanner profile that the image was read with."""
+    head_removed: bool = False
+    """Whether all that a `partial` series lacks is the head, which archives remove."""
     identity: Identity = field(default_factory=Identity, repr=False)
     tracer: Tracer = field(default_factory=Tracer)
 
