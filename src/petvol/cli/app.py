@@ -6,6 +6,7 @@ from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
+from petvol.cli.output import warnings_as_notes
 from petvol.core.errors import PetvolError, as_flags
 from petvol.io.archive.address import is_address
 
@@ -32,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         words = sys.argv[1:] if arguments is None else arguments
         for word in words:
             is_address(word.partition("=")[2] if word.startswith("--") else word)  # or refuses it
-        _app()(words)
+        with warnings_as_notes():
+            _app()(words)
     except CycloptsError as error:
         return _fail(str(error), status=2)
     except PetvolError as error:

@@ -1,8 +1,5 @@
 """petvol batch"""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,8 +7,8 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from petvol.cli.options import Choice, Flag, Formats, Json, Methods, MethodSettings, Out, Reading
-from petvol.cli.output import print_facts, print_json, print_note
-from petvol.core.errors import Message, PetvolError
+from petvol.cli.output import print_facts, print_json
+from petvol.core.errors import PetvolError
 
 Jobs = Annotated[int | None, Parameter(metavar="N", help="Scans at once; by default one a core.")]
 Scheduler = Annotated[
@@ -50,18 +47,17 @@ def batch(
     from petvol import cohort
     from petvol.parallel import Runner
 
-    with _warnings_as_notes():
-        summary = cohort.batch(
-            manifest,
-            out,
-            methods=method,
-            formats=format,
-            reading=reading,
-            settings=settings,
-            lean_mass=lean_mass,
-            runner=Runner(jobs, scheduler),
-            overwrite=overwrite,
-        )
+    summary = cohort.batch(
+        manifest,
+        out,
+        methods=method,
+        formats=format,
+        reading=reading,
+        settings=settings,
+        lean_mass=lean_mass,
+        runner=Runner(jobs, scheduler),
+        overwrite=overwrite,
+    )
     if json:
         print_json(asdict(summary))
     else:
@@ -72,18 +68,3 @@ def batch(
             f"{len(summary.failed)} of {summary.scans} scans failed, and {summary.refused} "
             f"contours were refused. The rest are written. See {out / 'failures.csv'}."
         )
-
-
-class _Notes(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        print_note(record.msg if isinstance(record.msg, Message) else record.getMessage())
-
-
-@contextmanager
-def _warnings_as_notes() -> Iterator[None]:
-    log, handler = logging.getLogger("petvol"), _Notes(logging.WARNING)
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)

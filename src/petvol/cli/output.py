@@ -1,10 +1,12 @@
 """Printing: a table for a person, or JSON for a program."""
 
 import json
+import logging
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
-from petvol.core.errors import as_flags
+from petvol.core.errors import Message, as_flags
 from petvol.core.formatting import format_value
 
 
@@ -40,6 +42,22 @@ def print_note(*sentences: str | None) -> None:
     """Tell the user something on stderr, which keeps stdout fit for a pipe."""
     sys.stdout.flush()
     print(_printable(as_flags(*sentences)), file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print_note(record.msg if isinstance(record.msg, Message) else record.getMessage())
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Print the warnings that the library logs."""
+    log, handler = logging.getLogger("petvol"), _Notes(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 def _printable(text: str) -> str:

@@ -84,6 +84,7 @@ def _of_scan(result: Result) -> Iterator[QcFlag]:
     if result.percist.no_liver_reason and not result.percist.aorta:
         yield Concern.NOTED, f"No liver reference. {result.percist.no_liver_reason}"
     yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)
+    yield from ((Concern.NOTED, text) for text in result.left_out)
 
 
 def _of_finding(finding: Finding) -> Iterator[QcFlag]:

@@ -1,5 +1,6 @@
 """Reading contours: label maps, SEG and RTSTRUCT."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,9 +17,23 @@ from petvol.io.guard import reading
 from petvol.io.registered import RegisteredCt, in_own_frame
 from petvol.io.resampling import reindex, resample_mask, share_off
 
-Masks = dict[str, Mask]
 _Contour = Mask | Callable[[], Mask]
 _Value = TypeVar("_Value")
+_log = logging.getLogger(__name__)
+
+
+class Masks(dict[str, Mask]):
+    """A file's masks by name.
+
+    Attributes
+    ----------
+    left_out
+        A sentence for each ROI that has points or open lines, or no contours at all.
+    """
+
+    def __init__(self, masks: Mapping[str, Mask], left_out: Iterable[str] = ()) -> None:
+        super().__init__(masks)
+        self.left_out = tuple(left_out)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +76,9 @@ def read_masks(
     Returns
     -------
     dict of str to Mask
-        By name. Beside whole contours, one that reaches past the image is a `CutMask`.
+        By name. Beside whole contours, one that reaches past the image is a `CutMask`. An ROI's
+        points and open lines enclose no volume: the attribute `left_out` names such ROIs, and so
+        does a warning on the `petvol` logger.
 
     Raises
     ------
@@ -81,23 +98,30 @@ def read_masks(
     """
     if isinstance(image, RegisteredCt):  # its contours are in its own coordinates
         own = read_masks(path, in_own_frame(image), names=names, resample=resample)
-        return {name: replace(mask, grid=image.grid) for name, mask in own.items()}
+        return Masks({n: replace(mask, grid=image.grid) for n, mask in own.items()}, own.left_out)
     path = Path(path)
     grid = image.grid if isinstance(image, Image) else image
     series = image.source.dicom if isinstance(image, Image) else None
     with reading(path):
-        found = _named(_read(path, grid, series))
+        contours, omissions = _read(path, grid, series)
+        found = _named(contours)
+        for name, reason in omissions:
+            if name in names and name not in found:
+                raise PetvolError(reason, f"Choose a closed contour of {path}.", path=path)
         if volume_format(path) and not any(found.values()):  # it holds every label, as nothing
             found = dict.fromkeys(names, next(iter(found.values()))) | found
         chosen = choose(found, names, path) if names else found
         masks = {name: mask() if callable(mask) else mask for name, mask in chosen.items()}
+    left_out = [reason for name, reason in omissions if name in names or not names]
+    for reason in left_out:
+        _log.warning("%s: %s", path.name, reason)
     if grid is None:
-        return masks
+        return Masks(masks, left_out)
     placed = {name: _place(path, mask, grid, resample) for name, mask in masks.items()}
     usable = (mask for mask in placed.values() if resample or not isinstance(mask, CutMask))
     if not any(usable):
         refuse_cut(path, placed)
-    return placed
+    return Masks(placed, left_out)
 
 
 def read_mask_pair(
@@ -126,7 +150,8 @@ def read_mask_pair(
 def choose(masks: Mapping[str, _Value], names: Sequence[str], path: Path) -> dict[str, _Value]:
     """The masks of these names, or all of them."""
     if not masks:
-        raise PetvolError(f"{path} holds no contour. Give a file with at least one.")
+        left_out = masks.left_out if isinstance(masks, Masks) else ()
+        raise PetvolError(f"{path} holds no contour.", *left_out, "Give a file with at least one.")
     for name in names:
         if name not in masks:
             raise PetvolError(f"{path} has no contour {name!r}. Choose from: {', '.join(masks)}.")
@@ -146,11 +171,11 @@ def _own_grid(first: Path, second: Path) -> Grid:
 
 def _read(
     path: Path, grid: Grid | None, series: DicomSeries | None
-) -> Iterable[tuple[str, _Contour]]:
+) -> tuple[Iterable[tuple[str, _Contour]], list[tuple[str, str]]]:
     if volume_format(path):
         from petvol.io.label_maps import read_label_map
 
-        return read_label_map(path)
+        return read_label_map(path), []
     from petvol.io.dicom.contours import read_contours
 
     return read_contours(path, grid, series)
@@ -179,7 +204,7 @@ def _place(path: Path, mask: Mask, grid: Grid, resample: bool) -> Mask:
     return CutMask(grid, moved.window, moved.block, off) if off else moved
 
 
-def refuse_cut(path: StrPath, masks: Masks) -> None:
+def refuse_cut(path: StrPath, masks: Mapping[str, Mask]) -> None:
     for name, mask in masks.items():
         if isinstance(mask, CutMask):
             raise PetvolError(

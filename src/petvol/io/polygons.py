@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from petvol.core import Bools, Doubles
+from petvol.core import Bools, Doubles, Ints
 
 _EAST, _SOUTH, _WEST, _NORTH = range(4)
 
@@ -73,14 +73,23 @@ def _walk(exits: dict[int, int], width: int) -> list[list[int]]:
 def fill(polygons: Sequence[Doubles], shape: tuple[int, ...]) -> Bools:
     """The pixels whose centres lie inside an odd number of the polygons."""
     rows, columns = shape
-    start = np.concatenate(polygons)
-    end = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
-    first, last = np.sort(np.ceil([start[:, 0], end[:, 0]]).clip(0, rows).astype(int), axis=0)
-    counts = last - first
+    _, row, column = crossings(*edges(polygons), rows)
+    flips = np.zeros((rows, columns + 1), dtype=bool)
+    np.logical_xor.at(flips, (row, np.ceil(column).clip(0, columns).astype(int)), True)
+    return np.logical_xor.accumulate(flips[:, :-1], axis=1)
+
+
+def edges(polygons: Sequence[Doubles]) -> tuple[Doubles, Doubles]:
+    """The start and the end of every edge."""
+    ends = [part for polygon in polygons for part in (polygon[1:], polygon[:1])]
+    return np.concatenate(polygons), np.concatenate(ends)
+
+
+def crossings(start: Doubles, end: Doubles, rows: int) -> tuple[Ints, Ints, Doubles]:
+    """The edge, the row and the column of each place where an edge crosses a row of centres."""
+    one, other = (np.ceil(point[:, 0]).clip(0, rows).astype(int) for point in (start, end))
+    first, counts = np.minimum(one, other), np.abs(one - other)
     edge = np.repeat(np.arange(len(start)), counts)
     row = np.arange(len(edge)) + (first + counts - counts.cumsum())[edge]
     rise, run = (end - start)[edge].T
-    crossing = start[edge, 1] + (row - start[edge, 0]) * run / rise
-    flips = np.zeros((rows, columns + 1), dtype=bool)
-    np.logical_xor.at(flips, (row, np.ceil(crossing).clip(0, columns).astype(int)), True)
-    return np.logical_xor.accumulate(flips[:, :-1], axis=1)
+    return edge, row, start[edge, 1] + (row - start[edge, 0]) * run / rise

@@ -139,6 +139,7 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
     match request.lesions:
         case Contours() as given:
             masks = read_contours(given, image)
+            start = start.noting(masks.left_out)
             rows = (reviewing.given(n, *each) for n, each in enumerate(masks.items(), 1))
             empty = [start.measured(row) for row in rows if not row.mask]
             return _result(request, [Layer(GIVEN, reviewing.load(start, masks), empty)], ct)
@@ -151,7 +152,8 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
             start.outliner.prepare(prompts, [name for name in names if name != protocol.method])
             scripts = [whole_body.script(start, protocol, name) for name in names]
         case Clicks() as clicks:
-            prompts = prompts_of(clicks, _confinement(image, clicks))
+            within, left_out = _confinement(image, clicks)
+            start, prompts = start.noting(left_out), prompts_of(clicks, within)
             start.outliner.prepare(prompts, names)
             scripts = [clicking(prompts, clicks.names, name) for name in names]
     layers = (Layer(n, *perform(start, script)) for n, script in zip(names, scripts, strict=True))
@@ -166,8 +168,9 @@ def _result(
     return Result(request, tuple(layers), ct, lapse)
 
 
-def _confinement(image: Image, clicks: Clicks) -> Mask | None:
+def _confinement(image: Image, clicks: Clicks) -> tuple[Mask | None, tuple[str, ...]]:
+    """The voxels that the methods must stay in, and what was left out of their file."""
     if isinstance(within := clicks.within, Path):
         masks = read_contours(Contours(within), image)
-        return voxels_of(Mask.union(masks.values(), image.grid), image)
-    return None if within is None else voxels_of(within, image)
+        return voxels_of(Mask.union(masks.values(), image.grid), image), masks.left_out
+    return None if within is None else voxels_of(within, image), ()

@@ -44,10 +44,8 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
     """
     resample = ours.resample or reference.resample
     names = ours.names, reference.names
-    masks, truths = io.read_mask_pair(
-        ours.path, reference.path, image, names=names, resample=resample
-    )
-    masks, truths = choose(masks, (), ours.path), choose(truths, (), reference.path)
+    pair = io.read_mask_pair(ours.path, reference.path, image, names=names, resample=resample)
+    masks, truths = choose(pair[0], (), ours.path), choose(pair[1], (), reference.path)
     grid = next(iter(truths.values())).grid
     if len(masks) == len(truths) == 1:
         return [_row(*masks.popitem(), *truths.popitem())]

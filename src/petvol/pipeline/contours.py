@@ -1,11 +1,11 @@
 """Contours that exist already."""
 
 from petvol import io
-from petvol.core import Image, Mask
-from petvol.io.masks import choose
+from petvol.core import Image
+from petvol.io.masks import Masks, choose
 from petvol.pipeline.request import Contours
 
 
-def read_contours(contours: Contours, image: Image) -> dict[str, Mask]:
+def read_contours(contours: Contours, image: Image) -> Masks:
     masks = io.read_masks(contours.path, image, names=contours.names, resample=contours.resample)
-    return choose(masks, (), contours.path)
+    return Masks(choose(masks, (), contours.path), masks.left_out)

@@ -32,6 +32,8 @@ class LesionSet:
     liver_in_view: bool = True
     lean_mass: LeanMass | None = None
     """The formula for SUL, if PERCIST's figures are wanted."""
+    left_out: tuple[str, ...] = ()
+    """A sentence for each ROI of a loaded file that encloses no volume, wholly or in part."""
 
     @property
     def image(self) -> Image:
@@ -88,6 +90,10 @@ class LesionSet:
             )
         numbered = self._numbered | {each.number: self.measured(each) for each in findings}
         return self._with(numbered[number] for number in sorted(numbered))
+
+    def noting(self, left_out: Iterable[str]) -> "LesionSet":
+        """With these sentences added to `left_out`."""
+        return replace(self, left_out=tuple(dict.fromkeys((*self.left_out, *left_out))))
 
     def drop(self, *numbers: int) -> "LesionSet":
         gone = set(numbers)

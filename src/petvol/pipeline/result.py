@@ -93,6 +93,11 @@ class Result:
     def percist(self) -> Percist:
         return self.layers[0].percist
 
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """A sentence for each ROI of the given contours that encloses no volume."""
+        return self.layers[0].lesions.left_out
+
     @cached_property
     def removed(self) -> tuple[Finding, ...]:
         """Preselected regions that the reader took for normal uptake."""

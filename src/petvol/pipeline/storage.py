@@ -47,6 +47,7 @@ def save(path: Path, lesions: LesionSet) -> None:
         "aorta": lesions.aorta,
         "liver_in_view": lesions.liver_in_view,
         "lean_mass": lesions.lean_mass,
+        "left_out": lesions.left_out,
     }
     for finding in lesions.findings:
         if finding not in _lines:
@@ -74,6 +75,7 @@ def load(path: Path, outliner: Outliner) -> LesionSet:
             aorta=_point(content["aorta"]),
             liver_in_view=content["liver_in_view"],
             lean_mass=content["lean_mass"],
+            left_out=tuple(content.get("left_out", ())),
         )
     except OtherGridError:
         raise

@@ -206,7 +206,7 @@ def calibrate(
     ('ours', 5, 'tsbr-ours.json')
     """
     sources = simulated_spheres(seed) if scans is None else scans
-    samples, lost = over_cases(samples_of, sources, runner, "Calibration")
+    samples, lost, left_out = over_cases(samples_of, sources, runner, "Calibration")
     scanners = grouped(samples, attrgetter("condition.scanner"))
     fits = {name: fit_scanner(name, own) for name, own in scanners.items()}
     tried = {name: (fit.a, fit.b) for name, fit in fits.items()} | {_DEFAULT: tsbr_parameters({})}
@@ -214,7 +214,8 @@ def calibrate(
         source: {name: spread(s.crop.error(pair) for s in own) for name, own in scanners.items()}
         for source, pair in tried.items()
     }
-    return Calibration(fits, crossed, lost, record_of("calibration", seed, sources, {}))
+    record = replace(record_of("calibration", seed, sources, {}), left_out=left_out)
+    return Calibration(fits, crossed, lost, record)
 
 
 def published_table() -> Rows:

@@ -50,6 +50,8 @@ class Case:
     condition: Condition
     image: Image
     subjects: tuple[Subject, ...]
+    left_out: tuple[str, ...] = ()
+    """A sentence for each ROI of the truth that encloses no volume."""
 
 
 class Source(Protocol):
@@ -81,31 +83,35 @@ def over_cases(
     label: str,
     *,
     need_truth: bool = True,
-) -> tuple[tuple[Result, ...], tuple[Lost, ...]]:
-    """The results of `work` on every case, in order, and the scans that gave none."""
+) -> tuple[tuple[Result, ...], tuple[Lost, ...], tuple[str, ...]]:
+    """The results of `work` on every case, the scans that gave none, and the ROIs left out."""
     ids = [scan for source in sources for scan in source.ids]
     if not ids or len(set(ids)) < len(ids):
         raise PetvolError(f"The study's scans are {ids}. Give at least one, and each only once.")
     outcomes = (runner or Runner()).map(partial(_work_on, work, need_truth), sources, label)
     results: list[Result] = []
     lost: list[Lost] = []
+    left_out: list[str] = []
     for source, outcome in zip(sources, outcomes, strict=True):
         if isinstance(outcome, Failure):
             scan, *masks = source.paths or [None]
             reason = redacted(outcome.reason, scan, list(filter(None, masks)))
             lost += [Lost(name, in_column_terms(reason)) for name in source.ids]
         else:
-            results += outcome
+            results += outcome[0]
+            left_out += outcome[1]
     if not results:
         first = next((each.reason for each in outcomes if isinstance(each, Failure)), None)
         raise PetvolError("No scan could be studied.", first or "None holds a hot lesion.")
-    return tuple(results), tuple(lost)
+    return tuple(results), tuple(lost), tuple(left_out)
 
 
 def _work_on(
     work: Callable[[Case], Sequence[Result]], need_truth: bool, source: Source
-) -> list[Result]:
-    return [result for case in source.load(need_truth) for result in work(case)]
+) -> tuple[list[Result], list[str]]:
+    cases = source.load(need_truth)
+    left_out = [f"{case.condition.scan}: {text}" for case in cases for text in case.left_out]
+    return [result for case in cases for result in work(case)], left_out
 
 
 def random_for(seed: int, *names: object) -> np.random.Generator:

@@ -73,8 +73,10 @@ class ScanFile:
     def load(self, need_truth: bool) -> list[Case]:
         image = io.read(self.scan, **self.reading)
         truths: tuple[Truth, ...] = ()
+        left_out: tuple[str, ...] = ()
         if need_truth or self.truth or not self.clicks:
-            truths = find_truths(image, mask=self.truth, ct=self.ct, resample=self.resample).truths
+            found = find_truths(image, mask=self.truth, ct=self.ct, resample=self.resample)
+            truths, left_out = found.truths, found.notes if self.truth else ()
         subjects = [
             Subject(name, click, _truth_at(click, truths, image))
             for name, click in self.clicks.items()
@@ -84,7 +86,7 @@ class ScanFile:
         profiled = image.source.profile.scanner if image.source.profile else None
         scanner, voxels = self.scanner or profiled or own.scanner, self.voxels or own.voxels
         condition = Condition(self.id, scanner, self.contrast, self.minutes, voxels)
-        return [Case(condition, image, tuple(subjects))]
+        return [Case(condition, image, tuple(subjects), left_out)]
 
 
 def _is_hot(truth: Truth, image: Image) -> bool:

@@ -37,6 +37,8 @@ class Record:
     settings: Mapping[str, object]
     profiles: tuple[ScannerProfile, ...] = ()
     """The scanner profiles that scans were read with."""
+    left_out: tuple[str, ...] = ()
+    """A sentence for each ROI of a truth that encloses no volume."""
 
 
 def record_of(study: str, seed: int, sources: Sequence[Source], settings: Settings) -> Record:

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from operator import attrgetter
 from pathlib import Path
@@ -230,12 +230,12 @@ def repeatability(
     require_listed(retest or {}, record.scans)
     names = tuple(person.name for person in people)
     plan = Plan(resolve_methods(methods, people), names, retest or {}, runs, settings)
-    found, lost = over_cases(plan.run, sources, runner, "Repeatability", need_truth=False)
+    found, lost, left_out = over_cases(plan.run, sources, runner, "Repeatability", need_truth=False)
     compared = tuple(each for each in found if isinstance(each, Compared))
     others = tuple(method.name for method in plan.methods if method.name not in names)
     agreement = Agreement(compared, names, plan.retests, others) if plan.compares else None
     made = tuple(each for each in found if isinstance(each, Run))
-    return Repeatability(made, lost, record, names, agreement)
+    return Repeatability(made, lost, replace(record, left_out=left_out), names, agreement)
 
 
 def published_table() -> Rows:

@@ -1,7 +1,7 @@
 """Robustness: the error of one setting of each method, over every condition."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from operator import attrgetter
 from typing import Unpack
@@ -202,7 +202,8 @@ def robustness(
         raise PetvolError(f"The starts are {list(starts)}. Choose from {', '.join(STARTS)}.")
     record = record_of("robustness", seed, sources, settings)
     work = partial(_trials, resolve_methods(methods), tuple(dict.fromkeys(starts)), settings)
-    return Robustness(*over_cases(work, sources, runner, "Robustness"), record)
+    trials, lost, left_out = over_cases(work, sources, runner, "Robustness")
+    return Robustness(trials, lost, replace(record, left_out=left_out))
 
 
 def published_table() -> Rows:

@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from petvol import io
 from petvol.core import Image, Mask, PetvolError
+from petvol.io.masks import Masks
 from petvol.measurement.morphology import label
 from petvol.phantom import NEMA_DIAMETERS_MM, Truth, locate_spheres, place_by_ct
 from petvol.phantom.scene import Target
@@ -30,7 +31,10 @@ def find_truths(
     if mask and ct:
         raise PetvolError("Both a truth mask and a CT were given. Give only one as the truth.")
     if mask:
-        return Reference(_from_mask(image, mask, resample), "the given mask")
+        masks = io.read_masks(mask, image, resample=resample)
+        return Reference(
+            _from_masks(image, masks, mask, resample), "the given mask", masks.left_out
+        )
     nominal = spheres = locate_spheres(image)
     found = [sphere.diameter_mm for sphere in nominal]
     notes = [f"The {d:g} mm sphere was not found." for d in NEMA_DIAMETERS_MM if d not in found]
@@ -56,9 +60,9 @@ def find_truths(
     return Reference(tuple(truths), origin, tuple(notes))
 
 
-def _from_mask(image: Image, path: Path, resample: bool) -> tuple[Truth, ...]:
+def _from_masks(image: Image, given: Masks, path: Path, resample: bool) -> tuple[Truth, ...]:
     """Each structure is one object; but a lone structure is as many objects as it has pieces."""
-    masks = {n: m for n, m in io.read_masks(path, image, resample=resample).items() if m}
+    masks = {n: m for n, m in given.items() if m}
     if not resample:
         io.refuse_cut(path, masks)
     if len(masks) == 1:
@@ -72,7 +76,9 @@ def _from_mask(image: Image, path: Path, resample: bool) -> tuple[Truth, ...]:
                 for n in range(1, count + 1)
             }
     if not masks:
-        raise PetvolError(f"{path} marks no voxel of the scan. Give a mask of its objects.")
+        raise PetvolError(
+            f"{path} marks no voxel of the scan.", *given.left_out, "Give a mask of its objects."
+        )
     return tuple(
         Truth.of_share(name, image, mask.window, mask.block.astype(np.float32), diameter)
         for (name, mask), diameter in zip(masks.items(), _diameters_mm(masks.values()), strict=True)

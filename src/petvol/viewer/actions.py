@@ -138,8 +138,10 @@ def load(lesions: LesionSet, given: Contours) -> LesionSet:
     masks = read_contours(given, lesions.image)
     named = {f"Label {name}" if name.isdigit() else name: m for name, m in masks.items() if m}
     if not named:
-        raise RefusedError("The file's contours are empty. Choose another file.")
-    return steps.load(lesions, named)
+        raise RefusedError(
+            "The file's contours are empty.", *masks.left_out, "Choose another file."
+        )
+    return steps.load(lesions.noting(masks.left_out), named)
 
 
 def _needed(selected: int | None) -> int:

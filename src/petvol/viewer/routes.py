@@ -142,9 +142,10 @@ class _Api:
     def _load(self, request: Request, given: Contours) -> Json:
         scan = self.scan_of(request)
         with scan.session.turn():
-            first = scan.session.lesions.next_number
+            before = scan.session.lesions
             scan.session.change(partial(load, given=given))
-            return scan.work() | {"select": first}
+            left_out = scan.session.lesions.left_out[len(before.left_out) :]
+            return scan.work() | {"select": before.next_number, "left_out": left_out}
 
 
 def _place(request: Request, worklist: Worklist) -> int:

@@ -23,18 +23,23 @@ _LISTED_IMAGES = (
 
 def read_contours(
     path: Path, grid: Grid | None, series: DicomSeries | None
-) -> Iterable[tuple[str, Mask | Callable[[], Mask]]]:
-    """An ROI is filled on demand, so that a fault in one does not keep the others from use."""
+) -> tuple[Iterable[tuple[str, Mask | Callable[[], Mask]]], list[tuple[str, str]]]:
+    """The contours by name; and for each ROI that is left out, wholly or in part, the reason.
+
+    An ROI is filled on demand, so that a fault in one does not keep the others from use.
+    """
     instance = _find(path)
     if instance.header.text("Modality") == "SEG":
-        return _segments(instance, grid, _check_belongs(instance, series))
+        return _segments(instance, grid, _check_belongs(instance, series)), []
     if grid is None:
         raise _needs_scan(path)
 
     def fill(region: Region) -> Mask:
         return region.mask(grid, _check_belongs(instance, series, region))
 
-    return [(region.name, partial(fill, region)) for region in regions(instance)]
+    rois = regions(instance)
+    omissions = [(roi.name, roi.omission) for roi in rois if roi.omission]
+    return [(roi.name, partial(fill, roi)) for roi in rois if roi.has_mask], omissions
 
 
 def _segments(instance: Instance, grid: Grid | None, drawn_on_it: bool) -> list[tuple[str, Mask]]:

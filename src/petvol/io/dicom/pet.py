@@ -1,12 +1,12 @@
 """What classic and enhanced PET headers say of their values."""
 
 from petvol.core import Unit
-from petvol.core.read_options import SuvKind
 from petvol.io.dicom.header import Header
 from petvol.io.dicom.mapping import mapped_unit
 from petvol.io.dicom.times import times_of
 from petvol.io.suv.body import NORMS
 from petvol.io.suv.facts import Facts
+from petvol.io.suv.given import SUV_TYPES
 
 _PHILIPS = "Philips PET Private Group"
 _TRACER_KEYS = (
@@ -14,15 +14,6 @@ _TRACER_KEYS = (
     *("RadiopharmaceuticalStartTime", "RadiopharmaceuticalStartDateTime"),
 )
 
-_SUV_TYPES: dict[tuple[str, str], SuvKind] = {
-    ("GML", ""): "bw",
-    ("GML", "BW"): "bw",
-    ("GML", "LBM"): "james",
-    ("GML", "LBMJAMES128"): "james128",
-    ("GML", "LBMJANMA"): "lbm",
-    ("GML", "IBW"): "ibw",
-    ("CM2ML", "BSA"): "bsa",
-}
 _STATIC = {"STATIC": True, "WHOLEBODY": True, "GATED": True, "DYNAMIC": False}
 _UNITS = {"BQML": Unit.BQ_ML, "CNTS": Unit.COUNTS}
 
@@ -44,7 +35,7 @@ def facts_of(header: Header) -> Facts:
     if (modality := header.text("Modality")) != "PT":
         return Facts("HU", Unit.HU) if modality == "CT" else Facts(header.text("Units"))
     units, suv_type = mapped_unit(header) or (header.text("Units"), header.text("SUVType"))
-    kind, counts = _SUV_TYPES.get((units, suv_type)), units == "CNTS"
+    kind, counts = SUV_TYPES.get((units, suv_type)), units == "CNTS"
     tracer, rivals = _tracer(header)
     sex, dose = header.text("PatientSex").upper(), tracer.positive("RadionuclideTotalDose")
     in_mbq = header.text("DecayCorrected") and dose and dose < 10_000  # as enhanced PET defines it

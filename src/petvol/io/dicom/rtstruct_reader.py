@@ -1,20 +1,21 @@
-"""Reading a structure set: even-odd fill by voxel centre, on the nearest slice."""
+"""Reading a structure set: even-odd fill by voxel centre, in the contours' own planes."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from petvol.core import Doubles, Grid, Mask, PetvolError
+from petvol.core import Bools, Doubles, Grid, Mask, PetvolError
+from petvol.io.contour_planes import ContourPlanes, find_planes
 from petvol.io.dicom.header import Header, Instance
 from petvol.io.guard import check_geometry, damaged, unsupported
-from petvol.io.polygons import fill
-from petvol.io.slabs import nearest_planes, slab_thickness, touching
+from petvol.io.slabs import fill_slabs, slab_bounds, slab_thickness, touching
 
-_UNCLOSED = ("POINT", "OPEN_PLANAR", "OPEN_NONPLANAR")
+_UNCLOSED = {"POINT": "points", "OPEN_PLANAR": "open lines", "OPEN_NONPLANAR": "open lines"}
 _ROI_CONTOURS = 0x3006_0039
-_SLAB_THICKNESS = 0x3006_0044
-_SAME_PLANE_SLICES = 0.04
+_SLAB_THICKNESS = 0x3006_0044  # retired, but older files have it
+_SOURCE_PLANES = 0x3006_004A
+_MOST_UNEVEN_SLICES = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,35 +26,77 @@ class Region:
     name: str
     frame_uid: str
     contours: list[Header]
+    """The closed ones."""
+    unclosed: list[str]
+    """The geometric types of the others."""
+    spacing_mm: float | None
+    """Between the slices that it was drawn on, if the file states that."""
+
+    @property
+    def has_mask(self) -> bool:
+        """An ROI with no contours at all has an empty one, as a complete response does."""
+        return bool(self.contours or not self.unclosed)
+
+    @property
+    def omission(self) -> str | None:
+        """A sentence on what is left out of it, if anything is."""
+        if not self.unclosed:
+            empty = f"The ROI {self.name!r} is left out, with 0 mL: it has no contours."
+            return None if self.contours else empty
+        kinds = " and ".join(dict.fromkeys(_UNCLOSED[kind] for kind in self.unclosed))
+        kinds += f" ({', '.join(self.unclosed)})"
+        if self.contours:
+            return f"The {kinds} of the ROI {self.name!r} are left out: they enclose no volume."
+        return f"The ROI {self.name!r} is left out: it has only {kinds}, which enclose no volume."
 
     def mask(self, grid: Grid, drawn_on_it: bool) -> Mask:
         """On a grid with the voxels of `grid` that reaches as far as the contours do."""
         if not self.contours:
             return Mask.empty(grid)
-        polygons = [grid.to_index(self._points(contour)) for contour in self.contours]
-        axes = self._slicing(polygons)
-        polygons = [polygon[:, axes] for polygon in polygons]
-        heights, groups = _planes(polygons)
-        step, slice_mm = grid.affine[:3, axes[0]], float(grid.spacing_mm[axes[0]])
-        points = np.concatenate(polygons)
-        corner, far = np.floor(points.min(axis=0)), np.ceil(points.max(axis=0)) + 1
-        size = [int(length) for length in far - corner]
-        check_geometry(f"The contour {self.name!r} of {self.path}", size, ())
+        points = [self._points(contour) for contour in self.contours]
+        planes = find_planes([each - grid.affine[:3, 3] for each in points], grid.affine[:3, :3])
+        if planes.unevenness > _MOST_UNEVEN_SLICES:
+            raise unsupported(
+                self.path,
+                f"the contours of {self.name!r} do not lie in parallel planes",
+                "Name the others that you need, or export them as a SEG or a label map.",
+            )
+        polygons = [grid.to_index(each) for each in points]
+        thickness, joined = self._thickness(planes, grid, drawn_on_it)
+        mask = self._fill(polygons, planes, slab_bounds(planes.heights, thickness, joined), grid)
+        if not mask:  # a thin ROI may lie between two slices, and then goes on the nearer one
+            bounds = slab_bounds(planes.heights, thickness.clip(min=1), joined)
+            mask = self._fill(polygons, planes, bounds, grid)
+        return mask
 
-        stated_mm = [self.contours[group[0]].positive(_SLAB_THICKNESS) or 0 for group in groups]
-        if drawn_on_it or all(stated_mm):
-            thickness = np.ones(len(groups)) if drawn_on_it else np.divide(stated_mm, slice_mm)
-            thickness = thickness.clip(max=grid.shape[axes[0]])
-            joined = touching(heights, thickness)
+    def _thickness(
+        self, planes: ContourPlanes, grid: Grid, drawn_on_it: bool
+    ) -> tuple[Doubles, Bools]:
+        """That of each plane's slab, in slices, and which neighbouring slabs touch."""
+        stated_mm = [
+            self.contours[members[0]].positive(_SLAB_THICKNESS) or self.spacing_mm or 0
+            for members in planes.members
+        ]
+        if drawn_on_it and planes.level:
+            thickness = np.ones(len(stated_mm))
+        elif all(stated_mm):
+            thickness = np.divide(stated_mm, planes.slice_mm).clip(max=grid.shape[planes.axis])
         else:
-            thickness, joined = slab_thickness(heights, slice_mm)
-        slices, planes = nearest_planes(heights, thickness, joined, bool(max(step, key=abs) > 0))
+            return slab_thickness(planes.heights, planes.slice_mm, planes.level)
+        return thickness, touching(planes.heights, thickness)
 
-        corner[0], far[0] = slices.min(), slices.max() + 1
-        block = np.zeros((far - corner).astype(int), dtype=bool)
-        for index, plane in zip(slices - slices.min(), planes, strict=True):
-            outlines = [(polygons[number] - corner)[:, 1:] for number in groups[plane]]
-            block[index] = fill(outlines, block.shape[1:])
+    def _fill(
+        self, polygons: list[Doubles], planes: ContourPlanes, bounds: Doubles, grid: Grid
+    ) -> Mask:
+        axes = [planes.axis, *(axis for axis in range(3) if axis != planes.axis)]
+        normal, gradient = planes.normal[axes], planes.gradient[axes]
+        points = np.concatenate(polygons)[:, axes]
+        reach = np.abs(bounds - planes.heights[:, None]).max() * np.abs(normal)
+        corner, far = np.floor(points.min(axis=0) - reach), np.ceil(points.max(axis=0) + reach) + 1
+        shape = tuple(int(length) for length in far - corner)
+        check_geometry(f"The contour {self.name!r} of {self.path}", shape, ())
+        slabs = [[polygons[n][:, axes] - corner for n in members] for members in planes.members]
+        block = fill_slabs(slabs, bounds - corner @ gradient, normal, gradient, shape)
         back = np.argsort(axes)
         window = tuple(slice(int(corner[axis]), int(far[axis])) for axis in back)
         return Mask.from_array(block.transpose(back), grid.crop(window))
@@ -66,47 +109,25 @@ class Region:
             raise damaged(self.path, f"a contour of {self.name!r} has {cause}")
         return np.reshape(numbers, (-1, 3))
 
-    def _slicing(self, polygons: list[Doubles]) -> list[int]:
-        """The image's axes, with the one that the contours' planes cut first."""
-        spread = np.max([np.ptp(polygon, axis=0) for polygon in polygons], axis=0)
-        axis = int(spread.argmin())
-        if spread[axis] > 0.5:
-            raise unsupported(
-                self.path,
-                f"the contours of {self.name!r} are tilted against the image's slices",
-                "Name the others that you need, or export them as a SEG or a label map.",
-            )
-        return [axis, *(other for other in range(3) if other != axis)]
-
 
 def regions(instance: Instance) -> list[Region]:
-    """Each that encloses a volume, or has no contours. Points and lines are left out."""
     header = instance.header
     rois = header.items("StructureSetROISequence")
-    drawn = {
-        roi.number("ReferencedROINumber"): roi.items("ContourSequence")
-        for roi in header.items("ROIContourSequence")
-    }
+    drawn = {roi.number("ReferencedROINumber"): roi for roi in header.items("ROIContourSequence")}
     if not (rois and _ROI_CONTOURS in header.elements):
         raise PetvolError(f"{instance.path} holds no contours. Export the structure set again.")
-    found = []
-    for roi in rois:
-        contours = drawn.get(roi.number("ROINumber"), ())
-        closed = [c for c in contours if c.text("ContourGeometricType") not in _UNCLOSED]
-        if closed or not contours:
-            name = roi.text("ROIName") or roi.text("ROINumber")
-            frame_uid = roi.text("ReferencedFrameOfReferenceUID")
-            found.append(Region(instance.path, name, frame_uid, closed))
-    return found
+    return [
+        _region(instance.path, roi, drawn.get(roi.number("ROINumber"), Header())) for roi in rois
+    ]
 
 
-def _planes(polygons: list[Doubles]) -> tuple[Doubles, list[list[int]]]:
-    """The heights of the planes that hold polygons, in slices, and the polygons of each."""
-    heights: list[float] = []
-    groups: list[list[int]] = []
-    for height, number in sorted((p[:, 0].mean(), n) for n, p in enumerate(polygons)):
-        if not heights or height - heights[-1] > _SAME_PLANE_SLICES:
-            heights.append(height)
-            groups.append([])
-        groups[-1].append(number)
-    return np.array(heights), groups
+def _region(path: Path, roi: Header, drawn: Header) -> Region:
+    typed = [(c.text("ContourGeometricType"), c) for c in drawn.items("ContourSequence")]
+    return Region(
+        path,
+        name=roi.text("ROIName") or roi.text("ROINumber"),
+        frame_uid=roi.text("ReferencedFrameOfReferenceUID"),
+        contours=[contour for kind, contour in typed if kind not in _UNCLOSED],
+        unclosed=list(dict.fromkeys(kind for kind, _ in typed if kind in _UNCLOSED)),
+        spacing_mm=drawn.item(_SOURCE_PLANES).positive("SpacingBetweenSlices"),
+    )

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import datetime, time, timedelta
 from pathlib import Path
@@ -10,11 +11,21 @@ from typing import Any
 
 from petvol.core import Unit
 from petvol.io.guard import damaged
+from petvol.io.suv.body import NORMS
 from petvol.io.suv.facts import ANY_DAY, Facts, Times
-from petvol.io.suv.given import UNITS, Given, StoredUnit, plain
+from petvol.io.suv.given import SEXES, SUV_TYPES, UNITS, Given, StoredUnit, plain
 from petvol.io.suv.reference import SAME_TIME_S, clock_gap_s
 
-_MBQ = {"bq": 1e-6, "kbq": 1e-3, "mbq": 1, "gbq": 1e3, "uci": 0.037, "µci": 0.037, "mci": 37}
+_MBQ = {
+    **{"bq": 1e-6, "kbq": 1e-3, "mbq": 1, "gbq": 1e3, "mci": 37, "ci": 37e3},
+    **dict.fromkeys(("uci", "\N{GREEK SMALL LETTER MU}ci"), 0.037),
+}
+_TRACER_KEYS = (
+    *("InjectedRadioactivity", "RadionuclideTotalDose", "RadionuclideHalfLife"),
+    *("TracerRadionuclide", "InjectionStart", "RadiopharmaceuticalStartTime"),
+)
+_NO_METHOD = re.compile(r"(no|non|none|not|nac|noac|off|false|uncorrected)(?![a-z])", re.I)
+_UNCORRECTED_SERIES = re.compile(r"(?<![a-z])(nac|non?[ _-]?ac|uncorrected)(?![a-z])", re.I)
 _KG = {"": 1, "kg": 1, "g": 1e-3, "lb": 0.45359237, "lbs": 0.45359237}
 _HALF_LIVES_S = {  # by mass number and first letter, since the element may be written out
     "11c": 1221.8,
@@ -53,16 +64,32 @@ class Sidecar:
             except (ValueError, TypeError) as error:
                 raise damaged(file, "it is no JSON object") from error
 
-    def text(self, key: str) -> str:
+    def _listed(self, key: str) -> list[Any]:
         value = self._keys.get(key)
+        return value if isinstance(value, list) else [] if value is None else [value]
+
+    def _differs(self, key: str) -> bool:
+        values = self._listed(key)
+        return any(value != values[0] for value in values)
+
+    def _single(self, key: str) -> Any:
+        """A key's value, which may stand in a list. A list of differing values gives none."""
+        return None if self._differs(key) else next(iter(self._listed(key)), None)
+
+    def text(self, key: str) -> str:
+        value = self._single(key)
         return value.strip() if isinstance(value, str) and value != "n/a" else ""
 
-    def number(self, key: str, frame: int = 0) -> float | None:
-        value = self._keys.get(key)
+    def number(self, key: str, frame: int | None = None) -> float | None:
+        """The one number of a key, or that of a `frame`."""
         with suppress(ValueError, TypeError, IndexError):
-            number = float(value[frame] if isinstance(value, list) else value)  # type: ignore[arg-type]
+            number = float(self._single(key) if frame is None else self._listed(key)[frame])
             return number if math.isfinite(number) else None
         return None
+
+    def _of_frame(self, key: str, frame: int) -> float | None:
+        """From a key that has a number for each frame, or one for all."""
+        return self.number(key, frame if self._differs(key) else None)
 
     def positive(self, key: str, scale: float | None = 1) -> float | None:
         number = self.number(key)
@@ -73,73 +100,135 @@ class Sidecar:
         return f"{self.text('Manufacturer')} {self.text('ManufacturersModelName')}".strip() or None
 
     def facts(self, frame: int, given: Given) -> Facts:
-        stated, sex = self.text("Units"), self.text("PatientSex").upper()
-        unit = UNITS.get(plain(stated).replace("cc", "ml"), StoredUnit(Unit.UNKNOWN))
-        to_mbq = _MBQ.get(self.text("InjectedRadioactivityUnits").lower())
+        if (modality := self.text("Modality").upper()) not in ("", "PT", "PET"):
+            return Facts("HU", Unit.HU) if modality == "CT" else Facts(self.text("Units"))
+        stated, suv_type = self.text("Units"), self.text("SUVType")
+        kind_lost = stated == "GML" and not suv_type and "dcm2niix" in self._converter
+        unit = StoredUnit(Unit.UNKNOWN) if kind_lost else _stored_unit(stated, suv_type)
+        to_mbq = _MBQ.get(self.text("InjectedRadioactivityUnits").casefold())
         nuclide = self.text("TracerRadionuclide").lower()
         nuclide = re.sub(r"\D", "", nuclide) + re.sub(r"[^a-z]", "", nuclide)[:1]
-        uncorrected = re.match(
-            r"(no|none|nac|uncorrected)\b", self.text("AttenuationCorrection"), re.I
-        )
+        frames = max(len(self._listed(key)) for key in ("FrameDuration", "FrameTimesStart"))
         return Facts(
-            stated_unit=stated,
+            stated_unit=stated and f"{stated} {suv_type}".strip(),
             unit=unit.unit,
             unit_scale=unit.scale,
             suv_kind=unit.kind,
-            attenuation_corrected=not uncorrected,
+            suv_kind_lost=kind_lost,
+            attenuation_corrected=self._attenuation_corrected(),
             weight=self.positive("BodyWeight", _KG.get(self.text("BodyWeightUnits").lower()))
             or self.positive("PatientWeight"),
             height=self.positive("PatientSize"),
-            sex=sex if sex in ("M", "F", "O") else None,
+            sex=SEXES.get(self.text("PatientSex").lower()),
             dose=self.positive("RadionuclideTotalDose"),
             dose_mbq=self.positive("InjectedRadioactivity", to_mbq),
             half_life_s=self.positive("RadionuclideHalfLife") or _HALF_LIVES_S.get(nuclide),
+            rival_tracers=any(map(self._differs, _TRACER_KEYS)),
+            static=frames == 1 if frames else None,
             times=self._times(frame, given),
         )
 
+    @property
+    def _converter(self) -> str:
+        return str(self._listed("ConversionSoftware")).lower()
+
+    def _attenuation_corrected(self) -> bool:
+        """dcm2niix drops CorrectedImage, so the series' description may be the only evidence."""
+        if corrections := self._listed("CorrectedImage"):
+            return "ATTN" in str(corrections).upper()
+        methods = [self.text(f"AttenuationCorrection{ending}") for ending in ("", "Method")]
+        if self._single("AttenuationCorrection") is False or any(map(_NO_METHOD.match, methods)):
+            return False
+        return any(methods) or not _UNCORRECTED_SERIES.search(self.text("SeriesDescription"))
+
     def _clock(self, key: str) -> datetime | None:
+        text = re.sub(r"(^|:)(\d)(?!\d)", r"\g<1>0\2", self.text(key))  # dcm2niix wrote 11:00:5.0
         with suppress(ValueError):
-            return datetime.combine(ANY_DAY, time.fromisoformat(self.text(key)))
+            return datetime.combine(ANY_DAY, time.fromisoformat(text))
         return None
 
     def _times(self, frame: int, given: Given) -> Times:
         """BIDS counts seconds from TimeZero. Times of day need that, or else DICOM's own keys."""
-        zero = self._clock("TimeZero")
-        counted = self.number("InjectionStart") is not None and not given.injection_time
-        series, acquired = self._clock("SeriesTime"), self._clock("AcquisitionTime")
+        zero, series = self._clock("TimeZero"), self._clock("SeriesTime")
+        acquired = self._clock("AcquisitionTime")
         clock = self._clock("RadiopharmaceuticalStartTime")
+        origin = zero or series or datetime.combine(ANY_DAY, time())
         # dcm2niix counts from the series time, even where that is of a later reconstruction.
-        late = series and acquired and clock_gap_s(series, acquired) > SAME_TIME_S
-        late = late and zero in (None, series)
-        if late or not (zero or (counted and not given.scan_time)):
-            return Times(
-                decay_correction=self.text("DecayCorrection"),
-                series=series,
-                acquisition=acquired,
-                injection_clock=clock.time() if clock else None,
-            )
-        start_of_count = zero or datetime.combine(ANY_DAY, time())
+        lag_s = clock_gap_s(acquired, origin) if acquired and origin == series else None
+        late = lag_s is not None and lag_s < -SAME_TIME_S
+        counted = self.number("InjectionStart") is not None
+        relative = not late and bool(
+            zero or (counted and not (given.injection_time or given.scan_time))
+        )
 
-        def moment(key: str) -> datetime | None:
-            seconds = self.number(key, frame)
-            return None if seconds is None else start_of_count + timedelta(seconds=seconds)
+        def moment(seconds: float | None) -> datetime | None:
+            known = seconds is not None and (relative or origin == series)
+            return origin + timedelta(seconds=seconds or 0) if known else None
 
-        corrected = self._keys.get("ImageDecayCorrected")
-        reference = moment("ImageDecayCorrectionTime") if corrected is not False else None
-        injection, start = moment("InjectionStart"), moment("ScanStart")
-        acquisition = moment("FrameTimesStart")
-        if start and self.number("FrameTimesStart") == 0:  # some count frames from the scan's start
-            acquisition = start + timedelta(seconds=self.number("FrameTimesStart", frame) or 0)
-        correction = "NONE" if corrected is False else ""
-        if reference:
-            correction = "ADMIN" if reference == injection else "START"
+        injection = moment(self.number("InjectionStart"))
+        corrected_to = moment(self._of_frame("ImageDecayCorrectionTime", frame))
+        reference, stated_by = corrected_to, "the sidecar's ImageDecayCorrectionTime"
+        if not (relative and reference):
+            confirmed = lag_s is not None and abs(lag_s) <= SAME_TIME_S
+            reference, stated_by = series if confirmed else None, "the series time"
+        correction = self._decay_correction(corrected_to if relative else None, injection)
+
+        first_s = self.number("FrameTimesStart", 0)
+        if lag_s is not None:
+            start = moment(lag_s)
+        else:  # some count frames from the scan's start, and not from TimeZero
+            start = moment(first_s or self.number("ScanStart") or first_s)
+            if not relative:
+                start = acquired or start or series
+            elif zero and not start:
+                start = acquired
         return Times(
             decay_correction=correction,
-            stated_reference=reference,
-            stated_by="the sidecar's ImageDecayCorrectionTime",
-            acquisition=acquisition or (start if reference else None),
-            duration_s=self.number("FrameDuration", frame),
-            injection=injection,
+            stated_reference=reference if correction == "START" else None,
+            stated_by=stated_by,
+            acquisition=self._frame_start(frame, start),
+            duration_s=self._duration_s(frame),
+            injection=injection or (corrected_to if correction == "ADMIN" else None),
             injection_clock=clock.time() if clock else None,
-            relative=True,
+            relative=relative,
         )
+
+    def _decay_correction(self, reference: datetime | None, injection: datetime | None) -> str:
+        """In DICOM's terms. Where BIDS' keys and DICOM's contradict each other, it is unknown."""
+        stated, corrected = (
+            self.text("DecayCorrection").upper(),
+            self._single("ImageDecayCorrected"),
+        )
+        if str(corrected).lower() == "false":
+            return "NONE" if stated in ("", "NONE") else ""
+        if stated == "NONE" and corrected:
+            return ""
+        if stated in ("", "START") and reference:
+            return "ADMIN" if reference == injection else "START"
+        return stated
+
+    def _frame_start(self, frame: int, first: datetime | None) -> datetime | None:
+        if not (frame and first):
+            return first
+        first_s, own_s = (self.number("FrameTimesStart", n) for n in (0, frame))
+        if first_s is None or own_s is None:
+            return None
+        return first + timedelta(seconds=own_s - first_s)
+
+    def _duration_s(self, frame: int) -> float | None:
+        seconds = self._of_frame("FrameDuration", frame)
+        return seconds if seconds and seconds > 0 else None
+
+
+def _stored_unit(units: str, suv_type: str) -> StoredUnit:
+    """SUVType says which kind of SUV the values are. A unit that contradicts it is unknown."""
+    name = re.sub(r"cc|cm3", "ml", plain(unicodedata.normalize("NFKC", units)))
+    unit = UNITS.get(name, StoredUnit(Unit.UNKNOWN))
+    if not (name == "cm2ml" or (unit.unit.is_suv and suv_type)):
+        return unit
+    suv_type = plain(suv_type).upper().removeprefix("SUV")
+    by_area = name == "cm2ml" or (name != "gml" and suv_type == "BSA")
+    kind = SUV_TYPES.get(("CM2ML" if by_area else "GML", suv_type))
+    if kind and (name in ("gml", "cm2ml", "suv") or NORMS[kind].unit == unit.unit):
+        return StoredUnit(NORMS[kind].unit, kind=kind)
+    return StoredUnit(Unit.UNKNOWN)

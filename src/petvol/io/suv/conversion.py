@@ -40,12 +40,14 @@ class Conversion(Quantities):
         weight_kg, dose_mbq = body.size("bw"), self.dose_mbq(facts)
         fault = physics.weight_fault(seen, weight_kg)
         fault = fault or physics.dose_fault(seen, weight_kg, dose_mbq, given=bool(given.dose_mbq))
-        if not (given.dose_mbq or facts.dose_mbq) and (facts.dose or 0) < _MOST_MCI:
+        if not given.dose_mbq and (facts.dose_mbq or facts.dose or 0) < _MOST_MCI:
             fault = fault or physics.millicurie_fault(seen, dose_mbq)
-        if not given.injection_time and (facts.half_life_s or 0) > _SHORT_LIVED_S:
+        half_life_s = given.half_life_s or facts.half_life_s or 0
+        if not given.injection_time and half_life_s > _SHORT_LIVED_S:
             static = bool(facts.static) if given.frame else facts.static
             fault = fault or physics.uptake_fault(seen, weight_kg, uptake_min, static)
-        return fault or physics.faint_fault(seen, uptake_min)
+        fault = fault or physics.faint_fault(seen, dose_mbq, uptake_min)
+        return fault or physics.implausible_dose(weight_kg, dose_mbq)
 
     def describe(self, notes: tuple[str, ...], no_suv_reason: str | None = None) -> Source:
         facts, body, uptake_min = self.facts, self.body(self.facts), self.uptake_min
@@ -56,7 +58,7 @@ class Conversion(Quantities):
         elif uptake_min is not None and body.weight_kg and (dose_mbq := self.known_dose_mbq(facts)):
             left = 2 ** (-60 * uptake_min / self.half_life_s(facts))
             stays_as_stored = facts.suv_kind == self.given.suv != "bw"
-            if not stays_as_stored:
+            if not (stays_as_stored or physics.implausible_dose(body.weight_kg, dose_mbq)):
                 bq_ml = 1000 * dose_mbq * left / body.size(self.given.suv)
         return Source(
             derivation=self.account.rows,
@@ -92,7 +94,7 @@ class Conversion(Quantities):
             vouch = f", or vouch for this one by setting $unit to {facts.unit}" * unstated
             raise NoSuvError(
                 "The image is not marked as corrected for attenuation (no ATTN in CorrectedImage, "
-                "0028,0051).",
+                "0028,0051, or a sidecar that calls it uncorrected).",
                 advice(f"Choose the corrected series with $series{vouch}."),
             )
         if facts.suv_kind:
@@ -186,6 +188,12 @@ def _unit_problem(facts: Facts) -> Message:
         return advice(
             "The lean mass that the values are normalised by has no formula. Set $unit to "
             "SUVjanma, SUVjames or SUVjames128, or keep the values by setting $suv to lbm."
+        )
+    if facts.suv_kind_lost:
+        return advice(
+            "The values are SUV, but dcm2niix does not record whether by body weight, lean mass or "
+            "ideal weight (SUVType, 0054,1006). Read the DICOM files, or set $unit to SUVbw, "
+            "SUVjanma, SUVjames, SUVjames128 or SUVibw."
         )
     if facts.stated_unit:
         return Message(

@@ -29,7 +29,9 @@ def decay_times_s(
     if isinstance(injection, datetime) and _is_dated(reference, injection, times, given):
         by_date = (reference - injection).total_seconds()
         if given.injection_time or times.relative:
-            return (_checked(by_date, 10 * half_life_s),)
+            on_a_later_day = by_date > DAY_S / 2 and not long_lived
+            half_lives = 10 if given.injection_time or on_a_later_day else 5
+            return (_checked(by_date, half_lives * half_life_s),)
         if _EARLIEST_S <= by_date <= (5 if long_lived else 2) * half_life_s:
             return (by_date,)
     if long_lived:

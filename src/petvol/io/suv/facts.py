@@ -40,6 +40,8 @@ class Facts(NamedTuple):
     unit_scale: float = 1.0
     """What takes the values to `unit`: 1000 for kBq/mL."""
     suv_kind: SuvKind | None = None
+    suv_kind_lost: bool = False
+    """Whether the values are SUV, but the program that converted the file drops their kind."""
     attenuation_corrected: bool | None = True
     counts_to_bq_ml: float | None = None
     counts_to_suv: float | None = None

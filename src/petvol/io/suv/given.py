@@ -37,11 +37,23 @@ UNITS = {
 }
 """By `plain` name."""
 
-_SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", "o": "O", "other": "O"}
+SUV_TYPES: dict[tuple[str, str], SuvKind] = {
+    ("GML", ""): "bw",
+    ("GML", "BW"): "bw",
+    ("GML", "LBM"): "james",
+    ("GML", "LBMJAMES128"): "james128",
+    ("GML", "LBMJANMA"): "lbm",
+    ("GML", "IBW"): "ibw",
+    ("CM2ML", ""): "bsa",
+    ("CM2ML", "BSA"): "bsa",
+}
+"""By DICOM's Units and SUVType, which sidecars copy."""
+
+SEXES = {"m": "M", "male": "M", "f": "F", "female": "F", "o": "O", "other": "O"}
 _CHOICES: dict[str, tuple[Mapping[str, object], str]] = {
     "suv": ({kind: kind for kind in NORMS}, ", ".join(NORMS)),
     "unit": (UNITS, "SUVbw, SUVjanma, SUVjames, SUVibw, SUVbsa, Bq/mL, kBq/mL or counts"),
-    "sex": (_SEXES, "M, F or O"),
+    "sex": (SEXES, "M, F or O"),
     "force_scanner": ({"true": True, "false": False}, "True or False"),
 }
 _RANGES = {

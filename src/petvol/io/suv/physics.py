@@ -17,6 +17,7 @@ _PATIENT_LITRES = 15  # more than a NEMA phantom or a head
 _MEAN_SUV = (0.15, 15)  # of a patient in the first hours; about 1 is usual
 _UPTAKE_MIN = (5, 360)
 _PHANTOM_SHARE = 0.8
+_MBQ_A_KG = (0.02, 200)  # studies at the lowest doses give 0.04, and therapy with Y-90 about 100
 _SAMPLES = 50_000
 
 
@@ -56,6 +57,20 @@ def dose_fault(seen: Content, weight_kg: float, dose_mbq: float, *, given: bool)
     return None
 
 
+def implausible_dose(weight_kg: float, dose_mbq: float) -> str | None:
+    """Catches a dose in the wrong unit however little of the body is in view.
+
+    Small animals get far more per kilogram, so they are allowed the dose for one kilogram.
+    """
+    if _MBQ_A_KG[0] * weight_kg <= dose_mbq <= _MBQ_A_KG[1] * max(weight_kg, 1):
+        return None
+    return advice(
+        f"An injected dose of {dose_mbq:g} MBq is not plausible for a weight of {weight_kg:g} kg, "
+        "so one of them is wrong or in another unit than stated. Give the right one with "
+        "$dose_mbq or $weight_kg."
+    )
+
+
 def millicurie_fault(seen: Content, dose_mbq: float) -> str | None:
     """Part of a body holds too little of the dose to show that a bare number is not in MBq."""
     if seen.mean_suv > _MEAN_SUV[1]:
@@ -81,12 +96,12 @@ def _is_too_faint(seen: Content, uptake_min: float | None) -> bool:
     return early and seen.litres > _PATIENT_LITRES and seen.mean_suv < _MEAN_SUV[0]
 
 
-def faint_fault(seen: Content, uptake_min: float | None) -> str | None:
+def faint_fault(seen: Content, dose_mbq: float, uptake_min: float | None) -> str | None:
     if _is_too_faint(seen, uptake_min):
         return advice(
             f"The body in view has a mean SUV of {seen.mean_suv:.2g}, where about 1 is usual, so "
-            "the dose, the weight or the injection time is wrong. Give the right one with "
-            "$dose_mbq, $weight_kg or $injection_time."
+            f"the dose of {dose_mbq:g} MBq, the weight or the injection time is wrong. Give the "
+            "right one with $dose_mbq, $weight_kg or $injection_time."
         )
     return None
 

@@ -25,8 +25,9 @@ class Quantities:
     def restate(self, facts: Facts) -> Facts:
         """The user's unit serves where the file states none, and vouches for its corrections."""
         given, stated = self.given.unit, facts.stated_unit
-        if given and not stated:
+        if given and (not stated or (facts.suv_kind_lost and given.unit.is_suv)):
             facts = facts._replace(unit=given.unit, unit_scale=given.scale, suv_kind=given.kind)
+            stated = ""
         if facts.unit == Unit.SUV_LBM and not facts.suv_kind:  # either option may name its formula
             named = (kind for kind in (given and given.kind, self.given.suv) if kind)
             facts = facts._replace(suv_kind=next((k for k in named if k in LEAN), None))

@@ -15,6 +15,7 @@ DAY_S = 86_400
 SAME_TIME_S = 3
 _AGREEMENT_S = 10  # 0.1% of F-18
 _START_UP_S = 60  # a series may be opened this long before or after its first bed starts
+_LONGEST_FRAME_S = 4 * 3600  # a longer duration is in the wrong unit
 _SHARED = "the acquisition time that all beds share"
 
 
@@ -52,7 +53,7 @@ def _uncorrected(times: Times, half_life_s: float) -> Reference:
         return stated
     if not times.acquisition:
         raise missing("acquisition time", "AcquisitionTime, 0008,0032", "scan_time")
-    if not times.duration_s:
+    if not times.duration_s or times.duration_s > _LONGEST_FRAME_S:
         raise missing("frame duration", "ActualFrameDuration, 0018,1242", "scan_time")
     middle = times.acquisition + timedelta(seconds=_mean_s(times, half_life_s))
     return Reference(middle, "each slice's own mean time (no decay correction)")

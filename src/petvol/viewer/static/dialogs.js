@@ -47,8 +47,8 @@ async function loadFile(dialog) {
   const answer = await post("contours", file, query);
   adopt(answer);
   goTo(answer.select);
-  dialog.close();
-  return [];
+  if (!answer.left_out.length) dialog.close();
+  return answer.left_out.map((sentence) => element("p", {}, sentence));
 }
 
 export function setUpDialogs() {
