@@ -10,54 +10,22 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from dicom_builders import item, oblique, save, slices, strings
+from contour_builders import FRAME, square, structure_set
+from dicom_builders import oblique, save, slices
 from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import uid
-from pydicom.dataset import FileMetaDataset
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, io
 
 GRID = Grid.axial((8, 10, 12), (3, 2, 2))
 AS_STATED = {"implicit_vr": False, "little_endian": True, "force_encoding": True}
-FRAME = "1.2.826.0.1.3680043.8.498.2"
 
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     return petvol.read(save(slices(np.ones(GRID.shape), GRID), tmp_path_factory.mktemp("scan")))
-
-
-def square(z, low=3, high=9):
-    """Holds 3x3 voxel centres by default."""
-    return [(low, low, z), (high, low, z), (high, high, z), (low, high, z)]
-
-
-def structure_set(path, regions, frame=FRAME, refers_to=None, kind="CLOSED_PLANAR"):
-    def contour(points):
-        made = item(ContourGeometricType=kind, ContourData=strings(np.ravel(points)))
-        if refers_to:
-            made.ContourImageSequence = [item(ReferencedSOPInstanceUID=refers_to)]
-        return made
-
-    made = item(
-        SOPClassUID=uid.RTStructureSetStorage,
-        SOPInstanceUID=uid.generate_uid(),
-        Modality="RTSTRUCT",
-        StructureSetROISequence=[
-            item(ROINumber=n, ROIName=name, ReferencedFrameOfReferenceUID=frame)
-            for n, (name, _) in enumerate(regions)
-        ],
-        ROIContourSequence=[
-            item(ReferencedROINumber=n, ContourSequence=[contour(p) for p in polygons])
-            for n, (_, polygons) in reversed(list(enumerate(regions)))
-        ],
-    )
-    made.file_meta = FileMetaDataset()
-    made.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-    made.save_as(path := path / "rs.dcm", enforce_file_format=True)
-    return path
 
 
 def voxels(masks):
@@ -70,9 +38,27 @@ def test_nested_contours_make_a_hole(image, tmp_path):
     assert voxels(petvol.read_masks(path, image)) == {"ring": 24, "ring (2)": 9, "empty": 0}
 
 
-def test_points_are_no_masks(image, tmp_path):
-    path = structure_set(tmp_path, [("isocentre", [[(1, 1, 3)]])], kind="POINT")
-    assert petvol.read_masks(path, image) == {}
+@pytest.mark.parametrize("kind", ["POINT", "OPEN_PLANAR", "OPEN_NONPLANAR"])
+def test_points_and_lines_are_named_as_left_out(image, tmp_path, caplog, kind):
+    path = structure_set(tmp_path, [("marker", [square(3)])], kind=kind)
+    masks = petvol.read_masks(path, image)
+    (reason,) = masks.left_out
+    assert masks == {}
+    assert "'marker' is left out" in reason
+    assert kind in reason
+    assert reason in caplog.text
+    with pytest.raises(PetvolError, match=kind):
+        petvol.read_masks(path, image, names=["marker"])
+
+
+def test_a_mixed_or_empty_roi_is_named_if_it_is_asked_for(image, tmp_path):
+    rois = [("mixed", [square(3), [(1, 1, 9)]]), ("empty", []), ("whole", [square(6)])]
+    masks = petvol.read_masks(path := structure_set(tmp_path, rois), image)
+    assert voxels(masks) == {"mixed": 9, "empty": 0, "whole": 9}
+    mixed, empty = masks.left_out
+    assert "points (POINT) of the ROI 'mixed' are left out" in mixed
+    assert "'empty' is left out" in empty
+    assert petvol.read_masks(path, image, names=["whole"]).left_out == ()
 
 
 @pytest.mark.parametrize(
@@ -124,8 +110,8 @@ def test_a_contour_is_read_beside_one_that_reaches_past_the_image(image, tmp_pat
 
 
 def test_a_fault_in_one_contour_leaves_the_others_readable(image, tmp_path):
-    tilted, vast = [(3, 3, 3), (9, 3, 9), (9, 9, 9)], square(3, -1e7, 1e7)
-    path = structure_set(tmp_path, [("tilted", [tilted]), ("vast", [vast]), ("a", [square(3)])])
+    bent, vast = [(3, 3, 3), (9, 3, 9), (9, 9, 3), (3, 9, 9)], square(3, -1e7, 1e7)
+    path = structure_set(tmp_path, [("bent", [bent]), ("vast", [vast]), ("a", [square(3)])])
     assert voxels(petvol.read_masks(path, image, names=["a"])) == {"a": 9}
     with pytest.raises(PetvolError, match=r"'vast' .* The limit is"):
         petvol.read_masks(path, image, names=["vast"])
@@ -154,12 +140,6 @@ def test_a_contour_off_the_image_is_refused(image, tmp_path, polygon, kept):
 def test_a_contour_wholly_off_the_image_is_always_refused(image, tmp_path):
     with pytest.raises(PetvolError, match="off the image"):
         petvol.read_masks(structure_set(tmp_path, [("a", [square(90)])]), image, resample=True)
-
-
-def test_tilted_contours_are_refused(image, tmp_path):
-    path = structure_set(tmp_path, [("a", [[(3, 3, 3), (9, 3, 9), (9, 9, 9)]])])
-    with pytest.raises(PetvolError, match="tilted"):
-        petvol.read_masks(path, image)
 
 
 @given(order=st.permutations(range(3)), flips=st.sets(st.integers(0, 2)))

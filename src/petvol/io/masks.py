@@ -114,7 +114,7 @@ def read_masks(
         masks = {name: mask() if callable(mask) else mask for name, mask in chosen.items()}
     left_out = [reason for name, reason in omissions if name in names or not names]
     for reason in left_out:
-        _log.warning("%s: %s", path.name, reason)
+        _log.warning("%s: %s", path, reason)
     if grid is None:
         return Masks(masks, left_out)
     placed = {name: _place(path, mask, grid, resample) for name, mask in masks.items()}

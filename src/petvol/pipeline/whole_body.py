@@ -118,7 +118,7 @@ def _named_organs(image: Image, protocol: WholeBody) -> dict[str, Mask]:
 def _organs(image: Image, protocol: WholeBody) -> Mask:
     chosen: list[Mask] = []
     for path in protocol.remove_masks:
-        masks = io.read_masks(path, image, resample=True)
+        masks: dict[str, Mask] = io.read_masks(path, image, resample=True)
         if len(masks) > 1:
             if len(masks) > _MOST_ORGANS and not protocol.organs:
                 raise PetvolError(
