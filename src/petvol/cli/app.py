@@ -6,6 +6,7 @@ from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
+from petvol.cli.output import warnings_as_notes
 from petvol.core.errors import PetvolError, as_flags, options_spelt_by
 from petvol.io.archive.address import is_address
 
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         words = sys.argv[1:] if arguments is None else arguments
         for word in words:
             is_address(word.partition("=")[2] if word.startswith("--") else word)  # or refuses it
-        with options_spelt_by(as_flags):
+        with warnings_as_notes(), options_spelt_by(as_flags):
             _app()(words)
     except CycloptsError as error:
         return _fail(str(error), status=2)

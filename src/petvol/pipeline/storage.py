@@ -48,6 +48,7 @@ def save(path: Path, lesions: LesionSet, scan_key: str | None = None) -> None:
         "aorta": lesions.aorta,
         "liver_in_view": lesions.liver_in_view,
         "lean_mass": lesions.lean_mass,
+        "left_out": lesions.left_out,
     }
     for finding in lesions.findings:
         if finding not in _lines:
@@ -75,6 +76,7 @@ def load(path: Path, outliner: Outliner) -> LesionSet:
             aorta=_point(content["aorta"]),
             liver_in_view=content["liver_in_view"],
             lean_mass=content["lean_mass"],
+            left_out=tuple(content.get("left_out", ())),
         )
     except OtherGridError:
         raise
