@@ -153,3 +153,19 @@ def test_the_real_cervix_gives_a_total_and_half_of_it_none(data, tmp_path):
     for name, half in (("first", files[:117]), ("last", files[117:])):
         with pytest.raises(PetvolError, match="117 of the series' 263"):
             measurement.preselect(io.read(save(map(dcmread, half), tmp_path / name)))
+
+
+def test_a_ct_in_a_volume_file_is_not_outlined(petvol, tmp_path, out):
+    body = ball((0, 0, -300), 70).array
+    hounsfield = -1000 + 1040 * body + 700 * ball(TUMOUR, 17).array
+    io.write_image(Image(hounsfield, patient.GRID), ct := tmp_path / "ct.nii")
+    words = ("--at", TUMOUR, "--method", "t50", "--out", out)
+    assert "holds a CT" in petvol("segment", ct, *words).failure
+    assert "holds a CT" not in petvol("segment", ct, *words, "--unit", "HU").err
+
+    noise = np.random.default_rng(0).normal(0, 900, body.shape)  # as in filtered back projection
+    io.write_image(
+        Image(5000 * patient.image().array * body + noise, patient.GRID),
+        pet := tmp_path / "pet.nii",
+    )
+    assert petvol("segment", pet, *words, "--overwrite").status == 0

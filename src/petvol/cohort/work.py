@@ -63,7 +63,8 @@ def update_scan(case: Case, out: Path, overwrite: bool) -> Outcome:
 
 def in_manifest_terms(message: str) -> str:
     """Options as a cohort's users give them: in a column, or else by a flag."""
-    return as_flags(in_column_terms(message, preselection="the column preselection"))
+    columns = {name: f"the column {name}" for name in ("preselection", "about_ml")}
+    return as_flags(in_column_terms(message, **columns))
 
 
 def failed(case: Case, out: Path, reason: str) -> Outcome:

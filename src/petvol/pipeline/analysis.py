@@ -5,10 +5,13 @@ from pathlib import Path
 from threading import Thread
 from typing import get_args
 
+import numpy as np
+
 from petvol import io, methods
-from petvol.core import Image, Mask, PetvolError
-from petvol.core.errors import advice
+from petvol.core import Image, Mask, PetvolError, Unit
+from petvol.core.errors import NoPetError, advice
 from petvol.core.planning import asks_for_targets, check_planning
+from petvol.core.units import AIR_HU
 from petvol.methods.localiser.network import Network
 from petvol.methods.target import voxels_of
 from petvol.pipeline import whole_body
@@ -64,9 +67,24 @@ def method_names(request: Request) -> tuple[str, ...]:
 def read_scans(request: Request) -> tuple[Image, Image | None]:
     """The PET, and the CT if there is one."""
     image = io.read(request.scan, **request.reading)
+    if not (image.source.dicom or request.reading.get("unit")) and _is_ct(image):
+        raise NoPetError(
+            f"{request.scan} holds a CT, in Hounsfield units. Give the PET.",
+            advice("To work on the CT all the same, set $unit to HU."),
+        )
     if not request.ct:
         return image, None
     return image, io.read_ct(request.ct, image, series=request.ct_series, **request.planning)
+
+
+def _is_ct(image: Image) -> bool:
+    """A volume file names no modality, but only a CT has air at -1000 and soft tissue near 0."""
+    if image.unit != Unit.UNKNOWN:
+        return image.unit == Unit.HU
+    sample = image.array[::3, ::3, ::3]
+    air, tissue = (np.mean(np.abs(sample - level) < 150) for level in (AIR_HU, 0))
+    between = np.mean(np.abs(sample - AIR_HU / 2) < 150)  # where a noisy PET has more than at -1000
+    return bool(air > max(0.02, between) and tissue > 0.02)
 
 
 def run(request: Request) -> Result:

@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from petvol.core.errors import Message, for_user
+from petvol.core.errors import Message, advice, for_user
 from petvol.core.formatting import format_value
 from petvol.core.version import VERSION
 from petvol.report.pictures import data_uri
@@ -28,5 +28,5 @@ def _environment() -> Environment:
     )
     environment.filters |= {"value": format_value, "data_uri": data_uri}
     environment.filters["sentences"] = lambda texts: Message(*texts)
-    environment.globals["version"] = VERSION
+    environment.globals |= {"version": VERSION, "option": lambda name: advice(f"${name}")}
     return environment
