@@ -17,7 +17,7 @@ from timing import DATA, median_ms, race
 
 import petvol
 from petvol import io
-from petvol.io.hashes import input_hash
+from petvol.io.inputs import input_hash
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from archive_servers import datasets_in, run_orthanc

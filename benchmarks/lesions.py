@@ -16,7 +16,7 @@ import numpy as np
 
 import petvol
 from petvol import export, io, pipeline
-from petvol.pipeline import steps
+from petvol.lesions import steps
 from petvol.viewer import OpenScan, Session
 
 

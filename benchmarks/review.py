@@ -19,13 +19,12 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 import petvol
-from petvol.cohort import follow_up
 from petvol.cohort.cohort import Cohort, origin_of
-from petvol.cohort.defaults import Defaults
-from petvol.cohort.manifest import cases_of
-from petvol.cohort.results import write_results
-from petvol.cohort.visits import by_patient, course
-from petvol.cohort.work import Outcome
+from petvol.cohort.manifest.defaults import Defaults
+from petvol.cohort.manifest.reader import cases_of
+from petvol.cohort.manifest.visits import by_patient, course
+from petvol.cohort.scans.update import Outcome
+from petvol.cohort.tables.refresh import write_results
 
 READING_S = 4  # how long the reader looks at each scan
 HERE = petvol.Runner(jobs=0, progress=False)
@@ -50,9 +49,9 @@ def copied(first: Path, scan: Path, patients: int) -> Path:
     outcomes = dict.fromkeys((case.folder for case in cases), Outcome())
     cohort = Cohort(out, cases, outcomes, courses, origin_of(manifest, out, Defaults()))
     for each in courses:
-        folder = follow_up.patient_folder(cohort, each).path
+        folder = patients.patient_folder(cohort, each).path
         record = shutil.copytree(first / "patients" / "0", folder) / "batch-patient.json"
-        inputs = {"inputs": follow_up.inputs_of(cohort, each)}
+        inputs = {"inputs": patients.inputs_of(cohort, each)}
         record.write_text(json.dumps(json.loads(record.read_text()) | inputs))
     start = time.perf_counter()
     write_results(cohort, HERE, overwrite=False)

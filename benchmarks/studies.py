@@ -12,10 +12,10 @@ from timing import DATA
 
 import petvol
 from petvol import studies
+from petvol.evaluation.outputs import Rows
 from petvol.methods import METHOD_NAMES
 from petvol.methods.growing import hottest_voxel
 from petvol.studies import accuracy, calibration, variability
-from petvol.studies.outputs import Rows
 
 
 def robustness() -> Iterator[tuple[str, Rows]]:

@@ -13,6 +13,8 @@ from hypothesis import settings
 # Tests run side by side, where NumPy's threads would only wait for each other.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+pytest_plugins = [f"fixtures.{name}" for name in ("bodies", "commands", "dicom", "phantoms")]
+
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -9,8 +9,8 @@ from typing import Annotated
 import cyclopts
 import torch
 
-from petvol.io.files import new_file
 from petvol.methods.localiser.network import WEIGHTS
+from petvol.storage.files import new_file
 from training import bodies, evaluate
 from training.calibrate import calibrated
 from training.export import imported

@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 
 import petvol
 from petvol.core import Floats, Grid
-from petvol.io.files import new_file
 from petvol.methods.localiser.view import resample
-from petvol.phantom.projector import blur
-from petvol.phantom.scene import centred_grid
+from petvol.simulation.phantoms.scene import centred_grid
+from petvol.simulation.scanner.projector import blur
+from petvol.storage.files import new_file
 from training.protocols import MOST_VOXELS
 
 TISSUE_SUV = 0.25

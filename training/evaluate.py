@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from petvol import Grid, Image, Lesion, RefusedError
-from petvol.methods import Target, outline
+from petvol.methods import Prompt, outline
 from petvol.methods.localiser.network import Network
 from petvol.methods.localiser.view import resample
 from petvol.parallel import Failure, Runner
@@ -39,7 +39,7 @@ class Grade:
 def click(network: Network, example: Example, position: np.ndarray) -> Lesion | None:
     grid = Grid.axial(example.array.shape, example.voxel_mm)
     try:
-        return outline(Target(Image(example.array, grid), position[::-1], network=network))
+        return outline(Prompt(Image(example.array, grid), position[::-1], network=network))
     except RefusedError:
         return None
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from petvol.core import Floats, Grid
-from petvol.phantom.projector import blur
-from petvol.phantom.shapes import Shape
+from petvol.simulation.phantoms.shapes import Shape
+from petvol.simulation.scanner.projector import blur
 from training import patients, scenes
 from training.labels import CLICKS, Label, label
 from training.protocols import Protocol, draw_protocol, draw_sampling, image, log_uniform

@@ -5,10 +5,10 @@ import numpy as np
 from petvol.core import Floats, Grid
 from petvol.core.grid import as_point
 from petvol.core.separable import FWHM_PER_SIGMA, transform
-from petvol.phantom.projector import blur
-from petvol.phantom.scene import Part, centred_grid
-from petvol.phantom.shapes import Sphere, Union, centres
-from petvol.phantom.tumour import blob
+from petvol.simulation.phantoms.scene import Part, centred_grid
+from petvol.simulation.phantoms.shapes import Sphere, Union, centres
+from petvol.simulation.phantoms.tumour import blob
+from petvol.simulation.scanner.projector import blur
 from training.bodies import ORGAN_SUV, TISSUE_SUV, Body
 from training.examples import Example, background_clicks
 from training.labels import Meaning, label

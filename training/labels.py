@@ -6,9 +6,9 @@ import numpy as np
 
 from petvol.core import Grid
 from petvol.methods.localiser.view import between, extent, field_of, outer
-from petvol.phantom.scene import Uptake
-from petvol.phantom.shapes import Shape, centres, occupancy
-from petvol.phantom.tumour import direction
+from petvol.simulation.phantoms.scene import Uptake
+from petvol.simulation.phantoms.shapes import Shape, centres, occupancy
+from petvol.simulation.phantoms.tumour import direction
 from training.solids import depth_at, shifted
 
 LATTICE = 28

@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 
 from petvol.core import Floats
 from petvol.core.grid import as_point
-from petvol.phantom.scene import Part
-from petvol.phantom.shapes import Blob, Grown, Shape, Union, Waves
-from petvol.phantom.tumour import blob, direction
+from petvol.simulation.phantoms.scene import Part
+from petvol.simulation.phantoms.shapes import Blob, Grown, Shape, Union, Waves
+from petvol.simulation.phantoms.tumour import blob, direction
 from training.labels import Meaning
 from training.protocols import log_uniform
 from training.solids import Within, Without, depth_at

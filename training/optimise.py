@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from petvol.io.files import new_file
 from petvol.methods.localiser.network import INPUTS
+from petvol.storage.files import new_file
 from training.loss import losses
 from training.muon import Muon
 from training.network import Network

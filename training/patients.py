@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 
 from petvol.core import Floats
 from petvol.core.grid import as_point
-from petvol.phantom.scene import Part, Phantom
-from petvol.phantom.shapes import Blob, Shape, Union, Waves
-from petvol.phantom.tumour import beside, direction, tumour
+from petvol.simulation.phantoms.scene import Part, Phantom
+from petvol.simulation.phantoms.shapes import Blob, Shape, Union, Waves
+from petvol.simulation.phantoms.tumour import beside, direction, tumour
 from training.masses import mass
 from training.protocols import log_normal, log_uniform
 from training.scenes import WIDE_FIELD_MM, Scene, meaning_of

@@ -6,11 +6,11 @@ import numpy as np
 
 from petvol.core import Floats, Grid, Point
 from petvol.methods.localiser.view import resample
-from petvol.phantom.acquisition import WATER_PER_MM, acquire, count_rate
-from petvol.phantom.projector import blur
-from petvol.phantom.reconstruction import reconstruct
-from petvol.phantom.scanners import Scanner
-from petvol.phantom.scene import Phantom
+from petvol.simulation.phantoms.scene import Phantom
+from petvol.simulation.scanner.acquisition import WATER_PER_MM, acquire, count_rate
+from petvol.simulation.scanner.models import Scanner
+from petvol.simulation.scanner.projector import blur
+from petvol.simulation.scanner.reconstruction import reconstruct
 
 MOST_VOXELS = 72
 """Along any axis of a simulated image."""

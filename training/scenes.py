@@ -6,9 +6,9 @@ import numpy as np
 
 from petvol.core import Floats
 from petvol.core.grid import as_point
-from petvol.phantom.scene import Part, Phantom
-from petvol.phantom.shapes import Blob, Cylinder, Grown, Shape, Union, Waves
-from petvol.phantom.tumour import TUMOUR_KINDS, Tumour, beside, blob, direction, tumour
+from petvol.simulation.phantoms.scene import Part, Phantom
+from petvol.simulation.phantoms.shapes import Blob, Cylinder, Grown, Shape, Union, Waves
+from petvol.simulation.phantoms.tumour import TUMOUR_KINDS, Tumour, beside, blob, direction, tumour
 from training.labels import Meaning
 from training.protocols import log_normal, log_uniform
 from training.solids import depth_at

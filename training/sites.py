@@ -8,9 +8,9 @@ import numpy as np
 
 from petvol.core import Floats
 from petvol.core.grid import as_point
-from petvol.phantom.scene import Part, Uptake
-from petvol.phantom.shapes import Grown, Shape, Union, Waves
-from petvol.phantom.tumour import beside, blob, direction, tumour
+from petvol.simulation.phantoms.scene import Part, Uptake
+from petvol.simulation.phantoms.shapes import Grown, Shape, Union, Waves
+from petvol.simulation.phantoms.tumour import beside, blob, direction, tumour
 from training.labels import Meaning
 from training.masses import Site, mass
 from training.protocols import log_normal, log_uniform

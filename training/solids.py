@@ -6,7 +6,7 @@ import numpy as np
 
 from petvol.core import Doubles, Floats
 from petvol.core.grid import as_point
-from petvol.phantom.shapes import Moved, Shape
+from petvol.simulation.phantoms.shapes import Moved, Shape
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from patient import BLADDER, CT_GRID, GRID, NODE, TUMOUR, ball, record, table, w
 
 from petvol import Mask, compare, export, io, pipeline, report
 from petvol.core.profile import ScannerProfile
-from petvol.report import close_ups, lesions
+from petvol.export import lesion_report
+from petvol.report import close_ups
 
 T42 = ("--method", "t42")
 
@@ -88,7 +89,7 @@ def test_only_lesions_of_one_name_are_renamed(dicom, out, names, written):
     assert [group.tracking_identifier for group in groups] == written
     slices = list(result.image.source.dicom.instance_uids)
     labels = seg.get_pixels_by_source_instance(slices, assert_missing_frames_are_empty=True)
-    for n, (finding, group) in enumerate(zip(result.findings, groups, strict=True)):
+    for n, (finding, group) in enumerate(zip(result.records, groups, strict=True)):
         assert (labels[..., n] == finding.mask.array).all()
         assert group.get_measurements()[0].value == pytest.approx(finding.figures.volume_ml)
 
@@ -109,15 +110,15 @@ def test_with_three_methods_the_pictures_hold_every_contour_of_the_table(petvol,
 def test_a_contour_that_the_three_planes_miss_gets_its_own_picture(nifti):
     result = pipeline.run(pipeline.Request(nifti, pipeline.Clicks((TUMOUR,)), ("t42", "t50")))
     first, second = result.layers
-    (finding,) = second.findings
+    (finding,) = second.records
     apart = replace(finding, lesion=replace(finding.lesion, mask=ball(BLADDER, 5)))
     layers = (first, replace(second, lesions=second.lesions.put(apart)))
-    page = report.lesion_report(replace(result, layers=layers))
+    page = lesion_report.lesion_report(replace(result, layers=layers))
     assert strokes(page.partition('id="lesion-1"')[2]) == set(report.COLOURS[:2])
 
 
 def test_of_very_many_lesions_the_largest_get_close_ups(petvol, nifti, out, monkeypatch):
-    for module in (close_ups, lesions):
+    for module in (close_ups, lesion_report):
         monkeypatch.setattr(module, "MOST_CLOSE_UPS", 2)
     petvol("tmtv", nifti, "--min-ml", 0, "--out", out)
     rows = sorted(table(out / "lesions.csv"), key=lambda row: -int(row["voxels"]))
@@ -135,7 +136,9 @@ def test_a_report_says_which_scan_it_is(petvol, nifti, out):
     assert "All scans" not in page_of(out)
     assert "baseline" not in (out / "result.json").read_text(encoding="utf-8")
     request = pipeline.Request(nifti, pipeline.Clicks((TUMOUR,)), ("t42",), index="../index.html")
-    assert '<a href="../index.html">All scans</a>' in report.lesion_report(pipeline.run(request))
+    assert '<a href="../index.html">All scans</a>' in lesion_report.lesion_report(
+        pipeline.run(request)
+    )
 
 
 def test_a_scanner_profile_is_recorded_by_its_numbers(petvol, nifti, tmp_path, out):

@@ -7,7 +7,7 @@ import pytest
 from dicom_builders import save, slices
 
 from petvol import PetvolError, export, io, pipeline
-from petvol.studies.truths import find_truths
+from petvol.evaluation.scans.ground_truth import find_truths
 
 
 def test_a_cut_contour_says_by_how_much(petvol, dicom, tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from petvol import PetvolError
 from petvol.cohort import read_manifest
-from petvol.cohort.case import Case
+from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.pipeline import Clicks, Contours, WholeBody
 
 
@@ -128,7 +128,7 @@ NAMES = st.sampled_from([*AWKWARD, "x" * 300, "x" * 301, "李", "王"]) | st.tex
 
 @given(st.lists(st.tuples(NAMES, st.none() | NAMES), min_size=8, unique=True))
 def test_each_scan_has_a_folder_of_its_own_that_any_system_takes(keys):
-    folders = [Case(name, name, visit, None, (2,), None).folder for name, visit in keys]
+    folders = [CohortScan(name, name, visit, None, (2,), None).folder for name, visit in keys]
     assert len(set(folders)) == len(keys)
     for folder in folders:
         assert Path(os.path.normpath(folder)).parent == Path("scans")

@@ -13,8 +13,8 @@ from patient import TUMOUR
 from petvol import cohort
 from petvol.cli import main
 from petvol.cohort.cohort import Cohort
-from petvol.cohort.reads import Reads
-from petvol.cohort.results import refresh
+from petvol.cohort.reads import ReadLog
+from petvol.cohort.tables.refresh import refresh
 
 TABLES = ("lesions", "changes", "response", "tracks", "reads", "audit", "failures")
 
@@ -22,8 +22,8 @@ TABLES = ("lesions", "changes", "response", "tracks", "reads", "audit", "failure
 def sign(lab, index):
     opened = Cohort.open(lab.out)
     case = opened.cases[index]
-    lesions = opened.lesions(case, None, opened.outliner(case))
-    (reads := Reads(lab.out, case)).folder_of("AB").mkdir(parents=True)
+    lesions = opened.lesions(case, None, opened.delineator(case))
+    (reads := ReadLog(lab.out, case)).folder_of("AB").mkdir(parents=True)
     reads.sign("AB", lesions, opened.proposed(case))
     refresh(lab.out)
 

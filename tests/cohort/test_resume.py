@@ -10,7 +10,8 @@ import pytest
 
 import petvol
 from petvol import PetvolError, io
-from petvol.cohort import fingerprint, read_manifest
+from petvol.cohort import read_manifest
+from petvol.cohort.scans import fingerprint
 
 KILLED_MIDWAY = """
 import sys, psutil, petvol

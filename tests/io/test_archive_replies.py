@@ -9,8 +9,8 @@ from archive_servers import Mock, as_json, encoded, multipart, reference
 from dicom_builders import slices
 
 from petvol import Mask, PetvolError, io
-from petvol.io.archive.state import first_header
-from petvol.io.hashes import input_hash
+from petvol.io.dicomweb.state import first_header
+from petvol.io.inputs import input_hash
 
 SERIES = [
     ("A 1", "20240101", "PT"),

@@ -18,7 +18,7 @@ from pydicom import uid
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, io
-from petvol.io.images import read_any
+from petvol.io.scans import read_any
 
 GRID = Grid.axial((8, 10, 12), (3, 2, 2))
 AS_STATED = {"implicit_vr": False, "little_endian": True, "force_encoding": True}

@@ -17,8 +17,8 @@ from skimage.color import lab2rgb
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, Unit, io
+from petvol.core.polygons import fill, outlines
 from petvol.core.profile import ScannerProfile
-from petvol.io.polygons import fill, outlines
 
 WRITERS = [io.write_seg, io.write_rtstruct]
 SHAPE = (6, 11, 13)

@@ -201,3 +201,8 @@ def test_a_mistyped_profile_is_not_taken_for_a_label(site, cell, message):
 def test_a_harmonising_profiles_name_is_not_taken_for_a_model(image):
     profile = ScannerProfile("Room 2", standard="earl1", fwhm_mm=6)
     assert not io.apply_profile(image, profile).source.harmonisation.forced
+
+
+def test_another_librarys_image_is_harmonised_too(image):
+    filtered = petvol.as_image(petvol.to_sitk(image), unit="SUVbw", scanner=PROFILE)
+    assert np.array_equal(filtered.array, io.apply_profile(image, PROFILE).array)

@@ -1,4 +1,4 @@
-"""Finding, choosing and stacking DICOM slices."""
+"""LesionRecord, choosing and stacking DICOM slices."""
 
 import numpy as np
 import pytest

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, io
-from petvol.io.registered import RegisteredCt
+from petvol.core.registered_ct import RegisteredCt
 
 GRID = Grid.axial((70, 70, 70), (3, 4, 4), (-138, -138, -103.5))
 CENTRE = np.array([0.7, -0.3, 0.4])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lesion_builders import ball, centred_grid, restored, same, scan, truth
 
 from petvol import Box, Grid, Image, Mask, PetvolError, RefusedError, compare, delineate
-from petvol.methods import METHOD_NAMES, Target, outline
+from petvol.methods import METHOD_NAMES, Prompt, outline
 
 CENTRE, CLICK = (1.0, -2.0, 0.5), (6.0, -2.0, 3.0)
 NEED_SUV = ("suv2.5", "suv4", "mv2", "mv3")
@@ -28,7 +28,7 @@ def test_it_outlines_a_lesion(method):
 
 
 def test_it_repeats_itself_on_a_target_that_others_have_used(method):
-    target = Target(IMAGE, CLICK)
+    target = Prompt(IMAGE, CLICK)
     outline(target, "fcm")
     assert same(outline(target, method).mask, delineate(IMAGE, CLICK, method).mask)
 

@@ -5,14 +5,14 @@ import pytest
 
 import petvol
 from petvol.measurement import count_overlap, preselect
-from petvol.methods import Target, outline
+from petvol.methods import Prompt, outline
 
 
 def test_the_tumour_is_measured_and_not_the_bladder(data):
     image = petvol.read(data / "whole-body" / "image")
     uptake = petvol.delineate(image, (44.5, 44.5, -789.7), "t50").mask.points
     for at in ((44.5, 44.5, -789.7), uptake[0], uptake[-1]):
-        target = Target(image, at)
+        target = Prompt(image, at)
         for method in ("flab", "t42", "t50", "tsbr", "fcm", "suv2.5", "mv2", "gradient"):
             figures = petvol.measure(image, outline(target, method).mask)
             assert figures.max == pytest.approx(7.911, abs=0.001)

@@ -7,7 +7,7 @@ import pytest
 from lesion_builders import centred_grid, same, scan, truth
 
 from petvol import Box, Grid, Image, RefusedError, compare, delineate, measure
-from petvol.methods import Target, region
+from petvol.methods import Prompt, region
 
 MIDDLE = (0, 0, 0)
 
@@ -16,7 +16,7 @@ def one_extent(image, *clicks):
     """The working region's extent, from clicks that must all give one contour."""
     first, *others = (delineate(image, at, "t50").mask for at in clicks)
     assert all(same(first, other) for other in others)
-    extent, *others = (Target(image, at).region.extent for at in clicks)
+    extent, *others = (Prompt(image, at).region.extent for at in clicks)
     assert all(compare(other, extent).dice > 0.95 for other in others)
     return extent
 
@@ -155,7 +155,7 @@ def test_a_small_lesion_is_found_in_a_far_larger_box():
 
 
 def test_a_target_that_has_been_used_can_go_to_another_process():
-    target = Target(scan((MIDDLE, 20, 6)), MIDDLE)
+    target = Prompt(scan((MIDDLE, 20, 6)), MIDDLE)
     extent = target.region.extent
     assert same(pickle.loads(pickle.dumps(target)).region.extent, extent)
 

@@ -13,7 +13,7 @@ from skimage.measure import marching_cubes
 from petvol import Grid, Mask, delineate
 from petvol.measurement.extent import longest_diameter_mm
 from petvol.measurement.morphology import spread
-from petvol.methods import Target, filters, mixture, outline
+from petvol.methods import Prompt, filters, mixture, outline
 from petvol.methods.localiser.network import Network
 
 CLICKS = (-25, 0, 0), (25, 5, 0)
@@ -47,7 +47,7 @@ def test_the_diameter_is_that_of_the_whole_mesh_on_a_sheared_grid(seed):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_flab_does_not_depend_on_the_size_of_its_slabs(classes, monkeypatch):
-    target, lesions = Target(IMAGE, CLICKS[1]), []
+    target, lesions = Prompt(IMAGE, CLICKS[1]), []
     for voxels in (1, 10**9):
         monkeypatch.setattr(mixture, "CACHED_VOXELS", voxels)
         lesions.append(outline(target, "flab", {"classes": classes}))
@@ -58,7 +58,7 @@ def test_flab_does_not_depend_on_the_size_of_its_slabs(classes, monkeypatch):
 def test_methods_share_their_looks(monkeypatch):
     asked, answer = [], Network.answer
     monkeypatch.setattr(Network, "answer", lambda *a, **k: asked.append(k) or answer(*a, **k))
-    target = Target(IMAGE, CLICKS[0])
+    target = Prompt(IMAGE, CLICKS[0])
     outline(target, "t42")
     asked.clear()
     outline(target, "fraction")
@@ -85,7 +85,7 @@ def test_clicks_in_threads_do_not_wait_for_each_other(method, monkeypatch):
 
 def test_the_nearest_candidate_may_have_to_be_likely():
     nodule = (18, 0, 0)
-    target = Target(scan(((0, 0, 0), 70, 3.5), (nodule, 26, 12)), nodule)
+    target = Prompt(scan(((0, 0, 0), 70, 3.5), (nodule, 26, 12)), nodule)
     first, *_, last = target.candidates
     assert target.nearest(last.outline.volume_ml) is last
     assert target.nearest(last.outline.volume_ml, likelihood=first.likelihood) is first

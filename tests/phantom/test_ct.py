@@ -4,8 +4,8 @@ from scipy import ndimage
 
 from petvol import Grid, Image, PetvolError
 from petvol.phantom import FoundSphere, place_by_ct
-from petvol.phantom.scene import Part, Phantom
-from petvol.phantom.shapes import Grown, Sphere
+from petvol.simulation.phantoms.scene import Part, Phantom
+from petvol.simulation.phantoms.shapes import Grown, Sphere
 
 CENTRE = (1.3, -0.6, 0.9)
 

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 import petvol
 from petvol import Grid, Image, PetvolError
 from petvol.phantom import NEMA_DIAMETERS_MM, locate_spheres, nema, simulate, tumours
-from petvol.phantom.scene import Part, Target
-from petvol.phantom.shapes import Grown, Sphere
+from petvol.simulation.phantoms.scene import Insert, Part
+from petvol.simulation.phantoms.shapes import Grown, Sphere
 
 
 def quick_scan(phantom, noise=0.15, seed=0, field_mm=(110, 250, 310)):
@@ -36,7 +36,7 @@ def with_sphere(phantom, centre, diameter_mm, contrast=8):
     return replace(
         phantom,
         parts=(*phantom.parts, Part(Grown(sphere, 1), 0), Part(sphere, contrast)),
-        targets=(*phantom.targets, Target("", sphere, diameter_mm)),
+        targets=(*phantom.targets, Insert("", sphere, diameter_mm)),
     )
 
 

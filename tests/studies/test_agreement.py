@@ -11,7 +11,7 @@ import petvol
 from petvol import Grid, Image, Mask, PetvolError, io, studies
 from petvol.cli import main
 from petvol.studies import Read, agreement
-from petvol.studies.reliability import reliability
+from petvol.studies.readers.reliability import reliability
 
 GRID = Grid.axial((12, 12, 40), (5, 5, 4))  # 10 voxels a mL
 

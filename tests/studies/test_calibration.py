@@ -6,10 +6,10 @@ import pytest
 import petvol
 from petvol import PetvolError
 from petvol.cli import main
+from petvol.evaluation.grading import region_of
+from petvol.evaluation.threshold_fit import PERCENTS, fit_parameters
 from petvol.parallel import Runner
 from petvol.studies import ScanFile, calibrate, read_scans, simulated_spheres
-from petvol.studies.grading import region_of
-from petvol.studies.threshold_fit import PERCENTS, fit_parameters
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from matplotlib.figure import Figure
 
-from petvol.studies.reliability import reliability
+from petvol.studies.readers.reliability import reliability
 
 
 def drawn(seed, subjects, reads):

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import petvol
 from petvol import Mask, RefusedError, io
 from petvol.cli import main
+from petvol.evaluation.methods import BuiltIn
 from petvol.methods import METHOD_NAMES
 from petvol.studies import read_scans, repeatability, simulated_tumours, variability_percent
-from petvol.studies.methods import BuiltIn
 
 
 def slab(grid, voxels):

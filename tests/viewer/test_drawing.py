@@ -24,22 +24,22 @@ def disc_voxels(radius_mm):
 
 
 def test_a_closed_stroke_fills_even_in_two_halves_and_an_open_one_does_not(reader):
-    (arc,) = reader.do("brush", path=circle(LIVER, 24, 0.5), radius_mm=4).findings
+    (arc,) = reader.do("brush", path=circle(LIVER, 24, 0.5), radius_mm=4).records
     assert GRID.voxel_at(LIVER) not in arc.mask
-    (disc,) = reader.do("brush", path=circle(LIVER, 24, -0.5), radius_mm=4).findings
+    (disc,) = reader.do("brush", path=circle(LIVER, 24, -0.5), radius_mm=4).records
     assert disc.mask.voxels == disc_voxels(28)
 
 
 def test_a_hole_that_the_reader_made_outlives_the_next_stroke(reader):
     reader.do("lasso", path=circle(LIVER, 24))
-    (ring,) = reader.do("scissors", path=circle(LIVER, 12)).findings
+    (ring,) = reader.do("scissors", path=circle(LIVER, 12)).records
     assert ring.mask.voxels == disc_voxels((24**2 - 12**2) ** 0.5)
-    (ring,) = reader.do("brush", path=[voxel(LIVER, 7)], radius_mm=4).findings
+    (ring,) = reader.do("brush", path=[voxel(LIVER, 7)], radius_mm=4).records
     assert GRID.voxel_at(LIVER) not in ring.mask
 
 
 def test_the_lasso_keeps_to_uptake_above_a_level(reader):
-    (hot,) = reader.do("lasso", path=circle(TUMOUR, 30), above=4.5).findings
+    (hot,) = reader.do("lasso", path=circle(TUMOUR, 30), above=4.5).records
     assert hot.mask.voxels == disc_voxels(17)
     assert reader.session.image.array[hot.mask.array].min() >= 4.5
 
@@ -48,14 +48,14 @@ def test_a_ball_drawn_on_every_third_slice_is_interpolated_whole(reader):
     centre, radius_mm = np.array([-10, 2, -300]), 29
     for z in range(-27, 28, 9):
         reader.do("lasso", path=circle(centre + (0, 0, z), (radius_mm**2 - z**2) ** 0.5))  # noqa: RUF005
-    (whole,), true = reader.do("interpolate").findings, ball(centre, radius_mm)
+    (whole,), true = reader.do("interpolate").records, ball(centre, radius_mm)
     assert 2 * (whole.mask & true).voxels / (whole.mask.voxels + true.voxels) > 0.95
 
 
 def test_shapes_that_do_not_overlap_are_joined(reader):
     for centre in ((-42, 2, -300), (-2, 2, -330)):
         reader.do("lasso", path=circle(centre, 13))
-    (tube,) = reader.do("interpolate").findings
+    (tube,) = reader.do("interpolate").records
     areas = tube.mask.block.sum(axis=(1, 2))
     assert areas == pytest.approx([areas[0]] * 11, rel=0.2)
 
@@ -64,14 +64,14 @@ def test_a_click_or_a_line_between_them_separates_islands(reader):
     for right, radius_mm in ((0, 4), (8, 9), (16, 6)):
         reader.do("brush", path=[voxel(LIVER, right)], radius_mm=radius_mm)
     reader.do("rename", number=1, name="Chain")
-    found = reader.do("split", voxel=voxel(LIVER)).findings
+    found = reader.do("split", voxel=voxel(LIVER)).records
     assert [(f.name, f.mask.voxels) for f in found] == [
         ("Chain", 21),
         ("Lesion 2", 9),
         ("Lesion 3", 5),
     ]
     reader.session.travel(forward=False)
-    found = reader.do("split", path=[voxel(LIVER, 4, -9), voxel(LIVER, 4, 9)]).findings
+    found = reader.do("split", path=[voxel(LIVER, 4, -9), voxel(LIVER, 4, 9)]).records
     assert [(f.number, f.mask.voxels) for f in found] == [(1, 30), (4, 5)]
 
 

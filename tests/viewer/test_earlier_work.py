@@ -8,7 +8,7 @@ from patient import TUMOUR
 
 from petvol import io, pipeline
 from petvol.core.profile import ScannerProfile
-from petvol.pipeline import steps
+from petvol.lesions import steps
 from petvol.viewer import OpenScan, Session
 
 OPEN = {"action": "open earlier work"}

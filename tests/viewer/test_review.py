@@ -14,8 +14,8 @@ from trial import LATER_NECK, Trial
 
 from petvol import PetvolError, RefusedError, cohort, io
 from petvol.cli import main
-from petvol.cohort import fingerprint
-from petvol.cohort.results import refresh
+from petvol.cohort.scans import fingerprint
+from petvol.cohort.tables.refresh import refresh
 from petvol.viewer.review import Worklist, worklist
 
 

@@ -13,7 +13,7 @@ from patient import BLADDER, BRAIN, GRID, LIVER, NODE, TUMOUR, ball, record, res
 from reading import Reader, opened, voxel
 
 from petvol import Estimate, Image, PetvolError, RefusedError, delineate, io, methods, pipeline
-from petvol.pipeline import storage
+from petvol.lesions import work_file
 from petvol.viewer.actions import load
 
 
@@ -38,17 +38,17 @@ def estimating(monkeypatch):
 
 def test_a_click_gives_the_pipelines_contour_and_a_second_only_selects(reader):
     request = pipeline.Request(Path(), pipeline.Clicks((TUMOUR,)), ("t42",))
-    (expected,) = pipeline.analyse(request, reader.session.image).findings
+    (expected,) = pipeline.analyse(request, reader.session.image).records
     assert reader.click(TUMOUR).figures == expected.figures
     reader.click(NODE)
-    assert len(reader.do("outline", voxel=voxel(TUMOUR, 1), method="t50").findings) == 2
+    assert len(reader.do("outline", voxel=voxel(TUMOUR, 1), method="t50").records) == 2
     assert (reader.selected, len(reader.session.past)) == (1, 2)
 
 
 def test_an_edit_is_marked_and_loses_its_interval_until_undone(reader, estimating):
     before = reader.click(TUMOUR)
     line = [voxel(TUMOUR, 6), voxel(TUMOUR, 9)]
-    (after,) = reader.do("brush", path=line, radius_mm=0).findings
+    (after,) = reader.do("brush", path=line, radius_mm=0).records
     assert (after.mask - before.mask).voxels == 4
     assert (after.edited, after.lesion.estimate, after.lesion.fraction) == (True, None, None)
     for forward, expected in ((False, before), (True, after)):
@@ -57,29 +57,29 @@ def test_an_edit_is_marked_and_loses_its_interval_until_undone(reader, estimatin
 
 
 def test_the_brush_is_a_disc_or_a_ball_in_millimetres(reader):
-    (disc,) = reader.do("brush", path=[voxel(LIVER)], radius_mm=9).findings
+    (disc,) = reader.do("brush", path=[voxel(LIVER)], radius_mm=9).records
     assert (disc.method, disc.mask.voxels) == ("manual", 21)
     assert set(disc.mask.points[:, 2]) == {LIVER[2]}
-    (whole,) = reader.do("brush", path=[voxel(LIVER)], radius_mm=9, ball=True).findings
+    (whole,) = reader.do("brush", path=[voxel(LIVER)], radius_mm=9, ball=True).records
     assert whole.mask.voxels == ball(LIVER, 9).voxels
-    assert not reader.do("eraser", path=[voxel(LIVER)], radius_mm=9, ball=True).findings
+    assert not reader.do("eraser", path=[voxel(LIVER)], radius_mm=9, ball=True).records
 
 
 def test_split_and_merge_lose_no_voxel(reader):
     whole = reader.click(TUMOUR).mask
     larger, smaller = reader.do(
         "split", path=[voxel(TUMOUR, 1.5, -9), voxel(TUMOUR, 1.5, 9)]
-    ).findings
+    ).records
     assert larger.mask.points[:, 0].max() == TUMOUR[0] + 4 == smaller.mask.points[:, 0].min() - 4
     reader.do("rename", number=1, name="Primary")
-    (merged,) = reader.do("merge", selected=2, voxel=voxel(TUMOUR)).findings
+    (merged,) = reader.do("merge", selected=2, voxel=voxel(TUMOUR)).records
     assert (merged.number, merged.name) == (2, "Primary")
     assert (merged.mask.array == whole.array).all()
 
 
 def test_a_new_contour_takes_no_voxel_from_one_by_hand(reader):
-    (bar,) = reader.do("brush", path=[voxel(TUMOUR, 3), voxel(TUMOUR, 12)], radius_mm=4).findings
-    kept, rest = reader.do("outline", voxel=voxel(TUMOUR, -3), method="t42").findings
+    (bar,) = reader.do("brush", path=[voxel(TUMOUR, 3), voxel(TUMOUR, 12)], radius_mm=4).records
+    kept, rest = reader.do("outline", voxel=voxel(TUMOUR, -3), method="t42").records
     assert kept.mask is bar.mask
     assert not rest.mask & bar.mask
     with pytest.raises(RefusedError, match="in a lesion already"):
@@ -100,21 +100,21 @@ def test_methods_switch_overlay_and_keep_to_a_box(reader):
     wide = reader.click(TUMOUR).mask
     reader.do("overlay", number=1, method="t70")
     (overlay,) = reader.session.lesions[1].overlays
-    (narrow,) = reader.do("method", number=1, method="t70").findings
+    (narrow,) = reader.do("method", number=1, method="t70").records
     assert narrow.mask.voxels == overlay.mask.voxels < wide.voxels
     reader.do("box", path=[voxel(TUMOUR, 1, -8), voxel(TUMOUR, 8, 8)], method="fcm")
-    (half,) = reader.do("method", number=1, method="t42").findings
+    (half,) = reader.do("method", number=1, method="t42").records
     assert half.mask.points[:, 0].min() == TUMOUR[0] + 4
     assert np.ptp(half.mask.points[:, 2]) == np.ptp(wide.points[:, 2])
-    assert reader.do("unbox", number=1).findings[0].mask.voxels == wide.voxels
+    assert reader.do("unbox", number=1).records[0].mask.voxels == wide.voxels
 
 
 def test_a_box_round_new_uptake_outlines_it_and_only_cuts_an_edited_lesion(reader):
     round_node = [voxel(NODE, -4, -4), voxel(NODE, 4, 4)]
-    (node,) = reader.do("box", path=round_node, method="t42").findings
+    (node,) = reader.do("box", path=round_node, method="t42").records
     assert node.figures.centroid == pytest.approx(NODE, abs=1)
-    (edited,) = reader.do("brush", path=[voxel(NODE, 3), voxel(NODE, 6)], radius_mm=0).findings
-    (cut,) = reader.do("box", path=round_node, method="t42").findings
+    (edited,) = reader.do("brush", path=[voxel(NODE, 3), voxel(NODE, 6)], radius_mm=0).records
+    (cut,) = reader.do("box", path=round_node, method="t42").records
     assert cut.mask.voxels == edited.mask.voxels - 2 == node.mask.voxels + 2
 
 
@@ -152,7 +152,7 @@ def test_the_whole_body_flow_exports_what_the_command_line_gives(reader):
     for organ in (BRAIN, BLADDER):
         reader.do("remove", voxel=voxel(organ))
     reader.click(NODE, "suv4")
-    assert len(reader.do("preselect").findings) == 2
+    assert len(reader.do("preselect").records) == 2
     reader.do("review", reviewed=True)
     reader.do("rename", number=2, name=" Left\nlung ")
     folder = reader.session.export([], on_ct=False)
@@ -179,28 +179,28 @@ def test_all_work_is_there_when_the_scan_is_opened_again(tmp_path, estimating):
         first, saved = session.export([], on_ct=False), session.file.read_bytes()
     with opened(tmp_path) as session:
         second = session.export([], on_ct=False)
-        storage.save(session.file, session.lesions)
+        work_file.save(session.file, session.lesions)
     assert session.file.read_bytes() == saved
     assert (second / "fraction-final.nii.gz").exists()
     for file in first.iterdir():
         assert file.read_bytes() == (second / file.name).read_bytes(), file.name
     with opened(tmp_path, patient.marked()) as other:
-        assert not other.lesions.findings
+        assert not other.lesions.records
 
 
 def stored(version):
-    outliner = pipeline.Outliner(patient.image(), {})
-    return storage.load(Path(__file__).with_name(f"work-version-{version}.json"), outliner)
+    delineator = pipeline.Delineator(patient.image(), {})
+    return work_file.load(Path(__file__).with_name(f"work-version-{version}.json"), delineator)
 
 
 def test_work_of_version_1_opens():
-    (node,) = (lesions := stored(1)).findings
+    (node,) = (lesions := stored(1)).records
     assert (lesions.name_of(node), node.mask.voxels, lesions.reviewed) == ("Node", 5, True)
 
 
 def test_work_of_version_2_opens_without_its_empty_lesion():
     lesions = stored(2)
-    found = [(each.number, each.mask.voxels, each.removed) for each in lesions.findings]
+    found = [(each.number, each.mask.voxels, each.removed) for each in lesions.records]
     assert found == [(1, 245, False), (2, 312, True), (3, 439, False)]
     assert (lesions.next_number, lesions.liver, lesions.reviewed) == (5, LIVER, True)
     assert lesions[1].box
@@ -222,7 +222,7 @@ def test_a_step_that_cannot_be_saved_is_not_taken(reader):
     reader.session.file.mkdir()
     with pytest.raises(PetvolError):
         reader.click(TUMOUR)
-    assert not reader.session.lesions.findings
+    assert not reader.session.lesions.records
 
 
 NODULE, BULK = (20, 0, 0), (-20, 0, 0)
@@ -251,8 +251,8 @@ def test_the_chosen_outline_survives_another_method_an_overlay_and_reopening(on_
         assert step_to(reader, action) == pytest.approx(true_ml, rel=0.3)
         (overlay,) = reader.session.lesions[1].overlays
         assert overlay.mask.volume_ml == pytest.approx(true_ml, rel=0.3)
-    reader.session.lesions = storage.load(reader.session.file, reader.session.lesions.outliner)
-    (switched,) = reader.do("method", number=1, method="flab").findings
+    reader.session.lesions = work_file.load(reader.session.file, reader.session.lesions.delineator)
+    (switched,) = reader.do("method", number=1, method="flab").records
     assert switched.mask.voxels == overlay.mask.voxels
     assert not switched.lesion.ambiguous
 
@@ -261,9 +261,9 @@ def test_a_correction_is_undone_by_its_opposite_and_exported_with_the_result(on_
     reader, at = on_mass
     reader.do("outline", voxel=at(NODULE), method="fraction")
     step_to(reader, "larger")
-    (cut,) = reader.do("exclude", voxel=at(BULK)).findings
+    (cut,) = reader.do("exclude", voxel=at(BULK)).records
     assert cut.mask.grid.voxel_at(BULK) not in cut.mask
-    (whole,) = reader.do("include", voxel=at(BULK)).findings
+    (whole,) = reader.do("include", voxel=at(BULK)).records
     assert whole.mask.volume_ml == pytest.approx(230, rel=0.15)
     assert (len(whole.corrections.include), whole.corrections.exclude) == (1, ())
     assert not whole.edited

@@ -4,17 +4,18 @@ from itertools import product
 
 import numpy as np
 
-from petvol.anatomy.body import VOXEL_MM, places_of
-from petvol.anatomy.candidate import Candidate
+from petvol.anatomy.body import places_of
+from petvol.anatomy.hot_region import HotRegion
 from petvol.anatomy.liver import Liver
 from petvol.core import Bools, Doubles
 from petvol.measurement.morphology import spread
+from petvol.registration.coarse_pet import VOXEL_MM
 
 _HALF_WIDTH_MM = 100
 _TURNS, _TILTS = np.radians([0, -8, 8, -16, 16]), np.radians([0, -5, 5])
 
 
-def is_brain(region: Candidate, liver: Liver) -> bool:
+def is_brain(region: HotRegion, liver: Liver) -> bool:
     """Whether it is the brain, or a piece of the brain's base that the last slice cuts."""
     body, heights = region.body, region.places[:, 0]
     top_mm = (len(body.uptake) - 1) * VOXEL_MM
@@ -38,7 +39,7 @@ def is_brain(region: Candidate, liver: Liver) -> bool:
     return _unmatched_share(region, hot, places.mean(axis=0)) * region.mask.volume_ml < 1
 
 
-def _unmatched_share(region: Candidate, hot: Bools, middle: Doubles) -> float:
+def _unmatched_share(region: HotRegion, hot: Bools, middle: Doubles) -> float:
     """How much of it has no uptake near its image in the brain's plane of symmetry."""
     body, places = region.body, region.places[:: 1 + len(region.places) // 5000]
     normals = [

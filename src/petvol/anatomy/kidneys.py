@@ -3,7 +3,7 @@
 import numpy as np
 
 from petvol.anatomy.body import ellipsoid, places_of
-from petvol.anatomy.candidate import Candidate
+from petvol.anatomy.hot_region import HotRegion
 from petvol.anatomy.liver import Liver
 from petvol.core import Doubles
 
@@ -25,7 +25,7 @@ def locate_kidneys(liver: Liver) -> list[Doubles]:
     return [right[i], left[j]]
 
 
-def is_kidney(region: Candidate, liver: Liver, kidneys: list[Doubles]) -> bool:
+def is_kidney(region: HotRegion, liver: Liver, kidneys: list[Doubles]) -> bool:
     """Whether it is a whole kidney, or thin and branched uptake within one."""
     outline = np.multiply(_OUTLINE_MM, liver.size)
     reach = [

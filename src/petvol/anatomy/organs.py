@@ -6,7 +6,7 @@ import numpy as np
 
 from petvol.anatomy.body import Body, ellipsoid
 from petvol.anatomy.brain import is_brain
-from petvol.anatomy.candidate import Candidate
+from petvol.anatomy.hot_region import HotRegion
 from petvol.anatomy.kidneys import is_kidney, locate_kidneys
 from petvol.anatomy.liver import Liver, locate_liver
 from petvol.core import Bools, Doubles, Image, Mask
@@ -62,9 +62,9 @@ def label_organs(image: Image, regions: Sequence[Mask]) -> list[str | None]:
     places = body.place(image.grid.to_patient(middles))
     position = np.column_stack([(places[:, 0] - liver.dome_mm) / liver.size, *body.bearing(places)])
 
-    def candidates(chosen: Bools) -> dict[int, Candidate]:
+    def candidates(chosen: Bools) -> dict[int, HotRegion]:
         numbers = np.flatnonzero(chosen).tolist()
-        return {n: Candidate(regions[n], image, body) for n in numbers if regions[n]}
+        return {n: HotRegion(regions[n], image, body) for n in numbers if regions[n]}
 
     head, chest, pelvis = (candidates(_within(position, z)) for z in (_HEAD, _CHEST, _PELVIS))
     kidneys = locate_kidneys(liver)
@@ -87,7 +87,7 @@ def _within(position: Doubles, zone: tuple[tuple[float, float], ...]) -> Bools:
     return np.asarray(((position > low) & (position < high)).all(axis=1))
 
 
-def _is_heart(region: Candidate, liver: Liver) -> bool:
+def _is_heart(region: HotRegion, liver: Liver) -> bool:
     """Whether it is a left ventricle: a smooth wall round a pool of blood."""
     if not 50 < region.mask.volume_ml / liver.size**3 < 500:
         return False
@@ -103,7 +103,7 @@ def _is_heart(region: Candidate, liver: Liver) -> bool:
     )
 
 
-def _bladder(pelvis: dict[int, Candidate], liver: Liver) -> list[int]:
+def _bladder(pelvis: dict[int, HotRegion], liver: Liver) -> list[int]:
     """The hottest large region, if it is one smooth pool that reaches the front of the pelvis."""
     large = {n: c.values.max() for n, c in pelvis.items() if c.mask.volume_ml > 20 * liver.size**3}
     if not large:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from petvol.anatomy.body import VOXEL_MM, Body
+from petvol.anatomy.body import Body
 from petvol.anatomy.faults import fault_of
 from petvol.anatomy.liver import locate_liver
 from petvol.core import Grid, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import as_point, format_point
 from petvol.measurement.morphology import ball, meet, voxel_mask
 from petvol.measurement.uptake import REFERENCE_RADIUS_MM, Organ
+from petvol.registration.coarse_pet import VOXEL_MM
 
 _CYLINDER_MM = 5  # its radius, which is a quarter of its length
 _CLEARANCE_MM = (19, 27)  # from the sphere's centre to an edge or a focus: least, and ample

@@ -8,7 +8,7 @@ from petvol.cli.output import print_facts, print_json, print_table
 from petvol.core.errors import PetvolError
 
 if TYPE_CHECKING:
-    from petvol.studies.agreement import Agreement
+    from petvol.studies.agreement import AgreementStudy
 
 
 def compare_signed_reads(
@@ -18,7 +18,7 @@ def compare_signed_reads(
 
     if out.exists() and out.samefile(folder):
         raise PetvolError(f"{out} holds the cohort's own files. Give another --out.")
-    studies.require_free(out, studies.Agreement.FILES, overwrite)
+    studies.require_free(out, studies.AgreementStudy.FILES, overwrite)
     study = studies.agreement(cohort.signed_reads(folder), retest=retest)
     study.write(out, overwrite=overwrite)
     if json:
@@ -27,7 +27,7 @@ def compare_signed_reads(
         print_agreement(study)
 
 
-def print_agreement(study: "Agreement") -> None:
+def print_agreement(study: "AgreementStudy") -> None:
     print_table(study.pair_table())
     for each in study.comparisons:
         print_facts([("", ""), (f"{each.title}:", each.level)])

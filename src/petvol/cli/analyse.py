@@ -17,7 +17,7 @@ from petvol.cli.options import (
 )
 from petvol.cli.output import print_facts, print_json, print_note, print_table
 from petvol.cli.study import Own, chosen, conclude
-from petvol.core.filling import Filling
+from petvol.scanner_qc.filling_options import Filling
 
 _SHOWN = (
     "diameter_mm",

@@ -8,7 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from petvol.cli.output import warnings_as_notes
 from petvol.core.errors import PetvolError, as_flags, options_spelt_by
-from petvol.io.archive.address import is_address
+from petvol.io.dicomweb.address import is_address
 
 _COMMANDS = {
     "demo": "Simulate a phantom, delineate its spheres and write a report.",

@@ -54,8 +54,8 @@ def list_archive(
         Call patients by the archive's IDs, which then reach the results. For trial codes.
     """
     from petvol import io
-    from petvol.io.files import require_new
     from petvol.io.tables import write_csv
+    from petvol.storage.files import require_new
 
     if out and key and out.resolve() == key.resolve():
         raise PetvolError("--out and --key are one file. Give each its own name.")
@@ -106,7 +106,7 @@ def store(
         Send a file even if the archive does not hold its study.
     """
     from petvol import io
-    from petvol.io.archive.storing import storable
+    from petvol.io.dicomweb.storing import storable
 
     if dry_run:
         files = storable(*results)

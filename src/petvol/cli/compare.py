@@ -36,7 +36,7 @@ def compare(
     reference_name
         The same for REFERENCE.
     """
-    from petvol.io.images import read_any
+    from petvol.io.scans import read_any
     from petvol.pipeline import Contours, compare_contours
 
     rows = compare_contours(

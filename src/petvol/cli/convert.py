@@ -26,8 +26,8 @@ def convert(
         If the scan gives no SUV, write it in its stored unit.
     """
     from petvol import io
-    from petvol.io.archive.address import spelt
-    from petvol.io.files import require_new
+    from petvol.io.dicomweb.address import spelt
+    from petvol.storage.files import require_new
 
     require_new(out, overwrite=overwrite)
     image = io.read(scan, **(reading or {}))

@@ -16,9 +16,9 @@ def demo(
     from petvol import io
     from petvol.cli.results import print_result
     from petvol.export import export
-    from petvol.io.files import require_new
     from petvol.methods import DEFAULT_METHOD
     from petvol.pipeline import Clicks, Request, analyse, check, demo_scan
+    from petvol.storage.files import require_new
 
     phantom = out / "phantom.nii.gz"
     require_new(out / "report.html", phantom, overwrite=overwrite)

@@ -6,8 +6,8 @@ from petvol.cli.analyse import AS_FILLED, ONLY_EARL
 from petvol.cli.options import Choice, Json, Out, Overwrite, Reading, Scan
 from petvol.cli.output import print_facts, print_json, print_note, print_table
 from petvol.core.errors import PetvolError
-from petvol.core.filling import Filling
 from petvol.core.profile import Standard
+from petvol.scanner_qc.filling_options import Filling
 
 
 def harmonise(

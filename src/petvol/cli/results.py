@@ -29,9 +29,9 @@ def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
         print_note(f"Harmonised {source.harmonisation}.")
     for assumption in source.assumptions:
         print_note("Assumed:", assumption)
-    for finding in result.findings:
-        for note in finding.notes:
-            print_note(f"{finding.name}, {finding.method}:", note)
+    for record in result.records:
+        for note in record.notes:
+            print_note(f"{record.name}, {record.method}:", note)
     if out:
         print_note(f"Report: {out / 'report.html'}")
     if result.lapse:

@@ -38,7 +38,7 @@ def review(
     if not (0 < len(reader := reader.strip()) <= _LONGEST_ID and reader.isprintable()):
         raise PetvolError(f"--reader is {reader!r}. Give an ID of 1 to {_LONGEST_ID} characters.")
     if final:
-        from petvol.cohort.results import name_final
+        from petvol.cohort.tables.refresh import name_final
 
         print_note(f"Reads by {reader} that are final: {name_final(cohort, reader, manifest)}.")
         return

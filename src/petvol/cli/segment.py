@@ -48,7 +48,8 @@ def segment(
     """
     from petvol.cli.results import print_result
     from petvol.export import produce
-    from petvol.pipeline import Clicks, Corrections, Request
+    from petvol.lesions.corrections import Corrections
+    from petvol.pipeline import Clicks, Request
 
     if not (at or box or within):
         raise PetvolError("No lesion was given. Give a point on each, with --at X,Y,Z.")

@@ -55,12 +55,14 @@ def simulate(
     seed
         The same seed gives the same tumours and noise.
     """
-    from petvol import io, phantom
+    from petvol import io
     from petvol.cli.output import print_table
-    from petvol.io.files import require_new
-    from petvol.io.folders import SIMULATION, run_folder
     from petvol.io.tables import write_csv
-    from petvol.phantom.scanners import preset
+    from petvol.simulation.phantoms import iec
+    from petvol.simulation.scan import simulate
+    from petvol.simulation.scanner.models import preset
+    from petvol.storage.files import require_new
+    from petvol.storage.run_folder import SIMULATION, run_folder
 
     require_new(out / "truth.csv", overwrite=overwrite)
     if tumour and (rotation_deg or tilt_deg):
@@ -70,12 +72,12 @@ def simulate(
     modelling = None if resolution_modelling is None else resolution_modelling == "on"
     model = preset(scanner, time_of_flight_ps=time_of_flight_ps, resolution_modelling=modelling)
     if cylinder is not None:
-        subject = phantom.cylinder(cylinder)
+        subject = iec.cylinder(cylinder)
     elif tumour:
-        subject = phantom.tumours(seed, kinds=tumour, contrast=contrast)
+        subject = iec.tumours(seed, kinds=tumour, contrast=contrast)
     else:
-        subject = phantom.nema(contrast, rotation_deg=rotation_deg, tilt_deg=tilt_deg)
-    scans = phantom.simulate(subject, model, minutes=minutes, voxels=voxels, seed=seed)
+        subject = iec.nema(contrast, rotation_deg=rotation_deg, tilt_deg=tilt_deg)
+    scans = simulate(subject, model, minutes=minutes, voxels=voxels, seed=seed)
 
     rows: list[dict[str, object]] = []
     with run_folder(out, SIMULATION, overwrite=overwrite) as (draft, _):

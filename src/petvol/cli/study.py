@@ -22,11 +22,11 @@ from petvol.cli.output import print_note, print_table
 from petvol.core.errors import PetvolError
 
 if TYPE_CHECKING:
+    from petvol.evaluation.grading import Trial
+    from petvol.evaluation.methods import MethodSpec
+    from petvol.evaluation.scans.study_scan import Lost, ScanSource
     from petvol.parallel import Runner
-    from petvol.studies.cases import Lost, Source
-    from petvol.studies.grading import Trial
-    from petvol.studies.methods import MethodSpec
-    from petvol.studies.runs import Run
+    from petvol.studies.repeats.runs import Run
 
 app = App(name="study", help="Test methods for robustness and repeatability, or calibrate TSBR.")
 
@@ -50,7 +50,7 @@ Seed = Annotated[int, Parameter(help="Of the simulation.")]
 
 @Parameter(name="*", group=Group("Simulated conditions", sort_key=0))
 @dataclass(frozen=True)
-class Conditions:
+class SimulatedConditions:
     scanner: Repeated[str] = ()
     """gemini, gemini-tf, biograph and discovery-ls by default; or digital-psf, total-body."""
     contrast: Repeated[float] = ()
@@ -82,7 +82,7 @@ def robustness(
     start: Choice[Repeated[Literal["region", "click"]]] = (),
     overwrite: Overwrite = False,
     json: Json = False,
-    conditions: Conditions | None = None,
+    conditions: SimulatedConditions | None = None,
     settings: MethodSettings = None,
     reading: Reading = None,
     workers: Workers | None = None,
@@ -95,7 +95,7 @@ def robustness(
         What a method is given: the sphere's own region, or a click. Both by default.
     """
     from petvol import studies
-    from petvol.studies.grading import STARTS
+    from petvol.evaluation.grading import STARTS
 
     studies.require_free(out, studies.Robustness.FILES, overwrite)
     settings = settings or {}
@@ -121,7 +121,7 @@ def calibrate(
     seed: Seed = 0,
     overwrite: Overwrite = False,
     json: Json = False,
-    conditions: Conditions | None = None,
+    conditions: SimulatedConditions | None = None,
     reading: Reading = None,
     workers: Workers | None = None,
 ) -> None:
@@ -216,7 +216,7 @@ def scans(
     tumours: Annotated[int | None, Parameter(metavar="N")] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
-    conditions: Conditions | None = None,
+    conditions: SimulatedConditions | None = None,
     workers: Workers | None = None,
 ) -> None:
     """Write a study's simulated scans, truths and table, for a method that runs elsewhere.
@@ -264,18 +264,18 @@ def _sources(
     table: Path | None,
     reading: Reading,
     seed: int,
-    conditions: Conditions | None = None,
+    conditions: SimulatedConditions | None = None,
     tumours: int | None = None,
-) -> "Sequence[Source]":
+) -> "Sequence[ScanSource]":
     from petvol import studies
-    from petvol.phantom import SCANNERS
+    from petvol.simulation.scanner.models import SCANNERS
 
-    conditions = conditions or Conditions()
+    conditions = conditions or SimulatedConditions()
     if table and len(conditions.scanner) == 1 and conditions.scanner[0] not in SCANNERS:
         # The simulated conditions take --scanner first, but beside a table it is a profile.
         reading = {**(reading or {}), "scanner": Path(conditions.scanner[0])}
         conditions = replace(conditions, scanner=())
-    if (table is not None) + (tumours is not None) + (conditions != Conditions()) > 1:
+    if (table is not None) + (tumours is not None) + (conditions != SimulatedConditions()) > 1:
         raise PetvolError(
             "A table, --tumours, and the conditions --scanner, --contrast, --minutes and --voxels "
             "each choose the scans. Give only one of the three."

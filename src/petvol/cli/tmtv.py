@@ -77,7 +77,8 @@ def tmtv(
     """
     from petvol.cli.results import print_result
     from petvol.export import produce
-    from petvol.pipeline import Request, WholeBody
+    from petvol.lesions.protocol import WholeBody
+    from petvol.pipeline import Request
 
     if remove and not preselection:
         raise PetvolError(
@@ -117,8 +118,8 @@ def tmtv(
 
 
 def _key_of(preselection: str) -> str:
-    from petvol.export.record import recorded_preselection
-    from petvol.pipeline.keys import is_key
+    from petvol.export.result_json import recorded_preselection
+    from petvol.lesions.keys import is_key
 
     if is_key(preselection) and not Path(preselection).is_dir():
         return preselection

@@ -5,7 +5,7 @@ from typing import Annotated
 from petvol.cli.analyse import AS_FILLED, ONLY_EARL
 from petvol.cli.options import Json, Out, Overwrite, Reading, Scan
 from petvol.cli.output import print_facts, print_json, print_note
-from petvol.core.filling import CylinderFilling
+from petvol.scanner_qc.filling_options import CylinderFilling
 
 
 def uniformity(

@@ -8,32 +8,35 @@ from pathlib import Path
 from typing import Any, Self
 
 from petvol import pipeline
-from petvol.cohort.case import Case
-from petvol.cohort.defaults import Defaults
-from petvol.cohort.digest import Digest
-from petvol.cohort.folder import ResultFolder
-from petvol.cohort.manifest import cases_of
-from petvol.cohort.reads import Reads, Signature
-from petvol.cohort.visits import Course
-from petvol.cohort.work import PROPOSAL, Outcome, scan_folder
+from petvol.cohort.manifest.cohort_scan import CohortScan
+from petvol.cohort.manifest.defaults import Defaults
+from petvol.cohort.manifest.reader import cases_of
+from petvol.cohort.manifest.visits import Timeline
+from petvol.cohort.reads import ReadLog, Signature
+from petvol.cohort.scans.summary import ScanSummary
+from petvol.cohort.scans.update import PROPOSAL, Outcome, scan_folder
 from petvol.core import Image, PetvolError
 from petvol.core.errors import advice
-from petvol.io.files import StrPath
-from petvol.io.hashes import file_hash
-from petvol.pipeline import LesionSet, Outliner, Read, storage
-from petvol.pipeline.keys import reading_key
+from petvol.lesions import work_file
+from petvol.lesions.delineator import Delineator
+from petvol.lesions.keys import reading_key
+from petvol.lesions.lesion_set import LesionSet
+from petvol.pipeline import Read
+from petvol.storage.files import StrPath
+from petvol.storage.hashes import file_hash
+from petvol.storage.result_folder import ResultFolder
 
 RECORD = "batch"
 
 
 @dataclass(frozen=True)
-class Standing:
+class CurrentResult:
     """What counts for one scan: its final read, or else what `batch` proposed."""
 
-    digest: Digest
+    digest: ScanSummary
     folder: str
     """Of its report and contours, from the cohort's folder."""
-    reads: Reads
+    reads: ReadLog
     signature: Signature | None
     reading: str
 
@@ -41,10 +44,10 @@ class Standing:
 @dataclass(frozen=True)
 class Cohort:
     out: Path
-    cases: Sequence[Case]
+    cases: Sequence[CohortScan]
     outcomes: Mapping[str, Outcome]
     """By the case's folder."""
-    courses: Sequence[Course]
+    courses: Sequence[Timeline]
     origin: Mapping[str, Any]
     """The manifest's place and hash, and the options that it was run with."""
 
@@ -67,7 +70,7 @@ class Cohort:
         for name, (failure, edited) in stored["outcomes"].items():
             outcomes[name] = Outcome(edited=tuple(edited), failure=failure, failure_to_file=failure)
         courses = [
-            Course(tuple(cases[name] for name in names), problem)
+            Timeline(tuple(cases[name] for name in names), problem)
             for names, problem in stored["courses"]
         ]
         return cls(out, list(cases.values()), outcomes, courses, origin)
@@ -83,16 +86,16 @@ class Cohort:
             "courses": [([v.folder for v in each.visits], each.problem) for each in self.courses],
         }
 
-    def only(self, course: Course) -> "Cohort":
+    def only(self, course: Timeline) -> "Cohort":
         """Small enough to send to a worker."""
         outcomes = {case.folder: self.outcomes[case.folder] for case in course.visits}
         return replace(self, cases=course.visits, outcomes=outcomes, courses=[course])
 
-    def proposed(self, case: Case) -> Digest | None:
+    def proposed(self, case: CohortScan) -> ScanSummary | None:
         """None for a scan that failed."""
         if self.outcomes[case.folder].failure:
             return None
-        digest: Digest | None = scan_folder(self.out, case).record.get("digest")
+        digest: ScanSummary | None = scan_folder(self.out, case).record.get("digest")
         if digest is None:
             raise PetvolError(
                 f"The results of {case.title} are not in {self.out}. Give a folder that this "
@@ -100,28 +103,30 @@ class Cohort:
             )
         return digest
 
-    def standing(self, case: Case) -> Standing | None:
+    def standing(self, case: CohortScan) -> CurrentResult | None:
         if not (digest := self.proposed(case)):
             return None
-        reads, reading = Reads(self.out, case), digest["reading"]
+        reads, reading = ReadLog(self.out, case), digest["reading"]
         if not (final := reads.final(reading)):
-            return Standing(digest, case.folder, reads, None, reading)
-        return Standing(reads.figures(final), final.name, reads, final, reading)
+            return CurrentResult(digest, case.folder, reads, None, reading)
+        return CurrentResult(reads.figures(final), final.name, reads, final, reading)
 
-    def outliner(self, case: Case) -> Outliner:
+    def delineator(self, case: CohortScan) -> Delineator:
         """On the scan, which must still read as it did for `batch`."""
         image, digest = pipeline.read_scans(case.request)[0], self.proposed(case)
         if not digest or digest["reading"] != reading_key(image):
             raise PetvolError(
                 f"The scan {case.title} has changed. Run batch again, and restart the review."
             )
-        return Outliner(image, case.request.settings)
+        return Delineator(image, case.request.settings)
 
-    def lesions(self, case: Case, signature: Signature | None, outliner: Outliner) -> LesionSet:
+    def lesions(
+        self, case: CohortScan, signature: Signature | None, delineator: Delineator
+    ) -> LesionSet:
         """Of a signed read, or else as proposed."""
         if signature:
-            return Reads(self.out, case).lesions(signature, outliner)
-        return storage.load(self.out / case.folder / PROPOSAL, outliner)
+            return ReadLog(self.out, case).lesions(signature, delineator)
+        return work_file.load(self.out / case.folder / PROPOSAL, delineator)
 
 
 def origin_of(manifest: Path, out: Path, defaults: Defaults) -> dict[str, Any]:
@@ -156,13 +161,13 @@ def signed_reads(folder: StrPath, manifest: StrPath | None = None) -> Iterator[R
         if (standing := cohort.standing(case)) and (
             valid := standing.reads.valid(standing.reading)
         ):
-            outliner = cohort.outliner(case)
+            delineator = cohort.delineator(case)
             for signature in valid.values():
                 yield _read(
-                    case, signature, cohort.lesions(case, signature, outliner), outliner.image
+                    case, signature, cohort.lesions(case, signature, delineator), delineator.image
                 )
 
 
-def _read(case: Case, signature: Signature, lesions: LesionSet, image: Image) -> Read:
+def _read(case: CohortScan, signature: Signature, lesions: LesionSet, image: Image) -> Read:
     masks = {f"{f.number} {f.name}".strip(): f.mask for f in lesions.kept}
     return Read(case.name, case.patient, case.time_point, signature.reader, masks, image)

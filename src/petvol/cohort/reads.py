@@ -10,13 +10,16 @@ from typing import Any, cast
 
 from filelock import FileLock
 
-from petvol.cohort.case import READS, Case, safe_name
-from petvol.cohort.digest import Digest
+from petvol.cohort.manifest.cohort_scan import READS, CohortScan, safe_name
+from petvol.cohort.scans.summary import ScanSummary
 from petvol.core import PetvolError, RefusedError
 from petvol.core.version import VERSION
-from petvol.io.files import append_line, os_errors, read_json, sync_folders, write_json
-from petvol.pipeline import LesionSet, Outliner, storage
-from petvol.pipeline.keys import contours_hash, reading_key
+from petvol.lesions import work_file
+from petvol.lesions.delineator import Delineator
+from petvol.lesions.keys import contours_hash, reading_key
+from petvol.lesions.lesion_set import LesionSet
+from petvol.storage.files import append_line, os_errors, sync_folders
+from petvol.storage.versioned_json import read_json, write_json
 
 Event = dict[str, Any]
 
@@ -36,10 +39,10 @@ class Signature:
     """Of its files, from the cohort's folder."""
 
 
-class Reads:
+class ReadLog:
     """As they stand when first asked. Make another to see what has happened since."""
 
-    def __init__(self, out: Path, case: Case) -> None:
+    def __init__(self, out: Path, case: CohortScan) -> None:
         self._out, self._name = out, f"{READS}/{case.name}"
         self._log = out / self._name / "log.jsonl"
 
@@ -85,18 +88,18 @@ class Reads:
         valid = self.valid(reading)
         return valid.get(self.named) if self.named else next(iter(valid.values()), None)
 
-    def figures(self, signature: Signature) -> Digest:
+    def figures(self, signature: Signature) -> ScanSummary:
         """As they were at signing, whatever release reads them."""
         file = self._out / f"{signature.name}-figures.json"
-        return cast(Digest, read_json(file, *_FIGURES)["digest"])
+        return cast(ScanSummary, read_json(file, *_FIGURES)["digest"])
 
-    def lesions(self, signature: Signature, outliner: Outliner) -> LesionSet:
-        lesions = storage.load(file := self._out / f"{signature.name}.json", outliner)
+    def lesions(self, signature: Signature, delineator: Delineator) -> LesionSet:
+        lesions = work_file.load(file := self._out / f"{signature.name}.json", delineator)
         if contours_hash(lesions) != signature.contours:
             raise PetvolError(f"{file} is not what was signed. Restore it from a backup.")
         return lesions
 
-    def sign(self, reader: str, lesions: LesionSet, figures: Digest) -> None:
+    def sign(self, reader: str, lesions: LesionSet, figures: ScanSummary) -> None:
         """The files reach the disk before the log names them, so a signature is whole or absent."""
         count = sum(e["event"] == "signed" for e in self.events if _by(e, reader))
         stem = self.folder_of(reader) / f"signed-{count + 1}"
@@ -106,7 +109,7 @@ class Reads:
             for unsigned in files:  # left by a process that was killed
                 if unsigned.exists():
                     unsigned.chmod(stat.S_IREAD | stat.S_IWRITE)
-            storage.save(files[0], lesions)
+            work_file.save(files[0], lesions)
             write_json(files[1], *_FIGURES, {"digest": figures}, overwrite=True)
             for file in files:
                 file.chmod(file.stat().st_mode & ~(stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))

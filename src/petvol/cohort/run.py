@@ -8,26 +8,26 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from petvol.cohort.case import PATIENTS, SCANS, Case
 from petvol.cohort.cohort import RECORD, Cohort, origin_of
-from petvol.cohort.defaults import Defaults
-from petvol.cohort.earlier_run import EarlierRun
-from petvol.cohort.folder import ResultFolder
-from petvol.cohort.follow_up import PATIENT_RECORD, folder_of
-from petvol.cohort.gather import FILES
-from petvol.cohort.manifest import cases_of
-from petvol.cohort.results import holding_results, write_results
-from petvol.cohort.visits import Course, by_patient, course
-from petvol.cohort.work import SCAN_RECORD, Outcome, failed, update_scan
+from petvol.cohort.manifest.cohort_scan import PATIENTS, SCANS, CohortScan
+from petvol.cohort.manifest.defaults import Defaults
+from petvol.cohort.manifest.reader import cases_of
+from petvol.cohort.manifest.visits import Timeline, by_patient, course
+from petvol.cohort.scans.earlier_run import EarlierRun
+from petvol.cohort.scans.update import SCAN_RECORD, Outcome, failed, update_scan
+from petvol.cohort.tables.gather import FILES
+from petvol.cohort.tables.patients import PATIENT_RECORD, folder_of
+from petvol.cohort.tables.refresh import holding_results, write_results
 from petvol.core.errors import Message, PetvolError, advice
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
-from petvol.io.files import StrPath, os_errors, remove_drafts
-from petvol.io.folders import claim
 from petvol.io.inputs import why_absent
+from petvol.lesions.protocol import LeanMass
 from petvol.parallel import Failure, Runner
 from petvol.pipeline import Format
-from petvol.pipeline.request import LeanMass
+from petvol.storage.files import StrPath, os_errors, remove_drafts
+from petvol.storage.result_folder import ResultFolder
+from petvol.storage.run_folder import claim
 
 _FULL_DISK_BYTES = 20_000_000
 
@@ -137,7 +137,7 @@ def batch(
     return Summary(len(cases), processed, reused, refused, failures, unchecked)
 
 
-def _require_apart(manifest: Path, cases: Sequence[Case], out: Path) -> None:
+def _require_apart(manifest: Path, cases: Sequence[CohortScan], out: Path) -> None:
     """No input may lie where results are written and replaced, even with `overwrite`."""
     if manifest.resolve() in (out.resolve() / name for name in FILES):
         raise PetvolError(
@@ -155,11 +155,11 @@ def _require_apart(manifest: Path, cases: Sequence[Case], out: Path) -> None:
                     )
 
 
-def _inputs(case: Case) -> tuple[Path, ...]:
+def _inputs(case: CohortScan) -> tuple[Path, ...]:
     return case.request.scan, *case.request.masks
 
 
-def _missing(cases: Sequence[Case], out: Path) -> dict[str, Outcome]:
+def _missing(cases: Sequence[CohortScan], out: Path) -> dict[str, Outcome]:
     """Scans whose files are not there fail before any work. If that is all of them, so do we."""
     outcomes, absent = {}, why_absent(path for case in cases for path in _inputs(case))
     for case in cases:
@@ -188,7 +188,7 @@ def _claim(out: Path) -> Iterator[None]:
 
 
 def _update_all(
-    cases: Sequence[Case], earlier: EarlierRun, runner: Runner, overwrite: bool
+    cases: Sequence[CohortScan], earlier: EarlierRun, runner: Runner, overwrite: bool
 ) -> dict[str, Outcome]:
     outcomes, out = {}, earlier.out
     work = partial(update_scan, out=out, overwrite=overwrite)
@@ -208,8 +208,8 @@ def _update_all(
 
 
 def _courses(
-    cases: Sequence[Case], outcomes: Mapping[str, Outcome], earlier: EarlierRun
-) -> list[Course]:
+    cases: Sequence[CohortScan], outcomes: Mapping[str, Outcome], earlier: EarlierRun
+) -> list[Timeline]:
     dates = {case.folder: outcomes[case.folder].header_date for case in cases}
     courses = []
     for visits in by_patient(cases):
@@ -222,14 +222,14 @@ def _courses(
     return courses
 
 
-def _tell(case: Case, outcome: Outcome) -> Outcome:
+def _tell(case: CohortScan, outcome: Outcome) -> Outcome:
     kept = outcome.unchecked and "The scan could not be checked, so its earlier results are kept."
     if reason := outcome.failure or outcome.unchecked or outcome.lapse:
         log.warning(Message(f"Row {case.row()}, {case.title}:", kept, reason))
     return outcome
 
 
-def _keeps_folder(case: Case, outcome: Outcome, earlier: EarlierRun) -> bool:
+def _keeps_folder(case: CohortScan, outcome: Outcome, earlier: EarlierRun) -> bool:
     return not outcome.failure or (outcome.unavailable and not earlier.is_of_another_scan(case))
 
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from petvol.core.errors import PetvolError
 from petvol.core.grid import Grid
 from petvol.core.image import Image
+from petvol.core.lesion import Lesion
 from petvol.core.mask import Mask
-from petvol.core.results import Lesion
 
 MaskLike = Mask | Lesion | NDArray[Any]
 

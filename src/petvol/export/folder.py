@@ -4,18 +4,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from petvol import io, pipeline, report
+from petvol import io, pipeline
 from petvol.core import PetvolError, RefusedError
 from petvol.core.errors import advice
-from petvol.core.planning import PLANNING_FILES, asks_for_targets
 from petvol.export.contours import contour_files, write_contours
+from petvol.export.lesion_report import lesion_report
 from petvol.export.overlaps import with_overlaps_noted
-from petvol.export.record import FORMAT_VERSION, record_of
-from petvol.export.targets import target_volumes
-from petvol.io.files import StrPath, require_new, write_text
-from petvol.io.folders import Layout, run_folder
+from petvol.export.result_json import FORMAT_VERSION, record_of
 from petvol.io.tables import write_csv
 from petvol.pipeline import Request, Result
+from petvol.radiotherapy.options import PLANNING_FILES, asks_for_targets
+from petvol.radiotherapy.target_volumes import target_volumes
+from petvol.storage.files import StrPath, require_new, write_text
+from petvol.storage.run_folder import Layout, run_folder
 
 _ALWAYS = ("lesions.csv", "totals.csv", "report.html")
 _TARGETS = "rtstruct.dcm"
@@ -57,12 +58,12 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
     """
     pipeline.check(request)
     inputs = [*request.masks, *_planning_files(request)]
-    with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, record):
+    with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, result_json):
         _require_free(out, request, pipeline.method_names(request), overwrite)
         result = pipeline.run(request)
-        if result.refused and len(result.refused) == len(result.findings):
-            raise RefusedError(*dict.fromkeys(finding.refusal for finding in result.refused))
-        return _write(result, draft, record)
+        if result.refused and len(result.refused) == len(result.records):
+            raise RefusedError(*dict.fromkeys(record.refusal for record in result.refused))
+        return _write(result, draft, result_json)
 
 
 def export(result: Result, out: StrPath, *, overwrite: bool = False) -> None:
@@ -92,9 +93,9 @@ def export(result: Result, out: StrPath, *, overwrite: bool = False) -> None:
     True
     """
     inputs = _planning_files(result.request)
-    with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, record):
+    with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, result_json):
         _require_free(out, result.request, [layer.name for layer in result.layers], overwrite)
-        _write(result, draft, record)
+        _write(result, draft, result_json)
 
 
 def _planning_files(request: Request) -> list[Path]:
@@ -117,19 +118,21 @@ def _require_free(out: StrPath, request: Request, layers: Iterable[str], overwri
     require_new(*(Path(out, name) for name in names), overwrite=overwrite)
 
 
-def _write(result: Result, folder: Path, record: dict[str, Any]) -> Result:
+def _write(result: Result, folder: Path, result_json: dict[str, Any]) -> Result:
     """Returns the result as it was written, with what its label maps cannot hold in its notes."""
     lesions, totals, page = (folder / name for name in _ALWAYS)
     result, request = with_overlaps_noted(result), result.request
     for layer in result.layers:
         write_contours(result, layer, folder)
-    structures = target_volumes(result) if result.ct or _has_targets(request) else []
+    reference, structures = result.ct or result.image, []
+    if result.ct or _has_targets(request):
+        structures = target_volumes(result.records, reference, request.planning)
     if structures and _has_targets(request):
-        reference, theirs = result.ct or result.image, request.planning.get("add_to")
+        theirs = request.planning.get("add_to")
         io.write_structures(structures, reference, folder / _TARGETS, add_to=theirs)
     write_csv(lesions, pipeline.LESION_COLUMNS, pipeline.lesion_rows(result))
     rows = pipeline.total_rows(result)
     write_csv(totals, list(rows[0]), rows)
-    write_text(page, report.lesion_report(result, structures))
-    record |= record_of(result, structures)
+    write_text(page, lesion_report(result, structures))
+    result_json |= record_of(result, structures)
     return result

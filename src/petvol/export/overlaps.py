@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from petvol.core import Grid, Mask
 from petvol.core.structure import overlapping
-from petvol.io.volumes import label_map
-from petvol.pipeline import Finding, Layer, Result
+from petvol.io.volumes.files import label_map
+from petvol.lesions.record import LesionRecord
+from petvol.pipeline import Layer, Result
 
 
 def as_labels(masks: Sequence[Mask], grid: Grid) -> list[Mask]:
@@ -28,15 +29,15 @@ def with_overlaps_noted(result: Result) -> Result:
 
 
 def _noted(layer: Layer, grid: Grid) -> Layer:
-    def noted(finding: Finding, label: Mask) -> Finding:
-        if label.voxels == finding.mask.voxels:
-            return finding
+    def noted(record: LesionRecord, label: Mask) -> LesionRecord:
+        if label.voxels == record.mask.voxels:
+            return record
         note = (
             f"It overlaps another contour, so mask-{layer.name}.nii.gz holds only "
-            f"{label.volume_ml:.4g} of its {finding.mask.volume_ml:.4g} mL. "
+            f"{label.volume_ml:.4g} of its {record.mask.volume_ml:.4g} mL. "
             f"mask-{layer.name}.seg.nrrd holds all of it."
         )
-        return replace(finding, lesion=replace(finding.lesion, notes=(*finding.lesion.notes, note)))
+        return replace(record, lesion=replace(record.lesion, notes=(*record.lesion.notes, note)))
 
     lesions = layer.lesions
     labels = as_labels(lesions.masks, grid)

@@ -11,14 +11,16 @@ from petvol.core import Floats, Grid, Image, Lesion, Mask, PetvolError
 from petvol.core.errors import advice
 from petvol.core.mask_like import only_label
 from petvol.core.read_options import ReadOptions
+from petvol.core.resampling import reindex, resample_mask
 from petvol.io.finite import make_finite
 from petvol.io.formats import choose_frame
 from petvol.io.guard import check_geometry, directions, unsupported
 from petvol.io.masks import same_extent
-from petvol.io.resampling import reindex, resample_mask
-from petvol.io.suv.facts import Facts
-from petvol.io.suv.given import Given
-from petvol.io.suv.scaling import scale
+from petvol.io.profiles import with_profile_read
+from petvol.suv.acquisition import Acquisition
+from petvol.suv.harmonisation import apply_profile
+from petvol.suv.overrides import Overrides
+from petvol.suv.scaling import scale
 
 _NAME = Path("The volume")
 """Stands in messages where a file's path would."""
@@ -57,7 +59,7 @@ def to_sitk(volume: Image | Mask | Lesion) -> Any:
     >>> labels.GetSize(), labels.GetSpacing(), labels.GetOrigin()
     ((30, 20, 10), (2.0, 2.0, 4.0), (-30.0, -20.0, 100.0))
     """
-    from petvol.io.itk import image_of
+    from petvol.io.volumes.itk import image_of
 
     return image_of(*_own(volume))
 
@@ -87,7 +89,7 @@ def to_nibabel(volume: Image | Mask | Lesion) -> Any:
     >>> labels.shape, labels.affine[:3, 3].tolist()
     ((30, 20, 10), [30.0, 20.0, 100.0])
     """
-    from petvol.io.nifti import image_of
+    from petvol.io.volumes.nifti import image_of
 
     return image_of(*_own(volume))
 
@@ -122,7 +124,7 @@ def as_image(volume: Any, **options: Unpack[ReadOptions]) -> Image:
     >>> back.grid.matches(image.grid), str(back.unit)
     (True, 'SUVbw')
     """
-    given, found = Given.parse(options), _foreign(volume)
+    given, found = Overrides.parse(with_profile_read(options)), _foreign(volume)
     if given.series is not None:
         raise PetvolError(f"{_NAME} has no series.", advice("Leave $series out."))
     choose_frame(_NAME, 1, given.frame)
@@ -134,9 +136,12 @@ def as_image(volume: Any, **options: Unpack[ReadOptions]) -> Image:
         array *= factors[0]
         return array, notes
 
-    image = scale([Facts()], given, found.grid, load)
+    image = scale([Acquisition()], given, found.grid, load)
     assumptions = (*image.source.assumptions, *filter(None, [found.remark]))
-    return replace(image, source=replace(image.source, assumptions=assumptions))
+    image = replace(image, source=replace(image.source, assumptions=assumptions))
+    return (
+        apply_profile(image, given.scanner, force=given.force_scanner) if given.scanner else image
+    )
 
 
 def as_mask(volume: Any, image: Image, *, label: int | None = None, resample: bool = False) -> Mask:
@@ -202,7 +207,7 @@ def _foreign(volume: Any) -> _Foreign:
     import SimpleITK as sitk
     from nibabel.nifti1 import Nifti1Pair
 
-    from petvol.io.nifti import grid_of
+    from petvol.io.volumes.nifti import grid_of
 
     if isinstance(volume, sitk.Image):
         array = _scalars_in_3d(sitk.GetArrayViewFromImage(volume), volume.GetDimension())

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from petvol.core import Bools, Floats, PetvolError
-from petvol.io.files import StrPath
+from petvol.storage.files import StrPath
 
 MAX_VALUE = 1e15
 

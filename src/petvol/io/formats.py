@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from petvol.core.errors import PetvolError, advice
-from petvol.io.archive.address import is_address
-from petvol.io.files import StrPath
+from petvol.io.dicomweb.address import is_address
+from petvol.storage.files import StrPath
 
 NIFTI, NRRD, META = "NIfTI", "NrrdImageIO", "MetaImageIO"  # the last two are SimpleITK's names
 SINGLE_FILE = {".nii.gz": NIFTI, ".nii": NIFTI, ".nrrd": NRRD, ".mha": META}

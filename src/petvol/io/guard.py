@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from petvol.core import Doubles, Grid, PetvolError
-from petvol.io.archive.address import spelt
-from petvol.io.files import StrPath, os_errors
+from petvol.io.dicomweb.address import spelt
+from petvol.storage.files import StrPath, os_errors
 
 MAX_VOXELS = 2**30
 MAX_AXIS = 8192

@@ -1,5 +1,6 @@
 """The files behind a scan or a mask, and keeping their names out of what is written."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +9,12 @@ from pathlib import Path
 
 from petvol import io
 from petvol.core.errors import Message, PetvolError
-from petvol.io.archive.address import ADDRESS, is_address, series_address
+from petvol.io.dicomweb.address import ADDRESS, is_address, series_address
 from petvol.io.formats import NIFTI, nifti_pair, volume_format
 from petvol.io.guard import reading
-from petvol.io.suv.bids import sidecars
+from petvol.io.volumes.bids import sidecars
+from petvol.storage.files import os_errors
+from petvol.storage.hashes import file_hash
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
 _UID = re.compile(r"\d+(?:\.\d+){5,}")
@@ -56,7 +59,7 @@ def why_absent(paths: Iterable[Path]) -> dict[Path, str]:
     archives: dict[str, str | None] = {}
     for path in paths:
         if is_address(path):
-            from petvol.io.archive.state import why_unreachable
+            from petvol.io.dicomweb.state import why_unreachable
 
             if (root := series_address(path).root) not in archives:
                 archives[root] = why_unreachable(root)
@@ -128,3 +131,19 @@ def _held_by(path: Path) -> list[Path]:
 
     with reading(path):
         return [instance.path for instance in find_instances(path)]
+
+
+def input_hash(path: Path) -> str:
+    """Of a file; of a folder or a header with its data, that of the files' hashes in order.
+
+    Of a series in an archive, that of its headers.
+    """
+    from petvol.io.inputs import files_of
+
+    if is_address(path):
+        from petvol.io.dicomweb.state import series_hash
+
+        return series_hash(path)
+    with os_errors("read", path):
+        hashes = sorted(map(file_hash, files_of(path)))
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()

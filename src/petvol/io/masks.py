@@ -10,12 +10,12 @@ import numpy as np
 
 from petvol.core import Grid, Image, Mask, PetvolError
 from petvol.core.errors import advice
+from petvol.core.registered_ct import RegisteredCt, in_own_frame
+from petvol.core.resampling import reindex, resample_mask, share_off
 from petvol.core.source import Source
-from petvol.io.files import StrPath
 from petvol.io.formats import volume_format
 from petvol.io.guard import reading
-from petvol.io.registered import RegisteredCt, in_own_frame
-from petvol.io.resampling import reindex, resample_mask, share_off
+from petvol.storage.files import StrPath
 
 _Contour = Mask | Callable[[], Mask]
 _Value = TypeVar("_Value")
@@ -160,7 +160,7 @@ def choose(masks: Mapping[str, _Value], names: Sequence[str], path: Path) -> dic
 
 def _own_grid(first: Path, second: Path) -> Grid:
     if label_map := next(filter(volume_format, (first, second)), None):
-        from petvol.io.volumes import open_volume
+        from petvol.io.volumes.files import open_volume
 
         with reading(label_map):
             return open_volume(label_map).grid
@@ -173,7 +173,7 @@ def _read(
     path: Path, grid: Grid | None, scan: Source
 ) -> tuple[Iterable[tuple[str, _Contour]], list[tuple[str, str]]]:
     if volume_format(path):
-        from petvol.io.label_maps import read_label_map
+        from petvol.io.volumes.label_maps import read_label_map
 
         return read_label_map(path), []
     from petvol.io.dicom.contours import read_contours

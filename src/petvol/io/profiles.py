@@ -9,7 +9,8 @@ from typing import Any
 from petvol.core.errors import PetvolError
 from petvol.core.profile import STANDARD_NAMES, UNNAMED, ScannerProfile
 from petvol.core.read_options import ReadOptions
-from petvol.io.files import StrPath, os_errors, read_json, write_json
+from petvol.storage.files import StrPath, os_errors
+from petvol.storage.versioned_json import read_json, write_json
 
 _FORMAT = ("scanner-profile", 1)
 _CALIBRATION = ("tsbr-calibration", 1)

@@ -1,13 +1,56 @@
 """The figures of one mask."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from petvol.core import Figures, Image, MaskLike, mask_of
+from petvol.core import Image, MaskLike, mask_of
+from petvol.core.grid import Point
 from petvol.measurement.extent import centroid, longest_diameter_mm
 from petvol.measurement.peak import ibsi_sphere_means, sphere_means
 from petvol.measurement.uptake import background_around
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A mask's measurements, as `petvol.measure` gives them.
+
+    Uptake is in the image's unit. A figure that is undefined is `None`, never 0 or NaN.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> image = petvol.read("scan")
+    >>> figures = petvol.measure(image, petvol.Mask.empty(image.grid))
+    >>> figures.volume_ml, figures.max, figures.notes
+    (0.0, None, ('The mask is empty.',))
+    """
+
+    voxels: int
+    volume_ml: float
+    """The number of voxels times the volume of one."""
+    max: float | None = None
+    mean: float | None = None
+    peak: float | None = None
+    """The highest mean of a sphere of exactly 1 mL centred on a voxel of the mask."""
+    ibsi_peak: float | None = None
+    """IBSI's global peak, whose sphere holds whole voxels, and so more or less than 1 mL."""
+    local_peak: float | None = None
+    """IBSI's local peak: the mean of its sphere centred on the hottest voxel."""
+    sd: float | None = None
+    """The standard deviation of the voxels' values, dividing by their number."""
+    tlg: float | None = None
+    """Mean times volume in mL."""
+    centroid: Point | None = None
+    """The mean of the voxels' centres, in LPS mm."""
+    diameter_mm: float | None = None
+    """The longest diameter."""
+    background: float | None = None
+    """The median in a shell from 8 to 16 mm round the mask."""
+    contrast: float | None = None
+    """The mean over the background."""
+    notes: tuple[str, ...] = ()
+    """Why a figure is undefined."""
 
 
 def measure(image: Image, mask: MaskLike) -> Figures:

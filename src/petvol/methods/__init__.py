@@ -1,5 +1,5 @@
 """Delineation: a plain function for each method, and one table of them."""
 
-import lazy_loader
+from petvol.public_names import load_on_first_use
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = load_on_first_use(__file__)

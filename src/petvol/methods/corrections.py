@@ -5,31 +5,31 @@ from dataclasses import replace
 from petvol.core import Lesion, Mask
 from petvol.core.grid import format_point
 from petvol.measurement.morphology import ball, dilate, piece_at, voxel_mask
+from petvol.methods.prompt import Prompt
 from petvol.methods.region import BLUR_MM
-from petvol.methods.target import Target
 
 _LEAST_MM = 6.0
 
 
-def corrected(lesion: Lesion, target: Target) -> Lesion:
+def corrected(lesion: Lesion, prompt: Prompt) -> Lesion:
     """`lesion` with every point to include, and none to exclude.
 
     A threshold cannot take in a cold core, nor stop in the middle of even uptake. There the edge
     is that of the tissue meant; and where even that is wrong, a small ball at the point.
     """
-    mask, grid, notes = lesion.mask, target.image.grid, []
-    for voxel in target.include:
+    mask, grid, notes = lesion.mask, prompt.image.grid, []
+    for voxel in prompt.include:
         if voxel not in mask:
-            mask |= _part_at(voxel, target.tissue, mask)
+            mask |= _part_at(voxel, prompt.tissue, mask)
             notes.append(f"Tissue at {format_point(grid.to_patient(voxel))} was added as asked.")
-    wanted = Mask.union((voxel_mask(grid, voxel) for voxel in target.include), grid)
-    for voxel in target.exclude:
+    wanted = Mask.union((voxel_mask(grid, voxel) for voxel in prompt.include), grid)
+    for voxel in prompt.exclude:
         if voxel in mask:
-            mask -= _part_at(voxel, mask, target.tissue) - wanted
+            mask -= _part_at(voxel, mask, prompt.tissue) - wanted
             notes.append(f"Tissue at {format_point(grid.to_patient(voxel))} was cut as asked.")
     if not notes:
         return lesion
-    mask = mask & target.within if target.within else mask
+    mask = mask & prompt.within if prompt.within else mask
     if lesion.estimate:
         notes.append("No estimate: the uptake does not show that part of the edge.")
     parts = tuple(part & mask for part in lesion.subvolumes)

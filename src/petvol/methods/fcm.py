@@ -5,21 +5,21 @@ import numpy as np
 from petvol.core import Doubles, Floats, Lesion
 from petvol.core.settings import Settings
 from petvol.methods.filters import uptake_in
-from petvol.methods.target import Target
+from petvol.methods.prompt import Prompt
 
 _BINS = 1024
 _TOLERANCE = 1e-6  # of the range of values
 _MAX_ITERATIONS = 500
 
 
-def fcm(target: Target, settings: Settings) -> Lesion:
+def fcm(prompt: Prompt, settings: Settings) -> Lesion:
     """Two clusters with a fuzziness of 2. The lesion is the hotter one, where it is connected."""
-    bounds = target.region.bounds
-    values = uptake_in(target.image, bounds.window)
+    bounds = prompt.region.bounds
+    values = uptake_in(prompt.image, bounds.window)
     low, high = cluster_centres(values[bounds.block]).tolist()
     threshold = (low + high) / 2
     details = {"threshold": threshold, "background": low, "uptake": high}
-    return Lesion(target.region.pieces(values > threshold), details=details)
+    return Lesion(prompt.region.pieces(values > threshold), details=details)
 
 
 def cluster_centres(values: Floats) -> Doubles:

@@ -14,7 +14,7 @@ from petvol.core.settings import Settings
 from petvol.measurement.morphology import dilate, erode, fill_holes
 from petvol.methods.filters import local_maximum, smoothed
 from petvol.methods.mixture import fit_mixture
-from petvol.methods.target import Target
+from petvol.methods.prompt import Prompt
 
 _SMOOTHING_MM = 4.0
 _BLUR_MM = 7.0  # how far inside its edge a part reaches its own uptake
@@ -24,13 +24,13 @@ _LEAST_PLATEAU = 0.3  # what is cooler is spill, not a part of the lesion
 _COOL_LEVEL, _COOL_SHARE = 0.8, 0.05  # three classes, if this share of the lesion is this cool
 
 
-def flab(target: Target, settings: Settings) -> Lesion:
+def flab(prompt: Prompt, settings: Settings) -> Lesion:
     """Two or three hard classes. With three, the lesion's cooler and hotter parts are returned."""
-    region, grid = target.region, target.image.grid
+    region, grid = prompt.region, prompt.image.grid
     window, inside = region.bounds.window, region.bounds.block
     plateau_near = partial(local_maximum, spacing_mm=grid.spacing_mm, radius_mm=_BLUR_MM)
 
-    uptake = smoothed(target.image, window, _SMOOTHING_MM)
+    uptake = smoothed(prompt.image, window, _SMOOTHING_MM)
     extent = inside & region.extent.over(window)
     background, noise = region.background_in(uptake)
     rises = uptake[extent] - background
@@ -48,7 +48,7 @@ def flab(target: Target, settings: Settings) -> Lesion:
         height = plateau_near(fit.restored).clip(least, top)
     living = region.pieces(fit.restored > _EDGE_LEVEL * height)
     # A core is enclosed if the lesion's tissue lies all round it, even where its rim is broken.
-    cold = erode(target.tissue, _BLUR_MM) - region.extent if target.tissue else target.tissue
+    cold = erode(prompt.tissue, _BLUR_MM) - region.extent if prompt.tissue else prompt.tissue
     core = dilate(cold, _BLUR_MM / 2) if cold else cold
     mask = fill_holes(living | core) & region.bounds
     hot = Mask.from_array(fit.restored > fit.means[1:].mean(), grid, window)

@@ -10,7 +10,7 @@ from petvol.core.grid import relative
 from petvol.core.separable import transform
 from petvol.core.settings import Settings
 from petvol.methods.filters import gaussian_kernels, local_maximum, smoothed
-from petvol.methods.target import Target
+from petvol.methods.prompt import Prompt
 
 _DENOISE_MM = 6.5
 _RESOLUTION_MM = 6.0  # assumed of the scanner
@@ -20,12 +20,12 @@ _NEARBY_MM = 8.0
 _BAND = (0.25, 0.55)  # where the ridge may lie, from the background to the greatest uptake nearby
 
 
-def gradient(target: Target, settings: Settings) -> Lesion:
+def gradient(prompt: Prompt, settings: Settings) -> Lesion:
     """Denoise, deblur, and take the voxels on the upper side of the steepest slope."""
-    region, grid = target.region, target.image.grid
+    region, grid = prompt.region, prompt.image.grid
     window = grid.pad(region.bounds.window, _SURROUNDINGS_MM)
     own = relative(region.bounds.window, window)
-    sharp = _deblurred(smoothed(target.image, window, _DENOISE_MM), grid.spacing_mm)
+    sharp = _deblurred(smoothed(prompt.image, window, _DENOISE_MM), grid.spacing_mm)
     rise = np.where(region.bounds.block, sharp[own] - region.background_in(sharp[own]).level, 0)
     typical = rise[region.extent.over(region.bounds.window)].mean()
     if not typical > 1e-4 * np.abs(sharp).max():

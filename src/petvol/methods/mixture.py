@@ -26,7 +26,7 @@ _GOLDEN_STEP = 40503  # of 2**16
 
 
 @dataclass(frozen=True)
-class Fit:
+class MixtureFit:
     means: Doubles
     """Of the hard classes, coolest first."""
     restored: Floats
@@ -37,7 +37,7 @@ class Fit:
 
 def fit_mixture(
     values: Floats, inside: Bools, middle: Bools | None, noise: float, seed: int
-) -> Fit:
+) -> MixtureFit:
     """Fit the voxels `inside`, whose background is near 0 and whose hottest class is near 1.
 
     With `middle` there are three classes, and the middle one is estimated from those voxels only.
@@ -56,7 +56,7 @@ def fit_mixture(
     while not settled and iterations < _MAX_ITERATIONS:
         tolerance, iterations = _SETTLED * np.ptp(model.means), iterations + 1
         settled = bool(model.iterate() < tolerance)
-    return Fit(model.means, model.restored[1:-1, 1:-1, 1:-1], iterations, settled)
+    return MixtureFit(model.means, model.restored[1:-1, 1:-1, 1:-1], iterations, settled)
 
 
 class _Model:

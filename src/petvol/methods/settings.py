@@ -9,9 +9,9 @@ from petvol.core import Box, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.profile import UNNAMED as UNNAMED
 from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
-from petvol.io.files import StrPath
-from petvol.io.harmonising import applied_mm
 from petvol.io.profiles import read_profile, write_profile
+from petvol.storage.files import StrPath
+from petvol.suv.harmonisation import applied_mm
 
 TSBR_PRESETS = {
     "gemini": (40.1, 59.7),
@@ -25,7 +25,7 @@ _MEAN_PRESET = (40.6, 58.9)
 
 
 @dataclass(frozen=True)
-class Calibration:
+class TsbrCalibration:
     """TSBR's (a, b), and the profile that they come from, if any."""
 
     a: float
@@ -77,15 +77,15 @@ def require_calibrated(image: Image, method: str, settings: Settings) -> None:
     )
 
 
-def tsbr_calibration(settings: Settings) -> Calibration:
+def tsbr_calibration(settings: Settings) -> TsbrCalibration:
     """All that the `tsbr` setting tells. Only a file names a scanner."""
     given: object = settings.get("tsbr")
-    if isinstance(given, Calibration):
+    if isinstance(given, TsbrCalibration):
         return given
     if given is None:
-        return Calibration(*_MEAN_PRESET)
+        return TsbrCalibration(*_MEAN_PRESET)
     if preset := TSBR_PRESETS.get(str(given).strip().lower()):
-        return Calibration(*preset)
+        return TsbrCalibration(*preset)
     numbers, profile = _numbers(given), None
     if not numbers and isinstance(given, str | Path) and Path(given).is_file():
         profile = read_profile(given)
@@ -96,7 +96,7 @@ def tsbr_calibration(settings: Settings) -> Calibration:
             f"calibration file; or one of {', '.join(TSBR_PRESETS)}."
         )
     a, b = numbers
-    return Calibration(a, b, profile)
+    return TsbrCalibration(a, b, profile)
 
 
 def write_calibration(

@@ -19,16 +19,16 @@ from petvol.methods.flab import flab
 from petvol.methods.fraction import fraction
 from petvol.methods.gradient import gradient
 from petvol.methods.names import DEFAULT_METHOD, method_name, split_number
+from petvol.methods.prompt import Prompt
 from petvol.methods.region import BLUR_MM
 from petvol.methods.settings import check_settings, require_calibrated
-from petvol.methods.target import Target
 from petvol.methods.vote import Method, vote
 
 
-def _trial_vote(needed: int, target: Target, settings: Settings) -> Lesion:
-    require_suv_bw(target.image, f"mv{needed}")
+def _trial_vote(needed: int, prompt: Prompt, settings: Settings) -> Lesion:
+    require_suv_bw(prompt.image, f"mv{needed}")
     voters = {name: _method(name) for name in ("t41", "a50p", "suv2.5", "suv4")}
-    return vote(voters, needed, target, settings)
+    return vote(voters, needed, prompt, settings)
 
 
 _METHODS: dict[str, Method] = {
@@ -113,30 +113,30 @@ def delineate(
     >>> petvol.delineate(image, method="suv4", within=box).details["threshold"]
     4.0
     """
-    target = Target(image, at, within, include=include, exclude=exclude, about_ml=about_ml)
-    return outline(target, method, settings).with_surroundings(image)
+    prompt = Prompt(image, at, within, include=include, exclude=exclude, about_ml=about_ml)
+    return outline(prompt, method, settings).with_surroundings(image)
 
 
 def outline(
-    target: Target, method: str = DEFAULT_METHOD, settings: Settings | None = None
+    prompt: Prompt, method: str = DEFAULT_METHOD, settings: Settings | None = None
 ) -> Lesion:
-    """`delineate` for a target, on which several methods can share their preparation."""
+    """`delineate` for a prompt, on which several methods can share their preparation."""
     name, settings = method_name(method), settings or {}
     check_settings(settings)
-    require_calibrated(target.image, name, settings)
-    lesion, others = _drawn(target, name, settings), []
-    for candidate in target.candidates[: 1 + MOST]:
-        if candidate is not target.chosen and candidate.likelihood >= LIKELY:
+    require_calibrated(prompt.image, name, settings)
+    lesion, others = _drawn(prompt, name, settings), []
+    for candidate in prompt.candidates[: 1 + MOST]:
+        if candidate is not prompt.chosen and candidate.likelihood >= LIKELY:
             with suppress(RefusedError):
-                others.append(_drawn(target.choosing(candidate), name, settings))
-    return with_alternatives(lesion, others, settled=target.about_ml is not None)
+                others.append(_drawn(prompt.choosing(candidate), name, settings))
+    return with_alternatives(lesion, others, settled=prompt.about_ml is not None)
 
 
-def _drawn(target: Target, name: str, settings: Settings) -> Lesion:
-    lesion = corrected(replace(_method(name)(target, settings), method=name), target)
-    if target.within is None:
-        _require_plausible(lesion, target)
-    if chosen := target.chosen:
+def _drawn(prompt: Prompt, name: str, settings: Settings) -> Lesion:
+    lesion = corrected(replace(_method(name)(prompt, settings), method=name), prompt)
+    if prompt.within is None:
+        _require_plausible(lesion, prompt)
+    if chosen := prompt.chosen:
         return replace(lesion, likelihood=chosen.likelihood, about_ml=chosen.outline.volume_ml)
     return replace(lesion, notes=("No lesion stands out in the box or mask.", *lesion.notes))
 
@@ -149,19 +149,19 @@ def _method(name: str) -> Method:
     return _METHODS[name]
 
 
-def _require_plausible(lesion: Lesion, target: Target) -> None:
+def _require_plausible(lesion: Lesion, prompt: Prompt) -> None:
     mask, threshold = lesion.mask, lesion.details.get("threshold")
-    what = f"{lesion.method} {target.where}"
+    what = f"{lesion.method} {prompt.where}"
     if threshold is not None:
         what += f", with its threshold of {threshold:.3g},"
     if not mask:
-        maximum = target.image.array[target.region.hottest]
+        maximum = prompt.image.array[prompt.region.hottest]
         raise RefusedError(
             f"{what} takes no voxel of a lesion whose maximum is {maximum:.3g}. "
             "Choose a lower threshold or another method."
         )
-    if lesion.method != "fraction" and mask.voxels > (extent := target.region.extent).voxels:
-        filled = fill_holes(extent | target.tissue)
+    if lesion.method != "fraction" and mask.voxels > (extent := prompt.region.extent).voxels:
+        filled = fill_holes(extent | prompt.tissue)
         if (mask - dilate(filled, BLUR_MM)).voxels > filled.voxels:
             raise RefusedError(
                 f"{what} floods the background: it takes {mask.volume_ml:.0f} mL or more round "

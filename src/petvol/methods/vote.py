@@ -7,17 +7,17 @@ import numpy as np
 from petvol.core import Lesion, Mask
 from petvol.core.grid import enclose
 from petvol.core.settings import Settings
-from petvol.methods.target import Target
+from petvol.methods.prompt import Prompt
 
-Method = Callable[[Target, Settings], Lesion]
+Method = Callable[[Prompt, Settings], Lesion]
 
 
-def vote(voters: Mapping[str, Method], needed: int, target: Target, settings: Settings) -> Lesion:
+def vote(voters: Mapping[str, Method], needed: int, prompt: Prompt, settings: Settings) -> Lesion:
     """The voxels that at least `needed` of the voters take."""
-    masks = {name: method(target, settings).mask for name, method in voters.items()}
+    masks = {name: method(prompt, settings).mask for name, method in voters.items()}
     details = {"votes_needed": needed} | {f"{name}_ml": m.volume_ml for name, m in masks.items()}
     if not (cast := [mask for mask in masks.values() if mask]):
-        return Lesion(Mask.empty(target.image.grid), details=details)
+        return Lesion(Mask.empty(prompt.image.grid), details=details)
     window = enclose(*(mask.window for mask in cast))
     votes = np.sum([mask.over(window) for mask in cast], axis=0)
-    return Lesion(Mask.from_array(votes >= needed, target.image.grid, window), details=details)
+    return Lesion(Mask.from_array(votes >= needed, prompt.image.grid, window), details=details)

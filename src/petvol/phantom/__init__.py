@@ -1,5 +1,5 @@
 """Phantoms with known truth: their shapes, a scanner to image them, and a locator for real ones."""
 
-import lazy_loader
+from petvol.public_names import load_on_first_use
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = load_on_first_use(__file__)

@@ -7,9 +7,9 @@ from scipy.signal import fftconvolve
 
 from petvol.core import Doubles, Image, PetvolError
 from petvol.core.grid import as_point, format_point
-from petvol.phantom.iec import WALL_MM
 from petvol.phantom.locator import FoundSphere
 from petvol.phantom.sphere_fit import Patch, blurred_ball, lengths
+from petvol.simulation.phantoms.iec import WALL_MM
 
 _MISALIGNMENT_MM = 8.0
 _MARGIN_MM = 4.0

@@ -11,9 +11,16 @@ from scipy.special import ndtr
 
 from petvol.core import Doubles, Image, PetvolError, Point
 from petvol.core.grid import as_point
-from petvol.phantom.iec import LUNG_RADIUS_MM, NEMA_DIAMETERS_MM, WALL_MM
 from petvol.phantom.ring import Ring, candidate_rings, find_blobs
-from petvol.phantom.sphere_fit import Fit, Model, Patch, along_and_across, blurred_ball, lengths
+from petvol.phantom.sphere_fit import (
+    Model,
+    Patch,
+    SphereFit,
+    along_and_across,
+    blurred_ball,
+    lengths,
+)
+from petvol.simulation.phantoms.iec import LUNG_RADIUS_MM, NEMA_DIAMETERS_MM, WALL_MM
 
 _OFF_PLANE_MM = 33.0
 _OFF_RING_MM = 12.0
@@ -124,7 +131,7 @@ class _Search:
                     spheres.append(FoundSphere(as_point(at), sizes[seat], fit.amplitude < 0, True))
         return spheres
 
-    def explore(self, seat: Doubles, blobs: Doubles) -> Fit | None:
+    def explore(self, seat: Doubles, blobs: Doubles) -> SphereFit | None:
         """A sphere of any size on a seat or straight off it, if one stands out."""
         along, across = along_and_across(blobs - seat, self.ring.axis)
         nearby = blobs[(np.abs(along) < _OFF_PLANE_MM) & (across < _OFF_RING_MM)]
@@ -141,7 +148,7 @@ class _Search:
                 return fit
         return None
 
-    def name(self, seen: dict[int, Fit], sigma_mm: float) -> list[float]:
+    def name(self, seen: dict[int, SphereFit], sigma_mm: float) -> list[float]:
         """Each seat's diameter: in order of size either way round, unless the fits object."""
         costs = np.zeros((6, 6))
         for seat, fit in seen.items():
@@ -165,7 +172,7 @@ class _Search:
 
     def fit(
         self, model: Model, start: ArrayLike, leeway: Sequence[float], quick: bool = False
-    ) -> Fit:
+    ) -> SphereFit:
         start = np.asarray(start)
         return self.patch(start[:3], start[3] + leeway[3]).fit(model, start, leeway, quick)
 
@@ -184,11 +191,11 @@ class _Search:
         return bool(((index >= 0) & (index < self.image.grid.shape)).all())
 
 
-def _suits(seen: dict[int, Fit], sizes: list[float]) -> bool:
+def _suits(seen: dict[int, SphereFit], sizes: list[float]) -> bool:
     return all(abs(fit.parameters[3] - sizes[i]) <= _SIZE_TOLERANCE_MM for i, fit in seen.items())
 
 
-def _ranked(seen: dict[int, Fit], sizes: list[float]) -> list[float]:
+def _ranked(seen: dict[int, SphereFit], sizes: list[float]) -> list[float]:
     """`sizes`, with those of the hot spheres dealt out again by the activity that each holds.
 
     Blur hides a small sphere's width, but keeps its total.
@@ -199,19 +206,19 @@ def _ranked(seen: dict[int, Fit], sizes: list[float]) -> list[float]:
     return [dealt.get(seat, size) for seat, size in enumerate(sizes)]
 
 
-def _is_convincing(seen: dict[int, Fit]) -> bool:
+def _is_convincing(seen: dict[int, SphereFit]) -> bool:
     """Three blobs may lie on a ring by chance, so if there are no more, each must be plain."""
     return len(seen) > 3 or sum(fit.significance > _PLAIN for fit in seen.values()) == 3
 
 
-def _is_filled(fit: Fit, clearest: Fit) -> bool:
+def _is_filled(fit: SphereFit, clearest: SphereFit) -> bool:
     """Whether this is more than a ripple of the reconstruction, which a long scan would show."""
     if fit.amplitude < 0:
         return -fit.amplitude > 0.4 * fit.level > 0.002 * abs(clearest.amplitude)
     return fit.amplitude > max(0.25 * fit.level, 0.03 * abs(clearest.amplitude))
 
 
-def _settle(fits: dict[int, Fit]) -> tuple[Ring, Doubles]:
+def _settle(fits: dict[int, SphereFit]) -> tuple[Ring, Doubles]:
     """The ring through the fitted centres, and the centres drawn towards their seats.
 
     Each is drawn as far as its own noise outweighs the play seen in this phantom's mounting

@@ -13,13 +13,13 @@ from petvol.core import Doubles, Floats, Image, Mask
 from petvol.core.separable import FWHM_PER_SIGMA
 from petvol.measurement import background_around, measure
 from petvol.measurement.morphology import dilate, pieces_holding
-from petvol.phantom.simulation import Truth
 from petvol.phantom.sphere_fit import (
     Patch,
     along_and_across,
     blurred_ball,
     lengths,
 )
+from petvol.simulation.scan import Truth
 
 A50_REACH_MM = 6.0
 """How far outside a sphere its A50 contour may go, which keeps it from following a stem."""

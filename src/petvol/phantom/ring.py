@@ -10,8 +10,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from petvol.core import Doubles, Floats, Grid, Image
-from petvol.phantom.iec import RING_RADIUS_MM
 from petvol.phantom.sphere_fit import lengths
+from petvol.simulation.phantoms.iec import RING_RADIUS_MM
 
 _ANGLES = np.radians(np.arange(0, 360, 60))
 _HEXAGON = RING_RADIUS_MM * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.zeros(6)])

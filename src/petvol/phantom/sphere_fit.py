@@ -41,7 +41,7 @@ def along_and_across(vectors: Doubles, axis: Doubles) -> tuple[Doubles, Doubles]
 
 
 @dataclass(frozen=True)
-class Fit:
+class SphereFit:
     parameters: Doubles
     errors: Doubles
     """The parameters' standard errors."""
@@ -90,7 +90,9 @@ class Patch:
             chosen &= keep(points)
         return cls(points[chosen], image.array[window][chosen].astype(np.float64), chosen)
 
-    def fit(self, model: Model, start: ArrayLike, leeway: ArrayLike, quick: bool = False) -> Fit:
+    def fit(
+        self, model: Model, start: ArrayLike, leeway: ArrayLike, quick: bool = False
+    ) -> SphereFit:
         """Fit `model`, moving each parameter by at most its leeway, which may be 0.
 
         The images' weights are solved for exactly at every step. A `quick` fit
@@ -133,7 +135,7 @@ class Patch:
         covariance = variance * np.linalg.inv(information + 1e-12 * np.eye(len(step)))
         errors[free] = np.sqrt(np.abs(np.diag(covariance)))
         parameters[free] += step
-        return Fit(
+        return SphereFit(
             parameters,
             errors,
             level=scale * float(weights[0]),

@@ -10,19 +10,21 @@ import numpy as np
 from petvol import io, methods
 from petvol.core import Image, Mask, PetvolError, Unit
 from petvol.core.errors import NoPetError, advice
-from petvol.core.planning import asks_for_targets, check_planning
 from petvol.core.units import AIR_HU
+from petvol.lesions.delineator import Delineator, PromptKey
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import WholeBody
+from petvol.lesions.record import GIVEN
+from petvol.lesions.steps import reviewing
 from petvol.methods.localiser.network import Network
-from petvol.methods.target import voxels_of
+from petvol.methods.prompt import voxels_of
 from petvol.pipeline import whole_body
 from petvol.pipeline.contours import read_contours
-from petvol.pipeline.finding import GIVEN
-from petvol.pipeline.lesion_set import LesionSet
-from petvol.pipeline.outliner import Outliner, Prompt
-from petvol.pipeline.request import Clicks, Contours, Format, Request, WholeBody
+from petvol.pipeline.request import Clicks, Contours, Format, Request
 from petvol.pipeline.result import Layer, Result
 from petvol.pipeline.script import clicking, perform, prompts_of
-from petvol.pipeline.steps import reviewing
+from petvol.radiotherapy.ct import read_ct
+from petvol.radiotherapy.options import asks_for_targets, check_planning
 
 
 def check(request: Request) -> None:
@@ -74,7 +76,7 @@ def read_scans(request: Request) -> tuple[Image, Image | None]:
         )
     if not request.ct:
         return image, None
-    return image, io.read_ct(request.ct, image, series=request.ct_series, **request.planning)
+    return image, read_ct(request.ct, image, series=request.ct_series, **request.planning)
 
 
 def _is_ct(image: Image) -> bool:
@@ -111,7 +113,7 @@ def run(request: Request) -> Result:
     >>> from petvol import pipeline
     >>> clicks = pipeline.Clicks(((57.2, 0, 0),))
     >>> result = pipeline.run(pipeline.Request(Path("scan"), clicks, ("t42", "t50")))
-    >>> [finding.method for finding in result.findings]
+    >>> [finding.method for finding in result.records]
     ['t42', 't50']
     """
     check(request)
@@ -152,8 +154,8 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
     1
     """
     names, lapse = method_names(request), None
-    start = LesionSet(Outliner(image, request.settings, memory=None))
-    prompts: list[Prompt]
+    start = LesionSet(Delineator(image, request.settings, memory=None))
+    prompts: list[PromptKey]
     match request.lesions:
         case Contours() as given:
             masks = read_contours(given, image)
@@ -167,12 +169,12 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
                 request = replace(request, lesions=protocol)
             start = whole_body.candidates(start, protocol)
             prompts = [(region.at, None, region.corrections) for region in start.kept]
-            start.outliner.prepare(prompts, [name for name in names if name != protocol.method])
+            start.delineator.prepare(prompts, [name for name in names if name != protocol.method])
             scripts = [whole_body.script(start, protocol, name) for name in names]
         case Clicks() as clicks:
             within, left_out = _confinement(image, clicks)
             start, prompts = start.noting(left_out), prompts_of(clicks, within)
-            start.outliner.prepare(prompts, names)
+            start.delineator.prepare(prompts, names)
             scripts = [clicking(prompts, clicks.names, name) for name in names]
     layers = (Layer(n, *perform(start, script)) for n, script in zip(names, scripts, strict=True))
     return _result(request, list(layers), ct, lapse)

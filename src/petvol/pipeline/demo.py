@@ -1,8 +1,9 @@
 """The scan that petvol shows to someone who has none."""
 
-from petvol import phantom
+from petvol.simulation.phantoms.iec import nema
+from petvol.simulation.scan import Scan, simulate
 
 
-def demo_scan() -> phantom.Scan:
+def demo_scan() -> Scan:
     """A NEMA phantom at 8:1, the same every time."""
-    return phantom.simulate(phantom.nema(contrast=8), "gemini-tf")[0]
+    return simulate(nema(contrast=8), "gemini-tf")[0]

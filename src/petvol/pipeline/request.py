@@ -9,40 +9,10 @@ from petvol.core.grid import Point
 from petvol.core.planning import Planning
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
+from petvol.lesions.corrections import Corrections
+from petvol.lesions.protocol import LeanMass, WholeBody
 
 Format = Literal["nifti", "seg", "rtstruct", "sr"]
-LeanMass = Literal["lbm", "james", "james128"]
-
-
-@dataclass(frozen=True)
-class Corrections:
-    """What a reader adds to a click, to say which tissue is meant. See `petvol.delineate`.
-
-    Attributes
-    ----------
-    include, exclude
-        Points in LPS mm that the lesion must hold, and must not.
-    about_ml
-        The rough volume of the lesion that is meant.
-
-    Examples
-    --------
-    >>> from petvol import pipeline
-    >>> second = pipeline.Corrections(include=[(28.6, 49.5, 0)])
-    >>> pipeline.Clicks(((57.2, 0, 0),), corrections=(second,)).corrections[0].include
-    ((28.6, 49.5, 0),)
-    """
-
-    include: tuple[Point, ...] = ()
-    exclude: tuple[Point, ...] = ()
-    about_ml: float | None = None
-
-    def __post_init__(self) -> None:
-        for name in ("include", "exclude"):  # as tuples, so that it can be hashed
-            object.__setattr__(self, name, tuple(map(tuple, getattr(self, name))))
-
-    def __bool__(self) -> bool:
-        return self != Corrections()
 
 
 @dataclass(frozen=True)
@@ -82,48 +52,6 @@ class Contours:
     names: tuple[str, ...] = ()
     """Which of them; all by default."""
     resample: bool = False
-
-
-@dataclass(frozen=True)
-class WholeBody:
-    """Preselect every hot region, then apply the reader's corrections. Points are in LPS mm.
-
-    Examples
-    --------
-    >>> from petvol import pipeline
-    >>> pipeline.WholeBody(threshold_suv=2.5, remove_organs=True).method
-    'suv2.5'
-    """
-
-    remove: tuple[int, ...] = ()
-    """Regions to remove, by their numbers among the `preselection`."""
-    remove_at: tuple[Point, ...] = ()
-    remove_masks: tuple[Path, ...] = ()
-    """Organ masks, on any grid. A region goes if most of its uptake lies inside them."""
-    organs: tuple[str, ...] = ()
-    """Which labels or names in those masks; all by default."""
-    add_at: tuple[Point, ...] = ()
-    liver: Point | None = None
-    """The centre of PERCIST's 3 cm reference sphere. By default it is placed automatically."""
-    reviewed: bool = False
-    """Whether a reader has checked every region. Only then is the total called TMTV."""
-    threshold_suv: float = 4.0
-    min_ml: float = 3.0
-    lean_mass: LeanMass = "lbm"
-    preselection: str | None = None
-    """The key of the preselection that the reader saw. For any other, the review lapses."""
-    aorta: Point | None = None
-    """The centre of the blood pool's cylinder, which is the reference if the liver is not."""
-    no_liver: bool = False
-    """Whether the liver is diseased, and must not serve."""
-    organ_masks: tuple[Path, ...] = ()
-    """Masks of brain, heart, kidneys or bladder, by which regions are labelled."""
-    remove_organs: bool = False
-    """Whether to remove every region that is labelled as an organ."""
-
-    @property
-    def method(self) -> str:
-        return f"suv{self.threshold_suv:g}"
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from petvol.core import Image
-from petvol.pipeline.finding import Finding
-from petvol.pipeline.keys import key_of
-from petvol.pipeline.lesion_set import LesionSet
-from petvol.pipeline.percist import Percist, percist_of
-from petvol.pipeline.request import Clicks, Request, WholeBody
+from petvol.lesions.keys import key_of
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import WholeBody
+from petvol.lesions.record import LesionRecord
+from petvol.lesions.reference_regions import PercistReferences, percist_of
+from petvol.pipeline.request import Clicks, Request
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,16 @@ class Layer:
 
     name: str
     lesions: LesionSet
-    blanks: Sequence[Finding] = ()
+    blanks: Sequence[LesionRecord] = ()
     """The rows of clicks and contours that gave no voxel."""
 
     @cached_property
-    def findings(self) -> tuple[Finding, ...]:
+    def records(self) -> tuple[LesionRecord, ...]:
         """The rows of the table, by number and with their names."""
         return _named(self.lesions, [*self.lesions.kept, *self.blanks])
 
     @cached_property
-    def percist(self) -> Percist:
+    def percist(self) -> PercistReferences:
         return percist_of(self.lesions)
 
     @cached_property
@@ -90,7 +91,7 @@ class Result:
         return self.layers[0].lesions.image
 
     @property
-    def percist(self) -> Percist:
+    def percist(self) -> PercistReferences:
         return self.layers[0].percist
 
     @property
@@ -99,7 +100,7 @@ class Result:
         return self.layers[0].lesions.left_out
 
     @cached_property
-    def removed(self) -> tuple[Finding, ...]:
+    def removed(self) -> tuple[LesionRecord, ...]:
         """Preselected regions that the reader took for normal uptake."""
         lesions = self.layers[0].lesions
         return _named(lesions, lesions.removed)
@@ -110,14 +111,19 @@ class Result:
         return key_of(self.image, self.whole_body) if self.whole_body else None
 
     @cached_property
-    def findings(self) -> tuple[Finding, ...]:
+    def records(self) -> tuple[LesionRecord, ...]:
         """By lesion, and then in the order of the methods."""
-        everything = (finding for layer in self.layers for finding in layer.findings)
-        return tuple(sorted(everything, key=lambda finding: finding.number))
+        everything = (record for layer in self.layers for record in layer.records)
+        return tuple(sorted(everything, key=lambda record: record.number))
 
     @property
-    def refused(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.refusal)
+    def findings(self) -> tuple[LesionRecord, ...]:
+        """Another name for `records`."""
+        return self.records
+
+    @property
+    def refused(self) -> tuple[LesionRecord, ...]:
+        return tuple(record for record in self.records if record.refusal)
 
     @property
     def totals(self) -> tuple[Total, ...]:
@@ -144,11 +150,11 @@ def result_of(request: Request, lesions: LesionSet, ct: Image | None = None) -> 
             aorta=lesions.aorta,
             no_liver=not lesions.liver,
         )
-    names = {"final" if finding.edited else finding.method for finding in lesions.kept}
+    names = {"final" if record.edited else record.method for record in lesions.kept}
     layer = Layer(names.pop() if len(names) == 1 else "final", lesions)
     return Result(replace(request, lesions=asked), (layer,), ct)
 
 
-def _named(lesions: LesionSet, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    ordered = sorted(findings, key=lambda finding: finding.number)
-    return tuple(replace(finding, name=lesions.name_of(finding)) for finding in ordered)
+def _named(lesions: LesionSet, records: Sequence[LesionRecord]) -> tuple[LesionRecord, ...]:
+    ordered = sorted(records, key=lambda record: record.number)
+    return tuple(replace(record, name=lesions.name_of(record)) for record in ordered)

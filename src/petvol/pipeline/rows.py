@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from petvol.core.errors import Message
+from petvol.lesions.record import LesionRecord
 from petvol.measurement.coverage import coverage
-from petvol.pipeline.finding import Finding
 from petvol.pipeline.result import Result
 
 Row = dict[str, object]
@@ -40,24 +40,24 @@ def lesion_rows(result: Result) -> list[Row]:
     >>> [(row["name"], row["status"]) for row in pipeline.lesion_rows(result)]
     [('Node', 'ok')]
     """
-    return [lesion_row(result, finding) for finding in result.findings]
+    return [lesion_row(result, record) for record in result.records]
 
 
-def lesion_row(result: Result, finding: Finding) -> Row:
-    figures, estimate = finding.figures, finding.lesion.estimate
-    others = finding.lesion.alternatives
+def lesion_row(result: Result, record: LesionRecord) -> Row:
+    figures, estimate = record.figures, record.lesion.estimate
+    others = record.lesion.alternatives
     row: Row = {
         **(vars(figures) if figures else {}),
-        "lesion": finding.number,
-        "name": finding.name,
-        "method": finding.method,
-        "status": _status(result, finding),
+        "lesion": record.number,
+        "name": record.name,
+        "method": record.method,
+        "status": _status(result, record),
         "unit": str(result.image.unit),
-        "edited": finding.edited,
-        "organ": finding.organ,
-        "refusal": finding.refusal,
-        "notes": Message(*finding.notes) or None,
-        "ambiguous": finding.lesion.ambiguous,
+        "edited": record.edited,
+        "organ": record.organ,
+        "refusal": record.refusal,
+        "notes": Message(*record.notes) or None,
+        "ambiguous": record.lesion.ambiguous,
         "alternatives_ml": " or ".join(f"{o.mask.volume_ml:.4g}" for o in others) or None,
     }
     if estimate:
@@ -67,7 +67,7 @@ def lesion_row(result: Result, finding: Finding) -> Row:
             "estimate_high_ml": estimate.high_ml,
             "corrected_mean": estimate.corrected_mean,
         }
-    for prefix, point in (("", finding.at), ("centroid_", figures and figures.centroid)):
+    for prefix, point in (("", record.at), ("centroid_", figures and figures.centroid)):
         row |= {prefix + axis: value for axis, value in zip("xyz", point or (), strict=False)}
     return {column: row.get(column) for column in LESION_COLUMNS}
 
@@ -115,11 +115,11 @@ def total_rows(result: Result) -> list[Row]:
     return [asdict(total) | reference for total in result.totals]
 
 
-def _status(result: Result, finding: Finding) -> str:
-    if finding.refusal:
+def _status(result: Result, record: LesionRecord) -> str:
+    if record.refusal:
         return "refused"
     if not result.whole_body:
         return "ok"
-    if finding.removed:
+    if record.removed:
         return "removed"
     return "reviewed" if result.whole_body.reviewed else "candidate"

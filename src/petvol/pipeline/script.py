@@ -7,17 +7,18 @@ from itertools import chain, repeat
 
 from petvol.core import Mask, Point
 from petvol.core.grid import as_point
-from petvol.pipeline import steps
-from petvol.pipeline.finding import Finding
-from petvol.pipeline.lesion_set import LesionSet
-from petvol.pipeline.outliner import Prompt
-from petvol.pipeline.overlaps import NoLesionError
-from petvol.pipeline.request import Clicks, Corrections
+from petvol.lesions import steps
+from petvol.lesions.corrections import Corrections
+from petvol.lesions.delineator import PromptKey
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.overlaps import NoLesionError
+from petvol.lesions.record import LesionRecord
+from petvol.pipeline.request import Clicks
 
 Step = Callable[[LesionSet], LesionSet]
 
 
-def perform(lesions: LesionSet, script: Iterable[Step]) -> tuple[LesionSet, list[Finding]]:
+def perform(lesions: LesionSet, script: Iterable[Step]) -> tuple[LesionSet, list[LesionRecord]]:
     """The set after every step, and the rows of the clicks that added nothing to it."""
     blanks = []
     for step in script:
@@ -29,12 +30,12 @@ def perform(lesions: LesionSet, script: Iterable[Step]) -> tuple[LesionSet, list
     return lesions, blanks
 
 
-def prompts_of(clicks: Clicks, box: Mask | None) -> list[Prompt]:
+def prompts_of(clicks: Clicks, box: Mask | None) -> list[PromptKey]:
     points: Sequence[Point | None] = [as_point(at) for at in clicks.points]
     told = chain(clicks.corrections, repeat(Corrections()))
     return [(at, box, corrections) for at, corrections in zip(points or [None], told, strict=False)]
 
 
-def clicking(prompts: Sequence[Prompt], names: Sequence[str], method: str) -> Iterator[Step]:
+def clicking(prompts: Sequence[PromptKey], names: Sequence[str], method: str) -> Iterator[Step]:
     for (at, box, told), name in zip(prompts, chain(names, repeat("")), strict=False):
         yield partial(steps.outline, at=at, method=method, name=name, box=box, corrections=told)

@@ -10,12 +10,12 @@ from petvol.core import Image, Mask, PetvolError
 from petvol.core.errors import Message, advice
 from petvol.core.grid import format_point
 from petvol.io.masks import choose
+from petvol.lesions import overlaps, steps
+from petvol.lesions.keys import key_of
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import WholeBody
+from petvol.lesions.record import LesionRecord
 from petvol.measurement.uptake import values_in
-from petvol.pipeline import overlaps, steps
-from petvol.pipeline.finding import Finding
-from petvol.pipeline.keys import key_of
-from petvol.pipeline.lesion_set import LesionSet
-from petvol.pipeline.request import WholeBody
 from petvol.pipeline.script import Step
 
 _MOST_ORGANS = 20
@@ -58,11 +58,11 @@ def script(lesions: LesionSet, protocol: WholeBody, method: str) -> Iterator[Ste
     yield partial(steps.set_reviewed, reviewed=protocol.reviewed)
 
 
-def _redraw(lesions: LesionSet, region: Finding, method: str) -> LesionSet:
+def _redraw(lesions: LesionSet, region: LesionRecord, method: str) -> LesionSet:
     """From the hottest voxel. A method that refuses is confined, so the total lacks no lesion."""
-    drawn = lesions.outliner.draw(region, method)
+    drawn = lesions.delineator.draw(region, method)
     if drawn.refusal:
-        confined = lesions.outliner.draw(replace(region, box=region.mask), method)
+        confined = lesions.delineator.draw(replace(region, box=region.mask), method)
         if confined.mask:
             note = "Confined to the preselected region: on its own, the method refused."
             drawn = confined.holding(replace(confined.lesion, notes=(note, *confined.lesion.notes)))
@@ -74,7 +74,7 @@ def _to_remove(lesions: LesionSet, protocol: WholeBody) -> Sequence[int]:
     if unknown := [number for number in gone if number not in lesions]:
         raise PetvolError(
             f"There is no region {min(unknown)} to remove: the preselection has "
-            f"{len(lesions.findings)}. Take the numbers from its report."
+            f"{len(lesions.records)}. Take the numbers from its report."
         )
     for at in protocol.remove_at:
         if not (region := lesions.holding(image.grid.voxel_at(at))):
@@ -86,7 +86,7 @@ def _to_remove(lesions: LesionSet, protocol: WholeBody) -> Sequence[int]:
     return sorted(gone | {each.number for each in _inside(lesions, _organs(image, protocol))})
 
 
-def _inside(lesions: LesionSet, organ: Mask) -> list[Finding]:
+def _inside(lesions: LesionSet, organ: Mask) -> list[LesionRecord]:
     """The regions that have most of their uptake in an organ."""
 
     def uptake(mask: Mask) -> float:

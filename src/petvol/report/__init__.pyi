@@ -1,9 +1,7 @@
-from .lesions import lesion_report as lesion_report
-from .lesions import thumbnail_svg as thumbnail_svg
-from .page import render as render
-from .panels import COLOURS as COLOURS
-from .panels import Outline as Outline
-from .panels import colour_bar_svg as colour_bar_svg
-from .panels import mip_svg as mip_svg
-from .panels import slice_svg as slice_svg
-from .upright import PLANES as PLANES
+from petvol.report.page import render as render
+from petvol.report.panels import COLOURS as COLOURS
+from petvol.report.panels import Outline as Outline
+from petvol.report.panels import colour_bar_svg as colour_bar_svg
+from petvol.report.panels import mip_svg as mip_svg
+from petvol.report.panels import slice_svg as slice_svg
+from petvol.report.upright import PLANES as PLANES

@@ -7,7 +7,7 @@ import numpy as np
 
 from petvol.core import Image, Mask, Point
 from petvol.core.grid import as_point
-from petvol.pipeline import Finding
+from petvol.lesions.record import LesionRecord
 from petvol.report.pictures import round_up, usual_top
 
 MOST_CLOSE_UPS = 100
@@ -23,21 +23,21 @@ class CloseUp(NamedTuple):
     top: float
 
 
-def largest(findings: Sequence[Finding]) -> set[int]:
+def largest(records: Sequence[LesionRecord]) -> set[int]:
     """The numbers of as many lesions as one page can show."""
-    ranked = sorted(findings, key=lambda finding: -finding.mask.voxels)
-    return set(list(dict.fromkeys(finding.number for finding in ranked))[:MOST_CLOSE_UPS])
+    ranked = sorted(records, key=lambda record: -record.mask.voxels)
+    return set(list(dict.fromkeys(record.number for record in ranked))[:MOST_CLOSE_UPS])
 
 
-def close_up(image: Image, findings: Sequence[Finding]) -> CloseUp | None:
+def close_up(image: Image, records: Sequence[LesionRecord]) -> CloseUp | None:
     """Through the middle of what the methods share, or through a refused click on the image."""
-    drawn = [finding for finding in findings if finding.mask]
+    drawn = [record for record in records if record.mask]
     if not drawn:
-        at = findings[0].at if findings and findings[0].refusal else None
+        at = records[0].at if records and records[0].refusal else None
         index = np.rint(image.grid.to_index(at)) if at else -np.ones(3)
         on_image = ((index >= 0) & (index < image.grid.shape)).all()
         return CloseUp(at, 2 * _LEAST_SPAN_MM, usual_top(image)) if at and on_image else None
-    return framing([finding.mask for finding in drawn], round_up(maximum(drawn)))
+    return framing([record.mask for record in drawn], round_up(maximum(drawn)))
 
 
 def framing(masks: Sequence[Mask], top: float) -> CloseUp:
@@ -52,5 +52,5 @@ def framing(masks: Sequence[Mask], top: float) -> CloseUp:
     return CloseUp(centre, max(2 * reach_mm, _LEAST_SPAN_MM), top)
 
 
-def maximum(findings: Sequence[Finding]) -> float:
-    return max((f.figures.max or 0 for f in findings if f.figures), default=0)
+def maximum(records: Sequence[LesionRecord]) -> float:
+    return max((f.figures.max or 0 for f in records if f.figures), default=0)

@@ -6,8 +6,8 @@ import numpy as np
 from markupsafe import Markup
 
 from petvol.core import Floats, Grid, Image, Point
+from petvol.core.resampling import resample_image
 from petvol.core.units import AIR_HU
-from petvol.io.resampling import resample_image
 from petvol.report.panels import Outline, slice_svg
 from petvol.report.pictures import rgb_png, shades
 from petvol.report.upright import Plane

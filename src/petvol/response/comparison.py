@@ -7,8 +7,8 @@ from typing import Any
 from petvol import measurement
 from petvol.core import PetvolError
 from petvol.core.errors import Message
-from petvol.pipeline import LesionSet
-from petvol.pipeline.percist import Percist, Reference, percist_of
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.reference_regions import PercistReferences, ReferenceRegion, percist_of
 from petvol.response.conditions import conditions_of, differences, reference_difference
 from petvol.response.criteria import Category, Evidence, deauville, has_risen, percist_category
 from petvol.response.matching import Matcher
@@ -96,11 +96,11 @@ class Comparison:
         return self.baseline, self.later
 
     @cached_property
-    def _percist(self) -> list[Percist]:
+    def _percist(self) -> list[PercistReferences]:
         return [percist_of(scan) for scan in self._scans]
 
     @cached_property
-    def _references(self) -> tuple[Reference, Reference] | None:
+    def _references(self) -> tuple[ReferenceRegion, ReferenceRegion] | None:
         """Of one organ on both scans."""
         old, new = self._percist
         if old.liver and new.liver:

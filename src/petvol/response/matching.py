@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from petvol.anatomy import Alignment
 from petvol.core import Grid, Mask
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.record import LesionRecord
 from petvol.measurement.morphology import dilate, meet
 from petvol.methods.disjoint import lies_in
-from petvol.pipeline import Finding, LesionSet
+from petvol.registration.alignment import Alignment
 
 TOLERANCE_MM = 10.0
 """By which a rigid alignment may miss, as posture and breathing differ."""
 
-Group = tuple[list[Finding], list[Finding]]
+Group = tuple[list[LesionRecord], list[LesionRecord]]
 """Lesions of the baseline and of the follow-up that go together. One side may be empty."""
 
 
@@ -62,8 +63,8 @@ class Matcher:
         return later
 
     def _origins(
-        self, lesion: Finding, old: Sequence[Finding], baseline: LesionSet
-    ) -> list[Finding]:
+        self, lesion: LesionRecord, old: Sequence[LesionRecord], baseline: LesionSet
+    ) -> list[LesionRecord]:
         """As the reader says; or else those that it overlaps; or else the nearest one in reach."""
         if lesion.origin is not None:
             voxels = [baseline.image.grid.to_index(at).round() for at in lesion.origin]
@@ -74,7 +75,7 @@ class Matcher:
         nearest = max(shared, key=shared.__getitem__, default=None)
         return [nearest] if nearest and shared[nearest] else []
 
-    def _within(self, mask: Mask, normal: Mapping[Finding, Mask]) -> Finding | None:
+    def _within(self, mask: Mask, normal: Mapping[LesionRecord, Mask]) -> LesionRecord | None:
         """The normal uptake that a mask lies in, give or take the alignment."""
         near = {each: self._near(place) for each, place in normal.items()}
         touched = [each for each in near if meet(near[each], mask)]
@@ -82,20 +83,20 @@ class Matcher:
         return touched[0] if touched and lies_in(mask, whole) else None
 
 
-def _unchecked(lesions: LesionSet, finding: Finding) -> bool:
+def _unchecked(lesions: LesionSet, record: LesionRecord) -> bool:
     """Whether it is only a threshold's region, of which no reader has said anything."""
-    told = lesions.reviewed or finding.edited or finding.origin is not None
-    return finding.preselected and not told
+    told = lesions.reviewed or record.edited or record.origin is not None
+    return record.preselected and not told
 
 
-def counted(lesions: LesionSet) -> list[Finding]:
+def counted(lesions: LesionSet) -> list[LesionRecord]:
     """Until a scan is reviewed, what is labelled as an organ is no lesion."""
     return [each for each in lesions.kept if lesions.reviewed or not each.organ]
 
 
-def _normal(lesions: LesionSet) -> list[Finding]:
-    return [f for f in lesions.findings if f.removed or (f.organ and not lesions.reviewed)]
+def _normal(lesions: LesionSet) -> list[LesionRecord]:
+    return [f for f in lesions.records if f.removed or (f.organ and not lesions.reviewed)]
 
 
-def _number(finding: Finding) -> int:
-    return finding.number
+def _number(record: LesionRecord) -> int:
+    return record.number

@@ -6,9 +6,10 @@ from typing import Literal
 
 from petvol import measurement
 from petvol.core import Mask
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.record import LesionRecord
 from petvol.measurement.morphology import dilate
 from petvol.measurement.uptake import background_of, values_in
-from petvol.pipeline import Finding, LesionSet
 from petvol.response.criteria import has_risen
 from petvol.response.matching import TOLERANCE_MM, Matcher
 
@@ -24,7 +25,7 @@ _VISIBLE = 1.3
 class Uptake:
     """On one scan, in its own unit: of lesions, or else of the place of the other scan's."""
 
-    lesions: Sequence[Finding] = ()
+    lesions: Sequence[LesionRecord] = ()
     peak: float | None = None
     max: float | None = None
     surroundings: float | None = None
@@ -78,7 +79,7 @@ def _appeared(baseline: LesionSet, after: Uptake, matcher: Matcher, scale: float
     return Track("persisting" if steady else "new", before, after)
 
 
-def _outlined(scan: LesionSet, lesions: Sequence[Finding], tumour: Sequence[Mask]) -> Uptake:
+def _outlined(scan: LesionSet, lesions: Sequence[LesionRecord], tumour: Sequence[Mask]) -> Uptake:
     figures = [each.figures for each in lesions if each.figures]
     peak, most = (max(getattr(f, name) or 0 for f in figures) for name in ("peak", "max"))
     whole = Mask.union((each.mask for each in lesions), scan.image.grid)

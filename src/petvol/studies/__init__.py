@@ -1,23 +1,27 @@
 """The evaluation framework: robustness, repeatability, agreement and phantom checks."""
 
+from petvol.evaluation.grading import Trial
+from petvol.evaluation.methods import STUDY_METHODS
+from petvol.evaluation.outputs import require_free
+from petvol.evaluation.scans.listed import ScanFile, read_scans
+from petvol.evaluation.scans.simulated import save_scans, simulated_spheres, simulated_tumours
 from petvol.pipeline.reads import Read
-from petvol.studies.agreement import Agreement, agreement
-from petvol.studies.analysis import Analysis, analyse
+from petvol.scanner_qc.filter_choice import FilterChoice, harmonise
+from petvol.scanner_qc.nema_analysis import Analysis, analyse
+from petvol.scanner_qc.uniformity import Uniformity
+from petvol.studies.agreement import AgreementStudy, agreement
 from petvol.studies.calibration import Calibration, calibrate
-from petvol.studies.grading import Trial
-from petvol.studies.harmonisation import FilterChoice, harmonise
-from petvol.studies.listed import ScanFile, read_scans
-from petvol.studies.methods import STUDY_METHODS
-from petvol.studies.outputs import require_free
+from petvol.studies.readers.retests import read_retests
 from petvol.studies.repeatability import Repeatability, repeatability, variability_percent
-from petvol.studies.retests import read_retests
 from petvol.studies.robustness import Robustness, robustness
-from petvol.studies.simulated import save_scans, simulated_spheres, simulated_tumours
-from petvol.studies.uniformity import Uniformity, uniformity
+from petvol.studies.uniformity import uniformity
+
+Agreement = AgreementStudy
 
 __all__ = [
     "STUDY_METHODS",
     "Agreement",
+    "AgreementStudy",
     "Analysis",
     "Calibration",
     "FilterChoice",

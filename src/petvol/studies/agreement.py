@@ -11,18 +11,18 @@ from pathlib import Path
 from petvol import io
 from petvol.core import PetvolError, Source
 from petvol.core.errors import advice
-from petvol.io.files import StrPath
+from petvol.evaluation.outputs import Record, Rows, study_folder, write_report, write_rows
+from petvol.evaluation.statistics import Spread, grouped, spread
 from petvol.pipeline.reads import Read
-from petvol.studies.bland_altman import bland_altman
-from petvol.studies.compared import Compared, compare_reads
-from petvol.studies.comparisons import Comparison, between_readers, between_scans
-from petvol.studies.grading import Spread, grouped, spread
-from petvol.studies.outputs import Record, Rows, study_folder, write_report, write_rows
-from petvol.studies.retests import Retests, Visit, paired, require_two
+from petvol.storage.files import StrPath
+from petvol.studies.readers.bland_altman import bland_altman
+from petvol.studies.readers.paired_figures import PairedFigures, between_readers, between_scans
+from petvol.studies.readers.retests import Retests, Visit, paired, require_two
+from petvol.studies.readers.scan_reads import Compared, compare_reads
 
 
 @dataclass(frozen=True)
-class Agreement:
+class AgreementStudy:
     """What `agreement` finds. Its rows are those of the tables that `write` makes."""
 
     TABLES = ("agreement.csv", "pairs.csv", "reads.csv", "dice.csv", "consensus.csv")
@@ -44,7 +44,7 @@ class Agreement:
                 raise PetvolError(f"The test and retest of {patient} are not compared.", reason)
 
     @cached_property
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[PairedFigures]:
         measured = [each for scan in self.scans for each in scan.measured]
         retested = (*self.readers, *self.methods) if self.retests else ()
         return [
@@ -108,7 +108,7 @@ class Agreement:
             for row in self.pairs()
         ]
 
-    def figure(self, comparison: Comparison) -> bytes | None:
+    def figure(self, comparison: PairedFigures) -> bytes | None:
         """Its Bland-Altman plots as SVG, if it is of a pair that has any values."""
         drawn = comparison.is_pair and comparison.statistics["volume_ml"].subjects
         return bland_altman(comparison) if drawn else None
@@ -120,7 +120,7 @@ class Agreement:
         record = Record("agreement", 0, scans, False, settings)
         with study_folder(out, self.FILES, record, (), overwrite) as folder:
             self.write_parts(folder)
-            write_report(folder, "agreement", agreement=self)
+            write_report(folder, "studies/templates/agreement.html", agreement=self)
 
     def write_parts(self, folder: Path) -> None:
         """Into a study's draft folder. A table with no rows is left out."""
@@ -135,7 +135,7 @@ class Agreement:
                 io.write_labels(masks, scan.grid, folder / _mask_file(scan))
 
 
-def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> Agreement:
+def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> AgreementStudy:
     """Compare readers on each scan, by their totals and by lesions matched by overlap.
 
     Parameters
@@ -189,7 +189,7 @@ def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> 
         )
     firsts = (scan.measured[0] for scan in scans.values())
     visits = (Visit(each.scan, each.patient, each.time_point) for each in firsts)
-    return Agreement(
+    return AgreementStudy(
         tuple(scans.values()), tuple(readers), paired(visits, retest) if retest else {}
     )
 

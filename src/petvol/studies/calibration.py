@@ -5,18 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from operator import attrgetter
 
-from petvol.core import Doubles, PetvolError
-from petvol.core.profile import ScannerProfile
-from petvol.io.files import StrPath
-from petvol.io.harmonising import profile_of
-from petvol.io.profiles import write_profile
-from petvol.methods import TSBR_PRESETS
-from petvol.methods.settings import tsbr_parameters
-from petvol.parallel import Runner
-from petvol.studies import figures, published
-from petvol.studies.cases import Case, Condition, Lost, Source, over_cases
-from petvol.studies.grading import Spread, grouped, is_headline, spread
-from petvol.studies.outputs import (
+from petvol.evaluation import plots
+from petvol.evaluation.outputs import (
     COMMON_FILES,
     Record,
     Rows,
@@ -25,56 +15,22 @@ from petvol.studies.outputs import (
     write_report,
     write_rows,
 )
-from petvol.studies.simulated import simulated_spheres
-from petvol.studies.threshold_fit import Crop, Parameters, best_percent, fit_parameters
+from petvol.evaluation.scans.simulated import simulated_spheres
+from petvol.evaluation.scans.study_scan import Lost, ScanSource, over_cases
+from petvol.evaluation.statistics import Spread, grouped, spread
+from petvol.evaluation.tsbr_calibration import (
+    ScannerFit,
+    fit_scanner,
+    samples_of,
+)
+from petvol.io.profiles import write_profile
+from petvol.methods import TSBR_PRESETS
+from petvol.methods.settings import tsbr_parameters
+from petvol.parallel import Runner
+from petvol.storage.files import StrPath
+from petvol.studies import published
 
-_LEAST_SIZES = 3
-_LEAST_CONTRAST_RANGE = 1.4
-"""Of the highest SBR in one scan over that in another, before a and b can be told apart."""
 _DEFAULT = "petvol's default"
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One sphere of one scan: a point of the fit."""
-
-    condition: Condition
-    lesion: str
-    diameter_mm: float | None
-    sbr: float
-    curve: Doubles
-    crop: Crop
-    profile: ScannerProfile
-    """What the scan tells of its scanner and its filter."""
-
-    @property
-    def percent(self) -> float:
-        """The threshold of least error."""
-        return best_percent(self.curve)
-
-
-@dataclass(frozen=True)
-class ScannerFit:
-    a: float
-    b: float
-    tied: bool
-    """Whether b was held at 100 - a, because the scans have only one contrast."""
-    samples: tuple[Sample, ...]
-    held_out: tuple[float, ...]
-    """Each sample's CE, with (a, b) fitted only to the spheres of other sizes."""
-
-    @property
-    def profile(self) -> ScannerProfile:
-        """It holds for every model, reconstruction and voxel size among the samples."""
-        own = [sample.profile for sample in self.samples]
-        return replace(
-            own[0],
-            scanner=self.samples[0].condition.scanner,
-            models=tuple(sorted({model for each in own for model in each.models})),
-            reconstructions=tuple(sorted({way for each in own for way in each.reconstructions})),
-            voxels_mm=tuple(sorted({size for each in own for size in each.voxels_mm})),
-            tsbr=(self.a, self.b),
-        )
 
 
 @dataclass(frozen=True)
@@ -130,7 +86,7 @@ class Calibration:
 
     def figure(self) -> bytes:
         """Each sphere's best threshold against its SBR, with the fitted curves, as SVG."""
-        return figures.threshold_curves(
+        return plots.threshold_curves(
             {
                 name: (fit.a, fit.b, [(each.sbr, each.percent) for each in fit.samples])
                 for name, fit in self.fits.items()
@@ -161,11 +117,16 @@ class Calibration:
             write_rows(folder / "summary.csv", summary)
             write_rows(folder / "spheres.csv", spheres)
             write_rows(folder / "crossed.csv", crossed)
-            write_report(folder, "calibration", study=self, published=published_table())
+            write_report(
+                folder,
+                "studies/templates/calibration.html",
+                study=self,
+                published=published_table(),
+            )
 
 
 def calibrate(
-    scans: Sequence[Source] | None = None, *, seed: int = 0, runner: Runner | None = None
+    scans: Sequence[ScanSource] | None = None, *, seed: int = 0, runner: Runner | None = None
 ) -> Calibration:
     """Fit TSBR's (a, b) for each scanner among the scans.
 
@@ -229,40 +190,6 @@ def published_table() -> Rows:
         }
         for name, (a, b) in TSBR_PRESETS.items()
     ]
-
-
-def samples_of(case: Case) -> list[Sample]:
-    samples = []
-    for subject in case.subjects:
-        if (truth := subject.truth) and truth.mask and is_headline(truth.diameter_mm):
-            crop = Crop.of(case.image, truth)
-            sphere = subject.name, truth.diameter_mm, crop.sbr, crop.curve(), crop
-            samples.append(Sample(case.condition, *sphere, profile_of(case.image)))
-    return samples
-
-
-def fit_scanner(name: str, samples: Sequence[Sample]) -> ScannerFit:
-    if len(widths := sorted({sample.profile.fwhm_mm for sample in samples})) > 1:
-        raise PetvolError(
-            f"The scans of scanner {name} have harmonising filters of {widths} mm. Read them all "
-            "with one profile, or give each scanner's profile a name of its own."
-        )
-    scans = grouped(samples, attrgetter("condition.scan")).values()
-    contrasts = [max(each.sbr for each in scan) for scan in scans]
-    tied = max(contrasts) < _LEAST_CONTRAST_RANGE * min(contrasts)
-
-    def fitted(chosen: Sequence[Sample]) -> Parameters:
-        return fit_parameters([s.sbr for s in chosen], [s.curve for s in chosen], tied)
-
-    size = attrgetter("diameter_mm")
-    if len(sizes := set(map(size, samples))) < _LEAST_SIZES:
-        raise PetvolError(
-            f"Scanner {name} has hot spheres of {len(sizes)} sizes from 13 mm up. "
-            f"Give scans with at least {_LEAST_SIZES}, so that the fit can be tested."
-        )
-    without = {left: fitted([each for each in samples if size(each) != left]) for left in sizes}
-    held_out = tuple(sample.crop.error(without[size(sample)]) for sample in samples)
-    return ScannerFit(*fitted(samples), tied, tuple(samples), held_out)
 
 
 def _columns(name: str, error: Spread) -> dict[str, float | None]:

@@ -4,7 +4,7 @@ They come from that study's own scans, which are not available: they can stand b
 were not measured on the same data.
 """
 
-from petvol.studies.grading import Spread
+from petvol.evaluation.statistics import Spread
 
 _LEVELS = ("37 mm", "28 mm", "22 mm", "17 mm", "13 mm", "All")
 _CE = {

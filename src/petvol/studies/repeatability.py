@@ -10,15 +10,9 @@ from typing import Unpack
 
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
-from petvol.io.files import StrPath
-from petvol.parallel import Runner
-from petvol.studies import figures, published
-from petvol.studies.agreement import Agreement
-from petvol.studies.cases import Lost, Source, over_cases
-from petvol.studies.compared import Compared
-from petvol.studies.grading import Spread, grouped, spread
-from petvol.studies.methods import STUDY_METHODS, Methods, resolve_methods
-from petvol.studies.outputs import (
+from petvol.evaluation import plots
+from petvol.evaluation.methods import STUDY_METHODS, Methods, resolve_methods
+from petvol.evaluation.outputs import (
     COMMON_FILES,
     Record,
     Rows,
@@ -28,9 +22,16 @@ from petvol.studies.outputs import (
     write_report,
     write_rows,
 )
-from petvol.studies.retests import Retests, require_listed
-from petvol.studies.runs import Plan, Run
-from petvol.studies.simulated import simulated_tumours
+from petvol.evaluation.scans.simulated import simulated_tumours
+from petvol.evaluation.scans.study_scan import Lost, ScanSource, over_cases
+from petvol.evaluation.statistics import Spread, grouped, spread
+from petvol.parallel import Runner
+from petvol.storage.files import StrPath
+from petvol.studies import published
+from petvol.studies.agreement import AgreementStudy
+from petvol.studies.readers.retests import Retests, require_listed
+from petvol.studies.readers.scan_reads import Compared
+from petvol.studies.repeats.runs import Plan, Run
 
 VARIATIONS = ("seed", "click", "background", "repeat", "observer")
 """What differs between runs. Masks are repeats; the last is one observer against another."""
@@ -38,7 +39,7 @@ _MOST_RUNS = 1000
 
 
 @dataclass(frozen=True)
-class Series:
+class RunSeries:
     """One method's runs on one lesion."""
 
     scan: str
@@ -85,16 +86,16 @@ def variability_percent(
 class Repeatability:
     """What `repeatability` finds: every run, the scans that were lost, and how it was run."""
 
-    FILES = (*COMMON_FILES, "runs.csv", "lesions.csv", *Agreement.PARTS)
+    FILES = (*COMMON_FILES, "runs.csv", "lesions.csv", *AgreementStudy.PARTS)
 
     runs: tuple[Run, ...]
     lost: tuple[Lost, ...]
     record: Record
     observers: tuple[str, ...] = ()
-    agreement: Agreement | None = None
+    agreement: AgreementStudy | None = None
     """Between the observers, and between test and retest, if there is either to compare."""
 
-    def series(self) -> list[Series]:
+    def series(self) -> list[RunSeries]:
         """Each lesion's variability, by method and variation, and between the observers."""
         groups = grouped(self.runs, attrgetter("scan", "lesion", "method", "varied"))
         found = [_series(*key, runs) for key, runs in groups.items()]
@@ -142,7 +143,7 @@ class Repeatability:
     def figure(self) -> bytes:
         """Every lesion's variability, as SVG."""
         known = [each for each in self.series() if each.variability_percent is not None]
-        return figures.strips(
+        return plots.strips(
             {
                 varied.capitalize(): {
                     method: [each.variability_percent or 0.0 for each in own]
@@ -162,7 +163,7 @@ class Repeatability:
                 self.agreement.write_parts(folder)
             write_report(
                 folder,
-                "repeatability",
+                "studies/templates/repeatability.html",
                 study=self,
                 agreement=self.agreement,
                 lesions=len({(run.scan, run.lesion) for run in self.runs}),
@@ -172,7 +173,7 @@ class Repeatability:
 
 
 def repeatability(
-    scans: Sequence[Source] | None = None,
+    scans: Sequence[ScanSource] | None = None,
     methods: Methods = STUDY_METHODS,
     *,
     observers: Sequence[StrPath] = (),
@@ -233,7 +234,7 @@ def repeatability(
     found, lost, left_out = over_cases(plan.run, sources, runner, "Repeatability", need_truth=False)
     compared = tuple(each for each in found if isinstance(each, Compared))
     others = tuple(method.name for method in plan.methods if method.name not in names)
-    agreement = Agreement(compared, names, plan.retests, others) if plan.compares else None
+    agreement = AgreementStudy(compared, names, plan.retests, others) if plan.compares else None
     made = tuple(each for each in found if isinstance(each, Run))
     return Repeatability(made, lost, replace(record, left_out=left_out), names, agreement)
 
@@ -252,10 +253,10 @@ def _series(
     varied: str,
     runs: Sequence[Run],
     against: Sequence[Run] | None = None,
-) -> Series:
+) -> RunSeries:
     volumes = [run.volume_ml for run in runs]
     percent = variability_percent(volumes, [run.volume_ml for run in against] if against else None)
     failures = sum(bool(run.failure) for run in runs)
-    return Series(
+    return RunSeries(
         scan, lesion, method, varied, len(runs), failures, statistics.fmean(volumes), percent
     )

@@ -8,13 +8,10 @@ from typing import Unpack
 
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
-from petvol.io.files import StrPath
-from petvol.parallel import Runner
-from petvol.studies import figures, published
-from petvol.studies.cases import Case, Lost, Source, over_cases
-from petvol.studies.grading import STARTS, Spread, Start, Trial, grade, grouped, is_headline, spread
-from petvol.studies.methods import STUDY_METHODS, Method, Methods, resolve_methods
-from petvol.studies.outputs import (
+from petvol.evaluation import plots
+from petvol.evaluation.grading import STARTS, Start, Trial, grade, is_headline
+from petvol.evaluation.methods import STUDY_METHODS, Method, Methods, resolve_methods
+from petvol.evaluation.outputs import (
     COMMON_FILES,
     Record,
     Rows,
@@ -24,7 +21,12 @@ from petvol.studies.outputs import (
     write_report,
     write_rows,
 )
-from petvol.studies.simulated import simulated_spheres
+from petvol.evaluation.scans.simulated import simulated_spheres
+from petvol.evaluation.scans.study_scan import Lost, ScanSource, StudyScan, over_cases
+from petvol.evaluation.statistics import Spread, grouped, spread
+from petvol.parallel import Runner
+from petvol.storage.files import StrPath
+from petvol.studies import published
 
 FACTORS = {
     "diameter_mm": "{:g} mm",
@@ -132,7 +134,7 @@ class Robustness:
             method: {level: error for level, error in levels.items() if level in headline}
             for method, levels in panels["Diameter"].items()
         }
-        return figures.four_panels(self.methods, panels, published.CE)
+        return plots.four_panels(self.methods, panels, published.CE)
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write trials.csv, summary.csv, a figure for each start, and report.html."""
@@ -144,7 +146,7 @@ class Robustness:
                 (folder / f"robustness-{start}.svg").write_bytes(plot)
             write_report(
                 folder,
-                "robustness",
+                "studies/templates/robustness.html",
                 study=self,
                 plots=plots,
                 published=published_table(),
@@ -153,7 +155,7 @@ class Robustness:
 
 
 def robustness(
-    scans: Sequence[Source] | None = None,
+    scans: Sequence[ScanSource] | None = None,
     methods: Methods = STUDY_METHODS,
     *,
     starts: Sequence[Start] = STARTS,
@@ -211,7 +213,7 @@ def published_table() -> Rows:
 
 
 def _trials(
-    methods: Sequence[Method], starts: Sequence[Start], settings: Settings, case: Case
+    methods: Sequence[Method], starts: Sequence[Start], settings: Settings, case: StudyScan
 ) -> list[Trial]:
     return [trial for trial, _ in grade(case, methods, starts, settings)]
 

@@ -11,9 +11,13 @@ import numpy as np
 
 from petvol.core import Doubles, Grid, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import as_point
-from petvol.pipeline import Contours, Finding, LesionSet, WholeBody, steps, strokes
+from petvol.lesions import steps, strokes
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.overlaps import NoLesionError
+from petvol.lesions.protocol import WholeBody
+from petvol.lesions.record import LesionRecord
+from petvol.pipeline import Contours
 from petvol.pipeline.contours import read_contours
-from petvol.pipeline.overlaps import NoLesionError
 from petvol.report.upright import Upright
 
 Message = Mapping[str, Any]
@@ -100,12 +104,12 @@ class Actions:
                 return steps.set_reviewed(lesions, reviewed)
         raise PetvolError(_NOT_UNDERSTOOD)
 
-    def _meant(self, lesions: LesionSet, message: Message) -> Finding:
-        """The finding that was clicked, by its number or in a view."""
+    def _meant(self, lesions: LesionSet, message: Message) -> LesionRecord:
+        """The record that was clicked, by its number or in a view."""
         if isinstance(number := message.get("number"), int):
             return lesions[number]
-        if finding := lesions.holding(self._grid.voxel_at(self._point(message.get("voxel")))):
-            return finding
+        if record := lesions.holding(self._grid.voxel_at(self._point(message.get("voxel")))):
+            return record
         raise RefusedError("There is no lesion here. Click inside a contour.")
 
     def _drawn(self, message: Message) -> Mask:

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from petvol.core import PetvolError
-from petvol.pipeline import LesionSet, Outliner, steps, storage
+from petvol.lesions import steps, work_file
+from petvol.lesions.delineator import Delineator
+from petvol.lesions.lesion_set import LesionSet
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,13 @@ class EarlierWork:
     """Whether its file names this scan. Those of petvol 0.4 name only their grid."""
 
 
-def find_earlier_work(own_file: Path, scan_key: str, outliner: Outliner) -> EarlierWork | None:
+def find_earlier_work(own_file: Path, scan_key: str, delineator: Delineator) -> EarlierWork | None:
     """The newest of the scan's other work files in the same folder that holds a contour."""
     others = set(own_file.parent.glob("work-*.json")) - {own_file}
     for file in sorted(others, key=lambda each: -each.stat().st_mtime):
         with suppress(PetvolError):  # it is damaged, or on another grid
-            owner = storage.scan_of(file, outliner.image.grid)
-            if owner in (scan_key, None) and (lesions := storage.load(file, outliner)).findings:
+            owner = work_file.scan_of(file, delineator.image.grid)
+            if owner in (scan_key, None) and (lesions := work_file.load(file, delineator)).records:
                 saved_at = datetime.fromtimestamp(file.stat().st_mtime, UTC)
                 return EarlierWork(steps.carry_over(lesions), saved_at, owner == scan_key)
     return None

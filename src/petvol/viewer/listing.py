@@ -6,7 +6,10 @@ from petvol import methods, pipeline
 from petvol.core import Mask
 from petvol.core.errors import as_flags
 from petvol.io.formats import volume_format
-from petvol.pipeline import Finding, LesionSet, Result
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import WholeBody
+from petvol.lesions.record import LesionRecord
+from petvol.pipeline import Result
 from petvol.report.upright import LETTERS, PLANES
 from petvol.viewer.session import Session
 from petvol.viewer.views import Json, Views
@@ -33,7 +36,7 @@ def describe_scan(session: Session, views: Views) -> Json:
         "filtered": bool(source.profile and source.profile.fwhm_mm),
         "ct": session.ct is not None,
         "method": chosen[0],
-        "protocol_method": (session.lesions.protocol or pipeline.WholeBody()).method,
+        "protocol_method": (session.lesions.protocol or WholeBody()).method,
         "methods": list(dict.fromkeys([*methods.METHOD_NAMES, *chosen])),
     }
 
@@ -41,14 +44,14 @@ def describe_scan(session: Session, views: Views) -> Json:
 def describe_work(session: Session, views: Views, since: LesionSet | None = None) -> Json:
     """For a page that shows the set `since`, only the rows that differ from it."""
     lesions, result, grid = session.lesions, session.result, views.upright.grid
-    known: set[Finding] = set()
+    known: set[LesionRecord] = set()
     if since and (since.reviewed, since.protocol) == (lesions.reviewed, lesions.protocol):
-        known = set(since.findings)
+        known = set(since.records)
     percist = result.percist
     return {
         "revision": session.revision,
-        "numbers": [finding.number for finding in lesions.findings],
-        "lesions": [_row(result, lesions, f, views) for f in lesions.findings if f not in known],
+        "numbers": [record.number for record in lesions.records],
+        "lesions": [_row(result, lesions, f, views) for f in lesions.records if f not in known],
         "redrawn": since is None or _drawing(since) != _drawing(lesions),
         "total": pipeline.total_rows(result)[0],
         "whole_body": lesions.protocol is not None,
@@ -80,23 +83,21 @@ def changed_voxel(before: LesionSet, after: LesionSet, views: Views) -> list[int
 
 
 def _drawing(lesions: LesionSet) -> list[object]:
-    return [(f.number, f.mask, f.box, f.overlays, f.removed) for f in lesions.findings]
+    return [(f.number, f.mask, f.box, f.overlays, f.removed) for f in lesions.records]
 
 
-def _row(result: Result, lesions: LesionSet, finding: Finding, views: Views) -> Json:
+def _row(result: Result, lesions: LesionSet, record: LesionRecord, views: Views) -> Json:
     points = {
-        name: [
-            views.upright.grid.to_index(at).tolist() for at in getattr(finding.corrections, name)
-        ]
+        name: [views.upright.grid.to_index(at).tolist() for at in getattr(record.corrections, name)]
         for name in ("include", "exclude")
     }
-    return pipeline.lesion_row(result, finding) | {
-        "name": lesions.name_of(finding),
-        "voxel": middle_voxel(views.upright.mask(finding.mask)),
+    return pipeline.lesion_row(result, record) | {
+        "name": lesions.name_of(record),
+        "voxel": middle_voxel(views.upright.mask(record.mask)),
         "points": points,
-        "by_hand": finding.by_hand,
-        "boxed": finding.box is not None,
-        "overlays": [pipeline.lesion_row(result, overlay) for overlay in finding.overlays],
+        "by_hand": record.by_hand,
+        "boxed": record.box is not None,
+        "overlays": [pipeline.lesion_row(result, overlay) for overlay in record.overlays],
     }
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from petvol import io
-from petvol.pipeline import Finding, LesionSet
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.record import LesionRecord
 from petvol.viewer.actions import Actions
 from petvol.viewer.listing import changed_voxel, describe_scan, describe_work
 from petvol.viewer.session import Session
@@ -27,10 +28,10 @@ class OpenScan:
         with self.session.turn():
             return describe_work(self.session, self.views, since)
 
-    def pictured(self, which: str | None) -> tuple[Views, Sequence[Finding]]:
+    def pictured(self, which: str | None) -> tuple[Views, Sequence[LesionRecord]]:
         """The image to draw, and its contours."""
         views = self._unharmonised if which == "unharmonised" else self.views
-        return views, self.session.lesions.findings
+        return views, self.session.lesions.records
 
     @cached_property
     def _unharmonised(self) -> Views:

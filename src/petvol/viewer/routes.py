@@ -18,10 +18,10 @@ from starlette.types import ASGIApp
 from petvol import report
 from petvol.core import PetvolError
 from petvol.core.errors import as_flags
-from petvol.io.files import os_errors
 from petvol.io.formats import SINGLE_FILE
 from petvol.pipeline import Contours, Format
 from petvol.report.pictures import ColourMap
+from petvol.storage.files import os_errors
 from petvol.viewer.actions import load
 from petvol.viewer.guard import Guard
 from petvol.viewer.open_scan import OpenScan
@@ -75,18 +75,18 @@ class _Api:
 
     def slice(self, request: Request) -> Response:
         scan, query = self.scan_of(request), request.query_params
-        revision, (views, findings) = scan.session.revision, scan.pictured(query.get("of"))
+        revision, (views, records) = scan.session.revision, scan.pictured(query.get("of"))
         axis = _index(request, "axis", 3)
         index = _index(request, "index", views.upright.grid.shape[axis])
         fused = "ct_low" in query
         ct = Shading(_number(request, "ct_low"), _number(request, "ct_top")) if fused else None
-        picture = views.slice(findings, axis, index, _shading(request), ct)
+        picture = views.slice(records, axis, index, _shading(request), ct)
         return JSONResponse(picture | {"revision": revision})
 
     def projection(self, request: Request) -> Response:
-        views, findings = self.scan_of(request).pictured(request.query_params.get("of"))
+        views, records = self.scan_of(request).pictured(request.query_params.get("of"))
         angle_deg = _number(request, "angle")
-        return JSONResponse(views.projection(findings, angle_deg, _shading(request)))
+        return JSONResponse(views.projection(records, angle_deg, _shading(request)))
 
     def probe(self, request: Request) -> Response:
         """A voxel's value and place, from its indices or from a pixel of a projection."""

@@ -16,12 +16,15 @@ from filelock import FileLock, Timeout
 from petvol import pipeline
 from petvol.core import Image, PetvolError, RefusedError
 from petvol.core.errors import advice
-from petvol.core.planning import without_ct
 from petvol.export import export
-from petvol.io.files import os_errors
-from petvol.io.hashes import image_hash
-from petvol.pipeline import Format, LesionSet, Outliner, Request, Result, storage
-from petvol.pipeline.keys import contours_hash, scan_key
+from petvol.lesions import work_file
+from petvol.lesions.delineator import Delineator
+from petvol.lesions.keys import contours_hash, scan_key
+from petvol.lesions.lesion_set import LesionSet
+from petvol.pipeline import Format, Request, Result
+from petvol.radiotherapy.options import without_ct
+from petvol.storage.files import os_errors
+from petvol.storage.hashes import image_hash
 from petvol.viewer.earlier_work import EarlierWork, find_earlier_work
 
 _UNDO_STEPS = 200
@@ -49,7 +52,7 @@ class Session:
         self._turn = threading.RLock()
         self.past: deque[LesionSet] = deque(maxlen=_UNDO_STEPS)
         self.future: list[LesionSet] = []
-        self.lesions = LesionSet(Outliner(image, request.settings))
+        self.lesions = LesionSet(Delineator(image, request.settings))
         self._earlier_work: EarlierWork | None = None
         self.revision = time.time_ns() // 1000
         """Goes up with every change, also from one opening of the scan to the next."""
@@ -76,7 +79,9 @@ class Session:
 
     def _saved(self) -> LesionSet:
         return (
-            storage.load(self.file, self.lesions.outliner) if self.file.exists() else self.lesions
+            work_file.load(self.file, self.lesions.delineator)
+            if self.file.exists()
+            else self.lesions
         )
 
     @cached_property
@@ -84,14 +89,14 @@ class Session:
         return scan_key(self.image)
 
     def _find_earlier_work(self) -> EarlierWork | None:
-        return find_earlier_work(self.file, self._scan_key, self.lesions.outliner)
+        return find_earlier_work(self.file, self._scan_key, self.lesions.delineator)
 
     @property
     def earlier_work(self) -> EarlierWork | None:
         """Work on this scan under other reading options, until the reader has opened it."""
         if not (earlier := self._earlier_work):
             return None
-        opened = any(each.findings is earlier.lesions.findings for each in self.past)
+        opened = any(each.records is earlier.lesions.records for each in self.past)
         same = contours_hash(earlier.lesions) == contours_hash(self.lesions)
         return None if opened or same else earlier
 
@@ -135,7 +140,7 @@ class Session:
 
     def _adopt(self, lesions: LesionSet) -> None:
         try:
-            storage.save(self.file, lesions, self._scan_key)
+            work_file.save(self.file, lesions, self._scan_key)
         except PetvolError as error:
             raise UnsavedError("This step was not taken.", error.message) from error
         self.lesions = lesions
@@ -149,7 +154,7 @@ class Session:
     def export(self, formats: Sequence[Format], *, on_ct: bool) -> Path:
         """Write the work into a new folder, so that no earlier export is lost."""
         with self.turn():
-            if not (self.lesions.findings or self.lesions.protocol):
+            if not (self.lesions.records or self.lesions.protocol):
                 raise RefusedError("There is nothing to export yet. Click a lesion first.")
             result = self.result
             request = replace(result.request, formats=tuple(formats))

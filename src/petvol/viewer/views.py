@@ -9,7 +9,7 @@ import numpy as np
 
 from petvol.core import Floats, Image, Mask
 from petvol.core.units import AIR_HU
-from petvol.pipeline import Finding
+from petvol.lesions.record import LesionRecord
 from petvol.report.pictures import ColourMap, edge_path, png, slice_area, slice_path, usual_top
 from petvol.report.projection import Projection, Projector
 
@@ -45,7 +45,7 @@ class Views:
 
     def slice(
         self,
-        findings: Sequence[Finding],
+        records: Sequence[LesionRecord],
         axis: int,
         index: int,
         shading: Shading,
@@ -53,7 +53,7 @@ class Views:
     ) -> Json:
         values = np.moveaxis(self._projector.array, axis, 0)[index]
         outlines = []
-        for label, stored in _masks(findings):
+        for label, stored in _masks(records):
             mask = self.upright.mask(stored)
             if path := slice_path(mask, axis, index):
                 area = slice_area(mask, axis, index) if label["kind"] == "lesion" else ""
@@ -65,10 +65,12 @@ class Views:
             "outlines": outlines,
         }
 
-    def projection(self, findings: Sequence[Finding], angle_deg: float, shading: Shading) -> Json:
+    def projection(
+        self, records: Sequence[LesionRecord], angle_deg: float, shading: Shading
+    ) -> Json:
         projection = Projection(self._projector, angle_deg)
         outlines = []
-        for label, mask in _masks(findings):
+        for label, mask in _masks(records):
             if label["kind"] in ("lesion", "removed"):
                 covered, top, left = projection.shadow(mask)
                 corner = (top, left + covered.shape[1])
@@ -118,11 +120,11 @@ def _picture(values: Floats, shading: Shading) -> str:
     return base64.b64encode(png(values, *shading)).decode("ascii")
 
 
-def _masks(findings: Sequence[Finding]) -> Iterator[tuple[Json, Mask]]:
-    for finding in findings:
-        label = {"number": finding.number}
-        if finding.box:
-            yield label | {"kind": "box"}, finding.box
-        for overlay in finding.overlays:
+def _masks(records: Sequence[LesionRecord]) -> Iterator[tuple[Json, Mask]]:
+    for record in records:
+        label = {"number": record.number}
+        if record.box:
+            yield label | {"kind": "box"}, record.box
+        for overlay in record.overlays:
             yield label | {"kind": "overlay", "method": overlay.method}, overlay.mask
-        yield label | {"kind": "removed" if finding.removed else "lesion"}, finding.mask
+        yield label | {"kind": "removed" if record.removed else "lesion"}, record.mask

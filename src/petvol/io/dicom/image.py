@@ -8,6 +8,7 @@ import numpy as np
 
 from petvol.core import Floats, Image
 from petvol.core.source import DicomSeries
+from petvol.core.uneven_grid import UnevenGrid
 from petvol.io.dicom import pet
 from petvol.io.dicom.mapping import real_values
 from petvol.io.dicom.pixels import is_lossy, stored_values
@@ -16,14 +17,13 @@ from petvol.io.dicom.series import choose_series
 from petvol.io.dicom.stack import positions, stack
 from petvol.io.dicom.truncation import lacks_only_the_head
 from petvol.io.finite import make_finite
-from petvol.io.harmonising import harmonised_by
-from petvol.io.suv.given import Given
-from petvol.io.suv.scaling import scale
-from petvol.io.uneven import UnevenGrid
-from petvol.io.volumes import noted_harmonisation
+from petvol.io.volumes.files import noted_harmonisation
+from petvol.suv.harmonisation import harmonised_by
+from petvol.suv.overrides import Overrides
+from petvol.suv.scaling import scale
 
 
-def read_series(path: Path, given: Given, modality: str) -> Image:
+def read_series(path: Path, given: Overrides, modality: str) -> Image:
     planes, grid = stack(path, choose_series(path, given.series, modality).planes, given.frame)
 
     def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:

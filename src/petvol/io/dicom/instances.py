@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from petvol.core import PetvolError
-from petvol.io.archive.address import is_address
-from petvol.io.archive.retrieval import retrieve
 from petvol.io.dicom.header import Header, HeaderReader, Instance
 from petvol.io.dicom.zips import Member, is_zip, members
+from petvol.io.dicomweb.address import is_address
+from petvol.io.dicomweb.retrieval import retrieve
 from petvol.io.guard import MAX_FILES
 
 _DICOMDIR = "1.2.840.10008.1.3.10"

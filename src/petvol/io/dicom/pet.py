@@ -5,9 +5,9 @@ from petvol.core.tracer import tracer_name
 from petvol.io.dicom.header import Header
 from petvol.io.dicom.mapping import mapped_unit
 from petvol.io.dicom.times import times_of
-from petvol.io.suv.body import NORMS
-from petvol.io.suv.facts import Facts
-from petvol.io.suv.given import SUV_TYPES
+from petvol.suv.acquisition import Acquisition
+from petvol.suv.body_size import NORMS
+from petvol.suv.overrides import SUV_TYPES
 
 _PHILIPS = "Philips PET Private Group"
 _TRACER_KEYS = (
@@ -32,9 +32,11 @@ def _converted(header: Header) -> Header:
     return shared.item("UnassignedSharedConvertedAttributesSequence")
 
 
-def facts_of(header: Header) -> Facts:
+def facts_of(header: Header) -> Acquisition:
     if (modality := header.text("Modality")) != "PT":
-        other = Facts("HU", Unit.HU) if modality == "CT" else Facts(header.text("Units"))
+        other = (
+            Acquisition("HU", Unit.HU) if modality == "CT" else Acquisition(header.text("Units"))
+        )
         return other._replace(identity=header.identity)
     units, suv_type = mapped_unit(header) or (header.text("Units"), header.text("SUVType"))
     kind, counts = SUV_TYPES.get((units, suv_type)), units == "CNTS"
@@ -42,7 +44,7 @@ def facts_of(header: Header) -> Facts:
     sex, dose = header.text("PatientSex").upper(), tracer.positive("RadionuclideTotalDose")
     in_mbq = header.text("DecayCorrected") and dose and dose < 10_000  # as enhanced PET defines it
     series_type = header.text("SeriesType") or "".join(header.values("ImageType")[2:3])
-    return Facts(
+    return Acquisition(
         stated_unit="" if units in ("", "NONE") else f"{units} {suv_type}".strip(),
         unit=NORMS[kind].unit if kind else _UNITS.get(units, Unit.UNKNOWN),
         suv_kind=kind,

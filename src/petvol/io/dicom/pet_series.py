@@ -11,10 +11,10 @@ from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
 from petvol.core import Image, PetvolError, Unit
 from petvol.core.version import VERSION
 from petvol.io.dicom.writing import dataset, decimals, encode, fit_text, plane_of
-from petvol.io.files import StrPath, new_folder
-from petvol.io.suv.physics import HEAVIEST_KG, in_view
-from petvol.io.suv.reference import mean_time_s
-from petvol.io.volumes import harmonisation_note
+from petvol.io.volumes.files import harmonisation_note
+from petvol.storage.files import StrPath, new_folder
+from petvol.suv.decay_reference import mean_time_s
+from petvol.suv.plausibility import HEAVIEST_KG, in_view
 
 _WEIGHT_KG, _HEIGHT_M, _DOSE_BQ, _HALF_LIFE_S = 70, 1.75, 350_000_000, 6586.2
 _SCAN = datetime(2000, 1, 1, 10)

@@ -8,7 +8,7 @@ from pydicom.dataset import FileMetaDataset
 from petvol.core import Image, PetvolError
 from petvol.core.errors import advice
 from petvol.io.dicom.contours import find_one, frames_of_reference, listed_images
-from petvol.io.dicom.writing import Reference, dataset, new_identity
+from petvol.io.dicom.writing import SourceImages, dataset, new_identity
 from petvol.io.guard import damaged, reading
 
 ROI_LISTS = ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence")
@@ -18,7 +18,7 @@ _OF_THE_ORIGINAL = (
 )
 
 
-def copy_of(path: Path, source: Reference) -> Dataset:
+def copy_of(path: Path, source: SourceImages) -> Dataset:
     """The structure set as a new instance, which names the original as its predecessor."""
     with reading(path):
         instance = find_one(path, ("RTSTRUCT",))
@@ -51,7 +51,7 @@ def copy_of(path: Path, source: Reference) -> Dataset:
 
 def names_and_colours(path: Path, reference: Image) -> tuple[list[str], list[list[int]]]:
     """Those that its structures have."""
-    made = copy_of(path, Reference(reference))
+    made = copy_of(path, SourceImages(reference))
     with reading(path):
         names = [str(roi.get("ROIName") or "") for roi in made.StructureSetROISequence]
         colours = [

@@ -12,11 +12,13 @@ from pydicom.filewriter import write_sequence_item
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
 from petvol.core import Image, Mask
+from petvol.core.polygons import outlines
 from petvol.core.structure import Structure, colour
+from petvol.core.uneven_grid import UnevenGrid
 from petvol.io.dicom import elements
 from petvol.io.dicom.planners_set import ROI_LISTS, copy_of
 from petvol.io.dicom.writing import (
-    Reference,
+    SourceImages,
     dataset,
     dated,
     decimals,
@@ -25,10 +27,8 @@ from petvol.io.dicom.writing import (
     save,
     signed,
 )
-from petvol.io.files import StrPath
 from petvol.io.guard import quiet
-from petvol.io.polygons import outlines
-from petvol.io.uneven import UnevenGrid
+from petvol.storage.files import StrPath
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
 _item = partial(elements.item, implicit=True)  # explicit VR caps a contour at 64 kB
@@ -119,7 +119,7 @@ def write_structures(
     >>> petvol.read_masks("rs.dcm", image)["PTV1"].voxels == mask.voxels
     True
     """
-    source = Reference(reference)
+    source = SourceImages(reference)
     source.check([structure.mask for structure in structures])
     with quiet():
         made = copy_of(Path(add_to), source) if add_to else _empty(source, method)
@@ -140,7 +140,7 @@ def write_structures(
     save(elements.holding(made, implicit=True, **lists), path, overwrite, ImplicitVRLittleEndian)
 
 
-def _empty(source: Reference, method: str) -> Dataset:
+def _empty(source: SourceImages, method: str) -> Dataset:
     made = source.new_series("RTSTRUCT", RTStructureSetStorage, 901, method)
     made.OperatorsName = ""
     if source.harmonised:
@@ -167,7 +167,11 @@ def _implicit(items: Sequence[Dataset], charset: list[str]) -> bytes:
 
 
 def _roi(
-    number: int, structure: Structure, contours: list[bytes], source: Reference, charset: list[str]
+    number: int,
+    structure: Structure,
+    contours: list[bytes],
+    source: SourceImages,
+    charset: list[str],
 ) -> Iterator[bytes]:
     """Its item in each of `ROI_LISTS`."""
     description = structure.description and fit_text(structure.description, 1024)
@@ -192,7 +196,7 @@ def _roi(
     )
 
 
-def _source_planes(source: Reference) -> list[bytes] | None:
+def _source_planes(source: SourceImages) -> list[bytes] | None:
     """The grid that the contours were drawn on, which tells a reader how thick each one is."""
     if isinstance(grid := source.image.grid, UnevenGrid):
         return None
@@ -208,7 +212,7 @@ def _source_planes(source: Reference) -> list[bytes] | None:
     ]
 
 
-def _slice(source: Reference, index: int) -> bytes:
+def _slice(source: SourceImages, index: int) -> bytes:
     """What the contours of one slice share."""
     return elements.encoded(
         implicit=True,
@@ -217,7 +221,7 @@ def _slice(source: Reference, index: int) -> bytes:
     )
 
 
-def _contours(source: Reference, mask: Mask, shared: Callable[[int], bytes]) -> Iterator[bytes]:
+def _contours(source: SourceImages, mask: Mask, shared: Callable[[int], bytes]) -> Iterator[bytes]:
     """All its slices are outlined at once, one below the other with an empty row between."""
     if not mask:
         return

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from petvol.core import Bools, Doubles, Grid, Mask, PetvolError
-from petvol.io.contour_planes import ContourPlanes, find_planes
+from petvol.io.dicom.contour_planes import ContourPlanes, find_planes
 from petvol.io.dicom.header import Header, Instance
+from petvol.io.dicom.slabs import fill_slabs, slab_bounds, slab_thickness, touching
 from petvol.io.guard import check_geometry, damaged, unsupported
-from petvol.io.slabs import fill_slabs, slab_bounds, slab_thickness, touching
 
 _UNCLOSED = {"POINT": "points", "OPEN_PLANAR": "open lines", "OPEN_NONPLANAR": "open lines"}
 _ROI_CONTOURS = 0x3006_0039

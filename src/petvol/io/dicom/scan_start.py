@@ -10,8 +10,8 @@ from petvol.io.dicom.header import HeaderReader
 from petvol.io.dicom.planes import planes_of
 from petvol.io.dicom.zips import locate_headers
 from petvol.io.guard import reading
-from petvol.io.suv.given import Given
-from petvol.io.suv.reference import first_acquisition, references
+from petvol.suv.decay_reference import first_acquisition, references
+from petvol.suv.overrides import Overrides
 
 F18_HALF_LIFE_S = 6586.2
 
@@ -33,5 +33,5 @@ def start_and_half_life(image: Image) -> tuple[datetime | None, float | None]:
     times, half_life_s = [facts.times for facts in slices], slices[0].half_life_s
     start = first_acquisition(times) if image.unit.is_suv else None
     with suppress(NoSuvError):
-        start = start or references(times, half_life_s or F18_HALF_LIFE_S, Given())[0].time
+        start = start or references(times, half_life_s or F18_HALF_LIFE_S, Overrides())[0].time
     return start, half_life_s

@@ -10,12 +10,13 @@ from pydicom.uid import SegmentationStorage, generate_uid
 from petvol.core import Bools, Grid, Image, Mask, Window
 from petvol.core.profile import STANDARD_NAMES
 from petvol.core.structure import colour, overlapping
+from petvol.core.uneven_grid import UnevenGrid
 from petvol.core.version import VERSION
 from petvol.io.dicom.elements import Code, holding, item
 from petvol.io.dicom.header import HeaderReader
 from petvol.io.dicom.pixels import is_lossy
 from petvol.io.dicom.writing import (
-    Reference,
+    SourceImages,
     dataset,
     dated,
     decimals,
@@ -25,9 +26,8 @@ from petvol.io.dicom.writing import (
     signed,
 )
 from petvol.io.dicom.zips import locate_headers
-from petvol.io.files import StrPath
 from petvol.io.guard import quiet, reading
-from petvol.io.uneven import UnevenGrid
+from petvol.storage.files import StrPath
 
 LESION = Code("52988006", "SCT", "Lesion")
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
@@ -98,7 +98,7 @@ def write_seg(
     >>> petvol.read_masks("seg.dcm", image)["Tumour"].voxels == mask.voxels
     True
     """
-    source = Reference(reference)
+    source = SourceImages(reference)
     source.check(masks.values())
     frames = [
         _Frame(number, index, mask.window[1:], pixels)
@@ -162,7 +162,7 @@ def _pixels(frames: Sequence[_Frame], grid: Grid) -> bytes:
     return b"".join(packed)
 
 
-def _frame_groups(frames: Sequence[_Frame], source: Reference) -> list[bytes]:
+def _frame_groups(frames: Sequence[_Frame], source: SourceImages) -> list[bytes]:
     places = {}
     for rank, index in enumerate(sorted({frame.slice for frame in frames}), 1):
         image = item(
@@ -194,7 +194,7 @@ def _own_measures(grid: Grid, index: int) -> list[bytes] | None:
     return [item(PixelSpacing=decimals(grid.spacing_mm[1:]), SliceThickness=thickness)]
 
 
-def _lossy_compression(source: Reference) -> Dataset:
+def _lossy_compression(source: SourceImages) -> Dataset:
     """What PS3.3 C.8.20.2.2 has a SEG say if any of its source images has lost detail."""
     reader = HeaderReader()
     with reading(source.series.files[0]):

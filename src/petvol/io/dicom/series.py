@@ -9,11 +9,11 @@ from pydicom.uid import UID
 
 from petvol.core import PetvolError
 from petvol.core.errors import NoPetError, advice
-from petvol.io.archive.address import is_address
 from petvol.io.dicom.header import Header, Instance
 from petvol.io.dicom.instances import find_instances
 from petvol.io.dicom.pet import attenuation_corrected
 from petvol.io.dicom.planes import NM_UNSUPPORTED, Plane, planes_of
+from petvol.io.dicomweb.address import is_address
 from petvol.io.formats import volume_format
 from petvol.io.guard import MAX_FILES
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from petvol.core import Doubles, Grid, Ints, PetvolError
+from petvol.core.uneven_grid import UnevenGrid
 from petvol.io.dicom.ct_phases import choose_phase, labelled_phases
 from petvol.io.dicom.ct_spacing import finest_range, missing_slice
 from petvol.io.dicom.planes import Plane
 from petvol.io.dicom.times import acquisition_time
 from petvol.io.formats import choose_frame
 from petvol.io.guard import check_geometry
-from petvol.io.uneven import UnevenGrid
 
 _SAME_PLACE_MM = 0.005
 _PHASES = (

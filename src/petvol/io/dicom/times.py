@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
 from petvol.io.dicom.header import Header
-from petvol.io.suv.facts import ANY_DAY, Times
-from petvol.io.suv.reference import clock_gap_s
+from petvol.suv.acquisition import ANY_DAY, Times
+from petvol.suv.decay_reference import clock_gap_s
 
 _DATETIME = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)?(\d\d(?:\.\d*)?)?([+-]\d{4})?")
 _ANY_DAY = f"{ANY_DAY:%Y%m%d}"

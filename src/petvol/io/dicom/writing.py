@@ -9,14 +9,14 @@ from pydicom import Dataset, FileDataset, dcmread, dcmwrite
 from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 
 from petvol.core import Bools, Image, Mask, PetvolError
+from petvol.core.registered_ct import in_own_frame
+from petvol.core.uneven_grid import UnevenGrid
 from petvol.core.version import VERSION
 from petvol.io.dicom.elements import item
 from petvol.io.dicom.zips import locate_headers
-from petvol.io.files import StrPath, new_file
 from petvol.io.formats import not_dicom
 from petvol.io.guard import directions, quiet, reading
-from petvol.io.registered import in_own_frame
-from petvol.io.uneven import UnevenGrid
+from petvol.storage.files import StrPath, new_file
 
 _UTF_8 = "ISO_IR 192"
 _ALWAYS = (
@@ -57,7 +57,7 @@ def plane_of(image: Image) -> dict[str, Any]:
     }
 
 
-class Reference:
+class SourceImages:
     """The DICOM series that an image was read from, as output must refer to it."""
 
     def __init__(self, image: Image) -> None:

@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from petvol.core import PetvolError
 from petvol.core.source import DicomSeries
-from petvol.io.archive.held import RetrievedSeries
+from petvol.io.dicomweb.in_memory_series import RetrievedSeries
 from petvol.io.guard import MAX_ZIP_BYTES, damaged, unsupported
 
 _ENCRYPTED = 1

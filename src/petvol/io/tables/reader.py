@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from petvol.core.errors import PetvolError
-from petvol.io.files import StrPath
 from petvol.io.tables.numbers import decimal_mark
 from petvol.io.tables.row import Row
 from petvol.io.tables.sheets import Cells, read_sheet
+from petvol.storage.files import StrPath
 
 
 @dataclass(frozen=True)

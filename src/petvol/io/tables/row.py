@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from petvol.core.errors import PetvolError
-from petvol.io.archive.address import is_address, series_address
+from petvol.io.dicomweb.address import is_address, series_address
 from petvol.io.tables.datetimes import iso_readings
 from petvol.io.tables.numbers import readings, whole_numbers
 

@@ -10,9 +10,10 @@ from typing import cast
 from petvol import io
 from petvol.core.errors import Message, PetvolError
 from petvol.core.read_options import ReadOptions
-from petvol.io.files import StrPath
 from petvol.io.tables.reader import Table, read_table
 from petvol.io.tables.row import Row, Value
+from petvol.storage.files import StrPath
+from petvol.suv.overrides import check_options
 
 
 def profile_path(row: Row, column: str = "scanner") -> Path | None:
@@ -107,7 +108,7 @@ def listed_scan(rows: Sequence[Row]) -> tuple[Path, ReadOptions]:
     for row in rows:
         options = _options([row])
         try:
-            io.check_options(options)
+            check_options(io.with_profile_read(options))
         except PetvolError as error:
             raise row.error(in_column_terms(error.message)) from error
     return scan, io.with_profile_read(_options(rows))

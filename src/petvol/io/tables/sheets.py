@@ -16,8 +16,8 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from petvol.core.errors import PetvolError
-from petvol.io.files import os_errors
 from petvol.io.tables.row import UNCALCULATED
+from petvol.storage.files import os_errors
 
 Cells = Sequence[str | float]
 Line = tuple[int, Cells]

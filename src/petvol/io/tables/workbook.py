@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from petvol.io.files import StrPath, new_file
+from petvol.storage.files import StrPath, new_file
 
 Sheet = tuple[Sequence[str], Iterable[Mapping[str, object]]]
 """Its columns and its rows."""

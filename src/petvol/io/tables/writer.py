@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 
 from petvol.core.errors import for_user
-from petvol.io.files import StrPath, new_file
+from petvol.storage.files import StrPath, new_file
 
 # Where a formula could begin: at a cell's start, or where another locale would split the cell.
 _FORMULA_START = re.compile(r'^(?=\s*[=+\-@])|(?<=[;\t\r\n])(?="?[=+\-@])')

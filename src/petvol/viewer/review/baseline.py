@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
-from petvol import anatomy, io
-from petvol.cohort.work import in_manifest_terms
+from petvol.cohort.scans.update import in_manifest_terms
 from petvol.core import Image, Lesion, Point, RefusedError
 from petvol.core.motion import moved
-from petvol.pipeline import Finding, LesionSet, steps
-from petvol.pipeline.outliner import hottest
+from petvol.core.resampling import resample_image
+from petvol.lesions import steps
+from petvol.lesions.delineator import hottest
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.record import LesionRecord
+from petvol.registration.pet import align
 from petvol.response import Comparison
 from petvol.response.matching import Matcher
 from petvol.viewer.listing import middle_voxel
@@ -18,19 +21,19 @@ from petvol.viewer.views import Json, Views
 class Baseline:
     def __init__(self, session: ReadSession, follow_up: Image) -> None:
         self._session, image = session, session.image
-        alignment = anatomy.align(image, follow_up)
+        alignment = align(image, follow_up)
         self._matcher = Matcher(alignment, follow_up.grid)
         aligned = replace(image, grid=moved(image.grid, alignment.matrix))
-        self.views = Views(io.resample_image(aligned, follow_up.grid), None)
-        self.findings: list[Finding] = []
+        self.views = Views(resample_image(aligned, follow_up.grid), None)
+        self.records: list[LesionRecord] = []
 
     def reload(self) -> None:
         """The reader may have corrected the baseline since it was opened."""
         self._session.reload()
-        carried = ((f, self._matcher.carried(f.mask)) for f in self._session.lesions.findings)
-        self.findings = [
-            replace(finding, lesion=Lesion(mask), box=None, overlays=())
-            for finding, mask in carried
+        carried = ((f, self._matcher.carried(f.mask)) for f in self._session.lesions.records)
+        self.records = [
+            replace(record, lesion=Lesion(mask), box=None, overlays=())
+            for record, mask in carried
             if mask
         ]
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from petvol.core import RefusedError
-from petvol.pipeline import Finding, LesionSet
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.record import LesionRecord
 from petvol.viewer.open_scan import OpenScan
 from petvol.viewer.review.baseline import Baseline
 from petvol.viewer.review.read_session import ReadSession
@@ -33,9 +34,9 @@ class ReadScan(OpenScan):
             follow_up = baseline and baseline.describe(session.lesions)
             return super().work(since) | {"read": read, "baseline": follow_up}
 
-    def pictured(self, which: str | None) -> tuple[Views, Sequence[Finding]]:
+    def pictured(self, which: str | None) -> tuple[Views, Sequence[LesionRecord]]:
         if which == "baseline" and self.baseline:
-            return self.baseline.views, self.baseline.findings
+            return self.baseline.views, self.baseline.records
         return super().pictured(which)
 
     def _take(self, message: Json) -> Json:

@@ -4,7 +4,7 @@ import threading
 from functools import partial
 from pathlib import Path
 
-from petvol.cohort.results import refresh
+from petvol.cohort.tables.refresh import refresh
 from petvol.core.errors import as_flags
 from petvol.parallel.outcome import Failure, attempt
 from petvol.parallel.pools import LocalPool

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from petvol.cohort.case import Case
 from petvol.cohort.cohort import Cohort
-from petvol.cohort.qc_flags import Concern, urgency
-from petvol.cohort.reads import Reads
-from petvol.cohort.work import in_manifest_terms
+from petvol.cohort.manifest.cohort_scan import CohortScan
+from petvol.cohort.reads import ReadLog
+from petvol.cohort.scans.qc_flags import Concern, urgency
+from petvol.cohort.scans.update import in_manifest_terms
 from petvol.core import PetvolError
 from petvol.viewer.review.baseline import Baseline
 from petvol.viewer.review.read_scan import ReadScan
@@ -78,8 +78,8 @@ class Worklist:
         places = ((place + step) % len(self.cases) for step in range(1, len(self.cases)))
         return next((n for n in places if not self._rows[self.cases[n].folder]["signed"]), None)
 
-    def _row(self, case: Case, reading: str, flags: list[tuple[int, str]]) -> Json:
-        signature = Reads(self.cohort.out, case).signatures.get(self.reader.casefold())
+    def _row(self, case: CohortScan, reading: str, flags: list[tuple[int, str]]) -> Json:
+        signature = ReadLog(self.cohort.out, case).signatures.get(self.reader.casefold())
         stale = bool(signature and signature.reading != reading)
         flags = [(Concern.REFUSED, "Your read is stale.")] * stale + flags
         return {
@@ -89,7 +89,7 @@ class Worklist:
             "flags": [text for concern, text in flags if concern < Concern.NOTED],
         }
 
-    def _ordered(self) -> list[Case]:
+    def _ordered(self) -> list[CohortScan]:
         """Unread before signed, and flagged first. A patient's visits stay together, in order."""
         groups = {case.folder: [case] for case in self.cohort.cases}
         for course in self.cohort.courses:
@@ -102,7 +102,7 @@ class Worklist:
             for group in groups.values()
         ]
 
-        def rank(run: list[Case]) -> object:
+        def rank(run: list[CohortScan]) -> object:
             return min(
                 (self._rows[c.folder]["signed"], self._rows[c.folder]["urgency"]) for c in run
             )
@@ -118,7 +118,7 @@ class Worklist:
                 self._open.popitem(last=False)[1].add_done_callback(_close)
             return self._open[place]
 
-    def _opened(self, case: Case) -> ReadScan:
+    def _opened(self, case: CohortScan) -> ReadScan:
         session, baseline = self._session(case), None
         if (first := self._baselines.get(case.folder)) and first.folder in self._rows:
             earlier = self._session(first)
@@ -133,8 +133,8 @@ class Worklist:
         session.__enter__()
         return scan
 
-    def _session(self, case: Case) -> ReadSession:
-        return ReadSession(self.cohort, case, self.reader, self.cohort.outliner(case))
+    def _session(self, case: CohortScan) -> ReadSession:
+        return ReadSession(self.cohort, case, self.reader, self.cohort.delineator(case))
 
     def _logged(self, session: ReadSession) -> None:
         self._rows[session.case.folder]["signed"] = bool(session.signature)

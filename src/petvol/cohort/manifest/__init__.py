@@ -1,0 +1,1 @@
+"""Reading a manifest: the cohort's scans, what is wanted of each, and their order."""

@@ -1,0 +1,160 @@
+"""What the manifest's rows for one scan ask for: clicks, a mask, or the whole-body protocol."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from petvol.core import Point
+from petvol.io.tables import Row, agreed
+from petvol.lesions.corrections import Corrections
+from petvol.lesions.keys import is_key
+from petvol.lesions.protocol import WholeBody
+from petvol.pipeline import Clicks, Contours
+
+_CLICK_COLUMNS = ("x", "y", "z", "lesion", "action", "about_ml")
+_MASK_COLUMNS = ("mask", "contour", "resample")
+_WHOLE_BODY_COLUMNS = (
+    "protocol",
+    "action",
+    "region",
+    "reviewed",
+    "preselection",
+    "x",
+    "y",
+    "z",
+    "mask",
+    "contour",
+)
+LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_BODY_COLUMNS)))
+_TARGETS: dict[str, tuple[Sequence[str], str]] = {
+    "remove": (("point", "mask", "region"), "one of a point, a mask and a region"),
+    **dict.fromkeys(("add", "liver", "aorta"), (("point",), "a point only")),
+    "label": (("mask",), "a mask only"),
+    **dict.fromkeys(("remove organs", "no liver"), ((), "no point, mask or region")),
+}
+"""What each action of the whole-body protocol is given."""
+
+
+def lesions_asked(rows: Sequence[Row]) -> Clicks | Contours | WholeBody:
+    if any(map(_is_whole_body, rows)):
+        _allow_only(rows, _WHOLE_BODY_COLUMNS, "the whole-body protocol")
+        return _whole_body(rows)
+    if mask := agreed(rows, Row.path, "mask"):
+        _allow_only(rows, _MASK_COLUMNS, "a mask")
+        return Contours(mask, _contour_names(rows), bool(agreed(rows, Row.flag, "resample")))
+    _allow_only(rows, _CLICK_COLUMNS, "clicks")
+    return _clicks(rows)
+
+
+def _allow_only(rows: Sequence[Row], allowed: Sequence[str], kind: str) -> None:
+    """Refuse a cell that would have no effect."""
+    for row in rows:
+        for column in LESION_COLUMNS:
+            unused = column in row.cells and column not in allowed
+            if unused and (column not in ("resample", "reviewed") or row.flag(column)):
+                raise row.error(
+                    f"{column} does not go with {kind}. Clear it, or move it to a row with "
+                    "another id: a scan takes clicks, a mask or the protocol whole-body."
+                )
+
+
+def _contour_names(rows: Sequence[Row]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for row in rows if (name := row.text("contour"))))
+
+
+def _is_whole_body(row: Row) -> bool:
+    protocol = row.text("protocol")
+    if protocol and re.sub(r"[\W_]", "", protocol.lower()) not in ("wholebody", "tmtv"):
+        raise row.error(f"protocol is {protocol!r}. Give whole-body, or leave it empty.")
+    return bool(protocol)
+
+
+def _clicks(rows: Sequence[Row]) -> Clicks:
+    """A row with no action is a click, and the others correct one."""
+    first_with: dict[Point, Row] = {}
+    corrections = []
+    for row in rows:
+        if (point := row.point()) is None:
+            raise row.error(
+                "it asks for nothing. Give x, y and z, a mask, or the protocol whole-body."
+            )
+        if action := row.text("action"):
+            corrections.append((row, action.lower(), point))
+        elif first_with.setdefault(point, row) is not row:
+            raise row.error(f"it repeats the click of row {first_with[point].line}. Delete one.")
+    clicks = list(first_with.values())
+    names = tuple(row.text("lesion") or "" for row in clicks)
+    points: list[dict[str, list[Point]]] = [{"include": [], "exclude": []} for _ in clicks]
+    for row, action, point in corrections:
+        if action not in ("include", "exclude"):
+            raise row.error(
+                f"action is {action!r}. With clicks, give include or exclude; remove, add and "
+                "liver go with the protocol whole-body."
+            )
+        if "about_ml" in row.cells:
+            raise row.error("about_ml does not go with an action. Move it to the click's row.")
+        points[_corrected(row, names)][action].append(point)
+    told = tuple(
+        Corrections(tuple(sorted(each["include"])), tuple(sorted(each["exclude"])), _about_ml(row))
+        for row, each in zip(clicks, points, strict=True)
+    )
+    return Clicks(tuple(first_with), names=names, corrections=told if any(told) else ())
+
+
+def _corrected(row: Row, names: Sequence[str]) -> int:
+    """Which of the clicks, by their `names`, a row corrects."""
+    name = (row.text("lesion") or "").casefold()
+    meant = [i for i, each in enumerate(names) if not name or each.casefold() == name]
+    if len(meant) != 1:
+        raise row.error(
+            f"it could correct {len(meant) or 'none'} of this scan's clicks. Give one click, in a "
+            "row with no action, the same name under lesion as this row."
+        )
+    return meant[0]
+
+
+def _about_ml(row: Row) -> float | None:
+    if (volume_ml := row.number("about_ml")) is not None and not volume_ml > 0:
+        raise row.error(f"about_ml is {volume_ml:g}. Give a volume above 0, or leave it empty.")
+    return volume_ml
+
+
+def _whole_body(rows: Sequence[Row]) -> WholeBody:
+    actions: dict[str, list[Row]] = {name: [] for name in _TARGETS}
+    for row in rows:
+        action = " ".join((row.text("action") or "").lower().replace("_", " ").split())
+        targets = {"point": row.point(), "mask": row.path("mask"), "region": row.integers("region")}
+        given = [name for name, target in targets.items() if target is not None]
+        if not (action or given):
+            continue
+        if action not in actions:
+            raise row.error(f"action is {action!r}. Say what it marks: {', '.join(actions)}.")
+        allowed, wanted = _TARGETS[action]
+        if len(given) != bool(allowed) or not {*given} <= {*allowed}:
+            raise row.error(f"the action {action} takes {wanted}. A point is x, y and z.")
+        actions[action].append(row)
+    removed = actions["remove"]
+    return WholeBody(
+        remove=tuple(sorted({n for row in removed for n in row.integers("region") or ()})),
+        remove_at=tuple(point for row in removed if (point := row.point())),
+        remove_masks=_masks(removed),
+        organs=_contour_names(rows),
+        add_at=tuple(point for row in actions["add"] if (point := row.point())),
+        liver=agreed(actions["liver"], lambda row, _: row.point(), "the liver point"),
+        aorta=agreed(actions["aorta"], lambda row, _: row.point(), "the aorta point"),
+        no_liver=bool(actions["no liver"]),
+        organ_masks=_masks(actions["label"]),
+        remove_organs=bool(actions["remove organs"]),
+        reviewed=bool(agreed(rows, Row.flag, "reviewed")),
+        preselection=agreed(rows, _key, "preselection"),
+    )
+
+
+def _masks(rows: Sequence[Row]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys(mask for row in rows if (mask := row.path("mask"))))
+
+
+def _key(row: Row, column: str) -> str | None:
+    if (text := row.text(column)) and not is_key(text):
+        raise row.error(f"{column} is {text!r}. Copy that scan's eight letters from totals.csv.")
+    return text and text.lower()

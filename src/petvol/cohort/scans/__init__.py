@@ -1,0 +1,1 @@
+"""Processing one scan of a cohort into its folder."""

@@ -1,0 +1,28 @@
+"""The day on which a scan was made. It may identify the patient, so it is never written down."""
+
+from contextlib import suppress
+from datetime import date
+
+from petvol.core.errors import PetvolError
+from petvol.io.dicomweb.address import is_address
+from petvol.io.formats import volume_format
+from petvol.io.guard import reading
+from petvol.pipeline import Request
+
+
+def header_date(request: Request) -> date | None:
+    """Only DICOM has one, and only if it can be read."""
+    if volume_format(scan := request.scan):
+        return None
+    from petvol.io.dicom.series import choose_series
+    from petvol.io.dicomweb.state import first_header
+
+    with suppress(PetvolError), reading(scan):
+        if is_address(scan):
+            text = first_header(scan)
+        else:
+            text = choose_series(scan, request.reading.get("series"), "PT").header.text
+        for keyword in ("AcquisitionDate", "StudyDate", "SeriesDate"):
+            with suppress(ValueError):
+                return date.fromisoformat(text(keyword))
+    return None

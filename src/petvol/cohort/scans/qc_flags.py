@@ -1,0 +1,107 @@
+"""Reasons for a person to look at one scan before the others."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import groupby
+
+from petvol.core.errors import Message, as_flags
+from petvol.core.units import Unit
+from petvol.io.tables import in_column_terms
+from petvol.lesions.record import GIVEN, LesionRecord
+from petvol.pipeline import Result
+
+LOW_CONTRAST = 2.0
+FEW_VOXELS = 10
+PLAUSIBLE_MAX_SUV = (0.3, 250.0)
+DISAGREEMENT = 2.0
+"""The ratio of the largest method's volume to the smallest's."""
+WIDE_INTERVAL = 0.75
+"""The 90% interval's width, as a share of the volume."""
+
+_MOST_LESIONS_LISTED = 6
+
+
+class Concern(IntEnum):
+    """Why to look, the most pressing first."""
+
+    FAILED = 0
+    REFUSED = 1
+    DOUBTFUL = 2
+    NOTED = 3
+
+
+QcFlag = tuple[int, str]
+"""A `Concern`, and a sentence."""
+
+
+def qc_flags(result: Result) -> list[QcFlag]:
+    found: list[QcFlag] = list(_of_scan(result))
+    lesions: dict[QcFlag, dict[int, None]] = {}
+    for number, group in groupby(result.records, lambda record: record.number):
+        records = list(group)
+        own = [flag for record in records for flag in _of_finding(record)]
+        volumes = [record.mask.voxels for record in records if record.mask]
+        if volumes and max(volumes) > DISAGREEMENT * min(volumes):
+            own.append((Concern.DOUBTFUL, "the methods' volumes differ more than twofold."))
+        for flag in own:
+            lesions.setdefault(flag, {})[number] = None
+    found += [
+        (concern, Message(f"{_name(list(ns))}:", text)) for (concern, text), ns in lesions.items()
+    ]
+    return [
+        (concern, as_flags(in_column_terms(text, preselection="the column preselection")))
+        for concern, text in found
+    ]
+
+
+def urgency(flags: Sequence[QcFlag]) -> list[int]:
+    """Sorts scans by their most pressing concern, then the next."""
+    return [*sorted(concern for concern, _ in flags), len(Concern)]
+
+
+def _name(numbers: list[int]) -> str:
+    if len(numbers) > _MOST_LESIONS_LISTED:
+        return f"{len(numbers)} lesions"
+    return f"Lesion{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+
+
+def _of_scan(result: Result) -> Iterator[QcFlag]:
+    if not result.image.unit.is_suv:
+        yield Concern.DOUBTFUL, Message("Not in SUV.", result.image.source.no_suv_reason)
+    low, high = PLAUSIBLE_MAX_SUV
+    maxima = [f.figures.max for f in result.records if f.figures and f.figures.max is not None]
+    if result.image.unit == Unit.SUV_BW and maxima and not low <= max(maxima) <= high:
+        yield Concern.DOUBTFUL, f"SUVmax is {max(maxima):.3g}. Check the unit, weight and dose."
+    if result.lapse:
+        yield Concern.REFUSED, result.lapse
+    elif result.whole_body and not result.whole_body.reviewed:
+        yield Concern.DOUBTFUL, "Not reviewed: the candidate volume may hold normal uptake."
+    if result.whole_body and result.whole_body.reviewed:
+        kept = dict.fromkeys(record.organ for record in result.records if record.organ)
+        yield from (
+            (Concern.DOUBTFUL, f"The total holds what was labelled {organ}.") for organ in kept
+        )
+    if result.percist.no_liver_reason and not result.percist.aorta:
+        yield Concern.NOTED, f"No liver reference. {result.percist.no_liver_reason}"
+    yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)
+    yield from ((Concern.NOTED, text) for text in result.left_out)
+
+
+def _of_finding(record: LesionRecord) -> Iterator[QcFlag]:
+    mask, figures, estimate = record.mask, record.figures, record.lesion.estimate
+    if record.refusal or not figures:
+        yield Concern.REFUSED, Message("refused.", record.refusal)
+        return
+    concern = Concern.NOTED if mask and not record.lesion.ambiguous else Concern.DOUBTFUL
+    yield from ((concern, Message(note).in_lower_case()) for note in record.notes)
+    if not mask:
+        return
+    spans = zip(mask.window, mask.grid.shape, strict=True)
+    if any(span.start == 0 or span.stop == size for span, size in spans):
+        yield Concern.DOUBTFUL, "cut by the image's edge."
+    if figures.contrast is not None and figures.contrast < LOW_CONTRAST:
+        yield Concern.DOUBTFUL, f"contrast below {LOW_CONTRAST:g}."
+    if estimate and estimate.high_ml - estimate.low_ml > WIDE_INTERVAL * estimate.volume_ml:
+        yield Concern.DOUBTFUL, "the volume's interval is wide."
+    if mask.voxels < FEW_VOXELS and record.method != GIVEN:
+        yield Concern.NOTED, f"fewer than {FEW_VOXELS} voxels."

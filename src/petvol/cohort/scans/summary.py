@@ -1,0 +1,29 @@
+"""All that the cohort's tables need from one scan. It is kept in the scan's folder."""
+
+from typing import Any
+
+from petvol import pipeline
+from petvol.cohort.scans.qc_flags import QcFlag, qc_flags
+from petvol.lesions.keys import reading_key
+from petvol.pipeline import Result
+from petvol.response import Conditions, conditions_of
+
+FACTS = ("unit", "scanner", "reconstruction", "uptake_min")
+
+
+class ScanSummary(Conditions):
+    reading: str
+    """The key of the scan as it was read."""
+    lesions: list[dict[str, Any]]
+    totals: list[dict[str, Any]]
+    doubts: list[QcFlag]
+
+
+def digest(result: Result) -> ScanSummary:
+    return {
+        **conditions_of(result.image),
+        "reading": reading_key(result.image),
+        "lesions": pipeline.lesion_rows(result),
+        "totals": pipeline.total_rows(result),
+        "doubts": qc_flags(result),
+    }

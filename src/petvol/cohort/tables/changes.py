@@ -1,0 +1,84 @@
+"""Each patient's change in totals from baseline, and what makes a pair hard to compare."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from petvol.cohort.cohort import CurrentResult
+from petvol.cohort.manifest.cohort_scan import CohortScan
+from petvol.cohort.tables.patients import PAIR_COLUMNS, pair_of
+from petvol.response.conditions import differences, reference_difference, same_suv
+
+Row = dict[str, Any]
+
+_FIGURES = {
+    "volume_ml": "volume_change_percent",
+    "tlg": "tlg_change_percent",
+    "peak": "peak_change_percent",
+}
+CHANGE_COLUMNS = (
+    *(*PAIR_COLUMNS, "method", "total", "unit", "lesions_from", "lesions_to"),
+    *(c for name, change in _FIGURES.items() for c in (f"{name}_from", f"{name}_to", change)),
+    "flags",
+    "unchecked",
+)
+
+
+def change_rows(
+    first: CohortScan,
+    was: CurrentResult | None,
+    later: CohortScan,
+    now: CurrentResult | None,
+    tracks: Sequence[Row],
+) -> Iterator[Row]:
+    """A row for each method; where a scan is signed, one row. A failed scan has no standing."""
+    pair = pair_of(first, later)
+    if was is None or now is None:
+        yield pair | {"flags": f"the scan at {(later if was else first).time_point} failed"}
+        return
+    before, after = was.digest, now.digest
+    found, unknown = differences(before, after)
+    found += _beyond_totals(before["totals"][0], after["totals"][0], tracks)
+    totals = [{total["method"]: total for total in scan["totals"]} for scan in (before, after)]
+    if was.signature or now.signature:
+        methods = {scan["totals"][0]["method"] for scan in (before, after)}
+        name = methods.pop() if len(methods) == 1 else "final"
+        totals = [{name: scan["totals"][0]} for scan in (before, after)]
+    for method in totals[0] | totals[1]:
+        old, new = (by_method.get(method, {}) for by_method in totals)
+        flags = list(found)
+        if not (old and new):
+            flags.append("the method ran at one time point only")
+        elif old["refused"] or new["refused"]:
+            flags.append("a lesion was refused, so a total is incomplete")
+        elif old["name"] != new["name"]:
+            flags.append(f"{old['name']} against {new['name']}")
+        complete = len(flags) == len(found)
+        row: Row = pair | {
+            "method": method,
+            "total": (old or new)["name"] if complete else None,
+            "unit": before["unit"] if before["unit"] == after["unit"] else None,
+            "flags": "; ".join(flags),
+            "unchecked": "; ".join(unknown),
+        }
+        for name in ("lesions", *_FIGURES):
+            row[f"{name}_from"], row[f"{name}_to"] = old.get(name), new.get(name)
+        for name, change in _FIGURES.items():
+            if complete and (same_suv(before, after) or name == "volume_ml"):
+                row[change] = _percent_change(old[name], new[name])
+        yield row
+
+
+def _percent_change(old: float | None, new: float | None) -> float | None:
+    return 100 * (new - old) / old if old and new is not None else None
+
+
+def _beyond_totals(old: Row, new: Row, tracks: Sequence[Row]) -> Iterator[str]:
+    """What a change in the totals would hide."""
+    livers = old["liver_sul_mean"], new["liver_sul_mean"]
+    if all(livers) and (difference := reference_difference("liver", *livers)):
+        yield difference
+    for status in ("new", "out of view"):
+        if count := sum(track["status"] == status for track in tracks):
+            yield f"{count} lesion{'s are' if count > 1 else ' is'} {status}"
+    if any(track["status"] == "persisting" and not track["lesions_to"] for track in tracks):
+        yield "uptake remains where a lesion has no contour"

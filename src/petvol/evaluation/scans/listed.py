@@ -1,0 +1,220 @@
+"""The user's own scans, and the table that lists them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from pathlib import Path
+
+import numpy as np
+
+from petvol import io
+from petvol.core import Image, PetvolError, Point
+from petvol.core.grid import format_point
+from petvol.core.read_options import ReadOptions
+from petvol.evaluation.scans.ground_truth import find_truths
+from petvol.evaluation.scans.study_scan import Condition, StudyScan, Subject
+from petvol.io.dicomweb.address import is_address
+from petvol.io.tables import Row, Table, agreed, listed_scan, read_scan_table
+from petvol.io.tables.scans import profile_path
+from petvol.measurement.morphology import dilate, fill_holes
+from petvol.measurement.uptake import background_around, values_in
+from petvol.simulation.scan import Truth
+from petvol.storage.files import StrPath
+from petvol.suv.overrides import check_options
+
+_COLUMNS = (
+    *("id", "scanner", "contrast", "minutes", "voxels"),
+    *("truth", "ct", "resample", "lesion", "x", "y", "z"),
+)
+_ALIASES = {
+    **dict.fromkeys(("image", "pet", "path", "file"), "scan"),
+    **dict.fromkeys(("ratio", "sbr"), "contrast"),
+    **dict.fromkeys(("duration", "duration min"), "minutes"),
+    **dict.fromkeys(("voxel", "voxel size"), "voxels"),
+    **dict.fromkeys(("mask", "truth mask", "ground truth"), "truth"),
+    **{f"{axis} mm": axis for axis in "xyz"},
+}
+_NEAR_MM = 8.0
+
+
+@dataclass(frozen=True)
+class ScanFile:
+    """A scan on disk or in an archive. With no `truth` or `clicks`, it is the NEMA phantom.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import studies
+    >>> studies.ScanFile("007", Path("scan"), clicks={"node": (57.2, 0, 0)}).ids
+    ('007',)
+    """
+
+    id: str
+    scan: Path
+    scanner: str | None = None
+    contrast: float | None = None
+    minutes: float | None = None
+    voxels: str | None = None
+    truth: Path | None = None
+    ct: Path | None = None
+    resample: bool = False
+    """Whether a truth on another grid may be resampled."""
+    clicks: Mapping[str, Point] = field(default_factory=dict)
+    """By lesion name. Without any, every object of the truth is studied."""
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return (self.id,)
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(path for path in (self.scan, self.truth, self.ct) if path)
+
+    def load(self, need_truth: bool) -> list[StudyScan]:
+        image = io.read(self.scan, **self.reading)
+        truths: tuple[Truth, ...] = ()
+        left_out: tuple[str, ...] = ()
+        if need_truth or self.truth or not self.clicks:
+            found = find_truths(image, mask=self.truth, ct=self.ct, resample=self.resample)
+            truths, left_out = found.truths, found.notes if self.truth else ()
+        subjects = [
+            Subject(name, click, _truth_at(click, truths, image))
+            for name, click in self.clicks.items()
+        ]
+        subjects = subjects or [Subject(t.name, t.click, t) for t in truths if _is_hot(t, image)]
+        own = Condition.of(image, self.id)
+        profiled = image.source.profile.scanner if image.source.profile else None
+        scanner, voxels = self.scanner or profiled or own.scanner, self.voxels or own.voxels
+        condition = Condition(self.id, scanner, self.contrast, self.minutes, voxels)
+        return [StudyScan(condition, image, tuple(subjects), left_out)]
+
+
+def _is_hot(truth: Truth, image: Image) -> bool:
+    """A cold sphere is no test of a method that outlines uptake."""
+    background = background_around(image, truth.mask)
+    return not background or values_in(image, truth.mask).mean() >= background.level
+
+
+def _truth_at(click: Point, truths: tuple[Truth, ...], image: Image) -> Truth | None:
+    voxel = image.grid.voxel_at(click)
+    near = [t for t in truths if voxel in dilate(fill_holes(t.mask), _NEAR_MM)]
+    if truths and not near:
+        raise PetvolError(
+            f"The point {format_point(click)} is on no object of the truth. Correct x, y and z, "
+            "or leave them empty to study every object."
+        )
+    return min(near, key=lambda t: np.square(t.mask.points - click).sum(1).min(), default=None)
+
+
+def read_scans(table: StrPath, reading: ReadOptions | None = None) -> list[ScanFile]:
+    """Read a study's table of scans. The scans themselves are read when they are studied.
+
+    Parameters
+    ----------
+    table
+        A CSV or xlsx file with a row for each scan or for each lesion. Only `scan` is required. The
+        other columns are the fields of `ScanFile`, with `lesion`, `x`, `y` and `z` for its clicks
+        in LPS mm, and the reading options. `scanner` is a label, unless it is the path of a scanner
+        profile.
+    reading
+        Defaults for the reading options.
+
+    Returns
+    -------
+    list of ScanFile
+        For `robustness`, `repeatability` or `calibrate`.
+
+    Raises
+    ------
+    PetvolError
+        If the table cannot be read, a column is missing or misspelt, or a value is bad.
+
+    Examples
+    --------
+    >>> from petvol import studies
+    >>> with open("scans.csv", "w") as table:
+    ...     print("scan,lesion,x,y,z", file=table)
+    ...     print("scan,node,57.2,0,0", file=table)
+    >>> studies.read_scans("scans.csv")[0].clicks
+    {'node': (57.2, 0.0, 0.0)}
+    """
+    check_options(defaults := io.with_profile_read(reading or {}))
+    found = read_scan_table(table, ["scan"], _COLUMNS, _ALIASES)
+    _require_no_misspelling(table, found)
+    scans: dict[object, list[Row]] = {}
+    for row in found.rows:
+        key = row.need(row.text, "id").casefold() if "id" in found.columns else _file_key(row)
+        scans.setdefault(key, []).append(row)
+    spellings: dict[str, str] = {}
+    listed = (_scan_of(rows, str(n), spellings) for n, rows in enumerate(scans.values(), 1))
+    return [replace(scan, reading=defaults | scan.reading) for scan in listed]
+
+
+def _file_key(row: Row) -> object:
+    return row.need(row.path, "scan"), row.text("series"), row.text("frame")
+
+
+def _require_no_misspelling(path: StrPath, table: Table) -> None:
+    """To ignore a column of truths or of scanners would change the results unseen."""
+    absent = [name for name in _COLUMNS if name not in table.columns and len(name) > 2]
+    for heading in table.ignored:
+        if meant := get_close_matches(heading.lower(), absent, cutoff=0.7):
+            raise PetvolError(
+                f"{path} has a column {heading!r}, which petvol would ignore. If it is "
+                f"{meant[0]}, head it so. If not, rename or remove it."
+            )
+
+
+def _scan_of(rows: Sequence[Row], number: str, spellings: dict[str, str]) -> ScanFile:
+    def label(row: Row, column: str) -> str | None:
+        """As first spelt, so that a slip of letter case does not split a group."""
+        text = row.text(column)
+        return text and spellings.setdefault(" ".join(text.casefold().split()), text)
+
+    first, (path, reading) = rows[0], listed_scan(rows)
+    name = first.text("id") or number
+    scan = ScanFile(
+        name,
+        path,
+        None if any(map(profile_path, rows)) else agreed(rows, label, "scanner"),
+        agreed(rows, _positive, "contrast"),
+        agreed(rows, _positive, "minutes"),
+        agreed(rows, label, "voxels"),
+        agreed(rows, Row.path, "truth"),
+        agreed(rows, Row.path, "ct"),
+        bool(agreed(rows, Row.flag, "resample")),
+        _clicks(rows, name),
+        reading,
+    )
+    if missing := [path for path in scan.paths if not (is_address(path) or path.exists())]:
+        raise first.error(f"{missing[0]} does not exist. Paths start at the table's folder.")
+    if scan.truth and scan.ct:
+        raise first.error("it has both a truth and a ct. Give only one as the truth.")
+    return scan
+
+
+def _positive(row: Row, column: str) -> float | None:
+    """A contrast may be typed as 4:1."""
+    if isinstance(cell := row.cells.get(column), str) and column == "contrast":
+        row = replace(row, cells={column: cell.replace(" ", "").removesuffix(":1")})
+    if (number := row.number(column)) is not None and number <= 0:
+        raise row.error(f"{column} is {number:g}. Give a number above 0.")
+    return number
+
+
+def _clicks(rows: Sequence[Row], scan: str) -> dict[str, Point]:
+    points = [row.point() for row in rows]
+    if len(rows) > 1 and not all(points):
+        raise rows[max(1, points.index(None))].error(
+            f"scan {scan} is listed twice. Give each scan one row and an id of its own, "
+            "or each of its lesions a row with x, y and z."
+        )
+    clicks: dict[str, Point] = {}
+    for row, point in zip(rows, points, strict=True):
+        name = row.text("lesion") or str(len(clicks) + 1)
+        if name in clicks:
+            raise row.error(f"scan {scan} has two lesions named {name}. Rename one.")
+        if point:
+            clicks[name] = point
+    return clicks

@@ -1,0 +1,121 @@
+"""What a study works on: scans, the lesions in them, and the sources that give both."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from petvol.core import Image, PetvolError, Point
+from petvol.io.inputs import redacted
+from petvol.io.tables import in_column_terms
+from petvol.methods.settings import UNNAMED
+from petvol.parallel import Failure, Runner
+from petvol.simulation.scan import Truth
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A scan's name, and the circumstances that results are grouped by."""
+
+    scan: str
+    scanner: str
+    contrast: float | None
+    minutes: float | None
+    voxels: str
+
+    @classmethod
+    def of(cls, image: Image, scan: str) -> Self:
+        """As far as the image itself tells."""
+        voxels = "x".join(f"{mm:.1f}" for mm in image.grid.spacing_mm[::-1])
+        return cls(scan, image.source.scanner or UNNAMED, None, None, f"{voxels} mm")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A sphere or a lesion. Only repeatability can do without its truth."""
+
+    name: str
+    click: Point
+    truth: Truth | None = None
+
+
+@dataclass(frozen=True)
+class StudyScan:
+    condition: Condition
+    image: Image
+    subjects: tuple[Subject, ...]
+    left_out: tuple[str, ...] = ()
+    """A sentence for each ROI of the truth that encloses no volume."""
+
+
+class ScanSource(Protocol):
+    """One worker's share of a study. It is small, and holds no voxels until it is loaded."""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """The names of the scans that `load` gives."""
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The user's files that it reads, the scan first; none for a simulation."""
+
+    def load(self, need_truth: bool) -> list[StudyScan]: ...
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A scan that could not be studied at all."""
+
+    scan: str
+    reason: str
+
+
+def over_cases(
+    work: Callable[[StudyScan], Sequence[Result]],
+    sources: Sequence[ScanSource],
+    runner: Runner | None,
+    label: str,
+    *,
+    need_truth: bool = True,
+) -> tuple[tuple[Result, ...], tuple[Lost, ...], tuple[str, ...]]:
+    """The results of `work` on every case, the scans that gave none, and the ROIs left out."""
+    ids = [scan for source in sources for scan in source.ids]
+    if not ids or len(set(ids)) < len(ids):
+        raise PetvolError(f"The study's scans are {ids}. Give at least one, and each only once.")
+    outcomes = (runner or Runner()).map(partial(_work_on, work, need_truth), sources, label)
+    results: list[Result] = []
+    lost: list[Lost] = []
+    left_out: list[str] = []
+    for source, outcome in zip(sources, outcomes, strict=True):
+        if isinstance(outcome, Failure):
+            scan, *masks = source.paths or [None]
+            reason = redacted(outcome.reason, scan, list(filter(None, masks)))
+            lost += [Lost(name, in_column_terms(reason)) for name in source.ids]
+        else:
+            results += outcome[0]
+            left_out += outcome[1]
+    if not results:
+        first = next((each.reason for each in outcomes if isinstance(each, Failure)), None)
+        raise PetvolError("No scan could be studied.", first or "None holds a hot lesion.")
+    return tuple(results), tuple(lost), tuple(left_out)
+
+
+def _work_on(
+    work: Callable[[StudyScan], Sequence[Result]], need_truth: bool, source: ScanSource
+) -> tuple[list[Result], list[str]]:
+    cases = source.load(need_truth)
+    left_out = [f"{case.condition.scan}: {text}" for case in cases for text in case.left_out]
+    return [result for case in cases for result in work(case)], left_out
+
+
+def random_for(seed: int, *names: object) -> np.random.Generator:
+    """Draws that depend on the seed and on what they are for, and not on the order of work."""
+    if seed < 0:
+        raise PetvolError(f"The seed is {seed}. Give 0 or more.")
+    return np.random.default_rng([seed, *(zlib.crc32(str(name).encode()) for name in names)])

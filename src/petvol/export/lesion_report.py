@@ -1,0 +1,112 @@
+"""The report of one scan. It names no patient, and no path, which might."""
+
+from collections.abc import Sequence
+from itertools import cycle, groupby
+
+from markupsafe import Markup
+
+from petvol.core import Image, Lesion
+from petvol.core.structure import Structure
+from petvol.lesions.record import LesionRecord
+from petvol.lesions.reference_regions import ReferenceRegion
+from petvol.measurement.coverage import coverage
+from petvol.pipeline import Result
+from petvol.radiotherapy.report_section import planning_section
+from petvol.report.close_ups import MOST_CLOSE_UPS, close_up, framing, largest, maximum
+from petvol.report.page import render
+from petvol.report.panels import COLOURS, Outline, axial_mip_svg, colour_bar_svg, mip_svg, slice_svg
+from petvol.report.pictures import round_up, usual_top
+from petvol.report.projection import Projector
+from petvol.report.upright import PLANES
+
+_REMOVED = "#7d8b99"
+_REFERENCE = "#d98a00"
+_MOST_OVERLAID = 2
+_REFERENCE_SPAN_MM = 260.0
+
+
+def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
+    """One page that needs no other file. `structures` are the result's target volumes."""
+    image = result.image
+    colours = dict(zip((layer.name for layer in result.layers), cycle(COLOURS)))
+    layer_of = {id(f): i for i, layer in enumerate(result.layers) for f in layer.records}
+    palette, pictured = list(colours.values()), largest(result.records)
+    labels = {number: str(number) for number in pictured | largest(result.removed)}
+    lesions, marks = [], []
+    for number, group in groupby(result.records, key=lambda record: record.number):
+        rows = [(f, Outline(f.mask, palette[layer_of[id(f)]], "", layer_of[id(f)])) for f in group]
+        drawn = [outline for _, outline in rows if outline.mask]
+        marks += [*drawn[:0:-1], *(o._replace(label=labels.get(number, "")) for o in drawn[:1])]
+        lesions.append({"rows": rows, "pictures": number in pictured and _pictures(image, rows)})
+    marks += [Outline(r.mask, _REMOVED, labels.get(r.number, "")) for r in result.removed]
+    references = [each for each in (result.percist.liver, result.percist.aorta) if each]
+    marks += [Outline(each.region, _REFERENCE, each.organ.capitalize()) for each in references]
+    projector, top = Projector(image), _projection_top(result)
+    height_mm, _, width_mm = projector.upright.grid.shape * projector.upright.grid.spacing_mm
+    short = height_mm < width_mm / 2
+    second = axial_mip_svg(image, marks, top) if short else mip_svg(projector, marks, 90, top)
+    return render(
+        "export/templates/lesions.html",
+        result=result,
+        source=image.source,
+        coverage=coverage(image).description,
+        colours=colours,
+        lesions=lesions,
+        most=MOST_CLOSE_UPS if max(len(lesions), len(result.removed)) > MOST_CLOSE_UPS else None,
+        projections=[mip_svg(projector, marks, 0, top), second, colour_bar_svg(top, image.unit)],
+        short=short,
+        references=[(each, _reference_pictures(image, each)) for each in references],
+        planning=planning_section(image, result.ct, result.records, structures),
+    )
+
+
+def thumbnail_svg(result: Result) -> Markup:
+    """An axial slice through the largest lesion; for the whole body, a projection of them all."""
+    records = sorted(result.records, key=lambda record: -record.mask.voxels)
+    if not result.whole_body and (view := close_up(result.image, records[:1])):
+        return slice_svg(result.image, [Outline(records[0].mask)], "axial", *view)
+    outlines = [Outline(record.mask) for record in result.layers[0].records]
+    return mip_svg(result.image, outlines, top=_projection_top(result))
+
+
+def _pictures(image: Image, rows: Sequence[tuple[LesionRecord, Outline]]) -> dict[str, object]:
+    """One lesion in three planes; and each method by itself, where they would crowd or miss it."""
+    records, outlines = zip(*rows, strict=True)
+    if not (view := close_up(image, records)):
+        return {"planes": [], "singles": [], "others": []}
+    planes = [slice_svg(image, outlines, plane, *view) for plane in PLANES]
+    singles = []
+    for record, outline in (row for row in rows if row[0].mask):
+        cut = image.grid.voxel_at(view.through) in record.mask
+        if len(rows) > _MOST_OVERLAID or not cut:
+            own = view if cut else framing([record.mask], view.top)
+            singles.append((record, slice_svg(image, [outline._replace(layer=0)], "axial", *own)))
+    return {
+        "planes": [*planes, colour_bar_svg(view.top, image.unit)],
+        "singles": singles,
+        "others": _alternatives(image, *rows[0], view.top),
+    }
+
+
+def _alternatives(
+    image: Image, record: LesionRecord, outline: Outline, top: float
+) -> list[tuple[Lesion, Markup]]:
+    """What else the click could mean, each with the lesion's own contour in grey."""
+    own, pictures = Outline(record.mask, _REMOVED), []
+    for other in record.lesion.alternatives:
+        view = framing([mask for mask in (other.mask, record.mask) if mask], top)
+        outlines = [own, Outline(other.mask, outline.colour)]
+        pictures.append((other, slice_svg(image, outlines, "coronal", *view)))
+    return pictures
+
+
+def _reference_pictures(image: Image, reference: ReferenceRegion) -> list[Markup]:
+    outlines = [Outline(reference.region, _REFERENCE)]
+    view = (reference.at, _REFERENCE_SPAN_MM, usual_top(image))
+    return [slice_svg(image, outlines, plane, *view) for plane in PLANES]
+
+
+def _projection_top(result: Result) -> float:
+    """Follow the lesions, but not so far up that the body fades away."""
+    usual = usual_top(result.image)
+    return round_up(min(maximum(result.records) or usual, 1.5 * usual))

@@ -1,0 +1,141 @@
+"""result.json: what was asked, what was assumed and what was found. It holds no path."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import numpy as np
+
+from petvol import pipeline
+from petvol.core import Image, Lesion, Mask
+from petvol.core.registered_ct import RegisteredCt, in_own_frame
+from petvol.core.settings import Settings
+from petvol.core.structure import Structure
+from petvol.core.version import VERSION
+from petvol.io.inputs import input_hash
+from petvol.lesions.keys import preselection_key
+from petvol.lesions.protocol import WholeBody
+from petvol.lesions.record import LesionRecord
+from petvol.methods.settings import tsbr_parameters
+from petvol.pipeline import Clicks, Contours, Result
+from petvol.radiotherapy.options import PLANNING_FILES
+from petvol.storage.hashes import image_hash
+from petvol.storage.versioned_json import read_json
+
+FORMAT_VERSION = 1
+_KINDS = {Clicks: "clicks", Contours: "contours", WholeBody: "whole-body"}
+
+
+def record_of(result: Result, structures: Sequence[Structure] = ()) -> dict[str, object]:
+    request, source = result.request, result.image.source
+    content = {
+        "petvol_version": VERSION,
+        "input": _describe(result.image)
+        | {
+            "scanner": source.scanner,
+            "reconstruction": source.reconstruction,
+            "tracer": source.tracer.name,
+            "derivation": source.derivation,
+            "harmonisation": source.harmonisation,
+            "no_suv_reason": source.no_suv_reason,
+        },
+        "ct": _describe(in_own_frame(result.ct)) if result.ct else None,
+        "registration": _registration(result.ct) if isinstance(result.ct, RegisteredCt) else None,
+        "parameters": {
+            "kind": _KINDS[type(request.lesions)],
+            **vars(request.lesions),
+            "methods": [layer.name for layer in result.layers],
+            "settings": _settings(request.settings),
+            "reading": _options({"series": None, **request.reading}) | {"scanner": source.profile},
+            "formats": request.formats,
+            "ct_series": _series(request.ct_series),
+            "planning": _options(request.planning),
+        },
+        "assumptions": source.assumptions,
+        "left_out": result.left_out,
+        "lesions": [_lesion(result, record) for record in result.records],
+        "removed": [_lesion(result, region) for region in result.removed],
+        "totals": pipeline.total_rows(result),
+        "structures": [_structure(structure) for structure in structures],
+    }
+    return {key: _plain(value) for key, value in content.items()}
+
+
+def recorded_preselection(folder: Path) -> str | None:
+    """The key of the regions that a folder's report shows, if it is of the whole body."""
+    stored = read_json(folder / "result.json", "result", FORMAT_VERSION)
+    if (asked := stored["parameters"])["kind"] != _KINDS[WholeBody]:
+        return None
+    return preselection_key(stored["input"]["sha256"], asked["threshold_suv"], asked["min_ml"])
+
+
+def _describe(image: Image) -> dict[str, object]:
+    return {
+        "sha256": image_hash(image),
+        "shape": image.grid.shape,
+        "affine": image.grid.affine,
+        "unit": image.unit,
+    }
+
+
+def _registration(ct: RegisteredCt) -> dict[str, object]:
+    facts = ("placed_by", "pet_to_ct", "rotation_deg", "correlation", "uptake_in_body")
+    return {name: getattr(ct, name) for name in facts}
+
+
+def _structure(structure: Structure) -> dict[str, object]:
+    told = {name: value for name, value in vars(structure).items() if name != "mask"}
+    return told | {"volume_ml": structure.mask.volume_ml}
+
+
+def _lesion(result: Result, record: LesionRecord) -> dict[str, object]:
+    return pipeline.lesion_row(result, record) | {
+        "details": record.lesion.details,
+        "subvolumes_ml": [part.volume_ml for part in record.lesion.subvolumes],
+        "corrections": record.corrections,
+        "box": box.grid.crop(box.window).corners[[0, -1]] if (box := record.box) else None,
+        **_ranking(record.lesion),
+        "alternatives": [
+            {"volume_ml": other.mask.volume_ml, **_ranking(other)}
+            for other in record.lesion.alternatives
+        ],
+    }
+
+
+def _ranking(lesion: Lesion) -> dict[str, float | None]:
+    return {"likelihood": lesion.likelihood, "about_ml": lesion.about_ml}
+
+
+def _settings(settings: Settings) -> Settings:
+    """A calibration file is recorded as the numbers in it."""
+    return {**settings, "tsbr": tsbr_parameters(settings)} if settings.get("tsbr") else settings
+
+
+def _options(options: Mapping[str, object]) -> dict[str, object]:
+    """A file may be given as text, and must not be recorded as that."""
+    files = {name: Path(str(options[name])) for name in PLANNING_FILES if options.get(name)}
+    series = {name: _series(options[name]) for name in options if name.endswith("series")}
+    return {**options, **files, **series}
+
+
+def _series(choice: object) -> object:
+    """A description or a UID can identify the patient, and a number cannot."""
+    return choice if choice is None or str(choice).isdigit() else "(by description or UID)"
+
+
+def _plain(value: object) -> object:
+    """`value` in JSON's types. A file is named by its hash, since a path may hold a name."""
+    match value:
+        case Path():
+            return {"sha256": input_hash(value)}
+        case Mask():
+            return {"voxels": value.voxels}
+        case np.ndarray() | np.generic():
+            return value.tolist()
+        case Mapping():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case _ if is_dataclass(value):
+            return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return value

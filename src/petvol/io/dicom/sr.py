@@ -1,0 +1,225 @@
+"""Writing a TID 1500 measurement report on the segments of a SEG."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset, dcmread
+from pydicom.uid import EnhancedSRStorage, generate_uid
+
+from petvol.core import Image, PetvolError, Unit
+from petvol.core.version import VERSION
+from petvol.io.dicom.elements import Code, coded, holding, item
+from petvol.io.dicom.header import Header
+from petvol.io.dicom.seg import LESION
+from petvol.io.dicom.writing import SourceImages, dataset, dated, fit_text, save, signed
+from petvol.io.guard import quiet, reading
+from petvol.measurement.figures import Figures
+from petvol.storage.files import StrPath
+from petvol.suv.body_size import kind_of
+
+_CONTAINS, _CONTEXT, _MODIFIER = "CONTAINS", "HAS OBS CONTEXT", "HAS CONCEPT MOD"
+_VALUES = {"TEXT": "TextValue", "UIDREF": "UID", "CODE": "ConceptCodeSequence"}
+_VALUES |= {"NUM": "MeasuredValueSequence", "IMAGE": "ReferencedSOPSequence"}
+_VALUES |= {"CONTAINER": "ContinuityOfContent"}
+_CONCEPTS = {  # DICOM's own codes, by meaning
+    "Imaging Measurement Report": "126000",
+    "Language of Content Item and Descendants": "121049",
+    "Observer Type": "121005",
+    "Device Observer UID": "121012",
+    "Device Observer Name": "121013",
+    "Procedure reported": "121058",
+    "Imaging Measurements": "126010",
+    "Measurement Group": "125007",
+    "Tracking Identifier": "112039",
+    "Tracking Unique Identifier": "112040",
+    "Finding": "121071",
+    "Algorithm Name": "111001",
+    "Algorithm Version": "111003",
+    "Algorithm Parameters": "111002",
+    "Derivation": "121401",
+    "Referenced Segment": "121191",
+    "Source Series for Segmentation": "121232",
+}
+_ENGLISH = Code("en-US", "RFC5646", "English (United States)")
+_PET = Code("44136-0", "LN", "PET unspecified body region")
+_DEVICE = Code("121007", "DCM", "Device")
+_ACTIVITY = Code("110821", "DCM", "Nuclear Medicine Tomographic Activity")
+_VOLUME = Code("118565006", "SCT", "Volume"), Code("ml", "UCUM", "milliliter")
+_DIAMETER = Code("L0JK", "IBSI", "Maximum 3D Diameter of a Mesh"), Code("mm", "UCUM", "millimeter")
+_TLG = Code("126033", "DCM", "Total Lesion Glycolysis"), Code("g", "UCUM", "gram")
+_SUVS = {  # the concept's code and meaning, and the unit
+    "bw": ("126401", "SUVbw", "g/ml{SUVbw}"),
+    "james": ("126402", "SUVlbm", "g/ml{SUVlbm}"),
+    "james128": ("126406", "SUVlbm(James128)", "g/ml{SUVlbm(James128)}"),
+    "lbm": ("126405", "SUVlbm(Janma)", "g/ml{SUVlbm(Janma)}"),
+    "bsa": ("126403", "SUVbsa", "cm2/ml{SUVbsa}"),
+    "ibw": ("126404", "SUVibw", "g/ml{SUVibw}"),
+}
+_OTHER_UNITS = {Unit.BQ_ML: "Bq/ml", Unit.COUNTS: "{counts}"}
+_STATISTICS = {
+    "max": Code("56851009", "SCT", "Maximum"),
+    "mean": Code("373098007", "SCT", "Mean"),
+    "peak": Code("126031", "DCM", "Peak Value Within ROI"),
+    "sd": Code("386136009", "SCT", "Standard Deviation"),
+}
+
+
+def write_sr(
+    figures: Mapping[str, Figures],
+    image: Image,
+    seg_path: StrPath,
+    path: StrPath,
+    *,
+    method: str = "",
+    overwrite: bool = False,
+) -> None:
+    """Write the figures of a SEG's segments as a DICOM measurement report (TID 1500).
+
+    Parameters
+    ----------
+    figures
+        By name, in the order of the SEG's segments.
+    image
+        The DICOM image that they were measured on.
+    seg_path
+        The file that `write_seg` wrote.
+    path
+        The file to write.
+    method
+        What the file says drew the segments.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If `image` is not DICOM, the SEG holds other segments, or the file exists.
+
+    Examples
+    --------
+    >>> import petvol, pydicom
+    >>> from petvol import io
+    >>> image = petvol.read("scan")
+    >>> mask = petvol.delineate(image, (57.2, 0, 0), "t50").mask
+    >>> io.write_seg({"Tumour": mask}, image, "seg.dcm")
+    >>> io.write_sr({"Tumour": petvol.measure(image, mask)}, image, "seg.dcm", "sr.dcm")
+    >>> pydicom.dcmread("sr.dcm").Modality
+    'SR'
+    """
+    source = SourceImages(image)
+    with reading(Path(seg_path)):
+        seg = dcmread(seg_path, stop_before_pixels=True)
+        segments, patient = list(seg.SegmentSequence), Header.of(seg, []).identity
+    image.source.identity.require_same(patient, f"The scan and the segmentation {seg_path}")
+    if [segment.SegmentLabel for segment in segments] != [fit_text(name) for name in figures]:
+        raise PetvolError(f"{seg_path} holds other segments than those measured. Give their SEG.")
+    groups = [
+        _group(seg, segment, source, list(_measurements(measured, image)), method)
+        for segment, measured in zip(segments, figures.values(), strict=True)
+    ]
+    with quiet():
+        made = source.new_series("SR", EnhancedSRStorage, 903, method)
+    del made.FrameOfReferenceUID, made.PositionReferenceIndicator
+    made.update(dataset(**dated("Content")))
+    made.ValueType, made.ContinuityOfContent = "CONTAINER", "CONTINUOUS"
+    made.CompletionFlag, made.VerificationFlag = "COMPLETE", "UNVERIFIED"
+    made.PreliminaryFlag = "PRELIMINARY"
+    evidence = [
+        item(SeriesInstanceUID=source.series_uid, ReferencedSOPSequence=source.instances()),
+        item(SeriesInstanceUID=seg.SeriesInstanceUID, ReferencedSOPSequence=[_refer_to(seg)]),
+    ]
+    observer = generate_uid(entropy_srcs=["petvol", VERSION])
+    holding(
+        made,
+        ReferencedPerformedProcedureStepSequence=[],
+        PerformedProcedureCodeSequence=[],
+        CurrentRequestedProcedureEvidenceSequence=[
+            item(StudyInstanceUID=made.StudyInstanceUID, ReferencedSeriesSequence=evidence)
+        ],
+        ConceptNameCodeSequence=[coded(_concept("Imaging Measurement Report"))],
+        ContentTemplateSequence=_template("1500"),
+        ContentSequence=[
+            _node(_MODIFIER, "CODE", "Language of Content Item and Descendants", _ENGLISH),
+            _node(_CONTEXT, "CODE", "Observer Type", _DEVICE),
+            _node(_CONTEXT, "UIDREF", "Device Observer UID", observer),
+            _node(_CONTEXT, "TEXT", "Device Observer Name", "petvol"),
+            _node(_MODIFIER, "CODE", "Procedure reported", _PET),
+            _container("Imaging Measurements", groups),
+        ],
+    )
+    save(made, path, overwrite)
+
+
+def _group(
+    seg: Dataset, segment: Dataset, source: SourceImages, measurements: list[bytes], method: str
+) -> bytes:
+    parameters = [source.harmonised] if source.harmonised else []
+    content = [
+        _node(_CONTEXT, "TEXT", "Tracking Identifier", segment.TrackingID),
+        _node(_CONTEXT, "UIDREF", "Tracking Unique Identifier", segment.TrackingUID),
+        _node(_CONTAINS, "CODE", "Finding", LESION),
+        _node(_MODIFIER, "TEXT", "Algorithm Name", signed(method)),
+        _node(_MODIFIER, "TEXT", "Algorithm Version", VERSION),
+        *(_node(_MODIFIER, "TEXT", "Algorithm Parameters", text) for text in parameters),
+        *measurements,
+        _node(_CONTAINS, "IMAGE", "Referenced Segment", [_refer_to(seg, segment.SegmentNumber)]),
+        _node(_CONTAINS, "UIDREF", "Source Series for Segmentation", source.series_uid),
+    ]
+    return _container("Measurement Group", content, ContentTemplateSequence=_template("1411"))
+
+
+def _measurements(figures: Figures, image: Image) -> Iterator[bytes]:
+    """The figures that are defined. TLG is one only in SUV by mass."""
+    if kind := image.source.suv_kind or kind_of(image.unit):
+        value, meaning, unit = _SUVS[kind]
+        uptake = Code(value, "DCM", meaning), Code(unit, "UCUM", unit)
+    else:
+        unit = _OTHER_UNITS.get(image.unit, "[arb'U]")
+        uptake = _ACTIVITY, Code(unit, "UCUM", unit)
+    rows = [
+        (_VOLUME, figures.volume_ml, None),
+        *((uptake, getattr(figures, name), code) for name, code in _STATISTICS.items()),
+        (_TLG, figures.tlg if unit.startswith("g/ml") else None, None),
+        (_DIAMETER, figures.diameter_mm, None),
+    ]
+    for (concept, in_unit), number, derivation in rows:
+        if number is not None:
+            text = f"{number:.7g}"
+            measured = item(
+                NumericValue=text,
+                FloatingPointValue=float(text),
+                MeasurementUnitsCodeSequence=in_unit,
+            )
+            how = [_node(_MODIFIER, "CODE", "Derivation", derivation)] if derivation else None
+            yield _node(_CONTAINS, "NUM", concept, [measured], ContentSequence=how)
+
+
+def _node(relation: str, kind: str, name: str | Code, value: Any, **more: Any) -> bytes:
+    """A content item."""
+    return item(
+        RelationshipType=relation,
+        ValueType=kind,
+        ConceptNameCodeSequence=_concept(name) if isinstance(name, str) else name,
+        **more | {_VALUES[kind]: value},
+    )
+
+
+def _container(name: str, content: list[bytes], **more: Any) -> bytes:
+    return _node(_CONTAINS, "CONTAINER", name, "CONTINUOUS", ContentSequence=content, **more)
+
+
+def _concept(meaning: str) -> Code:
+    return Code(_CONCEPTS[meaning], "DCM", meaning)
+
+
+def _template(identifier: str) -> list[bytes]:
+    return [item(MappingResource="DCMR", TemplateIdentifier=identifier)]
+
+
+def _refer_to(seg: Dataset, segment: int | None = None) -> bytes:
+    return item(
+        ReferencedSOPClassUID=seg.SOPClassUID,
+        ReferencedSOPInstanceUID=seg.SOPInstanceUID,
+        ReferencedSegmentNumber=segment,
+    )

@@ -1,0 +1,101 @@
+"""What an archive tells of a series without sending its pixels."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from petvol.core.errors import PetvolError
+from petvol.io.dicomweb.address import SeriesAddress, series_address
+from petvol.io.dicomweb.client import (
+    Archive,
+    Match,
+    UnreachableError,
+    connect,
+    has,
+    of_series,
+    text,
+)
+from petvol.io.dicomweb.retrieval import instance_uids, no_series, retrieve
+
+_NO_STUDY = "2.25.0"
+
+
+def series_hash(path: Path) -> str:
+    """Of every header, since an archive may correct a weight or a dose and keep the UIDs.
+
+    Where the archive abridges the headers, the instances are retrieved and hashed instead.
+    """
+    address = series_address(path)
+    with connect(address.root) as archive, archive.errors():
+        listed = archive.client.retrieve_series_metadata(address.study_uid, address.series_uid)
+        if not (headers := of_series(listed, address)):
+            raise no_series(address)
+        complete = _is_complete(archive, address, headers[0])
+    if complete:
+        texts = sorted(json.dumps(_without_links(header), sort_keys=True) for header in headers)
+    else:
+        texts = []
+        for instance in retrieve(path):
+            with instance.open() as file:
+                texts.append(hashlib.sha256(file.read()).hexdigest())
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
+
+
+def _is_complete(archive: Archive, address: SeriesAddress, header: Match) -> bool:
+    """Whether a header from a series' metadata is all that the archive has for that instance.
+
+    Orthanc can be set to give only the attributes in its index, which lacks the dose.
+    """
+    is_pet = text(header, "Modality") == "PT"
+    if not has(header, "RadiopharmaceuticalInformationSequence" if is_pet else "SOPClassUID"):
+        return False
+    try:
+        own = _header(archive, address, text(header, "SOPInstanceUID"))
+    except UnreachableError:
+        raise
+    except PetvolError:  # some archives give metadata only for a whole series
+        return False
+    return _without_links(own) == _without_links(header)
+
+
+def first_header(path: Path) -> Callable[[str], str]:
+    """The text of each attribute of one instance, by its keyword."""
+    address = series_address(path)
+    with connect(address.root) as archive, archive.errors():
+        first = archive.client.search_for_instances(address.study_uid, address.series_uid, limit=1)
+        uids = [text(match, "SOPInstanceUID") for match in of_series(first, address)]
+        if not (uids := uids or instance_uids(archive, address)):
+            raise no_series(address)
+        return partial(text, _header(archive, address, uids[0]))
+
+
+def _header(archive: Archive, address: SeriesAddress, uid: str) -> Match:
+    with archive.errors():
+        header = archive.client.retrieve_instance_metadata(
+            address.study_uid, address.series_uid, uid
+        )
+        if not of_series([header], address):
+            raise no_series(address)
+    return header
+
+
+def why_unreachable(root: str) -> str | None:
+    """Only for a cause that holds for the whole archive, so the query names no real study."""
+    try:
+        with connect(root) as archive, archive.errors():
+            query = {"StudyInstanceUID": _NO_STUDY}
+            archive.client.search_for_studies(limit=1, search_filters=query)
+    except UnreachableError as error:
+        return error.message
+    except PetvolError:
+        return None
+    return None
+
+
+def _without_links(value: object) -> object:
+    """A link to bulk data may be signed afresh in each reply."""
+    if isinstance(value, dict):
+        return {key: _without_links(v) for key, v in value.items() if key != "BulkDataURI"}
+    return [_without_links(v) for v in value] if isinstance(value, list) else value

@@ -1,0 +1,176 @@
+"""Reading a scan, in whatever format."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+
+from petvol.core import Floats, Image, PetvolError
+from petvol.core.errors import NoPetError, advice
+from petvol.core.read_options import ReadOptions
+from petvol.io.dicomweb.address import is_address
+from petvol.io.finite import make_finite
+from petvol.io.formats import NIFTI, choose_frame, volume_format
+from petvol.io.guard import directions, reading
+from petvol.io.profiles import with_profile_read
+from petvol.io.volumes.bids import Sidecar, sidecars
+from petvol.io.volumes.files import noted_harmonisation, open_volume, parse_note
+from petvol.storage.files import StrPath
+from petvol.suv.harmonisation import apply_profile, harmonised_by
+from petvol.suv.overrides import Overrides, in_vain
+from petvol.suv.scaling import scale
+
+if TYPE_CHECKING:
+    from petvol.io.dicom.series import SeriesSummary
+
+
+def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
+    """Read a PET scan, in SUV if it can be.
+
+    Parameters
+    ----------
+    path
+        A DICOM folder, zip or file; a series' DICOMweb address, which is retrieved into memory; or
+        a NIfTI, NRRD or MHA file.
+    **options
+        They choose a series or frame, and supply or correct what the file says, as `ReadOptions`
+        lists them. With a `scanner` profile the image is harmonised.
+
+    Returns
+    -------
+    Image
+        In SUVbw, unless `suv` asks for another kind. If SUV cannot be derived, the image keeps its
+        stored unit, and `source.no_suv_reason` says why.
+
+    Raises
+    ------
+    PetvolError
+        If the scan is missing, damaged or too large, if it is unclear which series or frame is
+        meant, or if an option cannot take effect. A DICOM CT or MR is refused unless `series`
+        names it.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> image = petvol.read("scan", weight_kg=71)
+    >>> print(image.unit, image.array.dtype)
+    SUVbw float32
+    """
+    given = Overrides.parse(with_profile_read(options))
+    if given.force_scanner and not given.scanner:
+        raise PetvolError(in_vain(["force_scanner"]), advice("Give the profile with $scanner."))
+    image = read_modality(Path(path), given, "PT")
+    if not given.scanner:
+        return image
+    with reading(Path(path)):
+        return apply_profile(image, given.scanner, force=given.force_scanner)
+
+
+def read_any(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
+    """As `read`, for a use that measures no uptake: a CT or MR that is alone needs no naming."""
+    try:
+        return read(path, **options)
+    except NoPetError:
+        only, *others = list_series(path)
+        if others or only.modality == "NM":
+            raise
+    options["series"] = only.uid or only.number
+    return read(path, **options)
+
+
+def list_series(path: StrPath) -> "list[SeriesSummary]":
+    """List the image series of a scan, without reading their voxels.
+
+    Parameters
+    ----------
+    path
+        A DICOM folder, zip or file. Other formats have no series.
+
+    Returns
+    -------
+    list of SeriesSummary
+        The read option `series` takes the number, description or UID of one.
+
+    Raises
+    ------
+    PetvolError
+        If `path` cannot be read.
+
+    Examples
+    --------
+    >>> from petvol import io
+    >>> [series.modality for series in io.list_series("scan")]
+    ['PT']
+    """
+    if volume_format(path):
+        return []
+    from petvol.io.dicom.series import find_series
+
+    with reading(Path(path)):
+        return [series.summary for series in find_series(Path(path))]
+
+
+def read_modality(path: Path, given: Overrides, modality: str) -> Image:
+    with reading(path):
+        if volume_format(path):
+            image = _read_volume(path, given)
+        elif is_address(path):
+            image = _read_address(path, given, modality)
+        else:
+            from petvol.io.dicom.image import read_series
+
+            image = read_series(path, given, modality)
+    assumptions = image.source.assumptions
+    if partial := image.source.partial:
+        assumptions += (f"Only {partial[0]} of the series' {partial[1]} slices are present.",)
+    return replace(image, source=replace(image.source, path=path, assumptions=assumptions))
+
+
+def _read_address(path: Path, given: Overrides, modality: str) -> Image:
+    """An address is one series, so `series` can only confirm that a CT or MR is meant."""
+    from petvol.io.dicom.series import find_series
+    from petvol.io.dicomweb.image import read_retrieved
+    from petvol.io.dicomweb.in_memory_series import retrieving_once
+
+    with retrieving_once():
+        if given.series is not None and modality == "PT":
+            series = find_series(path)[0]
+            if series.modality != "PT" and series.is_named(given.series):
+                given, modality = replace(given, series=None), series.modality
+        return read_retrieved(path, given, modality)
+
+
+def _read_volume(path: Path, given: Overrides) -> Image:
+    if given.series is not None:
+        raise PetvolError(
+            f"{path} is not DICOM, so it has no series.", advice("Leave $series out.")
+        )
+    file = open_volume(path)
+    directions(file.grid)  # refuses shear
+    frame = choose_frame(path, file.frames, given.frame)
+    unscaled = [file.read(frame, np.float32)]
+    note = parse_note(file.note, unscaled[0])
+    sidecar = Sidecar(sidecars(path) if volume_format(path) == NIFTI and not note else [])
+
+    def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
+        array = unscaled.pop() if unscaled else file.read(frame, np.float32)
+        notes = make_finite(path, array)
+        if factors != [1]:
+            array *= factors[0]
+        return array, notes
+
+    facts = note.facts if note else sidecar.facts(frame, given)
+    image = scale([facts], given, file.grid, load)
+    source = replace(
+        image.source,
+        assumptions=(*image.source.assumptions, *filter(None, [file.remark])),
+        partial=note.partial if note else None,
+        head_removed=bool(note and note.head_removed),
+        scanner=sidecar.scanner,
+    )
+    if harmonisation := noted_harmonisation(file.note):
+        changed = "The image is still harmonised, though another program has changed its voxels."
+        source = replace(source, assumptions=source.assumptions + (changed,) * (not note))
+        source = harmonised_by(harmonisation, source)
+    return replace(image, source=source)

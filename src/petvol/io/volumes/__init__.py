@@ -1,0 +1,1 @@
+"""NIfTI, NRRD and MHA files: images, label maps and BIDS sidecars."""

@@ -1,0 +1,167 @@
+"""Volume files in any format, and the note by which petvol knows the unit of those it wrote."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from petvol.core import Grid, Image, Mask, PetvolError, Unit
+from petvol.core.profile import STANDARD_NAMES, Harmonisation, Standard
+from petvol.io.formats import NIFTI, SINGLE_FILE, volume_format
+from petvol.io.guard import directions
+from petvol.storage.files import StrPath, new_file
+from petvol.suv.acquisition import Acquisition
+from petvol.suv.body_size import NORMS, kind_of
+
+if TYPE_CHECKING:
+    from petvol.io.volumes.itk import ItkFile
+    from petvol.io.volumes.nifti import NiftiFile
+
+_NOTE_VERSION = 1
+_NOTE = re.compile(r"petvol (\d+) (\S+) (\S+) (\w+)(?: (\d+)/(\d+)( headless)?)?")
+"""Its version, the unit, the kind of SUV, a checksum, and what a partial series holds."""
+_HARMONISED = re.compile(rf"petvol .* ({'|'.join(STANDARD_NAMES)})=(\d+(?:\.\d+)?)( forced)?")
+"""What ends the note of a harmonised image. With it, a note still fits NIfTI's 80 characters."""
+
+
+class Note(NamedTuple):
+    facts: Acquisition
+    partial: tuple[int, int] | None
+    head_removed: bool
+
+
+def open_volume(path: Path) -> "NiftiFile | ItkFile":
+    """Both kinds have a `grid`, `frames`, `read(frame, dtype)`, text `fields` and a `note`.
+
+    `remark` is what a user should know of the grid, and `step` how coarsely values were rounded.
+    """
+    if volume_format(path) == NIFTI:
+        from petvol.io.volumes.nifti import NiftiFile
+
+        return NiftiFile(path)
+    from petvol.io.volumes.itk import ItkFile
+
+    return ItkFile(path)
+
+
+def parse_note(text: str, array: NDArray[Any]) -> Note | None:
+    """What petvol noted, unless another program has since changed the values."""
+    note = _NOTE.match(text)
+    if not note or int(note[1]) > _NOTE_VERSION or note[4] != _checksum(array):
+        return None
+    unit = Unit(note[2])
+    kind = next((kind for kind in NORMS if kind == note[3]), kind_of(unit))
+    facts = Acquisition("" if unit == Unit.UNKNOWN else unit, unit, suv_kind=kind)
+    return Note(facts, (int(note[5]), int(note[6])) if note[5] else None, bool(note[7]))
+
+
+def harmonisation_note(by: Harmonisation) -> str:
+    """What `noted_harmonisation` reads back, at the end of a text that starts with "petvol"."""
+    return f"{by.standard}={by.fwhm_mm:g}" + " forced" * by.forced
+
+
+def noted_harmonisation(text: str) -> Harmonisation | None:
+    """It outlasts the checksum: an image that was cropped elsewhere is filtered all the same."""
+    if not (note := _HARMONISED.match(text)):
+        return None
+    return Harmonisation(cast(Standard, note[1]), float(note[2]), forced=bool(note[3]))
+
+
+def _checksum(array: NDArray[Any]) -> str:
+    return f"{zlib.crc32(np.ascontiguousarray(array).data):08x}"
+
+
+def write_image(image: Image, path: StrPath, *, overwrite: bool = False) -> None:
+    """Write float32 voxels, with a note of their unit and harmonisation that petvol reads back.
+
+    Parameters
+    ----------
+    image
+        In any unit.
+    path
+        The file to write. Its ending chooses NIfTI, NRRD or MHA.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If the ending is unknown, or the file exists or cannot be written.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> io.write_image(petvol.read("scan"), "suv.nii")
+    >>> print(petvol.read("suv.nii").unit)
+    SUVbw
+    """
+    kind = image.source.suv_kind or "-"
+    note = f"petvol {_NOTE_VERSION} {image.unit} {kind} {_checksum(image.array)}"
+    if partial := image.source.partial:
+        note += f" {partial[0]}/{partial[1]}" + " headless" * image.source.head_removed
+    if by := image.source.harmonisation:
+        note += f" {harmonisation_note(by)}"
+    _write(image.array, image.grid, Path(path), note, overwrite)
+
+
+def write_labels(
+    masks: Sequence[Mask], grid: Grid, path: StrPath, *, overwrite: bool = False
+) -> None:
+    """Write masks as a label map.
+
+    Parameters
+    ----------
+    masks
+        They get the labels 1 to n. Where they overlap, the first wins.
+    grid
+        The masks' grid. The file covers all of it.
+    path
+        The file to write. Its ending chooses NIfTI, NRRD or MHA.
+    overwrite
+        Whether to replace a file at `path`.
+
+    Raises
+    ------
+    PetvolError
+        If a mask is on another grid, the ending is unknown, or the file exists or cannot be
+        written.
+
+    Examples
+    --------
+    >>> import petvol
+    >>> from petvol import io
+    >>> grid = petvol.Grid.axial((1, 1, 3), 4)
+    >>> masks = [petvol.Mask.from_array([[row]], grid) for row in ([0, 1, 0], [1, 1, 1])]
+    >>> io.write_labels(masks, grid, "labels.nii.gz")
+    >>> {name: mask.voxels for name, mask in petvol.read_masks("labels.nii.gz").items()}
+    {'1': 1, '2': 2}
+    """
+    _write(label_map(masks, grid), grid, Path(path), "", overwrite)
+
+
+def label_map(masks: Sequence[Mask], grid: Grid) -> NDArray[Any]:
+    labels = np.zeros(grid.shape, np.min_scalar_type(len(masks)))
+    for label, mask in reversed(list(enumerate(masks, 1))):
+        grid.require_same(mask.grid)
+        labels[mask.window][mask.block] = label
+    return labels
+
+
+def _write(array: NDArray[Any], grid: Grid, path: Path, note: str, overwrite: bool) -> None:
+    suffix = next((s for s in SINGLE_FILE if path.name.lower().endswith(s)), None)
+    if not suffix:
+        raise PetvolError(f"Cannot write {path}. End its name with {', '.join(SINGLE_FILE)}.")
+    if SINGLE_FILE[suffix] == NIFTI:
+        from petvol.io.volumes.nifti import write
+    else:
+        from petvol.io.volumes.itk import write
+    directions(grid)  # other programs would place a sheared one wrongly
+    with new_file(path, overwrite=overwrite) as draft:
+        plain = draft.with_name("volume" + suffix)  # writers go by the suffix, in lower case
+        write(array, grid, plain, note)
+        plain.replace(draft)

@@ -1,0 +1,58 @@
+"""Short keys for what a reader saw. A review counts only while its key is the same."""
+
+import hashlib
+
+import numpy as np
+
+from petvol.core import Image
+from petvol.io.inputs import files_of
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import WholeBody
+from petvol.storage.hashes import file_hash, image_hash
+
+_LETTERS = "bcdfghjkmnpqrstx"  # no spreadsheet takes a word of these for a number or a date
+_LENGTH = 8
+
+
+def preselection_key(image_sha256: str, threshold_suv: float, min_ml: float) -> str:
+    """Of all that decides which regions are preselected, and under which numbers."""
+    return _key(image_sha256, float(threshold_suv), float(min_ml))
+
+
+def key_of(image: Image, protocol: WholeBody) -> str:
+    return preselection_key(image_hash(image), protocol.threshold_suv, protocol.min_ml)
+
+
+def reading_key(image: Image) -> str:
+    """Of the voxels, and of what else the reading options put into the figures."""
+    source = image.source
+    body = [round(float(size or 0), 3) for size in (source.weight_kg, source.height_cm)]
+    return _key(image_hash(image), str(image.unit), *body, source.sex)
+
+
+def scan_key(image: Image) -> str:
+    """Of the scan itself: it stays the same with another weight, dose or scanner profile."""
+    dicom, path = image.source.dicom, image.source.path
+    if dicom and all(dicom.instance_uids):
+        return _key(dicom.instance_uids, dicom.frame_numbers, image.grid.shape)
+    if not path:
+        return _key(image_hash(image))
+    return _key(sorted(file_hash(file) for file in files_of(path) if file.suffix != ".json"))
+
+
+def contours_hash(lesions: LesionSet) -> str:
+    """SHA-256 of each kept lesion's number and voxels."""
+    digest = hashlib.sha256()
+    for each in lesions.kept:
+        place = [each.number, *(int(n) for s in each.mask.window for n in (s.start, s.stop))]
+        digest.update(ascii(place).encode() + np.packbits(each.mask.block).tobytes())
+    return digest.hexdigest()
+
+
+def is_key(text: str) -> bool:
+    return len(text) == _LENGTH and set(text.lower()) <= set(_LETTERS)
+
+
+def _key(*facts: object) -> str:
+    digest = hashlib.sha256(ascii(facts).encode()).digest()
+    return "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:_LENGTH])

@@ -1,0 +1,115 @@
+"""A scan's lesions. Commands, the viewer and cohorts all change them by the same `steps`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from petvol import measurement
+from petvol.core import Image, Mask, Point, RefusedError
+from petvol.lesions.delineator import Delineator
+from petvol.lesions.protocol import LeanMass, WholeBody
+from petvol.lesions.record import LesionRecord
+from petvol.measurement.morphology import meet
+
+
+@dataclass(frozen=True)
+class LesionSet:
+    """It never changes in place, so undo keeps old values.
+
+    Every finding in it has voxels and figures, and a number that no other has had.
+    """
+
+    delineator: Delineator
+    records: tuple[LesionRecord, ...] = ()
+    """By number, with the removed regions among them."""
+    next_number: int = 1
+    protocol: WholeBody | None = None
+    """The threshold and the least volume, once the whole body has been preselected."""
+    reviewed: bool = False
+    """Whether a reader has checked these contours. Any change to them withdraws it."""
+    liver: Point | None = None
+    aorta: Point | None = None
+    liver_in_view: bool = True
+    lean_mass: LeanMass | None = None
+    """The formula for SUL, if PERCIST's figures are wanted."""
+    left_out: tuple[str, ...] = ()
+    """A sentence for each ROI of a loaded file that encloses no volume, wholly or in part."""
+
+    @property
+    def image(self) -> Image:
+        return self.delineator.image
+
+    @cached_property
+    def kept(self) -> tuple[LesionRecord, ...]:
+        return tuple(record for record in self.records if not record.removed)
+
+    @cached_property
+    def removed(self) -> tuple[LesionRecord, ...]:
+        return tuple(record for record in self.records if record.removed)
+
+    @cached_property
+    def masks(self) -> tuple[Mask, ...]:
+        """Of the kept lesions."""
+        return tuple(record.mask for record in self.kept)
+
+    @cached_property
+    def burden(self) -> measurement.Burden:
+        return measurement.total_burden(self.image, self.masks)
+
+    @cached_property
+    def _numbered(self) -> dict[int, LesionRecord]:
+        return {record.number: record for record in self.records}
+
+    def __contains__(self, number: object) -> bool:
+        return number in self._numbered
+
+    def __getitem__(self, number: int) -> LesionRecord:
+        if number not in self:
+            raise RefusedError(f"There is no lesion {number}. Choose one from the list.")
+        return self._numbered[number]
+
+    def name_of(self, record: LesionRecord) -> str:
+        unreviewed = self.protocol and not self.reviewed
+        noun = "Region" if record.removed else "Candidate" if unreviewed else "Lesion"
+        return record.name or f"{noun} {record.number}"
+
+    def holding(self, voxel: tuple[int, ...]) -> LesionRecord | None:
+        """The smallest finding on a voxel, since loaded contours can lie inside each other."""
+        inside = [record for record in self.records if voxel in record.mask]
+        return min(inside, key=lambda each: (each.removed, each.mask.voxels), default=None)
+
+    def meeting(self, mask: Mask) -> list[LesionRecord]:
+        """The records that share a voxel with `mask`."""
+        return [record for record in self.records if meet(record.mask, mask)]
+
+    def put(self, *records: LesionRecord) -> "LesionSet":
+        """With `records` added, or in place of those of their numbers."""
+        if empty := [record for record in records if not record.mask]:
+            raise RefusedError(
+                f"This would leave nothing of {self.name_of(empty[0])}. Delete it instead."
+            )
+        numbered = self._numbered | {each.number: self.measured(each) for each in records}
+        return self._with(numbered[number] for number in sorted(numbered))
+
+    def noting(self, left_out: Iterable[str]) -> "LesionSet":
+        """With these sentences added to `left_out`."""
+        return replace(self, left_out=tuple(dict.fromkeys((*self.left_out, *left_out))))
+
+    def drop(self, *numbers: int) -> "LesionSet":
+        gone = set(numbers)
+        return self._with(record for record in self.records if record.number not in gone)
+
+    def measured(self, record: LesionRecord) -> LesionRecord:
+        if record.figures or record.refusal:
+            return record
+        return replace(record, figures=measurement.measure(self.image, record.mask))
+
+    def _with(self, records: Iterable[LesionRecord]) -> "LesionSet":
+        new = tuple(records)
+        next_number = max(self.next_number, new[-1].number + 1 if new else 1)
+        changed = replace(self, records=new, next_number=next_number)
+        if changed.masks != self.masks:
+            return replace(changed, reviewed=False)
+        if "burden" in vars(self):  # the same contours need no new total
+            vars(changed)["burden"] = self.burden
+        return changed

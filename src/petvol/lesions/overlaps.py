@@ -1,0 +1,102 @@
+"""The one rule for voxels that two contours hold.
+
+A contour takes only voxels that are free, with three exceptions. Loaded contours overlap anything.
+A new click divides what it shares with a neighbour that a method drew. And a removed region is
+free for the one contour whose lesion it is part of.
+"""
+
+from dataclasses import replace
+
+from petvol import methods
+from petvol.core import Mask, RefusedError
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.record import GIVEN, LesionRecord
+from petvol.methods.disjoint import lies_in, reduced, repeats, same_lesion
+
+
+class NoLesionError(RefusedError):
+    """A click added no lesion. `row` stands for it in a table, and `same_as` is one it repeats."""
+
+    def __init__(self, reason: str, row: LesionRecord, same_as: int | None = None) -> None:
+        super().__init__(reason)
+        self.row, self.same_as = row, same_as
+
+
+def rivals(lesions: LesionSet, record: LesionRecord, mask: Mask) -> list[LesionRecord]:
+    """The kept lesions that hold voxels of `mask`, and may not share them with `record`."""
+    if record.method == GIVEN:
+        return []
+    others = (each for each in lesions.meeting(mask) if each.number != record.number)
+    return [other for other in others if not other.removed and other.method != GIVEN]
+
+
+def admit(lesions: LesionSet, new: LesionRecord, *, asked: bool = True) -> LesionSet:
+    """Add a method's contour. One that no reader `asked` for keeps off every removed region."""
+    if not new.mask:
+        reason = new.refusal or "No lesion stands out here. Draw a box round one, or use the brush."
+        raise NoLesionError(reason, new)
+    for other in sorted(lesions.meeting(new.mask), key=lambda each: each.mask.voxels):
+        if other.removed and lies_in(new.mask, other.mask):
+            reason = f"It lies in {lesions.name_of(other)}, which is removed. Keep that region."
+            raise NoLesionError(reason, new.refused(reason))
+        if not other.removed and _repeats(lesions, new, other):
+            raise _repeated(new, other)
+    new = _off_removed(lesions, new, asked)
+    neighbours = rivals(lesions, new, new.mask)
+    new = _without(lesions, new, [each for each in neighbours if each.by_hand])
+    drawn = [*(each for each in neighbours if not each.by_hand), new]
+    shares = methods.make_disjoint(
+        lesions.image, [each.lesion for each in drawn], [each.number for each in drawn]
+    )
+    if not shares[-1].mask and neighbours:
+        raise _repeated(new, neighbours[0])
+    return lesions.put(*map(LesionRecord.holding, drawn, shares))
+
+
+def fitted(lesions: LesionSet, redrawn: LesionRecord) -> LesionRecord:
+    """A lesion's new contour, less the voxels that are not free."""
+    redrawn = _off_removed(lesions, redrawn, asked=True)
+    neighbours = rivals(lesions, redrawn, redrawn.mask)
+    if not (rest := _without(lesions, redrawn, neighbours)).mask and neighbours:
+        raise RefusedError(
+            f"This uptake is outlined already, as {lesions.name_of(neighbours[0])}. "
+            "Merge the two, or draw a box round the part that you mean."
+        )
+    return rest
+
+
+def leave_out(record: LesionRecord, taken: Mask, owner: str) -> LesionRecord:
+    if not record.mask & taken:
+        return record
+    notes = [f"Voxels of {owner} were left out."]
+    return record.holding(reduced(record.lesion, record.mask - taken, notes))
+
+
+def _without(lesions: LesionSet, record: LesionRecord, others: list[LesionRecord]) -> LesionRecord:
+    for other in others:
+        record = leave_out(record, other.mask, lesions.name_of(other))
+    return record
+
+
+def _off_removed(lesions: LesionSet, record: LesionRecord, asked: bool) -> LesionRecord:
+    """A contour that only spills into removed uptake must not bring that back."""
+    regions = [each for each in lesions.meeting(record.mask) if each.removed]
+    if regions and asked:
+        tissue = lesions.delineator.prompt(record).tissue
+        regions = [region for region in regions if not lies_in(region.mask, tissue)]
+    return _without(lesions, record, regions)
+
+
+def _repeats(lesions: LesionSet, new: LesionRecord, other: LesionRecord) -> bool:
+    """Whether `other` has this contour, or would have by the same method."""
+    if same_lesion(new.mask, other.mask):
+        return True
+    if other.by_hand and not lies_in(other.mask, new.mask):
+        return other.method != GIVEN and lies_in(new.mask, other.mask)  # a tumour lies in BODY too
+    return same_lesion(new.mask, lesions.delineator.redraw(other, new.method).mask)
+
+
+def _repeated(new: LesionRecord, other: LesionRecord) -> NoLesionError:
+    note = repeats(other.number)
+    empty = reduced(new.lesion, Mask.empty(new.mask.grid), [note])
+    return NoLesionError(note, replace(new, lesion=empty), other.number)

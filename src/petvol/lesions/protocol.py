@@ -1,0 +1,51 @@
+"""The settings of the whole-body protocol."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from petvol.core.grid import Point
+
+LeanMass = Literal["lbm", "james", "james128"]
+
+
+@dataclass(frozen=True)
+class WholeBody:
+    """Preselect every hot region, then apply the reader's corrections. Points are in LPS mm.
+
+    Examples
+    --------
+    >>> from petvol import pipeline
+    >>> pipeline.WholeBody(threshold_suv=2.5, remove_organs=True).method
+    'suv2.5'
+    """
+
+    remove: tuple[int, ...] = ()
+    """Regions to remove, by their numbers among the `preselection`."""
+    remove_at: tuple[Point, ...] = ()
+    remove_masks: tuple[Path, ...] = ()
+    """Organ masks, on any grid. A region goes if most of its uptake lies inside them."""
+    organs: tuple[str, ...] = ()
+    """Which labels or names in those masks; all by default."""
+    add_at: tuple[Point, ...] = ()
+    liver: Point | None = None
+    """The centre of PERCIST's 3 cm reference sphere. By default it is placed automatically."""
+    reviewed: bool = False
+    """Whether a reader has checked every region. Only then is the total called TMTV."""
+    threshold_suv: float = 4.0
+    min_ml: float = 3.0
+    lean_mass: LeanMass = "lbm"
+    preselection: str | None = None
+    """The key of the preselection that the reader saw. For any other, the review lapses."""
+    aorta: Point | None = None
+    """The centre of the blood pool's cylinder, which is the reference if the liver is not."""
+    no_liver: bool = False
+    """Whether the liver is diseased, and must not serve."""
+    organ_masks: tuple[Path, ...] = ()
+    """Masks of brain, heart, kidneys or bladder, by which regions are labelled."""
+    remove_organs: bool = False
+    """Whether to remove every region that is labelled as an organ."""
+
+    @property
+    def method(self) -> str:
+        return f"suv{self.threshold_suv:g}"

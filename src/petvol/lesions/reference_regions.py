@@ -1,0 +1,81 @@
+"""What PERCIST needs of one scan: the way from its SUV to SUL, and a reference region."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from petvol import anatomy, measurement
+from petvol.core import Image, Mask, NoSuvError, PetvolError, Point
+from petvol.lesions.lesion_set import LesionSet
+from petvol.measurement.uptake import Organ, values_in
+from petvol.suv.body_size import suv_factor
+
+_faults: WeakKeyDictionary[Image, dict[tuple[Organ, Point], str | None]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class ReferenceRegion:
+    """SUL in the liver's sphere, or in the aorta's cylinder."""
+
+    organ: Organ
+    at: Point
+    region: Mask
+    mean: float
+    sd: float
+    threshold: float
+    """The least SULpeak that is measurable."""
+
+
+@dataclass(frozen=True)
+class PercistReferences:
+    factor: float | None = None
+    formula: str | None = None
+    liver: ReferenceRegion | None = None
+    aorta: ReferenceRegion | None = None
+    no_sul_reason: str | None = None
+    no_liver_reason: str | None = None
+
+    @property
+    def reference(self) -> ReferenceRegion | None:
+        """The aorta serves where the liver cannot."""
+        return self.liver or self.aorta
+
+
+def percist_of(lesions: LesionSet) -> PercistReferences:
+    """Without SUL, or without a liver, the lesions still stand."""
+    if not lesions.lean_mass:
+        return PercistReferences()
+    try:
+        factor, formula = suv_factor(lesions.image, lesions.lean_mass)
+    except NoSuvError as error:
+        return PercistReferences(no_sul_reason=error.message)
+    absent = "Its sphere is not placed." if lesions.liver_in_view else "No liver is in view."
+    reason = fault_of(lesions, "liver", lesions.liver) if lesions.liver else absent
+    liver, aorta = None, None
+    if lesions.liver and not reason:
+        liver = _reference(lesions.image, factor, "liver", lesions.liver)
+    if lesions.aorta and not fault_of(lesions, "aorta", lesions.aorta):
+        aorta = _reference(lesions.image, factor, "aorta", lesions.aorta)
+    return PercistReferences(factor, formula, liver, aorta, no_liver_reason=reason)
+
+
+def fault_of(lesions: LesionSet, organ: Organ, at: Point) -> str | None:
+    """Why a reference region cannot lie there. An unreviewed candidate may be the liver itself."""
+    known = _faults.setdefault(lesions.image, {})
+    if (organ, at) not in known:
+        try:
+            anatomy.check_reference(lesions.image, at, organ)
+            known[organ, at] = None
+        except PetvolError as error:
+            known[organ, at] = error.message
+    if fault := known[organ, at]:
+        return fault
+    for each in lesions.meeting(anatomy.reference_region(lesions.image.grid, at, organ)):
+        if not each.removed and (lesions.reviewed or not each.preselected):
+            return f"The {organ} reference touches {lesions.name_of(each)}. Move it clear of that."
+    return None
+
+
+def _reference(image: Image, factor: float, organ: Organ, at: Point) -> ReferenceRegion:
+    region = anatomy.reference_region(image.grid, at, organ)
+    uptake = measurement.reference_uptake(values_in(image, region) * factor, organ)
+    return ReferenceRegion(organ, at, region, uptake.mean, uptake.sd, uptake.threshold)

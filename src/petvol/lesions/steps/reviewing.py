@@ -1,0 +1,118 @@
+"""Steps on whole lesions: bringing them in, taking them out, and the whole-body review."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from petvol import anatomy, io, measurement
+from petvol.core import Lesion, Mask, Point, RefusedError
+from petvol.core.grid import as_point
+from petvol.lesions import overlaps
+from petvol.lesions.delineator import hottest
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import LeanMass, WholeBody
+from petvol.lesions.record import GIVEN, LesionRecord
+from petvol.lesions.reference_regions import fault_of, percist_of
+from petvol.measurement.uptake import Organ
+from petvol.methods.disjoint import lies_in
+
+_LONGEST_NAME = 64  # as in DICOM
+
+
+def load(lesions: LesionSet, contours: Mapping[str, Mask]) -> LesionSet:
+    """Add named contours, each with all its voxels. An empty one only uses up its number."""
+    records = [given(n, *each) for n, each in enumerate(contours.items(), lesions.next_number)]
+    loaded = lesions.put(*(record for record in records if record.mask))
+    return replace(loaded, next_number=lesions.next_number + len(records))
+
+
+def given(number: int, name: str, mask: Mask) -> LesionRecord:
+    notes = (f"Cut: {mask.extent}, and is not counted.",) if isinstance(mask, io.CutMask) else ()
+    return LesionRecord(number, name, GIVEN, Lesion(mask, GIVEN, notes=notes))
+
+
+def rename(lesions: LesionSet, number: int, name: str) -> LesionSet:
+    """An empty name brings back the default one."""
+    words = "".join(letter if letter.isprintable() else " " for letter in name).split()
+    return lesions.put(replace(lesions[number], name=" ".join(words)[:_LONGEST_NAME]))
+
+
+def remove(lesions: LesionSet, *numbers: int) -> LesionSet:
+    """Delete lesions. A preselected region stays on record, and can be restored."""
+    records = [lesions[number] for number in numbers]
+    regions = (replace(each, removed=True, overlays=()) for each in records if each.preselected)
+    return lesions.drop(*(each.number for each in records if not each.preselected)).put(*regions)
+
+
+def restore(lesions: LesionSet, number: int) -> LesionSet:
+    """Bring a removed region back, less any voxels that a lesion has taken since."""
+    region = replace(lesions[number], removed=False)
+    for other in overlaps.rivals(lesions, region, region.mask):
+        if lies_in(region.mask, other.mask):
+            raise RefusedError(f"This region is part of {lesions.name_of(other)} now.")
+        region = overlaps.leave_out(region, other.mask, lesions.name_of(other))
+    return lesions.put(region)
+
+
+def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
+    """Add what the protocol finds outside the contours that are there, from head to feet."""
+    image, method = lesions.image, protocol.method
+    regions: list[LesionRecord] = []
+    for mask in measurement.preselect(image, protocol.threshold_suv, protocol.min_ml):
+        number = lesions.next_number + len(regions)
+        region = LesionRecord(number, "", method, Lesion(mask, method), preselected=True)
+        for other in lesions.meeting(mask):
+            region = overlaps.leave_out(region, other.mask, f"number {other.number}")
+        if region.mask is mask or (region.mask and region.mask.volume_ml >= protocol.min_ml):
+            regions.append(replace(region, at=hottest(image, region.mask)))
+    organs = anatomy.label_organs(image, [region.mask for region in regions])
+    labelled = (replace(region, organ=organ) for region, organ in zip(regions, organs, strict=True))
+    rules = WholeBody(threshold_suv=protocol.threshold_suv, min_ml=protocol.min_ml)
+    return replace(lesions.put(*labelled), protocol=rules)
+
+
+def carry_over(lesions: LesionSet) -> LesionSet:
+    """For contours that were drawn on other values of the same scan, as with another weight.
+
+    Each keeps its voxels, and loses what its method worked out from those values. Regions that
+    pass the threshold only now are added.
+    """
+    note = "Drawn when the scan was read with other options. Check it."
+    carried = lesions.put(
+        *(
+            replace(each, lesion=Lesion(each.mask, each.method, notes=(note,)), overlays=())
+            for each in lesions.records
+        )
+    )
+    carried = replace(carried, reviewed=False)
+    return preselect(carried, carried.protocol) if carried.protocol else carried
+
+
+def remove_organs(lesions: LesionSet) -> LesionSet:
+    """Remove every region that is labelled as an organ."""
+    return remove(lesions, *(each.number for each in lesions.kept if each.organ))
+
+
+def find_liver(lesions: LesionSet, lean_mass: LeanMass) -> LesionSet:
+    """Ask for PERCIST's figures, and place the liver's sphere unless it has a place."""
+    at = lesions.liver or anatomy.find_liver(lesions.image, [f.mask for f in lesions.records])
+    return replace(lesions, liver=at, liver_in_view=bool(at), lean_mass=lean_mass)
+
+
+def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionSet:
+    """Place a reference region, or clear it. One that cannot be in its organ is refused."""
+    if at:
+        lesions.image.grid.voxel_at(at := as_point(at))
+        if reason := percist_of(lesions).no_sul_reason or fault_of(lesions, organ, at):
+            raise RefusedError(reason)
+    if organ == "aorta":
+        return replace(lesions, aorta=at)
+    return replace(lesions, liver=at, liver_in_view=lesions.liver_in_view or bool(at))
+
+
+def set_origin(lesions: LesionSet, number: int, origin: tuple[Point, ...] | None) -> LesionSet:
+    """Say which lesions of the baseline one continues; see `LesionRecord.origin`."""
+    return lesions.put(replace(lesions[number], origin=origin))
+
+
+def set_reviewed(lesions: LesionSet, reviewed: bool) -> LesionSet:
+    return replace(lesions, reviewed=reviewed)

@@ -1,0 +1,195 @@
+"""A lesion set on disk: one versioned JSON file. Figures are measured again, not stored."""
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from petvol.core import Estimate, Grid, Image, Lesion, Mask, PetvolError, Point
+from petvol.lesions.corrections import Corrections
+from petvol.lesions.delineator import Delineator
+from petvol.lesions.keys import reading_key
+from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import WholeBody
+from petvol.lesions.record import LesionRecord
+from petvol.storage.files import write_text
+from petvol.storage.versioned_json import read_json
+
+_KIND, _VERSION = "viewer-work", 3
+_RANKING = ("likelihood", "about_ml", "ambiguous")
+_PLAIN = ("number", "name", "method", "edited", "open_axis", "preselected", "removed", "organ")
+_Record = dict[str, Any]
+_lines: WeakKeyDictionary[LesionRecord, str] = WeakKeyDictionary()
+"""A step changes few records, so the others are not packed again."""
+
+
+class OtherGridError(PetvolError):
+    """The stored lesions were drawn on another grid than the image's."""
+
+
+def save(path: Path, lesions: LesionSet, scan_key: str | None = None) -> None:
+    """Write the set, a lesion to a line. `scan_key` names the scan, however it was read."""
+    grid, protocol = lesions.image.grid, lesions.protocol
+    head = {
+        "format": f"petvol-{_KIND}",
+        "format_version": _VERSION,
+        "scan": scan_key,
+        "grid": {"shape": grid.shape, "affine": grid.affine.tolist()},
+        "next_number": lesions.next_number,
+        "protocol": protocol
+        and {key: getattr(protocol, key) for key in ("threshold_suv", "min_ml")},
+        "reviewed": reading_key(lesions.image) if lesions.reviewed else None,
+        "liver": lesions.liver,
+        "aorta": lesions.aorta,
+        "liver_in_view": lesions.liver_in_view,
+        "lean_mass": lesions.lean_mass,
+        "left_out": lesions.left_out,
+    }
+    for record in lesions.records:
+        if record not in _lines:
+            _lines[record] = json.dumps(_finding_record(record), allow_nan=False)
+    lines = ",\n".join(_lines[record] for record in lesions.records)
+    text = json.dumps(head, allow_nan=False).removesuffix("}") + f', "lesions": [\n{lines}\n]}}\n'
+    write_text(path, text, overwrite=True)
+
+
+def load(path: Path, delineator: Delineator) -> LesionSet:
+    """Open any version. The review lapses if the scan is now read otherwise than it was then."""
+    content, image = read_json(path, _KIND, _VERSION), delineator.image
+    try:
+        if content["format_version"] < 3:
+            content = _from_version_2(content, image)
+        if not Grid(**content["grid"]).matches(image.grid):
+            raise OtherGridError(f"The lesions in {path} are of another scan.", path=path)
+        protocol = content["protocol"] and WholeBody(**content["protocol"])
+        empty = LesionSet(delineator, (), int(content["next_number"]), protocol)
+        records = [_finding(stored, empty) for stored in content["lesions"]]
+        return replace(
+            empty.put(*(record for record in records if record.mask)),
+            reviewed=content["reviewed"] == reading_key(image),
+            liver=_point(content["liver"]),
+            aorta=_point(content["aorta"]),
+            liver_in_view=content["liver_in_view"],
+            lean_mass=content["lean_mass"],
+            left_out=tuple(content.get("left_out", ())),
+        )
+    except OtherGridError:
+        raise
+    except (LookupError, TypeError, ValueError, zlib.error, PetvolError) as error:
+        raise PetvolError(
+            f"The saved work in {path} is damaged. Move that file away to start afresh.", path=path
+        ) from error
+
+
+def scan_of(path: Path, grid: Grid) -> str | None:
+    """The key of the scan that work on this grid was saved for, if its file gives one."""
+    content = read_json(path, _KIND, _VERSION)
+    if content.get("grid", {}).get("shape") != list(grid.shape):
+        raise OtherGridError(f"The lesions in {path} are of another scan.", path=path)
+    key: str | None = content.get("scan")
+    return key
+
+
+def _from_version_2(content: _Record, image: Image) -> _Record:
+    """Version 1 differs from 2 only in keys that a lesion may lack. Both can hold empty lesions."""
+    review = content["whole_body"] or {}
+    return content | {
+        "grid": {"shape": image.grid.shape, "affine": image.grid.affine},
+        "next_number": max((each["number"] for each in content["lesions"]), default=0) + 1,
+        "protocol": {"threshold_suv": 4.0, "min_ml": 3.0} if review else None,
+        "reviewed": review.get("reviewed") and reading_key(image),
+        "liver": review.get("liver"),
+        "aorta": None,
+        "liver_in_view": True,
+        "lean_mass": "lbm" if review else None,
+    }
+
+
+def _finding_record(record: LesionRecord) -> _Record:
+    return _lesion_record(record.lesion) | {
+        **{key: getattr(record, key) for key in _PLAIN},
+        "at": record.at,
+        "origin": record.origin,
+        "corrections": asdict(record.corrections),
+        "box": _mask_record(record.box) if record.box else None,
+        "overlays": [_finding_record(overlay) for overlay in record.overlays],
+    }
+
+
+def _finding(stored: Mapping[str, Any], lesions: LesionSet) -> LesionRecord:
+    grid, origin = lesions.image.grid, stored.get("origin")
+    record = LesionRecord(
+        lesion=_lesion(stored, stored["method"], grid),
+        at=_point(stored["at"]),
+        origin=None if origin is None else tuple(map(tuple, origin)),
+        corrections=Corrections(**stored.get("corrections", {})),
+        box=_mask(stored["box"], grid) if stored.get("box") else None,
+        overlays=tuple(_finding(overlay, lesions) for overlay in stored.get("overlays", ())),
+        **{key: stored[key] for key in _PLAIN if key in stored},
+    )
+    return lesions.measured(record)
+
+
+def _lesion_record(lesion: Lesion) -> _Record:
+    fraction = lesion.fraction
+    return {
+        "mask": _mask_record(lesion.mask),
+        "details": {key: np.asarray(value).item() for key, value in lesion.details.items()},
+        "notes": lesion.notes,
+        "subvolumes": [_mask_record(part) for part in lesion.subvolumes],
+        "fraction": fraction
+        and {"affine": fraction.grid.affine.tolist(), **_pack(fraction.array.astype("<f4"))},
+        "estimate": lesion.estimate and asdict(lesion.estimate),
+        "alternatives": [
+            _lesion_record(replace(other, fraction=None)) for other in lesion.alternatives
+        ],
+        **{key: getattr(lesion, key) for key in _RANKING},
+    }
+
+
+def _lesion(stored: Mapping[str, Any], method: str, grid: Grid) -> Lesion:
+    share = stored["fraction"]
+    return Lesion(
+        _mask(stored["mask"], grid),
+        method,
+        stored["details"],
+        tuple(stored["notes"]),
+        tuple(_mask(part, grid) for part in stored["subvolumes"]),
+        share and Image(_unpack(share, "<f4"), Grid(share["shape"], share["affine"])),
+        stored["estimate"] and Estimate(**stored["estimate"]),
+        tuple(_lesion(other, method, grid) for other in stored.get("alternatives", ())),
+        **{key: stored[key] for key in _RANKING if key in stored},
+    )
+
+
+def _mask_record(mask: Mask) -> _Record:
+    return {"start": [int(span.start) for span in mask.window], **_pack(mask.block)}
+
+
+def _mask(stored: _Record, grid: Grid) -> Mask:
+    window = grid.clip(stored["start"], np.add(stored["start"], stored["shape"]))
+    return Mask.from_array(_unpack(stored, "u1"), grid, window)
+
+
+def _pack(array: NDArray[Any]) -> _Record:
+    packed = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode("ascii")
+    return {"shape": array.shape, "values": packed}
+
+
+def _unpack(stored: _Record, dtype: str) -> NDArray[Any]:
+    values = zlib.decompress(base64.b64decode(stored["values"]))
+    return np.frombuffer(values, dtype).reshape(stored["shape"])
+
+
+def _point(numbers: list[float] | None) -> Point | None:
+    if numbers is None:
+        return None
+    x, y, z = map(float, numbers)
+    return x, y, z

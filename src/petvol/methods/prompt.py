@@ -1,0 +1,217 @@
+"""What a method is asked to outline."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from petvol.core import Box, Doubles, Image, Mask, PetvolError, Point, RefusedError
+from petvol.core.grid import as_point, format_point, overlap
+from petvol.core.lazy import cached_property
+from petvol.measurement.morphology import fill_holes, voxel_window
+from petvol.methods.growing import hottest_voxel
+from petvol.methods.localiser.localiser import LARGEST_ML, Candidate, Localiser
+from petvol.methods.localiser.network import Answer, Network
+from petvol.methods.localiser.prediction import Prediction
+from petvol.methods.localiser.view import View, field_of
+from petvol.methods.region import Region
+
+MOST_POINTS = 50
+_FILLS, _MOSTLY = 0.02, 0.8  # shares of a box, and of a lesion
+
+
+class Prompt:
+    """A click on an image, a box or mask that confines the search, or both; and any corrections.
+
+    Methods that are given the same prompt outline the same tissue. That is the most likely of its
+    `candidates` or, with `about_ml`, the one that is nearest to that volume. Several prompts may be
+    worked on in threads at once, on one image too.
+    """
+
+    def __init__(
+        self,
+        image: Image,
+        at: ArrayLike | None = None,
+        within: Box | Mask | None = None,
+        *,
+        include: ArrayLike = (),
+        exclude: ArrayLike = (),
+        about_ml: float | None = None,
+        network: Network | None = None,
+    ):
+        self.image, self._network, self.about_ml = image, network, about_ml
+        self.within = None if within is None else voxels_of(within, image)
+        if at is None and self.within is None:
+            raise PetvolError("Nothing says where the lesion is. Give a point on it, or a box.")
+        if about_ml is not None and not 0 < about_ml < np.inf:
+            raise PetvolError(f"The lesion cannot be about {about_ml} mL. Give a volume above 0.")
+        self.click = None if at is None else as_point(at)
+        self.voxel = None if self.click is None else image.grid.voxel_at(self.click)
+        self.include, self.exclude = (
+            [image.grid.voxel_at(point) for point in _points(given)] for given in (include, exclude)
+        )
+        self._require_agreement()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, as another process gets, holds what was asked and nothing that was worked out."""
+        return {name: value for name, value in vars(self).items() if not hasattr(Prompt, name)}
+
+    @cached_property
+    def at(self) -> Point:
+        """The click or, if there is none, the lesion's hottest voxel."""
+        return self.click or as_point(self.image.grid.to_patient(self.region.hottest))
+
+    @property
+    def where(self) -> str:
+        """For a message."""
+        return f"at {format_point(self.click)}" if self.click else "in the box or mask"
+
+    @cached_property
+    def localiser(self) -> Localiser:
+        grid, box = self.image.grid, None
+        order = grid.patient_order
+        if within := self.within:
+            start = [span.start for span in within.window]
+            box = field_of(within.block.shape, grid.spacing_mm, start)[:, order]
+        return Localiser(
+            self._network or Network.shipped(),
+            self.image.array.transpose(order),
+            grid.spacing_mm[order],
+            None if self.voxel is None else self._positions([self.voxel])[0],
+            box,
+            self._positions(self.include),
+            self._positions(self.exclude),
+        )
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """The lesions that could be meant, most likely first. There are none on background."""
+        found = self.localiser.candidates()
+        if self.click or not self.within:
+            return found
+        if found and found[0].outline.volume_ml >= _FILLS * self.within.volume_ml:
+            return found
+        (hottest,) = self._positions([hottest_voxel(self.image, self.within)])
+        clicked = replace(self.localiser, click=hottest).candidates()
+        return [each for each in clicked if each.outline.share_in_box > _MOSTLY] or found
+
+    @cached_property
+    def chosen(self) -> Candidate | None:
+        """None only where a box or mask holds no lesion. A click on none is refused."""
+        if not self.candidates and not self.within:
+            raise RefusedError(
+                f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background "
+                f"{self.where}. Click on the lesion's uptake, or confine the method with a box."
+            )
+        return self.nearest(self.about_ml) if self.about_ml else next(iter(self.candidates), None)
+
+    def nearest(self, volume_ml: float, *, likelihood: float = 0) -> Candidate | None:
+        """Of the candidates with at least that `likelihood`, the one nearest to a volume."""
+        likely = (each for each in self.candidates if each.likelihood >= likelihood)
+        return min(likely, key=lambda c: abs(np.log(c.outline.volume_ml / volume_ml)), default=None)
+
+    def choosing(self, candidate: Candidate) -> Self:
+        """The same prompt, with another of its candidates meant."""
+        if candidate is self.chosen:
+            return self
+        if candidate.outline not in self._others:
+            other = self._others[candidate.outline] = copy(self)
+            other.localiser, other.candidates = self.localiser, self.candidates
+            other.about_ml, other.chosen = candidate.outline.volume_ml, candidate
+        return self._others[candidate.outline]
+
+    @cached_property
+    def _others(self) -> dict[object, Self]:
+        return {}
+
+    @cached_property
+    def outline(self) -> Prediction:
+        """The chosen candidate, as any click on it gives it."""
+        assert self.chosen
+        return self.localiser.from_summit(self.chosen.outline)
+
+    def edge(self, *, both_ways: bool = False) -> tuple[Prediction, Answer]:
+        """`outline`, refined. With `both_ways`, the mean over the view and its mirror image."""
+        view, answer = self._refined
+        if both_ways:
+            answer = answer.averaged(self.localiser.network.answer(view, mirrored=True))
+        edge = Prediction(view, answer.refined).holding(view.marks[0] > 0.5)
+        return edge if edge.inside.any() else self.outline, answer
+
+    @cached_property
+    def _refined(self) -> tuple[View, Answer]:
+        return self.localiser.refined(self.outline)
+
+    @cached_property
+    def tissue(self) -> Mask:
+        """What is meant, to within a voxel or so."""
+        grid = self.image.grid
+        if not self.chosen:
+            return Mask.empty(grid)
+        window, shares = self.edge()[0].shares(grid)
+        whole = fill_holes(Mask.from_array(shares >= min(0.5, shares.max()), grid, window))
+        return whole & self.within if self.within else whole
+
+    @cached_property
+    def region(self) -> Region:
+        """Where the classical methods work. In a box with no lesion, that is its hottest uptake."""
+        if self.tissue:
+            return Region.around(self.image, self.tissue, self.within)
+        assert self.within
+        grid, cell = self.image.grid, self.voxel and voxel_window(self.voxel)
+        if cell and overlap(grid.pad(self.within.window, 0.01), cell) != cell:
+            raise PetvolError(
+                f"The point {format_point(self.at)} is not in the box or mask, nor on a "
+                "lesion that reaches into it. Move one of them, or leave the point out."
+            )
+        return Region.hottest_in(self.image, self.within)
+
+    def _positions(self, voxels: Sequence[tuple[int, ...]]) -> Doubles:
+        grid = self.image.grid
+        return np.asarray((np.reshape(voxels, (-1, 3)) * grid.spacing_mm)[:, grid.patient_order])
+
+    def _require_agreement(self) -> None:
+        place = self.image.grid.to_patient
+        for voxel in self.exclude:
+            if voxel in (self.voxel, *self.include):
+                raise PetvolError(
+                    f"The voxel at {format_point(place(voxel))} is both meant and excluded. "
+                    "Move one of the points, or leave it out."
+                )
+        for voxel in self.include:
+            if self.within and voxel not in self.within:
+                raise PetvolError(
+                    f"The point to include at {format_point(place(voxel))} is not in the box or "
+                    "mask. Widen that, or leave the point out."
+                )
+
+
+def voxels_of(region: Box | Mask, image: Image) -> Mask:
+    """A user's box or mask as voxels of `image`."""
+    if not isinstance(region, Box | Mask):
+        raise PetvolError(f"A {type(region).__name__} is no region. Give a petvol.Box or Mask.")
+    mask = region.on(image.grid) if isinstance(region, Box) else region
+    image.grid.require_same(mask.grid)
+    if not mask:
+        raise PetvolError(
+            f"The {type(region).__name__.lower()} holds no voxel of the image, which has "
+            f"{image.grid}. Give one that lies on the image, in LPS millimetres."
+        )
+    return Mask(image.grid, mask.window, mask.block)
+
+
+def _points(given: ArrayLike) -> list[Point]:
+    """One point or several."""
+    try:
+        points = np.asarray(() if given is None else given, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise PetvolError(f"{given!r} are no points. Give each as x, y and z in LPS mm.") from None
+    if points.size > 3 * MOST_POINTS:
+        raise PetvolError(
+            f"{points.size // 3} points are too many to include or exclude. Give up to "
+            f"{MOST_POINTS}, or confine the method with a mask."
+        )
+    return [as_point(point) for point in np.atleast_2d(points).tolist()] if points.size else []

@@ -1,0 +1,1 @@
+"""Target volumes for radiotherapy: the planning CT, margins and structure names."""

@@ -1,0 +1,151 @@
+"""The CT that contours are put on."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from petvol.core import Doubles, Image, PetvolError, Unit
+from petvol.core.errors import advice
+from petvol.core.motion import moved
+from petvol.core.planning import Planning
+from petvol.core.registered_ct import RegisteredCt
+from petvol.io.dicomweb.address import spelt
+from petvol.io.scans import read_modality
+from petvol.radiotherapy.options import check_planning
+from petvol.storage.files import StrPath
+from petvol.suv.overrides import Overrides
+
+_LEAST_CORRELATION = 0.75
+_LEAST_IN_BODY = 0.75
+_CLEARLY_MORE_IN_BODY = 0.03
+
+
+def read_ct(
+    path: StrPath, image: Image, *, series: str | None = None, **planning: Unpack[Planning]
+) -> Image:
+    """Read the CT that goes with a PET, in Hounsfield units and in the PET's frame of reference.
+
+    Parameters
+    ----------
+    path
+        A DICOM folder, zip or file, a series' DICOMweb address, or a NIfTI, NRRD or MHA file.
+    image
+        The PET.
+    series
+        The CT's number, description or UID, if `path` holds several.
+    **planning
+        For a CT in another frame of reference: a `transform`, or the PET's own CT as `pet_ct`,
+        which is registered to it. With both, `pet_ct` only checks the transform. `ct_phase` and
+        `pet_ct_phase` choose, from 1, where a series holds several phases.
+
+    Returns
+    -------
+    Image
+        With `transform` or `pet_ct`, a `RegisteredCt`: its grid is moved, and no voxel is
+        resampled. The DICOM writers and `read_masks` use its own coordinates. A CT whose slice
+        spacing changes is interpolated onto a regular grid, and they use its own slices.
+
+    Raises
+    ------
+    PetvolError
+        If the CT is another patient's, if the frames of reference differ and nothing links them,
+        or if the link is not rigid or poor.
+
+    Examples
+    --------
+    >>> from petvol import Grid, Image, io
+    >>> path, grid = "ct.nii", Grid.axial((1, 1, 2), 4)
+    >>> io.write_image(Image([[[-1000, 40]]], grid), path)
+    >>> print(io.read_ct(path, Image([[[0, 9]]], grid)).unit)
+    HU
+    """
+    check_planning(planning, has_ct=True)
+    ct = _read(path, series, planning.get("ct_phase"), "ct", image)
+    transform, own = planning.get("transform"), planning.get("pet_ct")
+    if not (transform or own):
+        remedy = "Give the CT of the same examination. A planning CT needs $transform or $pet_ct."
+        _require_same_frame(ct, image, remedy)
+        return ct
+    pet_ct = _read_pet_ct(own, planning, image) if own else None
+    return _place(ct, image, Path(transform) if transform else None, pet_ct)
+
+
+def _read(path: StrPath, series: str | None, phase: int | None, option: str, pet: Image) -> Image:
+    """A refusal names the options that go with `option`, by which the user gave this CT."""
+    try:
+        ct = read_modality(Path(path), Overrides(series=series, frame=phase), "CT")
+    except PetvolError as error:
+        own = dict.fromkeys(("series", "ct_series"), advice(f"${option}_series"))
+        own["frame"] = advice(f"${option}_phase")
+        raise PetvolError(error.message.worded(own.get), path=error.path) from error
+    pet.source.identity.require_same(ct.source.identity, f"The PET and the CT in {spelt(path)}")
+    # Files that go with the CT are checked against what either scan says of the patient.
+    identity = ct.source.identity.completed_by(pet.source.identity)
+    return replace(ct, unit=Unit.HU, source=replace(ct.source, identity=identity))
+
+
+def _read_pet_ct(path: StrPath, planning: Planning, pet: Image) -> Image:
+    from petvol.registration.ct import coarse
+
+    ct = _read(path, planning.get("pet_ct_series"), planning.get("pet_ct_phase"), "pet_ct", pet)
+    _require_same_frame(ct, pet, "For $pet_ct, give the CT of the PET's own examination.")
+    return coarse(ct)
+
+
+def _require_same_frame(ct: Image, pet: Image, remedy: str) -> None:
+    if (ours := pet.source.dicom) and (theirs := ct.source.dicom):
+        found, wanted = theirs.frame_of_reference_uid, ours.frame_of_reference_uid
+        if not found or found != wanted:
+            raise PetvolError(
+                f"The CT in {spelt(str(ct.source.path))} is in another frame of reference "
+                f"({found or 'none'}) than the PET ({wanted or 'none'}).",
+                advice(remedy),
+            )
+
+
+def _place(ct: Image, pet: Image, transform: Path | None, pet_ct: Image | None) -> RegisteredCt:
+    from petvol.io.transforms import is_itk, read_transform
+    from petvol.registration import ct as registration
+
+    small = registration.coarse(ct)
+    if transform:
+        matrix = read_transform(transform, pet, ct)
+        placed_by = "An ITK transform" if is_itk(transform) else "A DICOM spatial registration"
+    else:
+        assert pet_ct
+        matrix, placed_by = registration.register(pet_ct, small), "Rigid registration by petvol"
+    inverse: Doubles = np.asarray(np.linalg.inv(matrix), np.float64)
+    in_body = registration.uptake_in_body(pet, small, matrix)
+    correlation = registration.correlation(pet_ct, small, matrix) if pet_ct else None
+    if correlation is not None:
+        if correlation < _LEAST_CORRELATION:
+            raise PetvolError(
+                f"The registration is poor: the two CTs correlate by {correlation:.2f}, and "
+                f"{_LEAST_CORRELATION} is needed. Check that they are of one patient in one pose.",
+                advice("Or register round the tumour in the planning system, and give only that"),
+                advice("$transform."),
+            )
+    elif transform and is_itk(transform):  # such a file does not say which way it runs
+        reverse = registration.uptake_in_body(pet, small, inverse)
+        if reverse > max(in_body + _CLEARLY_MORE_IN_BODY, _LEAST_IN_BODY):
+            raise PetvolError(
+                f"{transform} seems to run the other way: it puts {in_body:.0%} of the uptake "
+                f"inside the patient on the CT, and its inverse {reverse:.0%}.",
+                advice("Give one for which the CT was the fixed image, or check it with $pet_ct."),
+            )
+    if correlation is None and in_body < _LEAST_IN_BODY:
+        raise PetvolError(
+            f"The registration is poor: {transform} puts only {in_body:.0%} of the uptake inside "
+            "the patient on the CT.",
+            advice("Give the transform between these two scans, or $pet_ct."),
+        )
+    return RegisteredCt(
+        *(ct.array, moved(ct.grid, inverse), ct.unit, ct.source),
+        own_grid=ct.grid,
+        placed_by=placed_by,
+        uptake_in_body=in_body,
+        correlation=correlation,
+        pet_ct=pet_ct,
+    )

@@ -1,0 +1,1 @@
+"""Checking a scanner as EARL does, and finding its harmonising filter."""

@@ -1,0 +1,1 @@
+"""Simulated scans with known truth: phantoms, and the scanner that images them."""

@@ -1,0 +1,1 @@
+"""Phantoms and tumours, as solids with an uptake and a density."""

@@ -1,0 +1,1 @@
+"""Writing safely: atomic files, versioned JSON, and folders that hold one run."""

@@ -1,0 +1,1 @@
+"""The statistics of agreement between readers, and between test and retest."""

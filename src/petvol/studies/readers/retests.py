@@ -1,0 +1,113 @@
+"""Which two scans are the test and the retest of one patient."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from petvol.core import PetvolError
+from petvol.core.errors import advice
+from petvol.evaluation.statistics import grouped
+from petvol.io.tables import Row, agreed, read_table
+from petvol.storage.files import StrPath
+
+Retests = Mapping[str, tuple[str | None, str | None]]
+"""By patient: the names of the test scan and of the retest scan, or `None` for one that lacks."""
+
+_ALIASES = {"visit": "time_point"} | dict.fromkeys(
+    ("patient id", "subject", "subject id"), "patient"
+)
+
+
+class Visit(NamedTuple):
+    scan: str
+    patient: str
+    time_point: str | None
+
+
+def read_retests(table: StrPath, time_points: Sequence[str]) -> Retests:
+    """Each patient's test and retest, from a study's table of scans.
+
+    Parameters
+    ----------
+    table
+        A CSV or xlsx table with the columns `id`, `patient` and `time_point`.
+    time_points
+        The test's and the retest's. Letter case does not count.
+
+    Returns
+    -------
+    dict
+        The two ids by patient, for `repeatability`. One that the table lacks is `None`.
+
+    Raises
+    ------
+    PetvolError
+        If no scan has one of the time points, or a patient has two scans at one.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from petvol import studies
+    >>> rows = ["id,patient,time_point", "a,007,day 1", "b,007,day 3", "c,008,day 1"]
+    >>> _ = Path("scans.csv").write_text("\\n".join(rows))
+    >>> studies.read_retests("scans.csv", ("day 1", "day 3"))
+    {'007': ('a', 'b'), '008': ('c', None)}
+    """
+    rows = read_table(table, ("id", "patient", "time_point"), aliases=_ALIASES).rows
+    visits = (
+        Visit(
+            own[0].need(own[0].text, "id"),
+            agreed(own, Row.text, "patient") or own[0].need(own[0].text, "patient"),
+            agreed(own, Row.text, "time_point"),
+        )
+        for own in grouped(rows, lambda row: row.need(row.text, "id").casefold()).values()
+    )
+    return paired(visits, time_points)
+
+
+def paired(visits: Iterable[Visit], time_points: Sequence[str]) -> Retests:
+    """Every patient is there, so that one who lacks a scan is counted as left out."""
+    visits, wanted = list(visits), [_plain(name) for name in require_two(time_points)]
+    known = {_plain(visit.time_point): visit.time_point for visit in visits if visit.time_point}
+    for name in time_points:
+        if _plain(name) not in known:
+            raise PetvolError(
+                f"No scan has the time point {name!r}. They have: "
+                f"{', '.join(known.values()) or 'none'}.",
+                advice("Give $retest two of the scans' time points."),
+            )
+    retests = {}
+    for own in grouped(visits, lambda visit: _plain(visit.patient)).values():
+        test, retest = ([v.scan for v in own if _plain(v.time_point) == name] for name in wanted)
+        for scans, name in zip((test, retest), time_points, strict=True):
+            if len(scans) > 1:
+                raise PetvolError(
+                    f"Patient {own[0].patient} has the scans {', '.join(scans)} at {name!r}. "
+                    "Give each a time point of its own."
+                )
+        retests[own[0].patient] = next(iter(test), None), next(iter(retest), None)
+    return retests
+
+
+def require_two(time_points: Sequence[str]) -> Sequence[str]:
+    if (
+        isinstance(time_points, str)
+        or not len(time_points) == len(set(map(_plain, time_points))) == 2
+    ):
+        raise PetvolError(advice("Give $retest two time points: the test's, then the retest's."))
+    return time_points
+
+
+def require_listed(retests: Retests, scans: Sequence[str]) -> None:
+    """Each scan may stand once."""
+    unused = set(scans)
+    for scan in filter(None, (scan for pair in retests.values() for scan in pair)):
+        if scan not in unused:
+            raise PetvolError(
+                f"The scan {scan!r} is not one of the study's, or is paired twice.",
+                advice("In $retest, give each patient the ids of two scans."),
+            )
+        unused.remove(scan)
+
+
+def _plain(name: str | None) -> str:
+    return " ".join((name or "").casefold().split())

@@ -1,0 +1,1 @@
+"""The repeated runs of a repeatability study."""

@@ -1,0 +1,130 @@
+"""Second steps on the real scans: each once gave a wrong figure, or lost work."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from patient import table
+from reading import Reader, opened
+
+import petvol
+from petvol import RefusedError, io, pipeline
+from petvol.lesions import steps
+from petvol.viewer.actions import load
+
+TUMOUR, BESIDE = (44.5, 44.5, -789.7), (68.0, -16.4, -776.7)
+
+
+@pytest.fixture(scope="module")
+def body(data):
+    return io.read(data / "whole-body" / "image")
+
+
+@pytest.fixture
+def reader(body, tmp_path):
+    with opened(tmp_path, body) as session:
+        yield Reader(session)
+
+
+def test_a_manifests_review_lapses_when_the_weight_changes(data, tmp_path):
+    def run(review, weight_kg):
+        scan = data / "whole-body" / "image"
+        (manifest := tmp_path / "m.csv").write_text(
+            "id,scan,protocol,weight_kg,action,region,reviewed,preselection\n"
+            f"A,{scan},whole-body,{weight_kg},{review}\n"
+        )
+        petvol.batch(manifest, tmp_path / "out", runner=petvol.Runner(jobs=0))
+        return table(tmp_path / "out" / "totals.csv")[0]
+
+    first = run(",,,", 71)
+    assert [run("remove,10,yes,", 71)[key] for key in ("name", "lesions")] == ["TMTV", "13"]
+    lapsed = run("remove,10,yes,", 68)
+    assert (lapsed["name"], lapsed["peak"] > "5") == ("candidate volume", True)
+    assert "lapsed" in lapsed["doubts"]
+    assert lapsed["preselection"] in lapsed["doubts"]
+    assert first["preselection"] != lapsed["preselection"]
+    assert run(f"remove,9,yes,{lapsed['preselection']}", 68)["name"] == "TMTV"
+
+
+def test_a_small_lesion_beside_a_region_is_added_alike_by_command_and_viewer(body, reader):
+    request = pipeline.Request(Path(), pipeline.WholeBody(add_at=(BESIDE,)))
+    added = pipeline.analyse(request, body).records[-1]
+    assert (added.number, added.mask.volume_ml) == (15, pytest.approx(0.86, abs=0.01))
+    reader.do("preselect")
+    assert reader.click(BESIDE, "suv4").figures == added.figures
+
+
+def test_removed_parts_of_a_tumour_do_not_cut_its_outline(reader):
+    reader.do("preselect")
+    for number in (11, 12, 13, 14):
+        reader.do("remove", number=number)
+    tumour = reader.click(TUMOUR, "fraction")
+    assert tumour.mask.voxels == petvol.delineate(reader.session.image, TUMOUR).mask.voxels
+    assert tumour.figures.max == pytest.approx(7.911, abs=0.001)
+    with pytest.raises(RefusedError, match="part of Candidate 15"):
+        reader.do("remove", number=12)
+
+
+def test_a_box_round_a_spot_by_hand_never_empties_it(reader):
+    bladder = reader.voxel(reader.do("preselect").records[9].at)
+    reader.session.travel(forward=False)
+    round_it = np.add(bladder, [[0, -9, -9], [0, 9, 9]])
+    reader.do("box", path=round_it.tolist(), method="t42")
+    far = round_it - (19, 0, 0)
+    drawn = reader.do("brush", path=[far.mean(axis=0).tolist()], radius_mm=6).records
+    with pytest.raises(RefusedError, match="only cut"):
+        reader.do("box", path=np.add(far, [[0, 6, 6], [0, -6, -6]]).tolist(), method="t42")
+    assert reader.session.lesions[reader.selected].mask is drawn[0].mask
+
+
+@pytest.mark.parametrize("method", ["t42", "fraction"])
+def test_a_box_in_one_plane_cuts_no_pole(data, tmp_path, method):
+    image = io.read(data / "sarcoma-clicks" / "STS_006.nii.gz", unit="SUVbw")
+    with opened(tmp_path, image) as session:
+        reader = Reader(session)
+        clicked = reader.click(at := (103.52, -83.98, 824.39), method).mask
+        corners = np.array([reader.voxel(point) for point in clicked.points])
+        rectangle = np.array([corners.min(axis=0) - 1, corners.max(axis=0) + 1])
+        rectangle[:, 0] = reader.voxel(at)[0]
+        session.travel(forward=False)
+        (boxed,) = reader.do("box", path=rectangle.tolist(), method=method).records
+    assert boxed.mask.voxels == pytest.approx(clicked.voxels, rel=0.05)
+    assert boxed.box.window[0].start < boxed.mask.window[0].start
+    assert boxed.box.window[0].stop > boxed.mask.window[0].stop
+
+
+def test_what_is_erased_in_nested_contours_can_be_brushed_back(reader, data):
+    given = pipeline.Contours(data / "whole-body" / "mask" / "1-1.dcm")
+    reader.session.change(partial(load, given=given))
+    before = {each.name: each for each in reader.session.lesions.records}
+    mass = before["GTV_Mass"]
+    stroke = {
+        "path": [reader.voxel(mass.figures.centroid)],
+        "radius_mm": 9,
+        "selected": mass.number,
+    }
+    reader.do("eraser", **stroke)
+    after = {each.name: each.mask.voxels for each in reader.do("brush", **stroke).records}
+    assert after == {name: each.mask.voxels for name, each in before.items()}
+    assert after["GTV_Edema"] == 8058
+
+
+def test_work_with_a_liver_opens_without_the_body_that_sul_needs(body, tmp_path):
+    known = replace(body, source=replace(body.source, height_cm=175, sex="M"))
+    with opened(tmp_path, known) as session:
+        Reader(session).do("preselect")
+        session.change(partial(steps.set_reviewed, reviewed=True))
+        assert session.result.percist.liver
+    with opened(tmp_path, replace(body, source=replace(body.source, height_cm=None))) as session:
+        assert (len(session.result.records), session.result.totals[0].sul_peak) == (14, None)
+        assert not session.lesions.reviewed
+
+
+def test_the_scan_is_reviewed_in_two_actions(reader):
+    reader.do("preselect")
+    reader.do("organs")
+    result = reader.do("review", reviewed=True)
+    assert [each.number for each in result.records] == [11, 12, 13, 14]
+    assert (result.totals[0].name, result.totals[0].measurable) == ("TMTV", True)

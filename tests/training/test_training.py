@@ -1,0 +1,245 @@
+"""The network must be run on what it was trained on, and be the network that was trained."""
+
+from dataclasses import replace
+from importlib.resources import files
+from itertools import count
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.ndimage import map_coordinates
+
+torch = pytest.importorskip("torch")
+
+from lesion_builders import centred_grid
+from lesion_builders import scan as painted
+
+from petvol import Mask, io
+from petvol.methods.localiser.localiser import Localiser
+from petvol.methods.localiser.network import INPUTS
+from petvol.methods.localiser.network import Network as Runtime
+from petvol.methods.localiser.view import Frame, outer, resample
+from petvol.simulation.phantoms.scene import Part
+from petvol.simulation.phantoms.shapes import Sphere
+from training import bodies, evaluate, examples, implants, optimise
+from training.export import export, imported
+from training.loss import edge_losses, losses, proposal_losses
+from training.network import Network
+from training.pool import Pool
+from training.protocols import MOST_VOXELS
+from training.samples import batch, layout, plan
+from training.shards import pack
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """A made-up body with a bladder, a liver, and a faint tumour that is contoured."""
+    folder, grid = tmp_path_factory.mktemp("bodies"), centred_grid(360, (5, 5, 5))
+    organs = ((0, 0, 90), 50, 20), ((0, 0, -90), 120, 8)
+    body = painted(((0, 0, 0), 330, 1), *organs, grid=grid, background=0)
+    tumour = painted(((80, 0, 0), 40, 2), grid=grid, background=0, noise=0)
+    io.write_image(replace(body, array=body.array + tumour.array), folder / "body.nii")
+    io.write_labels([Mask.from_array(tumour.array > 0.5, grid)], grid, folder / "tumour.nii")
+    bodies.prepare([f"{folder / 'body.nii'}={folder / 'tumour.nii'}"], folder / "bodies.npz")
+    return folder / "bodies.npz"
+
+
+@pytest.fixture(scope="module")
+def scans(store):
+    torch.set_num_threads(1)
+    return [*examples.shard(5, count=18), *implants.shard(5, bodies.stored(store), count=6)]
+
+
+@pytest.fixture(scope="module")
+def pool(scans):
+    values, _ = packed = pack(scans)
+    pool = Pool(len(values), "cpu")
+    pool.add(packed)
+    return pool
+
+
+def sampled(pool, volumes, frame):
+    step = volumes["step"][..., None]
+    index, width = frame.nodes / step, np.maximum(1, frame.gaps / step)
+    blocks = torch.tensor(layout(volumes, 0, volumes["shape"]))
+    index, width = torch.tensor(index).float(), torch.tensor(width).float()
+    return pool.resample(blocks, index, width, MOST_VOXELS).numpy()
+
+
+def test_a_seed_gives_the_same_scans(scans, store):
+    assert np.array_equal(examples.shard(5, count=1)[0].array, scans[0].array)
+    assert np.array_equal(implants.shard(5, bodies.stored(store), 1)[0].array, scans[18].array)
+
+
+def test_a_body_loses_its_tumour_and_its_hot_foci_and_keeps_its_liver(store):
+    (body,) = bodies.stored(store)
+    tumour, organ, liver = (36, 36, 52), (54, 36, 36), (18, 36, 36)
+    assert [body.array[at] for at in (tumour, organ)] == pytest.approx([1, 1], abs=0.5)
+    assert body.array[liver] == pytest.approx(8, rel=0.2)
+    assert [body.plain[at] for at in (tumour, liver)] == [True, False]
+
+
+def test_an_implant_adds_the_activity_that_was_painted():
+    grid, ball = centred_grid(100, (3.3, 4.7, 4.7)), Sphere((1, 2, 3), 20)
+    painted = implants._implanted(
+        np.ones(grid.shape, "f4"), grid, [Part(ball, 6)], np.full(3, 7), 0
+    )
+    assert (painted - 1).sum() * grid.voxel_ml == pytest.approx(5 * 4.189, rel=0.02)
+    centre = np.average(np.argwhere(painted > 1), axis=0, weights=painted[painted > 1] - 1)
+    assert grid.to_patient(centre) == pytest.approx((1, 2, 3), abs=0.1)
+
+
+def test_corrections_lie_on_the_side_of_the_truth_that_they_claim(scans):
+    right = []
+    for label in (label for scan in scans for label in scan.labels):
+        index = ((label.corrections - label.origin) / label.step).T
+        depths = map_coordinates(label.depth.astype("f4"), index, order=1, cval=-1)
+        right += list((depths > 0) == label.included)
+    assert np.mean(right) > 0.98
+
+
+@pytest.mark.parametrize("half_extent", [(10, 10, 10), (40, 60, 90)])
+def test_training_resamples_as_the_method_does(scans, pool, half_extent):
+    frame = Frame.around(np.array([30.0, 41, 52]), np.array(half_extent, float))
+    _, lesions = pack(scans)
+    _, first = np.unique(lesions["image"]["start"], return_index=True)
+    for scan, volume in zip(scans, sampled(pool, lesions["image"][first], frame), strict=True):
+        expected = resample(scan.array.astype("f4"), scan.voxel_mm, frame.nodes, frame.gaps)
+        assert np.allclose(volume, expected, atol=1e-4 * expected.max())
+
+
+def test_a_full_pool_forgets_the_oldest_scans_and_keeps_the_rest_whole(scans):
+    scans = scans[:18]
+    pool = Pool(int(1.2 * len(pack(scans[:8])[0])), "cpu")
+    for scan in scans:
+        pool.add(pack([scan]))
+    lesions = pool.draw(np.random.default_rng(0), 240, task=0)
+    owners = {label.volume_ml: i for i, scan in enumerate(scans) for label in scan.labels}
+    drawn = [owners[volume_ml] for volume_ml in lesions["volume_ml"]]
+    assert 0 < min(drawn) < max(drawn) == len(scans) - 1
+    frame = Frame.around(np.full(3, 40.0), np.full(3, 30.0))
+    for i, volume in zip(drawn, sampled(pool, lesions["image"][:30], frame), strict=False):
+        expected = resample(scans[i].array.astype("f4"), scans[i].voxel_mm, frame.nodes, frame.gaps)
+        assert np.allclose(volume, expected, atol=1e-4 * expected.max())
+
+
+def test_truth_and_prompts_turn_with_the_uptake(pool):
+    seen = batch(pool, plan(np.random.default_rng(0), pool, 96))
+    truth = seen["truth"] * outer(seen["rulers"][:, :, 0])[:, 1:, 1:, 1:]
+    share = (truth.sum((1, 2, 3)) / seen["nodes"])[seen["fitted"] > 0]
+    assert share.median() == pytest.approx(1, abs=0.03)
+
+    def overlap(volumes):
+        return (truth * volumes[:, 1:, 1:, 1:]).sum((1, 2, 3)).log1p().mean()
+
+    rough, include, _ = seen["marks"].unbind(1)
+    boxes = outer(seen["rulers"][:, :, 4])
+    for volumes in (seen["uptake"].clamp(0, 1), boxes, rough, include):
+        turned = [volumes.mT, *(volumes.flip(axis) for axis in (1, 2, 3))]
+        assert overlap(volumes) > max(map(overlap, turned))
+
+
+def test_the_exported_model_is_the_network_that_trains(scans, monkeypatch):
+    torch.manual_seed(0)
+    network, scan = Network(), scans[0]
+    runtime, click = Runtime(export(network)), scan.labels[0].centre
+    points = scan.labels[0].corrections
+    image = scan.array.astype("f4"), scan.voxel_mm
+    localiser = Localiser(runtime, *image, click, scan.labels[0].faces, points[:1], points[1:3])
+    view = localiser.view(Frame.at_click(click + 9))
+    answer = runtime.answer(view)
+
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
+    errors = []
+    for flips in np.ndindex(2, 2, 2):
+        axes = tuple(np.flatnonzero(flips) - 3)
+        rulers = [
+            row[:, ::-1] if flip else row for row, flip in zip(view.rulers, flips, strict=True)
+        ]
+        inputs = (np.flip(view.uptake, axes), np.flip(view.marks, axes), rulers, view.sizes)
+        logits, _ = network.train()(*(torch.tensor(np.array([x])) for x in inputs))
+        expected = np.flip(logits[0].detach().numpy(), axes)
+        errors.append(np.abs(expected - [answer.refined, *answer.proposals]).max())
+    assert min(errors) < 0.01
+
+
+def test_training_can_go_on_from_the_shipped_weights(scans):
+    shipped = files("petvol.methods.localiser").joinpath("weights.onnx").read_bytes()
+    image, click = (scans[0].array.astype("f4"), scans[0].voxel_mm), scans[0].labels[0].centre
+    view = Localiser(None, *image, click, None, *np.empty((2, 0, 3))).view(Frame.at_click(click))
+    ours, again = (Runtime(model).answer(view) for model in (shipped, export(imported(shipped))))
+    assert np.allclose(ours.proposals, again.proposals, atol=1e-4)
+
+
+def test_only_the_proposal_nearest_the_truth_must_match_it_and_it_is_ranked_first():
+    truth = torch.zeros(1, 7, 7, 7)
+    truth[:, :4] = 1
+    seen = {
+        "rulers": torch.ones(1, 3, 6, 8),
+        "between": torch.zeros(1, 3),
+        "truth": truth,
+        "present": torch.ones(1),
+    }
+    right = torch.full((8, 8, 8), -9.0).index_fill(0, torch.arange(4), 9)
+
+    def loss(proposals, odds):
+        return proposal_losses(torch.stack(proposals)[None], torch.ones(1), odds[None], seen)
+
+    one, none = loss([-right, right], torch.tensor([0, 5.0])), loss([-right] * 2, torch.zeros(2))
+    assert one["proposal"] < 0.03 * none["proposal"]
+    assert one["ranking"] < 0.01 * loss([-right, right], torch.tensor([5.0, 0]))["ranking"]
+
+
+def test_the_interval_is_best_where_one_miss_in_twenty_passes_each_end():
+    misses = torch.linspace(-0.2, 0.4, 120)
+    logits = torch.full((120, 4, 4, 4), 20.0)
+    seen = dict.fromkeys(["fitted"], torch.ones(120)) | {
+        "rulers": torch.ones(120, 3, 4, 4),
+        "between": torch.zeros(120, 3),
+        "truth": torch.ones(120, 3, 3, 3),
+        "uptake": torch.ones(120, 4, 4, 4),
+        "nodes": 64 * misses.exp(),
+    }
+
+    def loss(below, above):
+        verdict = torch.tensor([below, above, 1]).log().expand(120, 3)
+        return edge_losses(logits, verdict, seen)["interval"]
+
+    others = [(0.15, 0.37), (0.19, 0.37), (0.17, 0.35), (0.17, 0.39)]
+    assert loss(0.17, 0.37) < min(loss(*other) for other in others)
+
+
+def test_training_learns_and_resumes_from_its_checkpoint(scans, pool, tmp_path, monkeypatch):
+    def stream(seed, _):
+        asked.append(seed)
+        while seed != stop_at:
+            seed += 1
+            yield pack(scans[:4])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(optimise, "simulated", stream)
+    monkeypatch.setattr(optimise, "time", SimpleNamespace(perf_counter=count().__next__))
+    for name, value in {"_WARM_UP_STEPS": 1, "_CHECKPOINTS": 4, "_HEAD_START": 1}.items():
+        monkeypatch.setattr(optimise, name, value)
+    budget = optimise.Budget(minutes=24 / 60, looks=8, pool_gb=0.02)  # a second a step
+    checkpoint, asked, stop_at = tmp_path / "checkpoint.pt", [], 13
+    with pytest.raises(KeyboardInterrupt):
+        optimise.train(budget, None, checkpoint)
+    assert torch.load(checkpoint)[:2] == (0.5, 12)
+    stop_at = None
+    trained = optimise.train(budget, None, checkpoint)
+    assert (asked, torch.load(checkpoint)[:2]) == ([0, 12], (1, 24))
+
+    seen = batch(pool, plan(np.random.default_rng(1), pool, 16))
+    with torch.no_grad():
+        before, after = (
+            losses(*network.train()(*(seen[name] for name in INPUTS)), seen)["outline"]
+            for network in (Network(), trained)
+        )
+    assert after < 0.8 * before
+
+
+def test_the_shipped_weights_are_graded_on_fresh_scans(scans):
+    grades = [evaluate.grade(Runtime.shipped(), scan) for scan in scans[:6]]
+    assert np.median([grade.ce for grade in grades]) < 20
+    assert "| Reconstructed | 6 |" in evaluate.table(grades)
