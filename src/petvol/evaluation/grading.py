@@ -1,4 +1,4 @@
-"""Each method against the truth of each lesion, and the statistics of those trials."""
+"""Grading each method's contour of each lesion against the truth."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from petvol.core import Mask
 from petvol.core.settings import Settings
-from petvol.evaluation.methods import Folder, Method
+from petvol.evaluation.methods import MaskFolder, Method
 from petvol.evaluation.scans.study_scan import Condition, StudyScan
 from petvol.measurement import count_overlap
 from petvol.methods import Prompt
@@ -17,7 +17,7 @@ Start = Literal["region", "click"]
 STARTS: tuple[Start, ...] = get_args(Start)
 
 REGION_MARGIN_MM = 8.0
-_LEAST_HEADLINE_MM = 11.5
+_MIN_OVERALL_MM = 11.5
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class Trial(Condition):
     fault: bool
 
 
-def is_headline(diameter_mm: float | None) -> bool:
-    """The 2011 study leaves the 10 mm sphere out of every overall figure, and so do we."""
-    return diameter_mm is None or diameter_mm >= _LEAST_HEADLINE_MM
+def counts_overall(diameter_mm: float | None) -> bool:
+    """Whether a lesion counts in overall figures. As in the 2011 study, 10 mm spheres do not."""
+    return diameter_mm is None or diameter_mm >= _MIN_OVERALL_MM
 
 
 def region_of(truth: Truth) -> Mask:
@@ -55,28 +55,28 @@ def region_of(truth: Truth) -> Mask:
 
 
 def grade(
-    case: StudyScan, methods: Sequence[Method], starts: Sequence[Start], settings: Settings
+    scan: StudyScan, methods: Sequence[Method], starts: Sequence[Start], settings: Settings
 ) -> list[tuple[Trial, Mask]]:
-    """Every method on every lesion of a case, from each start, with the mask that it drew."""
+    """Run every method on every lesion from each start. Returns each trial with its mask."""
     graded = []
-    for subject in case.subjects:
+    for subject in scan.subjects:
         if not (truth := subject.truth) or not truth.mask:
             continue
         for start in starts:
             if start == "region":
-                target = Prompt(case.image, within=region_of(truth))
+                prompt = Prompt(scan.image, within=region_of(truth))
                 chosen = settings | {"classes": settings.get("classes") or 2}
             else:
-                target, chosen = Prompt(case.image, subject.click), settings
+                prompt, chosen = Prompt(scan.image, subject.click), settings
             for method in methods:
                 record = (
-                    method.repeats(case, subject, target)[0]
-                    if isinstance(method, Folder)
-                    else method.run(target, chosen)
+                    method.repeats(scan, subject, prompt)[0]
+                    if isinstance(method, MaskFolder)
+                    else method.run(prompt, chosen)
                 )
                 mask, estimate = record.lesion.mask, record.lesion.estimate
                 trial = Trial(
-                    **asdict(case.condition),
+                    **asdict(scan.condition),
                     lesion=subject.name,
                     diameter_mm=truth.diameter_mm,
                     true_ml=truth.volume_ml,

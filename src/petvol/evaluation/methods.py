@@ -25,7 +25,7 @@ from petvol.methods import Prompt, method_name, outline
 STUDY_METHODS = ("t42", "t50", "tsbr", "fcm", "flab", "fraction")
 
 MethodSpec = str | Callable[..., Any] | Path
-"""A name of petvol's; a function, or where one is (`file.py:function`); or a folder of masks."""
+"""A built-in method's name, a function or its address (`file.py:function`), or a mask folder."""
 Methods = Sequence[MethodSpec] | Mapping[str, MethodSpec]
 
 _READ_BACKGROUND = {"tsbr", "a50p", "nestle", "mv2", "mv3"}
@@ -42,13 +42,13 @@ class BuiltIn:
     def reads_background(self) -> bool:
         return not _READ_BACKGROUND.isdisjoint(self.method.split("+"))
 
-    def run(self, target: Prompt, settings: Settings) -> LesionRecord:
-        return _attempt(self.name, lambda: outline(target, self.method, settings), target)
+    def run(self, prompt: Prompt, settings: Settings) -> LesionRecord:
+        return _attempt(self.name, lambda: outline(prompt, self.method, settings), prompt)
 
 
 @dataclass(frozen=True)
-class Function:
-    """Called as `function(image, at)`, and with whichever of `within` and the settings it names.
+class UserFunction:
+    """A user's `function(image, at)`. It also gets `within` and any setting that it accepts.
 
     It returns a `Lesion`, a `Mask`, or a boolean array of the image's shape.
     """
@@ -60,35 +60,35 @@ class Function:
     def reads_background(self) -> bool:
         return "background" in inspect.signature(self._callable).parameters
 
-    def run(self, target: Prompt, settings: Settings) -> LesionRecord:
-        return _attempt(self.name, lambda: self._outline(target, settings), target)
+    def run(self, prompt: Prompt, settings: Settings) -> LesionRecord:
+        return _attempt(self.name, lambda: self._outline(prompt, settings), prompt)
 
     @property
     def _callable(self) -> Callable[..., Any]:
         return _load(self.function) if isinstance(self.function, str) else self.function
 
-    def _outline(self, target: Prompt, settings: Settings) -> Lesion:
+    def _outline(self, prompt: Prompt, settings: Settings) -> Lesion:
         named = inspect.signature(self._callable).parameters
         offered = {"background": None, **settings, "seed": settings.get("seed") or 0}
-        offered["within"] = target.within
+        offered["within"] = prompt.within
         keywords = {key: value for key, value in offered.items() if key in named}
-        answer = self._callable(target.image, target.at, **keywords)
-        if isinstance(answer, np.ndarray) and np.isin(answer, (0, 1)).all():
-            answer = Mask.from_array(answer, target.image.grid)
-        if isinstance(answer, Mask):
-            answer = Lesion(answer)
-        if not isinstance(answer, Lesion):
+        result = self._callable(prompt.image, prompt.at, **keywords)
+        if isinstance(result, np.ndarray) and np.isin(result, (0, 1)).all():
+            result = Mask.from_array(result, prompt.image.grid)
+        if isinstance(result, Mask):
+            result = Lesion(result)
+        if not isinstance(result, Lesion):
             raise PetvolError(
-                f"{self.name} returned a {type(answer).__name__} that is no mask. Return a "
+                f"{self.name} returned a {type(result).__name__} that is not a mask. Return a "
                 "boolean array of the image's shape, a petvol.Mask or a petvol.Lesion."
             )
-        target.image.grid.require_same(answer.mask.grid)
-        mask = answer.mask & target.within if target.within else answer.mask
-        return Lesion(mask, estimate=answer.estimate)
+        prompt.image.grid.require_same(result.mask.grid)
+        mask = result.mask & prompt.within if prompt.within else result.mask
+        return Lesion(mask, estimate=result.estimate)
 
 
 @dataclass(frozen=True)
-class Folder:
+class MaskFolder:
     """Masks made elsewhere: `<id>.nii.gz` for each scan, or repeats `<id>_1`, `<id>_2`...
 
     Any format of mask will do, and the repeats may instead be the files of a folder `<id>/`.
@@ -111,16 +111,16 @@ class Folder:
             or [file for file, stem in stems.items() if repeat.fullmatch(stem)]
         )
 
-    def repeats(self, case: StudyScan, subject: Subject, target: Prompt) -> list[LesionRecord]:
+    def repeats(self, scan: StudyScan, subject: Subject, prompt: Prompt) -> list[LesionRecord]:
         """A record for each of the scan's files, or one failure if there is none."""
-        scan, none = case.condition.scan, unmade(case.image.grid, self.name)
+        name, empty = scan.condition.scan, unmade(scan.image.grid, self.name)
         return [
-            _attempt(self.name, partial(_lesion_in, file, subject, target), target, file)
-            for file in self.files(scan)
-        ] or [replace(none, refusal=f"{self.name} holds no mask named {scan}.nii.gz.", fault=True)]
+            _attempt(self.name, partial(_lesion_in, file, subject, prompt), prompt, file)
+            for file in self.files(name)
+        ] or [replace(empty, refusal=f"{self.name} holds no mask named {name}.nii.gz.", fault=True)]
 
 
-Method = BuiltIn | Function | Folder
+Method = BuiltIn | UserFunction | MaskFolder
 
 
 def resolve_methods(methods: Methods, others: Sequence[Method] = ()) -> tuple[Method, ...]:
@@ -140,21 +140,21 @@ def resolve_methods(methods: Methods, others: Sequence[Method] = ()) -> tuple[Me
 def _resolve(name: str, method: MethodSpec) -> Method:
     if isinstance(method, Path):
         if not method.is_dir():
-            raise PetvolError(f"{method} is no folder. Give one with a mask for each scan.")
-        return Folder(name or method.resolve().name, method.resolve())
+            raise PetvolError(f"{method} is not a folder. Give one with a mask for each scan.")
+        return MaskFolder(name or method.resolve().name, method.resolve())
     if callable(method):
-        return Function(name or getattr(method, "__name__", type(method).__name__), method)
+        return UserFunction(name or getattr(method, "__name__", type(method).__name__), method)
     place, colon, function = method.rpartition(":")
     if not colon:
         return BuiltIn(name or method_name(method), method_name(method))
     address = f"{Path(place).resolve() if place.endswith('.py') else place}:{function}"
     _load(address)
-    return Function(name or function, address)
+    return UserFunction(name or function, address)
 
 
 @cache
 def _load(address: str) -> Callable[..., Any]:
-    """Each worker loads the function for itself, so that it may hold anything, a model too."""
+    """Import a function. Each worker does so itself, so the function need not be picklable."""
     place, _, name = address.rpartition(":")
     try:
         if place.endswith(".py"):
@@ -171,23 +171,23 @@ def _load(address: str) -> Callable[..., Any]:
     return function
 
 
-def _lesion_in(file: Path, subject: Subject, target: Prompt) -> Lesion:
-    """Of the structure that overlaps the lesion most, the pieces that reach it."""
-    grid = target.image.grid
-    home = target.within or (
+def _lesion_in(file: Path, subject: Subject, prompt: Prompt) -> Lesion:
+    """The pieces that touch the lesion, of the file's structure that overlaps it most."""
+    grid = prompt.image.grid
+    expected = prompt.within or (
         subject.truth.mask if subject.truth else ball(grid, subject.click, _NEAR_CLICK_MM)
     )
-    masks = io.read_masks(file, target.image).values()
-    mask = max(masks, key=lambda each: (each & home).voxels, default=Mask.empty(grid))
-    if target.within or not mask:
-        return Lesion(mask & home)
-    pieces = pieces_holding(mask.block, home.over(mask.window))
+    masks = io.read_masks(file, prompt.image).values()
+    mask = max(masks, key=lambda each: (each & expected).voxels, default=Mask.empty(grid))
+    if prompt.within or not mask:
+        return Lesion(mask & expected)
+    pieces = pieces_holding(mask.block, expected.over(mask.window))
     return Lesion(Mask.from_array(pieces, grid, mask.window))
 
 
-def _attempt(name: str, draw: Callable[[], Lesion], target: Prompt, *paths: Path) -> LesionRecord:
-    """A user's function may raise anything, and that must cost only its run."""
-    image = target.image
+def _attempt(name: str, draw: Callable[[], Lesion], prompt: Prompt, *paths: Path) -> LesionRecord:
+    """Run a method, and record any exception as the failure of this run alone."""
+    image = prompt.image
     record = attempt(unmade(image.grid, name), draw, catching=Exception)
     if record.refusal:
         return record.refused(redacted(record.refusal, image.source.path, paths))

@@ -1,19 +1,18 @@
-"""What every study writes: tables, a record of how it was run, and a report."""
+"""The output folder of a study or a scanner check: tables, result.json and report.html."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from petvol import report
 from petvol.core import Image, PetvolError
 from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
 from petvol.evaluation.scans.listed import ScanFile
 from petvol.evaluation.scans.study_scan import Lost, ScanSource
+from petvol.evaluation.statistics import grouped
 from petvol.io.profiles import with_profile_read
 from petvol.io.tables import write_csv
 from petvol.methods import check_settings
@@ -23,11 +22,13 @@ from petvol.storage.hashes import image_hash
 from petvol.storage.run_folder import Layout, run_folder
 
 Rows = list[dict[str, Any]]
+Files = dict[str, Rows | bytes | Callable[[Path], object]]
+"""By file name: the rows of a table, the file's bytes, or a function that writes the file."""
 COMMON_FILES = ("report.html", "result.json", "summary.csv", "failures.csv")
 
 
 @dataclass(frozen=True)
-class Record:
+class StudyRecord:
     """How a study was run. It names no file, since a path may name a patient."""
 
     study: str
@@ -41,21 +42,22 @@ class Record:
     """A sentence for each ROI of a truth that encloses no volume."""
 
 
-def record_of(study: str, seed: int, sources: Sequence[ScanSource], settings: Settings) -> Record:
+def record_of(
+    study: str, seed: int, sources: Sequence[ScanSource], settings: Settings
+) -> StudyRecord:
     scans = tuple(scan for source in sources for scan in source.ids)
-    given = (
+    scanners = (
         with_profile_read(s.reading).get("scanner") for s in sources if isinstance(s, ScanFile)
     )
-    profiles = tuple(dict.fromkeys(each for each in given if isinstance(each, ScannerProfile)))
+    profiles = tuple(dict.fromkeys(each for each in scanners if isinstance(each, ScannerProfile)))
     simulated = not any(each.paths for each in sources)
-    return Record(study, seed, scans, simulated, stored(settings), profiles)
+    return StudyRecord(study, seed, scans, simulated, settings_json(settings), profiles)
 
 
 def scan_record(image: Image, filling: Sequence[tuple[str, str]]) -> dict[str, object]:
-    """What result.json says of one scan of a phantom."""
+    """The entries of result.json that describe a phantom scan."""
     source = image.source
     return {
-        "petvol_version": VERSION,
         "sha256": image_hash(image),
         "unit": image.unit,
         "derivation": source.derivation,
@@ -64,8 +66,8 @@ def scan_record(image: Image, filling: Sequence[tuple[str, str]]) -> dict[str, o
     }
 
 
-def stored(settings: Settings) -> dict[str, object]:
-    """The settings as JSON, once they have been checked."""
+def settings_json(settings: Settings) -> dict[str, object]:
+    """Check the settings, and convert them to JSON values."""
     check_settings(settings)
     kept: dict[str, object] = {
         key: value if isinstance(value, int | float) else str(value)
@@ -76,44 +78,48 @@ def stored(settings: Settings) -> dict[str, object]:
 
 
 def require_free(out: StrPath, patterns: Sequence[str], overwrite: bool = False) -> None:
-    """Refuse, before the work, a folder that a study's `FILES` could not be written to."""
+    """Check before a study starts that files matching `patterns` can be written to `out`."""
     if (folder := Path(out)).exists() and not folder.is_dir():
         raise PetvolError(f"{folder} is a file. Give a folder to write to.")
     require_new(*(file for name in patterns for file in folder.glob(name)), overwrite=overwrite)
 
 
-@contextmanager
-def study_folder(
-    out: StrPath, patterns: tuple[str, ...], record: Record, lost: Sequence[Lost], overwrite: bool
-) -> Iterator[Path]:
-    """A draft of `out`, for a study with these `FILES`. It gets result.json and failures.csv."""
-    layout = Layout("result.json", "study", 1, patterns)
+def write_results(
+    out: StrPath,
+    kind: str,
+    patterns: tuple[str, ...],
+    record: Mapping[str, object],
+    files: Files,
+    page: str,
+    overwrite: bool,
+) -> None:
+    """Write `record` as result.json, `page` as report.html and the `files`: all or none.
+
+    `kind` is the name of the record's format, and `patterns` are the result's `FILES`.
+    """
+    layout = Layout("result.json", kind, 1, patterns)
     with run_folder(out, layout, overwrite=overwrite) as (draft, content):
-        content |= {"petvol_version": VERSION, **asdict(record)}
-        write_csv(draft / "failures.csv", ("scan", "reason"), map(asdict, lost))
-        yield draft
+        content |= {"petvol_version": VERSION, **record}
+        write_text(draft / "report.html", page)
+        for name, data in files.items():
+            if callable(data):
+                data(draft / name)
+            elif isinstance(data, bytes):
+                (draft / name).write_bytes(data)
+            else:
+                write_csv(draft / name, list({key: None for row in data for key in row}), data)
 
 
-def write_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    write_csv(path, list(dict.fromkeys(key for row in rows for key in row)), rows)
+def failures_csv(lost: Sequence[Lost]) -> Files:
+    """The table of scans that could not be studied. It has a header even when it is empty."""
+    return {"failures.csv": lambda path: write_csv(path, ("scan", "reason"), map(asdict, lost))}
 
 
-def write_report(folder: Path, template: str, **context: object) -> None:
-    page = report.render(template, **context)
-    write_text(folder / "report.html", page)
-
-
-def failure_table(attempts: Sequence[Any], start: str) -> Rows:
-    """How often each method failed, by the attribute named `start`, and its first reason."""
-    failed = [each for each in attempts if each.failure]
-    keys = [(each.method, getattr(each, start)) for each in failed]
-    first = dict(zip(keys[::-1], failed[::-1], strict=True))
+def failure_table(attempts: Sequence[Any], factor: str) -> Rows:
+    """The number of failures and the first reason, by method and by the attribute `factor`."""
+    failed = grouped((each for each in attempts if each.failure), attrgetter("method", factor))
     return [
-        {
-            "Method": key[0],
-            start.capitalize(): key[1],
-            "Failures": count,
-            "The first": f"{first[key].scan}, {first[key].lesion}: {first[key].failure}",
-        }
-        for key, count in Counter(keys).items()
+        {"Method": method, factor.capitalize(): level, "Failures": 1 + len(others)}
+        | {"The first": f"{first.scan}, {first.lesion}: {first.failure}"}
+        for (method, level), (first, *others) in failed.items()
     ]

@@ -11,7 +11,7 @@ import numpy as np
 
 from petvol import report
 from petvol.evaluation.grading import Trial
-from petvol.evaluation.statistics import Spread, grouped
+from petvol.evaluation.statistics import MeanSd, grouped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +36,7 @@ _STYLE: dict[Any, Any] = {
 _WIDTH_IN = 10.5
 _ERROR_TICKS = (0, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
 
-Errors = Mapping[str, Mapping[str, Spread]]
+Errors = Mapping[str, Mapping[str, MeanSd]]
 """By method, then by level."""
 
 
@@ -45,7 +45,7 @@ def colours(names: Sequence[str]) -> dict[str, str]:
 
 
 def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published: Errors) -> bytes:
-    """Mean error with its SD; the published means are marked wherever there are any."""
+    """Bar charts of the mean error and its SD, with a marker at each published mean."""
     palette, width = colours(methods), 0.84 / len(methods)
     with svg_figure(2, 2, height_in=6.6) as (axes, svg):
         legend: dict[str, Any] = {}
@@ -58,7 +58,7 @@ def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published:
                 legend[method] = plot.bar(x, means, 0.92 * width, color=palette[method])
                 plot.vlines(x, means, means + sds, color=palette[method], linewidth=1)
                 for place, level in zip(x, own, strict=True):
-                    if theirs := published.get(method, {}).get(level, Spread(None, None)).mean:
+                    if theirs := published.get(method, {}).get(level, MeanSd(None, None)).mean:
                         mark = plot.scatter(place, theirs, 18, "w", marker="D", edgecolors=TRUTH)
                         legend["Hatt et al. 2011 (other data)"] = mark
             plot.set(title=title)
@@ -72,7 +72,7 @@ def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published:
 
 
 def threshold_curves(fits: Mapping[str, tuple[float, float, list[tuple[float, float]]]]) -> bytes:
-    """For each scanner: a, b, and its spheres' (SBR, threshold)."""
+    """Threshold against SBR. `fits` gives each scanner's a, b and (SBR, threshold) points."""
     with svg_figure(1, 1, height_in=4.2) as ((plot,), svg):
         legend = {}
         for name, colour in colours(list(fits)).items():
@@ -161,7 +161,7 @@ def svg_figure(
 
 
 def _error_axis(plot: "Axes") -> None:
-    """On a square-root scale, since errors run from a few percent to many hundreds."""
+    """Use a square-root scale, since errors run from a few percent to many hundreds."""
     top = max(plot.get_ylim()[1], 10)
     plot.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
     plot.set_yticks([t for t in _ERROR_TICKS if t == 0 or top / 150 < t < top])

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
-class Spread(NamedTuple):
+class MeanSd(NamedTuple):
     mean: float | None
     sd: float | None
 
@@ -18,10 +18,10 @@ class Spread(NamedTuple):
         return " ± ".join(f"{value:.{decimals}f}" for value in self if value is not None) or "-"
 
 
-def spread(values: Iterable[float | None]) -> Spread:
+def mean_sd(values: Iterable[float | None]) -> MeanSd:
     """The mean and the sample SD of the values that are defined."""
     known = [value for value in values if value is not None]
-    return Spread(
+    return MeanSd(
         statistics.fmean(known) if known else None,
         statistics.stdev(known) if len(known) > 1 else None,
     )

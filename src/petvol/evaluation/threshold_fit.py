@@ -20,10 +20,10 @@ _A, _B = np.arange(10, 75.1, 0.25), np.arange(0, 150.1, 0.5)
 
 
 @dataclass(frozen=True)
-class Crop:
+class SphereCrop:
     """A sphere's region, cut out so that any (a, b) can be tried on it without its scan."""
 
-    target: Prompt
+    prompt: Prompt
     truth: Mask
     background: float
 
@@ -39,8 +39,8 @@ class Crop:
         window = image.grid.pad(region.window, 1)
         grid = image.grid.crop(window)
         region, true = (Mask.from_array(mask.over(window), grid) for mask in (region, truth.mask))
-        target = Prompt(Image(image.array[window].copy(), grid), within=region)
-        return cls(target, true, background.level)
+        prompt = Prompt(Image(image.array[window].copy(), grid), within=region)
+        return cls(prompt, true, background.level)
 
     @property
     def sbr(self) -> float:
@@ -54,7 +54,7 @@ class Crop:
         return np.array([self.error((percent, 0)) for percent in PERCENTS])
 
     def _draw(self, parameters: Parameters) -> Lesion:
-        return outline(self.target, "tsbr", Settings(tsbr=parameters, background=self.background))
+        return outline(self.prompt, "tsbr", Settings(tsbr=parameters, background=self.background))
 
 
 def best_percent(curve: Doubles) -> float:

@@ -6,20 +6,20 @@ from operator import attrgetter
 
 from petvol.core import Doubles, PetvolError
 from petvol.core.profile import ScannerProfile
-from petvol.evaluation.grading import is_headline
+from petvol.evaluation.grading import counts_overall
 from petvol.evaluation.scans.study_scan import Condition, StudyScan
 from petvol.evaluation.statistics import grouped
-from petvol.evaluation.threshold_fit import Crop, Parameters, best_percent, fit_parameters
+from petvol.evaluation.threshold_fit import Parameters, SphereCrop, best_percent, fit_parameters
 from petvol.suv.harmonisation import profile_of
 
-_LEAST_SIZES = 3
+_MIN_SIZES = 3
 
-_LEAST_CONTRAST_RANGE = 1.4
-"""Of the highest SBR in one scan over that in another, before a and b can be told apart."""
+_MIN_CONTRAST_RANGE = 1.4
+"""The highest SBRs of two scans must differ by this factor to fit a and b separately."""
 
 
 @dataclass(frozen=True)
-class Sample:
+class SphereSample:
     """One sphere of one scan: a point of the fit."""
 
     condition: Condition
@@ -27,9 +27,9 @@ class Sample:
     diameter_mm: float | None
     sbr: float
     curve: Doubles
-    crop: Crop
+    crop: SphereCrop
     profile: ScannerProfile
-    """What the scan tells of its scanner and its filter."""
+    """The scan's scanner, reconstruction and harmonising filter."""
 
     @property
     def percent(self) -> float:
@@ -43,13 +43,13 @@ class ScannerFit:
     b: float
     tied: bool
     """Whether b was held at 100 - a, because the scans have only one contrast."""
-    samples: tuple[Sample, ...]
+    samples: tuple[SphereSample, ...]
     held_out: tuple[float, ...]
     """Each sample's CE, with (a, b) fitted only to the spheres of other sizes."""
 
     @property
     def profile(self) -> ScannerProfile:
-        """It holds for every model, reconstruction and voxel size among the samples."""
+        """A profile with this fit, for every model, reconstruction and voxel size in it."""
         own = [sample.profile for sample in self.samples]
         return replace(
             own[0],
@@ -61,17 +61,17 @@ class ScannerFit:
         )
 
 
-def samples_of(case: StudyScan) -> list[Sample]:
+def samples_of(scan: StudyScan) -> list[SphereSample]:
     samples = []
-    for subject in case.subjects:
-        if (truth := subject.truth) and truth.mask and is_headline(truth.diameter_mm):
-            crop = Crop.of(case.image, truth)
+    for subject in scan.subjects:
+        if (truth := subject.truth) and truth.mask and counts_overall(truth.diameter_mm):
+            crop = SphereCrop.of(scan.image, truth)
             sphere = subject.name, truth.diameter_mm, crop.sbr, crop.curve(), crop
-            samples.append(Sample(case.condition, *sphere, profile_of(case.image)))
+            samples.append(SphereSample(scan.condition, *sphere, profile_of(scan.image)))
     return samples
 
 
-def fit_scanner(name: str, samples: Sequence[Sample]) -> ScannerFit:
+def fit_scanner(name: str, samples: Sequence[SphereSample]) -> ScannerFit:
     if len(widths := sorted({sample.profile.fwhm_mm for sample in samples})) > 1:
         raise PetvolError(
             f"The scans of scanner {name} have harmonising filters of {widths} mm. Read them all "
@@ -79,16 +79,16 @@ def fit_scanner(name: str, samples: Sequence[Sample]) -> ScannerFit:
         )
     scans = grouped(samples, attrgetter("condition.scan")).values()
     contrasts = [max(each.sbr for each in scan) for scan in scans]
-    tied = max(contrasts) < _LEAST_CONTRAST_RANGE * min(contrasts)
+    tied = max(contrasts) < _MIN_CONTRAST_RANGE * min(contrasts)
 
-    def fitted(chosen: Sequence[Sample]) -> Parameters:
+    def fitted(chosen: Sequence[SphereSample]) -> Parameters:
         return fit_parameters([s.sbr for s in chosen], [s.curve for s in chosen], tied)
 
     size = attrgetter("diameter_mm")
-    if len(sizes := set(map(size, samples))) < _LEAST_SIZES:
+    if len(sizes := set(map(size, samples))) < _MIN_SIZES:
         raise PetvolError(
             f"Scanner {name} has hot spheres of {len(sizes)} sizes from 13 mm up. "
-            f"Give scans with at least {_LEAST_SIZES}, so that the fit can be tested."
+            f"Give scans with at least {_MIN_SIZES}, so that the fit can be tested."
         )
     without = {left: fitted([each for each in samples if size(each) != left]) for left in sizes}
     held_out = tuple(sample.crop.error(without[size(sample)]) for sample in samples)

@@ -1,4 +1,4 @@
-"""Phantoms with known truth: their shapes, a scanner to image them, and a locator for real ones."""
+"""Finding and assessing the spheres of a phantom scan, and the public names of the simulator."""
 
 from petvol.public_names import load_on_first_use
 

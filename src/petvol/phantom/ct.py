@@ -8,20 +8,20 @@ from scipy.signal import fftconvolve
 from petvol.core import Doubles, Image, PetvolError
 from petvol.core.grid import as_point, format_point
 from petvol.phantom.locator import FoundSphere
-from petvol.phantom.sphere_fit import Patch, blurred_ball, lengths
+from petvol.phantom.sphere_fit import Patch, filling_and_wall, lengths
 from petvol.simulation.phantoms.iec import WALL_MM
 
 _MISALIGNMENT_MM = 8.0
 _MARGIN_MM = 4.0
 _SIZE_TOLERANCE_MM = 1.5
-"""A CT cannot tell a wider sphere from a thicker wall, so a smaller difference is not believed."""
-_VISIBLE = 60.0
-"""The gain in chi-squared, over plain water, that shows a sphere."""
+"""A CT cannot tell a wider sphere from a thicker wall, so smaller differences are ignored."""
+_VISIBLE_CHI2 = 60.0
+"""The improvement in chi-squared over uniform water that is needed to detect a sphere."""
 _AIR_HU, _BELOW_WATER_HU = -500, -100
 
 
 def place_by_ct(sphere: FoundSphere, ct: Image) -> FoundSphere:
-    """The sphere as a CT in the PET's coordinates shows it, within 8 mm of the PET's centre."""
+    """Fit a sphere to a CT in the PET's coordinates, within 8 mm of its centre in the PET."""
     diameter = sphere.diameter_mm
     sigma = float(ct.grid.spacing_mm.mean()) / 2
     start = _best_match(ct, sphere, sigma)
@@ -31,11 +31,11 @@ def place_by_ct(sphere: FoundSphere, ct: Image) -> FoundSphere:
     fit = patch.fit(_walled, [*start, diameter, sigma], (3, 3, 3, 0, 0.7 * sigma), quick=True)
     sized = patch.fit(_walled, fit.parameters, (3, 3, 3, diameter / 5, 0.2 * sigma), quick=True)
     if abs(sized.parameters[3] - diameter) > _SIZE_TOLERANCE_MM and (
-        fit.misfit - sized.misfit > _VISIBLE * sized.variance
+        fit.misfit - sized.misfit > _VISIBLE_CHI2 * sized.variance
     ):
         fit = sized
-    if patch.values.var() * len(patch.values) - fit.misfit <= _VISIBLE * fit.variance:
-        raise _unseen(sphere)
+    if patch.values.var() * len(patch.values) - fit.misfit <= _VISIBLE_CHI2 * fit.variance:
+        raise _not_found(sphere)
     return FoundSphere(as_point(fit.centre), round(float(fit.parameters[3]), 1), sphere.cold)
 
 
@@ -51,7 +51,7 @@ def _best_match(ct: Image, sphere: FoundSphere, sigma_mm: float) -> Doubles:
 
     index = np.rint(grid.to_index(sphere.centre))
     if (index < 0).any() or (index >= grid.shape).any():
-        raise _unseen(sphere)
+        raise _not_found(sphere)
     window = grid.pad(grid.clip(index, index + 1), radius + _MISALIGNMENT_MM)
     block = ct.array[window] - np.median(ct.array[window])
     block = np.clip(block, _BELOW_WATER_HU, -2 * _BELOW_WATER_HU)
@@ -65,13 +65,11 @@ def _best_match(ct: Image, sphere: FoundSphere, sigma_mm: float) -> Doubles:
 
 
 def _walled(parameters: Doubles, points: Doubles) -> list[Doubles]:
-    distance, (diameter, sigma) = lengths(points - parameters[:3]), parameters[3:]
-    filling = blurred_ball(distance, diameter, sigma)
-    wall = blurred_ball(distance, diameter + 2 * WALL_MM, sigma) - filling
-    return [np.ones_like(wall), filling, wall]
+    distance = lengths(points - parameters[:3])
+    return [np.ones_like(distance), *filling_and_wall(distance, *parameters[3:])]
 
 
-def _unseen(sphere: FoundSphere) -> PetvolError:
+def _not_found(sphere: FoundSphere) -> PetvolError:
     return PetvolError(
         f"The CT shows no {sphere.diameter_mm:g} mm sphere within {_MISALIGNMENT_MM:g} mm of "
         f"{format_point(sphere.centre)}, where the PET has it. Give a CT of the same set-up that "

@@ -18,23 +18,24 @@ from petvol.phantom.sphere_fit import (
     SphereFit,
     along_and_across,
     blurred_ball,
+    filling_and_wall,
     lengths,
 )
-from petvol.simulation.phantoms.iec import LUNG_RADIUS_MM, NEMA_DIAMETERS_MM, WALL_MM
+from petvol.simulation.phantoms.iec import LUNG_RADIUS_MM, NEMA_DIAMETERS_MM
 
 _OFF_PLANE_MM = 33.0
 _OFF_RING_MM = 12.0
 _LUNG_CLEARANCE_MM = LUNG_RADIUS_MM + 7
 _START_SIGMA_MM = 3.0
 _SIZE_TOLERANCE_MM = 8.0
-_LEAST_PLAY_MM = 0.25
-"""No phantom holds its spheres on their seats more exactly than this, along any axis."""
-_CLEAR = 5.0
+_MIN_SEAT_SD_MM = 0.25
+"""The smallest SD, along any axis, of a real sphere's offset from its seat (nominal position)."""
+_CLEAR_Z = 5.0
 """Standard errors by which a sphere must stand out to be placed by its own uptake."""
-_PLAIN = 8.0
-_FAINT = 2.0
-"""Enough just where the ring says that a sphere belongs."""
-_IRREGULAR_ORDER = 25.0
+_DISTINCT_Z = 8.0
+_FAINT_Z = 2.0
+"""Standard errors by which a faint sphere must stand out when it is fitted exactly at its seat."""
+_REORDER_CHI2 = 25.0
 """The gain in chi-squared needed to believe that the spheres are not in order of size."""
 _FIXED = (0, 0, 0, 0, 0)
 
@@ -85,7 +86,7 @@ def locate_spheres(image: Image) -> tuple[FoundSphere, ...]:
         )
     blobs, scores = find_blobs(image)
     for ring in islice(candidate_rings(blobs, scores), 3):
-        if spheres := _Search(image, ring).spheres(blobs):
+        if spheres := _RingSearch(image, ring).spheres(blobs):
             return tuple(sorted(spheres, key=lambda sphere: -sphere.diameter_mm))
     raise PetvolError(
         f"No NEMA spheres were found in {image.source.path or 'the image'}: it has no three "
@@ -95,16 +96,16 @@ def locate_spheres(image: Image) -> tuple[FoundSphere, ...]:
 
 
 @dataclass(frozen=True)
-class _Search:
-    """Fits round one ring. Their parameters are x, y, z, the diameter and the blur's sigma."""
+class _RingSearch:
+    """The sphere fits for one ring. Their parameters are x, y, z, diameter and the blur's sigma."""
 
     image: Image
     ring: Ring
 
     def spheres(self, blobs: Doubles) -> list[FoundSphere]:
-        """Explore each seat, name what is there, and fit again with the sizes known."""
+        """Look for a sphere at each seat, assign the diameters, and refit with those fixed."""
         seen = {
-            seat: fit for seat, at in enumerate(self.ring.seats) if (fit := self.explore(at, blobs))
+            seat: fit for seat, at in enumerate(self.ring.seats) if (fit := self.detect(at, blobs))
         }
         if len(seen) < 3:
             return []
@@ -112,30 +113,30 @@ class _Search:
         sphere = _sphere(self.ring.axis)
         sigma = self.fit(sphere, clearest.parameters, (3, 3, 3, 5, 2.5), quick=True).parameters[4]
         seen = {seat: fit for seat, fit in seen.items() if _is_filled(fit, clearest)}
-        sizes = self.name(seen, sigma)
-        if not (_is_convincing(seen) and _suits(seen, sizes)):
+        sizes = self.assign_diameters(seen, sigma)
+        if not (_is_convincing(seen) and _sizes_match(seen, sizes)):
             return []
         fits = {
             seat: self.fit(sphere, [*fit.centre, sizes[seat], sigma], (5, 5, 5, 0, 0))
             for seat, fit in seen.items()
         }
-        ring, centres = _settle(fits)
+        ring, centres = _shrink_to_ring(fits)
         spheres = [
             FoundSphere(as_point(centre), sizes[seat], cold=fits[seat].amplitude < 0)
             for seat, centre in zip(fits, centres, strict=True)
         ]
         for seat, at in enumerate(ring.seats):
-            if seat not in seen and self.holds(at):
+            if seat not in seen and self.in_image(at):
                 fit = self.fit(_ball, [*at, sizes[seat], sigma], _FIXED)
-                if fit.significance > _FAINT and _is_filled(fit, clearest):
+                if fit.significance > _FAINT_Z and _is_filled(fit, clearest):
                     spheres.append(FoundSphere(as_point(at), sizes[seat], fit.amplitude < 0, True))
         return spheres
 
-    def explore(self, seat: Doubles, blobs: Doubles) -> SphereFit | None:
-        """A sphere of any size on a seat or straight off it, if one stands out."""
+    def detect(self, seat: Doubles, blobs: Doubles) -> SphereFit | None:
+        """Fit a sphere of any size at a seat or axially offset from it; `None` if none is seen."""
         along, across = along_and_across(blobs - seat, self.ring.axis)
         nearby = blobs[(np.abs(along) < _OFF_PLANE_MM) & (across < _OFF_RING_MM)]
-        for start in filter(self.holds, [*nearby[:1], seat]):
+        for start in filter(self.in_image, [*nearby[:1], seat]):
             patch = self.patch(start, max(NEMA_DIAMETERS_MM))
             guess = min(
                 (patch.fit(_ball, [*start, d, _START_SIGMA_MM], _FIXED) for d in (13, 22, 34)),
@@ -144,12 +145,12 @@ class _Search:
             fit = self.fit(
                 _ball, guess.parameters, (7, 7, 7, guess.parameters[3] / 3, 0), quick=True
             )
-            if fit.significance > _CLEAR and self.holds(fit.centre):
+            if fit.significance > _CLEAR_Z and self.in_image(fit.centre):
                 return fit
         return None
 
-    def name(self, seen: dict[int, SphereFit], sigma_mm: float) -> list[float]:
-        """Each seat's diameter: in order of size either way round, unless the fits object."""
+    def assign_diameters(self, seen: dict[int, SphereFit], sigma_mm: float) -> list[float]:
+        """Each seat's diameter: in order of size, unless another order fits clearly better."""
         costs = np.zeros((6, 6))
         for seat, fit in seen.items():
             patch = self.patch(fit.centre, fit.parameters[3] + _SIZE_TOLERANCE_MM)
@@ -167,8 +168,8 @@ class _Search:
         free = linear_sum_assignment(costs)[1]
         gain = costs[seats, regular].sum() - costs[seats, free].sum()
         expected, best_fitting = ([NEMA_DIAMETERS_MM[i] for i in way] for way in (regular, free))
-        in_order = _suits(seen, expected) and _ranked(seen, expected) == expected
-        return expected if in_order or gain < _IRREGULAR_ORDER else _ranked(seen, best_fitting)
+        in_order = _sizes_match(seen, expected) and _ranked(seen, expected) == expected
+        return expected if in_order or gain < _REORDER_CHI2 else _ranked(seen, best_fitting)
 
     def fit(
         self, model: Model, start: ArrayLike, leeway: Sequence[float], quick: bool = False
@@ -177,7 +178,7 @@ class _Search:
         return self.patch(start[:3], start[3] + leeway[3]).fit(model, start, leeway, quick)
 
     def patch(self, centre: Doubles, diameter_mm: float) -> Patch:
-        """A sphere and its surroundings, short of the lung insert and the next sphere."""
+        """The voxels in and around a sphere, without the lung insert or the next sphere."""
         middle, axis = self.ring.centre, self.ring.axis
         return Patch.around(
             self.image,
@@ -186,57 +187,57 @@ class _Search:
             lambda points: along_and_across(points - middle, axis)[1] > _LUNG_CLEARANCE_MM,
         )
 
-    def holds(self, point: Doubles) -> bool:
+    def in_image(self, point: Doubles) -> bool:
         index = np.rint(self.image.grid.to_index(point))
         return bool(((index >= 0) & (index < self.image.grid.shape)).all())
 
 
-def _suits(seen: dict[int, SphereFit], sizes: list[float]) -> bool:
+def _sizes_match(seen: dict[int, SphereFit], sizes: list[float]) -> bool:
     return all(abs(fit.parameters[3] - sizes[i]) <= _SIZE_TOLERANCE_MM for i, fit in seen.items())
 
 
 def _ranked(seen: dict[int, SphereFit], sizes: list[float]) -> list[float]:
-    """`sizes`, with those of the hot spheres dealt out again by the activity that each holds.
+    """`sizes`, with those of the hot spheres reassigned in order of their total activity.
 
-    Blur hides a small sphere's width, but keeps its total.
+    Blur hides a small sphere's width, but preserves its total activity.
     """
     totals = {i: f.amplitude * f.parameters[3] ** 3 for i, f in seen.items() if f.amplitude > 0}
     hot = sorted(totals, key=totals.__getitem__)
-    dealt = dict(zip(hot, sorted(sizes[seat] for seat in hot), strict=True))
-    return [dealt.get(seat, size) for seat, size in enumerate(sizes)]
+    reassigned = dict(zip(hot, sorted(sizes[seat] for seat in hot), strict=True))
+    return [reassigned.get(seat, size) for seat, size in enumerate(sizes)]
 
 
 def _is_convincing(seen: dict[int, SphereFit]) -> bool:
-    """Three blobs may lie on a ring by chance, so if there are no more, each must be plain."""
-    return len(seen) > 3 or sum(fit.significance > _PLAIN for fit in seen.values()) == 3
+    """Three blobs may lie on a ring by chance, so with only three, each must be distinct."""
+    return len(seen) > 3 or sum(fit.significance > _DISTINCT_Z for fit in seen.values()) == 3
 
 
 def _is_filled(fit: SphereFit, clearest: SphereFit) -> bool:
-    """Whether this is more than a ripple of the reconstruction, which a long scan would show."""
+    """Whether the contrast exceeds that of the artefacts that a long scan makes significant."""
     if fit.amplitude < 0:
         return -fit.amplitude > 0.4 * fit.level > 0.002 * abs(clearest.amplitude)
     return fit.amplitude > max(0.25 * fit.level, 0.03 * abs(clearest.amplitude))
 
 
-def _settle(fits: dict[int, SphereFit]) -> tuple[Ring, Doubles]:
+def _shrink_to_ring(fits: dict[int, SphereFit]) -> tuple[Ring, Doubles]:
     """The ring through the fitted centres, and the centres drawn towards their seats.
 
-    Each is drawn as far as its own noise outweighs the play seen in this phantom's mounting
-    (empirical Bayes). A sphere that is plainly off its seat neither moves nor tilts the ring.
+    This is empirical Bayes shrinkage: the noisier a fit is, relative to the spheres' scatter about
+    their seats, the further it moves. A sphere far off its seat barely affects the ring.
     """
     seats, centres = list(fits), np.array([fit.centre for fit in fits.values()])
     noise = np.array([np.mean(fit.errors[:3] ** 2) for fit in fits.values()])
     gaps = np.zeros(len(fits))
     for _ in range(20):
-        ring = Ring.through(seats, centres, 1 / (noise + _LEAST_PLAY_MM**2 + gaps))
+        ring = Ring.through(seats, centres, 1 / (noise + _MIN_SEAT_SD_MM**2 + gaps))
         gaps = lengths(centres - ring.seats[seats]) ** 2 / 3
-    play = max(float(np.median(gaps)), _LEAST_PLAY_MM**2)
-    pull = np.where(gaps < 6 * (noise + play), noise / (noise + play), 0)
+    scatter = max(float(np.median(gaps)), _MIN_SEAT_SD_MM**2)
+    pull = np.where(gaps < 6 * (noise + scatter), noise / (noise + scatter), 0)
     return ring, centres + pull[:, None] * (ring.seats[seats] - centres)
 
 
 def _ball(parameters: Doubles, points: Doubles) -> list[Doubles]:
-    """Tells whether anything is there, which a model that assumes a wall cannot."""
+    """A ball without a wall, for detection: a model with a wall presumes a sphere is there."""
     ball = blurred_ball(lengths(points - parameters[:3]), parameters[3], parameters[4])
     return [np.ones_like(ball), ball]
 
@@ -250,9 +251,7 @@ def _sphere(axis: Doubles) -> Model:
     def model(parameters: Doubles, points: Doubles) -> list[Doubles]:
         diameter, sigma = parameters[3:]
         along, across = along_and_across(points - parameters[:3], axis)
-        distance = lengths(points - parameters[:3])
-        filling = blurred_ball(distance, diameter, sigma)
-        wall = blurred_ball(distance, diameter + 2 * WALL_MM, sigma) - filling
+        filling, wall = filling_and_wall(lengths(points - parameters[:3]), diameter, sigma)
         line = np.exp(-(across**2) / (2 * sigma**2 + 2))
         stems = [line * ndtr((way * along - diameter / 2) / sigma) for way in (1, -1)]
         return [1 - wall, filling, *stems]

@@ -13,24 +13,19 @@ from petvol.core import Doubles, Floats, Image, Mask
 from petvol.core.separable import FWHM_PER_SIGMA
 from petvol.measurement import background_around, measure
 from petvol.measurement.morphology import dilate, pieces_holding
-from petvol.phantom.sphere_fit import (
-    Patch,
-    along_and_across,
-    blurred_ball,
-    lengths,
-)
+from petvol.phantom.sphere_fit import Patch, along_and_across, blurred_ball, lengths
 from petvol.simulation.scan import Truth
 
 A50_REACH_MM = 6.0
 """How far outside a sphere its A50 contour may go, which keeps it from following a stem."""
 
 _CLEARANCE_MM = 15.0
-"""Between background regions and any sphere, insert or wall, as in NEMA NU 2."""
+"""The gap between background regions and any sphere, insert or wall, as in NEMA NU 2."""
 _HALF_SLAB_MM = 20.0
 _REACH_MM = 80.0
 _SMOOTHING_MM = 4.0
 _DISCS = 600
-_LEAST_FOR_RESOLUTION_MM = 20.0
+_MIN_FOR_RESOLUTION_MM = 20.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +59,7 @@ class Quality:
     noise_percent: float | None
     """The SD of background voxels over their mean."""
     transaxial_fwhm_mm: float | None
-    """Of the Gaussian blur that best fits the larger hot spheres. Voxel size is part of it."""
+    """The width of the Gaussian blur that best fits the larger hot spheres, voxel size included."""
     axial_fwhm_mm: float | None
     spheres: tuple[Recovery, ...]
 
@@ -115,26 +110,26 @@ def assess(
 
     def recovery(truth: Truth) -> Recovery:
         figures = measure(image, truth.mask)
-        contrast = _over(figures.mean, level)
+        contrast = _ratio(figures.mean, level)
         cold = contrast is not None and contrast < 1
-        true_uptake, true_ratio = (None, 0) if cold else (uptake, ratio or _over(uptake, level))
+        true_uptake, true_ratio = (None, 0) if cold else (uptake, ratio or _ratio(uptake, level))
         a50 = a50_and_max(image, truth.mask, level or 0)[0] if truth.mask and not cold else None
         kept = None
         if contrast is not None and true_ratio is not None:
-            kept = _over(100 * (contrast - 1), true_ratio - 1)
+            kept = _ratio(100 * (contrast - 1), true_ratio - 1)
         return Recovery(
             cold,
             figures.mean,
             figures.max,
             figures.peak,
-            _over(figures.mean, true_uptake),
-            _over(figures.max, true_uptake),
-            _over(figures.peak, true_uptake),
+            _ratio(figures.mean, true_uptake),
+            _ratio(figures.max, true_uptake),
+            _ratio(figures.peak, true_uptake),
             contrast,
             kept,
             region.variability(truth.diameter_mm) if region and truth.diameter_mm else None,
             a50,
-            _over(a50, true_uptake),
+            _ratio(a50, true_uptake),
         )
 
     spheres = tuple(map(recovery, truths))
@@ -165,11 +160,11 @@ class _Background:
     """For each voxel, the radius of the largest disc round it that keeps the clearance."""
     spacing_mm: Doubles
     flat_axis: int
-    """The array axis that is most nearly square to the spheres' plane."""
+    """The array axis that is most nearly perpendicular to the spheres' plane."""
 
     @classmethod
     def find(cls, image: Image, truths: Sequence[Truth]) -> Self | None:
-        """`None` where the spheres stand in air or in plain water."""
+        """Find the background; `None` if the spheres are in air or in water without activity."""
         shells = [background_around(image, truth.mask) for truth in truths]
         level = np.median([shell.level for shell in shells if shell] or [0])
         spheres = reduce(or_, (truth.mask for truth in truths))
@@ -217,14 +212,14 @@ class _Background:
 
 
 def _is_large_ball(truth: Truth, diameter_mm: float) -> bool:
-    """A given mask may hold other shapes, to which a blurred ball cannot be fitted."""
+    """Whether a truth is large and round enough for the resolution to be fitted to it."""
     reach_mm = lengths(truth.mask.points - truth.centre).max(initial=0)
     slack_mm = 1 + float(truth.mask.grid.spacing_mm.mean()) / 2
-    return diameter_mm >= _LEAST_FOR_RESOLUTION_MM and reach_mm <= diameter_mm / 2 + slack_mm
+    return diameter_mm >= _MIN_FOR_RESOLUTION_MM and reach_mm <= diameter_mm / 2 + slack_mm
 
 
 def _blur_fwhm(image: Image, truth: Truth, diameter_mm: float) -> Doubles:
-    """Transaxial and axial. The diameter is fitted too, which takes up the cold wall."""
+    """The transaxial and axial FWHM. The diameter is fitted too, to allow for the cold wall."""
 
     def model(parameters: Doubles, points: Doubles) -> list[Doubles]:
         along, across = along_and_across(points - parameters[:3], np.array([0, 0, 1.0]))
@@ -242,5 +237,5 @@ def _blur_fwhm(image: Image, truth: Truth, diameter_mm: float) -> Doubles:
     return FWHM_PER_SIGMA * fit.parameters[4:]
 
 
-def _over(value: float | None, reference: float | None) -> float | None:
+def _ratio(value: float | None, reference: float | None) -> float | None:
     return value / reference if value is not None and reference else None

@@ -16,12 +16,12 @@ from petvol.simulation.phantoms.iec import RING_RADIUS_MM
 _ANGLES = np.radians(np.arange(0, 360, 60))
 _HEXAGON = RING_RADIUS_MM * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.zeros(6)])
 _TRIANGLES = [(0, *others) for others in product(range(1, 6), repeat=2) if len(set(others)) == 2]
-"""The seats that three spheres can have, but for turning the ring."""
+"""The triples of seats that three spheres can occupy, up to a rotation of the ring."""
 
 _COARSE_MM = 4.0
 _SMOOTHING_MM = 4.0
 _SHELL_MM = 26.0
-"""Clear of the largest sphere, and short of its neighbour and the lung insert."""
+"""A radius that is outside the largest sphere, but reaches neither a neighbour nor the lung."""
 _BLOBS = 20
 _SEAT_TOLERANCE_MM = 6.0
 
@@ -46,12 +46,12 @@ class Ring:
 
 
 def find_blobs(image: Image) -> tuple[Doubles, Doubles]:
-    """The places that stand furthest above or below a shell round them, and by how much.
+    """The points that are most clearly hotter or colder than a shell around them, and by how much.
 
     A stem, the lung insert, the body's edge and an end slice all run on into the shell, so
     they score little or nothing.
     """
-    coarse = _coarsen(image)
+    coarse = _block_means(image)
     spacing = coarse.grid.spacing_mm
     smooth = ndimage.gaussian_filter(
         _despike(coarse.array), _SMOOTHING_MM / spacing, mode="nearest"
@@ -80,15 +80,15 @@ def find_blobs(image: Image) -> tuple[Doubles, Doubles]:
 
 
 def candidate_rings(points: Doubles, scores: Doubles) -> Iterator[Ring]:
-    """The rings that seat three or more blobs, best first."""
+    """The rings that pass through three or more blobs, best first."""
     triangles = _HEXAGON[_TRIANGLES]
     sides = lengths(triangles - np.roll(triangles, 1, axis=1))
     ranked = []
     for triple in combinations(range(len(points)), 3):
         corners = points[list(triple)]
-        strain = np.abs(sides - lengths(corners - np.roll(corners, 1, axis=0))).max(axis=1)
-        if strain.min() < 1.5 * _SEAT_TOLERANCE_MM:
-            ring = Ring.through(list(_TRIANGLES[strain.argmin()]), corners)
+        mismatch = np.abs(sides - lengths(corners - np.roll(corners, 1, axis=0))).max(axis=1)
+        if mismatch.min() < 1.5 * _SEAT_TOLERANCE_MM:
+            ring = Ring.through(list(_TRIANGLES[mismatch.argmin()]), corners)
             gaps = lengths(points[:, None] - ring.seats).min(axis=1)
             merit = np.sqrt(scores) @ np.exp(-((gaps / _SEAT_TOLERANCE_MM) ** 2) / 2)
             ranked.append((merit, ring))
@@ -96,7 +96,7 @@ def candidate_rings(points: Doubles, scores: Doubles) -> Iterator[Ring]:
         yield ring
 
 
-def _coarsen(image: Image) -> Image:
+def _block_means(image: Image) -> Image:
     """Means over blocks of voxels, about 4 mm across."""
     factors = np.clip(np.rint(_COARSE_MM / image.grid.spacing_mm), 1, image.grid.shape).astype(int)
     array = image.array

@@ -10,13 +10,14 @@ from scipy.optimize import least_squares
 from scipy.special import ndtr
 
 from petvol.core import Bools, Doubles, Image
+from petvol.simulation.phantoms.iec import WALL_MM
 
-_MOST_VOXELS = 6000
-"""Beyond this many voxels, only the last steps of a fit use them all."""
+_MAX_VOXELS = 6000
+"""A quick fit searches on at most this many voxels."""
 
 Model = Callable[[Doubles, Doubles], list[Doubles]]
-"""Takes a fit's parameters and the voxels' positions; gives the images to weigh and add:
-the surroundings, the sphere, and any others."""
+"""A function from a fit's parameters and the voxels' positions to basis images, whose weighted
+sum is fitted: the background, the sphere, and any others."""
 
 
 def blurred_ball(
@@ -28,6 +29,12 @@ def blurred_ball(
     near, far = radius - r, radius + r
     curvature = (np.exp(-(near**2) / 2) - np.exp(-(far**2) / 2)) / (r * np.sqrt(2 * np.pi))
     return np.asarray(ndtr(near) + ndtr(far) - 1 - curvature)
+
+
+def filling_and_wall(distance_mm: Doubles, diameter_mm: float, sigma_mm: float) -> list[Doubles]:
+    """The blurred images of a phantom sphere's filling and of its wall."""
+    filling = blurred_ball(distance_mm, diameter_mm, sigma_mm)
+    return [filling, blurred_ball(distance_mm, diameter_mm + 2 * WALL_MM, sigma_mm) - filling]
 
 
 def lengths(vectors: Doubles) -> Doubles:
@@ -71,7 +78,7 @@ class Patch:
     points: Doubles
     values: Doubles
     chosen: Bools
-    """Which voxels of their block they are."""
+    """The mask of these voxels within their bounding box."""
 
     @classmethod
     def around(
@@ -113,7 +120,7 @@ class Patch:
 
         step, information = np.zeros(free.sum()), np.zeros((0, 0))
         if free.any():
-            stride = len(self.values) // _MOST_VOXELS + 1 if quick else 1
+            stride = len(self.values) // _MAX_VOXELS + 1 if quick else 1
 
             def misfit(step: Doubles) -> Doubles:
                 return solve(step, slice(None, None, stride))[0]

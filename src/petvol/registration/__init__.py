@@ -1,1 +1,1 @@
-"""Rigid registration of two scans of one patient."""
+"""Rigid registration of two PETs or two CTs of one patient, by one algorithm."""

@@ -6,12 +6,13 @@ import numpy as np
 
 from petvol.core import Doubles, Grid, Mask, PetvolError, Point
 from petvol.core.grid import as_point
-from petvol.core.motion import moved, turn_deg
+from petvol.core.motion import inverse, is_rigid, moved, turn_deg
 from petvol.core.resampling import resample_mask
 from petvol.measurement.extent import centroid
 
-_LEAST_SIMILARITY = 0.65
-_MOST_TURN_DEGREES = 30
+_MIN_SIMILARITY = 0.65
+_MAX_ROTATION_DEG = 30
+_RIGID_TOLERANCE = 0.01  # allows for the rounding of stored matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Alignment:
     Raises
     ------
     PetvolError
-        If the matrix is no rigid motion, or the similarity is no number.
+        If the matrix is not a rigid motion, or the similarity is not finite.
 
     Examples
     --------
@@ -44,10 +45,10 @@ class Alignment:
 
     def __post_init__(self) -> None:
         matrix = np.array(self.matrix, dtype=np.float64)
-        if not (_is_rigid(matrix) and np.isfinite(self.similarity)):
+        if not (is_rigid(matrix, _RIGID_TOLERANCE) and np.isfinite(self.similarity)):
             raise PetvolError(
                 f"{matrix.tolist()} with a similarity of {self.similarity} is no alignment. "
-                "Give a 4x4 matrix that only turns and shifts, and a finite similarity."
+                "Give a 4x4 matrix that only rotates and shifts, and a finite similarity."
             )
         matrix.flags.writeable = False
         object.__setattr__(self, "matrix", matrix)
@@ -64,13 +65,9 @@ class Alignment:
         return (*self.matrix.flat, self.similarity)
 
     @property
-    def _inverse(self) -> Doubles:
-        return np.asarray(np.linalg.inv(self.matrix), np.float64)
-
-    @property
     def trusted(self) -> bool:
-        """False if the scans are unlike once aligned, or were turned further than patients are."""
-        return turn_deg(self.matrix) < _MOST_TURN_DEGREES and self.similarity >= _LEAST_SIMILARITY
+        """False if the aligned scans correlate poorly, or the rotation is implausibly large."""
+        return turn_deg(self.matrix) < _MAX_ROTATION_DEG and self.similarity >= _MIN_SIMILARITY
 
     def to_follow_up(self, point: Point) -> Point:
         """Where a point of the baseline lies on the follow-up, in LPS mm."""
@@ -78,7 +75,7 @@ class Alignment:
 
     def to_baseline(self, point: Point) -> Point:
         """Where a point of the follow-up lies on the baseline, in LPS mm."""
-        return _mapped(point, self._inverse)
+        return _mapped(point, inverse(self.matrix))
 
     def carry(self, mask: Mask, grid: Grid) -> Mask:
         """A baseline mask on the follow-up's `grid`: cut, or empty, where it is out of view."""
@@ -86,16 +83,7 @@ class Alignment:
 
     def carry_back(self, mask: Mask, grid: Grid) -> Mask:
         """A follow-up mask on the baseline's `grid`: cut, or empty, where it is out of view."""
-        return _carried(mask, grid, self._inverse)
-
-
-def _is_rigid(matrix: Doubles) -> bool:
-    """To within the rounding of stored numbers."""
-    if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
-        return False
-    turn = matrix[:3, :3]
-    orthogonal = np.allclose(turn @ turn.T, np.eye(3), atol=0.01)
-    return bool(orthogonal and np.linalg.det(turn) > 0 and np.allclose(matrix[3], (0, 0, 0, 1)))
+        return _carried(mask, grid, inverse(self.matrix))
 
 
 def _mapped(point: Point, matrix: Doubles) -> Point:
@@ -107,7 +95,7 @@ def _carried(mask: Mask, grid: Grid, matrix: Doubles) -> Mask:
     carried = resample_mask(placed, grid, clip=True)
     if carried or not mask:
         return carried
-    # A mask that falls between the centres of larger voxels is still in view.
+    # A small mask that falls between the centres of larger voxels keeps its nearest voxel.
     index = np.rint(grid.to_index(centroid(placed)))
     window = grid.clip(index, index + 1)
     return Mask.from_array(np.ones([s.stop - s.start for s in window]), grid, window)

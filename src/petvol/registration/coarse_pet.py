@@ -1,4 +1,4 @@
-"""A coarse copy of a PET scan, and its soft tissue's uptake."""
+"""A coarse copy of a scan, and the level of its soft tissue."""
 
 import numpy as np
 
@@ -8,13 +8,14 @@ from petvol.core.separable import transform
 VOXEL_MM = 8.0
 
 SKIN = 0.4
-"""The body ends where uptake falls to this share of soft tissue's."""
-
-_MOST_VOXELS = 320  # along an axis: 2.5 m
+"""The body's outline is where uptake falls to this fraction of the soft-tissue level."""
 
 
-def coarsen(image: Image, voxel_mm: float) -> Image:
-    """A smooth copy on cubic voxels, whose axes run most nearly to the head, back and left."""
+def coarsen(image: Image, voxel_mm: float, max_voxels: int = 320) -> Image:
+    """A smoothed, non-negative copy on cubic voxels, cropped to `max_voxels` along each axis.
+
+    The axes are reordered and flipped to point towards the head, the back and the left.
+    """
     order = image.grid.patient_order
     array, affine = image.array.transpose(order), image.grid.affine[:, [*order, 3]]
     matrices = []
@@ -24,11 +25,11 @@ def coarsen(image: Image, voxel_mm: float) -> Image:
             array = np.flip(array, axis)
             affine[:, 3] += affine[:, axis] * (count - 1)
             affine[:, axis] *= -1
-        # Fine voxels repeat their neighbours, so a large scan need not be read whole.
+        # Neighbouring fine voxels are strongly correlated, so some are skipped for speed.
         stride = max(1, int(0.65 * voxel_mm / spacing_mm))
         array = array[(slice(None),) * axis + (slice(None, None, stride),)]
         step = voxel_mm / spacing_mm
-        kept = int(np.clip(count / step + 0.01, 1, _MOST_VOXELS))
+        kept = int(np.clip(count / step + 0.01, 1, max_voxels))
         centres = (count - 1) / 2 + step * (np.arange(kept) - (kept - 1) / 2)
         distances = (np.arange(0, count, stride) - centres[:, None]) / (0.55 * max(step, 1))
         weights = np.exp(-0.5 * distances**2) * (np.abs(distances) < 4)
@@ -42,10 +43,10 @@ def coarsen(image: Image, voxel_mm: float) -> Image:
 
 
 def tissue_level(values: Floats) -> float:
-    """The uptake of muscle and fat, which hold much of any tracer; 1 in an empty image."""
+    """The typical uptake of muscle and fat, or 1 for an empty image."""
     ranked = np.sort(values, axis=None)
     activity = np.cumsum(ranked, dtype=np.float64)
-    # Air has many voxels but little activity, so it cannot lead this start astray.
+    # Air has many voxels but little activity, so it does not bias this first estimate.
     level = ranked[np.searchsorted(activity, activity[-1] / 4)]
     for _ in range(3):
         low, high = np.searchsorted(ranked, [level * SKIN, level / SKIN])

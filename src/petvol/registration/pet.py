@@ -1,4 +1,7 @@
-"""Rigid registration: a search of every shift, then robust least squares from coarse to fine."""
+"""Rigid registration: a search of every shift, then robust least squares from coarse to fine.
+
+It takes any images that are 0 in air and positive in tissue: PET uptake, or CT density.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +13,10 @@ from petvol.registration.alignment import Alignment
 from petvol.registration.coarse_pet import SKIN, VOXEL_MM, coarsen, tissue_level
 
 _FINE_VOXELS = 1_500_000
-_MOST_SAMPLES = 20_000
-_MOST_STEPS = 30
-_LEAST_OVERLAP = 0.3  # of the smaller body
-_HALF_WAY = 2  # the multiple of soft tissue's uptake that is half as bright as the hottest tumour
+_MAX_SAMPLES = 20_000
+_MAX_STEPS = 30
+_MIN_OVERLAP = 0.3  # of the smaller body
+_HALF_BRIGHT = 2  # the multiple of the soft-tissue level that `_brightness` maps to 0.5
 
 
 def align(baseline: Image, follow_up: Image) -> Alignment:
@@ -57,15 +60,15 @@ def align(baseline: Image, follow_up: Image) -> Alignment:
 
 
 def _in_tissue_units(image: Image) -> Image:
-    """Cropped to the body."""
+    """The image divided by its soft-tissue level, and cropped to the body."""
     uptake = image.array / tissue_level(image.array)
     window = image.grid.pad(Mask.from_array(uptake > SKIN, image.grid).window, 3 * VOXEL_MM)
     return Image(uptake[window], image.grid.crop(window))
 
 
 def _brightness(uptake: Floats | Doubles) -> Doubles:
-    """From 0 to 1, so that no hot organ outweighs the rest of the body."""
-    return np.asarray(uptake / (uptake + _HALF_WAY), np.float64)
+    """Uptake compressed to between 0 and 1, so that no hot organ outweighs the rest of the body."""
+    return np.asarray(uptake / (uptake + _HALF_BRIGHT), np.float64)
 
 
 def _best_shift(fixed: Image, moving: Image) -> Doubles:
@@ -85,7 +88,7 @@ def _best_shift(fixed: Image, moving: Image) -> Doubles:
     count, a, b, shared = sums(0, 0).clip(1), sums(1, 0), sums(0, 1), sums(3, 3)
     variances = (sums(2, 0) - a**2 / count).clip(1e-6) * (sums(0, 2) - b**2 / count).clip(1e-6)
     correlation = (sums(1, 1) - a * b / count) / np.sqrt(variances)
-    best = np.where(shared >= _LEAST_OVERLAP * shared.max(), correlation, -1).argmax()
+    best = np.where(shared >= _MIN_OVERLAP * shared.max(), correlation, -1).argmax()
     shift = np.array(np.unravel_index(best, size))
     to_index = np.eye(4)
     to_index[:3, 3] = np.where(shift < moving.grid.shape, shift, shift - size)
@@ -93,66 +96,66 @@ def _best_shift(fixed: Image, moving: Image) -> Doubles:
     # The nearest rigid motion, since a grid may be sheared.
     centre = fixed.grid.corners.mean(axis=0)
     u, _, vt = np.linalg.svd(matrix[:3, :3])
-    turn = u @ vt if np.linalg.det(u @ vt) > 0 else np.eye(3)
-    return _motion(turn, centre, matrix[:3, :3] @ centre + matrix[:3, 3])
+    rotation = u @ vt if np.linalg.det(u @ vt) > 0 else np.eye(3)
+    return _motion(rotation, centre, matrix[:3, :3] @ centre + matrix[:3, 3])
 
 
-def _motion(turn: Doubles, start: Doubles, end: Doubles) -> Doubles:
+def _motion(rotation: Doubles, start: Doubles, end: Doubles) -> Doubles:
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = turn, end - turn @ start
+    matrix[:3, :3], matrix[:3, 3] = rotation, end - rotation @ start
     return matrix
 
 
 def _samples(image: Image, least: float) -> tuple[Doubles, Floats]:
     """Points spread over the voxels above `least`, and the uptake there."""
     index = np.argwhere(image.array[1:-1, 1:-1, 1:-1] > least) + 1
-    index = np.random.default_rng(0).permutation(index)[:_MOST_SAMPLES]
+    index = np.random.default_rng(0).permutation(index)[:_MAX_SAMPLES]
     return image.grid.to_patient(index), image.array[tuple(index.T)]
 
 
-def _look_up(image: Image, points: Doubles, array: Floats | Doubles) -> Doubles:
-    """An array on the image's grid at these points; NaN out of view."""
+def _interpolate(image: Image, points: Doubles, array: Floats | Doubles) -> Doubles:
+    """Interpolate an array on the image's grid at `points`; NaN outside the grid."""
     index = image.grid.to_index(points).T
     return np.asarray(ndimage.map_coordinates(array, index, np.float64, order=1, cval=np.nan))
 
 
 def _refine(fixed: Image, moving: Image, matrix: Doubles) -> Doubles:
-    """Gauss-Newton steps, in which Cauchy's weights discount what has changed."""
+    """Improve `matrix` by Gauss-Newton steps. Cauchy weights discount regions that changed."""
     points, uptake = _samples(fixed, SKIN / 2)
     if min(moving.grid.shape) < 2:
         return matrix
     slopes = np.array(np.gradient(_brightness(moving.array)))
     per_mm = np.linalg.inv(moving.grid.affine[:3, :3])
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         moved = points @ matrix[:3, :3].T + matrix[:3, 3]
-        theirs = _look_up(moving, moved, moving.array)
+        theirs = _interpolate(moving, moved, moving.array)
         seen = theirs > 0
         if seen.sum() < 50:
             break
         moved, ours, theirs = moved[seen], uptake[seen], theirs[seen]
         gain = np.median(theirs / ours)
         residual = _brightness(gain * ours) - _brightness(theirs)
-        slope = np.column_stack([_look_up(moving, moved, s) for s in slopes]) @ per_mm
+        slope = np.column_stack([_interpolate(moving, moved, s) for s in slopes]) @ per_mm
         centre = moved.mean(axis=0)
         jacobian = np.column_stack([np.cross(moved - centre, slope), slope])
         weighted = jacobian.T / (1 + (residual / (3 * np.median(np.abs(residual)) + 1e-4)) ** 2)
         step = np.linalg.lstsq(weighted @ jacobian, weighted @ residual, rcond=1e-9)[0]
-        turn = Rotation.from_rotvec(step[:3]).as_matrix()
-        matrix = _motion(turn, centre, centre + step[3:]) @ matrix
+        rotation = Rotation.from_rotvec(step[:3]).as_matrix()
+        matrix = _motion(rotation, centre, centre + step[3:]) @ matrix
         if np.abs(step * (300, 300, 300, 1, 1, 1)).max() < 0.03:
             break
     return matrix
 
 
 def _similarity(fixed: Image, moving: Image, matrix: Doubles) -> float:
-    """The correlation under the skin, since any two bodies have much the same outline."""
-    buried = ndimage.minimum_filter(fixed.array, 3) > SKIN
-    points, ours = _samples(Image(fixed.array * buried, fixed.grid), 0)
-    theirs = _look_up(moving, points @ matrix[:3, :3].T + matrix[:3, 3], moving.array)
+    """The correlation inside the body, without the outline, which any two bodies share."""
+    interior = ndimage.minimum_filter(fixed.array, 3) > SKIN
+    points, ours = _samples(Image(fixed.array * interior, fixed.grid), 0)
+    theirs = _interpolate(moving, points @ matrix[:3, :3].T + matrix[:3, 3], moving.array)
     seen = theirs > SKIN
     values = _brightness(np.array([ours[seen], theirs[seen]]))
     if seen.sum() < 50 or values.std(axis=1).min() < 1e-4:
         return 0.0
-    # Ranks forgive a changed tumour, and values the noise of an even background.
+    # Rank correlation tolerates a changed tumour, and Pearson's a noisy, uniform background.
     ranks = [np.searchsorted(np.sort(row), row) for row in values]
     return float(max(np.min(np.corrcoef(pair)) for pair in (np.array(ranks), values)))

@@ -9,37 +9,37 @@ from petvol.core import Bools, Floats, Image, Mask, PetvolError
 from petvol.measurement.morphology import label
 
 WALL_MARGIN_MM = 20.0
-"""Beyond the blur of the wall and the lids, and any bubble."""
+"""The margin from the wall and lids, which excludes their blur and any bubble."""
 END_MARGIN_MM = 10.0
-"""From the first and last slices, which hold few counts."""
+"""The margin from the first and last slices, which hold few counts."""
 _SMOOTHING_MM = 4.0
-_MOST_UNEVENNESS = 0.5
-_LEAST_ML = 100.0
+_MAX_UNEVENNESS = 0.5
+_MIN_ML = 100.0
 
 
 @dataclass(frozen=True)
-class Slice:
+class SliceFigures:
     z: float
     mean: float
     noise_percent: float
 
 
 @dataclass(frozen=True)
-class Uniform:
+class UniformRegion:
     """The figures of `region`, in the image's unit."""
 
     region: Mask
     diameter_mm: float
-    """Of a circle with the phantom's cross-section."""
+    """The diameter of a circle with the area of the phantom's cross-section."""
     mean: float
     noise_percent: float
     """The SD of the voxels over their mean."""
-    slices: tuple[Slice, ...]
+    slices: tuple[SliceFigures, ...]
     """From the feet to the head."""
 
 
-def measure_uniform(image: Image) -> Uniform:
-    """The inside of an evenly filled phantom, which may lie anywhere, tilted or partly in view."""
+def measure_uniform(image: Image) -> UniformRegion:
+    """Measure inside a uniform phantom, which may be off centre, tilted or partly in view."""
     grid, axis = image.grid, image.grid.patient_order[0]
     smooth = ndimage.gaussian_filter(image.array, _SMOOTHING_MM / grid.spacing_mm)
     if not (body := Mask.from_array(_body(smooth, axis), grid)):
@@ -55,20 +55,22 @@ def measure_uniform(image: Image) -> Uniform:
     from_end_mm = np.minimum(number, grid.shape[axis] - 1 - number) * grid.spacing_mm[axis]
     used = (areas > areas.max() / 2) & (from_end_mm >= END_MARGIN_MM)
     planes[~used] = False
-    if (region := Mask.from_array(deep, grid, window)).volume_ml < _LEAST_ML:
-        raise _not_found(image, f"under {_LEAST_ML:g} mL lie well inside both it and the image")
+    if (region := Mask.from_array(deep, grid, window)).volume_ml < _MIN_ML:
+        raise _not_found(image, f"under {_MIN_ML:g} mL lie well inside both it and the image")
 
     values, smoothed = (np.moveaxis(each[window], axis, 0) for each in (image.array, smooth))
     slices = []
     for index in np.flatnonzero(used):
         own, even = values[index][planes[index]], smoothed[index][planes[index]]
-        if own.mean() <= 0 or np.abs(even / np.median(even) - 1).max() > _MOST_UNEVENNESS:
+        if own.mean() <= 0 or np.abs(even / np.median(even) - 1).max() > _MAX_UNEVENNESS:
             raise _not_found(image, "what it shows has hot or cold parts")
         centre = np.insert(np.argwhere(planes[index]).mean(axis=0), axis, index)
-        slices.append(Slice(float(grid.crop(window).to_patient(centre)[2]), *_statistics(own)))
+        slices.append(
+            SliceFigures(float(grid.crop(window).to_patient(centre)[2]), *_statistics(own))
+        )
     section = np.median(np.moveaxis(inside, axis, 0)[used].sum(axis=(1, 2)))
     area_mm2 = section * 1000 * grid.voxel_ml / grid.spacing_mm[axis]
-    return Uniform(
+    return UniformRegion(
         region,
         float(2 * np.sqrt(area_mm2 / np.pi)),
         *_statistics(values[planes]),
@@ -77,7 +79,7 @@ def measure_uniform(image: Image) -> Uniform:
 
 
 def _body(smooth: Floats, axis: int) -> Bools:
-    """The largest piece above half the level that most activity has, with its inserts."""
+    """The largest region above half the activity-weighted median, with its holes filled."""
     ordered = np.sort(np.maximum(smooth[::2, ::2, ::2], 0), axis=None)
     held = ordered.cumsum(dtype=np.float64)
     pieces = label(smooth > ordered[np.searchsorted(held, held[-1] / 2)] / 2)

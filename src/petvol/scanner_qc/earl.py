@@ -11,7 +11,7 @@ from petvol.core.grid import enclose
 from petvol.core.profile import Standard
 from petvol.core.separable import gaussian, transform
 from petvol.phantom.quality import A50_REACH_MM, a50_and_max
-from petvol.scanner_qc.filling import Filled
+from petvol.scanner_qc.filling import TrueFilling
 from petvol.simulation.phantoms.iec import NEMA_DIAMETERS_MM
 
 BANDS: dict[Standard, dict[str, tuple[tuple[float, float], ...]]] = {
@@ -27,14 +27,14 @@ BANDS: dict[Standard, dict[str, tuple[tuple[float, float], ...]]] = {
 """Each recovery coefficient's limits, in the order of `NEMA_DIAMETERS_MM`."""
 
 RATIOS = (7.0, 13.0)
-"""The fillings that count as the 10:1 which the limits are for."""
+"""The range of sphere-to-background ratios that is accepted as EARL's 10:1."""
 CALIBRATION_PERCENT = 10.0
 WIDTHS_MM = np.arange(121) / 10
 """The filters that are tried."""
 
 
 @dataclass(frozen=True)
-class Check:
+class BandCheck:
     """One recovery coefficient of one sphere, against its band."""
 
     diameter_mm: float
@@ -50,7 +50,7 @@ class Check:
 
     @property
     def offset(self) -> float:
-        """From the middle of the band, in half-widths: -1 at its foot and 1 at its top."""
+        """The position in the band: -1 at its lower limit, 0 in the middle and 1 at its upper."""
         return (2 * self.value - self.low - self.high) / (self.high - self.low)
 
     @property
@@ -60,31 +60,31 @@ class Check:
 
 def check_sphere(
     standard: Standard, diameter_mm: float | None, a50: float | None, maximum: float | None
-) -> tuple[Check, ...]:
+) -> tuple[BandCheck, ...]:
     """A sphere's two checks; none if it has no recovery, or is not of a NEMA size."""
     if diameter_mm not in NEMA_DIAMETERS_MM or a50 is None or maximum is None:
         return ()
     place = NEMA_DIAMETERS_MM.index(diameter_mm)
     return tuple(
-        Check(NEMA_DIAMETERS_MM[place], figure, value, *BANDS[standard][figure][place])
+        BandCheck(NEMA_DIAMETERS_MM[place], figure, value, *BANDS[standard][figure][place])
         for figure, value in (("a50", a50), ("max", maximum))
     )
 
 
-def verdict(checks: Sequence[Check]) -> str | None:
-    """Of one sphere."""
+def verdict(checks: Sequence[BandCheck]) -> str | None:
+    """The verdict on one sphere: pass or fail, or `None` if it has no checks."""
     return ("pass" if all(check.passes for check in checks) else "fail") if checks else None
 
 
-def meets(checks: Sequence[Check]) -> bool | None:
+def meets(checks: Sequence[BandCheck]) -> bool | None:
     """Whether a standard is met; `None` if nothing fails, but some sphere was not checked."""
     if not all(check.passes for check in checks):
         return False
     return {check.diameter_mm for check in checks} == {*NEMA_DIAMETERS_MM} or None
 
 
-def filling_faults(filled: Filled, background: float | None) -> list[str]:
-    """Why the limits say little of this scan's resolution."""
+def filling_faults(filled: TrueFilling, background: float | None) -> list[str]:
+    """The faults of the filling or calibration that make EARL's limits inapplicable to a scan."""
     if not background:
         return []
     faults, ratio = [], filled.ratio or (filled.uptake or 0) / background
@@ -103,20 +103,20 @@ def filling_faults(filled: Filled, background: float | None) -> list[str]:
 class FilterSearch:
     """The checks of one standard, after each filter of `WIDTHS_MM`."""
 
-    checks: tuple[tuple[Check, ...], ...]
+    checks: tuple[tuple[BandCheck, ...], ...]
 
     @classmethod
     def of(
         cls, image: Image, spheres: Sequence[Mask], standard: Standard, level: float, uptake: float
     ) -> Self:
-        """For the six spheres, largest first, with the background's level and their true uptake."""
+        """Try every filter. `spheres` are largest first, and `level` is the background's uptake."""
         grid = image.grid
         inner = grid.pad(enclose(*(sphere.window for sphere in spheres)), 2 * A50_REACH_MM)
         outer, part = grid.pad(inner, 2 * WIDTHS_MM[-1]), grid.crop(inner)
         masks = [Mask.from_array(sphere.over(inner), part) for sphere in spheres]
         axes = list(zip(grid.shape, grid.spacing_mm, inner, outer, strict=True))
 
-        def after(fwhm_mm: float) -> tuple[Check, ...]:
+        def after(fwhm_mm: float) -> tuple[BandCheck, ...]:
             kernels = [gaussian(n, mm, fwhm_mm)[rows, columns] for n, mm, rows, columns in axes]
             smooth = Image(transform(image.array[outer], kernels), part)
             return tuple(
@@ -131,17 +131,17 @@ class FilterSearch:
 
     @property
     def offsets(self) -> Doubles:
-        """By filter, then by check."""
+        """Each check's `offset`, with a row for each filter."""
         return np.array([[check.offset for check in checks] for checks in self.checks])
 
     @property
     def best(self) -> int:
-        """The filter whose worst check lies nearest the middle of its band."""
+        """The index of the filter whose worst check lies nearest the middle of its band."""
         return int(np.abs(self.offsets).max(axis=1).round(4).argmin())
 
     @property
     def passing_mm(self) -> tuple[float, float] | None:
-        """The unbroken range of filters round the best that pass, if that one does."""
+        """The continuous range of passing widths around the best one; `None` if that fails."""
         failing = np.flatnonzero([not meets(checks) for checks in self.checks])
         if (best := self.best) in failing:
             return None

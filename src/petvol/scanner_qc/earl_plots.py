@@ -7,7 +7,7 @@ import numpy as np
 from petvol.core.profile import STANDARD_NAMES, Standard
 from petvol.evaluation.outputs import Rows
 from petvol.evaluation.plots import TRUTH, add_legend, colours, svg_figure
-from petvol.scanner_qc.earl import BANDS, CALIBRATION_PERCENT, WIDTHS_MM, Check, FilterSearch
+from petvol.scanner_qc.earl import BANDS, CALIBRATION_PERCENT, WIDTHS_MM, BandCheck, FilterSearch
 from petvol.simulation.phantoms.iec import NEMA_DIAMETERS_MM
 
 _BANDS: dict[Standard, str] = {"earl1": "#12a150", "earl2": "#0a84ff"}
@@ -15,7 +15,9 @@ _FIGURES = {"a50": "A50", "max": "Maximum"}
 _FAINT = "#8795a4"
 
 
-def bands(checks: Mapping[Standard, Sequence[Check]], before: Sequence[Check] = ()) -> bytes:
+def bands(
+    checks: Mapping[Standard, Sequence[BandCheck]], before: Sequence[BandCheck] = ()
+) -> bytes:
     """Recovery against the diameter, over each standard's band, and as it was `before` a filter."""
     measured = next(iter(checks.values()))
     curves = [("Unfiltered", before, _FAINT)] * bool(before)

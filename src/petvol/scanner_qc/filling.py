@@ -17,12 +17,12 @@ from petvol.suv.overrides import Moment, in_vain, parse_option
 
 _SYRINGE = ("mbq", "time", "ml", "residual_mbq", "residual_time")
 _LATEST_S = 3600  # a syringe may be measured a little after the scan has begun
-_MOST_HALF_LIVES = 10
+_MAX_HALF_LIVES = 10
 
 
 @dataclass(frozen=True)
-class Filled:
-    """A filling, worked out. It holds no date."""
+class TrueFilling:
+    """The true ratio and uptake that follow from a filling. No date is kept, for privacy."""
 
     ratio: float | None = None
     uptake: float | None = None
@@ -32,10 +32,10 @@ class Filled:
     notes: tuple[str, ...] = ()
 
 
-def fill_spheres(image: Image, filling: Filling) -> Filled:
+def fill_spheres(image: Image, filling: Filling) -> TrueFilling:
     """The true ratio and the spheres' true uptake, as far as the filling and the image tell."""
-    record = _Record(image, filling, Filling)
-    ratio = record.given.get("ratio")
+    record = _FillingRecord(image, filling, Filling)
+    ratio = record.options.get("ratio")
     sphere, background = record.kbq_ml("sphere"), record.kbq_ml("background")
     if sphere and background:
         if ratio:
@@ -48,39 +48,39 @@ def fill_spheres(image: Image, filling: Filling) -> Filled:
     account = (*record.account(), *([("Ratio", f"{ratio:.4g}")] if ratio else []))
     if not sphere:
         remedy = advice("Recovery coefficients need the filling: give $ratio or $sphere_kbq_ml.")
-        return Filled(ratio, None, account, () if ratio else (remedy,))
+        return TrueFilling(ratio, None, account, () if ratio else (remedy,))
     if record.bq_ml_per_unit:
-        return Filled(ratio, 1000 * sphere / record.bq_ml_per_unit, account)
+        return TrueFilling(ratio, 1000 * sphere / record.bq_ml_per_unit, account)
     if not ratio:
         remedy = advice("Give the background's concentration too, or $ratio.")
-        raise PetvolError(f"{_unrelated(image)}.", remedy)
-    note = f"{_unrelated(image)}, so recovery is relative to the measured background."
-    return Filled(ratio, None, account, (note,))
+        raise PetvolError(f"{_no_concentration(image)}.", remedy)
+    note = f"{_no_concentration(image)}, so recovery is relative to the measured background."
+    return TrueFilling(ratio, None, account, (note,))
 
 
-def fill_cylinder(image: Image, filling: CylinderFilling) -> Filled:
+def fill_cylinder(image: Image, filling: CylinderFilling) -> TrueFilling:
     """The cylinder's true uptake, if its filling is given."""
-    record = _Record(image, filling, CylinderFilling)
+    record = _FillingRecord(image, filling, CylinderFilling)
     if not (kbq_ml := record.kbq_ml("cylinder")):
-        return Filled(account=record.account())
+        return TrueFilling(account=record.account())
     if not record.bq_ml_per_unit:
         remedy = advice("Give a scan in Bq/mL; for a file that states no unit, give $unit.")
-        raise PetvolError(f"{_unrelated(image)}.", remedy)
-    return Filled(None, 1000 * kbq_ml / record.bq_ml_per_unit, record.account())
+        raise PetvolError(f"{_no_concentration(image)}.", remedy)
+    return TrueFilling(None, 1000 * kbq_ml / record.bq_ml_per_unit, record.account())
 
 
-def _unrelated(image: Image) -> str:
+def _no_concentration(image: Image) -> str:
     return f"The image's unit is {image.unit}, which its header does not relate to Bq/mL"
 
 
-class _Record:
-    """The checked options, and the rows that say what was made of them."""
+class _FillingRecord:
+    """The validated filling options, and the report's rows that show the calculation."""
 
     def __init__(self, image: Image, options: Mapping[str, object], known: type) -> None:
         if unknown := options.keys() - known.__annotations__.keys():
             names = ", ".join(known.__annotations__)
             raise PetvolError(f"A filling has no {min(unknown)!r}. Choose from {names}.")
-        self.given = {key: _parse(key, cell) for key, cell in options.items() if cell is not None}
+        self.options = {key: _parse(key, cell) for key, cell in options.items() if cell is not None}
         self.image, self.rows = image, list[tuple[str, str]]()
         as_stored = image.unit == Unit.BQ_ML and not image.source.dicom
         self.bq_ml_per_unit = image.source.bq_ml_per_unit or float(as_stored)
@@ -88,8 +88,8 @@ class _Record:
     def kbq_ml(self, part: str) -> float | None:
         """The concentration in a compartment at the start of the scan."""
         names = [f"{part}_{suffix}" for suffix in _SYRINGE]
-        kbq_ml: float | None = self.given.get(f"{part}_kbq_ml")
-        if stated := [name for name in names if name in self.given]:
+        kbq_ml: float | None = self.options.get(f"{part}_kbq_ml")
+        if stated := [name for name in names if name in self.options]:
             if kbq_ml:
                 raise PetvolError(in_vain(stated), advice(f"Leave out that, or ${part}_kbq_ml."))
             needed = names[:3] + names[3:4] * (names[4] in stated)
@@ -105,11 +105,15 @@ class _Record:
         return kbq_ml
 
     def account(self) -> tuple[tuple[str, str], ...]:
-        if any(name.endswith("_mbq") for name in self.given):
+        if any(name.endswith("_mbq") for name in self.options):
             start = [("Scan's start", f"{self.start:%H:%M:%S}")] if self.start else []
             return (*start, ("Half-life", f"{self.half_life_s:g} s"), *self.rows)
-        if idle := [name for name in ("scan_start", "nuclide_half_life_s") if name in self.given]:
-            raise PetvolError(in_vain(idle), "It serves only to decay a syringe's activity.")
+        if unused := [
+            name for name in ("scan_start", "nuclide_half_life_s") if name in self.options
+        ]:
+            raise PetvolError(
+                in_vain(unused), "It is only used to decay-correct a syringe's activity."
+            )
         return tuple(self.rows)
 
     @cached_property
@@ -118,36 +122,36 @@ class _Record:
 
     @cached_property
     def start(self) -> Moment | None:
-        """It may be unknown where only the ratio of two syringes counts, from which it cancels."""
-        start: Moment | None = self.given.get("scan_start") or self._header[0]
-        absolute = self.bq_ml_per_unit or any(name.endswith("_kbq_ml") for name in self.given)
+        """The scan's start. It may be unknown if only the ratio of two syringes is needed."""
+        start: Moment | None = self.options.get("scan_start") or self._header[0]
+        absolute = self.bq_ml_per_unit or any(name.endswith("_kbq_ml") for name in self.options)
         if start is None and absolute:
             raise PetvolError(advice("The scan does not say when it started. Give $scan_start."))
         return start
 
     @property
     def half_life_s(self) -> float:
-        return self.given.get("nuclide_half_life_s") or self._header[1] or F18_HALF_LIFE_S
+        return self.options.get("nuclide_half_life_s") or self._header[1] or F18_HALF_LIFE_S
 
     def _from_syringe(self, part: str) -> float:
         mbq, time, ml, residual_mbq, residual_time = (f"{part}_{suffix}" for suffix in _SYRINGE)
-        given = self.given
+        options = self.options
         left, left_at = (
-            given.get(residual_mbq, 0),
-            residual_time if residual_time in given else time,
+            options.get(residual_mbq, 0),
+            residual_time if residual_time in options else time,
         )
-        net: float = given[mbq] * self._decay(time) - left * self._decay(left_at)
+        net: float = options[mbq] * self._decay(time) - left * self._decay(left_at)
         if net <= 0:
             raise PetvolError(advice(f"${residual_mbq} leaves nothing of ${mbq}. Check both."))
-        words = f"{given[mbq]:g} MBq at {given[time]:%H:%M:%S}"
-        words += f", less {left:g} MBq at {given[left_at]:%H:%M:%S}" if left else ", no residual"
-        self.rows.append((f"{part.capitalize()} syringe", f"{words}, in {given[ml]:g} mL"))
-        return 1000 * net / float(given[ml])
+        words = f"{options[mbq]:g} MBq at {options[time]:%H:%M:%S}"
+        words += f", less {left:g} MBq at {options[left_at]:%H:%M:%S}" if left else ", no residual"
+        self.rows.append((f"{part.capitalize()} syringe", f"{words}, in {options[ml]:g} mL"))
+        return 1000 * net / float(options[ml])
 
     def _decay(self, name: str) -> float:
-        """The share that is left at the scan's start, of an activity at the time `name`."""
-        times = [value for key, value in sorted(self.given.items()) if key.endswith("_time")]
-        then, start = self.given[name], self.start or max(times, key=str)
+        """The decay factor from the time in the option `name` to the scan's start."""
+        times = [value for key, value in sorted(self.options.items()) if key.endswith("_time")]
+        then, start = self.options[name], self.start or max(times, key=str)
         if isinstance(then, datetime) and isinstance(start, datetime):
             seconds = (start - then).total_seconds()
         elif self.half_life_s > DAY_S / 2:
@@ -157,7 +161,7 @@ class _Record:
             )
         else:
             seconds = (_clock_s(start) - _clock_s(then) + DAY_S / 2) % DAY_S - DAY_S / 2
-        limit_s = _MOST_HALF_LIVES * self.half_life_s
+        limit_s = _MAX_HALF_LIVES * self.half_life_s
         if not (-_LATEST_S if self.start else -limit_s) <= seconds <= limit_s:
             raise PetvolError(
                 advice(f"${name}"),

@@ -1,25 +1,24 @@
 """The filter that brings a scanner within an EARL standard, and the profile that holds it."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Unpack
 
+from petvol import report
 from petvol.core import Image, PetvolError
 from petvol.core.errors import advice
 from petvol.core.profile import STANDARD_NAMES, UNNAMED, ScannerProfile, Standard
-from petvol.evaluation.outputs import Rows, scan_record, write_report, write_rows
+from petvol.evaluation.outputs import Files, Rows, scan_record, write_results
 from petvol.evaluation.scans.study_scan import Condition, StudyScan, Subject
 from petvol.evaluation.tsbr_calibration import fit_scanner, samples_of
 from petvol.io.profiles import write_profile
 from petvol.scanner_qc import earl_plots
-from petvol.scanner_qc.earl import WIDTHS_MM, Check, FilterSearch, filling_faults, meets
+from petvol.scanner_qc.earl import WIDTHS_MM, BandCheck, FilterSearch, filling_faults, meets
 from petvol.scanner_qc.filling_options import Filling
 from petvol.scanner_qc.nema_analysis import Analysis, analyse
 from petvol.simulation.phantoms.iec import NEMA_DIAMETERS_MM
 from petvol.storage.files import StrPath
-from petvol.storage.run_folder import Layout, run_folder
 from petvol.suv.harmonisation import applied_mm, apply_profile, profile_of
-
-_FORMAT = ("phantom-harmonisation", 1)
 
 
 @dataclass(frozen=True)
@@ -30,15 +29,15 @@ class FilterChoice:
     FILES = ("report.html", "result.json", "filters.csv", PROFILE)
 
     analysis: Analysis
-    """Of the scan as it was reconstructed."""
+    """The analysis of the unfiltered scan."""
     standard: Standard
     search: FilterSearch
     profile: ScannerProfile | None
     """`None` if no filter passes."""
 
     @property
-    def checks(self) -> tuple[Check, ...]:
-        """After the chosen filter, or else the nearest."""
+    def checks(self) -> tuple[BandCheck, ...]:
+        """The checks after the chosen filter or, if none passes, after the closest one."""
         return self.search.checks[self.search.best]
 
     @property
@@ -87,23 +86,25 @@ class FilterChoice:
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write filters.csv, result.json, report.html and, if a filter passes, scanner.json."""
-        analysis, layout = self.analysis, Layout("result.json", *_FORMAT, self.FILES)
-        with run_folder(out, layout, overwrite=overwrite) as (folder, record):
-            scan = scan_record(analysis.image, analysis.filled.account)
-            record |= scan | self.facts() | {"notes": analysis.notes, "failure": self.failure}
-            record["checks"] = [asdict(check) for check in self.checks]
-            if self.profile:
-                about = {"passing_mm": self.search.passing_mm, "phantom_sha256": scan["sha256"]}
-                write_profile(self.profile, folder / self.PROFILE, overwrite=False, **about)
-            write_rows(folder / "filters.csv", self.filters())
-            write_report(
-                folder,
-                "scanner_qc/templates/harmonisation.html",
-                study=self,
-                standard=STANDARD_NAMES[self.standard],
-                bands=earl_plots.bands({self.standard: self.checks}, self.search.checks[0]),
-                filters=earl_plots.filters(self.search),
+        record = scan_record(self.analysis.image, self.analysis.filled.account) | self.facts()
+        record |= {"notes": self.analysis.notes, "failure": self.failure}
+        record["checks"] = [asdict(check) for check in self.checks]
+        files: Files = {"filters.csv": self.filters()}
+        if self.profile:
+            files[self.PROFILE] = partial(
+                write_profile,
+                self.profile,
+                passing_mm=self.search.passing_mm,
+                phantom_sha256=record["sha256"],
             )
+        page = report.render(
+            "scanner_qc/templates/harmonisation.html",
+            study=self,
+            standard=STANDARD_NAMES[self.standard],
+            bands=earl_plots.bands({self.standard: self.checks}, self.search.checks[0]),
+            filters=earl_plots.filters(self.search),
+        )
+        write_results(out, "phantom-harmonisation", self.FILES, record, files, page, overwrite)
 
 
 def harmonise(
@@ -157,16 +158,16 @@ def harmonise(
         return FilterChoice(analysis, standard, search, None)
     fwhm_mm = float(WIDTHS_MM[search.best])
     profile = replace(profile_of(image), standard=standard, fwhm_mm=fwhm_mm)
-    subjects = tuple(Subject(truth.name, truth.click, truth) for truth in truths)
-    case = StudyScan(Condition.of(image, "1"), apply_profile(image, profile, force=True), subjects)
-    fit = fit_scanner(name or UNNAMED, samples_of(case))
+    filtered = apply_profile(image, profile, force=True)
+    scan = StudyScan(Condition.of(image, "1"), filtered, tuple(map(Subject.of, truths)))
+    fit = fit_scanner(name or UNNAMED, samples_of(scan))
     name = name or (image.source.profile.scanner if image.source.profile else None)
     profile = replace(profile, scanner=name, tsbr=(fit.a, fit.b))
     return FilterChoice(analysis, standard, search, profile)
 
 
 def _levels(analysis: Analysis) -> tuple[float, float]:
-    """The background and the spheres' true uptake, if a filter can be chosen on this scan."""
+    """The background and the spheres' true uptake. Refuses a scan unfit for choosing a filter."""
     filled, background = analysis.filled, analysis.quality.background
     if not (filled.ratio or filled.uptake):
         raise PetvolError(*filled.notes)

@@ -1,6 +1,7 @@
-"""One scan of a phantom: its spheres, its quality, and each method's errors on it."""
+"""Analysing one phantom scan: its spheres, its image quality, and each method's errors."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Unpack, cast
@@ -13,30 +14,28 @@ from petvol.core.grid import as_point
 from petvol.core.profile import STANDARD_NAMES, Standard
 from petvol.core.settings import Settings
 from petvol.evaluation import plots
-from petvol.evaluation.grading import STARTS, Start, Trial, grade, is_headline
+from petvol.evaluation.grading import STARTS, Start, Trial, counts_overall, grade
 from petvol.evaluation.methods import STUDY_METHODS, Methods, resolve_methods
 from petvol.evaluation.outputs import (
+    Files,
     Rows,
     failure_table,
     scan_record,
-    stored,
-    write_report,
-    write_rows,
+    settings_json,
+    write_results,
 )
 from petvol.evaluation.scans.ground_truth import GroundTruth, find_truths
 from petvol.evaluation.scans.study_scan import Condition, StudyScan, Subject
-from petvol.evaluation.statistics import grouped, spread
+from petvol.evaluation.statistics import grouped, mean_sd
 from petvol.methods import check_settings
 from petvol.phantom import Quality, assess
 from petvol.report.pictures import round_up
 from petvol.scanner_qc import earl_plots
-from petvol.scanner_qc.earl import Check, check_sphere, filling_faults, meets, verdict
-from petvol.scanner_qc.filling import Filled, fill_spheres
+from petvol.scanner_qc.earl import BandCheck, check_sphere, filling_faults, meets, verdict
+from petvol.scanner_qc.filling import TrueFilling, fill_spheres
 from petvol.scanner_qc.filling_options import Filling
 from petvol.storage.files import StrPath
-from petvol.storage.run_folder import Layout, run_folder
 
-_FORMAT = ("phantom-analysis", 1)
 _FIELD_MM = 330.0
 
 
@@ -54,7 +53,7 @@ class Analysis:
     reference: GroundTruth
     quality: Quality
     graded: tuple[tuple[Trial, Mask], ...]
-    filled: Filled
+    filled: TrueFilling
     notes: tuple[str, ...]
     settings: Settings
 
@@ -72,32 +71,36 @@ class Analysis:
         return self.filled.uptake
 
     @property
-    def checks(self) -> dict[Standard, list[Check]]:
+    def checks(self) -> dict[Standard, list[BandCheck]]:
         """A50 and maximum recovery of each hot sphere of a NEMA size, against each standard."""
         spheres = list(zip(self.reference.truths, self.quality.spheres, strict=True))
         return {
             standard: [
                 check
-                for truth, own in spheres
-                for check in check_sphere(standard, truth.diameter_mm, own.rc_a50, own.rc_max)
+                for truth, measured in spheres
+                for check in check_sphere(
+                    standard, truth.diameter_mm, measured.rc_a50, measured.rc_max
+                )
             ]
             for standard in STANDARD_NAMES
         }
 
     def verdicts(self) -> dict[str, bool | None]:
-        """Whether each EARL standard is met; `None` where the scan cannot tell."""
+        """Whether each EARL standard is met; `None` if not every sphere could be checked."""
         return {f"meets_{standard}": meets(checks) for standard, checks in self.checks.items()}
 
     def spheres(self) -> Rows:
         """The rows of spheres.csv."""
         return [
             {"diameter_mm": truth.diameter_mm, **dict(zip("xyz", truth.centre, strict=True))}
-            | {"name": truth.name, "true_ml": truth.volume_ml, **asdict(own)}
+            | {"name": truth.name, "true_ml": truth.volume_ml, **asdict(measured)}
             | {
-                standard: verdict(check_sphere(standard, truth.diameter_mm, own.rc_a50, own.rc_max))
+                standard: verdict(
+                    check_sphere(standard, truth.diameter_mm, measured.rc_a50, measured.rc_max)
+                )
                 for standard in STANDARD_NAMES
             }
-            for truth, own in zip(self.reference.truths, self.quality.spheres, strict=True)
+            for truth, measured in zip(self.reference.truths, self.quality.spheres, strict=True)
         ]
 
     def facts(self) -> dict[str, float | None]:
@@ -110,39 +113,38 @@ class Analysis:
         trials = (trial for trial in self.trials if trial.start == start)
         return [
             {"Method": method}
-            | {t.lesion: "failed" if t.failure else f"{value(t):.1f}" for t in own}
-            | {"All": spread(value(t) for t in own if is_headline(t.diameter_mm)).text()}
-            for method, own in grouped(trials, attrgetter("method")).items()
+            | {t.lesion: "failed" if t.failure else f"{value(t):.1f}" for t in measured}
+            | {"All": mean_sd(value(t) for t in measured if counts_overall(t.diameter_mm)).text()}
+            for method, measured in grouped(trials, attrgetter("method")).items()
         ]
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write spheres.csv, trials.csv, truth.nii.gz, result.json and report.html."""
         masks = [truth.mask for truth in self.reference.truths]
-        result = {
+        record = {
             **scan_record(self.image, self.filled.account),
             "truth": self.reference.origin,
             "ratio": self.ratio,
             "true_uptake": self.uptake,
-            "settings": stored(self.settings),
+            "settings": settings_json(self.settings),
             "notes": self.notes,
             **self.facts(),
             **self.verdicts(),
         }
-        layout = Layout("result.json", *_FORMAT, self.FILES)
-        with run_folder(out, layout, overwrite=overwrite) as (folder, record):
-            record |= result
-            write_rows(folder / "spheres.csv", self.spheres())
-            write_rows(folder / "trials.csv", [asdict(trial) for trial in self.trials])
-            io.write_labels(masks, self.image.grid, folder / "truth.nii.gz")
-            write_report(
-                folder,
-                "scanner_qc/templates/analysis.html",
-                study=self,
-                failures=failure_table(self.trials, "start"),
-                plot=plots.phantom_curves(self.spheres(), self.trials),
-                bands=earl_plots.bands(self.checks) if any(self.checks.values()) else None,
-                **self._pictures(),
-            )
+        files: Files = {
+            "spheres.csv": self.spheres(),
+            "trials.csv": [asdict(trial) for trial in self.trials],
+            "truth.nii.gz": partial(io.write_labels, masks, self.image.grid),
+        }
+        page = report.render(
+            "scanner_qc/templates/analysis.html",
+            study=self,
+            failures=failure_table(self.trials, "start"),
+            plot=plots.phantom_curves(self.spheres(), self.trials),
+            bands=earl_plots.bands(self.checks) if any(self.checks.values()) else None,
+            **self._pictures(),
+        )
+        write_results(out, "phantom-analysis", self.FILES, record, files, page, overwrite)
 
     def _pictures(self) -> dict[str, object]:
         """The whole phantom with its truth, and each sphere with the contours from a click."""
@@ -223,15 +225,15 @@ def analyse(
     check_settings(settings)
     graded_methods = resolve_methods(methods) if methods else ()
     filled = fill_spheres(image, cast(Filling, filling))
-    mask, anatomy = (Path(path) if path else None for path in (truth, ct))
-    reference = find_truths(image, mask=mask, ct=anatomy, resample=resample)
+    mask_path, ct_path = (Path(path) if path else None for path in (truth, ct))
+    reference = find_truths(image, mask=mask_path, ct=ct_path, resample=resample)
     quality = assess(image, reference.truths, ratio=filled.ratio, uptake=filled.uptake)
     notes = [*filled.notes, *filling_faults(filled, quality.background)]
     hot = [t for t, each in zip(reference.truths, quality.spheres, strict=True) if not each.cold]
     condition = replace(Condition.of(image, "1"), contrast=filled.ratio)
-    case = StudyScan(condition, image, tuple(Subject(t.name, t.click, t) for t in hot))
+    scan = StudyScan(condition, image, tuple(map(Subject.of, hot)))
     if quality.background is None:
         notes.append("No evenly filled background was found, so contrast and noise are undefined.")
-    graded = tuple(grade(case, graded_methods, STARTS, settings))
+    graded = tuple(grade(scan, graded_methods, STARTS, settings))
     all_notes = (*reference.notes, *notes, *image.source.assumptions)
     return Analysis(image, reference, quality, graded, filled, all_notes, settings)

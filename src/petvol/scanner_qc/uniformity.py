@@ -7,17 +7,14 @@ from petvol import report
 from petvol.core import Image, NoSuvError, Unit
 from petvol.core.errors import advice
 from petvol.core.grid import as_point
-from petvol.evaluation.outputs import Rows, scan_record, write_report, write_rows
+from petvol.evaluation.outputs import Files, Rows, scan_record, write_results
 from petvol.report.pictures import round_up
 from petvol.scanner_qc import earl_plots
-from petvol.scanner_qc.cylinder import END_MARGIN_MM, WALL_MARGIN_MM, Uniform, measure_uniform
+from petvol.scanner_qc.cylinder import END_MARGIN_MM, WALL_MARGIN_MM, UniformRegion, measure_uniform
 from petvol.scanner_qc.earl import CALIBRATION_PERCENT
-from petvol.scanner_qc.filling import Filled, fill_cylinder
+from petvol.scanner_qc.filling import TrueFilling, fill_cylinder
 from petvol.scanner_qc.filling_options import CylinderFilling
 from petvol.storage.files import StrPath
-from petvol.storage.run_folder import Layout, run_folder
-
-_FORMAT = ("phantom-uniformity", 1)
 
 
 @dataclass(frozen=True)
@@ -27,8 +24,8 @@ class Uniformity:
     FILES = ("report.html", "result.json", "slices.csv")
 
     image: Image
-    found: Uniform
-    filled: Filled
+    found: UniformRegion
+    filled: TrueFilling
 
     @property
     def suv_mean(self) -> float:
@@ -42,8 +39,8 @@ class Uniformity:
     @property
     def notes(self) -> tuple[str, ...]:
         doubt = advice(
-            "This SUV rests on the dose, times and weight that the scan was read with. The weight "
-            "must be that of the cylinder's water: if it is not, give $weight_kg or the filling."
+            "This SUV depends on the dose, times and weight that the scan was read with. If the "
+            "weight is not that of the cylinder's water, give $weight_kg or the filling."
         )
         doubted = not (self.passes or self.filled.uptake)
         return (*[doubt] * doubted, *self.image.source.assumptions)
@@ -81,18 +78,16 @@ class Uniformity:
             report.slice_svg(image, [report.Outline(region)], plane, centre, span_mm, top)
             for plane in report.PLANES
         ]
-        layout = Layout("result.json", *_FORMAT, self.FILES)
-        with run_folder(out, layout, overwrite=overwrite) as (folder, record):
-            record |= scan_record(image, self.filled.account) | self.facts() | {"notes": self.notes}
-            write_rows(folder / "slices.csv", self.slices())
-            write_report(
-                folder,
-                "scanner_qc/templates/uniformity.html",
-                study=self,
-                overview=[*pictures, report.colour_bar_svg(top, image.unit)],
-                plot=earl_plots.axial_profile(self.slices()),
-                margins=(WALL_MARGIN_MM, END_MARGIN_MM),
-            )
+        page = report.render(
+            "scanner_qc/templates/uniformity.html",
+            study=self,
+            overview=[*pictures, report.colour_bar_svg(top, image.unit)],
+            plot=earl_plots.axial_profile(self.slices()),
+            margins=(WALL_MARGIN_MM, END_MARGIN_MM),
+        )
+        record = scan_record(image, self.filled.account) | self.facts() | {"notes": self.notes}
+        files: Files = {"slices.csv": self.slices()}
+        write_results(out, "phantom-uniformity", self.FILES, record, files, page, overwrite)
 
 
 def uniformity(image: Image, **filling: Unpack[CylinderFilling]) -> Uniformity:

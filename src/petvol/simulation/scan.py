@@ -33,20 +33,20 @@ class Truth:
     diameter_mm: float | None
 
     @classmethod
-    def of(cls, target: Insert, image: Image) -> Self:
-        window, share = occupancy(target.shape, image.grid)
-        return cls.of_share(target.name, image, window, share, target.diameter_mm)
+    def of(cls, insert: Insert, image: Image) -> Self:
+        window, share = occupancy(insert.shape, image.grid)
+        return cls.of_share(insert.name, image, window, share, insert.diameter_mm)
 
     @classmethod
     def of_share(
         cls, name: str, image: Image, window: Window, share: Floats, diameter_mm: float | None
     ) -> Self:
-        """From the share of each voxel of `window` that is inside."""
+        """The truth of an object that fills the fraction `share` of each voxel of `window`."""
         if not share.any():
             raise PetvolError(f"'{name}' lies outside the scanner's field. Move it back.")
         grid, part = image.grid, image.grid.crop(window)
         centre = np.average(np.argwhere(share), axis=0, weights=share[share > 0])
-        # A typical voxel of the hotter half: neither the hottest one nor a cold core.
+        # The click is at the 75th percentile of uptake, to avoid both the maximum and a cold core.
         inside = share >= min(0.5, share.max())
         ranked = np.argwhere(inside)[np.argsort(image.array[window][inside])]
         return cls(
@@ -101,7 +101,7 @@ def simulate(
     voxels
         "small" or "large": names among the scanner's `voxels_mm`.
     seed
-        Draws the noise.
+        Seeds the noise.
 
     Returns
     -------
@@ -130,10 +130,10 @@ def simulate(
     if seed < 0:
         raise PetvolError(f"The seed is {seed}. Give 0 or more.")
 
-    with threadpool_limits(1):  # on its many small products, threads only wait for each other
-        cuts = acquire(count_rate(phantom, scanner), minutes, np.random.default_rng(seed))
+    with threadpool_limits(1):  # threads only slow down these many small matrix products
+        sinograms = acquire(count_rate(phantom, scanner), minutes, np.random.default_rng(seed))
         return [
-            _scan(phantom, scanner, cuts[duration], duration, size)
+            _scan(phantom, scanner, sinograms[duration], duration, size)
             for size in dict.fromkeys(voxels)
             for duration in dict.fromkeys(minutes)
         ]
@@ -147,5 +147,5 @@ def _scan(phantom: Phantom, scanner: Scanner, counts: Sinogram, minutes: float, 
         reconstruction=scanner.reconstruction,
     )
     image = Image(array, grid, Unit.SUV_BW, source)
-    truths = tuple(Truth.of(target, image) for target in phantom.targets)
+    truths = tuple(Truth.of(insert, image) for insert in phantom.targets)
     return Scan(image, truths, scanner.name, minutes, size)

@@ -1,4 +1,4 @@
-"""The evaluation framework: robustness, repeatability, agreement and phantom checks."""
+"""Studies of methods and readers, and the public names of `evaluation` and `scanner_qc`."""
 
 from petvol.evaluation.grading import Trial
 from petvol.evaluation.methods import STUDY_METHODS

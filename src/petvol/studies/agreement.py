@@ -3,22 +3,21 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
-from pathlib import Path
 
-from petvol import io
+from petvol import io, report
 from petvol.core import PetvolError, Source
 from petvol.core.errors import advice
-from petvol.evaluation.outputs import Record, Rows, study_folder, write_report, write_rows
-from petvol.evaluation.statistics import Spread, grouped, spread
+from petvol.evaluation.outputs import Files, Rows, StudyRecord, failures_csv, write_results
+from petvol.evaluation.statistics import MeanSd, grouped, mean_sd
 from petvol.pipeline.reads import Read
 from petvol.storage.files import StrPath
 from petvol.studies.readers.bland_altman import bland_altman
 from petvol.studies.readers.paired_figures import PairedFigures, between_readers, between_scans
 from petvol.studies.readers.retests import Retests, Visit, paired, require_two
-from petvol.studies.readers.scan_reads import Compared, compare_reads
+from petvol.studies.readers.scan_reads import ScanComparison, compare_reads
 
 
 @dataclass(frozen=True)
@@ -29,12 +28,12 @@ class AgreementStudy:
     PARTS = (*TABLES, "consensus/*.nii.gz")
     FILES = ("report.html", "result.json", "failures.csv", *PARTS)
 
-    scans: tuple[Compared, ...]
+    scans: tuple[ScanComparison, ...]
     readers: tuple[str, ...]
-    """Those who are compared with each other."""
+    """The readers who are compared with each other."""
     retests: Retests
     methods: tuple[str, ...] = ()
-    """Those that are compared only with themselves, between test and retest."""
+    """The methods, each of which is compared only between test and retest."""
 
     def __post_init__(self) -> None:
         sources: dict[str | None, Source] = {each.scan: each.source for each in self.scans}
@@ -62,14 +61,14 @@ class AgreementStudy:
         return [
             {"first": first, "second": second, "level": "lesion" if of_lesions else "total"}
             | {
-                "both": sum(each.dice is not None and not each.only for each in own),
-                "only_first": sum(each.only == first for each in own),
-                "only_second": sum(each.only == second for each in own),
-                "neither": sum(each.dice is None and not each.only for each in own),
-                "dice_mean": (dice := spread(each.dice for each in own)).mean,
+                "both": sum(each.dice is not None and not each.only for each in group),
+                "only_first": sum(each.only == first for each in group),
+                "only_second": sum(each.only == second for each in group),
+                "neither": sum(each.dice is None and not each.only for each in group),
+                "dice_mean": (dice := mean_sd(each.dice for each in group)).mean,
                 "dice_sd": dice.sd,
             }
-            for (first, second, of_lesions), own in grouped(
+            for (first, second, of_lesions), group in grouped(
                 every, lambda each: (each.first, each.second, bool(each.lesion))
             ).items()
         ]
@@ -99,7 +98,7 @@ class AgreementStudy:
                 "First": row["first"],
                 "Second": row["second"],
                 "Of": "lesions" if row["level"] == "lesion" else "scans",
-                "Dice": Spread(row["dice_mean"], row["dice_sd"]).text(3),
+                "Dice": MeanSd(row["dice_mean"], row["dice_sd"]).text(3),
                 "Both drew": row["both"],
                 "Only the first": row["only_first"],
                 "Only the second": row["only_second"],
@@ -109,7 +108,7 @@ class AgreementStudy:
         ]
 
     def figure(self, comparison: PairedFigures) -> bytes | None:
-        """Its Bland-Altman plots as SVG, if it is of a pair that has any values."""
+        """A comparison's Bland-Altman plots as SVG; `None` unless it is a pair with values."""
         drawn = comparison.is_pair and comparison.statistics["volume_ml"].subjects
         return bland_altman(comparison) if drawn else None
 
@@ -117,22 +116,21 @@ class AgreementStudy:
         """Write the tables, the consensus contours and report.html, whole or not at all."""
         scans = tuple(dict.fromkeys(scan.scan for scan in self.scans))
         settings = {"readers": self.readers, "retests": dict(self.retests)}
-        record = Record("agreement", 0, scans, False, settings)
-        with study_folder(out, self.FILES, record, (), overwrite) as folder:
-            self.write_parts(folder)
-            write_report(folder, "studies/templates/agreement.html", agreement=self)
+        record = StudyRecord("agreement", 0, scans, False, settings)
+        files = failures_csv(()) | self.data_files()
+        page = report.render("studies/templates/agreement.html", agreement=self)
+        write_results(out, "study", self.FILES, asdict(record), files, page, overwrite)
 
-    def write_parts(self, folder: Path) -> None:
-        """Into a study's draft folder. A table with no rows is left out."""
+    def data_files(self) -> Files:
+        """The tables that have any rows, and the consensus contours."""
         dice = [asdict(each) for scan in self.scans for each in scan.dice]
         tables = (self.summary(), self.pairs(), self.reads(), dice, self.consensus())
-        for name, rows in zip(self.TABLES, tables, strict=True):
-            if rows:
-                write_rows(folder / name, rows)
+        files: Files = {name: rows for name, rows in zip(self.TABLES, tables, strict=True) if rows}
         for scan in self.scans:
             if scan.consensus is not None:
                 masks = [each.mask for each in scan.consensus]
-                io.write_labels(masks, scan.grid, folder / _mask_file(scan))
+                files[_mask_file(scan)] = partial(io.write_labels, masks, scan.grid)
+        return files
 
 
 def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> AgreementStudy:
@@ -141,7 +139,7 @@ def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> 
     Parameters
     ----------
     reads
-        Those of one scan must come together. They are taken a scan at a time, and no image is kept.
+        The reads of each scan must be consecutive. Only one scan is held in memory at a time.
     retest
         Two time points, the test's and the retest's. Each reader's totals on them are then
         compared too.
@@ -155,8 +153,8 @@ def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> 
     Raises
     ------
     PetvolError
-        If there is nothing to compare, a reader read a scan twice, a scan's reads come apart or
-        differ in grid, or no scan has a time point of `retest`.
+        If there is nothing to compare, a reader read a scan twice, a scan's reads are not
+        consecutive or differ in grid, or no scan has a time point of `retest`.
 
     Examples
     --------
@@ -174,11 +172,11 @@ def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> 
     """
     if retest is not None:
         require_two(retest)
-    scans: dict[str, Compared] = {}
-    for scan, own in groupby(reads, attrgetter("scan")):
+    scans: dict[str, ScanComparison] = {}
+    for scan, group in groupby(reads, attrgetter("scan")):
         if scan in scans:
             raise PetvolError(f"The reads of scan {scan} come apart. Give them one after another.")
-        scans[scan] = compare_reads(sorted(own, key=attrgetter("reader")))
+        scans[scan] = compare_reads(sorted(group, key=attrgetter("reader")))
     readers = sorted({each.reader for scan in scans.values() for each in scan.measured})
     if not readers:
         raise PetvolError("There is no signed read to compare. Review and sign the scans first.")
@@ -194,8 +192,8 @@ def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> 
     )
 
 
-def _mask_file(scan: Compared) -> str:
-    """What a file's name cannot hold is escaped, so that two scans never share one."""
+def _mask_file(scan: ScanComparison) -> str:
+    """The name of a scan's consensus file. Unsafe characters are escaped, so names stay unique."""
     return "consensus/" + re.sub(r"^\.|[^\w .-]", _escaped, scan.scan) + ".nii.gz"
 
 

@@ -3,26 +3,23 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from operator import attrgetter
 
+from petvol import report
 from petvol.evaluation import plots
 from petvol.evaluation.outputs import (
     COMMON_FILES,
-    Record,
     Rows,
+    StudyRecord,
+    failures_csv,
     record_of,
-    study_folder,
-    write_report,
-    write_rows,
+    write_results,
 )
 from petvol.evaluation.scans.simulated import simulated_spheres
-from petvol.evaluation.scans.study_scan import Lost, ScanSource, over_cases
-from petvol.evaluation.statistics import Spread, grouped, spread
-from petvol.evaluation.tsbr_calibration import (
-    ScannerFit,
-    fit_scanner,
-    samples_of,
-)
+from petvol.evaluation.scans.study_scan import Lost, ScanSource, map_scans
+from petvol.evaluation.statistics import MeanSd, grouped, mean_sd
+from petvol.evaluation.tsbr_calibration import ScannerFit, fit_scanner, samples_of
 from petvol.io.profiles import write_profile
 from petvol.methods import TSBR_PRESETS
 from petvol.methods.settings import tsbr_parameters
@@ -40,10 +37,10 @@ class Calibration:
     FILES = (*COMMON_FILES, "spheres.csv", "crossed.csv", "tsbr-*.json")
 
     fits: dict[str, ScannerFit]
-    crossed: dict[str, dict[str, Spread]]
+    crossed: dict[str, dict[str, MeanSd]]
     """CE, by the scanner whose (a, b) are used and then by the scanner they are tried on."""
     lost: tuple[Lost, ...]
-    record: Record
+    record: StudyRecord
 
     @property
     def files(self) -> dict[str, str]:
@@ -59,7 +56,7 @@ class Calibration:
         return [
             {"scanner": name, "a": fit.a, "b": fit.b, "tied": fit.tied, "spheres": len(fit.samples)}
             | _columns("fitted_ce", self.crossed[name][name])
-            | _columns("held_out_ce", spread(fit.held_out))
+            | _columns("held_out_ce", mean_sd(fit.held_out))
             | {"file": self.files[name]}
             for name, fit in self.fits.items()
         ]
@@ -72,7 +69,7 @@ class Calibration:
                 "b": f"{fit.b:.1f}",
                 "Spheres": len(fit.samples),
                 "CE where fitted, %": self.crossed[name][name].text(),
-                "CE held out, %": spread(fit.held_out).text(),
+                "CE held out, %": mean_sd(fit.held_out).text(),
                 "File": self.files[name],
             }
             for name, fit in self.fits.items()
@@ -107,22 +104,14 @@ class Calibration:
             for source, errors in self.crossed.items()
             for name, error in errors.items()
         ]
-        with study_folder(out, self.FILES, self.record, self.lost, overwrite) as folder:
-            for row in (summary := self.summary()):
-                about = {key: value for key, value in row.items() if key != "file"}
-                profile = self.fits[row["scanner"]].profile
-                write_profile(
-                    profile, folder / row["file"], **about, simulated=self.record.simulated
-                )
-            write_rows(folder / "summary.csv", summary)
-            write_rows(folder / "spheres.csv", spheres)
-            write_rows(folder / "crossed.csv", crossed)
-            write_report(
-                folder,
-                "studies/templates/calibration.html",
-                study=self,
-                published=published_table(),
-            )
+        files = failures_csv(self.lost)
+        files |= {"summary.csv": self.summary(), "spheres.csv": spheres, "crossed.csv": crossed}
+        for row in self.summary():
+            name, profile = row.pop("file"), self.fits[row["scanner"]].profile
+            files[name] = partial(write_profile, profile, **row, simulated=self.record.simulated)
+        template = "studies/templates/calibration.html"
+        page = report.render(template, study=self, published=published_table())
+        write_results(out, "study", self.FILES, asdict(self.record), files, page, overwrite)
 
 
 def calibrate(
@@ -138,7 +127,7 @@ def calibrate(
         From `read_scans` or `simulated_spheres`, or `ScanFile`s. By default, the four scanners of
         the study, simulated.
     seed
-        Draws the default scans.
+        Seeds the default simulated scans.
     runner
         By default, a process for each core.
 
@@ -167,12 +156,14 @@ def calibrate(
     ('ours', 5, 'tsbr-ours.json')
     """
     sources = simulated_spheres(seed) if scans is None else scans
-    samples, lost, left_out = over_cases(samples_of, sources, runner, "Calibration")
+    samples, lost, left_out = map_scans(samples_of, sources, runner, "Calibration")
     scanners = grouped(samples, attrgetter("condition.scanner"))
-    fits = {name: fit_scanner(name, own) for name, own in scanners.items()}
+    fits = {name: fit_scanner(name, group) for name, group in scanners.items()}
     tried = {name: (fit.a, fit.b) for name, fit in fits.items()} | {_DEFAULT: tsbr_parameters({})}
     crossed = {
-        source: {name: spread(s.crop.error(pair) for s in own) for name, own in scanners.items()}
+        source: {
+            name: mean_sd(s.crop.error(pair) for s in group) for name, group in scanners.items()
+        }
         for source, pair in tried.items()
     }
     record = replace(record_of("calibration", seed, sources, {}), left_out=left_out)
@@ -192,5 +183,5 @@ def published_table() -> Rows:
     ]
 
 
-def _columns(name: str, error: Spread) -> dict[str, float | None]:
+def _columns(name: str, error: MeanSd) -> dict[str, float | None]:
     return {f"{name}_mean": error.mean, f"{name}_sd": error.sd}

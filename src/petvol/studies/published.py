@@ -4,7 +4,7 @@ They come from that study's own scans, which are not available: they can stand b
 were not measured on the same data.
 """
 
-from petvol.evaluation.statistics import Spread
+from petvol.evaluation.statistics import MeanSd
 
 _LEVELS = ("37 mm", "28 mm", "22 mm", "17 mm", "13 mm", "All")
 _CE = {
@@ -14,33 +14,33 @@ _CE = {
     "flab": ((8.4, 2.8), (8.4, 3.6), (7.9, 3.3), (7.2, 4.9), (11.6, 5.9), (8.7, 4.5)),
 }
 CE = {
-    method: {level: Spread(*pair) for level, pair in zip(_LEVELS, row, strict=True)}
+    method: {level: MeanSd(*pair) for level, pair in zip(_LEVELS, row, strict=True)}
     for method, row in _CE.items()
 }
 """By method, then by diameter."""
 
 TSBR_CE = {
-    "gemini": Spread(10.8, 3.3),
-    "gemini-tf": Spread(9.7, 2.8),
-    "biograph": Spread(13.1, 5.2),
-    "discovery-ls": Spread(11.1, 3.7),
+    "gemini": MeanSd(10.8, 3.3),
+    "gemini-tf": MeanSd(9.7, 2.8),
+    "biograph": MeanSd(13.1, 5.2),
+    "discovery-ls": MeanSd(11.1, 3.7),
 }
 """On the spheres that each scanner's parameters were fitted to."""
 
 TSBR_CE_ON_BIOGRAPH = {
-    "gemini": Spread(21.7, 7.1),
-    "gemini-tf": Spread(23.4, 7.6),
+    "gemini": MeanSd(21.7, 7.1),
+    "gemini-tf": MeanSd(23.4, 7.6),
     "biograph": TSBR_CE["biograph"],
-    "discovery-ls": Spread(19.1, 6.4),
+    "discovery-ls": MeanSd(19.1, 6.4),
 }
 
 VARIABILITY = {
-    "FLAB": (Spread(0.5, 0.3), Spread(0.9, 0.5)),
-    "FCM": (Spread(0.8, 0.6), Spread(1.7, 1.9)),
-    "Fixed thresholds": (Spread(0, None), Spread(0, None)),
-    "TSBR": (Spread(3.4, 2.8), Spread(3.8, 3.1)),
-    "Expert 1": (Spread(13.4, 17.3), Spread(19.6, 15.2)),
-    "Expert 2": (Spread(11.7, 18.4), Spread(22.1, 13.6)),
-    "Expert 2 against expert 1": (Spread(16.4, 21.8), Spread(24.7, 17.5)),
+    "FLAB": (MeanSd(0.5, 0.3), MeanSd(0.9, 0.5)),
+    "FCM": (MeanSd(0.8, 0.6), MeanSd(1.7, 1.9)),
+    "Fixed thresholds": (MeanSd(0, None), MeanSd(0, None)),
+    "TSBR": (MeanSd(3.4, 2.8), MeanSd(3.8, 3.1)),
+    "Expert 1": (MeanSd(13.4, 17.3), MeanSd(19.6, 15.2)),
+    "Expert 2": (MeanSd(11.7, 18.4), MeanSd(22.1, 13.6)),
+    "Expert 2 against expert 1": (MeanSd(16.4, 21.8), MeanSd(24.7, 17.5)),
 }
 """On 10 simulated tumours, and on 15 clinical ones."""

@@ -8,34 +8,34 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Unpack
 
+from petvol import report
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
 from petvol.evaluation import plots
 from petvol.evaluation.methods import STUDY_METHODS, Methods, resolve_methods
 from petvol.evaluation.outputs import (
     COMMON_FILES,
-    Record,
     Rows,
+    StudyRecord,
     failure_table,
+    failures_csv,
     record_of,
-    study_folder,
-    write_report,
-    write_rows,
+    write_results,
 )
 from petvol.evaluation.scans.simulated import simulated_tumours
-from petvol.evaluation.scans.study_scan import Lost, ScanSource, over_cases
-from petvol.evaluation.statistics import Spread, grouped, spread
+from petvol.evaluation.scans.study_scan import Lost, ScanSource, map_scans
+from petvol.evaluation.statistics import MeanSd, grouped, mean_sd
 from petvol.parallel import Runner
 from petvol.storage.files import StrPath
 from petvol.studies import published
 from petvol.studies.agreement import AgreementStudy
 from petvol.studies.readers.retests import Retests, require_listed
-from petvol.studies.readers.scan_reads import Compared
-from petvol.studies.repeats.runs import Plan, Run
+from petvol.studies.readers.scan_reads import ScanComparison
+from petvol.studies.repeats.runs import RepeatPlan, Run
 
 VARIATIONS = ("seed", "click", "background", "repeat", "observer")
-"""What differs between runs. Masks are repeats; the last is one observer against another."""
-_MOST_RUNS = 1000
+"""What differs between runs. "repeat" is for folders of masks, "observer" between two of them."""
+_MAX_RUNS = 1000
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ def variability_percent(
     Parameters
     ----------
     volumes
-        Of one lesion, in any one unit.
+        The volumes of one lesion, in any one unit.
     against
-        Another observer's volumes, whose mean then serves.
+        Another observer's volumes, whose mean is then the reference.
 
     Returns
     -------
@@ -84,16 +84,16 @@ def variability_percent(
 
 @dataclass(frozen=True)
 class Repeatability:
-    """What `repeatability` finds: every run, the scans that were lost, and how it was run."""
+    """What `repeatability` finds: every run, the scans that failed, and how it was run."""
 
     FILES = (*COMMON_FILES, "runs.csv", "lesions.csv", *AgreementStudy.PARTS)
 
     runs: tuple[Run, ...]
     lost: tuple[Lost, ...]
-    record: Record
+    record: StudyRecord
     observers: tuple[str, ...] = ()
     agreement: AgreementStudy | None = None
-    """Between the observers, and between test and retest, if there is either to compare."""
+    """The agreement between observers and between test and retest, if either was given."""
 
     def series(self) -> list[RunSeries]:
         """Each lesion's variability, by method and variation, and between the observers."""
@@ -101,9 +101,9 @@ class Repeatability:
         found = [_series(*key, runs) for key, runs in groups.items()]
         for scan, lesion in dict.fromkeys(key[:2] for key in groups):
             for first, second in combinations(self.observers, 2):
-                theirs, own = (groups[scan, lesion, name, "repeat"] for name in (first, second))
+                theirs, group = (groups[scan, lesion, name, "repeat"] for name in (first, second))
                 name = f"{second} against {first}"
-                found.append(_series(scan, lesion, name, "observer", own, theirs))
+                found.append(_series(scan, lesion, name, "observer", group, theirs))
         return found
 
     def summary(self) -> Rows:
@@ -112,13 +112,13 @@ class Repeatability:
             {
                 "method": method,
                 "varied": varied,
-                "lesions": sum(each.variability_percent is not None for each in own),
-                "variability_mean": (both := spread(s.variability_percent for s in own)).mean,
+                "lesions": sum(each.variability_percent is not None for each in group),
+                "variability_mean": (both := mean_sd(s.variability_percent for s in group)).mean,
                 "variability_sd": both.sd,
-                "runs": sum(each.runs for each in own),
-                "failures": sum(each.failures for each in own),
+                "runs": sum(each.runs for each in group),
+                "failures": sum(each.failures for each in group),
             }
-            for (method, varied), own in grouped(
+            for (method, varied), group in grouped(
                 self.series(), attrgetter("method", "varied")
             ).items()
         ]
@@ -131,13 +131,13 @@ class Repeatability:
             {"Method": method}
             | {name.capitalize(): "-" for name in columns}
             | {
-                row["varied"].capitalize(): Spread(
+                row["varied"].capitalize(): MeanSd(
                     row["variability_mean"], row["variability_sd"]
                 ).text(2)
-                for row in own
+                for row in rows
             }
-            | {"Failures": f"{sum(r['failures'] for r in own)} of {sum(r['runs'] for r in own)}"}
-            for method, own in grouped(summary, lambda row: row["method"]).items()
+            | {"Failures": f"{sum(r['failures'] for r in rows)} of {sum(r['runs'] for r in rows)}"}
+            for method, rows in rowsed(summary, lambda row: row["method"]).items()
         ]
 
     def figure(self) -> bytes:
@@ -146,8 +146,8 @@ class Repeatability:
         return plots.strips(
             {
                 varied.capitalize(): {
-                    method: [each.variability_percent or 0.0 for each in own]
-                    for method, own in grouped(series, attrgetter("method")).items()
+                    method: [each.variability_percent or 0.0 for each in group]
+                    for method, group in grouped(series, attrgetter("method")).items()
                 }
                 for varied, series in grouped(known, attrgetter("varied")).items()
             }
@@ -155,21 +155,21 @@ class Repeatability:
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write runs.csv, lesions.csv, summary.csv, report.html, and any agreement's files."""
-        with study_folder(out, self.FILES, self.record, self.lost, overwrite) as folder:
-            write_rows(folder / "runs.csv", [asdict(run) for run in self.runs])
-            write_rows(folder / "lesions.csv", [asdict(series) for series in self.series()])
-            write_rows(folder / "summary.csv", self.summary())
-            if self.agreement:
-                self.agreement.write_parts(folder)
-            write_report(
-                folder,
-                "studies/templates/repeatability.html",
-                study=self,
-                agreement=self.agreement,
-                lesions=len({(run.scan, run.lesion) for run in self.runs}),
-                published=published_table(),
-                failures=failure_table(self.runs, "varied"),
-            )
+        files = failures_csv(self.lost) | {
+            "runs.csv": [asdict(run) for run in self.runs],
+            "lesions.csv": [asdict(series) for series in self.series()],
+            "summary.csv": self.summary(),
+            **(self.agreement.data_files() if self.agreement else {}),
+        }
+        page = report.render(
+            "studies/templates/repeatability.html",
+            study=self,
+            agreement=self.agreement,
+            lesions=len({(run.scan, run.lesion) for run in self.runs}),
+            published=published_table(),
+            failures=failure_table(self.runs, "varied"),
+        )
+        write_results(out, "study", self.FILES, asdict(self.record), files, page, overwrite)
 
 
 def repeatability(
@@ -222,17 +222,17 @@ def repeatability(
     >>> [(each.varied, each.runs) for each in study.series()]
     [('seed', 2), ('click', 2)]
     """
-    if not 2 <= runs <= _MOST_RUNS:
-        raise PetvolError(f"{runs} runs were asked for. Give 2 to {_MOST_RUNS}.")
+    if not 2 <= runs <= _MAX_RUNS:
+        raise PetvolError(f"{runs} runs were asked for. Give 2 to {_MAX_RUNS}.")
     seed = settings.get("seed") or 0
     sources = simulated_tumours(seed=seed) if scans is None else scans
     record = record_of("repeatability", seed, sources, settings)
     people = resolve_methods([Path(folder) for folder in observers]) if observers else ()
     require_listed(retest or {}, record.scans)
     names = tuple(person.name for person in people)
-    plan = Plan(resolve_methods(methods, people), names, retest or {}, runs, settings)
-    found, lost, left_out = over_cases(plan.run, sources, runner, "Repeatability", need_truth=False)
-    compared = tuple(each for each in found if isinstance(each, Compared))
+    plan = RepeatPlan(resolve_methods(methods, people), names, retest or {}, runs, settings)
+    found, lost, left_out = map_scans(plan.run, sources, runner, "Repeatability", need_truth=False)
+    compared = tuple(each for each in found if isinstance(each, ScanComparison))
     others = tuple(method.name for method in plan.methods if method.name not in names)
     agreement = AgreementStudy(compared, names, plan.retests, others) if plan.compares else None
     made = tuple(each for each in found if isinstance(each, Run))

@@ -6,24 +6,25 @@ from functools import partial
 from operator import attrgetter
 from typing import Unpack
 
+from petvol import report
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
 from petvol.evaluation import plots
-from petvol.evaluation.grading import STARTS, Start, Trial, grade, is_headline
+from petvol.evaluation.grading import STARTS, Start, Trial, counts_overall, grade
 from petvol.evaluation.methods import STUDY_METHODS, Method, Methods, resolve_methods
 from petvol.evaluation.outputs import (
     COMMON_FILES,
-    Record,
+    Files,
     Rows,
+    StudyRecord,
     failure_table,
+    failures_csv,
     record_of,
-    study_folder,
-    write_report,
-    write_rows,
+    write_results,
 )
 from petvol.evaluation.scans.simulated import simulated_spheres
-from petvol.evaluation.scans.study_scan import Lost, ScanSource, StudyScan, over_cases
-from petvol.evaluation.statistics import Spread, grouped, spread
+from petvol.evaluation.scans.study_scan import Lost, ScanSource, StudyScan, map_scans
+from petvol.evaluation.statistics import MeanSd, grouped, mean_sd
 from petvol.parallel import Runner
 from petvol.storage.files import StrPath
 from petvol.studies import published
@@ -41,13 +42,13 @@ _METRICS = ("ce_percent", "dice", "volume_error_percent", "sensitivity", "ppv")
 
 @dataclass(frozen=True)
 class Robustness:
-    """What `robustness` finds: every trial, the scans that were lost, and how it was run."""
+    """What `robustness` finds: every trial, the scans that failed, and how it was run."""
 
     FILES = (*COMMON_FILES, "trials.csv", "robustness-*.svg")
 
     trials: tuple[Trial, ...]
     lost: tuple[Lost, ...]
-    record: Record
+    record: StudyRecord
 
     @property
     def starts(self) -> list[Start]:
@@ -64,21 +65,21 @@ class Robustness:
         """
         trials = [trial for trial in self.trials if trial.start == start]
         if factor != "diameter_mm":
-            trials = [trial for trial in trials if is_headline(trial.diameter_mm)]
+            trials = [trial for trial in trials if counts_overall(trial.diameter_mm)]
         level = attrgetter(factor) if factor else lambda _: "All"
         trials = [trial for trial in trials if level(trial) is not None]
         if factor and FACTORS[factor] != "{}":
             trials.sort(key=level, reverse=factor == "diameter_mm")
         label = FACTORS[factor] if factor else "{}"
         return {
-            method: grouped(own, lambda trial: label.format(level(trial)))
-            for method, own in grouped(trials, attrgetter("method")).items()
+            method: grouped(group, lambda trial: label.format(level(trial)))
+            for method, group in grouped(trials, attrgetter("method")).items()
         }
 
-    def errors(self, start: Start, factor: str | None = None) -> dict[str, dict[str, Spread]]:
+    def errors(self, start: Start, factor: str | None = None) -> dict[str, dict[str, MeanSd]]:
         """The classification error in percent, by method and then by level."""
         return {
-            method: {level: spread(t.ce_percent for t in own) for level, own in levels.items()}
+            method: {level: mean_sd(t.ce_percent for t in group) for level, group in levels.items()}
             for method, levels in self.groups(start, factor).items()
         }
 
@@ -86,16 +87,16 @@ class Robustness:
         """A row for each start, factor, method and level, with every metric's mean and SD."""
         return [
             {"start": start, "factor": factor or "all", "level": level, "method": method}
-            | {"n": len(own), "failures": sum(bool(trial.failure) for trial in own)}
+            | {"n": len(group), "failures": sum(bool(trial.failure) for trial in group)}
             | {
                 f"{metric}_{statistic}": value
                 for metric in _METRICS
-                for statistic, value in spread(map(attrgetter(metric), own))._asdict().items()
+                for statistic, value in mean_sd(map(attrgetter(metric), group))._asdict().items()
             }
             for start in self.starts
             for factor in (None, *FACTORS)
             for method, levels in self.groups(start, factor).items()
-            for level, own in levels.items()
+            for level, group in levels.items()
         ]
 
     def overall_table(self, start: Start) -> Rows:
@@ -103,55 +104,59 @@ class Robustness:
         return [
             {
                 "Method": method,
-                "CE, %": spread(t.ce_percent for t in own).text(),
-                "Dice": spread(t.dice for t in own).text(2),
-                "Volume error, %": spread(t.volume_error_percent for t in own).text(),
-                "Sensitivity": spread(t.sensitivity for t in own).text(2),
-                "PPV": spread(t.ppv for t in own).text(2),
-                "Failures": f"{sum(bool(t.failure) for t in own)} of {len(own)}",
+                "CE, %": mean_sd(t.ce_percent for t in group).text(),
+                "Dice": mean_sd(t.dice for t in group).text(2),
+                "Volume error, %": mean_sd(t.volume_error_percent for t in group).text(),
+                "Sensitivity": mean_sd(t.sensitivity for t in group).text(2),
+                "PPV": mean_sd(t.ppv for t in group).text(2),
+                "Failures": f"{sum(bool(t.failure) for t in group)} of {len(group)}",
             }
             for method, levels in self.groups(start).items()
-            for own in levels.values()
+            for group in levels.values()
         ]
 
     def table(self, start: Start, factor: str) -> Rows:
         """CE by method and level. By diameter, a last column holds all from 13 mm up."""
         overall = self.errors(start) if factor == "diameter_mm" else {}
         return _as_rows(
-            {name: own | overall.get(name, {}) for name, own in self.errors(start, factor).items()}
+            {
+                name: group | overall.get(name, {})
+                for name, group in self.errors(start, factor).items()
+            }
         )
 
     def figure(self, start: Start) -> bytes:
         """CE by diameter, contrast, duration and voxel size, as SVG."""
         titles = ("Diameter", "Contrast", "Duration", "Voxel size")
         panels = {t: self.errors(start, f) for t, f in zip(titles, FACTORS, strict=False)}
-        headline = {
+        overall = {
             FACTORS["diameter_mm"].format(t.diameter_mm)
             for t in self.trials
-            if t.diameter_mm and is_headline(t.diameter_mm)
+            if t.diameter_mm and counts_overall(t.diameter_mm)
         }
         panels["Diameter"] = {
-            method: {level: error for level, error in levels.items() if level in headline}
+            method: {level: error for level, error in levels.items() if level in overall}
             for method, levels in panels["Diameter"].items()
         }
         return plots.four_panels(self.methods, panels, published.CE)
 
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write trials.csv, summary.csv, a figure for each start, and report.html."""
-        with study_folder(out, self.FILES, self.record, self.lost, overwrite) as folder:
-            write_rows(folder / "trials.csv", [asdict(trial) for trial in self.trials])
-            write_rows(folder / "summary.csv", self.summary())
-            plots = {start: self.figure(start) for start in self.starts}
-            for start, plot in plots.items():
-                (folder / f"robustness-{start}.svg").write_bytes(plot)
-            write_report(
-                folder,
-                "studies/templates/robustness.html",
-                study=self,
-                plots=plots,
-                published=published_table(),
-                failures=failure_table(self.trials, "start"),
-            )
+        figures = {start: self.figure(start) for start in self.starts}
+        files: Files = {
+            **failures_csv(self.lost),
+            "trials.csv": [asdict(trial) for trial in self.trials],
+            "summary.csv": self.summary(),
+            **{f"robustness-{start}.svg": svg for start, svg in figures.items()},
+        }
+        page = report.render(
+            "studies/templates/robustness.html",
+            study=self,
+            plots=figures,
+            published=published_table(),
+            failures=failure_table(self.trials, "start"),
+        )
+        write_results(out, "study", self.FILES, asdict(self.record), files, page, overwrite)
 
 
 def robustness(
@@ -204,7 +209,7 @@ def robustness(
         raise PetvolError(f"The starts are {list(starts)}. Choose from {', '.join(STARTS)}.")
     record = record_of("robustness", seed, sources, settings)
     work = partial(_trials, resolve_methods(methods), tuple(dict.fromkeys(starts)), settings)
-    trials, lost, left_out = over_cases(work, sources, runner, "Robustness")
+    trials, lost, left_out = map_scans(work, sources, runner, "Robustness")
     return Robustness(trials, lost, replace(record, left_out=left_out))
 
 
@@ -213,12 +218,12 @@ def published_table() -> Rows:
 
 
 def _trials(
-    methods: Sequence[Method], starts: Sequence[Start], settings: Settings, case: StudyScan
+    methods: Sequence[Method], starts: Sequence[Start], settings: Settings, scan: StudyScan
 ) -> list[Trial]:
-    return [trial for trial, _ in grade(case, methods, starts, settings)]
+    return [trial for trial, _ in grade(scan, methods, starts, settings)]
 
 
-def _as_rows(errors: dict[str, dict[str, Spread]]) -> Rows:
+def _as_rows(errors: dict[str, dict[str, MeanSd]]) -> Rows:
     return [
         {"Method": method} | {level: error.text() for level, error in levels.items()}
         for method, levels in errors.items()

@@ -1,4 +1,4 @@
-"""The address at which the API reference has the check of a uniform cylinder."""
+"""Keeps `petvol.studies.uniformity.uniformity`, a published import path, working."""
 
 from petvol.scanner_qc.uniformity import uniformity
 

@@ -18,7 +18,7 @@ from petvol.simulation.phantoms.scene import Insert
 from petvol.simulation.phantoms.shapes import Sphere
 from petvol.simulation.scan import Truth
 
-_MOST_PIECES = 100
+_MAX_PIECES = 100
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def find_truths(
             "the PET, on average. The methods' errors include that misalignment."
         )
     notes += [
-        f"The {sphere.diameter_mm:g} mm sphere is faint, so the others give its centre."
+        f"The {sphere.diameter_mm:g} mm sphere is faint, so it was placed from the other spheres."
         for sphere in spheres
         if sphere.faint
     ]
@@ -63,15 +63,15 @@ def find_truths(
     return GroundTruth(tuple(truths), origin, tuple(notes))
 
 
-def _from_masks(image: Image, given: Masks, path: Path, resample: bool) -> tuple[Truth, ...]:
-    """Each structure is one object; but a lone structure is as many objects as it has pieces."""
-    masks = {n: m for n, m in given.items() if m}
+def _from_masks(image: Image, structures: Masks, path: Path, resample: bool) -> tuple[Truth, ...]:
+    """One truth for each structure or, if there is only one structure, for each of its pieces."""
+    masks = {n: m for n, m in structures.items() if m}
     if not resample:
         io.refuse_cut(path, masks)
     if len(masks) == 1:
         ((name, whole),) = masks.items()
         pieces = label(whole.block)
-        if (count := pieces.max()) > _MOST_PIECES:
+        if (count := pieces.max()) > _MAX_PIECES:
             raise PetvolError(f"{path} has {count} separate pieces. Label each object in it.")
         if count > 1:
             masks = {
@@ -80,7 +80,9 @@ def _from_masks(image: Image, given: Masks, path: Path, resample: bool) -> tuple
             }
     if not masks:
         raise PetvolError(
-            f"{path} marks no voxel of the scan.", *given.left_out, "Give a mask of its objects."
+            f"{path} marks no voxel of the scan.",
+            *structures.left_out,
+            "Give a mask of its objects.",
         )
     return tuple(
         Truth.of_share(name, image, mask.window, mask.block.astype(np.float32), diameter)
@@ -89,9 +91,9 @@ def _from_masks(image: Image, given: Masks, path: Path, resample: bool) -> tuple
 
 
 def _diameters_mm(masks: Collection[Mask]) -> list[float]:
-    """The NEMA diameters, if the masks pair off with them; else of spheres of their volumes.
+    """The NEMA diameters if the masks match them, or else each mask's equivalent diameter.
 
-    On coarse voxels a 13 mm sphere may count as few as a 10 mm one should, so it takes the set.
+    The masks are matched as a set, since coarse voxels can make 13 mm look like 10 mm.
     """
     measured = np.cbrt([6000 * mask.volume_ml / np.pi for mask in masks])
     gaps = np.abs(measured[:, None] - NEMA_DIAMETERS_MM)

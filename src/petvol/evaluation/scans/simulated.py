@@ -26,12 +26,12 @@ VOXELS = ("small", "large")
 _SHIFT_MM = 3.0
 _TUMOUR_CONTRASTS = (4, 12)
 _TUMOUR_MINUTES = 2.0
-_MOST_TUMOURS = 1000
+_MAX_TUMOURS = 1000
 
 
 @dataclass(frozen=True)
 class _Acquisition:
-    """The durations cut from one simulated acquisition, at one voxel size."""
+    """One simulated acquisition, reconstructed for several durations at one voxel size."""
 
     phantom: Phantom
     conditions: tuple[Condition, ...]
@@ -49,9 +49,7 @@ class _Acquisition:
             self.phantom, first.scanner, minutes=minutes, voxels=[first.voxels], seed=self.seed
         )
         return [
-            StudyScan(
-                condition, scan.image, tuple(Subject(t.name, t.click, t) for t in scan.truths)
-            )
+            StudyScan(condition, scan.image, tuple(map(Subject.of, scan.truths)))
             for condition, scan in zip(self.conditions, scans, strict=True)
         ]
 
@@ -71,7 +69,7 @@ def simulated_spheres(
     Parameters
     ----------
     seed
-        Of the phantom's placing and of the counts.
+        Seeds the phantom's position and the noise.
     scanners
         By default gemini, gemini-tf, biograph and discovery-ls.
     contrasts
@@ -127,7 +125,7 @@ def simulated_tumours(count: int = 10, seed: int = 0) -> list[ScanSource]:
     count
         From 1 to 1,000.
     seed
-        Of the tumours' shapes and contrasts, and of the counts.
+        Seeds the tumours' shapes and contrasts, and the noise.
 
     Returns
     -------
@@ -145,8 +143,8 @@ def simulated_tumours(count: int = 10, seed: int = 0) -> list[ScanSource]:
     >>> [scan.ids for scan in studies.simulated_tumours(2)]
     [('tumour01',), ('tumour02',)]
     """
-    if not 1 <= count <= _MOST_TUMOURS:
-        raise PetvolError(f"{count} tumours were asked for. Give 1 to {_MOST_TUMOURS}.")
+    if not 1 <= count <= _MAX_TUMOURS:
+        raise PetvolError(f"{count} tumours were asked for. Give 1 to {_MAX_TUMOURS}.")
     sources: list[ScanSource] = []
     for number in range(count):
         rng = random_for(seed, "tumour", number)
@@ -204,10 +202,10 @@ def save_scans(
     require_new(Path(out, "scans.csv"), overwrite=overwrite)
     rows: dict[int, list[dict[str, object]]] = {}
     with run_folder(out, SIMULATION, overwrite=overwrite) as (draft, _):
-        for index, cases in (runner or Runner()).stream(_load, scans, "Simulating"):
-            if isinstance(cases, Failure):
-                raise PetvolError(cases.reason)
-            rows[index] = [row for case in cases for row in _save(case, draft)]
+        for index, loaded in (runner or Runner()).stream(_load, scans, "Simulating"):
+            if isinstance(loaded, Failure):
+                raise PetvolError(loaded.reason)
+            rows[index] = [row for scan in loaded for row in _save(scan, draft)]
         table = [row for index in sorted(rows) for row in rows[index]]
         write_csv(draft / "scans.csv", list(table[0]), table)
 
@@ -216,17 +214,17 @@ def _load(source: ScanSource) -> list[StudyScan]:
     return source.load(need_truth=True)
 
 
-def _save(case: StudyScan, folder: Path) -> list[dict[str, object]]:
-    labels = asdict(case.condition)
+def _save(scan: StudyScan, folder: Path) -> list[dict[str, object]]:
+    labels = asdict(scan.condition)
     name = labels.pop("scan")
     files = {"scan": f"scans/{name}.nii.gz", "truth": f"truth/{name}.nii.gz"}
-    io.write_image(case.image, folder / files["scan"])
-    masks = [subject.truth.mask for subject in case.subjects if subject.truth]
-    io.write_labels(masks, case.image.grid, folder / files["truth"])
+    io.write_image(scan.image, folder / files["scan"])
+    masks = [subject.truth.mask for subject in scan.subjects if subject.truth]
+    io.write_labels(masks, scan.image.grid, folder / files["truth"])
     return [
         {"id": name, **files, **labels, "lesion": subject.name}
         | dict(zip("xyz", subject.click, strict=True))
-        for subject in case.subjects
+        for subject in scan.subjects
     ]
 
 

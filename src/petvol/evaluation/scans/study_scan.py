@@ -1,4 +1,4 @@
-"""What a study works on: scans, the lesions in them, and the sources that give both."""
+"""A study's scans and their lesions, and running a function on every scan in parallel."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -31,18 +31,22 @@ class Condition:
 
     @classmethod
     def of(cls, image: Image, scan: str) -> Self:
-        """As far as the image itself tells."""
+        """The scanner and voxel size of an image, which does not state contrast or duration."""
         voxels = "x".join(f"{mm:.1f}" for mm in image.grid.spacing_mm[::-1])
         return cls(scan, image.source.scanner or UNNAMED, None, None, f"{voxels} mm")
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A sphere or a lesion. Only repeatability can do without its truth."""
+    """A sphere or lesion to be outlined. Every study but repeatability needs its truth."""
 
     name: str
     click: Point
     truth: Truth | None = None
+
+    @classmethod
+    def of(cls, truth: Truth) -> Self:
+        return cls(truth.name, truth.click, truth)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class StudyScan:
 
 
 class ScanSource(Protocol):
-    """One worker's share of a study. It is small, and holds no voxels until it is loaded."""
+    """A description of scans that a worker process can load. It holds no voxels itself."""
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -76,7 +80,7 @@ class Lost:
     reason: str
 
 
-def over_cases(
+def map_scans(
     work: Callable[[StudyScan], Sequence[Result]],
     sources: Sequence[ScanSource],
     runner: Runner | None,
@@ -84,7 +88,7 @@ def over_cases(
     *,
     need_truth: bool = True,
 ) -> tuple[tuple[Result, ...], tuple[Lost, ...], tuple[str, ...]]:
-    """The results of `work` on every case, the scans that gave none, and the ROIs left out."""
+    """Run `work` on every scan. Returns its results, the failed scans, and the ROIs left out."""
     ids = [scan for source in sources for scan in source.ids]
     if not ids or len(set(ids)) < len(ids):
         raise PetvolError(f"The study's scans are {ids}. Give at least one, and each only once.")
@@ -102,20 +106,20 @@ def over_cases(
             left_out += outcome[1]
     if not results:
         first = next((each.reason for each in outcomes if isinstance(each, Failure)), None)
-        raise PetvolError("No scan could be studied.", first or "None holds a hot lesion.")
+        raise PetvolError("No scan could be studied.", first or "No scan holds a hot lesion.")
     return tuple(results), tuple(lost), tuple(left_out)
 
 
 def _work_on(
     work: Callable[[StudyScan], Sequence[Result]], need_truth: bool, source: ScanSource
 ) -> tuple[list[Result], list[str]]:
-    cases = source.load(need_truth)
-    left_out = [f"{case.condition.scan}: {text}" for case in cases for text in case.left_out]
-    return [result for case in cases for result in work(case)], left_out
+    scans = source.load(need_truth)
+    left_out = [f"{scan.condition.scan}: {text}" for scan in scans for text in scan.left_out]
+    return [result for scan in scans for result in work(scan)], left_out
 
 
 def random_for(seed: int, *names: object) -> np.random.Generator:
-    """Draws that depend on the seed and on what they are for, and not on the order of work."""
+    """A random generator seeded by `seed` and `names`, so that the order of work has no effect."""
     if seed < 0:
         raise PetvolError(f"The seed is {seed}. Give 0 or more.")
     return np.random.default_rng([seed, *(zlib.crc32(str(name).encode()) for name in names)])

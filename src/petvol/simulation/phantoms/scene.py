@@ -1,4 +1,4 @@
-"""What lies in the scanner: parts with their uptake and density, and the targets among them."""
+"""A phantom: its parts, with their uptake and density, and the inserts to be outlined."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Insert:
 
 @dataclass(frozen=True)
 class Phantom:
-    """Each part replaces whatever earlier parts put in its place."""
+    """An object to be scanned. Where its parts overlap, the later one replaces the earlier."""
 
     parts: tuple[Part, ...]
     targets: tuple[Insert, ...]
@@ -41,7 +41,7 @@ class Phantom:
     """The FWHM of breathing blur along z. Truth is the mean position."""
 
     def grid(self, spacing_mm: Point) -> Grid:
-        """Voxels that cover the field."""
+        """A grid with this spacing that covers the imaged block."""
         shape = np.ceil(np.divide(self.field_mm, spacing_mm) - 1e-6).astype(int)
         return centred_grid(tuple(shape), spacing_mm)
 

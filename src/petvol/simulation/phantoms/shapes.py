@@ -140,7 +140,7 @@ class Moved:
 def occupancy(shape: Shape, grid: Grid, samples: int = 5) -> tuple[Window, Floats]:
     """The share of each voxel inside `shape`, over a window that holds all of it.
 
-    Voxels at the surface are divided into `samples` cubed parts.
+    Voxels at the surface are sampled at `samples` points along each axis.
     """
     corners = grid.to_index(_corners(shape))
     window = grid.clip(np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0)) + 1)

@@ -12,8 +12,8 @@ from petvol.simulation.phantoms.shapes import Blob, Grown, Shape, Union, Waves
 
 TUMOUR_KINDS = ("smooth", "irregular", "uneven", "two-level", "necrotic", "beside-organ")
 
-# Living tumour stays visible: above its background, and not far below its own typical uptake.
-_LEAST_CONTRAST, _LEAST_SHARE = 1.8, 0.3
+# The lowest uptake of viable tumour, relative to the background and to its typical uptake.
+_MIN_CONTRAST, _MIN_SHARE = 1.8, 0.3
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def tumour(
         raise PetvolError(f"There is no tumour '{kind}'. Choose from {', '.join(TUMOUR_KINDS)}.")
     shape = _outline(rng, kind, centre, diameter_mm)
     radius = diameter_mm / 2
-    floor = np.clip(_LEAST_CONTRAST * background, _LEAST_SHARE * uptake, uptake)
+    floor = np.clip(_MIN_CONTRAST * background, _MIN_SHARE * uptake, uptake)
     texture = Waves.random(rng, min(diameter_mm, 40) * rng.uniform(0.5, 3))
     unevenness = rng.uniform(0.12, 0.45) if kind == "uneven" else max(0, rng.normal(0, 0.09))
     if kind != "smooth":  # large tumours are patchier

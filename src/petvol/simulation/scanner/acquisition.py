@@ -34,8 +34,8 @@ def count_rate(
 ) -> Sinogram:
     """The expected counts in one minute, with attenuation, scatter and randoms.
 
-    The phantom is painted on voxels of `paint_mm`. With `unseen_mm`, it is a block cut from a
-    body: the lines of each view also cross that much tissue of uptake 1, which alone attenuates.
+    The phantom is sampled on voxels of `paint_mm`. For a block cut from a body, `unseen_mm` gives
+    each view's path through the rest of it: tissue of uptake 1, which causes all the attenuation.
     """
     layers = int(np.ceil(scanner.plane_mm / paint_mm - 0.1))
     planes, rows, columns = phantom.grid((scanner.plane_mm, paint_mm, paint_mm)).shape
@@ -77,19 +77,19 @@ def count_rate(
 def acquire(
     rate: Sinogram, minutes: Sequence[float], rng: np.random.Generator
 ) -> dict[float, Sinogram]:
-    """Poisson counts for each duration. A shorter one is the start of every longer one."""
-    cuts = {}
+    """Poisson counts for each duration. A longer scan includes the counts of the shorter."""
+    sinograms = {}
     counts, elapsed = [np.zeros_like(expected) for expected in rate.counts], 0.0
     for duration in sorted(set(minutes)):
         counts = [
             so_far + rng.poisson(expected * (duration - elapsed)).astype(np.float32)
             for so_far, expected in zip(counts, rate.counts, strict=True)
         ]
-        cuts[duration] = replace(
+        sinograms[duration] = replace(
             rate,
             counts=counts,
             efficiency=[part * np.float32(duration) for part in rate.efficiency],
             additive=[part * np.float32(duration) for part in rate.additive],
         )
         elapsed = duration
-    return cuts
+    return sinograms

@@ -11,12 +11,12 @@ _MODELLED = 0.9
 
 @dataclass(frozen=True)
 class Scanner:
-    """Widths are FWHM in mm; a pair is (axial, transaxial)."""
+    """A simulated scanner. Widths are FWHM in mm, and a pair is (axial, transaxial)."""
 
     name: str
     description: str
     voxels_mm: Mapping[str, Point]
-    """Voxel sizes by name, (z, y, x). Each slice is a whole number of the thinnest."""
+    """Voxel sizes by name, (z, y, x). Slice thicknesses are multiples of the thinnest."""
     resolution_mm: tuple[float, float]
     sensitivity: float
     """True counts a minute from 1 mL at SUV 1, before attenuation."""
@@ -24,9 +24,9 @@ class Scanner:
     subsets: int
     filter_mm: tuple[float, float]
     tof_mm: float | None = None
-    """How well time of flight places an event along its line."""
+    """The time-of-flight resolution along the line of response."""
     modelled: float = 0.0
-    """The share of the resolution's width that the reconstruction models."""
+    """The width of the reconstruction's PSF model, as a fraction of `resolution_mm`."""
     views: int = 96
     bin_mm: float = 2.0
     scatter: float = 0.3
@@ -34,7 +34,7 @@ class Scanner:
     randoms: float = 0.15
     """Random counts for each true one."""
     modelled_in_image: bool = False
-    """Whether the model blurs the image before it is projected, and not the sinogram after."""
+    """Whether the PSF is modelled in image space rather than in the sinogram."""
 
     @property
     def plane_mm(self) -> float:
@@ -42,7 +42,7 @@ class Scanner:
 
     @property
     def reconstruction(self) -> str:
-        """Every setting that a profile must tell apart, within a DICOM header's 64 characters."""
+        """A description of the reconstruction that fits in DICOM's 64 characters."""
         axial, transaxial = self.filter_mm
         parts = [
             f"OSEM {self.iterations}i{self.subsets}s",
@@ -139,7 +139,7 @@ def preset(
     time_of_flight_ps
         Changes its timing resolution: 100 to 2000 ps, or 0 for no time of flight.
     resolution_modelling
-        Switches that on or off in its reconstruction.
+        Switches PSF modelling on or off in its reconstruction.
 
     Returns
     -------

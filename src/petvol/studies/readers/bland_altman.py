@@ -18,11 +18,18 @@ def bland_altman(comparison: PairedFigures) -> bytes:
     """For each figure of a pair: the differences above, and the changes in percent below."""
     with svg_figure(2, len(FIGURES), height_in=4.2) as (axes, svg):
         for above, below, figure in zip(axes, axes[len(FIGURES) :], FIGURES, strict=False):
-            values, own = comparison.values(figure), comparison.statistics[figure]
+            values, stats = comparison.values(figure), comparison.statistics[figure]
             positive, unit = values[(values > 0).all(axis=1)], comparison.unit_of(figure)
             changes = 100 * (positive[:, 1] / positive[:, 0] - 1)
-            _draw(above, values, values[:, 1] - values[:, 0], own.bias, own.lower, own.upper)
-            _draw(below, positive, changes, own.bias_percent, own.lower_percent, own.upper_percent)
+            _draw(above, values, values[:, 1] - values[:, 0], stats.bias, stats.lower, stats.upper)
+            _draw(
+                below,
+                positive,
+                changes,
+                stats.bias_percent,
+                stats.lower_percent,
+                stats.upper_percent,
+            )
             above.set(title=FIGURES[figure])
             below.set(xlabel=f"Average, {unit}")
             below.sharex(above)
@@ -32,7 +39,7 @@ def bland_altman(comparison: PairedFigures) -> bytes:
 
 
 def _draw(plot: "Axes", pairs: Doubles, y: Doubles, *lines: float | None) -> None:
-    """The lines are the bias and its limits. Zero stays in view."""
+    """Draw one plot, centred on zero. `lines` are the bias and its limits of agreement."""
     plot.scatter(pairs.mean(axis=1), y, 16, report.COLOURS[1], alpha=0.65, linewidths=0, zorder=3)
     for level, style in zip(lines, ("-", "--", "--"), strict=True):
         if level is not None:

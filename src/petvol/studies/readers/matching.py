@@ -1,4 +1,4 @@
-"""Which of several readers' contours are of one lesion, and the contour that they agree on."""
+"""Matching several readers' contours of the same lesion, and their majority-vote consensus."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -16,8 +16,8 @@ Match = Mapping[str, Sequence[str]]
 def by_overlap(reads: Sequence[Read]) -> dict[str, Match]:
     """The lesions of one scan, numbered from head to feet.
 
-    Each contour joins the one of each other reader that it overlaps most. So parts join their
-    whole, and neighbours that every reader kept apart stay apart, even where they graze.
+    Each contour is matched to the contour of each other reader that it overlaps most. Lesions that
+    one reader split are thus joined, but those that all kept apart stay apart, even if they touch.
     """
     masks = {(r.reader, name): mask for r in reads for name, mask in r.masks.items() if mask}
     keys, lesions = list(masks), DisjointSet(masks)
@@ -45,7 +45,7 @@ def by_name(reads: Sequence[Read]) -> dict[str, Match]:
 
 
 def majority(masks: Iterable[Mask], readers: int, grid: Grid) -> Mask:
-    """The voxels that more than half of `readers` drew. Those who gave no mask vote against."""
+    """The voxels that more than half of `readers` drew. A reader without a mask votes no."""
     window = Mask.union(drawn := list(masks), grid).window
     votes = np.sum([mask.over(window) for mask in drawn or [Mask.empty(grid)]], axis=0)
     return Mask.from_array(2 * votes > readers, grid, window)

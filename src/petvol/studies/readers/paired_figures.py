@@ -1,4 +1,4 @@
-"""What is set against what: reader against reader, or test against retest."""
+"""Pairing the figures to be compared: reader against reader, or test against retest."""
 
 import re
 from collections import Counter
@@ -17,18 +17,18 @@ from petvol.evaluation.outputs import Rows
 from petvol.evaluation.statistics import grouped
 from petvol.studies.readers.reliability import Reliability, reliability
 from petvol.studies.readers.retests import Retests
-from petvol.studies.readers.scan_reads import FIGURES, Measured
+from petvol.studies.readers.scan_reads import FIGURES, ReadFigures
 
 _NUMBERED = re.compile(r"(.*\.)?\d+")
-"""A lesion's place in a list, which need not be the same on another scan."""
-_LACKING = {
+"""A lesion name that is only a number, and so may mean another lesion on another scan."""
+_MISSING_REASONS = {
     ("readers", "total"): "for a missing read",
     ("readers", "lesion"): "as only some readers drew it",
     ("retest", "total"): "for a missing scan or read",
     ("retest", "lesion"): "as it is not named and drawn on both scans",
 }
 
-_Subject = tuple[Measured | None, ...]
+_Subject = tuple[ReadFigures | None, ...]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class PairedFigures:
     readers: tuple[str, ...]
     level: Literal["total", "lesion"]
     subjects: tuple[_Subject, ...]
-    """Each has a place for every reader, or for the test and the retest."""
+    """For each scan or lesion: every reader's figures, or the test's and the retest's."""
     unit: Unit | None
     """The one kind of SUV in which uptake is compared."""
 
@@ -56,7 +56,7 @@ class PairedFigures:
         return {"volume_ml": "mL", "tlg": f"{suv} x mL"}.get(figure, suv)
 
     def values(self, figure: str) -> Doubles:
-        """Subjects x reads, of the subjects that have them all."""
+        """An array of subjects x reads, without the subjects that lack a value."""
         kept = (reads for reads in self.subjects if not self._why_not(reads, figure))
         rows = [[read.values[figure] for read in reads if read] for reads in kept]
         return np.array(rows, np.float64).reshape(-1, max(len(self.readers), 2))
@@ -99,7 +99,7 @@ class PairedFigures:
         return rows
 
     def notes(self) -> list[str]:
-        """Each once, with the figures that it is about."""
+        """The distinct notes, each with the figures that it applies to."""
         noted = ((note, FIGURES[f]) for f, own in self.statistics.items() for note in own.notes)
         return [
             note if len(own) == len(FIGURES) else f"{note[:-1]} ({', '.join(f for _, f in own)})."
@@ -109,7 +109,7 @@ class PairedFigures:
     def _why_not(self, subject: _Subject, figure: str) -> str | None:
         reads = list(filter(None, subject))
         if len(reads) < len(subject):
-            return _LACKING[self.between, self.level]
+            return _MISSING_REASONS[self.between, self.level]
         if figure != "volume_ml" and any(read.unit != self.unit for read in reads):
             return f"as the scan is not in {self.unit or 'SUV'}"
         if any(read.values[figure] is None for read in reads):
@@ -118,9 +118,9 @@ class PairedFigures:
 
 
 def between_readers(
-    measured: Sequence[Measured], readers: Sequence[str]
+    measured: Sequence[ReadFigures], readers: Sequence[str]
 ) -> Iterator[PairedFigures]:
-    """All readers together if there are over two, and every pair."""
+    """Compare every pair of readers, and all readers together if there are more than two."""
     unit, by_key = _usual_suv(measured), {(m.scan, m.lesion, m.reader): m for m in measured}
     keys = dict.fromkeys(key[:2] for key in by_key)
     for group in (*[tuple(readers)] * (len(readers) > 2), *combinations(readers, 2)):
@@ -134,7 +134,7 @@ def between_readers(
 
 
 def between_scans(
-    measured: Sequence[Measured], readers: Sequence[str], retests: Retests
+    measured: Sequence[ReadFigures], readers: Sequence[str], retests: Retests
 ) -> Iterator[PairedFigures]:
     """For each reader: the totals, and the lesions too if a table has given them names."""
     unit, by_read = _usual_suv(measured), grouped(measured, attrgetter("scan", "reader"))
@@ -153,8 +153,8 @@ def between_scans(
             yield PairedFigures("retest", (reader,), "lesion", tuple(lesions), unit)
 
 
-def _usual_suv(measured: Sequence[Measured]) -> Unit | None:
-    """Values in other units would differ from scan to scan by their scale alone."""
+def _usual_suv(measured: Sequence[ReadFigures]) -> Unit | None:
+    """The commonest kind of SUV. Uptake is compared in this unit only, as scales differ."""
     scans = Counter(m.unit for m in measured if m.unit.is_suv and not m.lesion)
     return max(sorted(scans), key=scans.__getitem__, default=None)
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from petvol.core import Doubles
 
-LEAST_SUBJECTS = 3
+MIN_SUBJECTS = 3
 _LIMIT_SDS = 1.96
 _COEFFICIENT_SDS = 2.77
 
 
 @dataclass(frozen=True)
 class Reliability:
-    """An undefined statistic is `None`, and `notes` says why. A difference is second less first."""
+    """An undefined statistic is `None`, and `notes` says why. Differences are second - first."""
 
     subjects: int
     icc: float | None = None
@@ -26,7 +26,7 @@ class Reliability:
     upper: float | None = None
     """Bland and Altman's 95% limits of agreement, in the figure's own unit."""
     log_subjects: int = 0
-    """Those whose values are all above 0. The statistics in percent are of their logarithms."""
+    """The number of subjects with only positive values, whose logarithms give the percentages."""
     bias_percent: float | None = None
     lower_percent: float | None = None
     upper_percent: float | None = None
@@ -39,39 +39,41 @@ class Reliability:
 
 
 def reliability(values: Doubles) -> Reliability:
-    """Of finite values, subjects x reads. Limits of agreement are given only for two reads."""
+    """The statistics of a finite array of subjects x reads. Limits of agreement need two reads."""
     logs = np.log(values[(values > 0).all(axis=1)])
-    found = Reliability(len(values), log_subjects=len(logs))
-    if len(values) < LEAST_SUBJECTS:
-        return _noting(found, f"No statistics: they need {LEAST_SUBJECTS} subjects.")
-    found, paired = _with_icc(found, values), values.shape[1] == 2
+    result = Reliability(len(values), log_subjects=len(logs))
+    if len(values) < MIN_SUBJECTS:
+        return _with_note(result, f"No statistics: they need {MIN_SUBJECTS} subjects.")
+    result, paired = _with_icc(result, values), values.shape[1] == 2
     if paired:
         bias, lower, upper = _limits(values)
-        found = replace(found, bias=bias, lower=lower, upper=upper)
+        result = replace(result, bias=bias, lower=lower, upper=upper)
     if zeros := len(values) - len(logs):
-        found = _noting(found, f"Left out of the percentages, for a value of 0 or less: {zeros}.")
-    if len(logs) < LEAST_SUBJECTS:
-        return _noting(found, f"No percentages: they need {LEAST_SUBJECTS} subjects.")
+        result = _with_note(
+            result, f"Left out of the percentages, for a value of 0 or less: {zeros}."
+        )
+    if len(logs) < MIN_SUBJECTS:
+        return _with_note(result, f"No percentages: they need {MIN_SUBJECTS} subjects.")
     if paired:
         bias, lower, upper = map(_percent, _limits(logs))
-        found = replace(found, bias_percent=bias, lower_percent=lower, upper_percent=upper)
+        result = replace(result, bias_percent=bias, lower_percent=lower, upper_percent=upper)
     sd = float(np.sqrt((logs - logs[:, :1]).var(axis=1, ddof=1).mean()))
     return replace(
-        found,
+        result,
         wcv_percent=_percent(sd),
         rc_down_percent=_percent(-_COEFFICIENT_SDS * sd) + 0,
         rc_up_percent=_percent(_COEFFICIENT_SDS * sd),
     )
 
 
-def _with_icc(found: Reliability, values: Doubles) -> Reliability:
+def _with_icc(result: Reliability, values: Doubles) -> Reliability:
     """As in Shrout and Fleiss 1979, with Satterthwaite's degrees of freedom for the interval."""
     from scipy.special import fdtri
 
     if not np.ptp(values):
-        return _noting(found, "No ICC: every value is the same.")
+        return _with_note(result, "No ICC: every value is the same.")
     if not np.ptp(values, axis=1).any():
-        return replace(found, icc=1.0, icc_low=1.0, icc_high=1.0)
+        return replace(result, icc=1.0, icc_low=1.0, icc_high=1.0)
     n, k = values.shape
     centred = (values - values.mean()) / np.ptp(values)
     by_subject, by_read = centred.mean(axis=1, keepdims=True), centred.mean(axis=0)
@@ -85,10 +87,10 @@ def _with_icc(found: Reliability, values: Doubles) -> Reliability:
         freedom = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / ((n - 1) * (k - 1)))
         bounds = subjects / fdtri(n - 1, freedom, np.array([0.975, 0.025]))
         low, high = (n * (bounds - error) / (n * bounds + rest)).tolist()
-    found = replace(found, icc=float(icc))
+    result = replace(result, icc=float(icc))
     if not (low <= icc <= high):
-        return _noting(found, "No interval for the ICC: the subjects differ too little.")
-    return replace(found, icc_low=low, icc_high=high)
+        return _with_note(result, "No interval for the ICC: the subjects differ too little.")
+    return replace(result, icc_low=low, icc_high=high)
 
 
 def _limits(pairs: Doubles) -> tuple[float, float, float]:
@@ -101,5 +103,5 @@ def _percent(logarithm: float) -> float:
     return 100 * float(np.expm1(logarithm))
 
 
-def _noting(found: Reliability, note: str) -> Reliability:
-    return replace(found, notes=(*found.notes, note))
+def _with_note(result: Reliability, note: str) -> Reliability:
+    return replace(result, notes=(*result.notes, note))

@@ -10,7 +10,7 @@ from petvol.io.tables import Row, agreed, read_table
 from petvol.storage.files import StrPath
 
 Retests = Mapping[str, tuple[str | None, str | None]]
-"""By patient: the names of the test scan and of the retest scan, or `None` for one that lacks."""
+"""By patient: the names of the test scan and of the retest scan, or `None` for a missing one."""
 
 _ALIASES = {"visit": "time_point"} | dict.fromkeys(
     ("patient id", "subject", "subject id"), "patient"
@@ -55,50 +55,54 @@ def read_retests(table: StrPath, time_points: Sequence[str]) -> Retests:
     rows = read_table(table, ("id", "patient", "time_point"), aliases=_ALIASES).rows
     visits = (
         Visit(
-            own[0].need(own[0].text, "id"),
-            agreed(own, Row.text, "patient") or own[0].need(own[0].text, "patient"),
-            agreed(own, Row.text, "time_point"),
+            group[0].need(group[0].text, "id"),
+            agreed(group, Row.text, "patient") or group[0].need(group[0].text, "patient"),
+            agreed(group, Row.text, "time_point"),
         )
-        for own in grouped(rows, lambda row: row.need(row.text, "id").casefold()).values()
+        for group in grouped(rows, lambda row: row.need(row.text, "id").casefold()).values()
     )
     return paired(visits, time_points)
 
 
 def paired(visits: Iterable[Visit], time_points: Sequence[str]) -> Retests:
-    """Every patient is there, so that one who lacks a scan is counted as left out."""
-    visits, wanted = list(visits), [_plain(name) for name in require_two(time_points)]
-    known = {_plain(visit.time_point): visit.time_point for visit in visits if visit.time_point}
+    """Pair each patient's scans. A patient who lacks one is kept, to be counted as left out."""
+    visits, wanted = list(visits), [_normalised(name) for name in require_two(time_points)]
+    known = {
+        _normalised(visit.time_point): visit.time_point for visit in visits if visit.time_point
+    }
     for name in time_points:
-        if _plain(name) not in known:
+        if _normalised(name) not in known:
             raise PetvolError(
                 f"No scan has the time point {name!r}. They have: "
                 f"{', '.join(known.values()) or 'none'}.",
                 advice("Give $retest two of the scans' time points."),
             )
     retests = {}
-    for own in grouped(visits, lambda visit: _plain(visit.patient)).values():
-        test, retest = ([v.scan for v in own if _plain(v.time_point) == name] for name in wanted)
+    for group in grouped(visits, lambda visit: _normalised(visit.patient)).values():
+        test, retest = (
+            [v.scan for v in group if _normalised(v.time_point) == name] for name in wanted
+        )
         for scans, name in zip((test, retest), time_points, strict=True):
             if len(scans) > 1:
                 raise PetvolError(
-                    f"Patient {own[0].patient} has the scans {', '.join(scans)} at {name!r}. "
+                    f"Patient {group[0].patient} has the scans {', '.join(scans)} at {name!r}. "
                     "Give each a time point of its own."
                 )
-        retests[own[0].patient] = next(iter(test), None), next(iter(retest), None)
+        retests[group[0].patient] = next(iter(test), None), next(iter(retest), None)
     return retests
 
 
 def require_two(time_points: Sequence[str]) -> Sequence[str]:
     if (
         isinstance(time_points, str)
-        or not len(time_points) == len(set(map(_plain, time_points))) == 2
+        or not len(time_points) == len(set(map(_normalised, time_points))) == 2
     ):
         raise PetvolError(advice("Give $retest two time points: the test's, then the retest's."))
     return time_points
 
 
 def require_listed(retests: Retests, scans: Sequence[str]) -> None:
-    """Each scan may stand once."""
+    """Check that every scan in `retests` is one of `scans`, and is used only once."""
     unused = set(scans)
     for scan in filter(None, (scan for pair in retests.values() for scan in pair)):
         if scan not in unused:
@@ -109,5 +113,5 @@ def require_listed(retests: Retests, scans: Sequence[str]) -> None:
         unused.remove(scan)
 
 
-def _plain(name: str | None) -> str:
+def _normalised(name: str | None) -> str:
     return " ".join((name or "").casefold().split())

@@ -13,11 +13,11 @@ from petvol.studies.readers.matching import Match, by_overlap, majority
 FIGURES = {"volume_ml": "Volume", "max": "Max", "mean": "Mean", "peak": "Peak", "tlg": "TLG"}
 
 Values = Mapping[str, float | None]
-"""By the names of `FIGURES`."""
+"""A value for each key of `FIGURES`."""
 
 
 @dataclass(frozen=True)
-class Measured:
+class ReadFigures:
     """One reader's figures for a lesion, or for all the lesions of a scan together."""
 
     scan: str
@@ -27,7 +27,7 @@ class Measured:
     lesion: str | None
     """`None` for the total."""
     names: str
-    """The reader's own."""
+    """The reader's own names for the lesion's parts."""
     unit: Unit
     values: Values
 
@@ -54,21 +54,21 @@ class Consensus:
 
 
 @dataclass(frozen=True)
-class Compared:
-    """It holds no image. With one reader, it has only figures."""
+class ScanComparison:
+    """One scan's reads, compared, without the image. Dice and consensus need two readers."""
 
     scan: str
     grid: Grid
-    measured: tuple[Measured, ...]
+    measured: tuple[ReadFigures, ...]
     dice: tuple[Dice, ...]
     consensus: tuple[Consensus, ...] | None
     source: Source
-    """Only its patient and its tracer."""
+    """The scan's patient and tracer only, for checking that a retest is comparable."""
 
 
 def compare_reads(
     reads: Sequence[Read], matching: Callable[[Sequence[Read]], dict[str, Match]] = by_overlap
-) -> Compared:
+) -> ScanComparison:
     scan, image, readers = reads[0].scan, reads[0].image, [read.reader for read in reads]
     if len(set(readers)) < len(readers):
         raise PetvolError(f"Scan {scan} is read by {', '.join(readers)}. Give one read of each.")
@@ -89,10 +89,10 @@ def compare_reads(
                 mask = Mask.union((read.masks[name] for name in names), image.grid)
                 drawn[lesion][read.reader] = mask
                 values = _values(measure(read.image, mask))
-                parts.append(Measured(*who, lesion, " + ".join(names), unit, values))
+                parts.append(ReadFigures(*who, lesion, " + ".join(names), unit, values))
         if whole := Mask.union(read.masks.values(), image.grid):
             drawn[None][read.reader] = whole
-        measured += [Measured(*who, None, "", unit, _total(read, parts)), *parts]
+        measured += [ReadFigures(*who, None, "", unit, _total(read, parts)), *parts]
 
     dice = (
         _dice(scan, lesion, pair, masks)
@@ -103,15 +103,15 @@ def compare_reads(
     consensus = (_consensus(lesion, drawn[lesion], reads) for lesion in matches)
     agreed = tuple(consensus) if len(reads) > 1 else None
     source = Source(identity=image.source.identity, tracer=image.source.tracer)
-    return Compared(scan, image.grid, tuple(measured), tuple(dice), agreed, source)
+    return ScanComparison(scan, image.grid, tuple(measured), tuple(dice), agreed, source)
 
 
 def _values(figures: Figures) -> Values:
     return {name: getattr(figures, name) for name in FIGURES}
 
 
-def _total(read: Read, lesions: Sequence[Measured]) -> Values:
-    """No voxel counts twice. With no lesion, volume and TLG are 0 and the rest undefined."""
+def _total(read: Read, lesions: Sequence[ReadFigures]) -> Values:
+    """The figures of all lesions together. With none, volume and TLG are 0 and the rest `None`."""
     burden = total_burden(read.image, list(read.masks.values()))
     hottest = {
         name: max((v for each in lesions if (v := each.values[name]) is not None), default=None)
@@ -123,7 +123,7 @@ def _total(read: Read, lesions: Sequence[Measured]) -> Values:
 
 
 def _dice(scan: str, lesion: str | None, pair: tuple[str, str], masks: Mapping[str, Mask]) -> Dice:
-    """What only one drew gives 0 for a scan. As a lesion, it is counted and has no Dice."""
+    """Two readers' Dice. If only one drew, it is 0 for a whole scan and `None` for a lesion."""
     match [reader for reader in pair if reader in masks]:
         case []:
             return Dice(scan, lesion, *pair, None, None, "Neither drew a lesion.")

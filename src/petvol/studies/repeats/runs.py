@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from petvol.core import Mask
 from petvol.core.settings import Settings
-from petvol.evaluation.methods import Folder, Method
+from petvol.evaluation.methods import MaskFolder, Method
 from petvol.evaluation.scans.study_scan import StudyScan, Subject, random_for
 from petvol.lesions.record import LesionRecord
 from petvol.methods import Prompt
 from petvol.pipeline.reads import Read
 from petvol.studies.readers.matching import by_name
 from petvol.studies.readers.retests import Retests
-from petvol.studies.readers.scan_reads import Compared, compare_reads
-from petvol.studies.repeats.simulated_reader import Reader
+from petvol.studies.readers.scan_reads import ScanComparison, compare_reads
+from petvol.studies.repeats.simulated_reader import SimulatedReader
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RepeatPlan:
     methods: Sequence[Method]
     observers: tuple[str, ...]
-    """The names of those methods that are people."""
+    """The names of the entries of `methods` that are observers' folders of masks."""
     retests: Retests
     count: int
     settings: Settings
@@ -43,35 +43,40 @@ class Plan:
     def compares(self) -> bool:
         return len(self.observers) > 1 or bool(self.retests)
 
-    def run(self, case: StudyScan) -> list[Run | Compared]:
-        """Every run, and then the first runs as reads that are compared."""
+    def run(self, study_scan: StudyScan) -> list[Run | ScanComparison]:
+        """Every run on a scan, followed by the comparisons of each method's first run."""
         runs: list[Run] = []
         firsts: dict[str, dict[str, Mask]] = {method.name: {} for method in self.methods}
         broken = set()
-        for subject in case.subjects:
-            for name, varied, records in self._repeat(case, subject):
+        for subject in study_scan.subjects:
+            for name, varied, records in self._repeat(study_scan, subject):
                 for number, record in enumerate(records, start=1):
                     mask, which = record.lesion.mask, (subject.name, name, varied, number)
                     what = (mask.volume_ml, record.refusal or "", record.fault)
-                    runs.append(Run(case.condition.scan, *which, *what))
+                    runs.append(Run(study_scan.condition.scan, *which, *what))
                     if subject.name not in firsts[name]:
                         firsts[name][subject.name] = mask
                         broken |= {name} if runs[-1].fault else set()
-        sound = {name: masks for name, masks in firsts.items() if masks and name not in broken}
-        return [*runs, *(self._compared(case, sound) if self.compares else ())]
+        usable = {name: masks for name, masks in firsts.items() if masks and name not in broken}
+        return [*runs, *(self._compared(study_scan, usable) if self.compares else ())]
 
     def _compared(
-        self, case: StudyScan, masks: Mapping[str, Mapping[str, Mask]]
-    ) -> Iterator[Compared]:
-        """The observers together, and for a retest each method by itself."""
-        scan, (patient, time_point) = case.condition.scan, self._visit(case.condition.scan)
-        reads = [Read(scan, patient, time_point, name, masks[name], case.image) for name in masks]
+        self, study_scan: StudyScan, masks: Mapping[str, Mapping[str, Mask]]
+    ) -> Iterator[ScanComparison]:
+        """Compare the observers with each other and, for a retest, measure each method alone."""
+        scan, (patient, time_point) = (
+            study_scan.condition.scan,
+            self._visit(study_scan.condition.scan),
+        )
+        reads = [
+            Read(scan, patient, time_point, name, masks[name], study_scan.image) for name in masks
+        ]
         if people := [read for read in reads if read.reader in self.observers]:
             yield compare_reads(people, by_name)
         for read in reads:
             if time_point and read.reader not in self.observers:
                 alone = compare_reads([read], by_name)
-                whole = all(read.masks.values())  # a total that lacks a refused lesion is none
+                whole = all(read.masks.values())  # there is no total if a lesion was refused
                 yield replace(alone, measured=tuple(m for m in alone.measured if m.lesion or whole))
 
     def _visit(self, scan: str) -> tuple[str, str | None]:
@@ -81,20 +86,22 @@ class Plan:
         return "", None
 
     def _repeat(
-        self, case: StudyScan, subject: Subject
+        self, study_scan: StudyScan, subject: Subject
     ) -> Iterator[tuple[str, str, list[LesionRecord]]]:
         count, settings = self.count, self.settings
-        seed, usual = settings.get("seed") or 0, Prompt(case.image, subject.click)
-        reader = Reader(usual, subject.truth, random_for(seed, case.condition.scan, subject.name))
+        seed, prompt = settings.get("seed") or 0, Prompt(study_scan.image, subject.click)
+        reader = SimulatedReader(
+            prompt, subject.truth, random_for(seed, study_scan.condition.scan, subject.name)
+        )
         clicks, backgrounds = reader.clicks(count), reader.backgrounds(count)
         variations: dict[str, list[tuple[Prompt, Settings]]] = {
-            "seed": [(usual, settings | {"seed": seed + run}) for run in range(count)],
-            "click": [(Prompt(case.image, at), settings) for at in clicks],
-            "background": [(usual, settings | {"background": each}) for each in backgrounds],
+            "seed": [(prompt, settings | {"seed": seed + run}) for run in range(count)],
+            "click": [(Prompt(study_scan.image, at), settings) for at in clicks],
+            "background": [(prompt, settings | {"background": each}) for each in backgrounds],
         }
         for method in self.methods:
-            if isinstance(method, Folder):
-                yield method.name, "repeat", method.repeats(case, subject, usual)
+            if isinstance(method, MaskFolder):
+                yield method.name, "repeat", method.repeats(study_scan, subject, prompt)
                 continue
             for varied, jobs in variations.items():
                 if varied != "background" or method.reads_background:
