@@ -137,7 +137,7 @@ class Repeatability:
                 for row in rows
             }
             | {"Failures": f"{sum(r['failures'] for r in rows)} of {sum(r['runs'] for r in rows)}"}
-            for method, rows in rowsed(summary, lambda row: row["method"]).items()
+            for method, rows in grouped(summary, lambda row: row["method"]).items()
         ]
 
     def figure(self) -> bytes:
