@@ -9,7 +9,7 @@ from archive_servers import Mock, as_json, encoded, multipart, reference
 from dicom_builders import slices
 
 from petvol import Mask, PetvolError, io
-from petvol.io.dicomweb.state import first_header
+from petvol.io.dicomweb.metadata import first_header
 from petvol.io.inputs import input_hash
 
 SERIES = [

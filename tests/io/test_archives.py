@@ -13,7 +13,7 @@ from pydicom.fileset import FileSet
 
 import petvol
 from petvol import PetvolError, io, measurement
-from petvol.io.dicom.zips import locate
+from petvol.io.dicom.files.members import locate
 
 
 @pytest.fixture

@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
-from petvol.cli.output import warnings_as_notes
+from petvol.cli.output import c_libraries_silenced, warnings_as_notes
 from petvol.core.errors import PetvolError, as_flags, options_spelt_by
-from petvol.io.dicomweb.address import is_address
+from petvol.core.location import as_url
+from petvol.io.formats import NOISY_SUFFIXES
 
 _COMMANDS = {
     "demo": "Simulate a phantom, delineate its spheres and write a report.",
@@ -32,8 +34,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         words = sys.argv[1:] if arguments is None else arguments
         for word in words:
-            is_address(word.partition("=")[2] if word.startswith("--") else word)  # or refuses it
-        with warnings_as_notes(), options_spelt_by(as_flags):
+            # Refuse a URL with credentials now, before a usage error can quote it.
+            as_url(word.partition("=")[2] if word.startswith("--") else word)
+        noisy = any(word.lower().endswith(NOISY_SUFFIXES) for word in words)
+        with (
+            c_libraries_silenced() if noisy else nullcontext(),
+            warnings_as_notes(),
+            options_spelt_by(as_flags),
+        ):
             _app()(words)
     except CycloptsError as error:
         return _fail(str(error), status=2)

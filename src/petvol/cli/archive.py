@@ -106,7 +106,7 @@ def store(
         Send a file even if the archive does not hold its study.
     """
     from petvol import io
-    from petvol.io.dicomweb.storing import storable
+    from petvol.io.dicom.upload import storable
 
     if dry_run:
         files = storable(*results)

@@ -1,17 +1,15 @@
 """`petvol compare`."""
 
-from pathlib import Path
-
 from petvol.cli import options
 from petvol.cli.output import print_table
 
 
 def compare(
-    mask: Path,
-    reference: Path,
+    mask: options.Input,
+    reference: options.Input,
     /,
     *,
-    scan: Path | None = None,
+    scan: options.Input | None = None,
     name: options.Repeated[str] = (),
     reference_name: options.Repeated[str] = (),
     resample: options.Resample = False,

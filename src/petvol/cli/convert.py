@@ -26,14 +26,13 @@ def convert(
         If the scan gives no SUV, write it in its stored unit.
     """
     from petvol import io
-    from petvol.io.dicomweb.address import spelt
     from petvol.storage.files import require_new
 
     require_new(out, overwrite=overwrite)
     image = io.read(scan, **(reading or {}))
     if not (image.unit.is_suv or as_stored):
         raise NoSuvError(
-            f"{spelt(scan)} gives no SUV.",
+            f"{scan} gives no SUV.",
             image.source.no_suv_reason,
             "To write it in its stored unit, give --as-stored.",
         )

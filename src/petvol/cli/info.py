@@ -13,7 +13,7 @@ def info(
     """Show a scan's series, geometry and unit, and how SUV was derived or why it cannot be."""
     from petvol import io
     from petvol.core.grid import format_point
-    from petvol.io.dicomweb.in_memory_series import retrieving_once
+    from petvol.io.dicom.files.instances import retrieving_once
     from petvol.io.scans import read_any
     from petvol.measurement.coverage import coverage
 

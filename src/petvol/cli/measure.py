@@ -8,7 +8,7 @@ from petvol.core.errors import PetvolError
 
 def measure(
     scan: options.Scan,
-    mask: Path,
+    mask: options.Input,
     /,
     *,
     name: options.Repeated[str] = (),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from cyclopts import Group, Parameter, Token, convert
 
+from petvol.core.location import Location, parse_location
 from petvol.core.planning import Planning
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
@@ -94,8 +95,14 @@ Choice = Annotated[_Item, Parameter(converter=_names)]
 Flag = Annotated[bool, Parameter(show_default=False)]
 Repeated = Annotated[Sequence[_Item], Parameter(show_default=False)]
 
+Input = Annotated[
+    Location,
+    Parameter(
+        converter=lambda _, tokens: parse_location(tokens[0].value), accepts_keys=False, n_tokens=1
+    ),
+]
 Scan = Annotated[
-    Path,
+    Input,
     Parameter(help="A DICOM folder, zip or file; a DICOMweb series; or a NIfTI, NRRD or MHA file."),
 ]
 Out = Annotated[Path, Parameter(metavar="DIR", help="The folder to write to.")]
@@ -121,7 +128,7 @@ Formats = Annotated[
     ),
 ]
 Ct = Annotated[
-    Path | None,
+    Input | None,
     Parameter(metavar="SERIES", help="A CT, on whose grid the label map and the RTSTRUCT are put."),
 ]
 CtSeries = Annotated[

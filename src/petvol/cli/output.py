@@ -2,9 +2,11 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
+from pathlib import Path
 
 from petvol.core.errors import Message, as_flags
 from petvol.core.formatting import format_value
@@ -58,6 +60,21 @@ def warnings_as_notes() -> Iterator[None]:
         yield
     finally:
         log.removeHandler(handler)
+
+
+@contextmanager
+def c_libraries_silenced() -> Iterator[None]:
+    """Discard what C libraries write to the process's stderr. Python's `sys.stderr` still shows."""
+    with ExitStack() as undo:
+        if stderr := sys.__stderr__:  # a windowed program has none
+            saved = undo.enter_context(
+                os.fdopen(os.dup(2), "w", 1, stderr.encoding, "backslashreplace")
+            )
+            if sys.stderr is stderr:
+                undo.enter_context(redirect_stderr(saved))
+            undo.callback(os.dup2, saved.fileno(), 2)
+            os.dup2(undo.enter_context(Path(os.devnull).open("wb")).fileno(), 2)
+        yield
 
 
 def _printable(text: str) -> str:

@@ -1,7 +1,6 @@
 """`petvol segment`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from petvol.cli import options
 from petvol.core.errors import PetvolError
@@ -18,7 +17,7 @@ def segment(
     exclude: options.LesionPoints = (),
     about_ml: options.LesionVolumes = (),
     box: options.OneBox = None,
-    within: Path | None = None,
+    within: options.Input | None = None,
     format: options.Formats = (),
     ct: options.Ct = None,
     ct_series: options.CtSeries = None,

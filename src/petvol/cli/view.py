@@ -19,7 +19,7 @@ Port = Annotated[
 
 
 def view(
-    scan: Path | None = None,
+    scan: options.Input | None = None,
     /,
     *,
     out: options.Out = Path("petvol-work"),

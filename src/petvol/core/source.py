@@ -6,6 +6,7 @@ from pathlib import Path
 from petvol.core.errors import Message, advice
 from petvol.core.grid import Point
 from petvol.core.identity import Identity
+from petvol.core.location import Location
 from petvol.core.profile import Harmonisation, ScannerProfile
 from petvol.core.read_options import SuvKind
 from petvol.core.tracer import Tracer
@@ -20,8 +21,8 @@ class DicomSeries:
 
     series_uid: str
     frame_of_reference_uid: str | None
-    files: tuple[Path, ...]
-    """The file of each slice, in the array's order. One in a zip has the zip for a folder."""
+    files: tuple[Path | str, ...]
+    """The file of each slice, in the array's order, or its URL. A zip counts as a folder."""
     instance_uids: tuple[str, ...]
     """The SOP instance of each slice."""
     sop_class_uid: str
@@ -29,13 +30,15 @@ class DicomSeries:
     """Each slice's place in a multi-frame instance, counted from 1."""
     positions: tuple[Point, ...]
     """Each slice's position as its header gives it, which may be off the grid by rounding."""
+    headers: dict[Path | str, bytes] = field(default_factory=dict, repr=False, compare=False)
+    """The headers of a series from an archive, so that DICOM output need not retrieve it again."""
 
 
 @dataclass(frozen=True)
 class Source:
     """Where an image came from. Only `path`, `dicom` and `identity` can identify a patient."""
 
-    path: Path | None = None
+    path: Location | None = None
     dicom: DicomSeries | None = None
     derivation: tuple[tuple[str, str], ...] = ()
     """How the unit was reached, as (quantity, value) rows for a person to read."""

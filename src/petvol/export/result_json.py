@@ -8,6 +8,7 @@ import numpy as np
 
 from petvol import pipeline
 from petvol.core import Image, Lesion, Mask
+from petvol.core.location import SeriesAddress, parse_location
 from petvol.core.registered_ct import RegisteredCt, in_own_frame
 from petvol.core.settings import Settings
 from petvol.core.structure import Structure
@@ -113,7 +114,9 @@ def _settings(settings: Settings) -> Settings:
 
 def _options(options: Mapping[str, object]) -> dict[str, object]:
     """A file may be given as text, and must not be recorded as that."""
-    files = {name: Path(str(options[name])) for name in PLANNING_FILES if options.get(name)}
+    files = {
+        name: parse_location(str(options[name])) for name in PLANNING_FILES if options.get(name)
+    }
     series = {name: _series(options[name]) for name in options if name.endswith("series")}
     return {**options, **files, **series}
 
@@ -126,8 +129,8 @@ def _series(choice: object) -> object:
 def _plain(value: object) -> object:
     """`value` in JSON's types. A file is named by its hash, since a path may hold a name."""
     match value:
-        case Path():
-            return {"sha256": input_hash(value)}
+        case Path() | SeriesAddress():
+            return {"sha256": input_hash(parse_location(value))}
         case Mask():
             return {"voxels": value.voxels}
         case np.ndarray() | np.generic():

@@ -12,10 +12,11 @@ from petvol.core.errors import advice
 from petvol.core.mask_like import only_label
 from petvol.core.read_options import ReadOptions
 from petvol.core.resampling import reindex, resample_mask
-from petvol.io.finite import make_finite
 from petvol.io.formats import choose_frame
-from petvol.io.guard import check_geometry, directions, unsupported
+from petvol.io.guard import unsupported
+from petvol.io.limits import check_geometry, directions
 from petvol.io.masks import same_extent
+from petvol.io.nan_voxels import make_finite
 from petvol.io.profiles import with_profile_read
 from petvol.suv.acquisition import Acquisition
 from petvol.suv.harmonisation import apply_profile

@@ -4,21 +4,25 @@ import re
 from pathlib import Path
 
 from petvol.core.errors import PetvolError, advice
-from petvol.io.dicomweb.address import is_address
+from petvol.core.location import parse_location
 from petvol.storage.files import StrPath
 
-NIFTI, NRRD, META = "NIfTI", "NrrdImageIO", "MetaImageIO"  # the last two are SimpleITK's names
-SINGLE_FILE = {".nii.gz": NIFTI, ".nii": NIFTI, ".nrrd": NRRD, ".mha": META}
-_VOLUMES = SINGLE_FILE | {".nhdr": NRRD, ".mhd": META}
+NIFTI, ITK = "petvol.io.volumes.nifti", "petvol.io.volumes.itk"
+SINGLE_FILE = {".nii": NIFTI, ".nii.gz": NIFTI, ".nrrd": ITK, ".mha": ITK}
+"""By suffix, the module that reads and writes a format: see `volumes.files.VolumeFormat`."""
+VOLUME_FORMATS = SINGLE_FILE | {".nhdr": ITK, ".mhd": ITK}
+"""Those, and the formats that are only read."""
+SUFFIX_LIST = " or ".join(", ".join(SINGLE_FILE).rsplit(", ", 1))
+NOISY_SUFFIXES = (".mha", ".mhd", ".h5", ".hdf5")
+"""ITK's MetaIO and HDF5 libraries print to stderr about a bad file, and have no switch for that."""
 
 
 def volume_format(path: StrPath) -> str | None:
-    """The format of a NIfTI, NRRD or MHA file."""
-    if is_address(path):
+    """The module that reads a volume file, or `None` for anything else."""
+    if not isinstance(file := parse_location(path), Path) or file.is_dir():
         return None
-    name = Path(path).name.lower()
-    found = next((kind for suffix, kind in _VOLUMES.items() if name.endswith(suffix)), None)
-    return None if Path(path).is_dir() else NIFTI if nifti_pair(Path(path)) else found
+    found = (module for end, module in VOLUME_FORMATS.items() if file.name.lower().endswith(end))
+    return NIFTI if nifti_pair(file) else next(found, None)
 
 
 def nifti_pair(path: Path) -> tuple[Path, Path] | None:

@@ -9,7 +9,11 @@ from pathlib import Path
 
 from petvol import io
 from petvol.core.errors import Message, PetvolError
-from petvol.io.dicomweb.address import ADDRESS, is_address, series_address
+from petvol.core.location import (
+    URL_START,
+    Location,
+    SeriesAddress,
+)
 from petvol.io.formats import NIFTI, nifti_pair, volume_format
 from petvol.io.guard import reading
 from petvol.io.volumes.bids import sidecars
@@ -18,28 +22,32 @@ from petvol.storage.hashes import file_hash
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
 _UID = re.compile(r"\d+(?:\.\d+){5,}")
-_WHOLE_ADDRESS = re.compile(ADDRESS.pattern + r"\S*\w", re.IGNORECASE)
+_WHOLE_ADDRESS = re.compile(URL_START.pattern + r"\S*\w", re.IGNORECASE)
 _OF_THE_SCAN = "<a file of the scan>"
 
 
-def scan_files(scan: Path) -> list[Path]:
+def scan_files(scan: Location) -> list[Path]:
     """Every file that reading the scan may open."""
+    if isinstance(scan, SeriesAddress):
+        return []
     if scan.name.upper() == "DICOMDIR":
         return list(files_of(scan.parent))
-    if is_address(scan) or volume_format(scan) or scan.is_dir() or scan.suffix.lower() == ".zip":
+    if volume_format(scan) or scan.is_dir() or scan.suffix.lower() == ".zip":
         return list(files_of(scan))
-    from petvol.io.dicom.series import find_series
+    from petvol.io.dicom.series.selection import find_series
 
     with reading(scan):
-        return [instance.path for series in find_series(scan) for instance in series.instances]
+        return [
+            Path(instance.path) for series in find_series(scan) for instance in series.instances
+        ]
 
 
-def files_of(file: Path) -> Iterator[Path]:
+def files_of(file: Location) -> Iterator[Path]:
     """A folder's files; or a file with its sidecar, and with its voxels if they lie beside it."""
-    if is_address(file):
+    if isinstance(file, SeriesAddress):
         return
     if file.is_dir():
-        from petvol.io.dicom.instances import files_under
+        from petvol.io.dicom.files.instances import files_under
 
         yield from map(Path, files_under(file, nested=True))
         return
@@ -53,15 +61,15 @@ def files_of(file: Path) -> Iterator[Path]:
                 yield from filter(Path.is_file, other.rglob("*") if other.is_dir() else [other])
 
 
-def why_absent(paths: Iterable[Path]) -> dict[Path, str]:
+def why_absent(paths: Iterable[Location]) -> dict[Location, str]:
     """Inputs that are not there, or whose archive cannot be used. Each archive is asked once."""
-    absent = {}
+    absent: dict[Location, str] = {}
     archives: dict[str, str | None] = {}
     for path in paths:
-        if is_address(path):
-            from petvol.io.dicomweb.state import why_unreachable
+        if isinstance(path, SeriesAddress):
+            from petvol.io.dicomweb.metadata import why_unreachable
 
-            if (root := series_address(path).root) not in archives:
+            if (root := path.root) not in archives:
                 archives[root] = why_unreachable(root)
             if reason := archives[root]:
                 absent[path] = reason
@@ -74,12 +82,12 @@ def why_absent(paths: Iterable[Path]) -> dict[Path, str]:
     return absent
 
 
-def is_unreadable(path: Path) -> bool:
+def is_unreadable(path: Location) -> bool:
     """Whether a file of the input cannot be opened, or it has none, as an unmounted share has.
 
     Libraries report some such files as damaged, so their errors do not tell.
     """
-    if is_address(path):
+    if isinstance(path, SeriesAddress):
         return False
     try:
         files = list(files_of(path))
@@ -92,16 +100,16 @@ def is_unreadable(path: Path) -> bool:
 
 
 def redacted(
-    message: str, scan: Path | None, masks: Sequence[Path] = (), series: str | None = None
+    message: str, scan: Location | None, masks: Sequence[Location] = (), series: str | None = None
 ) -> Message:
     """A message fit for a file. Paths, addresses, descriptions and UIDs may identify a patient."""
     words = dict.fromkeys(_UID.findall(message), "<UID>")
     words |= {found[0]: "<address>" for found in _WHOLE_ADDRESS.finditer(message)}
     if series:
         words[repr(series)] = "<series>"
-    if scan and not is_address(scan):
+    if isinstance(scan, Path):
         words |= _words_for(scan)
-    for mask in masks:
+    for mask in (each for each in masks if isinstance(each, Path)):
         with suppress(PetvolError, OSError):
             words |= dict.fromkeys(map(str, (*files_of(mask), *_held_by(mask))), "<mask>")
         words[str(mask)] = "<mask>"
@@ -127,21 +135,19 @@ def _held_by(path: Path) -> list[Path]:
     """The files of a zip or a DICOMDIR."""
     if not path.is_file() or volume_format(path):
         return []
-    from petvol.io.dicom.instances import find_instances
+    from petvol.io.dicom.files.instances import find_instances
 
     with reading(path):
-        return [instance.path for instance in find_instances(path)]
+        return [Path(instance.path) for instance in find_instances(path)]
 
 
-def input_hash(path: Path) -> str:
+def input_hash(path: Location) -> str:
     """Of a file; of a folder or a header with its data, that of the files' hashes in order.
 
     Of a series in an archive, that of its headers.
     """
-    from petvol.io.inputs import files_of
-
-    if is_address(path):
-        from petvol.io.dicomweb.state import series_hash
+    if isinstance(path, SeriesAddress):
+        from petvol.io.dicomweb.metadata import series_hash
 
         return series_hash(path)
     with os_errors("read", path):

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from petvol.core import Grid, Image, Mask, PetvolError
 from petvol.core.errors import advice
+from petvol.core.location import Location, parse_location
 from petvol.core.registered_ct import RegisteredCt, in_own_frame
 from petvol.core.resampling import reindex, resample_mask, share_off
 from petvol.core.source import Source
@@ -99,7 +99,7 @@ def read_masks(
     if isinstance(image, RegisteredCt):  # its contours are in its own coordinates
         own = read_masks(path, in_own_frame(image), names=names, resample=resample)
         return Masks({n: replace(mask, grid=image.grid) for n, mask in own.items()}, own.left_out)
-    path = Path(path)
+    path = parse_location(path)
     grid = image.grid if isinstance(image, Image) else image
     scan = image.source if isinstance(image, Image) else Source()
     with reading(path):
@@ -136,7 +136,7 @@ def read_mask_pair(
 
     None may reach past it, unless `resample` is given.
     """
-    on = image or _own_grid(Path(first), Path(second))
+    on = image or _own_grid(parse_location(first), parse_location(second))
 
     def read(path: StrPath, wanted: Sequence[str]) -> Masks:
         masks = read_masks(path, on, names=wanted, resample=resample)
@@ -147,7 +147,7 @@ def read_mask_pair(
     return read(first, names[0]), read(second, names[1])
 
 
-def choose(masks: Mapping[str, _Value], names: Sequence[str], path: Path) -> dict[str, _Value]:
+def choose(masks: Mapping[str, _Value], names: Sequence[str], path: StrPath) -> dict[str, _Value]:
     """The masks of these names, or all of them."""
     if not masks:
         left_out = masks.left_out if isinstance(masks, Masks) else ()
@@ -158,7 +158,7 @@ def choose(masks: Mapping[str, _Value], names: Sequence[str], path: Path) -> dic
     return {name: masks[name] for name in names or masks}
 
 
-def _own_grid(first: Path, second: Path) -> Grid:
+def _own_grid(first: Location, second: Location) -> Grid:
     if label_map := next(filter(volume_format, (first, second)), None):
         from petvol.io.volumes.files import open_volume
 
@@ -170,7 +170,7 @@ def _own_grid(first: Path, second: Path) -> Grid:
 
 
 def _read(
-    path: Path, grid: Grid | None, scan: Source
+    path: Location, grid: Grid | None, scan: Source
 ) -> tuple[Iterable[tuple[str, _Contour]], list[tuple[str, str]]]:
     if volume_format(path):
         from petvol.io.volumes.label_maps import read_label_map
@@ -192,7 +192,7 @@ def _named(pairs: Iterable[tuple[str, _Contour]]) -> dict[str, _Contour]:
     return masks
 
 
-def _place(path: Path, mask: Mask, grid: Grid, resample: bool) -> Mask:
+def _place(path: Location, mask: Mask, grid: Grid, resample: bool) -> Mask:
     moved = resample_mask(mask, grid, clip=True) if resample else reindex(mask, grid)
     if moved is None or (volume_format(path) and not (resample or same_extent(mask.grid, grid))):
         raise PetvolError(

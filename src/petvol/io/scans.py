@@ -8,11 +8,12 @@ import numpy as np
 
 from petvol.core import Floats, Image, PetvolError
 from petvol.core.errors import NoPetError, advice
+from petvol.core.location import Location, parse_location
 from petvol.core.read_options import ReadOptions
-from petvol.io.dicomweb.address import is_address
-from petvol.io.finite import make_finite
 from petvol.io.formats import NIFTI, choose_frame, volume_format
-from petvol.io.guard import directions, reading
+from petvol.io.guard import reading
+from petvol.io.limits import directions
+from petvol.io.nan_voxels import make_finite
 from petvol.io.profiles import with_profile_read
 from petvol.io.volumes.bids import Sidecar, sidecars
 from petvol.io.volumes.files import noted_harmonisation, open_volume, parse_note
@@ -22,7 +23,7 @@ from petvol.suv.overrides import Overrides, in_vain
 from petvol.suv.scaling import scale
 
 if TYPE_CHECKING:
-    from petvol.io.dicom.series import SeriesSummary
+    from petvol.io.dicom.series.selection import SeriesSummary
 
 
 def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
@@ -60,10 +61,10 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
     given = Overrides.parse(with_profile_read(options))
     if given.force_scanner and not given.scanner:
         raise PetvolError(in_vain(["force_scanner"]), advice("Give the profile with $scanner."))
-    image = read_modality(Path(path), given, "PT")
+    image = read_modality(location := parse_location(path), given, "PT")
     if not given.scanner:
         return image
-    with reading(Path(path)):
+    with reading(location):
         return apply_profile(image, given.scanner, force=given.force_scanner)
 
 
@@ -105,40 +106,24 @@ def list_series(path: StrPath) -> "list[SeriesSummary]":
     """
     if volume_format(path):
         return []
-    from petvol.io.dicom.series import find_series
+    from petvol.io.dicom.series.selection import find_series
 
-    with reading(Path(path)):
-        return [series.summary for series in find_series(Path(path))]
+    with reading(location := parse_location(path)):
+        return [series.summary for series in find_series(location)]
 
 
-def read_modality(path: Path, given: Overrides, modality: str) -> Image:
+def read_modality(path: Location, given: Overrides, modality: str) -> Image:
     with reading(path):
         if volume_format(path):
-            image = _read_volume(path, given)
-        elif is_address(path):
-            image = _read_address(path, given, modality)
+            image = _read_volume(Path(path), given)
         else:
-            from petvol.io.dicom.image import read_series
+            from petvol.io.dicom.series.reader import read_series
 
             image = read_series(path, given, modality)
     assumptions = image.source.assumptions
     if partial := image.source.partial:
         assumptions += (f"Only {partial[0]} of the series' {partial[1]} slices are present.",)
     return replace(image, source=replace(image.source, path=path, assumptions=assumptions))
-
-
-def _read_address(path: Path, given: Overrides, modality: str) -> Image:
-    """An address is one series, so `series` can only confirm that a CT or MR is meant."""
-    from petvol.io.dicom.series import find_series
-    from petvol.io.dicomweb.image import read_retrieved
-    from petvol.io.dicomweb.in_memory_series import retrieving_once
-
-    with retrieving_once():
-        if given.series is not None and modality == "PT":
-            series = find_series(path)[0]
-            if series.modality != "PT" and series.is_named(given.series):
-                given, modality = replace(given, series=None), series.modality
-        return read_retrieved(path, given, modality)
 
 
 def _read_volume(path: Path, given: Overrides) -> Image:

@@ -7,19 +7,21 @@ import numpy as np
 
 from petvol.core import Doubles, Image, PetvolError
 from petvol.core.errors import advice
-from petvol.io.dicom.contours import find_one, referred_to
-from petvol.io.dicom.header import Header
+from petvol.core.location import Location
+from petvol.io.dicom.files.header import Header
+from petvol.io.dicom.files.instances import find_one
+from petvol.io.dicom.files.references import referred_to
 from petvol.io.guard import damaged, reading, unsupported
 
 _ITK = (".tfm", ".txt", ".h5", ".hdf5", ".mat")
 _NOT_RIGID = "Give a rigid registration: rotations and shifts only."
 
 
-def is_itk(path: Path) -> bool:
-    return path.suffix.lower() in _ITK
+def is_itk(path: Location) -> bool:
+    return Path(path).suffix.lower() in _ITK
 
 
-def read_transform(path: Path, pet: Image, ct: Image) -> Doubles:
+def read_transform(path: Location, pet: Image, ct: Image) -> Doubles:
     with reading(path):
         matrix = _read_itk(path) if is_itk(path) else _read_dicom(path, pet, ct)
         turn = matrix[:3, :3]
@@ -37,18 +39,21 @@ def matrix_of(transform: Any) -> Doubles:
     return matrix
 
 
-def _read_itk(path: Path) -> Doubles:
+def _read_itk(path: Location) -> Doubles:
     """ITK's transforms take points from the fixed image, here the CT, to the moving one."""
     import SimpleITK as sitk
 
-    path.stat()  # ITK would not say that it is missing
-    transform = sitk.ReadTransform(str(path))
+    from petvol.io.volumes.itk import itk_warnings_off
+
+    Path(path).stat()  # ITK would not say that it is missing
+    with itk_warnings_off():
+        transform = sitk.ReadTransform(str(path))
     if transform.GetDimension() != 3 or not transform.IsLinear():
         raise unsupported(path, "it is deformable, or not 3D", _NOT_RIGID)
     return np.asarray(np.linalg.inv(matrix_of(transform)), np.float64)
 
 
-def _read_dicom(path: Path, pet: Image, ct: Image) -> Doubles:
+def _read_dicom(path: Location, pet: Image, ct: Image) -> Doubles:
     """Each item takes one frame of reference into the file's own: PS3.3 C.20.2.1.1."""
     header = find_one(path, ("REG",), f", or an ITK transform: {', '.join(_ITK)}").header
     ct.source.identity.require_same(header.identity, f"The scans and the registration {path}")
@@ -58,7 +63,7 @@ def _read_dicom(path: Path, pet: Image, ct: Image) -> Doubles:
     return np.asarray(np.linalg.solve(from_ct, from_pet), np.float64)
 
 
-def _matrix(path: Path, header: Header, image: Image, what: str) -> Doubles:
+def _matrix(path: Location, header: Header, image: Image, what: str) -> Doubles:
     """From the image's frame of reference. Where items share one, their images tell them apart."""
     series, items = image.source.dicom, header.items("RegistrationSequence")
     frame, uids = (series.frame_of_reference_uid, series.instance_uids) if series else (None, ())

@@ -1,7 +1,6 @@
 """The one path from a request to a result."""
 
 from dataclasses import replace
-from pathlib import Path
 from threading import Thread
 from typing import get_args
 
@@ -10,6 +9,7 @@ import numpy as np
 from petvol import io, methods
 from petvol.core import Image, Mask, PetvolError, Unit
 from petvol.core.errors import NoPetError, advice
+from petvol.core.location import Location
 from petvol.core.units import AIR_HU
 from petvol.lesions.delineator import Delineator, PromptKey
 from petvol.lesions.lesion_set import LesionSet
@@ -190,7 +190,7 @@ def _result(
 
 def _confinement(image: Image, clicks: Clicks) -> tuple[Mask | None, tuple[str, ...]]:
     """The voxels that the methods must stay in, and what was left out of their file."""
-    if isinstance(within := clicks.within, Path):
+    if isinstance(within := clicks.within, Location):
         masks = read_contours(Contours(within), image)
         return voxels_of(Mask.union(masks.values(), image.grid), image), masks.left_out
     return None if within is None else voxels_of(within, image), ()

@@ -6,6 +6,7 @@ from typing import Literal
 
 from petvol.core.box import Box
 from petvol.core.grid import Point
+from petvol.core.location import Location, SeriesAddress, parse_location
 from petvol.core.planning import Planning
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
@@ -27,7 +28,7 @@ class Clicks:
     """
 
     points: tuple[Point, ...]
-    within: Box | Path | None = None
+    within: Box | Location | None = None
     """A box, or a file of contours, that confines every lesion."""
     names: tuple[str, ...] = ()
     """One for each point; a missing or empty one becomes "Lesion" and its number."""
@@ -48,7 +49,7 @@ class Contours:
     ['rtstruct.dcm']
     """
 
-    path: Path
+    path: Location
     names: tuple[str, ...] = ()
     """Which of them; all by default."""
     resample: bool = False
@@ -68,7 +69,7 @@ class Request:
     71...
     """
 
-    scan: Path
+    scan: Location
     lesions: Clicks | Contours | WholeBody
     methods: tuple[str, ...] = ()
     """If empty: the default method for clicks, and the protocol's own for the whole body."""
@@ -76,7 +77,7 @@ class Request:
     reading: ReadOptions = field(default_factory=ReadOptions)
     formats: tuple[Format, ...] = ()
     """Written besides the NIfTI label map, which always is."""
-    ct: Path | None = None
+    ct: Location | None = None
     """A CT on whose grid the label map and the RTSTRUCT are put."""
     ct_series: str | None = None
     planning: Planning = field(default_factory=Planning)
@@ -87,12 +88,16 @@ class Request:
     lean_mass: LeanMass | None = None
     """Asks for PERCIST's figures, by this formula, from clicks and contours too."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scan", parse_location(self.scan))
+        object.__setattr__(self, "ct", self.ct and parse_location(self.ct))
+
     @property
-    def masks(self) -> tuple[Path, ...]:
+    def masks(self) -> tuple[Location, ...]:
         """The files or folders of contours that it reads."""
         match self.lesions:
-            case Contours(path=path) | Clicks(within=Path() as path):
-                return (path,)
+            case Contours(path=path) | Clicks(within=Path() | SeriesAddress() as path):
+                return (parse_location(path),)
             case WholeBody(remove_masks=paths, organ_masks=more):
-                return *paths, *more
+                return tuple(map(parse_location, (*paths, *more)))
         return ()

@@ -1,17 +1,16 @@
 """The CT that contours are put on."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
 from petvol.core import Doubles, Image, PetvolError, Unit
 from petvol.core.errors import advice
+from petvol.core.location import Location, parse_location
 from petvol.core.motion import moved
 from petvol.core.planning import Planning
 from petvol.core.registered_ct import RegisteredCt
-from petvol.io.dicomweb.address import spelt
 from petvol.io.scans import read_modality
 from petvol.radiotherapy.options import check_planning
 from petvol.storage.files import StrPath
@@ -69,18 +68,19 @@ def read_ct(
         _require_same_frame(ct, image, remedy)
         return ct
     pet_ct = _read_pet_ct(own, planning, image) if own else None
-    return _place(ct, image, Path(transform) if transform else None, pet_ct)
+    return _place(ct, image, parse_location(transform) if transform else None, pet_ct)
 
 
 def _read(path: StrPath, series: str | None, phase: int | None, option: str, pet: Image) -> Image:
     """A refusal names the options that go with `option`, by which the user gave this CT."""
+    location = parse_location(path)
     try:
-        ct = read_modality(Path(path), Overrides(series=series, frame=phase), "CT")
+        ct = read_modality(location, Overrides(series=series, frame=phase), "CT")
     except PetvolError as error:
         own = dict.fromkeys(("series", "ct_series"), advice(f"${option}_series"))
         own["frame"] = advice(f"${option}_phase")
         raise PetvolError(error.message.worded(own.get), path=error.path) from error
-    pet.source.identity.require_same(ct.source.identity, f"The PET and the CT in {spelt(path)}")
+    pet.source.identity.require_same(ct.source.identity, f"The PET and the CT in {location}")
     # Files that go with the CT are checked against what either scan says of the patient.
     identity = ct.source.identity.completed_by(pet.source.identity)
     return replace(ct, unit=Unit.HU, source=replace(ct.source, identity=identity))
@@ -99,13 +99,13 @@ def _require_same_frame(ct: Image, pet: Image, remedy: str) -> None:
         found, wanted = theirs.frame_of_reference_uid, ours.frame_of_reference_uid
         if not found or found != wanted:
             raise PetvolError(
-                f"The CT in {spelt(str(ct.source.path))} is in another frame of reference "
+                f"The CT in {ct.source.path} is in another frame of reference "
                 f"({found or 'none'}) than the PET ({wanted or 'none'}).",
                 advice(remedy),
             )
 
 
-def _place(ct: Image, pet: Image, transform: Path | None, pet_ct: Image | None) -> RegisteredCt:
+def _place(ct: Image, pet: Image, transform: Location | None, pet_ct: Image | None) -> RegisteredCt:
     from petvol.io.transforms import is_itk, read_transform
     from petvol.registration import ct as registration
 

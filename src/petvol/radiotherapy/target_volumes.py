@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import count
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from petvol.core import Grid, Image, Mask, PetvolError
 from petvol.core.errors import advice
+from petvol.core.location import parse_location
 from petvol.core.planning import Planning
 from petvol.core.resampling import on_grid, resample_mask
 from petvol.core.structure import Structure, colour
@@ -38,9 +38,9 @@ def target_volumes(
     names: list[str] = []
     colours: list[list[int]] = []
     if add_to := planning.get("add_to"):
-        from petvol.io.dicom.planners_set import names_and_colours
+        from petvol.io.dicom.rtstruct.existing_set import names_and_colours
 
-        names, colours = names_and_colours(Path(add_to), reference)
+        names, colours = names_and_colours(parse_location(add_to), reference)
     targets = [
         (record, target)
         for record in records

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import date
 
 from petvol.core.errors import PetvolError
-from petvol.io.dicomweb.address import is_address
+from petvol.core.location import SeriesAddress
 from petvol.io.formats import volume_format
 from petvol.io.guard import reading
 from petvol.pipeline import Request
@@ -14,11 +14,11 @@ def header_date(request: Request) -> date | None:
     """Only DICOM has one, and only if it can be read."""
     if volume_format(scan := request.scan):
         return None
-    from petvol.io.dicom.series import choose_series
-    from petvol.io.dicomweb.state import first_header
+    from petvol.io.dicom.series.selection import choose_series
+    from petvol.io.dicomweb.metadata import first_header
 
     with suppress(PetvolError), reading(scan):
-        if is_address(scan):
+        if isinstance(scan, SeriesAddress):
             text = first_header(scan)
         else:
             text = choose_series(scan, request.reading.get("series"), "PT").header.text

@@ -3,13 +3,12 @@
 import hashlib
 import os
 from collections.abc import Callable
-from dataclasses import astuple, fields, replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from petvol.core import Image
-from petvol.core.source import DicomSeries
+from petvol.core.location import Location, SeriesAddress
 from petvol.core.version import VERSION
-from petvol.io.dicomweb.address import is_address
 from petvol.io.inputs import files_of, input_hash, scan_files
 from petvol.io.profiles import with_profile_read
 from petvol.pipeline import Request
@@ -23,7 +22,9 @@ def of_metadata(request: Request) -> str:
         files = [*scan_files(request.scan), *(f for m in request.masks for f in files_of(m))]
         stats = {str(file): file.stat() for file in files}
     marks = sorted((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items())
-    archived = map(input_hash, filter(is_address, (request.scan, *request.masks)))
+    archived = [
+        input_hash(p) for p in (request.scan, *request.masks) if isinstance(p, SeriesAddress)
+    ]
     return _hash(VERSION, _with_profile(request), marks, *archived)
 
 
@@ -34,14 +35,16 @@ def of_parameters(request: Request) -> str:
 
 def of_row(request: Request) -> dict[str, str]:
     """Where the inputs are, and what is asked of them. It can be found without reading them."""
-    paths = [p if is_address(p) else p.absolute() for p in (request.scan, *request.masks)]
+    paths = [
+        p if isinstance(p, SeriesAddress) else p.absolute() for p in (request.scan, *request.masks)
+    ]
     return {
         "location": _hash(*map(os.path.normpath, paths)),
         "options": _hash(_described(request, lambda _: "mask")),
     }
 
 
-def _described(request: Request, name_of: Callable[[Path], str]) -> str:
+def _described(request: Request, name_of: Callable[[Location], str]) -> str:
     """The request without its scan's path, and with other names for its masks."""
     text = repr(replace(_with_profile(request), scan=Path()))
     for mask in request.masks:
@@ -51,9 +54,7 @@ def _described(request: Request, name_of: Callable[[Path], str]) -> str:
 
 def of_image(image: Image) -> str:
     """The voxels as read, and whatever else of the headers reaches the results."""
-    if dicom := image.source.dicom:  # wherever it was read from
-        plain = DicomSeries(*(getattr(dicom, each.name) for each in fields(DicomSeries)))
-        dicom = replace(plain, files=())
+    dicom = image.source.dicom and replace(image.source.dicom, files=())  # wherever it was read
     source = replace(image.source, path=None, dicom=dicom)
     return _hash(image_hash(image), image.unit, source, astuple(source.identity))
 

@@ -10,10 +10,10 @@ import numpy as np
 from petvol import io
 from petvol.core import Image, PetvolError, Point
 from petvol.core.grid import format_point
+from petvol.core.location import Location, parse_location
 from petvol.core.read_options import ReadOptions
 from petvol.evaluation.scans.ground_truth import find_truths
 from petvol.evaluation.scans.study_scan import Condition, StudyScan, Subject
-from petvol.io.dicomweb.address import is_address
 from petvol.io.tables import Row, Table, agreed, listed_scan, read_scan_table
 from petvol.io.tables.scans import profile_path
 from petvol.measurement.morphology import dilate, fill_holes
@@ -50,13 +50,13 @@ class ScanFile:
     """
 
     id: str
-    scan: Path
+    scan: Location
     scanner: str | None = None
     contrast: float | None = None
     minutes: float | None = None
     voxels: str | None = None
-    truth: Path | None = None
-    ct: Path | None = None
+    truth: Location | None = None
+    ct: Location | None = None
     resample: bool = False
     """Whether a truth on another grid may be resampled."""
     clicks: Mapping[str, Point] = field(default_factory=dict)
@@ -68,8 +68,8 @@ class ScanFile:
         return (self.id,)
 
     @property
-    def paths(self) -> tuple[Path, ...]:
-        return tuple(path for path in (self.scan, self.truth, self.ct) if path)
+    def paths(self) -> tuple[Location, ...]:
+        return tuple(parse_location(path) for path in (self.scan, self.truth, self.ct) if path)
 
     def load(self, need_truth: bool) -> list[StudyScan]:
         image = io.read(self.scan, **self.reading)
@@ -187,7 +187,7 @@ def _scan_of(rows: Sequence[Row], number: str, spellings: dict[str, str]) -> Sca
         _clicks(rows, name),
         reading,
     )
-    if missing := [path for path in scan.paths if not (is_address(path) or path.exists())]:
+    if missing := [path for path in scan.paths if isinstance(path, Path) and not path.exists()]:
         raise first.error(f"{missing[0]} does not exist. Paths start at the table's folder.")
     if scan.truth and scan.ct:
         raise first.error("it has both a truth and a ct. Give only one as the truth.")

@@ -2,27 +2,23 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from petvol.core import Grid, Mask, PetvolError
+from petvol.core.location import Location
 from petvol.core.source import DicomSeries, Source
-from petvol.io.dicom.header import Header, Instance
-from petvol.io.dicom.instances import find_instances
-from petvol.io.dicom.rtstruct_reader import Region, regions
-from petvol.io.dicom.seg_reader import Segmentation, segment_names
+from petvol.io.dicom.files.header import Instance
+from petvol.io.dicom.files.instances import find_one
+from petvol.io.dicom.files.references import frames_of_reference, listed_images, referred_to
+from petvol.io.dicom.rtstruct.reader import Region, regions
+from petvol.io.dicom.seg.reader import Segmentation, segment_names
+from petvol.io.formats import SUFFIX_LIST
 from petvol.io.guard import reading
-
-_LISTED_IMAGES = (
-    "ReferencedSeriesSequence/ReferencedInstanceSequence",
-    "ReferencedFrameOfReferenceSequence/RTReferencedStudySequence/RTReferencedSeriesSequence/"
-    "ContourImageSequence",
-)
 
 
 def read_contours(
-    path: Path, grid: Grid | None, scan: Source
+    path: Location, grid: Grid | None, scan: Source
 ) -> tuple[Iterable[tuple[str, Mask | Callable[[], Mask]]], list[tuple[str, str]]]:
     """The contours by name; and for each ROI that is left out, wholly or in part, the reason.
 
@@ -50,7 +46,7 @@ def _segments(instance: Instance, grid: Grid | None, drawn_on_it: bool) -> list[
     return list(Segmentation(instance, grid, drawn_on_it).masks())
 
 
-def grid_of_segs(first: Path, second: Path) -> Grid:
+def grid_of_segs(first: Location, second: Location) -> Grid:
     """The first SEG's grid, extended to hold the second's frames."""
     grids, frames, patients = [], set(), []
     for path in (first, second):
@@ -71,27 +67,12 @@ def grid_of_segs(first: Path, second: Path) -> Grid:
     return grid.crop(tuple(map(slice, index.min(axis=0), index.max(axis=0) + 1)))
 
 
-def _needs_scan(path: Path) -> PetvolError:
+def _needs_scan(path: Location) -> PetvolError:
     return PetvolError(f"{path} is an RTSTRUCT, which has no grid of its own. Give its scan too.")
 
 
-def _find(path: Path) -> Instance:
-    return find_one(path, ("SEG", "RTSTRUCT"), ", or a .nii, .nii.gz, .nrrd or .mha label map")
-
-
-def find_one(path: Path, modalities: tuple[str, ...], otherwise: str = "") -> Instance:
-    """The one file of these modalities that a file, a folder or a zip holds."""
-    found = [i for i in find_instances(path) if i.header.text("Modality") in modalities]
-    if not found:
-        raise PetvolError(f"There is no {' or '.join(modalities)} in {path}. Give one{otherwise}.")
-    if len(found) > 1:
-        kind = "registration" if "REG" in modalities else "contour"
-        raise PetvolError(
-            f"{path} holds {len(found)} {kind} files. Give one, such as {found[0].path}."
-        )
-    if found[0].broken:
-        raise found[0].damage()
-    return found[0]
+def _find(path: Location) -> Instance:
+    return find_one(path, ("SEG", "RTSTRUCT"), f", or a {SUFFIX_LIST} label map")
 
 
 def _check_belongs(
@@ -118,19 +99,3 @@ def _check_belongs(
             "Give the scan that it was drawn on."
         )
     return drawn_on_it
-
-
-def frames_of_reference(header: Header) -> set[str]:
-    holders = header.items("ReferencedFrameOfReferenceSequence") or [header]
-    return {holder.text("FrameOfReferenceUID") for holder in holders}
-
-
-def listed_images(header: Header) -> set[str]:
-    return {uid for path in _LISTED_IMAGES for uid in referred_to([header], path)}
-
-
-def referred_to(items: list[Header], path: str) -> set[str]:
-    """The instances that are referred to, down a path of sequences."""
-    for keyword in path.split("/"):
-        items = [inner for item in items for inner in item.items(keyword)]
-    return {item.text("ReferencedSOPInstanceUID") for item in items}

@@ -5,10 +5,10 @@ from datetime import datetime
 from itertools import starmap
 
 from petvol.core import Image, NoSuvError
-from petvol.io.dicom import pet
-from petvol.io.dicom.header import HeaderReader
-from petvol.io.dicom.planes import planes_of
-from petvol.io.dicom.zips import locate_headers
+from petvol.io.dicom.files.header import HeaderReader
+from petvol.io.dicom.files.members import locate_headers
+from petvol.io.dicom.files.planes import planes_of
+from petvol.io.dicom.series import pet_attributes
 from petvol.io.guard import reading
 from petvol.suv.decay_reference import first_acquisition, references
 from petvol.suv.overrides import Overrides
@@ -25,7 +25,7 @@ def start_and_half_life(image: Image) -> tuple[datetime | None, float | None]:
     with reading(path):
         instances = filter(None, starmap(HeaderReader().read, locate_headers(dicom).items()))
         slices = [
-            pet.facts_of(plane.header)
+            pet_attributes.facts_of(plane.header)
             for instance in instances
             for plane in planes_of(instance)
             if (plane.instance.header.text("SOPInstanceUID"), plane.frame_number) in own

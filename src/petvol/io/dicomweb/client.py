@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from pydicom.datadict import keyword_dict
 
 from petvol.core.errors import PetvolError
-from petvol.io.dicomweb.address import SeriesAddress
-from petvol.io.guard import MAX_FILES
+from petvol.core.location import SeriesAddress
+from petvol.io.limits import MAX_FILES
 from petvol.storage.files import UnavailableError
 
 if TYPE_CHECKING:

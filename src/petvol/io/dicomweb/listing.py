@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from petvol.core.errors import PetvolError, advice
-from petvol.io.dicomweb.address import UID, SeriesAddress, archive_root
+from petvol.core.location import UID, archive_root
 from petvol.io.dicomweb.client import (
     Archive,
     Match,
@@ -231,7 +231,7 @@ def _series(root: str, match: Match, codes: dict[tuple[str, str], str]) -> Archi
     return ArchivedSeries(
         id=_code("S", series),
         patient=codes.setdefault(_patient(match), _code("P", study)),
-        scan=str(SeriesAddress(root, study, series)),
+        scan=f"{root}/studies/{study}/series/{series}",
         scan_date=_day(match),
         patient_id=text(match, "PatientID"),
         number=text(match, "SeriesNumber"),

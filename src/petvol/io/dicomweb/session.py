@@ -11,7 +11,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import BaseHTTPResponse, Retry
 from urllib3.exceptions import InvalidHeader
 
-from petvol.io.dicomweb.address import archive_root
+from petvol.core.location import archive_root
 from petvol.storage.files import UnavailableError
 
 _TIMEOUT_S = 60.0

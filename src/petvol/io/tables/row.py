@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from petvol.core.errors import PetvolError
-from petvol.io.dicomweb.address import is_address, series_address
+from petvol.core.location import Location, SeriesAddress, parse_location
 from petvol.io.tables.datetimes import iso_readings
 from petvol.io.tables.numbers import readings, whole_numbers
 
@@ -106,14 +106,14 @@ class Row:
         x, y, z = (self.need(self.number, column) for column in columns)
         return x, y, z
 
-    def path(self, column: str) -> Path | None:
+    def path(self, column: str) -> Location | None:
         """A series' address or an absolute path. A relative one starts at the table's folder."""
         if (text := self._typed(column)) is None:
             return None
         text = text.strip('"')  # Windows copies a path with quotes round it
         try:
-            if is_address(text):
-                return Path(str(series_address(text)))
+            if isinstance(address := parse_location(text), SeriesAddress):
+                return address
         except PetvolError as error:
             raise self.error(error.message) from error
         if re.search(r"[\0-\x1f]", text):

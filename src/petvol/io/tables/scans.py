@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from pathlib import Path
 from typing import cast
 
 from petvol import io
 from petvol.core.errors import Message, PetvolError
+from petvol.core.location import Location
 from petvol.core.read_options import ReadOptions
 from petvol.io.tables.reader import Table, read_table
 from petvol.io.tables.row import Row, Value
@@ -16,7 +16,7 @@ from petvol.storage.files import StrPath
 from petvol.suv.overrides import check_options
 
 
-def profile_path(row: Row, column: str = "scanner") -> Path | None:
+def profile_path(row: Row, column: str = "scanner") -> Location | None:
     """The profile that a cell gives. Any other text in the column is a label, such as a model."""
     text = (row.text(column) or "").strip('"')
     is_file = text.lower().endswith(".json") or (row.file.parent / text).is_file()
@@ -99,7 +99,7 @@ def agreed(
     return given[0][1] if given else None
 
 
-def listed_scan(rows: Sequence[Row]) -> tuple[Path, ReadOptions]:
+def listed_scan(rows: Sequence[Row]) -> tuple[Location, ReadOptions]:
     """The scan that some rows share, and the options that they give for reading it, checked.
 
     A profile is given by its contents, so that no worker needs its file.

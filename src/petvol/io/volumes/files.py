@@ -3,23 +3,20 @@
 import re
 import zlib
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Grid, Image, Mask, PetvolError, Unit
 from petvol.core.profile import STANDARD_NAMES, Harmonisation, Standard
-from petvol.io.formats import NIFTI, SINGLE_FILE, volume_format
-from petvol.io.guard import directions
+from petvol.io.formats import SINGLE_FILE, volume_format
+from petvol.io.limits import directions
 from petvol.storage.files import StrPath, new_file
 from petvol.suv.acquisition import Acquisition
 from petvol.suv.body_size import NORMS, kind_of
-
-if TYPE_CHECKING:
-    from petvol.io.volumes.itk import ItkFile
-    from petvol.io.volumes.nifti import NiftiFile
 
 _NOTE_VERSION = 1
 _NOTE = re.compile(r"petvol (\d+) (\S+) (\S+) (\w+)(?: (\d+)/(\d+)( headless)?)?")
@@ -34,18 +31,33 @@ class Note(NamedTuple):
     head_removed: bool
 
 
-def open_volume(path: Path) -> "NiftiFile | ItkFile":
-    """Both kinds have a `grid`, `frames`, `read(frame, dtype)`, text `fields` and a `note`.
+class VolumeFile(Protocol):
+    """An open volume file, whose voxels are read on request."""
 
-    `remark` is what a user should know of the grid, and `step` how coarsely values were rounded.
-    """
-    if volume_format(path) == NIFTI:
-        from petvol.io.volumes.nifti import NiftiFile
+    grid: Grid
+    frames: int
+    fields: dict[str, str]
+    note: str
+    remark: str | None  # what a user should know about the grid
+    step: float  # how coarsely the stored values were rounded
 
-        return NiftiFile(path)
-    from petvol.io.volumes.itk import ItkFile
+    def read(self, frame: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]: ...
 
-    return ItkFile(path)
+
+class VolumeFormat(Protocol):
+    """What the module of each format in `io.formats` defines."""
+
+    def open_file(self, path: Path) -> VolumeFile: ...
+
+    def write(self, array: NDArray[Any], grid: Grid, path: Path, note: str) -> None: ...
+
+
+def open_volume(path: StrPath) -> VolumeFile:
+    return _format(path).open_file(Path(path))
+
+
+def _format(path: StrPath) -> VolumeFormat:
+    return cast(VolumeFormat, import_module(str(volume_format(path))))
 
 
 def parse_note(text: str, array: NDArray[Any]) -> Note | None:
@@ -156,12 +168,8 @@ def _write(array: NDArray[Any], grid: Grid, path: Path, note: str, overwrite: bo
     suffix = next((s for s in SINGLE_FILE if path.name.lower().endswith(s)), None)
     if not suffix:
         raise PetvolError(f"Cannot write {path}. End its name with {', '.join(SINGLE_FILE)}.")
-    if SINGLE_FILE[suffix] == NIFTI:
-        from petvol.io.volumes.nifti import write
-    else:
-        from petvol.io.volumes.itk import write
     directions(grid)  # other programs would place a sheared one wrongly
     with new_file(path, overwrite=overwrite) as draft:
         plain = draft.with_name("volume" + suffix)  # writers go by the suffix, in lower case
-        write(array, grid, plain, note)
+        _format(plain).write(array, grid, plain, note)
         plain.replace(draft)

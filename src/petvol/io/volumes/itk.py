@@ -4,6 +4,8 @@ import errno
 import math
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +14,8 @@ import SimpleITK as sitk
 from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Doubles, Grid, PetvolError
-from petvol.io.formats import NRRD, volume_format
-from petvol.io.guard import (
-    check_geometry,
-    damaged,
-    directions,
-    last_line,
-    quiet,
-    unplaced,
-    unsupported,
-)
+from petvol.io.guard import damaged, last_line, unplaced, unsupported
+from petvol.io.limits import check_geometry, directions
 
 _NOTE = "ITK_FileNotes"
 _HEAD_BYTES = 2**20
@@ -42,21 +36,33 @@ _MM = {
 }
 
 
+@contextmanager
+def itk_warnings_off() -> Iterator[None]:
+    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        yield
+    finally:
+        if shown:
+            sitk.ProcessObject.SetGlobalWarningDisplay(True)
+
+
 class ItkFile:
     """A file's header. Voxels are read on request."""
 
     remark: str | None = None
     step = 0.0
 
+    @itk_warnings_off()
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
             self._head = file.read(_HEAD_BYTES)
-        self.path, nrrd = path, volume_format(path) == NRRD
+        self.path, nrrd = path, path.name.lower().endswith((".nrrd", ".nhdr"))
         stated = _header_fields(self._head)
         if stated.get("encoding", "").startswith("bz"):
             raise unsupported(path, "it is compressed with bzip2", "Save it raw or with gzip.")
         self._reader = reader = sitk.ImageFileReader()
-        reader.SetImageIO(volume_format(path))
+        reader.SetImageIO("NrrdImageIO" if nrrd else "MetaImageIO")
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
         self.fields: dict[str, str] = {k: reader.GetMetaData(k) for k in reader.GetMetaDataKeys()}
@@ -80,6 +86,7 @@ class ItkFile:
         placement: Doubles = np.column_stack([axes[:3, :3], reader.GetOrigin()[:3]])
         return placement * _to_mm(self.path, stated.get("distanceunits", ""))
 
+    @itk_warnings_off()
     def read(self, frame: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]:
         self._check_stream()
         image = self._reader.Execute()
@@ -99,6 +106,9 @@ class ItkFile:
                 stream.decompress(chunk)
         if not stream.eof:
             raise damaged(self.path, "it ends before its last voxel")
+
+
+open_file = ItkFile
 
 
 def _header_fields(head: bytes) -> dict[str, str]:
@@ -150,7 +160,7 @@ def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
     image = image_of(array, grid)
     if note:
         image.SetMetaData(_NOTE, note)
-    with quiet():
+    with itk_warnings_off():
         try:
             sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
             del image

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from petvol.core import Grid, Mask, PetvolError
-from petvol.io.guard import MAX_LABELS
+from petvol.io.limits import MAX_LABELS
 from petvol.io.volumes.files import open_volume
+from petvol.storage.files import StrPath
 
 _ROUNDING = (1e-3, 0.25)  # the least and the most by which a stored label may be off
 
 
-def read_label_map(path: Path) -> Iterator[tuple[str, Mask]]:
+def read_label_map(path: StrPath) -> Iterator[tuple[str, Mask]]:
     """A map with no label holds one empty mask, as a complete response does."""
     file = open_volume(path)
     segments = sorted({int(m[1]) for key in file.fields if (m := re.match(r"Segment(\d+)_", key))})
@@ -31,7 +31,7 @@ def read_label_map(path: Path) -> Iterator[tuple[str, Mask]]:
 
 
 def _places(
-    path: Path, fields: dict[str, str], segments: list[int], layers: list[dict[int, Mask]]
+    path: StrPath, fields: dict[str, str], segments: list[int], layers: list[dict[int, Mask]]
 ) -> Iterator[tuple[str, int, int]]:
     """Each segment's name, layer and label. Slicer once gave each a layer, and stated neither."""
     apart = len(layers) == len(segments)
@@ -47,14 +47,16 @@ def _places(
         yield fields.get(key + "Name") or str(number + 1), int(layer), int(label)
 
 
-def _lacks(path: Path, field: str) -> PetvolError:
+def _lacks(path: StrPath, field: str) -> PetvolError:
     return PetvolError(
         f"{path} has no valid {field}, so that segment's voxels cannot be told from the others'. "
         "Save it again from 3D Slicer."
     )
 
 
-def split_labels(path: Path, labels: NDArray[Any], grid: Grid, rounding: float) -> dict[int, Mask]:
+def split_labels(
+    path: StrPath, labels: NDArray[Any], grid: Grid, rounding: float
+) -> dict[int, Mask]:
     """A mask for each value but 0, at a cost that follows the labelled voxels."""
     found: dict[int, list[tuple[int, NDArray[np.intp]]]] = {}
     for index, plane in enumerate(labels):

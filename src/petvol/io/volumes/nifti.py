@@ -13,7 +13,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Doubles, Grid, PetvolError
 from petvol.io.formats import nifti_pair
-from petvol.io.guard import check_geometry, damaged, unplaced, unsupported
+from petvol.io.guard import damaged, unplaced, unsupported
+from petvol.io.limits import check_geometry
 
 _FLIP = np.diag([-1.0, -1, 1, 1])  # RAS to LPS, and back
 _MM = {1: 1000, 3: 0.001}  # by the codes of metres and microns
@@ -55,6 +56,9 @@ class NiftiFile:
                     raise damaged(self._voxel_file, "it ends before its last voxel") from error
             file.seek(0, 2)  # gzip checks its sum at the end
         return array
+
+
+open_file = NiftiFile
 
 
 def _open(path: Path) -> BufferedIOBase:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from petvol.core import Grid
-from petvol.io.dicom.planes import Plane
+from petvol.io.dicom.files.planes import Plane
 
 _LONGEST_HEAD_MM = 260
 """From the chin to the top of a tall adult's head, with a little air above it."""

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from petvol.core import Doubles, Grid, Ints, Mask, PetvolError
-from petvol.io.dicom.header import Header, Instance
-from petvol.io.dicom.pixels import stored_values
-from petvol.io.dicom.planes import planes_of
-from petvol.io.dicom.stack import grid_from, plane_axes, positions, tolerance_mm
+from petvol.io.dicom.files.header import Header, Instance
+from petvol.io.dicom.files.pixels import stored_values
+from petvol.io.dicom.files.planes import planes_of
+from petvol.io.dicom.series.stack import grid_from, plane_axes, positions, tolerance_mm
 from petvol.io.guard import damaged
 
 

@@ -21,8 +21,9 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, Imp
 
 from petvol.core import PetvolError
 from petvol.core.identity import Identity
-from petvol.io.dicom.zips import Member
+from petvol.io.dicom.files.members import Member
 from petvol.io.guard import damaged
+from petvol.storage.files import StrPath
 
 Key = str | int
 """A keyword, or a private tag."""
@@ -150,16 +151,21 @@ class Header:
 class Instance:
     """One DICOM file."""
 
-    path: Path
+    path: StrPath
+    """A path, or the URL of an instance in an archive."""
     header: Header
     member: Member | None = None
-    """Where it is, if that is in a zip."""
+    """Its bytes, if it is in a zip or in memory."""
     pixels: tuple[int, int] | None = None
     """The offset and length of little-endian pixels that can be read straight from the file."""
     broken: bool = False
 
     def open(self) -> BinaryIO:
-        return self.member.whole() if self.member else self.path.open("rb", buffering=0)
+        return self.member.whole() if self.member else Path(self.path).open("rb", buffering=0)
+
+    @property
+    def absolute_path(self) -> StrPath:
+        return self.path.absolute() if isinstance(self.path, Path) else self.path
 
     def damage(self) -> PetvolError:
         return damaged(self.path, "its header cannot be read to the end")
@@ -172,10 +178,10 @@ class HeaderReader:
         # By its first eight bytes: an element's encoding, its tag, and the element.
         self._seen: dict[bytes, tuple[bytes, int, _Element]] = {}
 
-    def read(self, path: Path, member: Member | None = None) -> Instance | None:
+    def read(self, path: StrPath, member: Member | None = None) -> Instance | None:
         """The file's header, as far as it can be read, or `None` if it is not DICOM."""
         instance = Instance(path, Header(), member)
-        with member.start() if member else path.open("rb") as file:
+        with member.start() if member else Path(path).open("rb") as file:
             head = file.read(_HEAD_BYTES)
             marked = head[_PREAMBLE - 4 : _PREAMBLE] == b"DICM"
             if not marked and head[:2] not in (b"\x02\0", b"\x08\0"):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
@@ -12,12 +11,13 @@ from pydicom.filewriter import write_sequence_item
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
 from petvol.core import Image, Mask
+from petvol.core.location import parse_location
 from petvol.core.polygons import outlines
 from petvol.core.structure import Structure, colour
 from petvol.core.uneven_grid import UnevenGrid
-from petvol.io.dicom import elements
-from petvol.io.dicom.planners_set import ROI_LISTS, copy_of
-from petvol.io.dicom.writing import (
+from petvol.io.dicom.rtstruct.existing_set import ROI_LISTS, copy_of
+from petvol.io.dicom.writing import raw_sequences
+from petvol.io.dicom.writing.datasets import (
     SourceImages,
     dataset,
     dated,
@@ -27,11 +27,11 @@ from petvol.io.dicom.writing import (
     save,
     signed,
 )
-from petvol.io.guard import quiet
+from petvol.io.guard import library_warnings_ignored
 from petvol.storage.files import StrPath
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
-_item = partial(elements.item, implicit=True)  # explicit VR caps a contour at 64 kB
+_item = partial(raw_sequences.item, implicit=True)  # explicit VR caps a contour at 64 kB
 
 
 def write_rtstruct(
@@ -121,8 +121,8 @@ def write_structures(
     """
     source = SourceImages(reference)
     source.check([structure.mask for structure in structures])
-    with quiet():
-        made = copy_of(Path(add_to), source) if add_to else _empty(source, method)
+    with library_warnings_ignored():
+        made = copy_of(parse_location(add_to), source) if add_to else _empty(source, method)
         made.update(dataset(**dated("StructureSet")))
         made.StructureSetLabel, made.ApprovalStatus = signed(method, 16), "UNAPPROVED"
         taken = [roi.ROINumber for roi in made.StructureSetROISequence]
@@ -137,7 +137,9 @@ def write_structures(
             items = _roi(number, structure, contours, source, charset)
             for keyword, item in zip(ROI_LISTS, items, strict=True):
                 lists[keyword].append(item)
-    save(elements.holding(made, implicit=True, **lists), path, overwrite, ImplicitVRLittleEndian)
+    save(
+        raw_sequences.holding(made, implicit=True, **lists), path, overwrite, ImplicitVRLittleEndian
+    )
 
 
 def _empty(source: SourceImages, method: str) -> Dataset:
@@ -155,7 +157,7 @@ def _empty(source: SourceImages, method: str) -> Dataset:
         RTReferencedSeriesSequence=[series],
     )
     frame = _item(FrameOfReferenceUID=source.frame_uid, RTReferencedStudySequence=[study])
-    return elements.holding(made, implicit=True, ReferencedFrameOfReferenceSequence=[frame])
+    return raw_sequences.holding(made, implicit=True, ReferencedFrameOfReferenceSequence=[frame])
 
 
 def _implicit(items: Sequence[Dataset], charset: list[str]) -> bytes:
@@ -214,7 +216,7 @@ def _source_planes(source: SourceImages) -> list[bytes] | None:
 
 def _slice(source: SourceImages, index: int) -> bytes:
     """What the contours of one slice share."""
-    return elements.encoded(
+    return raw_sequences.encoded(
         implicit=True,
         ContourImageSequence=[_item(**source.slice(index))],
         ContourGeometricType="CLOSED_PLANAR",

@@ -12,10 +12,11 @@ from petvol.core import Bools, Image, Mask, PetvolError
 from petvol.core.registered_ct import in_own_frame
 from petvol.core.uneven_grid import UnevenGrid
 from petvol.core.version import VERSION
-from petvol.io.dicom.elements import item
-from petvol.io.dicom.zips import locate_headers
+from petvol.io.dicom.files.members import locate_headers
+from petvol.io.dicom.writing.raw_sequences import item
 from petvol.io.formats import not_dicom
-from petvol.io.guard import directions, quiet, reading
+from petvol.io.guard import library_warnings_ignored, reading
+from petvol.io.limits import directions
 from petvol.storage.files import StrPath, new_file
 
 _UTF_8 = "ISO_IR 192"
@@ -162,7 +163,7 @@ def encode(made: Dataset, syntax: UID = ExplicitVRLittleEndian) -> bytes:
     made.ensure_file_meta()
     made.file_meta.TransferSyntaxUID = syntax
     buffer = BytesIO()
-    with quiet():
+    with library_warnings_ignored():
         dcmwrite(buffer, made, enforce_file_format=True)
     return buffer.getvalue()
 

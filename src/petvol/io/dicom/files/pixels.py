@@ -12,8 +12,8 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.utils import iter_pixels
 
 from petvol.core import PetvolError
-from petvol.io.dicom.header import Header
-from petvol.io.dicom.planes import Plane
+from petvol.io.dicom.files.header import Header
+from petvol.io.dicom.files.planes import Plane
 from petvol.io.guard import damaged, last_line, unsupported
 
 _DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
@@ -104,7 +104,7 @@ def _decode(plane: Plane, indices: list[int]) -> Iterator[NDArray[Any]]:
             yield from dataset.pixel_array.reshape(-1, *plane.shape)[indices]
         else:
             if syntax in uid.JPEGTransferSyntaxes:
-                from petvol.io.dicom.jpeg import PLUGIN as plugin
+                from petvol.io.dicom.files.jpeg import PLUGIN as plugin
             yield from iter_pixels(dataset, indices=indices, raw=True, decoding_plugin=plugin)
     except (MemoryError, PetvolError):
         raise

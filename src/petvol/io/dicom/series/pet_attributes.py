@@ -2,9 +2,9 @@
 
 from petvol.core import Unit
 from petvol.core.tracer import tracer_name
-from petvol.io.dicom.header import Header
-from petvol.io.dicom.mapping import mapped_unit
-from petvol.io.dicom.times import times_of
+from petvol.io.dicom.files.header import Header
+from petvol.io.dicom.series.real_world_values import mapped_unit
+from petvol.io.dicom.series.times import times_of
 from petvol.suv.acquisition import Acquisition
 from petvol.suv.body_size import NORMS
 from petvol.suv.overrides import SUV_TYPES

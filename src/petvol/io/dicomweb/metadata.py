@@ -4,10 +4,9 @@ import hashlib
 import json
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from petvol.core.errors import PetvolError
-from petvol.io.dicomweb.address import SeriesAddress, series_address
+from petvol.core.location import SeriesAddress
 from petvol.io.dicomweb.client import (
     Archive,
     Match,
@@ -22,12 +21,11 @@ from petvol.io.dicomweb.retrieval import instance_uids, no_series, retrieve
 _NO_STUDY = "2.25.0"
 
 
-def series_hash(path: Path) -> str:
+def series_hash(address: SeriesAddress) -> str:
     """Of every header, since an archive may correct a weight or a dose and keep the UIDs.
 
     Where the archive abridges the headers, the instances are retrieved and hashed instead.
     """
-    address = series_address(path)
     with connect(address.root) as archive, archive.errors():
         listed = archive.client.retrieve_series_metadata(address.study_uid, address.series_uid)
         if not (headers := of_series(listed, address)):
@@ -36,10 +34,7 @@ def series_hash(path: Path) -> str:
     if complete:
         texts = sorted(json.dumps(_without_links(header), sort_keys=True) for header in headers)
     else:
-        texts = []
-        for instance in retrieve(path):
-            with instance.open() as file:
-                texts.append(hashlib.sha256(file.read()).hexdigest())
+        texts = [hashlib.sha256(file).hexdigest() for file in retrieve(address).values()]
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
@@ -60,9 +55,8 @@ def _is_complete(archive: Archive, address: SeriesAddress, header: Match) -> boo
     return _without_links(own) == _without_links(header)
 
 
-def first_header(path: Path) -> Callable[[str], str]:
+def first_header(address: SeriesAddress) -> Callable[[str], str]:
     """The text of each attribute of one instance, by its keyword."""
-    address = series_address(path)
     with connect(address.root) as archive, archive.errors():
         first = archive.client.search_for_instances(address.study_uid, address.series_uid, limit=1)
         uids = [text(match, "SOPInstanceUID") for match in of_series(first, address)]
@@ -90,7 +84,7 @@ def why_unreachable(root: str) -> str | None:
     except UnreachableError as error:
         return error.message
     except PetvolError:
-        return None
+        pass
     return None
 
 

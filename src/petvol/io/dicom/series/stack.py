@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
 from petvol.core import Doubles, Grid, Ints, PetvolError
 from petvol.core.uneven_grid import UnevenGrid
-from petvol.io.dicom.ct_phases import choose_phase, labelled_phases
-from petvol.io.dicom.ct_spacing import finest_range, missing_slice
-from petvol.io.dicom.planes import Plane
-from petvol.io.dicom.times import acquisition_time
+from petvol.io.dicom.files.planes import Plane
+from petvol.io.dicom.series.ct_phases import choose_phase, labelled_phases
+from petvol.io.dicom.series.ct_spacing import finest_range, missing_slice
+from petvol.io.dicom.series.times import acquisition_time
 from petvol.io.formats import choose_frame
-from petvol.io.guard import check_geometry
+from petvol.io.limits import check_geometry
+from petvol.storage.files import StrPath
 
 _SAME_PLACE_MM = 0.005
 _PHASES = (
@@ -80,7 +80,7 @@ def tolerance_mm(step_mm: float) -> float:
     return min(max(0.05 * step_mm, 0.11), 0.25 * step_mm)
 
 
-def stack(path: Path, planes: Sequence[Plane], frame: int | None) -> tuple[list[Plane], Grid]:
+def stack(path: StrPath, planes: Sequence[Plane], frame: int | None) -> tuple[list[Plane], Grid]:
     """One time frame's or phase's planes in the order of their positions, and their grid."""
     axes = plane_axes(planes)
     heights = positions(planes) @ axes[:, 0]

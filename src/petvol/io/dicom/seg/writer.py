@@ -12,10 +12,10 @@ from petvol.core.profile import STANDARD_NAMES
 from petvol.core.structure import colour, overlapping
 from petvol.core.uneven_grid import UnevenGrid
 from petvol.core.version import VERSION
-from petvol.io.dicom.elements import Code, holding, item
-from petvol.io.dicom.header import HeaderReader
-from petvol.io.dicom.pixels import is_lossy
-from petvol.io.dicom.writing import (
+from petvol.io.dicom.files.header import HeaderReader
+from petvol.io.dicom.files.members import locate_headers
+from petvol.io.dicom.files.pixels import is_lossy
+from petvol.io.dicom.writing.datasets import (
     SourceImages,
     dataset,
     dated,
@@ -25,8 +25,8 @@ from petvol.io.dicom.writing import (
     save,
     signed,
 )
-from petvol.io.dicom.zips import locate_headers
-from petvol.io.guard import quiet, reading
+from petvol.io.dicom.writing.raw_sequences import Code, holding, item
+from petvol.io.guard import library_warnings_ignored, reading
 from petvol.storage.files import StrPath
 
 LESION = Code("52988006", "SCT", "Lesion")
@@ -106,7 +106,7 @@ def write_seg(
         for index, pixels in source.used_planes(mask)
     ] or [_Frame(1, 0, (slice(0, 0),) * 2, np.zeros((0, 0), dtype=bool))]
     plane, organisation = plane_of(source.image), generate_uid()
-    with quiet():
+    with library_warnings_ignored():
         made = source.new_series("SEG", SegmentationStorage, 902, method)
         made.update(dataset(**_CONSTANT, **dated("Content")))
         made.update(_lossy_compression(source))

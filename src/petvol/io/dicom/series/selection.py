@@ -9,13 +9,13 @@ from pydicom.uid import UID
 
 from petvol.core import PetvolError
 from petvol.core.errors import NoPetError, advice
-from petvol.io.dicom.header import Header, Instance
-from petvol.io.dicom.instances import find_instances
-from petvol.io.dicom.pet import attenuation_corrected
-from petvol.io.dicom.planes import NM_UNSUPPORTED, Plane, planes_of
-from petvol.io.dicomweb.address import is_address
-from petvol.io.formats import volume_format
-from petvol.io.guard import MAX_FILES
+from petvol.core.location import Location, SeriesAddress
+from petvol.io.dicom.files.header import Header, Instance
+from petvol.io.dicom.files.instances import find_instances
+from petvol.io.dicom.files.planes import NM_UNSUPPORTED, Plane, planes_of
+from petvol.io.dicom.series.pet_attributes import attenuation_corrected
+from petvol.io.formats import SUFFIX_LIST, volume_format
+from petvol.io.limits import MAX_FILES
 
 _NOT_SCANS = {"SEG", "RTSTRUCT", "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG", "RWV", "DOC"}
 _UNSTATED = ("OT", "")
@@ -96,10 +96,10 @@ class Series:
         return bool(placed) and not kinds & {"REPROJECTION", "MIP", "LOCALIZER"}
 
 
-def find_series(path: Path) -> list[Series]:
+def find_series(path: Location) -> list[Series]:
     """The image series under a folder. One slice's file stands for its series in that folder."""
     instances = find_instances(path)
-    if instances and instances[0].path == path:
+    if isinstance(path, Path) and instances and instances[0].path == path:
         header = instances[0].header
         uid = header.text("SeriesInstanceUID")
         if uid and not header.values("PerFrameFunctionalGroupsSequence"):
@@ -142,20 +142,26 @@ def _may_be_of(stray: Header, series: Header) -> bool:
     return all(series.text(key).startswith(stray.text(key)) for key in keys)
 
 
-def _hint(path: Path) -> str:
-    volumes = sorted(filter(volume_format, path.iterdir())) if path.is_dir() else []
-    if volumes:
+def _hint(path: Location) -> str:
+    files = path.iterdir() if isinstance(path, Path) and path.is_dir() else ()
+    if volumes := sorted(filter(volume_format, files)):
         return f"To read {volumes[0].name}, give that file."
-    return "Give a DICOM folder or its zip, or an unzipped .nii, .nii.gz, .nrrd or .mha file."
+    return f"Give a DICOM folder or its zip, or an unzipped {SUFFIX_LIST} file."
 
 
-def choose_series(path: Path, wanted: str | None, modality: str) -> Series:
+def choose_series(path: Location, wanted: str | None, modality: str) -> Series:
     """The series that the user named, or else the only one that fits.
 
     A CT or an MR serves as the scan, whose `modality` is PT, only if the user names it.
     """
     option = "$ct_series" if modality == "CT" else "$series"
     found = choices = find_series(path)
+    if isinstance(path, SeriesAddress):  # there, `wanted` can only confirm that a CT or MR is meant
+        only = found[0]
+        if wanted is not None and not (modality == "PT" != only.modality and only.is_named(wanted)):
+            raise PetvolError(f"{path} is one series already.", advice(f"Leave {option} out."))
+        if modality == "CT" != only.modality:
+            raise PetvolError(f"{path} is no CT. Give a CT series.")
     if wanted is not None:
         choices = [series for series in found if series.is_named(wanted)]
         if not choices:
@@ -183,7 +189,7 @@ def choose_series(path: Path, wanted: str | None, modality: str) -> Series:
     return choices[0]
 
 
-def _other_emission_scans(path: Path, found: list[Series]) -> list[Series]:
+def _other_emission_scans(path: Location, found: list[Series]) -> list[Series]:
     """What may be the scan where there is no PET.
 
     That is a SPECT in slices, or images of no stated modality if nothing else is there.
@@ -199,13 +205,14 @@ def _other_emission_scans(path: Path, found: list[Series]) -> list[Series]:
     )
 
 
-def _listing(path: Path, choices: list[Series]) -> str:
+def _listing(path: Location, choices: list[Series]) -> str:
     """An archive's descriptions are left out, since a cohort could not redact them."""
     summaries = [series.summary for series in choices[:_MOST_LISTED]]
     numbers = Counter(series.header.text("SeriesNumber") for series in choices)
+    described = isinstance(path, Path)
     rows = (
         f"{s.number if s.number and numbers[s.number] == 1 else s.uid} "
-        f"({s.modality}{'' if is_address(path) else f' {s.description!r}'}, {s.slices} slices)"
+        f"({s.modality}{f' {s.description!r}' * described}, {s.slices} slices)"
         for s in summaries
     )
     more = "; `petvol info` lists the rest" * (len(choices) > _MOST_LISTED)

@@ -2,23 +2,26 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 
 from petvol.core import PetvolError
-from petvol.io.dicom.header import Header, HeaderReader, Instance
-from petvol.io.dicom.zips import Member, is_zip, members
-from petvol.io.dicomweb.address import is_address
+from petvol.core.location import Location, SeriesAddress
+from petvol.io.dicom.files.header import Header, HeaderReader, Instance
+from petvol.io.dicom.files.members import InMemory, Member, is_zip, members
 from petvol.io.dicomweb.retrieval import retrieve
-from petvol.io.guard import MAX_FILES
+from petvol.io.limits import MAX_FILES
 
 _DICOMDIR = "1.2.840.10008.1.3.10"
+_retrieved: ContextVar[dict[str, list[Instance]] | None] = ContextVar("retrieved", default=None)
 
 
-def find_instances(path: Path, *, nested: bool = True) -> list[Instance]:
-    """The DICOM files in a folder or a zip, those that a DICOMDIR lists, or the one file given."""
-    if is_address(path):
-        return retrieve(path)
+def find_instances(path: Location, *, nested: bool = True) -> list[Instance]:
+    """The DICOM files of a series address, a folder, a zip or a DICOMDIR, or the one file given."""
+    if isinstance(path, SeriesAddress):
+        return _from_archive(path)
     if is_zip(path):
         return _read(path, members(path))
     if path.is_dir():
@@ -26,6 +29,40 @@ def find_instances(path: Path, *, nested: bool = True) -> list[Instance]:
     if (instance := HeaderReader().read(path)) and _is_index(instance):
         return _read(path, ((file, None) for file in _listed(instance)))
     return _read(path, [(path, None)])
+
+
+def find_one(path: Location, modalities: tuple[str, ...], otherwise: str = "") -> Instance:
+    """The one file of these modalities at `path`. `otherwise` names what else the user may give."""
+    found = [i for i in find_instances(path) if i.header.text("Modality") in modalities]
+    if not found:
+        raise PetvolError(f"There is no {' or '.join(modalities)} in {path}. Give one{otherwise}.")
+    if len(found) > 1:
+        kind = "registration" if "REG" in modalities else "contour"
+        raise PetvolError(
+            f"{path} holds {len(found)} {kind} files. Give one, such as {found[0].path}."
+        )
+    if found[0].broken:
+        raise found[0].damage()
+    return found[0]
+
+
+@contextmanager
+def retrieving_once() -> Iterator[None]:
+    """Within the block, a series is retrieved from its archive only once."""
+    token = _retrieved.set({})
+    try:
+        yield
+    finally:
+        _retrieved.reset(token)
+
+
+def _from_archive(address: SeriesAddress) -> list[Instance]:
+    cache = {} if (shared := _retrieved.get()) is None else shared
+    if address not in cache:
+        read, files = HeaderReader().read, retrieve(address)
+        instances = (read(f"{address}/instances/{uid}", InMemory(files[uid])) for uid in files)
+        cache[address] = list(filter(None, instances))
+    return cache[address]
 
 
 def _read(path: Path, files: Iterable[tuple[Path, Member | None]]) -> list[Instance]:
@@ -50,7 +87,7 @@ def _listed(index: Instance) -> Iterator[Path]:
     """A DICOMDIR's files. A mounted disc may show their names in lower case."""
     if index.broken:
         raise index.damage()
-    records, folder = index.header.items("DirectoryRecordSequence"), index.path.parent
+    records, folder = index.header.items("DirectoryRecordSequence"), Path(index.path).parent
     names = {"/".join(record.values("ReferencedFileID")).lower() for record in records}
     for file in map(Path, files_under(folder, nested=True)):
         if file.relative_to(folder).as_posix().lower() in names:

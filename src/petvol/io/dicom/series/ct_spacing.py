@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from petvol.core import Doubles, Ints, PetvolError
-from petvol.io.dicom.planes import Plane
+from petvol.io.dicom.files.planes import Plane
 
 _FEWEST_GAPS = 3
 """Fewer wide gaps in a row are taken for missing slices, unless the slices there are thicker."""

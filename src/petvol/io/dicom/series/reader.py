@@ -2,28 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from petvol.core import Floats, Image
+from petvol.core.location import Location
 from petvol.core.source import DicomSeries
 from petvol.core.uneven_grid import UnevenGrid
-from petvol.io.dicom import pet
-from petvol.io.dicom.mapping import real_values
-from petvol.io.dicom.pixels import is_lossy, stored_values
-from petvol.io.dicom.planes import Plane
-from petvol.io.dicom.series import choose_series
-from petvol.io.dicom.stack import positions, stack
-from petvol.io.dicom.truncation import lacks_only_the_head
-from petvol.io.finite import make_finite
+from petvol.io.dicom.files.header import Instance
+from petvol.io.dicom.files.pixels import is_lossy, stored_values
+from petvol.io.dicom.files.planes import Plane
+from petvol.io.dicom.series import pet_attributes
+from petvol.io.dicom.series.real_world_values import real_values
+from petvol.io.dicom.series.selection import choose_series
+from petvol.io.dicom.series.stack import positions, stack
+from petvol.io.dicom.series.truncation import lacks_only_the_head
+from petvol.io.nan_voxels import make_finite
 from petvol.io.volumes.files import noted_harmonisation
 from petvol.suv.harmonisation import harmonised_by
 from petvol.suv.overrides import Overrides
 from petvol.suv.scaling import scale
 
 
-def read_series(path: Path, given: Overrides, modality: str) -> Image:
+def read_series(path: Location, given: Overrides, modality: str) -> Image:
     planes, grid = stack(path, choose_series(path, given.series, modality).planes, given.frame)
 
     def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
@@ -31,7 +32,7 @@ def read_series(path: Path, given: Overrides, modality: str) -> Image:
         notes = make_finite(path, _fill(array, planes, factors))
         return grid.interpolate(array) if isinstance(grid, UnevenGrid) else array, notes
 
-    image = scale([pet.facts_of(plane.header) for plane in planes], given, grid, load)
+    image = scale([pet_attributes.facts_of(plane.header) for plane in planes], given, grid, load)
     header, source = planes[0].header, image.source
     declared = int(header.number("NumberOfSlices") or 0)
     lossy = any(is_lossy(plane.header) for plane in planes)
@@ -43,8 +44,8 @@ def read_series(path: Path, given: Overrides, modality: str) -> Image:
         + ("The pixels have been through lossy compression.",) * lossy,
         partial=(len(planes), declared) if declared > len(planes) else None,
         head_removed=lacks_only_the_head(planes, grid, declared),
-        scanner=pet.scanner(header),
-        reconstruction=pet.reconstruction(header),
+        scanner=pet_attributes.scanner(header),
+        reconstruction=pet_attributes.reconstruction(header),
     )
     if harmonisation := noted_harmonisation(header.text("DerivationDescription")):
         source = harmonised_by(harmonisation, source)
@@ -62,12 +63,20 @@ def _fill(array: Floats, planes: list[Plane], factors: list[float]) -> Iterator[
 
 def _references(planes: list[Plane]) -> DicomSeries:
     header = planes[0].instance.header
+    retrieved = {p.instance.path: p.instance for p in planes if isinstance(p.instance.path, str)}
     return DicomSeries(
         series_uid=header.text("SeriesInstanceUID"),
         frame_of_reference_uid=header.text("FrameOfReferenceUID") or None,
-        files=tuple(plane.instance.path.absolute() for plane in planes),
+        files=tuple(plane.instance.absolute_path for plane in planes),
         instance_uids=tuple(plane.instance.header.text("SOPInstanceUID") for plane in planes),
         sop_class_uid=header.text("SOPClassUID"),
         frame_numbers=tuple(plane.frame_number for plane in planes),
         positions=tuple((x, y, z) for x, y, z in positions(planes).tolist()),
+        headers={url: _header_bytes(instance) for url, instance in retrieved.items()},
     )
+
+
+def _header_bytes(instance: Instance) -> bytes:
+    """The file up to its pixels, or the whole file if they are compressed."""
+    with instance.open() as file:
+        return file.read(instance.pixels[0] if instance.pixels else -1)

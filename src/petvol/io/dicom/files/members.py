@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -10,8 +10,9 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from petvol.core import PetvolError
 from petvol.core.source import DicomSeries
-from petvol.io.dicomweb.in_memory_series import RetrievedSeries
-from petvol.io.guard import MAX_ZIP_BYTES, damaged, unsupported
+from petvol.io.guard import damaged, unsupported
+from petvol.io.limits import MAX_ZIP_BYTES
+from petvol.storage.files import StrPath
 
 _ENCRYPTED = 1
 
@@ -22,6 +23,16 @@ class Member(Protocol):
     def start(self) -> BinaryIO: ...
 
     def whole(self) -> BinaryIO: ...
+
+
+@dataclass(frozen=True, slots=True)
+class InMemory:
+    content: bytes = field(repr=False)
+
+    def whole(self) -> BinaryIO:
+        return BytesIO(self.content)
+
+    start = whole
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,15 +86,15 @@ def members(path: Path) -> list[tuple[Path, Member]]:
     ]
 
 
-def locate_headers(series: DicomSeries) -> dict[Path, Member | None]:
+def locate_headers(series: DicomSeries) -> dict[StrPath, Member | None]:
     """`locate`, for a series that may have come from an archive."""
-    if isinstance(series, RetrievedSeries):
-        return {path: series.headers[path] for path in series.files}
+    if series.headers:
+        return {url: InMemory(series.headers[url]) for url in series.files}
     return locate(series.files)
 
 
-def locate(paths: Sequence[Path]) -> dict[Path, Member | None]:
+def locate(paths: Sequence[StrPath]) -> dict[StrPath, Member | None]:
     """A series' files, each once, with its place in a zip if it lies in one."""
-    archive = next(filter(is_zip, paths[0].parents), None)
+    archive = next(filter(is_zip, Path(paths[0]).parents), None)
     zipped = dict(members(archive)) if archive else {}
-    return {path: zipped.get(path) for path in paths}
+    return {path: zipped.get(Path(path)) for path in paths}

@@ -1,7 +1,6 @@
 """Writing a TID 1500 measurement report on the segments of a SEG."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from pydicom import Dataset, dcmread
@@ -9,11 +8,11 @@ from pydicom.uid import EnhancedSRStorage, generate_uid
 
 from petvol.core import Image, PetvolError, Unit
 from petvol.core.version import VERSION
-from petvol.io.dicom.elements import Code, coded, holding, item
-from petvol.io.dicom.header import Header
-from petvol.io.dicom.seg import LESION
-from petvol.io.dicom.writing import SourceImages, dataset, dated, fit_text, save, signed
-from petvol.io.guard import quiet, reading
+from petvol.io.dicom.files.header import Header
+from petvol.io.dicom.seg.writer import LESION
+from petvol.io.dicom.writing.datasets import SourceImages, dataset, dated, fit_text, save, signed
+from petvol.io.dicom.writing.raw_sequences import Code, coded, holding, item
+from petvol.io.guard import library_warnings_ignored, reading
 from petvol.measurement.figures import Figures
 from petvol.storage.files import StrPath
 from petvol.suv.body_size import kind_of
@@ -108,7 +107,7 @@ def write_sr(
     'SR'
     """
     source = SourceImages(image)
-    with reading(Path(seg_path)):
+    with reading(seg_path):
         seg = dcmread(seg_path, stop_before_pixels=True)
         segments, patient = list(seg.SegmentSequence), Header.of(seg, []).identity
     image.source.identity.require_same(patient, f"The scan and the segmentation {seg_path}")
@@ -118,7 +117,7 @@ def write_sr(
         _group(seg, segment, source, list(_measurements(measured, image)), method)
         for segment, measured in zip(segments, figures.values(), strict=True)
     ]
-    with quiet():
+    with library_warnings_ignored():
         made = source.new_series("SR", EnhancedSRStorage, 903, method)
     del made.FrameOfReferenceUID, made.PositionReferenceIndicator
     made.update(dataset(**dated("Content")))

@@ -10,7 +10,7 @@ from pydicom.uid import PositronEmissionTomographyImageStorage, generate_uid
 
 from petvol.core import Image, PetvolError, Unit
 from petvol.core.version import VERSION
-from petvol.io.dicom.writing import dataset, decimals, encode, fit_text, plane_of
+from petvol.io.dicom.writing.datasets import dataset, decimals, encode, fit_text, plane_of
 from petvol.io.volumes.files import harmonisation_note
 from petvol.storage.files import StrPath, new_folder
 from petvol.suv.decay_reference import mean_time_s

@@ -1,14 +1,14 @@
 """The phases of a CT series that covers the same part of the body more than once."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from petvol.core import Doubles, PetvolError
 from petvol.core.errors import advice
-from petvol.io.dicom.planes import Plane
-from petvol.io.dicom.times import acquisition_time
+from petvol.io.dicom.files.planes import Plane
+from petvol.io.dicom.series.times import acquisition_time
+from petvol.storage.files import StrPath
 
 _LABELS = {
     "NominalPercentageOfRespiratoryPhase": "{:g}% of the breathing cycle",
@@ -38,7 +38,7 @@ def labelled_phases(
     return []
 
 
-def choose_phase(path: Path, phases: Sequence[list[Plane]], number: int | None) -> list[Plane]:
+def choose_phase(path: StrPath, phases: Sequence[list[Plane]], number: int | None) -> list[Plane]:
     """The phase that the user chose, who must choose if there are several."""
     if (number or len(phases)) == 1 or (number and number <= len(phases)):
         return phases[(number or 1) - 1]

@@ -8,11 +8,12 @@ from pathlib import Path
 from pydicom import dcmread
 
 from petvol.core.errors import Message, PetvolError, advice
-from petvol.io.dicom.header import Instance
-from petvol.io.dicom.instances import find_instances
-from petvol.io.dicomweb.address import archive_root
+from petvol.core.location import archive_root, parse_location
+from petvol.io.dicom.files.header import Instance
+from petvol.io.dicom.files.instances import find_instances
 from petvol.io.dicomweb.client import Archive, Match, UnreachableError, connect, text, values
-from petvol.io.guard import MAX_ZIP_BYTES, reading
+from petvol.io.guard import reading
+from petvol.io.limits import MAX_ZIP_BYTES
 from petvol.storage.files import StrPath
 
 _KINDS = ("SEG", "RTSTRUCT", "SR")
@@ -74,8 +75,8 @@ def store_in_archive(archive: str, *paths: StrPath, new_study: bool = False) -> 
 
 def storable(*paths: StrPath) -> list[Instance]:
     """The SEG, RTSTRUCT and SR files, each once."""
-    found: dict[Path, Instance] = {}
-    for path in map(Path, paths):
+    found: dict[StrPath, Instance] = {}
+    for path in map(parse_location, paths):
         with reading(path):
             instances = find_instances(path)
         if broken := [instance for instance in instances if instance.broken]:
@@ -85,7 +86,7 @@ def storable(*paths: StrPath) -> list[Instance]:
             raise PetvolError(
                 f"There is no SEG, RTSTRUCT or SR in {path}.", "Write them first, and give those."
             )
-        found |= {instance.path.absolute(): instance for instance in ours}
+        found |= {instance.absolute_path: instance for instance in ours}
     return list(found.values())
 
 
@@ -103,7 +104,7 @@ def _store_each(archive: Archive, instances: list[Instance], new_study: bool) ->
             failure, not_sent = error.message, Message("Not sent.", error.message)
         except PetvolError as error:
             failure = error.message
-        yield Stored(instance.path, instance.header.text("Modality"), failure, warning)
+        yield Stored(Path(instance.path), instance.header.text("Modality"), failure, warning)
 
 
 def _require_study(archive: Archive, uid: str) -> None:

@@ -1,15 +1,16 @@
 """Reading a structure set: even-odd fill by voxel centre, in the contours' own planes."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from petvol.core import Bools, Doubles, Grid, Mask, PetvolError
-from petvol.io.dicom.contour_planes import ContourPlanes, find_planes
-from petvol.io.dicom.header import Header, Instance
-from petvol.io.dicom.slabs import fill_slabs, slab_bounds, slab_thickness, touching
-from petvol.io.guard import check_geometry, damaged, unsupported
+from petvol.io.dicom.files.header import Header, Instance
+from petvol.io.dicom.rtstruct.contour_planes import ContourPlanes, find_planes
+from petvol.io.dicom.rtstruct.slabs import fill_slabs, slab_bounds, slab_thickness, touching
+from petvol.io.guard import damaged, unsupported
+from petvol.io.limits import check_geometry
+from petvol.storage.files import StrPath
 
 _UNCLOSED = {"POINT": "points", "OPEN_PLANAR": "open lines", "OPEN_NONPLANAR": "open lines"}
 _ROI_CONTOURS = 0x3006_0039
@@ -22,7 +23,7 @@ _MOST_UNEVEN_SLICES = 0.5
 class Region:
     """One ROI. Its mask depends on no other's contours."""
 
-    path: Path
+    path: StrPath
     name: str
     frame_uid: str
     contours: list[Header]
@@ -121,7 +122,7 @@ def regions(instance: Instance) -> list[Region]:
     ]
 
 
-def _region(path: Path, roi: Header, drawn: Header) -> Region:
+def _region(path: StrPath, roi: Header, drawn: Header) -> Region:
     typed = [(c.text("ContourGeometricType"), c) for c in drawn.items("ContourSequence")]
     return Region(
         path,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from petvol.core import PetvolError
-from petvol.io.dicom.header import Header, Instance
+from petvol.io.dicom.files.header import Header, Instance
 
 NM_UNSUPPORTED = (
     "petvol does not read a SPECT that is stored as one multi-frame NM file: convert it to NIfTI."

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
-from petvol.io.dicom.header import Header
+from petvol.io.dicom.files.header import Header
 from petvol.suv.acquisition import ANY_DAY, Times
 from petvol.suv.decay_reference import clock_gap_s
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from petvol.core import Floats, PetvolError
-from petvol.io.dicom.header import Header
-from petvol.io.dicom.planes import Plane
+from petvol.io.dicom.files.header import Header
+from petvol.io.dicom.files.planes import Plane
 from petvol.io.guard import damaged
 
 _UNIT_CODES = {  # a UCUM code or its annotation, and the same in classic terms; the best is first

@@ -1,14 +1,14 @@
 """A planner's own structure set, which contours are added to."""
 
-from pathlib import Path
-
 from pydicom import Dataset, dcmread
 from pydicom.dataset import FileMetaDataset
 
 from petvol.core import Image, PetvolError
 from petvol.core.errors import advice
-from petvol.io.dicom.contours import find_one, frames_of_reference, listed_images
-from petvol.io.dicom.writing import SourceImages, dataset, new_identity
+from petvol.core.location import Location
+from petvol.io.dicom.files.instances import find_one
+from petvol.io.dicom.files.references import frames_of_reference, listed_images
+from petvol.io.dicom.writing.datasets import SourceImages, dataset, new_identity
 from petvol.io.guard import damaged, reading
 
 ROI_LISTS = ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence")
@@ -18,7 +18,7 @@ _OF_THE_ORIGINAL = (
 )
 
 
-def copy_of(path: Path, source: SourceImages) -> Dataset:
+def copy_of(path: Location, source: SourceImages) -> Dataset:
     """The structure set as a new instance, which names the original as its predecessor."""
     with reading(path):
         instance = find_one(path, ("RTSTRUCT",))
@@ -49,7 +49,7 @@ def copy_of(path: Path, source: SourceImages) -> Dataset:
     return made
 
 
-def names_and_colours(path: Path, reference: Image) -> tuple[list[str], list[list[int]]]:
+def names_and_colours(path: Location, reference: Image) -> tuple[list[str], list[list[int]]]:
     """Those that its structures have."""
     made = copy_of(path, SourceImages(reference))
     with reading(path):

@@ -1,0 +1,1 @@
+"""DICOM files: finding them, and reading their headers and pixels."""

@@ -1,0 +1,1 @@
+"""Reading and writing segmentations (SEG), and writing their measurement reports (SR)."""

@@ -1,0 +1,1 @@
+"""Image series: choosing one, reading it as an image, and writing a simulated PET."""
