@@ -9,6 +9,7 @@ from archive_servers import Mock, as_json, encoded, multipart, reference
 from dicom_builders import slices
 
 from petvol import Mask, PetvolError, io
+from petvol.core.location import parse_location
 from petvol.io.dicomweb.metadata import first_header
 from petvol.io.inputs import input_hash
 
@@ -101,7 +102,7 @@ def test_what_belongs_to_another_address_is_never_used(mock, uid):
         dataset.SeriesInstanceUID = own[0].SeriesInstanceUID
         setattr(dataset, uid, "1.2.3")
     io.read(address)  # encoding the data sets settles their value representations
-    expected = input_hash(address)
+    expected = input_hash(address := parse_location(address))
 
     def sending(datasets):
         def fault(request):

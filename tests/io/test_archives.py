@@ -13,7 +13,7 @@ from pydicom.fileset import FileSet
 
 import petvol
 from petvol import PetvolError, io, measurement
-from petvol.io.dicom.files.members import locate
+from petvol.io.dicom.files.members import locate_headers
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_zip_is_read_without_being_unpacked(zipped, monkeypatch):
     assert np.array_equal(image.array, ramp())
     assert io.read_ct(zipped, image).array[0, 0, 0] == 100 - 1024
     assert {series.modality for series in io.list_series(zipped)} == {"PT", "CT"}
-    found = [dcmread(member.whole()) for member in locate(image.source.dicom.files).values()]
+    found = [dcmread(member.whole()) for member in locate_headers(image.source.dicom).values()]
     assert tuple(dataset.SOPInstanceUID for dataset in found) == image.source.dicom.instance_uids
     assert list(zipped.parent.iterdir()) == [zipped]
 

@@ -1,6 +1,10 @@
 """One contract that every reader passes, on good files and on damaged ones."""
 
+import os
 import shutil
+import subprocess
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import nibabel
@@ -13,6 +17,8 @@ from pydicom import uid
 
 import petvol
 from petvol import PetvolError
+from petvol.cli.output import c_libraries_silenced
+from petvol.io.guard import reading
 
 
 def classic(syntax):
@@ -165,8 +171,11 @@ def files_of(path):
 
 
 def read_or_refuse(path):
+    # Only the command line can silence the library that reads MetaImage files.
+    silence = c_libraries_silenced if path.suffix in (".mha", ".mhd") else nullcontext
     try:
-        return read(path)
+        with silence():
+            return read(path)
     except PetvolError as error:
         assert len(str(error).splitlines()) == 1  # noqa: PT017
         return None
@@ -183,6 +192,21 @@ def test_a_truncated_file_is_read_right_or_refused(write, capfd):
                 assert_same_voxels(image, STORED, GRID)
         file.write_bytes(whole)
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_command_gives_one_line_for_a_damaged_metaimage(tmp_path):
+    path = WRITERS["mha"](STORED, GRID, tmp_path / "scan")
+    path.write_bytes(path.read_bytes()[:40])
+    ran = subprocess.run([sys.executable, "-m", "petvol", "info", path], capture_output=True)
+    (line,) = ran.stderr.splitlines()
+    assert line.startswith(b"petvol: ")
+    assert b"is damaged" in line
+
+
+def test_reading_leaves_the_process_stderr_alone(tmp_path, capfd):
+    with reading(tmp_path):
+        os.write(2, b"from another thread")
+    assert capfd.readouterr().err == "from another thread"
 
 
 def test_a_damaged_file_gives_finite_values_or_one_line(write, capfd):

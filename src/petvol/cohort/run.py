@@ -19,6 +19,7 @@ from petvol.cohort.tables.gather import FILES
 from petvol.cohort.tables.patients import PATIENT_RECORD, folder_of
 from petvol.cohort.tables.refresh import holding_results, write_results
 from petvol.core.errors import Message, PetvolError, advice
+from petvol.core.location import Location
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.io.inputs import why_absent
@@ -147,7 +148,7 @@ def _require_apart(manifest: Path, cases: Sequence[CohortScan], out: Path) -> No
     for case in cases:
         for path in _inputs(case):
             with suppress(OSError, RuntimeError, UnicodeError):  # `_missing` reports those
-                if path.resolve().is_relative_to(results):
+                if isinstance(path, Path) and path.resolve().is_relative_to(results):
                     raise PetvolError(
                         f"Row {case.row()}: {path} lies in {out / SCANS}, where results are "
                         "written.",
@@ -155,7 +156,7 @@ def _require_apart(manifest: Path, cases: Sequence[CohortScan], out: Path) -> No
                     )
 
 
-def _inputs(case: CohortScan) -> tuple[Path, ...]:
+def _inputs(case: CohortScan) -> tuple[Location, ...]:
     return case.request.scan, *case.request.masks
 
 

@@ -1,4 +1,4 @@
-"""The values that every layer shares. They load on first use, so errors cost no NumPy import."""
+"""The basic types: grids, images, masks and errors. They load on first use, for a fast start."""
 
 from petvol.public_names import load_on_first_use
 

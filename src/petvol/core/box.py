@@ -40,7 +40,7 @@ class Box:
     def __post_init__(self) -> None:
         numbers = [*self.corner, *self.opposite]
         if len(self.corner) != 3 or len(numbers) != 6 or not np.isfinite(numbers).all():
-            raise PetvolError(f"{self} is no box. Give two corners, each as x, y, z in mm.")
+            raise PetvolError(f"{self} is not a box. Give two corners, each as x, y, z in mm.")
 
     def on(self, grid: Grid) -> Mask:
         """The voxels of `grid` whose centres lie in the box; it is empty if none does."""

@@ -32,18 +32,18 @@ class Message(str):
         return tuple(self.template.get_identifiers())
 
     def worded(self, spell: Callable[[str], str | None]) -> "Message":
-        """With each option as `spell` gives it. One that it gives `None` for stays an option."""
+        """The message with each option replaced by `spell(name)`, unless that is `None`."""
         spelt = {name: _escaped(spell(name) or advice(f"${name}")) for name in self.options}
         text = self.template.template.split("$$")
         return Message._of("$$".join(Template(part).substitute(spelt) for part in text))
 
     def in_lower_case(self) -> "Message":
-        """With a small first letter, to follow a colon."""
+        """The message with a lower-case first letter, to follow a colon."""
         text = self.template.template
         return Message._of(text[:1].lower() + text[1:])
 
     def calling(self, names: Mapping[str, str]) -> "Message":
-        """With other names for what it quotes, such as a path."""
+        """The message with some of its text, such as a path, replaced as `names` says."""
         text = self.template.template
         for quoted in sorted(names, key=len, reverse=True):
             text = text.replace(_escaped(quoted), _escaped(names[quoted]))
@@ -51,12 +51,12 @@ class Message(str):
 
 
 def advice(template: str) -> Message:
-    """A remedy in which `$name` stands for an option. Users' text does not belong in it."""
+    """A message in which `$name` stands for an option. Never pass it text from a user."""
     return Message._of(template)
 
 
 def as_flags(*sentences: str | None) -> str:
-    """The sentences for someone who typed a command."""
+    """The sentences with their options spelt as command-line flags."""
     singular = {"organs": "organ", "remove_masks": "remove_mask", "organ_masks": "organ_mask"}
     return Message(*sentences).worded(lambda n: "--" + singular.get(n, n).replace("_", "-"))
 
@@ -142,7 +142,7 @@ class NoPetError(PetvolError):
 
 
 class RefusedError(PetvolError):
-    """A method found no lesion that it can stand behind at this click.
+    """A method found no plausible lesion at this click.
 
     Examples
     --------

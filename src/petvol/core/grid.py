@@ -86,7 +86,7 @@ class Grid:
 
     @cached_property
     def spacing_mm(self) -> Doubles:
-        """Between slices, rows and columns."""
+        """The distances between slices, rows and columns."""
         return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
 
     @cached_property
@@ -179,7 +179,7 @@ def as_point(at: ArrayLike) -> Point:
     try:
         x, y, z = np.asarray(at, dtype=np.float64).tolist()
     except (TypeError, ValueError):
-        raise PetvolError(f"{at!r} is no point. Give x, y and z in LPS millimetres.") from None
+        raise PetvolError(f"{at!r} is not a point. Give x, y and z in LPS millimetres.") from None
     return x, y, z
 
 

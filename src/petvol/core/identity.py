@@ -1,4 +1,4 @@
-"""Whose a file is. One check serves wherever two files meet."""
+"""Checking that two files are of the same patient."""
 
 from dataclasses import astuple, dataclass
 
@@ -12,7 +12,7 @@ SAME_PATIENT_NOTE = (
 
 @dataclass(frozen=True, repr=False)
 class Identity:
-    """What a file says of its patient; empty where it says nothing. It is never written out."""
+    """A file's patient ID, birth date and sex, each empty if absent. It is never written out."""
 
     patient_id: str = ""
     birth_date: str = ""
@@ -21,11 +21,11 @@ class Identity:
     """Whether the user states that files with another ID or birth date are this patient's."""
 
     def completed_by(self, other: "Identity") -> "Identity":
-        """With what another file of the same patient adds."""
+        """This identity, with its empty attributes taken from `other`."""
         return Identity(*(a or b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def differences(self, other: "Identity") -> list[str]:
-        """The attributes that both files give, and that differ. A sex of O tells nothing."""
+        """The names of the attributes that both give and that differ. A sex of O is ignored."""
         pairs = {
             "patient ID": (self.patient_id.casefold(), other.patient_id.casefold()),
             "birth date": (self.birth_date, other.birth_date),
@@ -34,7 +34,7 @@ class Identity:
         return [name for name, (a, b) in pairs.items() if a and b and a != b]
 
     def mismatch(self, other: "Identity", files: str) -> Message | None:
-        """Why two `files` cannot be taken for one patient's. It quotes no identifier."""
+        """Why two `files` seem to be of different patients, or `None`. It quotes no identifier."""
         differing = self.differences(other)
         stated = self.same_patient or other.same_patient
         if not differing or (stated and "sex" not in differing):

@@ -1,4 +1,4 @@
-"""What delineating and measuring return."""
+"""The result of delineating a lesion."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -40,7 +40,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Lesion(Volume):
-    """One method's answer to one click, as `petvol.delineate` gives it.
+    """One method's contour for one click, as `petvol.delineate` returns it.
 
     It serves as its mask in `measure`, `compare` and `np.asarray`. A notebook shows its contour on
     the scan, in three planes.
@@ -61,7 +61,7 @@ class Lesion(Volume):
     method: str = ""
     """The name of the method that drew it."""
     details: Mapping[str, float | int | str] = field(default_factory=dict)
-    """What the method settled on, such as its threshold or its number of classes."""
+    """The values that the method chose, such as its threshold or its number of classes."""
     notes: tuple[str, ...] = ()
     """What a reader should know, such as why there is no estimate."""
     subvolumes: tuple[Mask, ...] = ()
@@ -73,11 +73,11 @@ class Lesion(Volume):
     alternatives: tuple["Lesion", ...] = ()
     """Up to three other lesions that the click could mean, most likely first."""
     likelihood: float | None = None
-    """That this is what the click means, from 0 to 1."""
+    """The probability that this is the lesion that the click means."""
     about_ml: float | None = None
     """The rough volume of the tissue meant. Given to `delineate`, it chooses that tissue again."""
     ambiguous: bool = False
-    """Whether a very different one of the alternatives is nearly as likely."""
+    """Whether a very different alternative is nearly as likely."""
     surroundings: Image | None = field(default=None, repr=False, compare=False)
     """A copy of the scan round the lesion, for its picture."""
 

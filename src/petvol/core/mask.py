@@ -26,7 +26,7 @@ class Mask(Volume):
     Attributes
     ----------
     grid
-        That of the image that it belongs to.
+        The grid of the image that the mask belongs to.
     window, block
         All that is stored: the bounding box, as three slices, and the boolean array inside it.
 
@@ -87,12 +87,12 @@ class Mask(Volume):
 
     @classmethod
     def empty(cls, grid: Grid) -> Self:
-        """No voxel of `grid`."""
+        """A mask on `grid` with no voxels."""
         return cls(grid, _NOWHERE, np.zeros((0, 0, 0), dtype=bool))
 
     @classmethod
     def union(cls, masks: Iterable["Mask"], grid: Grid) -> Self:
-        """Of any number of masks on `grid`, in one pass."""
+        """The union of any number of masks on `grid`."""
         if not (parts := [mask for mask in masks if mask]):
             return cls.empty(grid)
         window = enclose(*(part.window for part in parts))
@@ -108,7 +108,7 @@ class Mask(Volume):
 
     @cached_property
     def voxels(self) -> int:
-        """How many it holds."""
+        """The number of voxels in the mask."""
         return int(np.count_nonzero(self.block))
 
     @property

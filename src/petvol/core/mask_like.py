@@ -1,4 +1,4 @@
-"""What may stand for a mask, and the checks that keep an array from being misread."""
+"""Accepting a mask, a lesion or an array as a mask, with checks of an array's axis order."""
 
 from typing import Any
 
@@ -16,31 +16,31 @@ MaskLike = Mask | Lesion | NDArray[Any]
 _SEE_AS_MASK = "For a SimpleITK or nibabel image, give petvol.as_mask(it, image)."
 
 
-def mask_of(given: MaskLike, on: Image | Grid) -> Mask:
-    """The mask that `given` stands for, which must be on the grid of `on`."""
+def mask_of(value: MaskLike, on: Image | Grid) -> Mask:
+    """The mask that `value` stands for, which must be on the grid of `on`."""
     grid = on if isinstance(on, Grid) else on.grid
-    if isinstance(given, Mask | Lesion):
-        mask = given if isinstance(given, Mask) else given.mask
+    if isinstance(value, Mask | Lesion):
+        mask = value if isinstance(value, Mask) else value.mask
         grid.require_same(mask.grid)
         return mask
-    if not isinstance(given, np.ndarray) or given.dtype.kind not in "biuf":
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         raise PetvolError(
-            f"The mask is of type {type(given).__name__}. "
+            f"The mask is of type {type(value).__name__}. "
             "Give a petvol.Mask, a petvol.Lesion or a boolean NumPy array.",
             _SEE_AS_MASK,
         )
-    if given.shape != grid.shape or _looks_transposed(given, on):
-        fault = "is transposed in memory" if given.shape == grid.shape else "does not fit"
+    if value.shape != grid.shape or _looks_transposed(value, on):
+        fault = "is transposed in memory" if value.shape == grid.shape else "does not fit"
         raise PetvolError(
-            f"An array of shape {given.shape} {fault} on a grid of shape {grid.shape}, so its axes "
+            f"An array of shape {value.shape} {fault} on a grid of shape {grid.shape}, so its axes "
             "may be in another order than (slice, row, column), as nibabel's are. Once they are "
             "in that order, give petvol.Mask.from_array(array, image.grid).",
             _SEE_AS_MASK,
         )
-    return only_label(np.ma.filled(given, 0), grid)
+    return single_label_mask(np.ma.filled(value, 0), grid)
 
 
-def only_label(array: NDArray[Any], grid: Grid) -> Mask:
+def single_label_mask(array: NDArray[Any], grid: Grid) -> Mask:
     """The voxels of an array that holds nothing but 0 and one label."""
     mask = Mask.from_array(array, grid)
     values = np.unique(array[mask.window][mask.block]).astype(np.float64)
@@ -54,7 +54,7 @@ def only_label(array: NDArray[Any], grid: Grid) -> Mask:
 
 
 def _looks_transposed(array: NDArray[Any], on: Image | Grid) -> bool:
-    """Where axes are equally long, only the order in memory shows that they were exchanged."""
+    """Whether the memory layout suggests swapped axes, which equal axis lengths would hide."""
     order = _memory_order(array)
     usual = [[0, 1, 2], _memory_order(on.array)] if isinstance(on, Image) else [[0, 1, 2]]
     return order not in usual and tuple(array.shape[axis] for axis in order) == array.shape

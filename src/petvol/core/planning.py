@@ -1,11 +1,11 @@
-"""What a user may ask of contours for radiotherapy. Importing this loads nothing heavy."""
+"""The radiotherapy options. Importing this module loads nothing heavy."""
 
 from pathlib import Path
 from typing import TypedDict
 
 
 class Planning(TypedDict, total=False):
-    """Each is optional, and `None` counts as absent."""
+    """Radiotherapy options. Each is optional, and `None` counts as absent."""
 
     ctv_mm: float | None
     """The margin from each GTV to its CTV, in rtstruct.dcm."""

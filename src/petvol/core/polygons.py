@@ -1,4 +1,4 @@
-"""Between sets of pixels and polygons, in (row, column) with pixel centres at whole numbers."""
+"""Tracing and filling polygons. Points are (row, column), with pixel centres at whole numbers."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -48,7 +48,7 @@ def _cut_keyhole(exits: dict[int, int], corner: int, width: int) -> None:
 
 
 def _walk(exits: dict[int, int], width: int) -> list[list[int]]:
-    """Use up every edge, turning right where there is a choice. Loops start at their top left."""
+    """Join edges into loops, turning right at junctions. Each loop starts at its top left."""
     steps, loops = (1, width, -1, -width), []
     for start in sorted(exits):
         while exits[start]:

@@ -20,9 +20,9 @@ class Harmonisation:
 
     standard: Standard
     fwhm_mm: float
-    """Of a 3D Gaussian. It is 0 for a scanner that meets the standard as it is."""
+    """The FWHM of the 3D Gaussian filter. It is 0 if the scanner meets the standard unfiltered."""
     scanner: str | None = None
-    """The profile's name for it. A file that `convert` wrote does not keep this."""
+    """The scanner's name in the profile. A file that `convert` wrote does not keep this."""
     forced: bool = False
     """Whether the profile was another scanner's, so that the standard may not be met."""
 
@@ -35,15 +35,15 @@ class Harmonisation:
 
 @dataclass(frozen=True)
 class ScannerProfile:
-    """The contents of a profile's file. It holds no path."""
+    """A scanner's harmonising filter and TSBR calibration, and the scans that they apply to."""
 
     scanner: str | None = None
-    """As the user called it."""
+    """The user's name for the scanner."""
     models: tuple[str, ...] = ()
-    """As the headers of the phantom's scans give them, like the next two. Empty if they do not."""
+    """The scanner models in the phantom scans' headers. The next two also come from there."""
     reconstructions: tuple[str, ...] = ()
     voxels_mm: tuple[tuple[float, ...], ...] = ()
-    """Each along x, y and z."""
+    """The voxel sizes, each along x, y and z."""
     standard: Standard | None = None
     """What the filter harmonises to; `None` for a profile that only calibrates TSBR."""
     fwhm_mm: float = 0.0
@@ -59,10 +59,10 @@ class ScannerProfile:
         return Harmonisation(self.standard, self.fwhm_mm, self.name) if self.standard else None
 
     def fits_model(self, model: str) -> bool:
-        """A simulated scan's header puts a manufacturer first.
+        """Whether the profile is for this scanner model. A leading manufacturer is ignored.
 
-        Without a model, a TSBR calibration goes by its name, which may be any part of one. The
-        name of a harmonising profile is only a label.
+        A TSBR calibration that lists no models is matched by its name. A harmonising profile that
+        lists none fits any model.
         """
         words = _words(model)
         if self.models:

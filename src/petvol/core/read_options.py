@@ -1,4 +1,4 @@
-"""What a user can tell the reader. Plain values, shared by commands, manifests and results."""
+"""The options for reading a scan, shared by the library, the commands and manifests."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
@@ -16,7 +16,7 @@ SuvKind = Literal["bw", "lbm", "james", "james128", "ibw", "bsa"]
 
 
 class ReadOptions(TypedDict, total=False):
-    """Each one is optional, and `None` counts as absent. One that cannot take effect is refused."""
+    """How to read a scan. `None` counts as absent. An option that cannot take effect is refused."""
 
     series: str | None
     """The series to read where a folder holds several: its number, description or UID."""

@@ -13,13 +13,13 @@ class RegisteredCt(Image):
     """The CT's own voxels, on a `grid` that is moved to where they lie in the PET."""
 
     own_grid: Grid
-    """Where they lie by the CT's header. A mask has the same indices on both grids."""
+    """The grid in the CT's header. A mask has the same indices on both grids."""
     placed_by: str
-    """The kind of file that gave the transform, or that petvol found it."""
+    """Where the transform came from: a kind of file, or petvol's own registration."""
     uptake_in_body: float
     """Of the PET's uptake within the CT's field of view, the share that is not in air."""
     correlation: float | None = None
-    """With the PET's own CT, if that was given."""
+    """The correlation with the PET's own CT, if that was given."""
     pet_ct: Image | None = field(default=None, repr=False)
 
     @property
@@ -36,7 +36,7 @@ class RegisteredCt(Image):
 
 
 def in_own_frame(image: Image) -> Image:
-    """The image where its header puts it, which is where files that go with it must lie.
+    """The image in its own coordinates, before any registration to a PET.
 
     Parameters
     ----------

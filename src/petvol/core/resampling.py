@@ -90,7 +90,7 @@ def resample_mask(
 
 
 def share_off(mask: Mask, grid: Grid, margin: float = 0.5) -> float:
-    """The share of the mask's voxels that lie over `margin` voxels past the grid's outer ones."""
+    """The fraction of a mask that lies over `margin` voxels beyond the grid's outer centres."""
 
     def count_off(points: Doubles) -> int:
         index = grid.to_index(points)
@@ -104,18 +104,12 @@ def share_off(mask: Mask, grid: Grid, margin: float = 0.5) -> float:
 
 
 def _sample(share: Floats, source: Grid, grid: Grid, linear: bool) -> Mask:
-    window = _cover(source, grid)
+    index, margin = grid.to_index(source.corners), source.spacing_mm.max() / grid.spacing_mm
+    window = grid.clip(np.floor(index.min(0) - margin), np.ceil(index.max(0) + margin) + 1)
     if any(s.start == s.stop for s in window):
         return Mask.empty(grid)
     sampled = _interpolate(share, source, grid.crop(window), 0, linear)
     return Mask.from_array(sampled >= 0.5, grid, window)
-
-
-def _cover(source: Grid, grid: Grid) -> Window:
-    """The block of `grid` that holds all of `source`."""
-    index = grid.to_index(source.corners)
-    margin = source.spacing_mm.max() / grid.spacing_mm
-    return grid.clip(np.floor(index.min(axis=0) - margin), np.ceil(index.max(axis=0) + margin) + 1)
 
 
 def _interpolate(array: Floats, source: Grid, grid: Grid, outside: float, linear: bool) -> Floats:
@@ -135,7 +129,7 @@ def _interpolate(array: Floats, source: Grid, grid: Grid, outside: float, linear
 
 
 def _lattice_map(source: Grid, grid: Grid) -> Ints | None:
-    """The whole-number affine between the indices of two grids, if they share their voxels."""
+    """The integer affine from one grid's indices to another's, if their voxel centres coincide."""
     exact = np.linalg.solve(grid.affine, source.affine)
     rounded = np.rint(exact)
     steps = np.abs(rounded[:3, :3])

@@ -1,4 +1,4 @@
-"""What a user may tell a delineation method. Importing this loads nothing heavy."""
+"""The settings of the delineation methods. Importing this module loads nothing heavy."""
 
 from typing import TYPE_CHECKING, TypedDict
 

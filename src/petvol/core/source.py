@@ -43,7 +43,7 @@ class Source:
     derivation: tuple[tuple[str, str], ...] = ()
     """How the unit was reached, as (quantity, value) rows for a person to read."""
     assumptions: tuple[str, ...] = ()
-    """Each reading that the headers left open, such as a dose taken to be in MBq."""
+    """What was assumed where the headers were ambiguous, such as a dose taken to be in MBq."""
     partial: tuple[int, int] | None = None
     """The slices that are present and those that the series declares, if some are missing."""
     no_suv_reason: str | None = None
@@ -59,16 +59,16 @@ class Source:
     bq_ml_per_unit: float | None = None
     """The activity concentration, at the start of the scan, that a value of 1 stands for."""
     harmonisation: Harmonisation | None = None
-    """What the voxels have been harmonised by, in this reading or before `convert` wrote them."""
+    """The harmonising filter that was applied, on reading or before `convert` wrote them."""
     profile: ScannerProfile | None = None
     """The scanner profile that the image was read with."""
     head_removed: bool = False
-    """Whether all that a `partial` series lacks is the head, which archives remove."""
+    """Whether a `partial` series lacks only the head, which archives remove for anonymity."""
     identity: Identity = field(default_factory=Identity, repr=False)
     tracer: Tracer = field(default_factory=Tracer)
 
     def why_not_comparable(self, other: "Source") -> Message | None:
-        """Two scans are compared only if they are of one patient, and of one tracer."""
+        """Why two scans cannot be compared, if their patients or tracers differ."""
         if mismatch := self.identity.mismatch(other.identity, "The scans"):
             return mismatch
         if difference := self.tracer.difference(other.tracer):

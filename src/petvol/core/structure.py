@@ -1,4 +1,4 @@
-"""A contour as a planning system or an editor lists it."""
+"""A named, coloured contour for a structure set."""
 
 import colorsys
 from collections.abc import Collection
@@ -24,10 +24,10 @@ class Structure:
 
 
 def colour(number: int) -> tuple[int, ...]:
-    """The RGB of a segment or an ROI. Steps of the golden angle never bring a hue back."""
+    """The RGB colour of the nth segment or ROI. Hues step by the golden angle, so none repeats."""
     return tuple(round(c) for c in colorsys.hsv_to_rgb(0.381966 * (number - 1) % 1, 0.8, 255))
 
 
 def overlapping(masks: Collection[Mask], grid: Grid) -> bool:
-    """Whether any voxel is in two of them."""
+    """Whether any two of the masks share a voxel."""
     return Mask.union(masks, grid).voxels < sum(mask.voxels for mask in masks)

@@ -57,9 +57,10 @@ class Tracer:
 
 @lru_cache
 def tracer_name(*spellings: str) -> str | None:
-    """One name for all the spellings of a tracer; `None` if they name at most its nuclide.
+    """The standard name of a tracer, or `None` if the spellings name at most a nuclide.
 
-    Consoles fill in FDG by default, so where a header names two tracers, the other one counts.
+    Consoles fill in FDG by default, so if the spellings name FDG and another tracer, the other
+    wins.
     """
     names = [name for name in map(_name, spellings) if name]
     known = [name for name in _SYNONYMS if name in names]

@@ -15,11 +15,11 @@ class UnevenGrid(Grid):
     """A regular grid that is at least as fine as the CT's closest slices."""
 
     acquired: Doubles
-    """Where each of the CT's own slices lies, as a rising and continuous index of the grid's."""
+    """The position of each acquired slice, as a fractional slice index of this grid."""
 
     @cached_property
     def nearest_acquired(self) -> Ints:
-        """For each slice of the grid, the CT's slice that stands for it.
+        """For each slice of the grid, the index of the nearest acquired slice.
 
         Ties go the same way in the patient, whichever way the slices are counted.
         """
@@ -29,7 +29,7 @@ class UnevenGrid(Grid):
 
     @property
     def thickness_mm(self) -> Doubles:
-        """Of the slab that each of the CT's slices stands for."""
+        """The thickness of the slab around each acquired slice."""
         return np.asarray(np.gradient(self.acquired) * self.spacing_mm[0])
 
     def interpolate(self, slices: Floats) -> Floats:
@@ -42,7 +42,7 @@ class UnevenGrid(Grid):
         return array
 
     def sample(self, mask: Mask) -> tuple[int, Bools]:
-        """The first of the CT's slices that cuts a mask, and the mask's block on those that do.
+        """Sample a mask on the acquired slices: the first one's index, and the sampled block.
 
         A mask that lies wholly between two slices goes on the nearer, so that it is not lost.
         """

@@ -1,4 +1,4 @@
-"""What NumPy and notebooks ask of an image, a mask or a lesion."""
+"""The base class that lets NumPy convert, and notebooks show, an image, a mask or a lesion."""
 
 from abc import ABC, abstractmethod
 from typing import Any, cast
@@ -18,5 +18,5 @@ class Volume(ABC):
         return np.array(self._voxels(), dtype=dtype, copy=copy)
 
     def _repr_html_(self) -> str:
-        """Through the public name, which loads the renderer only when a notebook asks for it."""
+        """A picture for notebooks. `petvol.show` loads the renderer only when it is called."""
         return petvol.show(cast("petvol.Image | petvol.Mask | petvol.Lesion", self)).html

@@ -57,7 +57,9 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
     ((), True)
     """
     pipeline.check(request)
-    inputs = [*request.masks, *_planning_files(request)]
+    inputs = [
+        file for file in (*request.masks, *_planning_files(request)) if isinstance(file, Path)
+    ]
     with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, result_json):
         _require_free(out, request, pipeline.method_names(request), overwrite)
         result = pipeline.run(request)

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from petvol.core import Floats, Grid, Image, Lesion, Mask, PetvolError
 from petvol.core.errors import advice
-from petvol.core.mask_like import only_label
+from petvol.core.mask_like import single_label_mask
 from petvol.core.read_options import ReadOptions
 from petvol.core.resampling import reindex, resample_mask
 from petvol.io.formats import choose_frame
 from petvol.io.guard import unsupported
 from petvol.io.limits import check_geometry, directions
 from petvol.io.masks import same_extent
-from petvol.io.nan_voxels import make_finite
+from petvol.io.nan_voxels import zero_nan_padding
 from petvol.io.profiles import with_profile_read
 from petvol.suv.acquisition import Acquisition
 from petvol.suv.harmonisation import apply_profile
@@ -24,10 +24,10 @@ from petvol.suv.overrides import Overrides
 from petvol.suv.scaling import scale
 
 _NAME = Path("The volume")
-"""Stands in messages where a file's path would."""
+"""What error messages call an in-memory volume, in place of a path."""
 
 
-class _Foreign(NamedTuple):
+class _ExternalVolume(NamedTuple):
     array: NDArray[Any]
     """Indexed (slice, row, column). It may be the other library's own memory."""
     grid: Grid
@@ -62,7 +62,7 @@ def to_sitk(volume: Image | Mask | Lesion) -> Any:
     """
     from petvol.io.volumes.itk import image_of
 
-    return image_of(*_own(volume))
+    return image_of(*_array_and_grid(volume))
 
 
 def to_nibabel(volume: Image | Mask | Lesion) -> Any:
@@ -92,7 +92,7 @@ def to_nibabel(volume: Image | Mask | Lesion) -> Any:
     """
     from petvol.io.volumes.nifti import image_of
 
-    return image_of(*_own(volume))
+    return image_of(*_array_and_grid(volume))
 
 
 def as_image(volume: Any, **options: Unpack[ReadOptions]) -> Image:
@@ -125,24 +125,23 @@ def as_image(volume: Any, **options: Unpack[ReadOptions]) -> Image:
     >>> back.grid.matches(image.grid), str(back.unit)
     (True, 'SUVbw')
     """
-    given, found = Overrides.parse(with_profile_read(options)), _foreign(volume)
-    if given.series is not None:
+    overrides, found = Overrides.parse(with_profile_read(options)), _from_external(volume)
+    if overrides.series is not None:
         raise PetvolError(f"{_NAME} has no series.", advice("Leave $series out."))
-    choose_frame(_NAME, 1, given.frame)
-    _require_placed(found.grid)
+    choose_frame(_NAME, 1, overrides.frame)
+    _require_geometry(found.grid)
 
     def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
         array = np.array(found.array, np.float32, order="C")
-        notes = make_finite(_NAME, array)
+        notes = zero_nan_padding(_NAME, array)
         array *= factors[0]
         return array, notes
 
-    image = scale([Acquisition()], given, found.grid, load)
+    image = scale([Acquisition()], overrides, found.grid, load)
     assumptions = (*image.source.assumptions, *filter(None, [found.remark]))
     image = replace(image, source=replace(image.source, assumptions=assumptions))
-    return (
-        apply_profile(image, given.scanner, force=given.force_scanner) if given.scanner else image
-    )
+    profile = overrides.scanner
+    return apply_profile(image, profile, force=overrides.force_scanner) if profile else image
 
 
 def as_mask(volume: Any, image: Image, *, label: int | None = None, resample: bool = False) -> Mask:
@@ -179,13 +178,15 @@ def as_mask(volume: Any, image: Image, *, label: int | None = None, resample: bo
     >>> petvol.compare(petvol.as_mask(turned, image), mask).dice
     1.0
     """
-    array, grid, _ = _foreign(volume)
-    mask = only_label(array, grid) if label is None else Mask.from_array(array == label, grid)
+    array, grid, _ = _from_external(volume)
+    mask = (
+        single_label_mask(array, grid) if label is None else Mask.from_array(array == label, grid)
+    )
     if label is not None and not mask:
         raise PetvolError(f"{_NAME} has no voxel of {label!r}.", advice("Give another $label."))
     if same_extent(grid, image.grid) and (moved := reindex(mask, image.grid)) is not None:
         return moved
-    _require_placed(grid)
+    _require_geometry(grid)
     if not resample:
         raise PetvolError(
             f"{_NAME} is on another grid ({grid}) than the image ({image.grid}).",
@@ -194,7 +195,7 @@ def as_mask(volume: Any, image: Image, *, label: int | None = None, resample: bo
     return resample_mask(mask, image.grid)
 
 
-def _own(volume: Image | Mask | Lesion) -> tuple[NDArray[Any], Grid]:
+def _array_and_grid(volume: Image | Mask | Lesion) -> tuple[NDArray[Any], Grid]:
     if not isinstance(volume, Image | Mask | Lesion):
         raise PetvolError(
             f"The volume is of type {type(volume).__name__}. Give a petvol.Image, Mask or Lesion."
@@ -204,7 +205,7 @@ def _own(volume: Image | Mask | Lesion) -> tuple[NDArray[Any], Grid]:
     return np.array(volume, np.float32 if isinstance(volume, Image) else np.uint8), grid
 
 
-def _foreign(volume: Any) -> _Foreign:
+def _from_external(volume: Any) -> _ExternalVolume:
     import SimpleITK as sitk
     from nibabel.nifti1 import Nifti1Pair
 
@@ -215,13 +216,13 @@ def _foreign(volume: Any) -> _Foreign:
         affine = np.eye(4)
         affine[:3, 2::-1] = np.reshape(volume.GetDirection(), (3, 3)) * volume.GetSpacing()
         affine[:3, 3] = volume.GetOrigin()
-        found = _Foreign(array, Grid(array.shape, affine))
+        found = _ExternalVolume(array, Grid(array.shape, affine))
         check_geometry(_NAME, array.shape, found.grid.spacing_mm.tolist())
     elif isinstance(volume, Nifti1Pair):
-        # As it would be saved: a header of its own, brought into line with the affine.
+        # Copying updates the header from the affine, as saving would, and spares the original.
         copy: Any = type(volume)(volume.dataobj, volume.affine, volume.header)
         array = _scalars_in_3d(np.asarray(copy.dataobj).T, copy.ndim)
-        found = _Foreign(array, *grid_of(_NAME, copy.header))
+        found = _ExternalVolume(array, *grid_of(_NAME, copy.header))
     else:
         raise PetvolError(
             f"The volume is of type {type(volume).__name__}. Give a SimpleITK image or a NIfTI "
@@ -238,7 +239,7 @@ def _scalars_in_3d(array: NDArray[Any], axes: int) -> NDArray[Any]:
     return array
 
 
-def _require_placed(grid: Grid) -> None:
+def _require_geometry(grid: Grid) -> None:
     if np.isin(grid.affine[:3, :3], (-1, 0, 1)).all() and not grid.affine[:3, 3].any():
         raise PetvolError(
             f"{_NAME} has voxels of 1 mm from 0,0,0, as one made from a bare array does. Give it "

@@ -1,4 +1,4 @@
-"""Telling formats apart by name. Whatever is not named as a volume is taken for DICOM."""
+"""Recognising a file's format by its name. Anything that is not a volume file is read as DICOM."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from petvol.storage.files import StrPath
 
 NIFTI, ITK = "petvol.io.volumes.nifti", "petvol.io.volumes.itk"
 SINGLE_FILE = {".nii": NIFTI, ".nii.gz": NIFTI, ".nrrd": ITK, ".mha": ITK}
-"""By suffix, the module that reads and writes a format: see `volumes.files.VolumeFormat`."""
+"""By suffix, the module of a format. It defines `open_file` and `write`, as `nifti` does."""
 VOLUME_FORMATS = SINGLE_FILE | {".nhdr": ITK, ".mhd": ITK}
 """Those, and the formats that are only read."""
 SUFFIX_LIST = " or ".join(", ".join(SINGLE_FILE).rsplit(", ", 1))
@@ -26,7 +26,7 @@ def volume_format(path: StrPath) -> str | None:
 
 
 def nifti_pair(path: Path) -> tuple[Path, Path] | None:
-    """The .hdr and the .img, given either. An .img with no header beside it may be DICOM."""
+    """The .hdr and .img files of a NIfTI pair, given either. A lone .img may be DICOM."""
     if not (named := re.fullmatch(r"(.+\.)(hdr|img)(\.gz)?", path.name, re.IGNORECASE)):
         return None
     ends = ("HDR", "IMG") if named[2].isupper() else ("hdr", "img")
@@ -37,10 +37,10 @@ def nifti_pair(path: Path) -> tuple[Path, Path] | None:
 def require_dicom(path: StrPath) -> None:
     """Refuse DICOM output for a scan that is not DICOM, without reading it."""
     if volume_format(path):
-        raise not_dicom(path)
+        raise not_dicom_error(path)
 
 
-def not_dicom(scan: StrPath) -> PetvolError:
+def not_dicom_error(scan: StrPath) -> PetvolError:
     return PetvolError(
         f"SEG, RTSTRUCT and SR refer to a DICOM series, and {scan} is not DICOM. "
         "Give the DICOM series, or ask for NIfTI output."
@@ -48,7 +48,7 @@ def not_dicom(scan: StrPath) -> PetvolError:
 
 
 def choose_frame(path: StrPath, frames: int, frame: int | None) -> int:
-    """The index of the time frame that the user chose, who must choose if there are several."""
+    """The index of the chosen time frame. If there are several, `frame` is required."""
     if frame is None and frames > 1:
         raise PetvolError(
             f"{path} holds {frames} time frames or gates.",

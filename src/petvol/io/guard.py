@@ -1,4 +1,4 @@
-"""What stands between a bad file and the user: limits, and libraries kept quiet."""
+"""Turning a damaged or unsupported file into one clear error."""
 
 import re
 import threading
@@ -20,11 +20,11 @@ def damaged(path: StrPath, cause: str) -> PetvolError:
 
 
 def unsupported(path: StrPath, cause: str, remedy: str) -> PetvolError:
-    """For a valid file that petvol cannot read."""
+    """The error for a valid file that petvol cannot read."""
     return PetvolError(f"{path} is unsupported: {cause}. {remedy}")
 
 
-def unplaced(path: StrPath, cause: str) -> PetvolError:
+def no_geometry(path: StrPath, cause: str) -> PetvolError:
     return PetvolError(
         f"{path} does not say where its voxels lie in the patient: {cause}. Export it again with "
         "its spacing, origin and orientation."
@@ -33,7 +33,7 @@ def unplaced(path: StrPath, cause: str) -> PetvolError:
 
 @contextmanager
 def reading(path: StrPath) -> Iterator[None]:
-    """Give one line for whatever a library raises on a bad file, and nothing else."""
+    """Turn whatever a library raises while reading `path` into a one-line `PetvolError`."""
     with os_errors("read", path), library_warnings_ignored(), np.errstate(all="ignore"):
         try:
             yield
@@ -50,7 +50,7 @@ def reading(path: StrPath) -> Iterator[None]:
 
 
 def last_line(error: Exception) -> str:
-    """Libraries end a long message with its cause."""
+    """The last line of an error's message, which is where libraries give the cause."""
     lines = str(error).strip().splitlines() or [type(error).__name__]
     cause = re.sub(r"ITK ERROR: (\w+\(\w+\): )?", "", lines[-1]).strip(" .!")
     return "".join(filter(str.isprintable, cause))[:200]

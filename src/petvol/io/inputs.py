@@ -1,4 +1,4 @@
-"""The files behind a scan or a mask, and keeping their names out of what is written."""
+"""The files that make up a scan or a mask: listing and hashing them, and redacting their names."""
 
 import hashlib
 import os
@@ -43,7 +43,7 @@ def scan_files(scan: Location) -> list[Path]:
 
 
 def files_of(file: Location) -> Iterator[Path]:
-    """A folder's files; or a file with its sidecar, and with its voxels if they lie beside it."""
+    """The files under a folder, or a volume file with its sidecars and detached voxel data."""
     if isinstance(file, SeriesAddress):
         return
     if file.is_dir():
@@ -62,7 +62,7 @@ def files_of(file: Location) -> Iterator[Path]:
 
 
 def why_absent(paths: Iterable[Location]) -> dict[Location, str]:
-    """Inputs that are not there, or whose archive cannot be used. Each archive is asked once."""
+    """The reason for each input that is missing, or whose archive cannot be reached."""
     absent: dict[Location, str] = {}
     archives: dict[str, str | None] = {}
     for path in paths:
@@ -83,9 +83,9 @@ def why_absent(paths: Iterable[Location]) -> dict[Location, str]:
 
 
 def is_unreadable(path: Location) -> bool:
-    """Whether a file of the input cannot be opened, or it has none, as an unmounted share has.
+    """Whether an input has a file that cannot be opened, or no files, as on an unmounted share.
 
-    Libraries report some such files as damaged, so their errors do not tell.
+    Libraries report some unreadable files as damaged, so their errors cannot show this.
     """
     if isinstance(path, SeriesAddress):
         return False
@@ -102,36 +102,42 @@ def is_unreadable(path: Location) -> bool:
 def redacted(
     message: str, scan: Location | None, masks: Sequence[Location] = (), series: str | None = None
 ) -> Message:
-    """A message fit for a file. Paths, addresses, descriptions and UIDs may identify a patient."""
-    words = dict.fromkeys(_UID.findall(message), "<UID>")
-    words |= {found[0]: "<address>" for found in _WHOLE_ADDRESS.finditer(message)}
+    """The message without the paths, URLs, descriptions and UIDs that could identify a patient."""
+    placeholders = dict.fromkeys(_UID.findall(message), "<UID>")
+    placeholders |= {found[0]: "<address>" for found in _WHOLE_ADDRESS.finditer(message)}
     if series:
-        words[repr(series)] = "<series>"
+        placeholders[repr(series)] = "<series>"
     if isinstance(scan, Path):
-        words |= _words_for(scan)
+        placeholders |= _placeholders(scan)
     for mask in (each for each in masks if isinstance(each, Path)):
         with suppress(PetvolError, OSError):
-            words |= dict.fromkeys(map(str, (*files_of(mask), *_held_by(mask))), "<mask>")
-        words[str(mask)] = "<mask>"
-    return Message(message).calling({word: words[word] for word in words if word in message})
+            placeholders |= dict.fromkeys(
+                map(str, (*files_of(mask), *_contained_files(mask))), "<mask>"
+            )
+        placeholders[str(mask)] = "<mask>"
+    return Message(message).calling(
+        {word: placeholders[word] for word in placeholders if word in message}
+    )
 
 
-def _words_for(scan: Path) -> dict[str, str]:
-    words = {}
-    if scan.is_file() and scan.parent.name:  # for a file that should lie beside it, and does not
-        words[f"{scan.parent}{os.sep}"] = ""
-        words[str(scan.with_name(scan.name.partition(".")[0] or scan.name))] = "<scan>"
+def _placeholders(scan: Path) -> dict[str, str]:
+    placeholders = {}
+    if scan.is_file() and scan.parent.name:  # a message may name a missing companion file
+        placeholders[f"{scan.parent}{os.sep}"] = ""
+        placeholders[str(scan.with_name(scan.name.partition(".")[0] or scan.name))] = "<scan>"
     with suppress(PetvolError, OSError):
         for file in scan_files(scan):
-            words[str(file)] = _OF_THE_SCAN
+            placeholders[str(file)] = _OF_THE_SCAN
             if volume_format(file):
-                words[file.name] = _OF_THE_SCAN
-        words |= dict.fromkeys(map(str, _held_by(scan)), _OF_THE_SCAN)
-        words |= {repr(series.description): "<description>" for series in io.list_series(scan)}
-    return words | {str(scan): "<scan>"}
+                placeholders[file.name] = _OF_THE_SCAN
+        placeholders |= dict.fromkeys(map(str, _contained_files(scan)), _OF_THE_SCAN)
+        placeholders |= {
+            repr(series.description): "<description>" for series in io.list_series(scan)
+        }
+    return placeholders | {str(scan): "<scan>"}
 
 
-def _held_by(path: Path) -> list[Path]:
+def _contained_files(path: Path) -> list[Path]:
     """The files of a zip or a DICOMDIR."""
     if not path.is_file() or volume_format(path):
         return []
@@ -142,10 +148,7 @@ def _held_by(path: Path) -> list[Path]:
 
 
 def input_hash(path: Location) -> str:
-    """Of a file; of a folder or a header with its data, that of the files' hashes in order.
-
-    Of a series in an archive, that of its headers.
-    """
+    """The SHA-256 of a file, of several files' sorted hashes, or of an archived series' headers."""
     if isinstance(path, SeriesAddress):
         from petvol.io.dicomweb.metadata import series_hash
 

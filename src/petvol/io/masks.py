@@ -15,6 +15,8 @@ from petvol.core.resampling import reindex, resample_mask, share_off
 from petvol.core.source import Source
 from petvol.io.formats import volume_format
 from petvol.io.guard import reading
+from petvol.io.volumes.files import open_volume
+from petvol.io.volumes.label_maps import read_label_map
 from petvol.storage.files import StrPath
 
 _Contour = Mask | Callable[[], Mask]
@@ -38,7 +40,7 @@ class Masks(dict[str, Mask]):
 
 @dataclass(frozen=True, eq=False)
 class CutMask(Mask):
-    """What the image holds of a contour that reaches past it.
+    """The part of a contour that lies on the image, for a contour that extends beyond it.
 
     Attributes
     ----------
@@ -103,12 +105,18 @@ def read_masks(
     grid = image.grid if isinstance(image, Image) else image
     scan = image.source if isinstance(image, Image) else Source()
     with reading(path):
-        contours, omissions = _read(path, grid, scan)
-        found = _named(contours)
+        omissions: list[tuple[str, str]] = []
+        if volume_format(path):
+            found = _named(read_label_map(path))
+        else:
+            from petvol.io.dicom.contours import read_contours
+
+            contours, omissions = read_contours(path, grid, scan)
+            found = _named(contours)
         for name, reason in omissions:
             if name in names and name not in found:
                 raise PetvolError(reason, f"Choose a closed contour of {path}.", path=path)
-        if volume_format(path) and not any(found.values()):  # it holds every label, as nothing
+        if volume_format(path) and not any(found.values()):  # an empty map serves any label
             found = dict.fromkeys(names, next(iter(found.values()))) | found
         chosen = choose(found, names, path) if names else found
         masks = {name: mask() if callable(mask) else mask for name, mask in chosen.items()}
@@ -132,9 +140,9 @@ def read_mask_pair(
     names: tuple[Sequence[str], Sequence[str]] = ((), ()),
     resample: bool = False,
 ) -> tuple[Masks, Masks]:
-    """Two files' masks on one grid: the image's, or else one that the files themselves give.
+    """Read two files' masks onto one grid: the image's, or else the files' own.
 
-    None may reach past it, unless `resample` is given.
+    A mask that extends beyond that grid is refused, unless `resample` is given.
     """
     on = image or _own_grid(parse_location(first), parse_location(second))
 
@@ -148,7 +156,7 @@ def read_mask_pair(
 
 
 def choose(masks: Mapping[str, _Value], names: Sequence[str], path: StrPath) -> dict[str, _Value]:
-    """The masks of these names, or all of them."""
+    """The masks with these names, or all masks if `names` is empty."""
     if not masks:
         left_out = masks.left_out if isinstance(masks, Masks) else ()
         raise PetvolError(f"{path} holds no contour.", *left_out, "Give a file with at least one.")
@@ -160,25 +168,11 @@ def choose(masks: Mapping[str, _Value], names: Sequence[str], path: StrPath) -> 
 
 def _own_grid(first: Location, second: Location) -> Grid:
     if label_map := next(filter(volume_format, (first, second)), None):
-        from petvol.io.volumes.files import open_volume
-
         with reading(label_map):
             return open_volume(label_map).grid
     from petvol.io.dicom.contours import grid_of_segs
 
     return grid_of_segs(first, second)
-
-
-def _read(
-    path: Location, grid: Grid | None, scan: Source
-) -> tuple[Iterable[tuple[str, _Contour]], list[tuple[str, str]]]:
-    if volume_format(path):
-        from petvol.io.volumes.label_maps import read_label_map
-
-        return read_label_map(path), []
-    from petvol.io.dicom.contours import read_contours
-
-    return read_contours(path, grid, scan)
 
 
 def _named(pairs: Iterable[tuple[str, _Contour]]) -> dict[str, _Contour]:

@@ -1,4 +1,4 @@
-"""Values that are no numbers, or that no scan gives."""
+"""Handling NaN, infinite and absurdly large voxel values."""
 
 from collections.abc import Iterable
 
@@ -10,8 +10,8 @@ from petvol.storage.files import StrPath
 MAX_VALUE = 1e15
 
 
-def make_finite(path: StrPath, planes: Iterable[Floats]) -> tuple[str, ...]:
-    """Zero the NaN that pads a field of view, and say so. Refuse other NaN, and infinities."""
+def zero_nan_padding(path: StrPath, planes: Iterable[Floats]) -> tuple[str, ...]:
+    """Set NaN padding to 0 in place, and return a note on it. Other NaN and infinities raise."""
     filled, blanks = [], 0
     for index, plane in enumerate(planes):
         if not (plane.min() > -MAX_VALUE and plane.max() < MAX_VALUE):

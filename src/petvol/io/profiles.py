@@ -1,4 +1,4 @@
-"""A scanner profile's file."""
+"""Reading and writing scanner profiles as JSON."""
 
 import math
 from contextlib import suppress
@@ -14,9 +14,9 @@ from petvol.storage.versioned_json import read_json, write_json
 
 _FORMAT = ("scanner-profile", 1)
 _CALIBRATION = ("tsbr-calibration", 1)
-"""What petvol wrote up to 0.3. It has some of a profile's keys."""
-_MOST_BYTES = 2**20
-_WIDEST_MM = 20
+"""The format up to petvol 0.3, which has a subset of a profile's keys."""
+_MAX_BYTES = 2**20
+_MAX_FWHM_MM = 20
 
 
 def read_profile(path: StrPath) -> ScannerProfile:
@@ -46,13 +46,15 @@ def read_profile(path: StrPath) -> ScannerProfile:
     5.0
     """
     with os_errors("read", path):
-        if not Path(path).is_file() or Path(path).stat().st_size > _MOST_BYTES:
+        if not Path(path).is_file() or Path(path).stat().st_size > _MAX_BYTES:
             raise PetvolError(
                 f"There is no scanner profile {path}. Give the JSON file that petvol phantom "
                 "harmonise or petvol study calibrate wrote."
             )
     try:
-        return profile_from(_content(path))
+        with suppress(PetvolError):
+            return profile_from(read_json(path, *_CALIBRATION))
+        return profile_from(read_json(path, *_FORMAT))
     except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise PetvolError(
             f"The scanner profile {path} is damaged: {error}. Give it as petvol wrote it.",
@@ -100,16 +102,10 @@ def profile_record(profile: ScannerProfile) -> dict[str, Any]:
 
 def with_profile_read(options: ReadOptions) -> ReadOptions:
     """The options with the profile's contents in place of its path."""
-    given = options.get("scanner")
-    if given is None or isinstance(given, ScannerProfile):
+    profile = options.get("scanner")
+    if profile is None or isinstance(profile, ScannerProfile):
         return options
-    return {**options, "scanner": read_profile(given)}
-
-
-def _content(path: StrPath) -> dict[str, Any]:
-    with suppress(PetvolError):
-        return read_json(path, *_CALIBRATION)
-    return read_json(path, *_FORMAT)
+    return {**options, "scanner": read_profile(profile)}
 
 
 def profile_from(content: dict[str, Any]) -> ScannerProfile:
@@ -118,7 +114,7 @@ def profile_from(content: dict[str, Any]) -> ScannerProfile:
     tsbr = None if content.get("a") is None else (float(content["a"]), float(content["b"]))
     if standard not in (None, *STANDARD_NAMES) or not (standard or tsbr):
         raise ValueError(f"its standard is {standard!r}")
-    if not 0 <= fwhm_mm <= (_WIDEST_MM if standard else 0):
+    if not 0 <= fwhm_mm <= (_MAX_FWHM_MM if standard else 0):
         raise ValueError(f"its filter is {fwhm_mm:g} mm wide")
     if tsbr and not 2 <= sum(tsbr) < math.inf:
         raise ValueError(f"its a and b are {tsbr}, which are no percentages")

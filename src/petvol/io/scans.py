@@ -13,12 +13,12 @@ from petvol.core.read_options import ReadOptions
 from petvol.io.formats import NIFTI, choose_frame, volume_format
 from petvol.io.guard import reading
 from petvol.io.limits import directions
-from petvol.io.nan_voxels import make_finite
+from petvol.io.nan_voxels import zero_nan_padding
 from petvol.io.profiles import with_profile_read
 from petvol.io.volumes.bids import Sidecar, sidecars
 from petvol.io.volumes.files import noted_harmonisation, open_volume, parse_note
 from petvol.storage.files import StrPath
-from petvol.suv.harmonisation import apply_profile, harmonised_by
+from petvol.suv.harmonisation import apply_profile, with_harmonisation
 from petvol.suv.overrides import Overrides, in_vain
 from petvol.suv.scaling import scale
 
@@ -58,18 +58,18 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
     >>> print(image.unit, image.array.dtype)
     SUVbw float32
     """
-    given = Overrides.parse(with_profile_read(options))
-    if given.force_scanner and not given.scanner:
+    overrides = Overrides.parse(with_profile_read(options))
+    if overrides.force_scanner and not overrides.scanner:
         raise PetvolError(in_vain(["force_scanner"]), advice("Give the profile with $scanner."))
-    image = read_modality(location := parse_location(path), given, "PT")
-    if not given.scanner:
+    image = read_modality(location := parse_location(path), overrides, "PT")
+    if not overrides.scanner:
         return image
     with reading(location):
-        return apply_profile(image, given.scanner, force=given.force_scanner)
+        return apply_profile(image, overrides.scanner, force=overrides.force_scanner)
 
 
 def read_any(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
-    """As `read`, for a use that measures no uptake: a CT or MR that is alone needs no naming."""
+    """Like `read`, but also accept a lone CT or MR series. For uses that measure no uptake."""
     try:
         return read(path, **options)
     except NoPetError:
@@ -112,41 +112,41 @@ def list_series(path: StrPath) -> "list[SeriesSummary]":
         return [series.summary for series in find_series(location)]
 
 
-def read_modality(path: Location, given: Overrides, modality: str) -> Image:
+def read_modality(path: Location, overrides: Overrides, modality: str) -> Image:
     with reading(path):
         if volume_format(path):
-            image = _read_volume(Path(path), given)
+            image = _read_volume(Path(path), overrides)
         else:
             from petvol.io.dicom.series.reader import read_series
 
-            image = read_series(path, given, modality)
+            image = read_series(path, overrides, modality)
     assumptions = image.source.assumptions
     if partial := image.source.partial:
         assumptions += (f"Only {partial[0]} of the series' {partial[1]} slices are present.",)
     return replace(image, source=replace(image.source, path=path, assumptions=assumptions))
 
 
-def _read_volume(path: Path, given: Overrides) -> Image:
-    if given.series is not None:
+def _read_volume(path: Path, overrides: Overrides) -> Image:
+    if overrides.series is not None:
         raise PetvolError(
             f"{path} is not DICOM, so it has no series.", advice("Leave $series out.")
         )
     file = open_volume(path)
     directions(file.grid)  # refuses shear
-    frame = choose_frame(path, file.frames, given.frame)
+    frame = choose_frame(path, file.frames, overrides.frame)
     unscaled = [file.read(frame, np.float32)]
     note = parse_note(file.note, unscaled[0])
     sidecar = Sidecar(sidecars(path) if volume_format(path) == NIFTI and not note else [])
 
     def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
         array = unscaled.pop() if unscaled else file.read(frame, np.float32)
-        notes = make_finite(path, array)
+        notes = zero_nan_padding(path, array)
         if factors != [1]:
             array *= factors[0]
         return array, notes
 
-    facts = note.facts if note else sidecar.facts(frame, given)
-    image = scale([facts], given, file.grid, load)
+    acquisition = note.acquisition if note else sidecar.acquisition(frame, overrides)
+    image = scale([acquisition], overrides, file.grid, load)
     source = replace(
         image.source,
         assumptions=(*image.source.assumptions, *filter(None, [file.remark])),
@@ -157,5 +157,5 @@ def _read_volume(path: Path, given: Overrides) -> Image:
     if harmonisation := noted_harmonisation(file.note):
         changed = "The image is still harmonised, though another program has changed its voxels."
         source = replace(source, assumptions=source.assumptions + (changed,) * (not note))
-        source = harmonised_by(harmonisation, source)
+        source = with_harmonisation(harmonisation, source)
     return replace(image, source=source)

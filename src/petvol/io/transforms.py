@@ -10,7 +10,7 @@ from petvol.core.errors import advice
 from petvol.core.location import Location
 from petvol.io.dicom.files.header import Header
 from petvol.io.dicom.files.instances import find_one
-from petvol.io.dicom.files.references import referred_to
+from petvol.io.dicom.files.references import referenced_uids
 from petvol.io.guard import damaged, reading, unsupported
 
 _ITK = (".tfm", ".txt", ".h5", ".hdf5", ".mat")
@@ -32,7 +32,7 @@ def read_transform(path: Location, pet: Image, ct: Image) -> Doubles:
 
 
 def matrix_of(transform: Any) -> Doubles:
-    """Of any linear SimpleITK transform, from where it takes the origin and the axes."""
+    """The 4x4 matrix of a linear SimpleITK transform."""
     origin, *ends = np.array([transform.TransformPoint(p) for p in np.eye(4, 3, -1).tolist()])
     matrix = np.eye(4)
     matrix[:3] = np.column_stack([*(end - origin for end in ends), origin])
@@ -45,7 +45,7 @@ def _read_itk(path: Location) -> Doubles:
 
     from petvol.io.volumes.itk import itk_warnings_off
 
-    Path(path).stat()  # ITK would not say that it is missing
+    Path(path).stat()  # ITK's own error for a missing file is unclear
     with itk_warnings_off():
         transform = sitk.ReadTransform(str(path))
     if transform.GetDimension() != 3 or not transform.IsLinear():
@@ -54,7 +54,7 @@ def _read_itk(path: Location) -> Doubles:
 
 
 def _read_dicom(path: Location, pet: Image, ct: Image) -> Doubles:
-    """Each item takes one frame of reference into the file's own: PS3.3 C.20.2.1.1."""
+    """Read a DICOM registration, whose items map frames of reference to its own (C.20.2.1.1)."""
     header = find_one(path, ("REG",), f", or an ITK transform: {', '.join(_ITK)}").header
     ct.source.identity.require_same(header.identity, f"The scans and the registration {path}")
     if header.items("DeformableRegistrationSequence"):
@@ -64,10 +64,10 @@ def _read_dicom(path: Location, pet: Image, ct: Image) -> Doubles:
 
 
 def _matrix(path: Location, header: Header, image: Image, what: str) -> Doubles:
-    """From the image's frame of reference. Where items share one, their images tell them apart."""
+    """The matrix for one image: that of the item that lists its slices, or else its frame."""
     series, items = image.source.dicom, header.items("RegistrationSequence")
     frame, uids = (series.frame_of_reference_uid, series.instance_uids) if series else (None, ())
-    found = [i for i in items if referred_to([i], "ReferencedImageSequence") & {*uids}]
+    found = [i for i in items if referenced_uids([i], "ReferencedImageSequence") & {*uids}]
     found = found or [i for i in items if i.text("FrameOfReferenceUID") == frame]
     matrix = np.eye(4)
     if not found and header.text("FrameOfReferenceUID") == frame:

@@ -1,4 +1,4 @@
-"""The CT that contours are put on."""
+"""Reading a CT for contours to go on, and registering it to the PET."""
 
 from dataclasses import replace
 from typing import Unpack
@@ -16,8 +16,8 @@ from petvol.radiotherapy.options import check_planning
 from petvol.storage.files import StrPath
 from petvol.suv.overrides import Overrides
 
-_LEAST_CORRELATION = 0.75
-_LEAST_IN_BODY = 0.75
+_MIN_CORRELATION = 0.75
+_MIN_IN_BODY = 0.75
 _CLEARLY_MORE_IN_BODY = 0.03
 
 
@@ -68,11 +68,11 @@ def read_ct(
         _require_same_frame(ct, image, remedy)
         return ct
     pet_ct = _read_pet_ct(own, planning, image) if own else None
-    return _place(ct, image, parse_location(transform) if transform else None, pet_ct)
+    return _register(ct, image, parse_location(transform) if transform else None, pet_ct)
 
 
 def _read(path: StrPath, series: str | None, phase: int | None, option: str, pet: Image) -> Image:
-    """A refusal names the options that go with `option`, by which the user gave this CT."""
+    """Read a CT. Errors name the options that start with `option`, such as pet_ct_series."""
     location = parse_location(path)
     try:
         ct = read_modality(location, Overrides(series=series, frame=phase), "CT")
@@ -105,7 +105,9 @@ def _require_same_frame(ct: Image, pet: Image, remedy: str) -> None:
             )
 
 
-def _place(ct: Image, pet: Image, transform: Location | None, pet_ct: Image | None) -> RegisteredCt:
+def _register(
+    ct: Image, pet: Image, transform: Location | None, pet_ct: Image | None
+) -> RegisteredCt:
     from petvol.io.transforms import is_itk, read_transform
     from petvol.registration import ct as registration
 
@@ -120,22 +122,22 @@ def _place(ct: Image, pet: Image, transform: Location | None, pet_ct: Image | No
     in_body = registration.uptake_in_body(pet, small, matrix)
     correlation = registration.correlation(pet_ct, small, matrix) if pet_ct else None
     if correlation is not None:
-        if correlation < _LEAST_CORRELATION:
+        if correlation < _MIN_CORRELATION:
             raise PetvolError(
                 f"The registration is poor: the two CTs correlate by {correlation:.2f}, and "
-                f"{_LEAST_CORRELATION} is needed. Check that they are of one patient in one pose.",
+                f"{_MIN_CORRELATION} is needed. Check that they are of one patient in one pose.",
                 advice("Or register round the tumour in the planning system, and give only that"),
                 advice("$transform."),
             )
-    elif transform and is_itk(transform):  # such a file does not say which way it runs
+    elif transform and is_itk(transform):  # an ITK file does not state its direction
         reverse = registration.uptake_in_body(pet, small, inverse)
-        if reverse > max(in_body + _CLEARLY_MORE_IN_BODY, _LEAST_IN_BODY):
+        if reverse > max(in_body + _CLEARLY_MORE_IN_BODY, _MIN_IN_BODY):
             raise PetvolError(
                 f"{transform} seems to run the other way: it puts {in_body:.0%} of the uptake "
                 f"inside the patient on the CT, and its inverse {reverse:.0%}.",
                 advice("Give one for which the CT was the fixed image, or check it with $pet_ct."),
             )
-    if correlation is None and in_body < _LEAST_IN_BODY:
+    if correlation is None and in_body < _MIN_IN_BODY:
         raise PetvolError(
             f"The registration is poor: {transform} puts only {in_body:.0%} of the uptake inside "
             "the patient on the CT.",

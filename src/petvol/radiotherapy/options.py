@@ -7,16 +7,16 @@ from petvol.core.planning import Planning
 
 PLANNING_FILES = ("transform", "pet_ct", "add_to")
 
-_MOST_MARGIN_MM = 50
+_MAX_MARGIN_MM = 50
 
 
 def asks_for_targets(planning: Planning) -> bool:
-    """Whether it holds an option that only a structure set can meet."""
+    """Whether any option needs an RTSTRUCT to be written."""
     return any(planning.get(option) is not None for option in ("ctv_mm", "ptv_mm", "add_to"))
 
 
 def without_ct(planning: Planning) -> Planning:
-    """What still holds for contours that stay on the PET's grid."""
+    """The options that still apply to contours on the PET's own grid."""
     return {"ctv_mm": planning.get("ctv_mm"), "ptv_mm": planning.get("ptv_mm")}
 
 
@@ -28,10 +28,10 @@ def check_planning(planning: Planning, *, has_ct: bool) -> None:
             f"Choose from {', '.join(Planning.__annotations__)}."
         )
     for option, mm in (("ctv_mm", planning.get("ctv_mm")), ("ptv_mm", planning.get("ptv_mm"))):
-        if mm is not None and not 0 <= mm <= _MOST_MARGIN_MM:
+        if mm is not None and not 0 <= mm <= _MAX_MARGIN_MM:
             raise PetvolError(
                 f"A margin of {mm:g} mm is out of range.",
-                advice(f"Give ${option} from 0 to {_MOST_MARGIN_MM}."),
+                advice(f"Give ${option} from 0 to {_MAX_MARGIN_MM}."),
             )
     for option in ("transform", "pet_ct"):
         if planning.get(option) and not has_ct:

@@ -15,22 +15,22 @@ from petvol.report.panels import Outline, slice_svg
 from petvol.report.pictures import round_up, usual_top
 from petvol.report.upright import PLANES
 
-_MOST_FUSED = 20
+_MAX_PICTURED = 20
 
 
 def planning_section(
     pet: Image, ct: Image | None, records: Sequence[LesionRecord], structures: Sequence[Structure]
 ) -> dict[str, object]:
-    """What the template shows. The structures lie on the CT's grid if there is one."""
+    """The values for the template. The structures lie on the CT's grid if there is a CT."""
     groups = [list(group) for _, group in groupby(structures, key=lambda each: each.lesion)]
     drawn = sorted((g for g in groups if g[0].mask), key=lambda group: -group[0].mask.voxels)
-    pictured = {group[0].lesion for group in drawn[:_MOST_FUSED]}
+    pictured = {group[0].lesion for group in drawn[:_MAX_PICTURED]}
     section: dict[str, object] = {
         "lesions": [
             (group, _close_ups(pet, ct, records, group) if group[0].lesion in pictured else [])
             for group in groups
         ],
-        "most": _MOST_FUSED if len(drawn) > _MOST_FUSED else None,
+        "most": _MAX_PICTURED if len(drawn) > _MAX_PICTURED else None,
         **dict.fromkeys(("facts", "fused", "both"), ()),
     }
     if not ct:
@@ -39,7 +39,7 @@ def planning_section(
     through = framing([drawn[0][0].mask], top).through if drawn else (x, y, z)
     outlines = _outlines([group[0] for group in drawn])
     section["fused"] = [fusion_svg(ct, pet, outlines, p, through, None, top) for p in PLANES]
-    section["facts"] = _facts(ct, through)
+    section["facts"] = _registration_rows(ct, through)
     if isinstance(ct, RegisteredCt) and ct.pet_ct:
         section["both"] = [two_cts_svg(ct, ct.pet_ct, plane, through) for plane in PLANES]
     return section
@@ -59,11 +59,11 @@ def _close_ups(
 
 
 def _outlines(structures: Sequence[Structure]) -> list[Outline]:
-    """The first is drawn last, so that its parts do not hide it."""
+    """The outlines in reverse order, so that a lesion's parts do not hide its whole contour."""
     return [Outline(each.mask, f"#{bytes(each.colour).hex()}") for each in reversed(structures)]
 
 
-def _facts(ct: Image, point: Point) -> list[tuple[str, str]]:
+def _registration_rows(ct: Image, point: Point) -> list[tuple[str, str]]:
     if not isinstance(ct, RegisteredCt):
         return [("Placed by", "The two scans' own coordinates"), ("Grid", str(ct.grid))]
     shift = ", ".join(f"{round(mm, 1) + 0:g}" for mm in ct.own_point(point) - point)

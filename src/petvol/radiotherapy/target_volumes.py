@@ -23,7 +23,7 @@ _KINDS = ("GTV", "CTV", "PTV")
 _PARTS = {2: ("cool", "hot"), 3: ("cool", "mid", "hot")}
 
 
-class _Target(NamedTuple):
+class _TargetVolume(NamedTuple):
     stem: str
     part: str
     mask: Mask
@@ -34,7 +34,7 @@ class _Target(NamedTuple):
 def target_volumes(
     records: Sequence[LesionRecord], reference: Image, planning: Planning
 ) -> list[Structure]:
-    """The structures on the grid of `reference`. None takes a name or a colour of the planner's."""
+    """The structures on the grid of `reference`, with names and colours that `add_to` lacks."""
     names: list[str] = []
     colours: list[list[int]] = []
     if add_to := planning.get("add_to"):
@@ -61,15 +61,15 @@ def target_volumes(
     ]
 
 
-def _targets(record: LesionRecord, grid: Grid, planning: Planning) -> Iterator[_Target]:
+def _targets(record: LesionRecord, grid: Grid, planning: Planning) -> Iterator[_TargetVolume]:
     whole, parts = on_grid(record.lesion, grid), record.lesion.subvolumes
     stem, kind = _stem(record)
-    yield _Target(stem, "", whole, kind, "")
+    yield _TargetVolume(stem, "", whole, kind, "")
     if len(parts) > 1:
         words = _PARTS.get(len(parts)) or [f"part{n}" for n, _ in enumerate(parts, 1)]
         for word, part in zip(words, parts, strict=True):
             if inside := resample_mask(part, grid) & whole:
-                yield _Target(stem, word, inside, kind, f", its {word} part")
+                yield _TargetVolume(stem, word, inside, kind, f", its {word} part")
     total_mm, margins = 0.0, {"CTV": planning.get("ctv_mm"), "PTV": planning.get("ptv_mm")}
     for wider in _KINDS[_KINDS.index(kind or "GTV") + 1 :]:
         if (margin_mm := margins[wider]) is None or not whole:
@@ -81,11 +81,11 @@ def _targets(record: LesionRecord, grid: Grid, planning: Planning) -> Iterator[_
                 advice(f"Give a smaller ${wider.lower()}_mm, or a $ct that covers it."),
             )
         wider_stem = _TYPE.sub(wider, stem, count=1) if kind else f"{wider}{record.number}"
-        yield _Target(wider_stem, "", grown, wider, f", plus {total_mm:g} mm")
+        yield _TargetVolume(wider_stem, "", grown, wider, f", plus {total_mm:g} mm")
 
 
 def _stem(record: LesionRecord) -> tuple[str, str]:
-    """A target's name stays, as does that of any loaded contour: a BODY must not become a GTV."""
+    """The name's stem and the ROI type. Loaded contours keep their names: BODY is not a GTV."""
     own = re.sub(r"[^\w^!+~-]+", "_", _ascii(record.name)).strip("_")
     if stated := _TYPE.match(own):
         kind = (stated[1] or stated[0]).upper().replace("ITV", "CTV")
@@ -95,8 +95,8 @@ def _stem(record: LesionRecord) -> tuple[str, str]:
     return f"GTV{record.number}", "GTV"
 
 
-def _name(target: _Target, method: str, taken: set[str]) -> str:
-    """What TG-263 has no place for follows a caret. The method is cut first, and then the stem."""
+def _name(target: _TargetVolume, method: str, taken: set[str]) -> str:
+    """A unique TG-263 name, with method and part after a caret. The method is shortened first."""
     method = re.sub(r"[^A-Za-z0-9]", "", method.replace(".", "p"))
     for attempt in count(1):
         ending = [word for word in (target.part, str(attempt) * (attempt > 1)) if word]
@@ -111,7 +111,7 @@ def _name(target: _Target, method: str, taken: set[str]) -> str:
 
 
 def _colours(number: int, taken: Sequence[Sequence[int]]) -> list[tuple[int, ...]]:
-    """The usual ones, less the nearest to each that is taken."""
+    """The standard colours, without the nearest one to each colour in `taken`."""
     free = [colour(n + 1) for n in range(number + len(taken))]
     for theirs in taken:
         del free[np.linalg.norm(np.subtract(free, theirs), axis=1).argmin()]
@@ -119,5 +119,5 @@ def _colours(number: int, taken: Sequence[Sequence[int]]) -> list[tuple[int, ...
 
 
 def _ascii(text: str) -> str:
-    """Which every planning system and every character set holds."""
+    """The text in ASCII, which every planning system accepts."""
     return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()

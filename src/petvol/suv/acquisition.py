@@ -1,4 +1,4 @@
-"""What a file says of a slice's values, in no format's terms."""
+"""What a file states about a slice's units, dose and times, independent of the file format."""
 
 from datetime import date, datetime, time
 from typing import NamedTuple
@@ -12,7 +12,7 @@ ANY_DAY = date(2000, 1, 1)
 
 
 class Times(NamedTuple):
-    """All on the scanner's clock."""
+    """A slice's times, all in the scanner's time zone."""
 
     decay_correction: str = ""
     """START, ADMIN or NONE."""
@@ -33,13 +33,13 @@ class Times(NamedTuple):
 
 
 class Acquisition(NamedTuple):
-    """Numbers are as the file has them: a dose may be in Bq or MBq, a weight in kg or g."""
+    """A slice's attributes as stored: a dose may be in Bq or MBq, and a weight in kg or g."""
 
     stated_unit: str = ""
     """In the file's own words; empty if it states none."""
     unit: Unit = Unit.UNKNOWN
     unit_scale: float = 1.0
-    """What takes the values to `unit`: 1000 for kBq/mL."""
+    """The factor from the stored values to `unit`: 1000 for kBq/mL."""
     suv_kind: SuvKind | None = None
     suv_kind_lost: bool = False
     """Whether the values are SUV, but the program that converted the file drops their kind."""
@@ -54,9 +54,15 @@ class Acquisition(NamedTuple):
     """The dose, where the file leaves no doubt of its unit."""
     half_life_s: float | None = None
     tracer: str | None = None
-    rival_tracers: bool = False
-    """Whether the file lists several. What they differ in is then left out."""
+    ambiguous_tracer: bool = False
+    """Whether the file lists several conflicting tracers. The conflicting values are omitted."""
     static: bool | None = None
-    """Whether the series is not a dynamic one, if it says."""
+    """Whether the series is static and not dynamic; `None` if it does not say."""
     times: Times = Times()
     identity: Identity = Identity()
+
+
+def non_pet(modality: str, units: str, identity: Identity) -> Acquisition:
+    if modality == "CT":
+        return Acquisition("HU", Unit.HU, identity=identity)
+    return Acquisition(units, identity=identity)

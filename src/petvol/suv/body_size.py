@@ -10,7 +10,7 @@ from petvol.core.errors import advice
 from petvol.core.read_options import SuvKind
 
 _Formula = Callable[[float, float], float]
-"""From kg and cm to kg. Surface area counts 10 to the square metre, which gives cm²/mL."""
+"""From weight in kg and height in cm to a mass in kg, or to 10 times the surface area in m²."""
 
 
 class Norm(NamedTuple):
@@ -52,7 +52,7 @@ NORMS: dict[SuvKind, Norm] = {
 LEAN = {kind for kind, norm in NORMS.items() if norm.unit == Unit.SUV_LBM}
 
 
-def missing(what: str, tag: str, option: str) -> NoSuvError:
+def missing_value(what: str, tag: str, option: str) -> NoSuvError:
     return NoSuvError(
         f"The {what} is missing or invalid ({tag}).", advice(f"Give it with ${option}.")
     )
@@ -65,16 +65,16 @@ class BodySize:
     sex: str | None = None
 
     def size(self, kind: SuvKind) -> float:
-        """The mass in kg that this kind of SUV spreads the dose over."""
+        """The mass in kg that this kind of SUV is normalised by."""
         norm = NORMS[kind]
         if not self.weight_kg:
-            raise missing("weight", "PatientWeight, 0010,1030", "weight_kg")
+            raise missing_value("weight", "PatientWeight, 0010,1030", "weight_kg")
         if kind == "bw":
             return self.weight_kg
         if not self.height_cm:
-            raise missing("height", "PatientSize, 0010,1020", "height_cm")
+            raise missing_value("height", "PatientSize, 0010,1020", "height_cm")
         if norm.female and not self.sex:
-            raise missing("sex", "PatientSex, 0010,0040", "sex")
+            raise missing_value("sex", "PatientSex, 0010,0040", "sex")
         female = norm.female or norm.male
         formulas = {"M": [norm.male], "F": [female]}.get(self.sex or "", [norm.male, female])
         size = fmean(formula(self.weight_kg, self.height_cm) for formula in formulas)
@@ -87,11 +87,11 @@ class BodySize:
         return size
 
     def ratio(self, kind: SuvKind, stored: SuvKind) -> float:
-        """What turns SUV of the `stored` kind into SUV of `kind`."""
+        """The factor from SUV of the `stored` kind to SUV of `kind`."""
         return 1.0 if kind == stored else self.size(kind) / self.size(stored)
 
 
-def kind_of(unit: Unit) -> SuvKind | None:
+def default_suv_kind(unit: Unit) -> SuvKind | None:
     """The kind of SUV that a unit means when no formula is named."""
     return next((kind for kind, norm in NORMS.items() if norm.unit == unit), None)
 
@@ -127,7 +127,7 @@ def suv_factor(image: Image, kind: SuvKind = "lbm") -> tuple[float, str]:
     True
     """
     source = image.source
-    stored = source.suv_kind or kind_of(image.unit)
+    stored = source.suv_kind or default_suv_kind(image.unit)
     if not stored:
         raise NoSuvError(
             source.no_suv_reason or advice(f"The unit is {image.unit}, not SUV. Give $unit.")

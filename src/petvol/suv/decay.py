@@ -5,7 +5,7 @@ from datetime import datetime, time
 from petvol.core import NoSuvError
 from petvol.core.errors import advice
 from petvol.suv.acquisition import Times
-from petvol.suv.body_size import missing
+from petvol.suv.body_size import missing_value
 from petvol.suv.decay_reference import DAY_S
 from petvol.suv.overrides import Overrides
 
@@ -15,22 +15,25 @@ _EARLIEST_S = -_HOUR_S  # dynamic scans start a little before the injection
 
 
 def decay_times_s(
-    reference: datetime, times: Times, half_life_s: float, given: Overrides
+    reference: datetime, times: Times, half_life_s: float, overrides: Overrides
 ) -> tuple[float, ...]:
-    """Seconds from the injection to `reference`.
+    """The seconds from the injection to `reference`.
 
-    Where the injection's date may or may not be altered, there are two: by clock, then by date.
+    If an anonymiser may have altered the injection's date, there are two candidates: by the time of
+    day alone, then by the full date.
     """
     long_lived = half_life_s >= _LONG_LIVED_S
-    injection = given.injection_time or times.injection or times.injection_clock
+    injection = overrides.injection_time or times.injection or times.injection_clock
     if injection is None:
-        raise missing("injection time", "RadiopharmaceuticalStartTime, 0018,1072", "injection_time")
+        raise missing_value(
+            "injection time", "RadiopharmaceuticalStartTime, 0018,1072", "injection_time"
+        )
     by_date = None
-    if isinstance(injection, datetime) and _is_dated(reference, injection, times, given):
+    if isinstance(injection, datetime) and _is_dated(reference, injection, times, overrides):
         by_date = (reference - injection).total_seconds()
-        if given.injection_time or times.relative:
+        if overrides.injection_time or times.relative:
             on_a_later_day = by_date > DAY_S / 2 and not long_lived
-            half_lives = 10 if given.injection_time or on_a_later_day else 5
+            half_lives = 10 if overrides.injection_time or on_a_later_day else 5
             return (_checked(by_date, half_lives * half_life_s),)
         if _EARLIEST_S <= by_date <= (5 if long_lived else 2) * half_life_s:
             return (by_date,)
@@ -51,12 +54,12 @@ def decay_times_s(
     return (by_clock,)
 
 
-def _is_dated(reference: datetime, injection: datetime, times: Times, given: Overrides) -> bool:
+def _is_dated(reference: datetime, injection: datetime, times: Times, overrides: Overrides) -> bool:
     """Whether the reference's date can be trusted. Anonymisers may pass over private tags."""
     if not times.acquisition:
-        return not isinstance(given.scan_time, time)
+        return not isinstance(overrides.scan_time, time)
     gap_s = min(abs(reference - moment) for moment in (times.acquisition, injection))
-    return bool(given.scan_time) or times.relative or gap_s.total_seconds() < DAY_S / 2
+    return bool(overrides.scan_time) or times.relative or gap_s.total_seconds() < DAY_S / 2
 
 
 def _checked(seconds: float, limit_s: float) -> float:

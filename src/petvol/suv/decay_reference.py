@@ -1,4 +1,4 @@
-"""The decay reference: the moment whose activity the values give."""
+"""Finding the decay reference: the time that the voxel values are decay-corrected to."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from petvol.core import NoSuvError
 from petvol.core.errors import advice
 from petvol.suv.acquisition import ANY_DAY, Times
-from petvol.suv.body_size import missing
+from petvol.suv.body_size import missing_value
 from petvol.suv.overrides import Moment, Overrides
 
 DAY_S = 86_400
@@ -26,24 +26,26 @@ class DecayReference(NamedTuple):
 
 
 def mean_time_s(duration_s: float, half_life_s: float) -> float:
-    """When in a frame the activity equals the frame's average."""
+    """The time from a frame's start at which the activity equals the frame's average."""
     rate = math.log(2) / half_life_s
     return math.log(rate * duration_s / -math.expm1(-rate * duration_s)) / rate
 
 
 def references(
-    slices: Sequence[Times], half_life_s: float, given: Overrides
+    slices: Sequence[Times], half_life_s: float, overrides: Overrides
 ) -> list[DecayReference]:
-    """Each slice's reference. Those of a series that is corrected for decay agree."""
-    if given.scan_time is not None:
-        anchor = first_acquisition(slices) or given.injection_time
-        return [DecayReference(_near(given.scan_time, anchor), "given by the user")] * len(slices)
+    """Each slice's decay reference. In a decay-corrected series they all agree."""
+    if overrides.scan_time is not None:
+        anchor = first_acquisition(slices) or overrides.injection_time
+        return [DecayReference(_with_date(overrides.scan_time, anchor), "given by the user")] * len(
+            slices
+        )
     corrections = {times.decay_correction for times in slices}
     if corrections == {"NONE"}:
         return [_uncorrected(times, half_life_s) for times in slices]
     if corrections == {"START"}:
         return _corrected(slices, half_life_s)
-    raise missing("decay reference", "DecayCorrection, 0054,1102", "scan_time")
+    raise missing_value("decay reference", "DecayCorrection, 0054,1102", "scan_time")
 
 
 def first_acquisition(slices: Sequence[Times]) -> datetime | None:
@@ -54,24 +56,24 @@ def _uncorrected(times: Times, half_life_s: float) -> DecayReference:
     if stated := _stated(times):
         return stated
     if not times.acquisition:
-        raise missing("acquisition time", "AcquisitionTime, 0008,0032", "scan_time")
+        raise missing_value("acquisition time", "AcquisitionTime, 0008,0032", "scan_time")
     if not times.duration_s or times.duration_s > _LONGEST_FRAME_S:
-        raise missing("frame duration", "ActualFrameDuration, 0018,1242", "scan_time")
+        raise missing_value("frame duration", "ActualFrameDuration, 0018,1242", "scan_time")
     middle = times.acquisition + timedelta(seconds=_mean_s(times, half_life_s))
     return DecayReference(middle, "each slice's own mean time (no decay correction)")
 
 
 def _corrected(slices: Sequence[Times], half_life_s: float) -> list[DecayReference]:
-    """The slices' own answers if they agree, so that cropping changes nothing; else one for all."""
+    """Each slice's own reference if they agree, so cropping changes nothing; else a common one."""
     shared = all(_within(SAME_TIME_S, slices[0].acquisition, t.acquisition) for t in slices)
-    own = [_own(times, shared, half_life_s) for times in slices]
+    own = [_slice_reference(times, shared, half_life_s) for times in slices]
     if _agree(own):
         return list(filter(None, own))
-    for found in _for_all(slices, shared, half_life_s):
+    for found in _series_candidates(slices, shared, half_life_s):
         if all(_fits_decay_factor(times, found, shared, half_life_s) for times in slices):
             return [found] * len(slices)
     if not any(own):
-        raise missing("scan start", "FrameReferenceTime, 0054,1300", "scan_time")
+        raise missing_value("scan start", "FrameReferenceTime, 0054,1300", "scan_time")
     raise NoSuvError(
         "The slices disagree on the time that they are decay-corrected to (SeriesTime, "
         "AcquisitionTime, FrameReferenceTime and DecayFactor).",
@@ -79,8 +81,8 @@ def _corrected(slices: Sequence[Times], half_life_s: float) -> list[DecayReferen
     )
 
 
-def _own(times: Times, shared: bool, half_life_s: float) -> DecayReference | None:
-    """`shared` says that all slices have one acquisition time, which may be the first bed's."""
+def _slice_reference(times: Times, shared: bool, half_life_s: float) -> DecayReference | None:
+    """One slice's reference. `shared` means that all slices state the same acquisition time."""
     if found := _stated(times) or _series_time(times):
         return found
     # A bed that was scanned minutes into the series cannot have started with it.
@@ -90,8 +92,10 @@ def _own(times: Times, shared: bool, half_life_s: float) -> DecayReference | Non
     return _frame_start(times, half_life_s)
 
 
-def _for_all(slices: Sequence[Times], shared: bool, half_life_s: float) -> Iterator[DecayReference]:
-    """What may be the reference of slices whose own answers differ, the likeliest first."""
+def _series_candidates(
+    slices: Sequence[Times], shared: bool, half_life_s: float
+) -> Iterator[DecayReference]:
+    """Candidates for a common reference where the slices disagree, the likeliest first."""
     if stated := list(filter(None, map(_stated, slices))):
         if _agree(stated):
             yield stated[0]
@@ -107,15 +111,14 @@ def _for_all(slices: Sequence[Times], shared: bool, half_life_s: float) -> Itera
 
 
 def _stated(times: Times) -> DecayReference | None:
-    return (
-        DecayReference(times.stated_reference, times.stated_by) if times.stated_reference else None
-    )
+    moment = times.stated_reference
+    return DecayReference(moment, times.stated_by) if moment else None
 
 
 def _series_time(times: Times) -> DecayReference | None:
     """The series time, if this slice was acquired then. Anonymisers may alter either date."""
     if times.series and _within(SAME_TIME_S, times.series, times.acquisition):
-        return DecayReference(_near(times.series.time(), times.acquisition), "the series time")
+        return DecayReference(_with_date(times.series.time(), times.acquisition), "the series time")
     return None
 
 
@@ -147,14 +150,17 @@ def _fits_decay_factor(
 
 
 def _stated_lag_s(times: Times, half_life_s: float) -> float | None:
-    """From the reference to the frame's start. GE counts to the start, others to the mean time."""
+    """The seconds from the reference to the frame's start, by FrameReferenceTime.
+
+    GE counts FrameReferenceTime to the frame's start, and other makers to its mean time.
+    """
     if times.frame_reference_s is None:
         return None
     return times.frame_reference_s - (0 if times.made_by_ge else _mean_s(times, half_life_s))
 
 
 def _factor_lag_s(times: Times, half_life_s: float) -> float | None:
-    """The same by DecayFactor, which some scanners leave at 1."""
+    """The seconds from the reference to the frame's start by DecayFactor, unless that is 1."""
     if not times.decay_factor or times.decay_factor == 1:
         return None
     return math.log2(times.decay_factor) * half_life_s - _mean_s(times, half_life_s)
@@ -174,11 +180,11 @@ def _within(seconds: float, one: datetime | None, other: datetime | None) -> boo
 
 
 def clock_gap_s(later: datetime, earlier: datetime) -> float:
-    """Whatever their dates, so within half a day."""
+    """The difference between two times of day, ignoring dates: from -12 to 12 hours."""
     return math.remainder((later - earlier).total_seconds(), DAY_S)
 
 
-def _near(moment: Moment, anchor: Moment | None) -> datetime:
+def _with_date(moment: Moment, anchor: Moment | None) -> datetime:
     """`moment` with a date: its own, or the one that brings it nearest to `anchor`."""
     if isinstance(moment, datetime):
         return moment

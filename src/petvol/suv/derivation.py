@@ -1,8 +1,8 @@
 """The record of how SUV was derived, for a person to check. It holds no dates."""
 
 
-class Account:
-    """Gathers the same rows from every slice, and gives each once."""
+class Derivation:
+    """Collects the derivation's rows from all slices, and merges those of the same quantity."""
 
     def __init__(self) -> None:
         self._words: dict[str, dict[str, None]] = {}
@@ -10,10 +10,10 @@ class Account:
         self._assumptions: dict[str, None] = {}
 
     def record(
-        self, quantity: str, words: str, number: float | None = None, *, given: object = None
+        self, quantity: str, words: str, number: float | None = None, *, by_user: object = None
     ) -> None:
         """Add a row. A `number` goes before the words, as a range if the slices differ."""
-        self._words.setdefault(quantity, {})[words + ", given by the user" * bool(given)] = None
+        self._words.setdefault(quantity, {})[words + ", given by the user" * bool(by_user)] = None
         if number is not None:
             self._numbers.setdefault(quantity, []).append(number)
 

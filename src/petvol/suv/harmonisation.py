@@ -12,7 +12,7 @@ _HARMONISED, _CALIBRATED = "Harmonised", "TSBR calibration"
 
 
 def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False) -> Image:
-    """The image as the read option `scanner` gives it: filtered once, and saying by what.
+    """Harmonise an image with a scanner profile, as the read option `scanner` does.
 
     Parameters
     ----------
@@ -70,7 +70,7 @@ def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False)
     source = replace(source, profile=profile, assumptions=(*source.assumptions, *notes))
     if by := profile.harmonisation:
         forced = bool(differences or (earlier and earlier.forced))
-        source = harmonised_by(replace(by, forced=forced), source)
+        source = with_harmonisation(replace(by, forced=forced), source)
     if profile.tsbr:
         whose = f"the profile of {profile.name}" if profile.name else "the scanner profile"
         pair = "a = {:g}, b = {:g}".format(*profile.tsbr)
@@ -78,8 +78,8 @@ def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False)
     return replace(image, array=array, source=source)
 
 
-def harmonised_by(harmonisation: Harmonisation, source: Source) -> Source:
-    """A source that says so, to programs and to people."""
+def with_harmonisation(harmonisation: Harmonisation, source: Source) -> Source:
+    """The source with its harmonisation set, and listed in its derivation."""
     return _with_row(replace(source, harmonisation=harmonisation), _HARMONISED, str(harmonisation))
 
 
@@ -89,7 +89,7 @@ def applied_mm(image: Image) -> float:
 
 
 def profile_of(image: Image) -> ScannerProfile:
-    """What a profile that is fitted to this image should say of its scanner and its filter."""
+    """A profile that describes this image's scanner and filter, without a TSBR calibration."""
     source = image.source
     if source.profile and source.profile.standard:
         return replace(source.profile, tsbr=None)
@@ -111,7 +111,7 @@ def _voxel_mm(image: Image) -> tuple[float, ...]:
 
 
 def _differences(image: Image, profile: ScannerProfile) -> list[str]:
-    """They never name the profile's file, since a cohort writes them to failures.csv."""
+    """How the scan differs from the profile. No path is quoted, since failures.csv gets these."""
 
     def size(voxel_mm: Iterable[float]) -> str:
         return "x".join(f"{mm:g}" for mm in voxel_mm) + " mm"

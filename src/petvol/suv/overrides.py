@@ -20,7 +20,7 @@ Moment = datetime | time
 class StoredUnit(NamedTuple):
     unit: Unit
     scale: float = 1.0
-    """What takes the values to `unit`: 1000 for kBq/mL."""
+    """The factor from the stored values to `unit`: 1000 for kBq/mL."""
     kind: SuvKind | None = None
 
 
@@ -35,7 +35,7 @@ UNITS = {
     "mbqml": StoredUnit(Unit.BQ_ML, 1e6),
     "hu": StoredUnit(Unit.HU),
 }
-"""By `plain` name."""
+"""By `normalised` name."""
 
 SUV_TYPES: dict[tuple[str, str], SuvKind] = {
     ("GML", ""): "bw",
@@ -67,7 +67,7 @@ _RANGES = {
 }
 
 
-def plain(name: str) -> str:
+def normalised(name: str) -> str:
     return re.sub(r"[\s/_^-]", "", name.lower())
 
 
@@ -106,8 +106,8 @@ class Overrides:
                 )
         return cls(**values)
 
-    def among(self, *names: str) -> list[str]:
-        """Those of the options that were given."""
+    def given_among(self, *names: str) -> list[str]:
+        """The options among `names` that the user gave."""
         return [name for name in names if getattr(self, name) is not None]
 
 
@@ -136,7 +136,7 @@ def parse_option(name: str, text: str) -> object:
             return tracer
     else:
         choices, expected = _CHOICES[name]
-        if (choice := choices.get(plain(text))) is not None:
+        if (choice := choices.get(normalised(text))) is not None:
             return choice
     raise PetvolError(advice(f"${name}"), f"cannot be {text!r}. Give {expected}.")
 

@@ -1,4 +1,4 @@
-"""An image in SUV if its facts allow that, or else in its stored unit, with the reason."""
+"""Building an image in SUV if possible, and otherwise in its stored unit with the reason."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,69 +16,71 @@ Load = Callable[[list[float]], tuple[Floats, tuple[str, ...]]]
 """Gives the voxels, with each slice multiplied by its factor, and what was assumed of them."""
 
 
-class _ImpossibleError(NoSuvError):
-    """The SUV that the facts give cannot be right."""
+class _ImplausibleSuvError(NoSuvError):
+    """The headers give an SUV, but it fails a plausibility check."""
 
 
-def scale(slices: Sequence[Acquisition], given: Overrides, grid: Grid, load: Load) -> Image:
-    image = _scaled(slices, given, grid, load)
-    return replace(image, source=_with_patient_and_tracer(image.source, slices, given))
+def scale(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, load: Load) -> Image:
+    image = _scaled(slices, overrides, grid, load)
+    return replace(image, source=_with_patient_and_tracer(image.source, slices, overrides))
 
 
 def _with_patient_and_tracer(
-    source: Source, slices: Sequence[Acquisition], given: Overrides
+    source: Source, slices: Sequence[Acquisition], overrides: Overrides
 ) -> Source:
-    """A sex that the user gives disowns the header's, which is then compared with no other."""
-    facts = slices[0]
-    if any(map(facts.identity.differences, {each.identity for each in slices})):
+    """Add the patient and tracer. If the user gives a sex, the header's is no longer compared."""
+    acq = slices[0]
+    if any(map(acq.identity.differences, {each.identity for each in slices})):
         raise PetvolError("The slices of this series are of two patients. Export it again.")
-    sex = "" if given.sex else facts.identity.sex
+    sex = "" if overrides.sex else acq.identity.sex
     return replace(
         source,
-        identity=replace(facts.identity, sex=sex, same_patient=given.same_patient),
-        tracer=Tracer(given.tracer or facts.tracer, given.half_life_s or facts.half_life_s),
-        assumptions=source.assumptions + (SAME_PATIENT_NOTE,) * given.same_patient,
+        identity=replace(acq.identity, sex=sex, same_patient=overrides.same_patient),
+        tracer=Tracer(overrides.tracer or acq.tracer, overrides.half_life_s or acq.half_life_s),
+        assumptions=source.assumptions + (SAME_PATIENT_NOTE,) * overrides.same_patient,
     )
 
 
-def _scaled(slices: Sequence[Acquisition], given: Overrides, grid: Grid, load: Load) -> Image:
+def _scaled(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, load: Load) -> Image:
     try:
-        return _in_suv(slices, given, grid, load)
+        return _in_suv(slices, overrides, grid, load)
     except NoSuvError as error:
-        stored = Conversion(slices, given)
-        unit = stored.facts.unit
-        sound = stored.facts.attenuation_corrected and not isinstance(error, _ImpossibleError)
-        false_suv = unit.is_suv and not sound
-        idle_unit = false_suv and not slices[0].stated_unit
-        asked = given.among(*DOSE_OPTIONS, *BODY_OPTIONS, *["unit"] * idle_unit)
-        if asked := asked + ["suv"] * (given.suv != "bw"):
+        stored = Conversion(slices, overrides)
+        unit = stored.first.unit
+        trustworthy = stored.first.attenuation_corrected and not isinstance(
+            error, _ImplausibleSuvError
+        )
+        false_suv = unit.is_suv and not trustworthy
+        unusable_unit = false_suv and not slices[0].stated_unit
+        asked = overrides.given_among(*DOSE_OPTIONS, *BODY_OPTIONS, *["unit"] * unusable_unit)
+        if asked := asked + ["suv"] * (overrides.suv != "bw"):
             raise NoSuvError(in_vain(asked), error.message) from error
-        if len({facts.unit for facts in stored.slices}) > 1:
+        if len({acq.unit for acq in stored.slices}) > 1:
             raise PetvolError(
                 "The slices differ in unit, and some give no SUV.", error.message
             ) from error
         reason = error.message
-    array, notes = load([facts.unit_scale for facts in stored.slices])
+    array, notes = load([acq.unit_scale for acq in stored.slices])
     source = stored.describe(notes, reason)
     if false_suv:
         unit, source = Unit.UNKNOWN, replace(source, suv_kind=None)
     return Image(array, grid, unit, source)
 
 
-def _in_suv(slices: Sequence[Acquisition], given: Overrides, grid: Grid, load: Load) -> Image:
-    """Of the readings that the facts leave open, the only one that physics allows."""
+def _in_suv(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, load: Load) -> Image:
+    """The image in SUV. If the injection date is ambiguous, just one reading must be plausible."""
     images, faults = [], []
     for by_date in (False, True):
-        conversion = Conversion(slices, given, by_date)
+        conversion = Conversion(slices, overrides, by_date)
         array, notes = load(conversion.factors())
         if fault := conversion.fault(array, grid):
             faults.append(fault)
         else:
-            images.append(Image(array, grid, NORMS[given.suv].unit, conversion.describe(notes)))
+            images.append(Image(array, grid, NORMS[overrides.suv].unit, conversion.describe(notes)))
         if not conversion.date_in_doubt:
             break
     if not images:
-        raise _ImpossibleError(faults[0])
+        raise _ImplausibleSuvError(faults[0])
     if len(images) > 1:
         by_clock, dated = ((image.source.uptake_min or 0) / 60 for image in images)
         raise NoSuvError(

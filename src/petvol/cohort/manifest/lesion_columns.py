@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from petvol.core import Point
+from petvol.core.location import Location
 from petvol.io.tables import Row, agreed
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.keys import is_key
@@ -150,7 +150,7 @@ def _whole_body(rows: Sequence[Row]) -> WholeBody:
     )
 
 
-def _masks(rows: Sequence[Row]) -> tuple[Path, ...]:
+def _masks(rows: Sequence[Row]) -> tuple[Location, ...]:
     return tuple(dict.fromkeys(mask for row in rows if (mask := row.path("mask"))))
 
 

@@ -150,7 +150,7 @@ def _tsbr(row: Row, column: str) -> TsbrCalibration | None:
     if (file := row.path(column)) is None:
         return None
     with _blaming(row):
-        return tsbr_calibration({"tsbr": file if file.is_file() else row.text(column)})
+        return tsbr_calibration({"tsbr": file if Path(file).is_file() else row.text(column)})
 
 
 class _Register:

@@ -1,1 +1,1 @@
-"""DICOM: series in; SEG, RTSTRUCT and measurement reports in and out."""
+"""Reading and writing DICOM: image series, RTSTRUCT, SEG and measurement reports."""

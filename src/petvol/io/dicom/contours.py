@@ -1,4 +1,4 @@
-"""Finding a SEG or a structure set, and telling whether it belongs to an image."""
+"""Reading a SEG or an RTSTRUCT as masks, after checking that it belongs to the scan."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,8 +10,8 @@ from petvol.core.location import Location
 from petvol.core.source import DicomSeries, Source
 from petvol.io.dicom.files.header import Instance
 from petvol.io.dicom.files.instances import find_one
-from petvol.io.dicom.files.references import frames_of_reference, listed_images, referred_to
-from petvol.io.dicom.rtstruct.reader import Region, regions
+from petvol.io.dicom.files.references import frames_of_reference, listed_images, referenced_uids
+from petvol.io.dicom.rtstruct.reader import Roi, read_rois
 from petvol.io.dicom.seg.reader import Segmentation, segment_names
 from petvol.io.formats import SUFFIX_LIST
 from petvol.io.guard import reading
@@ -20,9 +20,9 @@ from petvol.io.guard import reading
 def read_contours(
     path: Location, grid: Grid | None, scan: Source
 ) -> tuple[Iterable[tuple[str, Mask | Callable[[], Mask]]], list[tuple[str, str]]]:
-    """The contours by name; and for each ROI that is left out, wholly or in part, the reason.
+    """The contours by name, and the reason for each ROI that is wholly or partly left out.
 
-    An ROI is filled on demand, so that a fault in one does not keep the others from use.
+    An ROI is rasterised on demand, so that a faulty one does not block the others.
     """
     instance, series = _find(path), scan.dicom
     scan.identity.require_same(instance.header.identity, f"The scan and the contours in {path}")
@@ -31,19 +31,19 @@ def read_contours(
     if grid is None:
         raise _needs_scan(path)
 
-    def fill(region: Region) -> Mask:
-        return region.mask(grid, _check_belongs(instance, series, region))
+    def fill(roi: Roi) -> Mask:
+        return roi.mask(grid, _check_belongs(instance, series, roi))
 
-    rois = regions(instance)
+    rois = read_rois(instance)
     omissions = [(roi.name, roi.omission) for roi in rois if roi.omission]
     return [(roi.name, partial(fill, roi)) for roi in rois if roi.has_mask], omissions
 
 
-def _segments(instance: Instance, grid: Grid | None, drawn_on_it: bool) -> list[tuple[str, Mask]]:
-    """Empty frames may be left out, and so a SEG of nothing may have none."""
+def _segments(instance: Instance, grid: Grid | None, same_series: bool) -> list[tuple[str, Mask]]:
+    """The masks of a SEG. One whose segments are all empty may have no frames."""
     if grid and instance.header.number("NumberOfFrames") == 0:
         return [(name, Mask.empty(grid)) for name in segment_names(instance.header).values()]
-    return list(Segmentation(instance, grid, drawn_on_it).masks())
+    return list(Segmentation(instance, grid, same_series).masks())
 
 
 def grid_of_segs(first: Location, second: Location) -> Grid:
@@ -75,27 +75,25 @@ def _find(path: Location) -> Instance:
     return find_one(path, ("SEG", "RTSTRUCT"), f", or a {SUFFIX_LIST} label map")
 
 
-def _check_belongs(
-    instance: Instance, series: DicomSeries | None, region: Region | None = None
-) -> bool:
+def _check_belongs(instance: Instance, series: DicomSeries | None, roi: Roi | None = None) -> bool:
     """Refuse another scan's contours. Return whether they were drawn on this very series."""
     if not series:
         return False
     header = instance.header
-    references = referred_to(region.contours, "ContourImageSequence") if region else set()
+    references = referenced_uids(roi.contours, "ContourImageSequence") if roi else set()
     references = references or listed_images(header)
-    drawn_on_it = bool(references) and references <= set(series.instance_uids)
+    same_series = bool(references) and references <= set(series.instance_uids)
     frames = frames_of_reference(header)
-    if region and region.frame_uid:
-        frames = {region.frame_uid}
-    if not drawn_on_it and frames != {series.frame_of_reference_uid}:
-        if region and not region.contours and any(r.contours for r in regions(instance)):
-            return False  # it has no references of its own to go by, and no voxels to misplace
-        what = f"The contour {region.name!r} of " if region else ""
+    if roi and roi.frame_uid:
+        frames = {roi.frame_uid}
+    if not same_series and frames != {series.frame_of_reference_uid}:
+        if roi and not roi.contours and any(r.contours for r in read_rois(instance)):
+            return False  # an empty ROI has no references to check, and cannot be misplaced
+        what = f"The contour {roi.name!r} of " if roi else ""
         raise PetvolError(
             f"{what}{instance.path} belongs to another scan: its frame of reference "
             f"({', '.join(sorted(frames)) or 'none'}) is not the image's "
             f"({series.frame_of_reference_uid or 'none'}), and it refers to other slices. "
             "Give the scan that it was drawn on."
         )
-    return drawn_on_it
+    return same_series

@@ -1,12 +1,10 @@
-"""The moment that a scan's activity concentrations refer to, which `Source` does not keep."""
+"""Reading the time that a scan's activity concentrations refer to from its DICOM headers."""
 
 from contextlib import suppress
 from datetime import datetime
-from itertools import starmap
 
 from petvol.core import Image, NoSuvError
-from petvol.io.dicom.files.header import HeaderReader
-from petvol.io.dicom.files.members import locate_headers
+from petvol.io.dicom.files.instances import reread_headers
 from petvol.io.dicom.files.planes import planes_of
 from petvol.io.dicom.series import pet_attributes
 from petvol.io.guard import reading
@@ -23,14 +21,13 @@ def start_and_half_life(image: Image) -> tuple[datetime | None, float | None]:
         return None, None
     own = set(zip(dicom.instance_uids, dicom.frame_numbers, strict=True))
     with reading(path):
-        instances = filter(None, starmap(HeaderReader().read, locate_headers(dicom).items()))
         slices = [
-            pet_attributes.facts_of(plane.header)
-            for instance in instances
+            pet_attributes.acquisition_of(plane.header)
+            for instance in reread_headers(dicom)
             for plane in planes_of(instance)
             if (plane.instance.header.text("SOPInstanceUID"), plane.frame_number) in own
         ]
-    times, half_life_s = [facts.times for facts in slices], slices[0].half_life_s
+    times, half_life_s = [acquisition.times for acquisition in slices], slices[0].half_life_s
     start = first_acquisition(times) if image.unit.is_suv else None
     with suppress(NoSuvError):
         start = start or references(times, half_life_s or F18_HALF_LIFE_S, Overrides())[0].time

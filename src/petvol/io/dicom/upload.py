@@ -1,6 +1,7 @@
 """Storing SEG, RTSTRUCT and SR in an archive. This is the only code that sends a file."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -29,7 +30,7 @@ _WARNINGS = {
 
 @dataclass(frozen=True)
 class Stored:
-    """What became of one file."""
+    """The outcome of sending one file."""
 
     file: Path
     kind: str
@@ -91,7 +92,7 @@ def storable(*paths: StrPath) -> list[Instance]:
 
 
 def _store_each(archive: Archive, instances: list[Instance], new_study: bool) -> Iterator[Stored]:
-    """A request for each file, so that one which is refused costs only itself."""
+    """Send each file in its own request, so that one refusal does not stop the others."""
     not_sent = None
     for instance in instances:
         failure, warning = not_sent, None
@@ -117,7 +118,7 @@ def _require_study(archive: Archive, uid: str) -> None:
 
 
 def _store(archive: Archive, instance: Instance) -> str | None:
-    """Returns the archive's warning, if any. Its receipt counts for more than its status."""
+    """Send one file and return the archive's warning, if any. The receipt outranks the status."""
     with reading(instance.path), instance.open() as file:
         dataset = dcmread(file, force=True)
     uid, error = instance.header.text("SOPInstanceUID"), None
@@ -165,8 +166,7 @@ def _reason(item: Match, keyword: str) -> int:
 def _receipt(archive: Archive) -> Match:
     """The reply's data set, if it has one. It may come with a status of success or of failure."""
     reply = archive.session.reply
-    try:
-        receipt = None if reply is None else reply.json()
-    except ValueError:
-        return {}
-    return receipt if isinstance(receipt, dict) else {}
+    with suppress(ValueError):
+        if reply is not None and isinstance(receipt := reply.json(), dict):
+            return receipt
+    return {}

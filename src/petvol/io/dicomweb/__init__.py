@@ -1,1 +1,1 @@
-"""DICOMweb archives: their addresses, and searching, retrieving and storing."""
+"""The DICOMweb client: searching an archive and retrieving series. `dicom.upload` stores files."""

@@ -1,4 +1,4 @@
-"""dicomweb-client, with its searches paged and its failures put in petvol's words."""
+"""A wrapper of dicomweb-client that pages its searches and explains its failures."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -24,11 +24,11 @@ Match = dict[str, Any]
 
 
 class UnreachableError(UnavailableError):
-    """An archive does not answer, or does not let the user in, whatever is asked of it."""
+    """The whole archive is unusable: it does not answer, or it refuses the user."""
 
 
 class UnsupportedQueryError(UnavailableError):
-    """An archive refuses a request as it is worded, and may accept it in another form."""
+    """The archive rejects the form of a query, and may accept another form."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Archive:
     session: "HttpSession"
 
     def search(self, ask: Callable[..., list[Match]], key: str, **query: Any) -> dict[str, Match]:
-        """All that the archive lists, by the UID `key`. The caller checks it against the query.
+        """All results of a query, by the UID attribute `key`. The caller must verify them.
 
-        An archive may cut a page short without saying so, and may ignore or refuse an offset.
+        An archive may truncate a page without warning, and may ignore or refuse an offset.
         """
         found: dict[str, Match] = {}
         offset, has_more = 0, False
@@ -65,7 +65,7 @@ class Archive:
 
     @contextmanager
     def errors(self) -> Iterator[None]:
-        """Neither a library's words nor the archive's are handed on: they may quote credentials."""
+        """Replace any failure by petvol's own message, since the original may quote credentials."""
         try:
             yield
         except (PetvolError, MemoryError):
@@ -126,7 +126,7 @@ class Archive:
 
 @contextmanager
 def connect(root: str, chunk_bytes: int = 2**20) -> Iterator[Archive]:
-    """Nothing is sent until something is asked."""
+    """Open a client for an archive. No request is sent yet."""
     try:
         from dicomweb_client import DICOMwebClient
     except ImportError as error:
@@ -142,7 +142,7 @@ def connect(root: str, chunk_bytes: int = 2**20) -> Iterator[Archive]:
 
 
 def belongs(read: Callable[[str], str], address: SeriesAddress) -> bool:
-    """Whether a reply names no other study or series. It need not repeat the address's UIDs."""
+    """Whether a reply is of this series. UIDs that the reply omits count as matching."""
     asked = {"StudyInstanceUID": address.study_uid, "SeriesInstanceUID": address.series_uid}
     return all(read(keyword) in ("", uid) for keyword, uid in asked.items())
 

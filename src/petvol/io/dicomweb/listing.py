@@ -1,4 +1,4 @@
-"""An archive's PET series, under codes that do not tell whose they are."""
+"""Listing an archive's PET series under pseudonyms."""
 
 import hashlib
 import re
@@ -34,7 +34,7 @@ _NEEDS_ESCAPING = re.compile(r"[^A-Za-z0-9._~-]+")
 
 @dataclass(frozen=True)
 class ArchivedSeries:
-    """One PET series. Only `id` and `patient` are fit for results."""
+    """One PET series in an archive. Only `id` and `patient` are safe to put in results."""
 
     id: str
     """A code made from the series' UID, and so the same in every listing."""
@@ -99,18 +99,22 @@ def search_archive(
 
 
 def _pet_series(archive: Archive, patient_id: str, since: Day, until: Day) -> list[Match]:
-    """The archive's filters only shorten its reply: it may ignore them. Ours decide what fits."""
-    spellings = _spellings(patient_id)
+    """The PET series that match. Archives may ignore filters, so replies are filtered again."""
+    spellings = _patient_queries(patient_id)
     for spelling in spellings:
         ask = partial(_search, archive, spelling)
         try:
-            matches = _past_limits(ask, since, until, ask(since, until))
+            matches = _search_by_dates(ask, since, until, ask(since, until))
         except UnsupportedQueryError:
             if spelling == spellings[-1]:
                 raise
             continue
         listed = matches.values()
-        if not patient_id and len(set(map(_day, listed))) == 1 and _is_limit(archive, matches):
+        if (
+            not patient_id
+            and len(set(map(_day, listed))) == 1
+            and _hit_result_limit(archive, matches)
+        ):
             raise _over_limit(len(matches), "this search")
         if patient_id and listed and not any(has(match, "PatientID") for match in listed):
             raise PetvolError(
@@ -122,8 +126,8 @@ def _pet_series(archive: Archive, patient_id: str, since: Day, until: Day) -> li
     return []
 
 
-def _spellings(patient_id: str) -> list[str]:
-    """Ways to ask for a patient, the narrowest first. The empty one asks for every patient.
+def _patient_queries(patient_id: str) -> list[str]:
+    """The PatientID filters to try, narrowest first. The empty one matches every patient.
 
     Orthanc knows wildcards but does not decode escaped characters, and Azure does the opposite.
     """
@@ -157,12 +161,12 @@ def _search(archive: Archive, patient_id: str, since: Day, until: Day) -> Matche
     )
 
 
-def _past_limits(
+def _search_by_dates(
     ask: Callable[[Day, Day], Matches], since: Day, until: Day, found: Matches
 ) -> Matches:
-    """Orthanc drops the matches past its limit without a sign, and paging does not reach them.
+    """Complete a search by splitting its date range until the parts return nothing new.
 
-    So the days are asked for again in parts, until the parts hold nothing new.
+    Orthanc silently drops matches beyond its result limit, and paging does not reach them.
     """
     days = sorted(day for day in map(_day, found.values()) if day and _within(day, since, until))
     if not days:
@@ -176,14 +180,14 @@ def _past_limits(
     if len(that_day) >= len(found):
         raise _over_limit(len(found), str(middle))
     for span, part in parts.items():
-        found = found | _past_limits(ask, *span, part)
+        found = found | _search_by_dates(ask, *span, part)
     return found | that_day
 
 
-def _is_limit(archive: Archive, found: Matches) -> bool:
-    """Whether the archive lists no more series than these at once, though it holds others.
+def _hit_result_limit(archive: Archive, found: Matches) -> bool:
+    """Whether the archive's result limit may have truncated `found`.
 
-    Dates cannot tell that where all the series are of one day, so it is asked for any series.
+    Splitting by date cannot show that if all series are of one day, so this runs an open search.
     """
 
     def uids(limit: int, offset: int | None = None) -> set[str]:
@@ -212,7 +216,7 @@ def _day(match: Match) -> Day:
 
 
 def _patient(match: Match) -> tuple[str, str]:
-    """Studies with no patient ID are not taken for one patient's."""
+    """A key for the patient. A study without a patient ID counts as a patient of its own."""
     known_as = text(match, "PatientID") or text(match, "StudyInstanceUID")
     return known_as, text(match, "IssuerOfPatientID")
 
@@ -229,8 +233,8 @@ def _series(root: str, match: Match, codes: dict[tuple[str, str], str]) -> Archi
     count = text(match, "NumberOfSeriesRelatedInstances")
     corrections = values(match, "CorrectedImage")
     return ArchivedSeries(
-        id=_code("S", series),
-        patient=codes.setdefault(_patient(match), _code("P", study)),
+        id=_pseudonym("S", series),
+        patient=codes.setdefault(_patient(match), _pseudonym("P", study)),
         scan=f"{root}/studies/{study}/series/{series}",
         scan_date=_day(match),
         patient_id=text(match, "PatientID"),
@@ -241,6 +245,6 @@ def _series(root: str, match: Match, codes: dict[tuple[str, str], str]) -> Archi
     )
 
 
-def _code(letter: str, uid: str) -> str:
-    """Never of a patient ID, which could be found again by trying every number."""
+def _pseudonym(letter: str, uid: str) -> str:
+    """Hash a UID. A hashed patient ID could be recovered by trying every number."""
     return letter + hashlib.sha256(uid.encode()).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""What an archive tells of a series without sending its pixels."""
+"""Querying an archive's metadata, without retrieving pixels."""
 
 import hashlib
 import json
@@ -16,20 +16,20 @@ from petvol.io.dicomweb.client import (
     of_series,
     text,
 )
-from petvol.io.dicomweb.retrieval import instance_uids, no_series, retrieve
+from petvol.io.dicomweb.retrieval import instance_uids, no_series_error, retrieve
 
 _NO_STUDY = "2.25.0"
 
 
 def series_hash(address: SeriesAddress) -> str:
-    """Of every header, since an archive may correct a weight or a dose and keep the UIDs.
+    """A hash of all the series' headers, since an archive may correct a dose and keep the UIDs.
 
     Where the archive abridges the headers, the instances are retrieved and hashed instead.
     """
     with connect(address.root) as archive, archive.errors():
         listed = archive.client.retrieve_series_metadata(address.study_uid, address.series_uid)
         if not (headers := of_series(listed, address)):
-            raise no_series(address)
+            raise no_series_error(address)
         complete = _is_complete(archive, address, headers[0])
     if complete:
         texts = sorted(json.dumps(_without_links(header), sort_keys=True) for header in headers)
@@ -39,7 +39,7 @@ def series_hash(address: SeriesAddress) -> str:
 
 
 def _is_complete(archive: Archive, address: SeriesAddress, header: Match) -> bool:
-    """Whether a header from a series' metadata is all that the archive has for that instance.
+    """Whether the series' metadata holds all the attributes of an instance.
 
     Orthanc can be set to give only the attributes in its index, which lacks the dose.
     """
@@ -56,12 +56,12 @@ def _is_complete(archive: Archive, address: SeriesAddress, header: Match) -> boo
 
 
 def first_header(address: SeriesAddress) -> Callable[[str], str]:
-    """The text of each attribute of one instance, by its keyword."""
+    """A function that gives the attributes of the series' first instance as text, by keyword."""
     with connect(address.root) as archive, archive.errors():
         first = archive.client.search_for_instances(address.study_uid, address.series_uid, limit=1)
         uids = [text(match, "SOPInstanceUID") for match in of_series(first, address)]
         if not (uids := uids or instance_uids(archive, address)):
-            raise no_series(address)
+            raise no_series_error(address)
         return partial(text, _header(archive, address, uids[0]))
 
 
@@ -71,12 +71,12 @@ def _header(archive: Archive, address: SeriesAddress, uid: str) -> Match:
             address.study_uid, address.series_uid, uid
         )
         if not of_series([header], address):
-            raise no_series(address)
+            raise no_series_error(address)
     return header
 
 
 def why_unreachable(root: str) -> str | None:
-    """Only for a cause that holds for the whole archive, so the query names no real study."""
+    """Why the whole archive is unusable, or `None`. The probe asks for no real study."""
     try:
         with connect(root) as archive, archive.errors():
             query = {"StudyInstanceUID": _NO_STUDY}
@@ -89,7 +89,7 @@ def why_unreachable(root: str) -> str | None:
 
 
 def _without_links(value: object) -> object:
-    """A link to bulk data may be signed afresh in each reply."""
+    """The metadata without its bulk data links, which may differ in every reply."""
     if isinstance(value, dict):
         return {key: _without_links(v) for key, v in value.items() if key != "BulkDataURI"}
     return [_without_links(v) for v in value] if isinstance(value, list) else value

@@ -1,4 +1,4 @@
-"""A series' instances, retrieved into memory: nothing is written, so nothing can be left behind."""
+"""Retrieving a series into memory, so that no patient data is left on disk."""
 
 from functools import partial
 from io import BytesIO
@@ -22,7 +22,7 @@ def retrieve(address: SeriesAddress) -> dict[str, bytes]:
     files, size = {}, 0
     with connect(address.root) as archive, archive.errors(), library_warnings_ignored():
         if not (expected := _count(archive, address)):
-            raise no_series(address)
+            raise no_series_error(address)
         for dataset in archive.client.iter_series(
             address.study_uid, address.series_uid, _AS_STORED
         ):
@@ -41,8 +41,8 @@ def retrieve(address: SeriesAddress) -> dict[str, bytes]:
     return dict(sorted(files.items()))
 
 
-def no_series(address: SeriesAddress) -> UnavailableError:
-    """Archives also answer so for a series that the user may not see, or that is offline."""
+def no_series_error(address: SeriesAddress) -> UnavailableError:
+    """The error for a series that is absent, offline or hidden from this user."""
     return UnavailableError(f"There is no series at {address}. Check its UIDs, or list them again.")
 
 
@@ -57,7 +57,7 @@ def instance_uids(archive: Archive, address: SeriesAddress) -> list[str]:
 
 
 def _count(archive: Archive, address: SeriesAddress) -> int:
-    """The archive's own count is quicker than its list, and is not cut short by its limits."""
+    """The number of instances. The archive's count is faster than a list, and is never capped."""
     client, study, series = archive.client, address.study_uid, address.series_uid
     wanted = {"SeriesInstanceUID": series}
     matches = client.search_for_series(study, fields=[_COUNT], search_filters=wanted)
@@ -68,7 +68,7 @@ def _count(archive: Archive, address: SeriesAddress) -> int:
 
 
 def _as_sent(dataset: Any) -> bytes:
-    """pydicom keeps the bytes that it parsed, unless it had to inflate them."""
+    """The file's bytes. pydicom keeps the original ones, except for a deflated file."""
     if not isinstance(buffer := dataset.buffer, BytesIO):
         dcmwrite(buffer := BytesIO(), dataset)
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""HTTP that goes to the address given and nowhere else, with the environment's credentials."""
+"""The HTTP session, with credentials, time-outs and retries set from the environment."""
 
 import os
 import re
@@ -20,8 +20,8 @@ _LONGEST_WAIT_S = 60
 BUSY = frozenset({429, 503})
 
 
-class _WhenBusy(Retry):
-    """Waits as long as Retry-After asks, or gives up at once if that is too long."""
+class _BusyRetry(Retry):
+    """Retries after the time that Retry-After asks for, unless that is too long."""
 
     RETRY_AFTER_STATUS_CODES = BUSY
 
@@ -37,7 +37,7 @@ class _WhenBusy(Retry):
         return Retry.increment(self.new(total=0) if too_long else self, *arguments, **options)
 
 
-_WHEN_BUSY = _WhenBusy(
+_BUSY_RETRY = _BusyRetry(
     total=3,
     connect=0,
     read=False,
@@ -50,30 +50,30 @@ _WHEN_BUSY = _WhenBusy(
 
 
 class HttpSession(requests.Session):
-    """It follows no redirect, and takes no proxy or .netrc from the environment."""
+    """A session that contacts only the given address: no redirects, proxies or .netrc."""
 
     def __init__(self, root: str) -> None:
         super().__init__()
-        self.mount(root.partition("//")[0] + "//", HTTPAdapter(max_retries=_WHEN_BUSY))
+        self.mount(root.partition("//")[0] + "//", HTTPAdapter(max_retries=_BUSY_RETRY))
         self.trust_env = False
-        self.verify = _authority() or True
+        self.verify = _ca_bundle() or True
         self.timeout_s = _timeout_s()
         self.headers["Accept"] = "application/dicom+json"
         if authorization := _authorization(root):
             self.headers["Authorization"] = authorization
         self.reply: requests.Response | None = None
-        """The last one, whose status and headers dicomweb-client does not hand on."""
+        """The last reply. dicomweb-client does not expose its status or headers."""
         self.has_more = False
-        """Whether it warned that the search has more results (PS3.18, 8.3.4.4.1)."""
+        """Whether the last reply warned that the search has more results (PS3.18, 8.3.4.4.1)."""
 
     def request(self, method: str, url: str, **options: Any) -> requests.Response:  # type: ignore[override]
-        url = url.replace("%2A", "*")  # a query may hold it as it is, and Orthanc decodes nothing
+        url = url.replace("%2A", "*")  # Orthanc does not decode an escaped wildcard
         options["headers"].pop("Host", None)  # dicomweb-client's lacks the port
         options |= {"allow_redirects": False, "timeout": self.timeout_s}
         self.close()  # the archive may drop an idle connection just as it is used again
         self.reply = None
         self.reply = reply = super().request(method, url, **options)
-        warning = reply.headers.pop("Warning", "")  # or its text would be logged
+        warning = reply.headers.pop("Warning", "")  # or dicomweb-client would log it
         self.has_more = "result" in warning.lower()
         if reply.status_code // 100 == 3:
             raise requests.HTTPError
@@ -84,7 +84,7 @@ def _setting(name: str) -> str:
     return os.environ.get(f"PETVOL_DICOMWEB_{name}", "")
 
 
-def _authority() -> str:
+def _ca_bundle() -> str:
     if (path := os.environ.get("REQUESTS_CA_BUNDLE", "")) and not Path(path).exists():
         raise UnavailableError(f"REQUESTS_CA_BUNDLE is {path}, which does not exist. Correct it.")
     return path
@@ -101,16 +101,20 @@ def _timeout_s() -> float:
 
 
 def _authorization(root: str) -> str | None:
-    """Credentials go only to the archive that they are for, whatever a manifest names."""
-    token, user, theirs = _setting("TOKEN").strip(), _setting("USER"), _setting("URL").strip()
+    """The Authorization header, only if the credentials are meant for this archive."""
+    token, user, credentials_url = (
+        _setting("TOKEN").strip(),
+        _setting("USER"),
+        _setting("URL").strip(),
+    )
     if not (token or user):
         return None
-    if not theirs:
+    if not credentials_url:
         raise UnavailableError(
             "Credentials are set, but not the archive that they are for. Set "
             "PETVOL_DICOMWEB_URL to its address."
         )
-    if not f"{root}/".startswith(f"{archive_root(theirs)}/"):
+    if not f"{root}/".startswith(f"{archive_root(credentials_url)}/"):
         return None
     if token and user:
         raise UnavailableError(

@@ -1,4 +1,4 @@
-"""Dates and times as spreadsheets save them. Only the likes of 05/03/2024 can mean two things."""
+"""Parsing dates and times as spreadsheets save them. A date such as 05/03/2024 is ambiguous."""
 
 import re
 from contextlib import suppress
@@ -17,7 +17,7 @@ _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", *(day + y for day in _DAYS for y i
 
 @lru_cache(maxsize=4096)
 def date_readings(text: str) -> dict[str, date]:
-    """Each day that `text` can be, by the spelling that gives it. A time of day may follow."""
+    """Every date that `text` could mean, by date format. A trailing time of day is ignored."""
     text = clock[1] if (clock := _CLOCK.fullmatch(text)) else text
     with suppress(ValueError):  # the usual case, and far quicker
         return {"ISO": date.fromisoformat(text)}
@@ -29,7 +29,7 @@ def date_readings(text: str) -> dict[str, date]:
 
 
 def iso_readings(text: str) -> list[str]:
-    """Each time that `text` can be, as "[YYYY-MM-DD ]HH:MM[:SS]"."""
+    """Every time that `text` could mean, as "[YYYY-MM-DD ]HH:MM[:SS]"."""
     if _ISO.fullmatch(text):
         return [text]
     if not (parts := _CLOCK.fullmatch(text)):

@@ -1,4 +1,4 @@
-"""Numbers as people type them. Only the likes of 1,234 and 1.234 can mean two things."""
+"""Parsing numbers as people type them. A number such as 1,234 or 1.234 is ambiguous."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _RANGE = re.compile(r"(\d{1,4})(?:-(\d{1,4}))?")
 
 
 def readings(text: str) -> dict[str, float]:
-    """The number that `text` is with each decimal mark, for the marks with which it is one."""
+    """The value of `text` under each decimal mark for which it is a valid number."""
     text = text.translate(_PLAIN)
     found = {
         mark: float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
@@ -40,6 +40,6 @@ def whole_numbers(text: str) -> tuple[int, ...] | None:
 
 
 def decimal_mark(cells: Iterable[str], usual: str) -> str | None:
-    """A table's decimal mark: the one that its clear numbers use, or `None` if they use both."""
+    """The decimal mark that a table's unambiguous numbers use, or `None` if they use both."""
     seen = {mark for found in map(readings, cells) if len(found) == 1 for mark in found}
     return None if len(seen) > 1 else next(iter(seen), usual)

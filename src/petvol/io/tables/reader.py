@@ -38,10 +38,10 @@ def read_table(
     """
     file = Path(path).absolute()
     spellings = {name: name for name in (*required, *optional)} | dict(aliases or {})
-    known = {_bare(spelling): name for spelling, name in spellings.items()}
+    known = {_normalised(spelling): name for spelling, name in spellings.items()}
 
     def missing(cells: Cells) -> list[str]:
-        named = {known.get(_bare(cell)) for cell in cells}
+        named = {known.get(_normalised(cell)) for cell in cells}
         return [name for name in required if name not in named]
 
     sheet = read_sheet(file, lambda cells: 1 - len(missing(cells)) / len(required))
@@ -53,7 +53,7 @@ def read_table(
         )
     places: dict[str, int] = {}
     for place, heading in enumerate(header):
-        if (name := known.get(_bare(heading))) and places.setdefault(name, place) != place:
+        if (name := known.get(_normalised(heading))) and places.setdefault(name, place) != place:
             raise Row(file, top, {}).error(f"two columns stand for {name}. Remove or rename one.")
 
     filled = []
@@ -65,29 +65,38 @@ def read_table(
                 f"it has {len(cells)} cells, and the header has {len(header)}. Put quotes round "
                 f"a cell that holds {sheet.separator!r}, or save the table from a spreadsheet."
             )
-        given = {name: cells[i] for name, i in places.items() if i < len(cells) and cells[i] != ""}
-        filled.append((line, given))
+        values_in_row = {
+            name: cells[i] for name, i in places.items() if i < len(cells) and cells[i] != ""
+        }
+        filled.append((line, values_in_row))
     if not filled:
         raise PetvolError(f"{file} has a header and no rows. Add a row below it.")
 
-    values = (cell for _, given in filled for name, cell in given.items() if name not in lists)
+    values = (
+        cell
+        for _, values_in_row in filled
+        for name, cell in values_in_row.items()
+        if name not in lists
+    )
     texts = (cell for cell in values if isinstance(cell, str))
     mark = decimal_mark(texts, usual="," if sheet.separator == ";" else ".")
     return Table(
-        rows=tuple(Row(file, line, given, mark) for line, given in filled),
+        rows=tuple(Row(file, line, values_in_row, mark) for line, values_in_row in filled),
         columns=tuple(places),
-        ignored=tuple(str(cell) for cell in header if cell != "" and _bare(cell) not in known),
+        ignored=tuple(
+            str(cell) for cell in header if cell != "" and _normalised(cell) not in known
+        ),
     )
 
 
-def _bare(heading: str | float) -> str:
+def _normalised(heading: str | float) -> str:
     return re.sub(r"[\W_]", "", str(heading).casefold())
 
 
 def _is_blank(cells: Cells) -> bool:
     """Whether a line is empty, or holds only a comment."""
-    given = [str(cell) for cell in cells if cell != ""]
-    return not given or (len(given) == 1 and given[0].startswith("# "))
+    values_in_row = [str(cell) for cell in cells if cell != ""]
+    return not values_in_row or (len(values_in_row) == 1 and values_in_row[0].startswith("# "))
 
 
 def _overflows(cells: Cells, header: Cells, separator: str) -> bool:

@@ -26,11 +26,11 @@ _FLAGS = {
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """Each getter gives `None` for an empty cell or an absent column."""
+    """A table's row. Each getter returns `None` for an empty cell or an absent column."""
 
     file: Path
     line: int
-    """As an editor or a spreadsheet numbers it."""
+    """The line number, as an editor or a spreadsheet shows it."""
     cells: Mapping[str, str | float]
     """The cells that are not empty. Only a workbook holds numbers."""
     decimal_mark: str | None = "."

@@ -17,7 +17,7 @@ from petvol.suv.overrides import check_options
 
 
 def profile_path(row: Row, column: str = "scanner") -> Location | None:
-    """The profile that a cell gives. Any other text in the column is a label, such as a model."""
+    """The path of the scanner profile in a cell, or `None` if the cell is only a label."""
     text = (row.text(column) or "").strip('"')
     is_file = text.lower().endswith(".json") or (row.file.parent / text).is_file()
     return row.path(column) if is_file else None
@@ -31,7 +31,7 @@ READING_COLUMNS: dict[str, Callable[[Row, str], object]] = {
     "scanner": profile_path,
     **dict.fromkeys(("force_scanner", "same_patient"), Row.flag),
 }
-_SHAPING_SUV = {
+_SUV_COLUMNS = {
     "weight_kg": ("weight", "body weight", "body weight kg", "patient weight", "patient weight kg"),
     "height_cm": ("height",),
     "dose_mbq": ("dose", "injected dose", "injected dose mbq", "activity mbq"),
@@ -41,7 +41,7 @@ _SHAPING_SUV = {
 """The columns that would give a wrong SUV if they were missed, and their other headings."""
 _SPELLINGS = {
     heading: name
-    for name, headings in _SHAPING_SUV.items()
+    for name, headings in _SUV_COLUMNS.items()
     for heading in (name.replace("_", " "), *headings)
 }
 _ALIASES = _SPELLINGS | {"units": "unit", "injected activity mbq": "dose_mbq"}
@@ -88,15 +88,16 @@ def read_scan_table(
 def agreed(
     rows: Sequence[Row], getter: Callable[[Row, str], Value | None], column: str
 ) -> Value | None:
-    """A value of the whole scan. Any of its rows may give it, and those that do must agree."""
-    given = [(row, value) for row in rows if (value := getter(row, column)) is not None]
-    for row, value in given[1:]:
-        if value != given[0][1]:
+    """The value that a scan's rows give in a column. Rows that give one must agree."""
+    stated = [(row, value) for row in rows if (value := getter(row, column)) is not None]
+    for row, value in stated[1:]:
+        first_row, first = stated[0]
+        if value != first:
             raise row.error(
-                f"{column} is {value}, but {given[0][1]} in row {given[0][0].line} of the same id. "
+                f"{column} is {value}, but {first} in row {first_row.line} of the same id. "
                 "Make them agree, or give each scan its own id."
             )
-    return given[0][1] if given else None
+    return stated[0][1] if stated else None
 
 
 def listed_scan(rows: Sequence[Row]) -> tuple[Location, ReadOptions]:
@@ -115,7 +116,7 @@ def listed_scan(rows: Sequence[Row]) -> tuple[Location, ReadOptions]:
 
 
 def in_column_terms(message: str, **others: str) -> Message:
-    """In a table, columns stand for the reading options, and for any `others`."""
+    """The message with read options named as table columns, and `others` named as given."""
     columns = {name: f"the column {name}" for name in READING_COLUMNS} | others
     return Message(message).worded(columns.get)
 

@@ -36,7 +36,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 @dataclass(frozen=True)
 class Sheet:
     lines: list[Line]
-    """From the line that is most like the header."""
+    """The lines from the likeliest header onwards."""
     separator: str = ""
 
 
@@ -82,7 +82,7 @@ def _csv(path: Path, data: bytes, score: Score) -> Sheet:
     headers = {separator: _header(rows, score) for separator, rows in candidates.items()}
     separator = max(headers, key=lambda one: headers[one][0])
     share, top = headers[separator]
-    if share < 1:  # only a whole header is worth the rows below it
+    if share < 1:  # columns are missing, so the rows are not needed
         return Sheet([(top + 1, cells) for cells in candidates[separator][top : top + 1]])
     return Sheet(list(_records(path, lines[top:], separator, top + 1)), separator)
 
@@ -143,7 +143,7 @@ def _sheet_lines(path: Path, sheet: Any, formulas: Any) -> list[Line]:
             saved = sheet[cell.coordinate]
             if saved.value is None and saved.data_type != "str":  # "str": it gave empty text
                 rows[cell.row - 1][cell.column - 1] = UNCALCULATED
-    for merged in sheet.merged_cells.ranges:  # a cell merged downwards speaks for all its rows
+    for merged in sheet.merged_cells.ranges:  # a vertically merged cell applies to all its rows
         for below in rows[merged.min_row : merged.max_row]:
             below[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
     return list(enumerate(rows, 1))

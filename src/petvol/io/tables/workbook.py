@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from petvol.storage.files import StrPath, new_file
 
-Sheet = tuple[Sequence[str], Iterable[Mapping[str, object]]]
-"""Its columns and its rows."""
+_Contents = tuple[Sequence[str], Iterable[Mapping[str, object]]]
+"""A worksheet's column names and rows."""
 
 
-def write_workbook(path: StrPath, sheets: Mapping[str, Sheet], *, overwrite: bool = False) -> None:
+def write_workbook(
+    path: StrPath, sheets: Mapping[str, _Contents], *, overwrite: bool = False
+) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 

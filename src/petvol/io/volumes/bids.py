@@ -1,4 +1,4 @@
-"""What the JSON sidecars of a NIfTI file say of its values, in BIDS' terms or dcm2niix's."""
+"""Reading units, dose and times from a NIfTI file's JSON sidecars, of BIDS or of dcm2niix."""
 
 import json
 import math
@@ -13,10 +13,10 @@ from petvol.core import Unit
 from petvol.core.identity import Identity
 from petvol.core.tracer import tracer_name
 from petvol.io.guard import damaged
-from petvol.suv.acquisition import ANY_DAY, Acquisition, Times
+from petvol.suv.acquisition import ANY_DAY, Acquisition, Times, non_pet
 from petvol.suv.body_size import NORMS
 from petvol.suv.decay_reference import SAME_TIME_S, clock_gap_s
-from petvol.suv.overrides import SEXES, SUV_TYPES, UNITS, Overrides, StoredUnit, plain
+from petvol.suv.overrides import SEXES, SUV_TYPES, UNITS, Overrides, StoredUnit, normalised
 
 _MBQ = {
     **{"bq": 1e-6, "kbq": 1e-3, "mbq": 1, "gbq": 1e3, "mci": 37, "ci": 37e3},
@@ -64,7 +64,7 @@ class Sidecar:
             try:
                 self._keys |= {**json.loads(file.read_bytes())}
             except (ValueError, TypeError) as error:
-                raise damaged(file, "it is no JSON object") from error
+                raise damaged(file, "it is not a JSON object") from error
 
     def _listed(self, key: str) -> list[Any]:
         value = self._keys.get(key)
@@ -90,7 +90,7 @@ class Sidecar:
         return None
 
     def _of_frame(self, key: str, frame: int) -> float | None:
-        """From a key that has a number for each frame, or one for all."""
+        """A frame's value of a key that has either one number per frame or one for all."""
         return self.number(key, frame if self._differs(key) else None)
 
     def positive(self, key: str, scale: float | None = 1) -> float | None:
@@ -101,16 +101,14 @@ class Sidecar:
     def scanner(self) -> str | None:
         return f"{self.text('Manufacturer')} {self.text('ManufacturersModelName')}".strip() or None
 
-    def facts(self, frame: int, given: Overrides) -> Acquisition:
+    def acquisition(self, frame: int, overrides: Overrides) -> Acquisition:
         sex, born = SEXES.get(self.text("PatientSex").lower()), self.text("PatientBirthDate")
         identity = Identity(self.text("PatientID"), born.replace("-", ""), sex or "")
         if (modality := self.text("Modality").upper()) not in ("", "PT", "PET"):
-            other = (
-                Acquisition("HU", Unit.HU) if modality == "CT" else Acquisition(self.text("Units"))
-            )
-            return other._replace(identity=identity)
+            return non_pet(modality, self.text("Units"), identity)
         stated, suv_type = self.text("Units"), self.text("SUVType")
-        kind_lost = stated == "GML" and not suv_type and "dcm2niix" in self._converter
+        converter = str(self._listed("ConversionSoftware")).lower()
+        kind_lost = stated == "GML" and not suv_type and "dcm2niix" in converter
         unit = StoredUnit(Unit.UNKNOWN) if kind_lost else _stored_unit(stated, suv_type)
         to_mbq = _MBQ.get(self.text("InjectedRadioactivityUnits").casefold())
         nuclide = self.text("TracerRadionuclide").lower()
@@ -131,15 +129,11 @@ class Sidecar:
             dose_mbq=self.positive("InjectedRadioactivity", to_mbq),
             half_life_s=self.positive("RadionuclideHalfLife") or _HALF_LIVES_S.get(nuclide),
             tracer=tracer_name(self.text("TracerName"), self.text("Radiopharmaceutical")),
-            rival_tracers=any(map(self._differs, _TRACER_KEYS)),
+            ambiguous_tracer=any(map(self._differs, _TRACER_KEYS)),
             static=frames == 1 if frames else None,
-            times=self._times(frame, given),
+            times=self._times(frame, overrides),
             identity=identity,
         )
-
-    @property
-    def _converter(self) -> str:
-        return str(self._listed("ConversionSoftware")).lower()
 
     def _attenuation_corrected(self) -> bool:
         """dcm2niix drops CorrectedImage, so the series' description may be the only evidence."""
@@ -156,8 +150,8 @@ class Sidecar:
             return datetime.combine(ANY_DAY, time.fromisoformat(text))
         return None
 
-    def _times(self, frame: int, given: Overrides) -> Times:
-        """BIDS counts seconds from TimeZero. Times of day need that, or else DICOM's own keys."""
+    def _times(self, frame: int, overrides: Overrides) -> Times:
+        """The frame's times. BIDS counts seconds from TimeZero; dcm2niix also copies DICOM's."""
         zero, series = self._clock("TimeZero"), self._clock("SeriesTime")
         acquired = self._clock("AcquisitionTime")
         clock = self._clock("RadiopharmaceuticalStartTime")
@@ -167,7 +161,7 @@ class Sidecar:
         late = lag_s is not None and lag_s < -SAME_TIME_S
         counted = self.number("InjectionStart") is not None
         relative = not late and bool(
-            zero or (counted and not (given.injection_time or given.scan_time))
+            zero or (counted and not (overrides.injection_time or overrides.scan_time))
         )
 
         def moment(seconds: float | None) -> datetime | None:
@@ -196,18 +190,16 @@ class Sidecar:
             stated_reference=reference if correction == "START" else None,
             stated_by=stated_by,
             acquisition=self._frame_start(frame, start),
-            duration_s=self._duration_s(frame),
+            duration_s=max(self._of_frame("FrameDuration", frame) or 0, 0) or None,
             injection=injection or (corrected_to if correction == "ADMIN" else None),
             injection_clock=clock.time() if clock else None,
             relative=relative,
         )
 
     def _decay_correction(self, reference: datetime | None, injection: datetime | None) -> str:
-        """In DICOM's terms. Where BIDS' keys and DICOM's contradict each other, it is unknown."""
-        stated, corrected = (
-            self.text("DecayCorrection").upper(),
-            self._single("ImageDecayCorrected"),
-        )
+        """START, ADMIN or NONE, as in DICOM; empty if the BIDS and DICOM keys conflict."""
+        stated = self.text("DecayCorrection").upper()
+        corrected = self._single("ImageDecayCorrected")
         if str(corrected).lower() == "false":
             return "NONE" if stated in ("", "NONE") else ""
         if stated == "NONE" and corrected:
@@ -224,18 +216,14 @@ class Sidecar:
             return None
         return first + timedelta(seconds=own_s - first_s)
 
-    def _duration_s(self, frame: int) -> float | None:
-        seconds = self._of_frame("FrameDuration", frame)
-        return seconds if seconds and seconds > 0 else None
-
 
 def _stored_unit(units: str, suv_type: str) -> StoredUnit:
     """SUVType says which kind of SUV the values are. A unit that contradicts it is unknown."""
-    name = re.sub(r"cc|cm3", "ml", plain(unicodedata.normalize("NFKC", units)))
+    name = re.sub(r"cc|cm3", "ml", normalised(unicodedata.normalize("NFKC", units)))
     unit = UNITS.get(name, StoredUnit(Unit.UNKNOWN))
     if not (name == "cm2ml" or (unit.unit.is_suv and suv_type)):
         return unit
-    suv_type = plain(suv_type).upper().removeprefix("SUV")
+    suv_type = normalised(suv_type).upper().removeprefix("SUV")
     by_area = name == "cm2ml" or (name != "gml" and suv_type == "BSA")
     kind = SUV_TYPES.get(("CM2ML" if by_area else "GML", suv_type))
     if kind and (name in ("gml", "cm2ml", "suv") or NORMS[kind].unit == unit.unit):

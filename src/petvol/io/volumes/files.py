@@ -1,4 +1,4 @@
-"""Volume files in any format, and the note by which petvol knows the unit of those it wrote."""
+"""Opening and writing volume files of any format, with a header note that records the unit."""
 
 import re
 import zlib
@@ -16,17 +16,17 @@ from petvol.io.formats import SINGLE_FILE, volume_format
 from petvol.io.limits import directions
 from petvol.storage.files import StrPath, new_file
 from petvol.suv.acquisition import Acquisition
-from petvol.suv.body_size import NORMS, kind_of
+from petvol.suv.body_size import NORMS, default_suv_kind
 
 _NOTE_VERSION = 1
 _NOTE = re.compile(r"petvol (\d+) (\S+) (\S+) (\w+)(?: (\d+)/(\d+)( headless)?)?")
-"""Its version, the unit, the kind of SUV, a checksum, and what a partial series holds."""
+"""The note's version, the unit, the kind of SUV, a checksum, and a partial series' slice counts."""
 _HARMONISED = re.compile(rf"petvol .* ({'|'.join(STANDARD_NAMES)})=(\d+(?:\.\d+)?)( forced)?")
-"""What ends the note of a harmonised image. With it, a note still fits NIfTI's 80 characters."""
+"""The end of a harmonised image's note. The whole note must fit NIfTI's 80 characters."""
 
 
 class Note(NamedTuple):
-    facts: Acquisition
+    acquisition: Acquisition
     partial: tuple[int, int] | None
     head_removed: bool
 
@@ -44,31 +44,19 @@ class VolumeFile(Protocol):
     def read(self, frame: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]: ...
 
 
-class VolumeFormat(Protocol):
-    """What the module of each format in `io.formats` defines."""
-
-    def open_file(self, path: Path) -> VolumeFile: ...
-
-    def write(self, array: NDArray[Any], grid: Grid, path: Path, note: str) -> None: ...
-
-
 def open_volume(path: StrPath) -> VolumeFile:
-    return _format(path).open_file(Path(path))
-
-
-def _format(path: StrPath) -> VolumeFormat:
-    return cast(VolumeFormat, import_module(str(volume_format(path))))
+    return cast(VolumeFile, import_module(str(volume_format(path))).open_file(Path(path)))
 
 
 def parse_note(text: str, array: NDArray[Any]) -> Note | None:
-    """What petvol noted, unless another program has since changed the values."""
+    """Parse petvol's header note. `None` if it is absent, or the voxels have changed since."""
     note = _NOTE.match(text)
     if not note or int(note[1]) > _NOTE_VERSION or note[4] != _checksum(array):
         return None
     unit = Unit(note[2])
-    kind = next((kind for kind in NORMS if kind == note[3]), kind_of(unit))
-    facts = Acquisition("" if unit == Unit.UNKNOWN else unit, unit, suv_kind=kind)
-    return Note(facts, (int(note[5]), int(note[6])) if note[5] else None, bool(note[7]))
+    kind = next((kind for kind in NORMS if kind == note[3]), default_suv_kind(unit))
+    acquisition = Acquisition("" if unit == Unit.UNKNOWN else unit, unit, suv_kind=kind)
+    return Note(acquisition, (int(note[5]), int(note[6])) if note[5] else None, bool(note[7]))
 
 
 def harmonisation_note(by: Harmonisation) -> str:
@@ -77,7 +65,7 @@ def harmonisation_note(by: Harmonisation) -> str:
 
 
 def noted_harmonisation(text: str) -> Harmonisation | None:
-    """It outlasts the checksum: an image that was cropped elsewhere is filtered all the same."""
+    """The harmonisation in a note. It ignores the checksum: a cropped image is still filtered."""
     if not (note := _HARMONISED.match(text)):
         return None
     return Harmonisation(cast(Standard, note[1]), float(note[2]), forced=bool(note[3]))
@@ -171,5 +159,5 @@ def _write(array: NDArray[Any], grid: Grid, path: Path, note: str, overwrite: bo
     directions(grid)  # other programs would place a sheared one wrongly
     with new_file(path, overwrite=overwrite) as draft:
         plain = draft.with_name("volume" + suffix)  # writers go by the suffix, in lower case
-        _format(plain).write(array, grid, plain, note)
+        import_module(SINGLE_FILE[suffix]).write(array, grid, plain, note)
         plain.replace(draft)

@@ -14,7 +14,7 @@ import SimpleITK as sitk
 from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Doubles, Grid, PetvolError
-from petvol.io.guard import damaged, last_line, unplaced, unsupported
+from petvol.io.guard import damaged, last_line, no_geometry, unsupported
 from petvol.io.limits import check_geometry, directions
 
 _NOTE = "ITK_FileNotes"
@@ -43,12 +43,11 @@ def itk_warnings_off() -> Iterator[None]:
     try:
         yield
     finally:
-        if shown:
-            sitk.ProcessObject.SetGlobalWarningDisplay(True)
+        sitk.ProcessObject.SetGlobalWarningDisplay(shown)
 
 
 class ItkFile:
-    """A file's header. Voxels are read on request."""
+    """An open NRRD or MHA file. Voxels are read on request."""
 
     remark: str | None = None
     step = 0.0
@@ -80,7 +79,7 @@ class ItkFile:
 
     def _meta_placement(self, stated: dict[str, str]) -> Doubles:
         if not stated.keys() & {"elementspacing", "elementsize"}:
-            raise unplaced(self.path, "it has no ElementSpacing")
+            raise no_geometry(self.path, "it has no ElementSpacing")
         reader = self._reader
         axes = np.reshape(reader.GetDirection(), (reader.GetDimension(), -1)) * reader.GetSpacing()
         placement: Doubles = np.column_stack([axes[:3, :3], reader.GetOrigin()[:3]])
@@ -96,7 +95,7 @@ class ItkFile:
         return np.array(view, dtype=dtype)
 
     def _check_stream(self) -> None:
-        """SimpleITK ignores the checksum of compressed voxels, so damage would pass."""
+        """Verify the checksum of compressed voxels, which SimpleITK ignores."""
         if not (header := _COMPRESSED.match(self._head)):
             return
         with self.path.open("rb") as file:
@@ -112,7 +111,7 @@ open_file = ItkFile
 
 
 def _header_fields(head: bytes) -> dict[str, str]:
-    """As they are written, since SimpleITK fills in what is absent. Names have no spaces."""
+    """The header's fields as written, without SimpleITK's defaults. Names lose their spaces."""
     text = re.split(rb"\n\r?\n(?!\w+ *=)|ElementDataFile", head, maxsplit=1)[0]
     lines = re.findall(r"^([\w ]+?)(?:: | *= *)(.*)", text.decode(errors="replace").lower(), re.M)
     return {name.replace(" ", ""): value.strip() for name, value in lines}
@@ -124,14 +123,14 @@ def _nrrd_placement(path: Path, stated: dict[str, str]) -> Doubles:
     if stated.get("spacedimension") == "4":  # ITK's LPS with time, which it leaves unnamed
         space = "lps"
     if space not in _TO_LPS:
-        raise unplaced(
+        raise no_geometry(
             path, f"its space is {space or 'not given'}, where LPS, LAS or RAS is needed"
         )
     vectors = []
     for field in ("space directions", "space origin"):
         found = re.findall(r"\((.*?)\)", stated.get(field.replace(" ", ""), ""))
         if not found:
-            raise unplaced(path, f"it has no {field}")
+            raise no_geometry(path, f"it has no {field}")
         vectors += [[float(number) for number in text.split(",")[:3]] for text in found[:3]]
     if len(vectors) != 4 or not np.any(vectors[:3], axis=1).all():
         raise unsupported(path, "its first three axes are not in space", "Save it with time last.")
@@ -148,7 +147,7 @@ def _to_mm(path: Path, unit: str) -> float:
 
 
 def image_of(array: NDArray[Any], grid: Grid) -> Any:
-    """As a SimpleITK image."""
+    """The array as a SimpleITK image with the grid's geometry."""
     image = sitk.GetImageFromArray(array, isVector=False)
     image.SetSpacing(grid.spacing_mm[::-1].tolist())
     image.SetOrigin(grid.affine[:3, 3].tolist())

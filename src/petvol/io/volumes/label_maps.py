@@ -16,7 +16,7 @@ _ROUNDING = (1e-3, 0.25)  # the least and the most by which a stored label may b
 
 
 def read_label_map(path: StrPath) -> Iterator[tuple[str, Mask]]:
-    """A map with no label holds one empty mask, as a complete response does."""
+    """The named masks of a label map. An empty map gives one empty mask: a complete response."""
     file = open_volume(path)
     segments = sorted({int(m[1]) for key in file.fields if (m := re.match(r"Segment(\d+)_", key))})
     if not segments and file.frames > 1:
@@ -33,7 +33,7 @@ def read_label_map(path: StrPath) -> Iterator[tuple[str, Mask]]:
 def _places(
     path: StrPath, fields: dict[str, str], segments: list[int], layers: list[dict[int, Mask]]
 ) -> Iterator[tuple[str, int, int]]:
-    """Each segment's name, layer and label. Slicer once gave each a layer, and stated neither."""
+    """Each segment's name, layer and label. Old Slicer files state neither: each has a layer."""
     apart = len(layers) == len(segments)
     for order, number in enumerate(segments):
         key = f"Segment{number}_"
@@ -57,7 +57,7 @@ def _lacks(path: StrPath, field: str) -> PetvolError:
 def split_labels(
     path: StrPath, labels: NDArray[Any], grid: Grid, rounding: float
 ) -> dict[int, Mask]:
-    """A mask for each value but 0, at a cost that follows the labelled voxels."""
+    """A mask for each non-zero label, in time proportional to the labelled voxels."""
     found: dict[int, list[tuple[int, NDArray[np.intp]]]] = {}
     for index, plane in enumerate(labels):
         places = np.flatnonzero(plane != 0)

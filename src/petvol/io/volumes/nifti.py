@@ -1,4 +1,4 @@
-"""NIfTI-1 and NIfTI-2, through nibabel. Their world is RAS; nothing outside this module's is."""
+"""NIfTI-1 and NIfTI-2, through nibabel. RAS coordinates occur only in this module."""
 
 import gzip
 from io import BufferedIOBase
@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Doubles, Grid, PetvolError
 from petvol.io.formats import nifti_pair
-from petvol.io.guard import damaged, unplaced, unsupported
+from petvol.io.guard import damaged, no_geometry, unsupported
 from petvol.io.limits import check_geometry
 
 _FLIP = np.diag([-1.0, -1, 1, 1])  # RAS to LPS, and back
@@ -22,7 +22,7 @@ _SLAB_VOXELS = 2**20
 
 
 class NiftiFile:
-    """A file's header. Voxels are read on request, one frame at a time."""
+    """An open NIfTI file. Voxels are read on request, one frame at a time."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.fields = path, dict[str, str]()
@@ -42,7 +42,7 @@ class NiftiFile:
         self._layout = ((*shape[:3], self.frames), dtype, offset, slope or 1, intercept or 0)
 
     def read(self, frame: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]:
-        """In slabs, so that the stored values are never all in memory too."""
+        """Read one frame, a few slices at a time to limit memory use."""
         slices, rows, columns = self.grid.shape
         count = max(_SLAB_VOXELS // (rows * columns), 1)
         with _open(self._voxel_file) as file:
@@ -62,14 +62,14 @@ open_file = NiftiFile
 
 
 def _open(path: Path) -> BufferedIOBase:
-    """By its content, since archives unpack and pack files without renaming them."""
+    """Open a file, detecting gzip by content, since archives do not always rename files."""
     with path.open("rb") as file:
         packed = file.read(2) == b"\x1f\x8b"
     return gzip.open(path) if packed else path.open("rb")
 
 
 def _read_header(path: Path) -> Any:
-    """Unchecked, since nibabel's repairs would make up a voxel size."""
+    """Read the header without nibabel's repairs, which would invent a voxel size."""
     with _open(path) as file:
         start = file.read(Nifti2Header.sizeof_hdr)
     kind: Any
@@ -83,7 +83,7 @@ def _read_header(path: Path) -> Any:
 
 
 def grid_of(path: Path, header: Any) -> tuple[Grid, str | None]:
-    """Where a header's voxels lie in LPS mm, and what a user should know of that."""
+    """A header's grid in LPS mm, and a remark if its sform and qform differ."""
     shape = header.get_data_shape()[2::-1]
     check_geometry(path, shape, ())
     affine, remark = _placement(path, header)
@@ -96,7 +96,7 @@ def grid_of(path: Path, header: Any) -> tuple[Grid, str | None]:
 def _placement(path: Path, header: Any) -> tuple[Doubles, str | None]:
     """The sform if it is set, whatever its code, or else the qform; and a remark if they differ."""
     if not (header["sform_code"] or header["qform_code"]):
-        raise unplaced(path, "neither its sform nor its qform is set")
+        raise no_geometry(path, "neither its sform nor its qform is set")
     stated = np.abs(header["pixdim"][1:4])
     header["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, *stated]
     affine = header.get_sform() if header["sform_code"] else header.get_qform()
@@ -121,7 +121,7 @@ def _placement(path: Path, header: Any) -> tuple[Doubles, str | None]:
 
 
 def image_of(array: NDArray[Any], grid: Grid) -> Any:
-    """As a nibabel image."""
+    """The array as a nibabel image with the grid's geometry."""
     affine = _FLIP @ grid.affine[:, [2, 1, 0, 3]]
     image: Any = Nifti1Image(array.T, affine)  # type: ignore[no-untyped-call]
     image.set_sform(affine, "scanner")

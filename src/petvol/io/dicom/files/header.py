@@ -72,7 +72,7 @@ class _Element:
 
 @dataclass(slots=True)
 class Header:
-    """A data set. What is absent, empty or unreadable comes back as `None` or empty."""
+    """A DICOM data set. An absent, empty or unreadable attribute gives `None` or an empty value."""
 
     elements: dict[int, _Element] = field(default_factory=dict)
     charset: list[str] = field(default_factory=list)
@@ -121,9 +121,9 @@ class Header:
         return Identity(self.text("PatientID"), self.text("PatientBirthDate"), sex)
 
     def private(self, tag: int, creator: str) -> int:
-        """Where a maker's tag, given as in block 0x10, is in this file; 0 if it is not.
+        """The tag in this file of a private attribute, given as in block 0x10; or 0 if absent.
 
-        A block with no creator is taken to be the maker's, since anonymisers drop creators.
+        A block without a creator is assumed to match, since anonymisers remove creators.
         """
         group = tag >> 16 << 16
         for owner in self.elements.keys() & _creator_tags(group):
@@ -172,7 +172,7 @@ class Instance:
 
 
 class HeaderReader:
-    """Reads many files, and remembers the elements that it last saw."""
+    """Reads the headers of many files, and reuses the elements that they have in common."""
 
     def __init__(self) -> None:
         # By its first eight bytes: an element's encoding, its tag, and the element.
@@ -196,12 +196,12 @@ class HeaderReader:
                 instance.header.charset = list(instance.header.values("SpecificCharacterSet"))
             except MemoryError:
                 raise
-            except Exception:  # whether that matters depends on the series that the file is of
+            except Exception:  # reported only if the file's series is the one that is read
                 instance.broken = True
         return instance if marked or instance.header.text("SOPClassUID") else None
 
     def _read_plain(self, file: BinaryIO, head: bytes, instance: Instance) -> bool:
-        """Read a little-endian file that is as its meta group says. `False` for any other."""
+        """Read a little-endian file that matches its transfer syntax. Return `False` otherwise."""
         header = instance.header
         start = self._read_elements(file, head, _PREAMBLE, False, _AFTER_META, header)
         syntax = header.text("TransferSyntaxUID")

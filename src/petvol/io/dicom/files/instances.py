@@ -1,4 +1,4 @@
-"""Finding the DICOM files that a path stands for."""
+"""Finding the DICOM files at a path or a series address."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,11 @@ from pathlib import Path
 
 from petvol.core import PetvolError
 from petvol.core.location import Location, SeriesAddress
+from petvol.core.source import DicomSeries
 from petvol.io.dicom.files.header import Header, HeaderReader, Instance
-from petvol.io.dicom.files.members import InMemory, Member, is_zip, members
+from petvol.io.dicom.files.members import InMemory, Member, is_zip, locate_headers, members
 from petvol.io.dicomweb.retrieval import retrieve
+from petvol.io.guard import reading
 from petvol.io.limits import MAX_FILES
 
 _DICOMDIR = "1.2.840.10008.1.3.10"
@@ -44,6 +46,16 @@ def find_one(path: Location, modalities: tuple[str, ...], otherwise: str = "") -
     if found[0].broken:
         raise found[0].damage()
     return found[0]
+
+
+def reread_headers(series: DicomSeries) -> Iterator[Instance]:
+    """The instances that an image was read from."""
+    with reading(series.files[0]):
+        reader, files = HeaderReader(), locate_headers(series)
+    for file, member in files.items():
+        with reading(file):
+            instance = reader.read(file, member)
+        yield from filter(None, [instance])
 
 
 @contextmanager

@@ -1,11 +1,11 @@
-"""Files in a zip, read where they lie: nothing is unpacked, so nothing can be left behind."""
+"""DICOM files in a zip or in memory. Nothing is unpacked, so no patient data is left on disk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedReader, BytesIO
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from petvol.core import PetvolError
@@ -15,14 +15,6 @@ from petvol.io.limits import MAX_ZIP_BYTES
 from petvol.storage.files import StrPath
 
 _ENCRYPTED = 1
-
-
-class Member(Protocol):
-    """A file that has no path of its own on disk."""
-
-    def start(self) -> BinaryIO: ...
-
-    def whole(self) -> BinaryIO: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +33,14 @@ class _Zipped:
     entry: ZipInfo
 
     def start(self) -> BinaryIO:
-        """Unpacks only as far as it is read."""
+        """Open the file for reading its header. Only what is read is unpacked."""
         with self._errors():
             file = BufferedReader(self.archive.open(self.entry), 2**15)  # type: ignore[type-var]
             file.peek()
             return file
 
     def whole(self) -> BinaryIO:
-        """Checked against the zip's checksum."""
+        """Unpack the whole file, and verify its checksum."""
         with self._errors():
             return BytesIO(self.archive.read(self.entry))
 
@@ -61,8 +53,12 @@ class _Zipped:
             yield
         except NotImplementedError as error:
             raise unsupported(path, "it is compressed by a rare method", remedy) from error
-        except BadZipFile as error:  # its words quote a name, which may be the patient's
+        except BadZipFile as error:  # its message quotes a file name, which may be the patient's
             raise damaged(path, "a file in it fails its checksum") from error
+
+
+Member = InMemory | _Zipped
+"""A file that has no path of its own on disk."""
 
 
 def is_zip(path: Path) -> bool:
@@ -87,14 +83,9 @@ def members(path: Path) -> list[tuple[Path, Member]]:
 
 
 def locate_headers(series: DicomSeries) -> dict[StrPath, Member | None]:
-    """`locate`, for a series that may have come from an archive."""
+    """Each file of a series, with its `Member` if it is in a zip or came from an archive."""
     if series.headers:
         return {url: InMemory(series.headers[url]) for url in series.files}
-    return locate(series.files)
-
-
-def locate(paths: Sequence[StrPath]) -> dict[StrPath, Member | None]:
-    """A series' files, each once, with its place in a zip if it lies in one."""
-    archive = next(filter(is_zip, Path(paths[0]).parents), None)
+    archive = next(filter(is_zip, Path(series.files[0]).parents), None)
     zipped = dict(members(archive)) if archive else {}
-    return {path: zipped.get(Path(path)) for path in paths}
+    return {path: zipped.get(Path(path)) for path in series.files}

@@ -1,4 +1,4 @@
-"""The stored values of planes, in any transfer syntax."""
+"""Decoding the stored pixel values, in any transfer syntax."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -56,7 +56,7 @@ def _bits(plane: Plane) -> int:
 
 
 def _check_length(plane: Plane, length: int) -> None:
-    """Pixels that are laid out otherwise than the header says would be read as noise."""
+    """Refuse pixel data whose length contradicts the header, since it would be read as noise."""
     (rows, columns), frames = plane.shape, int(plane.header.number("NumberOfFrames") or 1)
     needed = (frames * rows * columns * _bits(plane) + 7) // 8
     if length not in (needed, needed + needed % 2):
@@ -113,7 +113,7 @@ def _decode(plane: Plane, indices: list[int]) -> Iterator[NDArray[Any]]:
 
 
 def _inflate(plane: Plane, dataset: Dataset, indices: list[int]) -> Iterator[NDArray[Any]]:
-    """What pydicom has no decoder for. Encoders give a 1-bit pixel either a bit or a byte."""
+    """Decode the frames that pydicom cannot. A 1-bit pixel may be stored as a bit or a byte."""
     from imagecodecs import jpeg2k_decode, packbits_decode
 
     syntax = dataset.file_meta.TransferSyntaxUID

@@ -15,11 +15,11 @@ def frames_of_reference(header: Header) -> set[str]:
 
 
 def listed_images(header: Header) -> set[str]:
-    return {uid for path in _LISTED_IMAGES for uid in referred_to([header], path)}
+    return {uid for path in _LISTED_IMAGES for uid in referenced_uids([header], path)}
 
 
-def referred_to(items: list[Header], path: str) -> set[str]:
-    """The instances that are referred to, down a path of sequences."""
+def referenced_uids(items: list[Header], path: str) -> set[str]:
+    """The referenced SOP Instance UIDs in nested sequences, named as in "Outer/Inner"."""
     for keyword in path.split("/"):
         items = [inner for item in items for inner in item.items(keyword)]
     return {item.text("ReferencedSOPInstanceUID") for item in items}

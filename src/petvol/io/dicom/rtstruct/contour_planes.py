@@ -23,7 +23,7 @@ class ContourPlanes(NamedTuple):
     """The change in a point's index when it rises by one along the normal."""
     gradient: Doubles
     """The change in a point's height for a step along each of the image's axes."""
-    level: bool
+    aligned: bool
     """Whether the planes are parallel to the image's other two axes."""
     heights: Doubles
     members: list[Ints]
@@ -33,7 +33,10 @@ class ContourPlanes(NamedTuple):
 
 
 def find_planes(contours: Sequence[Doubles], steps: Doubles) -> ContourPlanes:
-    """Points count from the first voxel. The columns of `steps` lead to its three neighbours."""
+    """Fit planes to contours whose points are relative to the first voxel.
+
+    The columns of `steps` are the image's voxel vectors in mm.
+    """
     counts = np.array([len(contour) for contour in contours])
     starts, points = counts.cumsum() - counts, np.concatenate(contours)
     centres = np.add.reduceat(points, starts) / counts[:, None]
@@ -58,8 +61,8 @@ def find_planes(contours: Sequence[Doubles], steps: Doubles) -> ContourPlanes:
             break
 
     upright = across[axis] * slice_mm
-    level = bool(upright @ scatter @ upright <= (_ROUNDING_MM + residual_mm) ** 2)
-    normal = upright if level else normal
+    aligned = bool(upright @ scatter @ upright <= (_ROUNDING_MM + residual_mm) ** 2)
+    normal = upright if aligned else normal
     normal = normal * np.sign(max(normal, key=abs))  # so that ties go one way in the patient
     heights, rises = centres @ normal / slice_mm, offsets @ normal / slice_mm
     plane = _plane_numbers(heights, _SAME_PLANE_SLICES)
@@ -67,9 +70,11 @@ def find_planes(contours: Sequence[Doubles], steps: Doubles) -> ContourPlanes:
     ranges = np.maximum.reduceat(rises, starts) - np.minimum.reduceat(rises, starts)
     heights = _means(heights[:, None], plane, counts)[:, 0]
     in_index, gradient = across @ normal * slice_mm, normal @ steps / slice_mm
-    if level:  # exactly, so that an edge through voxel centres takes the same ones on every slice
+    if aligned:  # exactly, so that an edge through voxel centres takes the same ones on every slice
         in_index = gradient = gradient.round()
-    return ContourPlanes(axis, slice_mm, in_index, gradient, level, heights, members, ranges.max())
+    return ContourPlanes(
+        axis, slice_mm, in_index, gradient, aligned, heights, members, ranges.max()
+    )
 
 
 def _flattest(covariance: Doubles) -> tuple[Doubles, float]:

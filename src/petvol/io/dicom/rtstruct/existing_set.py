@@ -1,4 +1,4 @@
-"""A planner's own structure set, which contours are added to."""
+"""Copying an existing structure set, so that contours can be added to it."""
 
 from pydicom import Dataset, dcmread
 from pydicom.dataset import FileMetaDataset
@@ -8,7 +8,7 @@ from petvol.core.errors import advice
 from petvol.core.location import Location
 from petvol.io.dicom.files.instances import find_one
 from petvol.io.dicom.files.references import frames_of_reference, listed_images
-from petvol.io.dicom.writing.datasets import SourceImages, dataset, new_identity
+from petvol.io.dicom.writing.datasets import SourceImages, dataset, new_instance_uids
 from petvol.io.guard import damaged, reading
 
 ROI_LISTS = ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence")
@@ -18,7 +18,7 @@ _OF_THE_ORIGINAL = (
 )
 
 
-def copy_of(path: Location, source: SourceImages) -> Dataset:
+def copy_structure_set(path: Location, source: SourceImages) -> Dataset:
     """The structure set as a new instance, which names the original as its predecessor."""
     with reading(path):
         instance = find_one(path, ("RTSTRUCT",))
@@ -33,28 +33,28 @@ def copy_of(path: Location, source: SourceImages) -> Dataset:
                 advice("Give its CT as $ct."),
             )
         with instance.open() as file:
-            made = dcmread(file, force=True)
-        if missing := [keyword for keyword in ROI_LISTS if keyword not in made]:
+            ds = dcmread(file, force=True)
+        if missing := [keyword for keyword in ROI_LISTS if keyword not in ds]:
             raise damaged(path, f"it has no {missing[0]}")
-        list(made)  # parsed now, since the copy may be in another transfer syntax
-        made.PredecessorStructureSetSequence = [
+        list(ds)  # parsed now, since the copy may be in another transfer syntax
+        ds.PredecessorStructureSetSequence = [
             dataset(
-                ReferencedSOPClassUID=made.SOPClassUID, ReferencedSOPInstanceUID=made.SOPInstanceUID
+                ReferencedSOPClassUID=ds.SOPClassUID, ReferencedSOPInstanceUID=ds.SOPInstanceUID
             )
         ]
-    made.file_meta = FileMetaDataset()
-    made.update(dataset(**new_identity()))
+    ds.file_meta = FileMetaDataset()
+    ds.update(dataset(**new_instance_uids()))
     for keyword in _OF_THE_ORIGINAL:
-        made.pop(keyword, None)
-    return made
+        ds.pop(keyword, None)
+    return ds
 
 
 def names_and_colours(path: Location, reference: Image) -> tuple[list[str], list[list[int]]]:
-    """Those that its structures have."""
-    made = copy_of(path, SourceImages(reference))
+    """The ROI names and colours that a structure set already uses."""
+    ds = copy_structure_set(path, SourceImages(reference))
     with reading(path):
-        names = [str(roi.get("ROIName") or "") for roi in made.StructureSetROISequence]
+        names = [str(roi.get("ROIName") or "") for roi in ds.StructureSetROISequence]
         colours = [
-            roi["ROIDisplayColor"] for roi in made.ROIContourSequence if "ROIDisplayColor" in roi
+            roi["ROIDisplayColor"] for roi in ds.ROIContourSequence if "ROIDisplayColor" in roi
         ]
         return names, [list(map(int, each.value)) for each in colours if each.VM == 3]

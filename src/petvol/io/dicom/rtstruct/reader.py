@@ -16,31 +16,31 @@ _UNCLOSED = {"POINT": "points", "OPEN_PLANAR": "open lines", "OPEN_NONPLANAR": "
 _ROI_CONTOURS = 0x3006_0039
 _SLAB_THICKNESS = 0x3006_0044  # retired, but older files have it
 _SOURCE_PLANES = 0x3006_004A
-_MOST_UNEVEN_SLICES = 0.5
+_MAX_UNEVENNESS_SLICES = 0.5
 
 
 @dataclass(frozen=True)
-class Region:
-    """One ROI. Its mask depends on no other's contours."""
+class Roi:
+    """One ROI of a structure set. Its mask is independent of the other ROIs."""
 
     path: StrPath
     name: str
     frame_uid: str
     contours: list[Header]
-    """The closed ones."""
+    """The closed contours."""
     unclosed: list[str]
-    """The geometric types of the others."""
+    """The geometric types of the other contours."""
     spacing_mm: float | None
-    """Between the slices that it was drawn on, if the file states that."""
+    """The spacing of the slices that the ROI was drawn on, if the file states it."""
 
     @property
     def has_mask(self) -> bool:
-        """An ROI with no contours at all has an empty one, as a complete response does."""
+        """Whether it gives a mask. One without contours gives an empty mask."""
         return bool(self.contours or not self.unclosed)
 
     @property
     def omission(self) -> str | None:
-        """A sentence on what is left out of it, if anything is."""
+        """A sentence on what is left out of the ROI, or `None` if nothing is."""
         if not self.unclosed:
             empty = f"The ROI {self.name!r} is left out, with 0 mL: it has no contours."
             return None if self.contours else empty
@@ -50,20 +50,20 @@ class Region:
             return f"The {kinds} of the ROI {self.name!r} are left out: they enclose no volume."
         return f"The ROI {self.name!r} is left out: it has only {kinds}, which enclose no volume."
 
-    def mask(self, grid: Grid, drawn_on_it: bool) -> Mask:
-        """On a grid with the voxels of `grid` that reaches as far as the contours do."""
+    def mask(self, grid: Grid, same_series: bool) -> Mask:
+        """Rasterise the ROI on `grid`, cropped or extended to fit the contours."""
         if not self.contours:
             return Mask.empty(grid)
         points = [self._points(contour) for contour in self.contours]
         planes = find_planes([each - grid.affine[:3, 3] for each in points], grid.affine[:3, :3])
-        if planes.unevenness > _MOST_UNEVEN_SLICES:
+        if planes.unevenness > _MAX_UNEVENNESS_SLICES:
             raise unsupported(
                 self.path,
                 f"the contours of {self.name!r} do not lie in parallel planes",
                 "Name the others that you need, or export them as a SEG or a label map.",
             )
         polygons = [grid.to_index(each) for each in points]
-        thickness, joined = self._thickness(planes, grid, drawn_on_it)
+        thickness, joined = self._thickness(planes, grid, same_series)
         mask = self._fill(polygons, planes, slab_bounds(planes.heights, thickness, joined), grid)
         if not mask:  # a thin ROI may lie between two slices, and then goes on the nearer one
             bounds = slab_bounds(planes.heights, thickness.clip(min=1), joined)
@@ -71,19 +71,19 @@ class Region:
         return mask
 
     def _thickness(
-        self, planes: ContourPlanes, grid: Grid, drawn_on_it: bool
+        self, planes: ContourPlanes, grid: Grid, same_series: bool
     ) -> tuple[Doubles, Bools]:
-        """That of each plane's slab, in slices, and which neighbouring slabs touch."""
+        """The thickness of each plane's slab in slices, and which neighbouring slabs touch."""
         stated_mm = [
             self.contours[members[0]].positive(_SLAB_THICKNESS) or self.spacing_mm or 0
             for members in planes.members
         ]
-        if drawn_on_it and planes.level:
+        if same_series and planes.aligned:
             thickness = np.ones(len(stated_mm))
         elif all(stated_mm):
             thickness = np.divide(stated_mm, planes.slice_mm).clip(max=grid.shape[planes.axis])
         else:
-            return slab_thickness(planes.heights, planes.slice_mm, planes.level)
+            return slab_thickness(planes.heights, planes.slice_mm, planes.aligned)
         return thickness, touching(planes.heights, thickness)
 
     def _fill(
@@ -111,20 +111,20 @@ class Region:
         return np.reshape(numbers, (-1, 3))
 
 
-def regions(instance: Instance) -> list[Region]:
+def read_rois(instance: Instance) -> list[Roi]:
     header = instance.header
     rois = header.items("StructureSetROISequence")
     drawn = {roi.number("ReferencedROINumber"): roi for roi in header.items("ROIContourSequence")}
     if not (rois and _ROI_CONTOURS in header.elements):
         raise PetvolError(f"{instance.path} holds no contours. Export the structure set again.")
     return [
-        _region(instance.path, roi, drawn.get(roi.number("ROINumber"), Header())) for roi in rois
+        _read_roi(instance.path, roi, drawn.get(roi.number("ROINumber"), Header())) for roi in rois
     ]
 
 
-def _region(path: StrPath, roi: Header, drawn: Header) -> Region:
+def _read_roi(path: StrPath, roi: Header, drawn: Header) -> Roi:
     typed = [(c.text("ContourGeometricType"), c) for c in drawn.items("ContourSequence")]
-    return Region(
+    return Roi(
         path,
         name=roi.text("ROIName") or roi.text("ROINumber"),
         frame_uid=roi.text("ReferencedFrameOfReferenceUID"),

@@ -1,4 +1,4 @@
-"""The slab that each plane of contours stands for, and its voxels. Heights are in slices."""
+"""Giving each plane of contours a thickness, and filling those slabs. Heights are in slices."""
 
 import math
 from collections.abc import Sequence
@@ -13,17 +13,17 @@ _NEAR = 0.1  # of a step
 _TIE = 1e-3
 
 
-def slab_thickness(heights: Doubles, slice_mm: float, level: bool) -> tuple[Doubles, Bools]:
-    """For planes drawn on an unknown series: each one's thickness, and which gaps hold no slice.
+def slab_thickness(heights: Doubles, slice_mm: float, aligned: bool) -> tuple[Doubles, Bools]:
+    """Estimate each plane's thickness, and which planes are adjacent, from the gaps alone.
 
-    That series' spacing may change along the way, so each gap is judged by those beside it. One
-    that is a multiple of both has slices with no contour in it.
+    The spacing may vary, so each gap is compared with its neighbours. A gap that is a multiple of
+    both spans slices without a contour.
     """
     gaps = np.diff(heights)
     steps = np.where(gaps * slice_mm <= _THICKEST_MM * (1 + _TIE), gaps, np.nan)
     padded = np.pad(steps, 1, constant_values=np.nan)
     beside = np.fmax(padded[:-2], padded[2:])
-    if level and np.abs(heights - heights.round()).max() < _NEAR:  # on the image's own slices
+    if aligned and np.abs(heights - heights.round()).max() < _NEAR:  # on the image's own slices
         beside = np.nan_to_num(beside, nan=1)
     times = steps / beside
     joined = ~np.isnan(steps) & ~((times > 1.5) & (np.abs(times - times.round()) < _NEAR))

@@ -15,7 +15,7 @@ from petvol.core.location import parse_location
 from petvol.core.polygons import outlines
 from petvol.core.structure import Structure, colour
 from petvol.core.uneven_grid import UnevenGrid
-from petvol.io.dicom.rtstruct.existing_set import ROI_LISTS, copy_of
+from petvol.io.dicom.rtstruct.existing_set import ROI_LISTS, copy_structure_set
 from petvol.io.dicom.writing import raw_sequences
 from petvol.io.dicom.writing.datasets import (
     SourceImages,
@@ -23,9 +23,9 @@ from petvol.io.dicom.writing.datasets import (
     dated,
     decimals,
     fit_text,
+    method_label,
     plane_of,
     save,
-    signed,
 )
 from petvol.io.guard import library_warnings_ignored
 from petvol.storage.files import StrPath
@@ -122,15 +122,17 @@ def write_structures(
     source = SourceImages(reference)
     source.check([structure.mask for structure in structures])
     with library_warnings_ignored():
-        made = copy_of(parse_location(add_to), source) if add_to else _empty(source, method)
-        made.update(dataset(**dated("StructureSet")))
-        made.StructureSetLabel, made.ApprovalStatus = signed(method, 16), "UNAPPROVED"
-        taken = [roi.ROINumber for roi in made.StructureSetROISequence]
-        taken += [roi.get("ReferencedROINumber") for roi in made.ROIContourSequence]
-        taken += [roi.get("ObservationNumber") for roi in made.RTROIObservationsSequence]
+        ds = (
+            copy_structure_set(parse_location(add_to), source) if add_to else _empty(source, method)
+        )
+        ds.update(dataset(**dated("StructureSet")))
+        ds.StructureSetLabel, ds.ApprovalStatus = method_label(method, 16), "UNAPPROVED"
+        taken = [roi.ROINumber for roi in ds.StructureSetROISequence]
+        taken += [roi.get("ReferencedROINumber") for roi in ds.ROIContourSequence]
+        taken += [roi.get("ObservationNumber") for roi in ds.RTROIObservationsSequence]
         first = max(filter(None, taken), default=0) + 1
-        charset = convert_encodings(made.get("SpecificCharacterSet"))
-        lists = {keyword: [_implicit(made[keyword].value, charset)] for keyword in ROI_LISTS}
+        charset = convert_encodings(ds.get("SpecificCharacterSet"))
+        lists = {keyword: [_implicit(ds[keyword].value, charset)] for keyword in ROI_LISTS}
         slices = cache(partial(_slice, source))
         for number, structure in enumerate(structures, first):
             contours = list(_contours(source, structure.mask, slices))
@@ -138,26 +140,31 @@ def write_structures(
             for keyword, item in zip(ROI_LISTS, items, strict=True):
                 lists[keyword].append(item)
     save(
-        raw_sequences.holding(made, implicit=True, **lists), path, overwrite, ImplicitVRLittleEndian
+        raw_sequences.with_sequences(ds, implicit=True, **lists),
+        path,
+        overwrite,
+        ImplicitVRLittleEndian,
     )
 
 
 def _empty(source: SourceImages, method: str) -> Dataset:
-    made = source.new_series("RTSTRUCT", RTStructureSetStorage, 901, method)
-    made.OperatorsName = ""
+    ds = source.new_series("RTSTRUCT", RTStructureSetStorage, 901, method)
+    ds.OperatorsName = ""
     if source.harmonised:
-        made.StructureSetDescription = source.harmonised
-    made.StructureSetROISequence, made.ROIContourSequence = [], []
-    made.RTROIObservationsSequence = []
+        ds.StructureSetDescription = source.harmonised
+    ds.StructureSetROISequence, ds.ROIContourSequence = [], []
+    ds.RTROIObservationsSequence = []
     images = source.instances(implicit=True)
     series = _item(SeriesInstanceUID=source.series_uid, ContourImageSequence=images)
     study = _item(
         ReferencedSOPClassUID=_STUDY_CLASS,
-        ReferencedSOPInstanceUID=made.StudyInstanceUID,
+        ReferencedSOPInstanceUID=ds.StudyInstanceUID,
         RTReferencedSeriesSequence=[series],
     )
     frame = _item(FrameOfReferenceUID=source.frame_uid, RTReferencedStudySequence=[study])
-    return raw_sequences.holding(made, implicit=True, ReferencedFrameOfReferenceSequence=[frame])
+    return raw_sequences.with_sequences(
+        ds, implicit=True, ReferencedFrameOfReferenceSequence=[frame]
+    )
 
 
 def _implicit(items: Sequence[Dataset], charset: list[str]) -> bytes:
@@ -175,7 +182,7 @@ def _roi(
     source: SourceImages,
     charset: list[str],
 ) -> Iterator[bytes]:
-    """Its item in each of `ROI_LISTS`."""
+    """The ROI's encoded item for each sequence in `ROI_LISTS`."""
     description = structure.description and fit_text(structure.description, 1024)
     yield _item(
         ROINumber=number,
@@ -215,7 +222,7 @@ def _source_planes(source: SourceImages) -> list[bytes] | None:
 
 
 def _slice(source: SourceImages, index: int) -> bytes:
-    """What the contours of one slice share."""
+    """The encoded attributes that all contours on one slice share."""
     return raw_sequences.encoded(
         implicit=True,
         ContourImageSequence=[_item(**source.slice(index))],
@@ -224,7 +231,7 @@ def _slice(source: SourceImages, index: int) -> bytes:
 
 
 def _contours(source: SourceImages, mask: Mask, shared: Callable[[int], bytes]) -> Iterator[bytes]:
-    """All its slices are outlined at once, one below the other with an empty row between."""
+    """The encoded contours of a mask. Its slices are tiled into one sheet and traced at once."""
     if not mask:
         return
     first, block = source.on_slices(mask)

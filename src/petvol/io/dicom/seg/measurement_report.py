@@ -10,12 +10,19 @@ from petvol.core import Image, PetvolError, Unit
 from petvol.core.version import VERSION
 from petvol.io.dicom.files.header import Header
 from petvol.io.dicom.seg.writer import LESION
-from petvol.io.dicom.writing.datasets import SourceImages, dataset, dated, fit_text, save, signed
-from petvol.io.dicom.writing.raw_sequences import Code, coded, holding, item
+from petvol.io.dicom.writing.datasets import (
+    SourceImages,
+    dataset,
+    dated,
+    fit_text,
+    method_label,
+    save,
+)
+from petvol.io.dicom.writing.raw_sequences import Code, coded, item, with_sequences
 from petvol.io.guard import library_warnings_ignored, reading
 from petvol.measurement.figures import Figures
 from petvol.storage.files import StrPath
-from petvol.suv.body_size import kind_of
+from petvol.suv.body_size import default_suv_kind
 
 _CONTAINS, _CONTEXT, _MODIFIER = "CONTAINS", "HAS OBS CONTEXT", "HAS CONCEPT MOD"
 _VALUES = {"TEXT": "TextValue", "UIDREF": "UID", "CODE": "ConceptCodeSequence"}
@@ -118,23 +125,23 @@ def write_sr(
         for segment, measured in zip(segments, figures.values(), strict=True)
     ]
     with library_warnings_ignored():
-        made = source.new_series("SR", EnhancedSRStorage, 903, method)
-    del made.FrameOfReferenceUID, made.PositionReferenceIndicator
-    made.update(dataset(**dated("Content")))
-    made.ValueType, made.ContinuityOfContent = "CONTAINER", "CONTINUOUS"
-    made.CompletionFlag, made.VerificationFlag = "COMPLETE", "UNVERIFIED"
-    made.PreliminaryFlag = "PRELIMINARY"
+        ds = source.new_series("SR", EnhancedSRStorage, 903, method)
+    del ds.FrameOfReferenceUID, ds.PositionReferenceIndicator
+    ds.update(dataset(**dated("Content")))
+    ds.ValueType, ds.ContinuityOfContent = "CONTAINER", "CONTINUOUS"
+    ds.CompletionFlag, ds.VerificationFlag = "COMPLETE", "UNVERIFIED"
+    ds.PreliminaryFlag = "PRELIMINARY"
     evidence = [
         item(SeriesInstanceUID=source.series_uid, ReferencedSOPSequence=source.instances()),
         item(SeriesInstanceUID=seg.SeriesInstanceUID, ReferencedSOPSequence=[_refer_to(seg)]),
     ]
     observer = generate_uid(entropy_srcs=["petvol", VERSION])
-    holding(
-        made,
+    with_sequences(
+        ds,
         ReferencedPerformedProcedureStepSequence=[],
         PerformedProcedureCodeSequence=[],
         CurrentRequestedProcedureEvidenceSequence=[
-            item(StudyInstanceUID=made.StudyInstanceUID, ReferencedSeriesSequence=evidence)
+            item(StudyInstanceUID=ds.StudyInstanceUID, ReferencedSeriesSequence=evidence)
         ],
         ConceptNameCodeSequence=[coded(_concept("Imaging Measurement Report"))],
         ContentTemplateSequence=_template("1500"),
@@ -147,7 +154,7 @@ def write_sr(
             _container("Imaging Measurements", groups),
         ],
     )
-    save(made, path, overwrite)
+    save(ds, path, overwrite)
 
 
 def _group(
@@ -158,7 +165,7 @@ def _group(
         _node(_CONTEXT, "TEXT", "Tracking Identifier", segment.TrackingID),
         _node(_CONTEXT, "UIDREF", "Tracking Unique Identifier", segment.TrackingUID),
         _node(_CONTAINS, "CODE", "Finding", LESION),
-        _node(_MODIFIER, "TEXT", "Algorithm Name", signed(method)),
+        _node(_MODIFIER, "TEXT", "Algorithm Name", method_label(method)),
         _node(_MODIFIER, "TEXT", "Algorithm Version", VERSION),
         *(_node(_MODIFIER, "TEXT", "Algorithm Parameters", text) for text in parameters),
         *measurements,
@@ -169,8 +176,8 @@ def _group(
 
 
 def _measurements(figures: Figures, image: Image) -> Iterator[bytes]:
-    """The figures that are defined. TLG is one only in SUV by mass."""
-    if kind := image.source.suv_kind or kind_of(image.unit):
+    """A content item for each defined figure. TLG is reported only for SUV in g/mL."""
+    if kind := image.source.suv_kind or default_suv_kind(image.unit):
         value, meaning, unit = _SUVS[kind]
         uptake = Code(value, "DCM", meaning), Code(unit, "UCUM", unit)
     else:

@@ -17,12 +17,12 @@ from petvol.io.guard import damaged
 class Segmentation:
     """A SEG and the grid of its frames.
 
-    Empty frames are left out, and the stated slice spacing is often absent or wrong, so the first
-    spacing that fits every frame is taken. The grid of the `image` offers one.
+    Empty frames are omitted from a SEG, and its stated slice spacing is often absent or wrong. So
+    several spacings are tried, the image's among them, and the first that fits is used.
     """
 
     def __init__(
-        self, instance: Instance, image: Grid | None = None, drawn_on_it: bool = False
+        self, instance: Instance, image: Grid | None = None, same_series: bool = False
     ) -> None:
         self._instance, self._planes = instance, planes_of(instance)
         axes, points = plane_axes(self._planes), positions(self._planes)
@@ -31,7 +31,7 @@ class Segmentation:
         header, gaps = self._planes[0].header, np.diff(np.unique(heights.round(2)))
         image_mm = float(np.abs(axes[:, 0] @ image.affine[:3, :3]).max()) if image else None
         guesses = (
-            image_mm if drawn_on_it else None,
+            image_mm if same_series else None,
             header.positive("SpacingBetweenSlices"),
             image_mm,
             header.positive("SliceThickness"),
@@ -49,7 +49,7 @@ class Segmentation:
         )
 
     def masks(self) -> Iterator[tuple[str, Mask]]:
-        """Fractions count from one half, unless a segment holds only 0 and 1: that is binary."""
+        """Each segment's mask. Fractions are thresholded at a half, unless all are 0 or 1."""
         header = self._instance.header
         names, full = segment_names(header), header.number("MaximumFractionalValue")
         ones: dict[int, list[Mask]] = {number: [] for number in names}
@@ -92,7 +92,7 @@ def segment_names(header: Header) -> dict[int, str]:
 
 
 def _count_steps(heights: Doubles, step_mm: float) -> tuple[Ints, float]:
-    """Each height in whole steps, and the step, corrected if its rounding adds up."""
+    """Each height as a whole number of steps, and the step corrected for accumulated rounding."""
     levels, level_of = np.unique(heights, return_inverse=True)
     steps = np.r_[0, np.rint(np.diff(levels) / step_mm).cumsum()].astype(int)
     drift_mm = abs(levels[-1] - steps[-1] * step_mm)

@@ -12,8 +12,7 @@ from petvol.core.profile import STANDARD_NAMES
 from petvol.core.structure import colour, overlapping
 from petvol.core.uneven_grid import UnevenGrid
 from petvol.core.version import VERSION
-from petvol.io.dicom.files.header import HeaderReader
-from petvol.io.dicom.files.members import locate_headers
+from petvol.io.dicom.files.instances import reread_headers
 from petvol.io.dicom.files.pixels import is_lossy
 from petvol.io.dicom.writing.datasets import (
     SourceImages,
@@ -21,12 +20,12 @@ from petvol.io.dicom.writing.datasets import (
     dated,
     decimals,
     fit_text,
+    method_label,
     plane_of,
     save,
-    signed,
 )
-from petvol.io.dicom.writing.raw_sequences import Code, holding, item
-from petvol.io.guard import library_warnings_ignored, reading
+from petvol.io.dicom.writing.raw_sequences import Code, item, with_sequences
+from petvol.io.guard import library_warnings_ignored
 from petvol.storage.files import StrPath
 
 LESION = Code("52988006", "SCT", "Lesion")
@@ -107,16 +106,14 @@ def write_seg(
     ] or [_Frame(1, 0, (slice(0, 0),) * 2, np.zeros((0, 0), dtype=bool))]
     plane, organisation = plane_of(source.image), generate_uid()
     with library_warnings_ignored():
-        made = source.new_series("SEG", SegmentationStorage, 902, method)
-        made.update(dataset(**_CONSTANT, **dated("Content")))
-        made.update(_lossy_compression(source))
+        ds = source.new_series("SEG", SegmentationStorage, 902, method)
+        ds.update(dataset(**_CONSTANT, **dated("Content")))
+        ds.update(_lossy_compression(source))
         if by := reference.source.harmonisation:
-            made.ContentDescription = (
-                f"Drawn on an image harmonised to {STANDARD_NAMES[by.standard]}"
-            )
-    made.Rows, made.Columns, made.NumberOfFrames = plane["Rows"], plane["Columns"], len(frames)
-    made.SegmentsOverlap = "YES" if overlapping(masks.values(), reference.grid) else "NO"
-    made.add_new("PixelData", "OB", _pixels(frames, reference.grid))
+            ds.ContentDescription = f"Drawn on an image harmonised to {STANDARD_NAMES[by.standard]}"
+    ds.Rows, ds.Columns, ds.NumberOfFrames = plane["Rows"], plane["Columns"], len(frames)
+    ds.SegmentsOverlap = "YES" if overlapping(masks.values(), reference.grid) else "NO"
+    ds.add_new("PixelData", "OB", _pixels(frames, reference.grid))
     measures = item(
         PixelSpacing=plane["PixelSpacing"],
         SliceThickness=plane["SliceThickness"],
@@ -127,8 +124,8 @@ def write_seg(
     series = item(
         SeriesInstanceUID=source.series_uid, ReferencedInstanceSequence=source.instances()
     )
-    holding(
-        made,
+    with_sequences(
+        ds,
         ReferencedSeriesSequence=[series],
         DimensionOrganizationSequence=[item(DimensionOrganizationUID=organisation)],
         DimensionIndexSequence=[
@@ -147,11 +144,11 @@ def write_seg(
         ],
         PerFrameFunctionalGroupsSequence=_frame_groups(frames, source),
     )
-    save(made, path, overwrite)
+    save(ds, path, overwrite)
 
 
 def _pixels(frames: Sequence[_Frame], grid: Grid) -> bytes:
-    """A bit a pixel, with no padding between frames. Eight frames always fill whole bytes."""
+    """Pack the frames at one bit per pixel, eight at a time so that no padding falls between."""
     packed = []
     for start in range(0, len(frames), 8):
         batch = frames[start : start + 8]
@@ -195,14 +192,9 @@ def _own_measures(grid: Grid, index: int) -> list[bytes] | None:
 
 
 def _lossy_compression(source: SourceImages) -> Dataset:
-    """What PS3.3 C.8.20.2.2 has a SEG say if any of its source images has lost detail."""
-    reader = HeaderReader()
-    with reading(source.series.files[0]):
-        files = locate_headers(source.series)
-    for file, member in files.items():
-        with reading(file):
-            instance = reader.read(file, member)
-        if (header := instance and instance.header) and is_lossy(header):
+    """The attributes that PS3.3 C.8.20.2.2 requires about lossy compression of the source."""
+    for header in (instance.header for instance in reread_headers(source.series)):
+        if is_lossy(header):
             loss = {key: list(values) for key in _LOSS if (values := header.values(key))}
             return dataset(LossyImageCompression="01", **loss)
     return dataset(LossyImageCompression="00")
@@ -211,7 +203,7 @@ def _lossy_compression(source: SourceImages) -> Dataset:
 def _describe(number: int, name: str, method: str, remark: str | None) -> bytes:
     algorithm = item(
         AlgorithmFamilyCodeSequence=_ALGORITHM_FAMILY,
-        AlgorithmName=signed(method),
+        AlgorithmName=method_label(method),
         AlgorithmVersion=VERSION,
     )
     return item(
@@ -221,7 +213,7 @@ def _describe(number: int, name: str, method: str, remark: str | None) -> bytes:
         SegmentedPropertyCategoryCodeSequence=_ABNORMAL,
         SegmentedPropertyTypeCodeSequence=LESION,
         SegmentAlgorithmType="SEMIAUTOMATIC",
-        SegmentAlgorithmName=signed(method),
+        SegmentAlgorithmName=method_label(method),
         SegmentationAlgorithmIdentificationSequence=[algorithm],
         RecommendedDisplayCIELabValue=_cielab(colour(number)),
         TrackingID=fit_text(name),
@@ -230,7 +222,7 @@ def _describe(number: int, name: str, method: str, remark: str | None) -> bytes:
 
 
 def _cielab(rgb: Sequence[int]) -> list[int]:
-    """Scaled to 16 bits, as PS3.3 C.10.7.1.1 has it. No channel is in sRGB's linear toe."""
+    """An sRGB colour as 16-bit CIELab (PS3.3 C.10.7.1.1). It is valid for bright colours only."""
     linear = ((np.divide(rgb, 255) + 0.055) / 1.055) ** 2.4
     x, y, z = np.cbrt(_SRGB_TO_XYZ @ linear / _SRGB_TO_XYZ.sum(axis=1))
     shares = (116 * y - 16) / 100, (500 * (x - y) + 128) / 255, (200 * (y - z) + 128) / 255

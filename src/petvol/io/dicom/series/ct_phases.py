@@ -23,7 +23,7 @@ _LABELS = {
 def labelled_phases(
     planes: Sequence[Plane], heights: Doubles, same_place_mm: float
 ) -> list[list[Plane]]:
-    """The planes, given in the order of their `heights`, by the attribute that tells phases apart.
+    """Split planes, sorted by `heights`, into phases by the first attribute that separates them.
 
     Phases may differ in length and in their slices' positions, but they all overlap, and none holds
     a position twice. The list is empty if no attribute divides the planes in that way.
@@ -39,7 +39,7 @@ def labelled_phases(
 
 
 def choose_phase(path: StrPath, phases: Sequence[list[Plane]], number: int | None) -> list[Plane]:
-    """The phase that the user chose, who must choose if there are several."""
+    """The planes of the chosen phase. If there are several phases, `number` is required."""
     if (number or len(phases)) == 1 or (number and number <= len(phases)):
         return phases[(number or 1) - 1]
     if len(phases) == 1:
@@ -52,9 +52,9 @@ def choose_phase(path: StrPath, phases: Sequence[list[Plane]], number: int | Non
 
 
 def _describe(phase: list[Plane], phases: Sequence[list[Plane]]) -> str:
-    """By what sets it apart. Times are relative, since a date may identify the patient."""
+    """What distinguishes a phase. Times are relative, since a date may identify the patient."""
     header = phase[0].header
-    facts = [
+    differences = [
         words.format(value)
         for keyword, words in _LABELS.items()
         if (value := header.number(keyword)) is not None
@@ -62,7 +62,7 @@ def _describe(phase: list[Plane], phases: Sequence[list[Plane]]) -> str:
     ]
     own, first = acquisition_time(header), acquisition_time(phases[0][0].header)
     if own and first and (seconds := (own - first).total_seconds()):
-        facts.append(f"{abs(seconds):g} s {'after' if seconds > 0 else 'before'} phase 1")
+        differences.append(f"{abs(seconds):g} s {'after' if seconds > 0 else 'before'} phase 1")
     if header.text("ContrastBolusAgent"):
-        facts.append("with contrast")
-    return ", ".join([*dict.fromkeys(facts), f"{len(phase)} slices"])
+        differences.append("with contrast")
+    return ", ".join([*dict.fromkeys(differences), f"{len(phase)} slices"])

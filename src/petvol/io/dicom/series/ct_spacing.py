@@ -21,7 +21,7 @@ def missing_slice(planes: Sequence[Plane], at: int, gap_mm: float, usual_mm: flo
 
 
 def finest_range(planes: Sequence[Plane], gaps: Doubles, rounding_mm: float) -> Ints | None:
-    """The gaps of the most finely spaced range, if the CT was scanned in ranges of other spacings.
+    """The indices of the finest run of gaps, in a CT that was scanned with several spacings.
 
     A range is a run of equal gaps. The one gap that joins two ranges is no wider than those of the
     coarser. `None` means that the slices must fit one regular grid.

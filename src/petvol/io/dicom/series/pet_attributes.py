@@ -1,11 +1,11 @@
-"""What classic and enhanced PET headers say of their values."""
+"""Reading units, dose, tracer and patient size from classic and enhanced PET headers."""
 
 from petvol.core import Unit
 from petvol.core.tracer import tracer_name
 from petvol.io.dicom.files.header import Header
 from petvol.io.dicom.series.real_world_values import mapped_unit
 from petvol.io.dicom.series.times import times_of
-from petvol.suv.acquisition import Acquisition
+from petvol.suv.acquisition import Acquisition, non_pet
 from petvol.suv.body_size import NORMS
 from petvol.suv.overrides import SUV_TYPES
 
@@ -27,20 +27,17 @@ def attenuation_corrected(header: Header) -> bool | None:
 
 
 def _converted(header: Header) -> Header:
-    """Where a classic series, converted to multi-frame, keeps its PET attributes."""
+    """The item in which a series that was converted to multi-frame keeps its PET attributes."""
     shared = header.item("SharedFunctionalGroupsSequence")
     return shared.item("UnassignedSharedConvertedAttributesSequence")
 
 
-def facts_of(header: Header) -> Acquisition:
+def acquisition_of(header: Header) -> Acquisition:
     if (modality := header.text("Modality")) != "PT":
-        other = (
-            Acquisition("HU", Unit.HU) if modality == "CT" else Acquisition(header.text("Units"))
-        )
-        return other._replace(identity=header.identity)
+        return non_pet(modality, header.text("Units"), header.identity)
     units, suv_type = mapped_unit(header) or (header.text("Units"), header.text("SUVType"))
     kind, counts = SUV_TYPES.get((units, suv_type)), units == "CNTS"
-    tracer, rivals = _tracer(header)
+    tracer, ambiguous = _tracer(header)
     sex, dose = header.text("PatientSex").upper(), tracer.positive("RadionuclideTotalDose")
     in_mbq = header.text("DecayCorrected") and dose and dose < 10_000  # as enhanced PET defines it
     series_type = header.text("SeriesType") or "".join(header.values("ImageType")[2:3])
@@ -57,8 +54,8 @@ def facts_of(header: Header) -> Acquisition:
         dose=None if in_mbq else dose,
         dose_mbq=dose if in_mbq else None,
         half_life_s=tracer.positive("RadionuclideHalfLife"),
-        tracer=None if rivals else _tracer_name(tracer),
-        rival_tracers=rivals,
+        tracer=None if ambiguous else _tracer_name(tracer),
+        ambiguous_tracer=ambiguous,
         static=_STATIC.get(series_type.replace("_", "").replace(" ", "")),
         times=times_of(header, tracer),
         identity=header.identity,
@@ -66,7 +63,10 @@ def facts_of(header: Header) -> Acquisition:
 
 
 def _tracer(header: Header) -> tuple[Header, bool]:
-    """The radiopharmaceutical, or what several that may be it share; and whether they differ."""
+    """The radiopharmaceutical's item, and whether several candidates conflict.
+
+    Where they conflict, the item holds only the attributes that they agree on.
+    """
     listed = header.items("RadiopharmaceuticalInformationSequence")
     if len(listed) < 2:
         return header.item("RadiopharmaceuticalInformationSequence"), False
@@ -75,7 +75,7 @@ def _tracer(header: Header) -> tuple[Header, bool]:
     named = [tracer for tracer in listed if tracer.number(key) in used - {None}]
     tracers = [t for t in named or listed if any(map(t.values, _TRACER_KEYS))] or [Header()]
     differing = [k for k in _TRACER_KEYS if len({t.numbers(k) or t.text(k) for t in tracers}) > 1]
-    if any("Start" in key for key in differing):  # neither form of the time may stand in
+    if any("Start" in key for key in differing):  # then neither form of the start time is reliable
         differing += _TRACER_KEYS[2:]
     return tracers[0].without(differing), bool(differing)
 

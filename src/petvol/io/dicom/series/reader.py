@@ -1,4 +1,4 @@
-"""From a DICOM folder to an image."""
+"""Reading a DICOM series as an image."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,44 +16,49 @@ from petvol.io.dicom.series import pet_attributes
 from petvol.io.dicom.series.real_world_values import real_values
 from petvol.io.dicom.series.selection import choose_series
 from petvol.io.dicom.series.stack import positions, stack
-from petvol.io.dicom.series.truncation import lacks_only_the_head
-from petvol.io.nan_voxels import make_finite
+from petvol.io.dicom.series.truncation import is_head_removed
+from petvol.io.nan_voxels import zero_nan_padding
 from petvol.io.volumes.files import noted_harmonisation
-from petvol.suv.harmonisation import harmonised_by
+from petvol.suv.harmonisation import with_harmonisation
 from petvol.suv.overrides import Overrides
 from petvol.suv.scaling import scale
 
 
-def read_series(path: Location, given: Overrides, modality: str) -> Image:
-    planes, grid = stack(path, choose_series(path, given.series, modality).planes, given.frame)
+def read_series(path: Location, overrides: Overrides, modality: str) -> Image:
+    planes, grid = stack(
+        path, choose_series(path, overrides.series, modality).planes, overrides.frame
+    )
 
     def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
         array = np.empty((len(planes), *grid.shape[1:]), np.float32)
-        notes = make_finite(path, _fill(array, planes, factors))
+        notes = zero_nan_padding(path, _fill(array, planes, factors))
         return grid.interpolate(array) if isinstance(grid, UnevenGrid) else array, notes
 
-    image = scale([pet_attributes.facts_of(plane.header) for plane in planes], given, grid, load)
+    image = scale(
+        [pet_attributes.acquisition_of(plane.header) for plane in planes], overrides, grid, load
+    )
     header, source = planes[0].header, image.source
     declared = int(header.number("NumberOfSlices") or 0)
     lossy = any(is_lossy(plane.header) for plane in planes)
     source = replace(
         source,
         dicom=_references(planes),
-        derivation=(("Time frame", str(given.frame)),) * bool(given.frame) + source.derivation,
+        derivation=(("Time frame", str(overrides.frame)),) * bool(overrides.frame)
+        + source.derivation,
         assumptions=source.assumptions
         + ("The pixels have been through lossy compression.",) * lossy,
         partial=(len(planes), declared) if declared > len(planes) else None,
-        head_removed=lacks_only_the_head(planes, grid, declared),
+        head_removed=is_head_removed(planes, grid, declared),
         scanner=pet_attributes.scanner(header),
         reconstruction=pet_attributes.reconstruction(header),
     )
     if harmonisation := noted_harmonisation(header.text("DerivationDescription")):
-        source = harmonised_by(harmonisation, source)
+        source = with_harmonisation(harmonisation, source)
     return replace(image, source=source)
 
 
 def _fill(array: Floats, planes: list[Plane], factors: list[float]) -> Iterator[Floats]:
-    """Scale each plane into its place, and hand it on while it is still in the cache."""
+    """Scale each plane into `array`, and yield it for checking while it is in the CPU's cache."""
     for plane, factor, stored, out in zip(
         planes, factors, stored_values(planes), array, strict=True
     ):

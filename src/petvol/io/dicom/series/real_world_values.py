@@ -10,7 +10,7 @@ from petvol.io.dicom.files.header import Header
 from petvol.io.dicom.files.planes import Plane
 from petvol.io.guard import damaged
 
-_UNIT_CODES = {  # a UCUM code or its annotation, and the same in classic terms; the best is first
+_UNIT_CODES = {  # from a UCUM code or annotation to Units and SUVType, in order of preference
     "{suvbw}": ("GML", "BW"),
     "bq/ml": ("BQML", ""),
     "kbq/ml": ("BQML", ""),
@@ -56,7 +56,7 @@ def real_values(plane: Plane, stored: NDArray[Any], factor: float, out: Floats) 
 
 
 def _best(header: Header) -> tuple[str, list[Header]]:
-    """The code of the best unit, and its mappings, each for a range of stored values."""
+    """The code of the preferred unit and its mappings, each for a range of stored values."""
     mappings = header.items("RealWorldValueMappingSequence")
     if not mappings or header.text("Units"):
         return "", []

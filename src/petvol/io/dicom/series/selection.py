@@ -20,7 +20,7 @@ from petvol.io.limits import MAX_FILES
 _NOT_SCANS = {"SEG", "RTSTRUCT", "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG", "RWV", "DOC"}
 _UNSTATED = ("OT", "")
 _BY_SOP_CLASS = {"CT Image": "CT", "MR Image": "MR"}
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class SeriesSummary:
 class Series:
     instances: list[Instance]
     unreadable: list[Instance]
-    """Files nearby that are too damaged to say whose they are."""
+    """Files in the same folder that are too damaged to tell which series they belong to."""
 
     @cached_property
     def header(self) -> Header:
-        """The fullest, in case one is cut short."""
+        """The header with the most elements, in case some files are truncated."""
         return max((i.header for i in self.instances), key=lambda h: len(h.elements))
 
     @property
@@ -61,7 +61,7 @@ class Series:
 
     @cached_property
     def planes(self) -> list[Plane]:
-        suspects = [i for i in self.unreadable if _may_be_of(i.header, self.header)]
+        suspects = [i for i in self.unreadable if _may_belong_to(i.header, self.header)]
         suspects += [i for i in self.instances if i.broken or not i.header.values("BitsAllocated")]
         if suspects:
             raise suspects[0].damage()
@@ -87,7 +87,7 @@ class Series:
 
     @property
     def is_volume(self) -> bool:
-        """Not a projection, a scout or a screenshot."""
+        """Whether the series is a stack of slices, and not a projection, scout or screenshot."""
         kinds = {*self.header.values("ImageType"), *self.header.values("SeriesType")}
         one_frame = (self.header.number("NumberOfFrames") or 1) == 1
         placed = self.header.values("PerFrameFunctionalGroupsSequence") or (
@@ -114,8 +114,8 @@ def find_series(path: Location) -> list[Series]:
         if header.text("Modality") in _NOT_SCANS:
             continue
         if header.values("Rows"):
-            groups.setdefault(_identity(header), []).append(instance)
-        elif not _is_of_another_kind(header):
+            groups.setdefault(_series_key(header), []).append(instance)
+        elif not _is_non_image(header):
             unreadable.append(instance)
     if unreadable and not groups:
         raise unreadable[0].damage()
@@ -124,20 +124,20 @@ def find_series(path: Location) -> list[Series]:
     return [Series(members, unreadable) for members in groups.values()]
 
 
-def _identity(header: Header) -> str:
-    """What tells one series from another, even where an archive has dropped their UIDs."""
+def _series_key(header: Header) -> str:
+    """The series' UID, or its modality, number and description if the UID was removed."""
     names = ("Modality", "SeriesNumber", "SeriesDescription")
     return header.text("SeriesInstanceUID") or str([header.text(name) for name in names])
 
 
-def _is_of_another_kind(stray: Header) -> bool:
+def _is_non_image(stray: Header) -> bool:
     """Whether a file without an image is meant to have none, like raw data or a protocol."""
     kind = UID(stray.text("SOPClassUID"))
     return bool(stray.text("Modality")) and "Image Storage" not in kind.name
 
 
-def _may_be_of(stray: Header, series: Header) -> bool:
-    """Whether what is left of a header agrees with a series'. Its last value may be cut short."""
+def _may_belong_to(stray: Header, series: Header) -> bool:
+    """Whether a truncated header is consistent with a series. Its last value may be cut off."""
     keys = ("MediaStorageSOPClassUID", "Modality", "SeriesInstanceUID")
     return all(series.text(key).startswith(stray.text(key)) for key in keys)
 
@@ -190,10 +190,7 @@ def choose_series(path: Location, wanted: str | None, modality: str) -> Series:
 
 
 def _other_emission_scans(path: Location, found: list[Series]) -> list[Series]:
-    """What may be the scan where there is no PET.
-
-    That is a SPECT in slices, or images of no stated modality if nothing else is there.
-    """
+    """Candidates where there is no PET: a SPECT in slices, or else series without a modality."""
     if spects := [s for s in found if s.modality == "NM" and s.is_volume]:
         return spects
     if all(series.modality in _UNSTATED for series in found):
@@ -206,8 +203,8 @@ def _other_emission_scans(path: Location, found: list[Series]) -> list[Series]:
 
 
 def _listing(path: Location, choices: list[Series]) -> str:
-    """An archive's descriptions are left out, since a cohort could not redact them."""
-    summaries = [series.summary for series in choices[:_MOST_LISTED]]
+    """List series for a message. An archive's descriptions are omitted: they cannot be redacted."""
+    summaries = [series.summary for series in choices[:_MAX_LISTED]]
     numbers = Counter(series.header.text("SeriesNumber") for series in choices)
     described = isinstance(path, Path)
     rows = (
@@ -215,5 +212,5 @@ def _listing(path: Location, choices: list[Series]) -> str:
         f"({s.modality}{f' {s.description!r}' * described}, {s.slices} slices)"
         for s in summaries
     )
-    more = "; `petvol info` lists the rest" * (len(choices) > _MOST_LISTED)
+    more = "; `petvol info` lists the rest" * (len(choices) > _MAX_LISTED)
     return "there is " + "; ".join(rows) + more

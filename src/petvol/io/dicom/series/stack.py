@@ -30,7 +30,7 @@ def _numbers(plane: Plane, keyword: str, count: int) -> tuple[float, ...]:
     numbers = plane.header.numbers(keyword)
     if len(numbers) != count:
         raise PetvolError(
-            f"{plane} has no valid {keyword}, so it has no place in the patient. "
+            f"{plane} has no valid {keyword}, so its position is unknown. "
             "Export the reconstructed slices again."
         )
     return numbers
@@ -76,7 +76,7 @@ def grid_from(plane: Plane, axes: Doubles, slices: int, step_mm: float, origin: 
 
 
 def tolerance_mm(step_mm: float) -> float:
-    """How far a slice may lie from its place. Some archives round positions to 0.1 mm."""
+    """How far a slice may lie from its grid position. Some archives round to 0.1 mm."""
     return min(max(0.05 * step_mm, 0.11), 0.25 * step_mm)
 
 
@@ -100,7 +100,7 @@ def _is_ct(plane: Plane) -> bool:
 
 
 def _time_frames(planes: list[Plane], heights: Doubles) -> list[list[Plane]]:
-    """The first plane in time at each position, then the second, and so on."""
+    """Group sorted planes into time frames: the earliest at each position, then the next."""
     cuts = np.flatnonzero(np.diff(heights) > _SAME_PLACE_MM) + 1
     places = [_in_time_order(planes[a:b]) for a, b in pairwise([0, *cuts.tolist(), len(planes)])]
     frames = Counter(map(len, places)).most_common(1)[0][0]

@@ -1,4 +1,4 @@
-"""The times in a PET header, all put on the scanner's clock."""
+"""Reading the times in a PET header, converted to the scanner's time zone."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -54,7 +54,7 @@ def acquisition_time(header: Header, zone: tzinfo = UTC) -> datetime | None:
 
 
 def _decay_correction(header: Header) -> tuple[str, datetime | None, str]:
-    """The kind of correction; and its reference, if a tag gives that outright, with the tag."""
+    """The kind of decay correction, its reference time if a tag states one, and that tag's name."""
     enhanced = header.text("DecayCorrected")
     if enhanced == "YES":
         reference = _parse(header.text("DecayCorrectionDateTime"))
@@ -72,7 +72,7 @@ def _decay_correction(header: Header) -> tuple[str, datetime | None, str]:
 def _zone(
     header: Header, reference: datetime | None, injection: datetime | None, clock: datetime | None
 ) -> tzinfo:
-    """The scanner's: as stated, as a moment that is given twice shows it, or as one has it."""
+    """The scanner's time zone: the stated one, or else the one that the header's times imply."""
     acquired = _parse(header.text("FrameAcquisitionDateTime") or header.text("AcquisitionDateTime"))
     zones = [m.tzinfo for m in (acquired, reference, injection) if m and m.tzinfo]
     if not zones:
@@ -89,14 +89,14 @@ def _zone(
 
 
 def _on_clock(moment: datetime | None, zone: tzinfo | None) -> datetime | None:
-    """As a clock in `zone` shows it, or else one in the moment's own."""
+    """The local time in `zone`, or in the moment's own zone if that is `None`."""
     if not (moment and moment.tzinfo):
         return moment
     return moment.astimezone(zone or moment.tzinfo).replace(tzinfo=None)
 
 
 def _dated(header: Header, event: str) -> datetime | None:
-    """An event's time of day on its own date, or on the nearest that the header still has."""
+    """An event's date and time. Without its own date, it takes the series' or the study's."""
     day = header.text(f"{event}Date") or header.text("SeriesDate") or header.text("StudyDate")
     clock = header.text(f"{event}Time")
     return _on_clock(_parse((day or _ANY_DAY) + clock), None) if clock else None

@@ -13,11 +13,10 @@ _LARGEST_HEAD_SHARE = 0.3
 """Of a scan from the top of the head to the thighs."""
 
 
-def lacks_only_the_head(planes: Sequence[Plane], grid: Grid, declared: int) -> bool:
-    """Whether all the slices that are absent lay at the head end, and held no more than a head.
+def is_head_removed(planes: Sequence[Plane], grid: Grid, declared: int) -> bool:
+    """Whether the missing slices are all at the head end, and span no more than a head.
 
-    A copy that stopped early lacks the feet if the files run from the head down. If they run from
-    the feet up, it lacks the head end too, and only the length of what is absent gives it away.
+    An interrupted copy can lack the head end too, so the missing length is what tells them apart.
     """
     absent, step_mm = declared - len(planes), float(grid.spacing_mm[0])
     if (

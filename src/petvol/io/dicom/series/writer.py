@@ -14,7 +14,7 @@ from petvol.io.dicom.writing.datasets import dataset, decimals, encode, fit_text
 from petvol.io.volumes.files import harmonisation_note
 from petvol.storage.files import StrPath, new_folder
 from petvol.suv.decay_reference import mean_time_s
-from petvol.suv.plausibility import HEAVIEST_KG, in_view
+from petvol.suv.plausibility import HEAVIEST_KG, activity_in_view
 
 _WEIGHT_KG, _HEIGHT_M, _DOSE_BQ, _HALF_LIFE_S = 70, 1.75, 350_000_000, 6586.2
 _SCAN = datetime(2000, 1, 1, 10)
@@ -62,14 +62,14 @@ def write_pet_series(
     if image.unit != Unit.SUV_BW or not np.isfinite(image.array).all():
         raise PetvolError(f"A PET series needs finite values in SUVbw, not {image.unit}.")
     left = 2 ** (-_UPTAKE.total_seconds() / _HALF_LIFE_S)
-    # A subject who is heavy enough to hold the image.
-    weight_kg = max(_WEIGHT_KG, *map(math.ceil, in_view(image.array, image.grid, 1)))
+    # The weight must be large enough for the activity in the image to be plausible.
+    weight_kg = max(_WEIGHT_KG, *map(math.ceil, activity_in_view(image.array, image.grid, 1)))
     bq_ml = _DOSE_BQ * left / (1000 * weight_kg)
     # The same image gets the same UIDs, and another image others.
     content = [str(zlib.crc32(np.ascontiguousarray(image.array).data)), str(image.grid)]
     derived = _harmonised(image)
     content += map(str, derived.values())
-    made = dataset(
+    ds = dataset(
         **_series(image, 60 * minutes) | derived,
         PatientWeight=str(weight_kg if weight_kg <= HEAVIEST_KG else 1000 * weight_kg),  # or grams
         StudyInstanceUID=generate_uid(entropy_srcs=[*content, "study"]),
@@ -78,12 +78,12 @@ def write_pet_series(
     )
     with new_folder(folder, overwrite=overwrite) as draft:
         for index, plane in enumerate(image.array):
-            (made.RescaleSlope,) = decimals([(float(np.abs(plane).max()) or 1) * bq_ml / 32767])
-            made.PixelData = np.rint(plane * (bq_ml / made.RescaleSlope)).astype("<i2").tobytes()
-            made.ImagePositionPatient = decimals(image.grid.to_patient([index, 0, 0]))
-            made.InstanceNumber = made.ImageIndex = index + 1
-            made.SOPInstanceUID = generate_uid(entropy_srcs=[*content, str(index)])
-            (draft / f"{index + 1:04d}.dcm").write_bytes(encode(made))
+            (ds.RescaleSlope,) = decimals([(float(np.abs(plane).max()) or 1) * bq_ml / 32767])
+            ds.PixelData = np.rint(plane * (bq_ml / ds.RescaleSlope)).astype("<i2").tobytes()
+            ds.ImagePositionPatient = decimals(image.grid.to_patient([index, 0, 0]))
+            ds.InstanceNumber = ds.ImageIndex = index + 1
+            ds.SOPInstanceUID = generate_uid(entropy_srcs=[*content, str(index)])
+            (draft / f"{index + 1:04d}.dcm").write_bytes(encode(ds))
 
 
 def _harmonised(image: Image) -> dict[str, Any]:

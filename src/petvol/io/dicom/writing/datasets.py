@@ -1,4 +1,4 @@
-"""What the DICOM writers share: references to the source series, and text that fits."""
+"""Building and saving data sets that refer to an image's source series."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
@@ -14,7 +14,7 @@ from petvol.core.uneven_grid import UnevenGrid
 from petvol.core.version import VERSION
 from petvol.io.dicom.files.members import locate_headers
 from petvol.io.dicom.writing.raw_sequences import item
-from petvol.io.formats import not_dicom
+from petvol.io.formats import not_dicom_error
 from petvol.io.guard import library_warnings_ignored, reading
 from petvol.io.limits import directions
 from petvol.storage.files import StrPath, new_file
@@ -28,10 +28,10 @@ _IF_PRESENT = ("IssuerOfPatientID", "StudyDescription")
 
 
 def dataset(**attributes: Any) -> Dataset:
-    made = Dataset()
+    ds = Dataset()
     for keyword, value in attributes.items():
-        setattr(made, keyword, value)
-    return made
+        setattr(ds, keyword, value)
+    return ds
 
 
 def decimals(numbers: Iterable[float]) -> list[str]:
@@ -59,11 +59,11 @@ def plane_of(image: Image) -> dict[str, Any]:
 
 
 class SourceImages:
-    """The DICOM series that an image was read from, as output must refer to it."""
+    """The DICOM series that an image was read from, which output must refer to."""
 
     def __init__(self, image: Image) -> None:
         if not (series := image.source.dicom):
-            raise not_dicom(image.source.path or "this image")
+            raise not_dicom_error(image.source.path or "this image")
         self._masks_grid, self.image, self.series = image.grid, in_own_frame(image), series
         with reading(series.files[0]):
             first, member = next(iter(locate_headers(series).items()))
@@ -107,7 +107,7 @@ class SourceImages:
 
     @property
     def harmonised(self) -> str | None:
-        """A sentence that says so, if the image was harmonised."""
+        """A sentence on the image's harmonisation, or `None` if it has none."""
         by = self.image.source.harmonisation
         return fit_text(f"The image was harmonised {by}.", 1024) if by else None
 
@@ -115,12 +115,12 @@ class SourceImages:
         """The one instance of a new series in the source's study."""
         return dataset(
             **self.context,
-            **new_identity(),
+            **new_instance_uids(),
             SpecificCharacterSet=_UTF_8,
             SOPClassUID=sop_class,
             Modality=modality,
             SeriesNumber=number,
-            SeriesDescription=signed(method),
+            SeriesDescription=method_label(method),
             InstanceNumber=1,
             Manufacturer="petvol",
             SoftwareVersions=VERSION,
@@ -143,7 +143,7 @@ class SourceImages:
         }
 
 
-def new_identity() -> dict[str, str]:
+def new_instance_uids() -> dict[str, str]:
     uids = {"SOPInstanceUID": generate_uid(), "SeriesInstanceUID": generate_uid()}
     return uids | dated("InstanceCreation")
 
@@ -153,23 +153,21 @@ def dated(what: str) -> dict[str, str]:
     return {f"{what}Date": f"{now:%Y%m%d}", f"{what}Time": f"{now:%H%M%S}"}
 
 
-def signed(method: str, size: int = 64) -> str:
+def method_label(method: str, size: int = 64) -> str:
     return fit_text(f"petvol {method}", size)
 
 
-def encode(made: Dataset, syntax: UID = ExplicitVRLittleEndian) -> bytes:
-    if not isinstance(made, FileDataset):  # one that was read keeps its own
-        made.SpecificCharacterSet = _UTF_8
-    made.ensure_file_meta()
-    made.file_meta.TransferSyntaxUID = syntax
+def encode(ds: Dataset, syntax: UID = ExplicitVRLittleEndian) -> bytes:
+    if not isinstance(ds, FileDataset):  # a data set from a file keeps its character set
+        ds.SpecificCharacterSet = _UTF_8
+    ds.ensure_file_meta()
+    ds.file_meta.TransferSyntaxUID = syntax
     buffer = BytesIO()
     with library_warnings_ignored():
-        dcmwrite(buffer, made, enforce_file_format=True)
+        dcmwrite(buffer, ds, enforce_file_format=True)
     return buffer.getvalue()
 
 
-def save(
-    made: Dataset, path: StrPath, overwrite: bool, syntax: UID = ExplicitVRLittleEndian
-) -> None:
+def save(ds: Dataset, path: StrPath, overwrite: bool, syntax: UID = ExplicitVRLittleEndian) -> None:
     with new_file(path, overwrite=overwrite) as draft:
-        draft.write_bytes(encode(made, syntax))
+        draft.write_bytes(encode(ds, syntax))

@@ -1,6 +1,7 @@
-"""Sequences of many items, encoded as PS3.5 has it without an object for each element.
+"""Encoding DICOM sequences straight to bytes (PS3.5), for files with thousands of items.
 
-pydicom writes the rest of a file, and passes these through as they are.
+That is far faster than building a pydicom object for each element. pydicom writes the rest of the
+file, and copies these bytes unchanged.
 """
 
 from collections.abc import Sequence
@@ -44,15 +45,15 @@ def encoded(*, implicit: bool = False, **attributes: Any) -> bytes:
     return b"".join(parts)
 
 
-def holding(made: Dataset, *, implicit: bool = False, **sequences: Sequence[bytes]) -> Dataset:
-    """`made`, with these sequences of encoded items."""
+def with_sequences(ds: Dataset, *, implicit: bool = False, **sequences: Sequence[bytes]) -> Dataset:
+    """Add sequences of encoded items to a data set, and return it."""
     for keyword, items in sequences.items():
         tag, content = BaseTag(keyword_dict[keyword]), b"".join(items)
-        made[tag] = RawDataElement(tag, "SQ", len(content), content, 0, implicit, True)
-    charset = made.get("SpecificCharacterSet")
+        ds[tag] = RawDataElement(tag, "SQ", len(content), content, 0, implicit, True)
+    charset = ds.get("SpecificCharacterSet")
     encoding = convert_encodings(charset) if charset else convert_encodings(None)[0]
-    made.set_original_encoding(implicit, True, encoding)
-    return made
+    ds.set_original_encoding(implicit, True, encoding)
+    return ds
 
 
 @cache
@@ -64,7 +65,7 @@ def coded(code: Code) -> bytes:
 
 @cache
 def _layout(keywords: tuple[str, ...], implicit: bool) -> list[tuple[str, str, bytes, Struct]]:
-    """By tag: each one's keyword and VR, the bytes before its length, and the length's form."""
+    """Each element's keyword, VR, encoded tag and VR, and length format, in tag order."""
     layout = []
     for keyword in sorted(keywords, key=keyword_dict.__getitem__):
         vr = dictionary_VR(keyword)
