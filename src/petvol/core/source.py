@@ -6,6 +6,7 @@ from pathlib import Path
 from petvol.core.errors import Message, advice
 from petvol.core.grid import Point
 from petvol.core.identity import Identity
+from petvol.core.location import Location
 from petvol.core.profile import Harmonisation, ScannerProfile
 from petvol.core.read_options import SuvKind
 from petvol.core.tracer import Tracer
@@ -20,8 +21,8 @@ class DicomSeries:
 
     series_uid: str
     frame_of_reference_uid: str | None
-    files: tuple[Path, ...]
-    """The file of each slice, in the array's order. One in a zip has the zip for a folder."""
+    files: tuple[Path | str, ...]
+    """The file of each slice, in the array's order, or its URL. A zip counts as a folder."""
     instance_uids: tuple[str, ...]
     """The SOP instance of each slice."""
     sop_class_uid: str
@@ -29,18 +30,20 @@ class DicomSeries:
     """Each slice's place in a multi-frame instance, counted from 1."""
     positions: tuple[Point, ...]
     """Each slice's position as its header gives it, which may be off the grid by rounding."""
+    headers: dict[Path | str, bytes] = field(default_factory=dict, repr=False, compare=False)
+    """The headers of a series from an archive, so that DICOM output need not retrieve it again."""
 
 
 @dataclass(frozen=True)
 class Source:
     """Where an image came from. Only `path`, `dicom` and `identity` can identify a patient."""
 
-    path: Path | None = None
+    path: Location | None = None
     dicom: DicomSeries | None = None
     derivation: tuple[tuple[str, str], ...] = ()
     """How the unit was reached, as (quantity, value) rows for a person to read."""
     assumptions: tuple[str, ...] = ()
-    """Each reading that the headers left open, such as a dose taken to be in MBq."""
+    """What was assumed where the headers were ambiguous, such as a dose taken to be in MBq."""
     partial: tuple[int, int] | None = None
     """The slices that are present and those that the series declares, if some are missing."""
     no_suv_reason: str | None = None
@@ -56,16 +59,16 @@ class Source:
     bq_ml_per_unit: float | None = None
     """The activity concentration, at the start of the scan, that a value of 1 stands for."""
     harmonisation: Harmonisation | None = None
-    """What the voxels have been harmonised by, in this reading or before `convert` wrote them."""
+    """The harmonising filter that was applied, on reading or before `convert` wrote them."""
     profile: ScannerProfile | None = None
     """The scanner profile that the image was read with."""
     head_removed: bool = False
-    """Whether all that a `partial` series lacks is the head, which archives remove."""
+    """Whether a `partial` series lacks only the head, which archives remove for anonymity."""
     identity: Identity = field(default_factory=Identity, repr=False)
     tracer: Tracer = field(default_factory=Tracer)
 
     def why_not_comparable(self, other: "Source") -> Message | None:
-        """Two scans are compared only if they are of one patient, and of one tracer."""
+        """Why two scans cannot be compared, if their patients or tracers differ."""
         if mismatch := self.identity.mismatch(other.identity, "The scans"):
             return mismatch
         if difference := self.tracer.difference(other.tracer):

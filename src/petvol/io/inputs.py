@@ -1,4 +1,4 @@
-"""The files behind a scan or a mask, and keeping their names out of what is written."""
+"""The files that make up a scan or a mask: listing and hashing them, and redacting their names."""
 
 import hashlib
 import os
@@ -9,7 +9,11 @@ from pathlib import Path
 
 from petvol import io
 from petvol.core.errors import Message, PetvolError
-from petvol.io.dicomweb.address import ADDRESS, is_address, series_address
+from petvol.core.location import (
+    URL_START,
+    Location,
+    SeriesAddress,
+)
 from petvol.io.formats import NIFTI, nifti_pair, volume_format
 from petvol.io.guard import reading
 from petvol.io.volumes.bids import sidecars
@@ -18,28 +22,32 @@ from petvol.storage.hashes import file_hash
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
 _UID = re.compile(r"\d+(?:\.\d+){5,}")
-_WHOLE_ADDRESS = re.compile(ADDRESS.pattern + r"\S*\w", re.IGNORECASE)
+_WHOLE_ADDRESS = re.compile(URL_START.pattern + r"\S*\w", re.IGNORECASE)
 _OF_THE_SCAN = "<a file of the scan>"
 
 
-def scan_files(scan: Path) -> list[Path]:
+def scan_files(scan: Location) -> list[Path]:
     """Every file that reading the scan may open."""
+    if isinstance(scan, SeriesAddress):
+        return []
     if scan.name.upper() == "DICOMDIR":
         return list(files_of(scan.parent))
-    if is_address(scan) or volume_format(scan) or scan.is_dir() or scan.suffix.lower() == ".zip":
+    if volume_format(scan) or scan.is_dir() or scan.suffix.lower() == ".zip":
         return list(files_of(scan))
-    from petvol.io.dicom.series import find_series
+    from petvol.io.dicom.series.selection import find_series
 
     with reading(scan):
-        return [instance.path for series in find_series(scan) for instance in series.instances]
+        return [
+            Path(instance.path) for series in find_series(scan) for instance in series.instances
+        ]
 
 
-def files_of(file: Path) -> Iterator[Path]:
-    """A folder's files; or a file with its sidecar, and with its voxels if they lie beside it."""
-    if is_address(file):
+def files_of(file: Location) -> Iterator[Path]:
+    """The files under a folder, or a volume file with its sidecars and detached voxel data."""
+    if isinstance(file, SeriesAddress):
         return
     if file.is_dir():
-        from petvol.io.dicom.instances import files_under
+        from petvol.io.dicom.files.instances import files_under
 
         yield from map(Path, files_under(file, nested=True))
         return
@@ -53,15 +61,15 @@ def files_of(file: Path) -> Iterator[Path]:
                 yield from filter(Path.is_file, other.rglob("*") if other.is_dir() else [other])
 
 
-def why_absent(paths: Iterable[Path]) -> dict[Path, str]:
-    """Inputs that are not there, or whose archive cannot be used. Each archive is asked once."""
-    absent = {}
+def why_absent(paths: Iterable[Location]) -> dict[Location, str]:
+    """The reason for each input that is missing, or whose archive cannot be reached."""
+    absent: dict[Location, str] = {}
     archives: dict[str, str | None] = {}
     for path in paths:
-        if is_address(path):
-            from petvol.io.dicomweb.state import why_unreachable
+        if isinstance(path, SeriesAddress):
+            from petvol.io.dicomweb.metadata import why_unreachable
 
-            if (root := series_address(path).root) not in archives:
+            if (root := path.root) not in archives:
                 archives[root] = why_unreachable(root)
             if reason := archives[root]:
                 absent[path] = reason
@@ -74,12 +82,12 @@ def why_absent(paths: Iterable[Path]) -> dict[Path, str]:
     return absent
 
 
-def is_unreadable(path: Path) -> bool:
-    """Whether a file of the input cannot be opened, or it has none, as an unmounted share has.
+def is_unreadable(path: Location) -> bool:
+    """Whether an input has a file that cannot be opened, or no files, as on an unmounted share.
 
-    Libraries report some such files as damaged, so their errors do not tell.
+    Libraries report some unreadable files as damaged, so their errors cannot show this.
     """
-    if is_address(path):
+    if isinstance(path, SeriesAddress):
         return False
     try:
         files = list(files_of(path))
@@ -92,56 +100,57 @@ def is_unreadable(path: Path) -> bool:
 
 
 def redacted(
-    message: str, scan: Path | None, masks: Sequence[Path] = (), series: str | None = None
+    message: str, scan: Location | None, masks: Sequence[Location] = (), series: str | None = None
 ) -> Message:
-    """A message fit for a file. Paths, addresses, descriptions and UIDs may identify a patient."""
-    words = dict.fromkeys(_UID.findall(message), "<UID>")
-    words |= {found[0]: "<address>" for found in _WHOLE_ADDRESS.finditer(message)}
+    """The message without the paths, URLs, descriptions and UIDs that could identify a patient."""
+    placeholders = dict.fromkeys(_UID.findall(message), "<UID>")
+    placeholders |= {found[0]: "<address>" for found in _WHOLE_ADDRESS.finditer(message)}
     if series:
-        words[repr(series)] = "<series>"
-    if scan and not is_address(scan):
-        words |= _words_for(scan)
-    for mask in masks:
+        placeholders[repr(series)] = "<series>"
+    if isinstance(scan, Path):
+        placeholders |= _placeholders(scan)
+    for mask in (each for each in masks if isinstance(each, Path)):
         with suppress(PetvolError, OSError):
-            words |= dict.fromkeys(map(str, (*files_of(mask), *_held_by(mask))), "<mask>")
-        words[str(mask)] = "<mask>"
-    return Message(message).calling({word: words[word] for word in words if word in message})
+            placeholders |= dict.fromkeys(
+                map(str, (*files_of(mask), *_contained_files(mask))), "<mask>"
+            )
+        placeholders[str(mask)] = "<mask>"
+    return Message(message).calling(
+        {word: placeholders[word] for word in placeholders if word in message}
+    )
 
 
-def _words_for(scan: Path) -> dict[str, str]:
-    words = {}
-    if scan.is_file() and scan.parent.name:  # for a file that should lie beside it, and does not
-        words[f"{scan.parent}{os.sep}"] = ""
-        words[str(scan.with_name(scan.name.partition(".")[0] or scan.name))] = "<scan>"
+def _placeholders(scan: Path) -> dict[str, str]:
+    placeholders = {}
+    if scan.is_file() and scan.parent.name:  # a message may name a missing companion file
+        placeholders[f"{scan.parent}{os.sep}"] = ""
+        placeholders[str(scan.with_name(scan.name.partition(".")[0] or scan.name))] = "<scan>"
     with suppress(PetvolError, OSError):
         for file in scan_files(scan):
-            words[str(file)] = _OF_THE_SCAN
+            placeholders[str(file)] = _OF_THE_SCAN
             if volume_format(file):
-                words[file.name] = _OF_THE_SCAN
-        words |= dict.fromkeys(map(str, _held_by(scan)), _OF_THE_SCAN)
-        words |= {repr(series.description): "<description>" for series in io.list_series(scan)}
-    return words | {str(scan): "<scan>"}
+                placeholders[file.name] = _OF_THE_SCAN
+        placeholders |= dict.fromkeys(map(str, _contained_files(scan)), _OF_THE_SCAN)
+        placeholders |= {
+            repr(series.description): "<description>" for series in io.list_series(scan)
+        }
+    return placeholders | {str(scan): "<scan>"}
 
 
-def _held_by(path: Path) -> list[Path]:
+def _contained_files(path: Path) -> list[Path]:
     """The files of a zip or a DICOMDIR."""
     if not path.is_file() or volume_format(path):
         return []
-    from petvol.io.dicom.instances import find_instances
+    from petvol.io.dicom.files.instances import find_instances
 
     with reading(path):
-        return [instance.path for instance in find_instances(path)]
+        return [Path(instance.path) for instance in find_instances(path)]
 
 
-def input_hash(path: Path) -> str:
-    """Of a file; of a folder or a header with its data, that of the files' hashes in order.
-
-    Of a series in an archive, that of its headers.
-    """
-    from petvol.io.inputs import files_of
-
-    if is_address(path):
-        from petvol.io.dicomweb.state import series_hash
+def input_hash(path: Location) -> str:
+    """The SHA-256 of a file, of several files' sorted hashes, or of an archived series' headers."""
+    if isinstance(path, SeriesAddress):
+        from petvol.io.dicomweb.metadata import series_hash
 
         return series_hash(path)
     with os_errors("read", path):

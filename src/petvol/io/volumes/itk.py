@@ -4,6 +4,8 @@ import errno
 import math
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +14,8 @@ import SimpleITK as sitk
 from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Doubles, Grid, PetvolError
-from petvol.io.formats import NRRD, volume_format
-from petvol.io.guard import (
-    check_geometry,
-    damaged,
-    directions,
-    last_line,
-    quiet,
-    unplaced,
-    unsupported,
-)
+from petvol.io.guard import damaged, last_line, no_geometry, unsupported
+from petvol.io.limits import check_geometry, directions
 
 _NOTE = "ITK_FileNotes"
 _HEAD_BYTES = 2**20
@@ -42,21 +36,32 @@ _MM = {
 }
 
 
+@contextmanager
+def itk_warnings_off() -> Iterator[None]:
+    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalWarningDisplay(shown)
+
+
 class ItkFile:
-    """A file's header. Voxels are read on request."""
+    """An open NRRD or MHA file. Voxels are read on request."""
 
     remark: str | None = None
     step = 0.0
 
+    @itk_warnings_off()
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
             self._head = file.read(_HEAD_BYTES)
-        self.path, nrrd = path, volume_format(path) == NRRD
+        self.path, nrrd = path, path.name.lower().endswith((".nrrd", ".nhdr"))
         stated = _header_fields(self._head)
         if stated.get("encoding", "").startswith("bz"):
             raise unsupported(path, "it is compressed with bzip2", "Save it raw or with gzip.")
         self._reader = reader = sitk.ImageFileReader()
-        reader.SetImageIO(volume_format(path))
+        reader.SetImageIO("NrrdImageIO" if nrrd else "MetaImageIO")
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
         self.fields: dict[str, str] = {k: reader.GetMetaData(k) for k in reader.GetMetaDataKeys()}
@@ -74,12 +79,13 @@ class ItkFile:
 
     def _meta_placement(self, stated: dict[str, str]) -> Doubles:
         if not stated.keys() & {"elementspacing", "elementsize"}:
-            raise unplaced(self.path, "it has no ElementSpacing")
+            raise no_geometry(self.path, "it has no ElementSpacing")
         reader = self._reader
         axes = np.reshape(reader.GetDirection(), (reader.GetDimension(), -1)) * reader.GetSpacing()
         placement: Doubles = np.column_stack([axes[:3, :3], reader.GetOrigin()[:3]])
         return placement * _to_mm(self.path, stated.get("distanceunits", ""))
 
+    @itk_warnings_off()
     def read(self, frame: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]:
         self._check_stream()
         image = self._reader.Execute()
@@ -89,7 +95,7 @@ class ItkFile:
         return np.array(view, dtype=dtype)
 
     def _check_stream(self) -> None:
-        """SimpleITK ignores the checksum of compressed voxels, so damage would pass."""
+        """Verify the checksum of compressed voxels, which SimpleITK ignores."""
         if not (header := _COMPRESSED.match(self._head)):
             return
         with self.path.open("rb") as file:
@@ -101,8 +107,11 @@ class ItkFile:
             raise damaged(self.path, "it ends before its last voxel")
 
 
+open_file = ItkFile
+
+
 def _header_fields(head: bytes) -> dict[str, str]:
-    """As they are written, since SimpleITK fills in what is absent. Names have no spaces."""
+    """The header's fields as written, without SimpleITK's defaults. Names lose their spaces."""
     text = re.split(rb"\n\r?\n(?!\w+ *=)|ElementDataFile", head, maxsplit=1)[0]
     lines = re.findall(r"^([\w ]+?)(?:: | *= *)(.*)", text.decode(errors="replace").lower(), re.M)
     return {name.replace(" ", ""): value.strip() for name, value in lines}
@@ -114,14 +123,14 @@ def _nrrd_placement(path: Path, stated: dict[str, str]) -> Doubles:
     if stated.get("spacedimension") == "4":  # ITK's LPS with time, which it leaves unnamed
         space = "lps"
     if space not in _TO_LPS:
-        raise unplaced(
+        raise no_geometry(
             path, f"its space is {space or 'not given'}, where LPS, LAS or RAS is needed"
         )
     vectors = []
     for field in ("space directions", "space origin"):
         found = re.findall(r"\((.*?)\)", stated.get(field.replace(" ", ""), ""))
         if not found:
-            raise unplaced(path, f"it has no {field}")
+            raise no_geometry(path, f"it has no {field}")
         vectors += [[float(number) for number in text.split(",")[:3]] for text in found[:3]]
     if len(vectors) != 4 or not np.any(vectors[:3], axis=1).all():
         raise unsupported(path, "its first three axes are not in space", "Save it with time last.")
@@ -138,7 +147,7 @@ def _to_mm(path: Path, unit: str) -> float:
 
 
 def image_of(array: NDArray[Any], grid: Grid) -> Any:
-    """As a SimpleITK image."""
+    """The array as a SimpleITK image with the grid's geometry."""
     image = sitk.GetImageFromArray(array, isVector=False)
     image.SetSpacing(grid.spacing_mm[::-1].tolist())
     image.SetOrigin(grid.affine[:3, 3].tolist())
@@ -150,7 +159,7 @@ def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
     image = image_of(array, grid)
     if note:
         image.SetMetaData(_NOTE, note)
-    with quiet():
+    with itk_warnings_off():
         try:
             sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
             del image
