@@ -1,4 +1,4 @@
-"""A reader who sends the page's messages, without a browser."""
+"""A simulated reader, who sends the page's messages without a browser."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from petvol.viewer.actions import Actions
 
 
 def voxel(point, right=0, back=0, grid=patient.GRID):
-    """As the page sends it, some voxels to the screen's right and bottom on an axial slice."""
+    """A point's upright voxel, as the page sends it, moved right and back by whole voxels."""
     return (np.rint(Upright(grid).grid.to_index(point)) + np.array([0, back, right])).tolist()
 
 

@@ -33,7 +33,7 @@ class Screen:
         )
 
     def find(self, point, right_mm=0, back_mm=0):
-        """Scrolls to a point, and says where it, or one beside it, is on the axial slice."""
+        """Scroll to a point, and return its screen position on the axial slice, plus an offset."""
         voxel = np.rint(self.grid.to_index(point))
         self.run("store", "it.update({ cursor: value })", voxel.tolist())
         self.settle()

@@ -76,16 +76,16 @@ def test_colour_maps_run_from_the_bottom_of_the_window_to_its_top():
 @pytest.mark.parametrize("most_voxels", [10**6, 200])
 @pytest.mark.parametrize("angle", [0, 25, 45, 90, 160, 180, 235, 310])
 def test_each_pixel_of_a_projection_leads_back_to_its_voxel(angle, most_voxels, monkeypatch):
-    monkeypatch.setattr(projection, "_MOST_VOXELS", most_voxels)
+    monkeypatch.setattr(projection, "_MAX_VOXELS", most_voxels)
     array = np.random.default_rng(angle).random((5, 13, 11))
     projector = Projector(Image(array, Grid.axial(array.shape, (3, 2, 4))))
     view = Projection(projector, angle)
     for (row, column), value in np.ndenumerate(view.values):
-        voxel = view.source_of(row, column)
+        voxel = view.voxel_at(row, column)
         assert projector.array[tuple(voxel)] == value
         assert np.ravel(view.pixels(np.array([voxel]))).tolist() == [row, column]
     assert view.values.max() == np.float32(array.max())
-    assert view.source_of(0, -1) is view.source_of(9, 0) is None
+    assert view.voxel_at(0, -1) is view.voxel_at(9, 0) is None
 
 
 @pytest.mark.parametrize("angle", range(0, 360, 40))

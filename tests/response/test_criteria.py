@@ -1,5 +1,7 @@
 """Each of PERCIST's thresholds, from both sides."""
 
+import inspect
+import runpy
 from dataclasses import replace
 
 import pytest
@@ -7,10 +9,13 @@ from anatomy_builders import AORTA, AXILLA, BLADDER, BRAIN, KIDNEYS, LIVER, NECK
 
 from petvol import anatomy, pipeline
 from petvol.core.profile import Harmonisation
-from petvol.response import Comparison, conditions_of, differences
-from petvol.response.conditions import reference_difference
-from petvol.response.criteria import Evidence, deauville, has_risen, percist_category
+from petvol.response import RESPONSE_COLUMNS, Comparison, conditions_of
+from petvol.response.conditions import differences, reference_difference
+from petvol.response.criteria import CRITERIA
+from petvol.response.criteria.deauville import deauville_score
+from petvol.response.criteria.percist import Evidence, percist_category
 from petvol.response.matching import Matcher
+from petvol.response.tracks import has_risen
 
 
 @pytest.mark.parametrize(
@@ -74,8 +79,8 @@ def test_two_scanners_are_alike_only_if_both_are_harmonised_by_their_own_profile
     [(1.4, 1.4, "2"), (1.41, 1.4, "3"), (2, None, "2 or 3"), (2.01, 1.4, "4"), (4, 1.4, "5")],
 )
 def test_the_deauville_score(peak, blood_pool, score):
-    assert deauville(peak, 2, blood_pool, visible=True, new=False) == score
-    assert deauville(peak, 2, blood_pool, visible=False, new=False) == "1"
+    assert deauville_score(peak, 2, blood_pool, visible=True, new=False)[0] == score
+    assert deauville_score(peak, 2, blood_pool, visible=False, new=False)[0] == "1"
 
 
 def compared(before, after, **protocol):
@@ -110,6 +115,18 @@ def test_what_remains_must_be_under_the_liver_and_like_its_surroundings(suv, cat
     row = compared([(AXILLA, 20, 9)], [(AXILLA, 20, suv)]).row()
     assert (row["percist"], row["tmtv_ml_to"]) == (category, 0)
     assert row["suv_max_to"] == pytest.approx(suv, abs=0.35)
+
+
+def test_a_criterion_in_the_table_reaches_the_row_and_the_last_columns(monkeypatch):
+    def halved(measured):
+        before, after = (each["tmtv_ml"] for each in measured.figures)
+        return ("yes" if after < before / 2 else "no"), "By volume."
+
+    monkeypatch.setitem(CRITERIA, ("halved", "halved_reason"), halved)
+    row = compared([(AXILLA, 20, 9)], []).row()
+    assert (row["halved"], row["halved_reason"]) == ("yes", "By volume.")
+    columns = runpy.run_path(inspect.getfile(Comparison))["RESPONSE_COLUMNS"]
+    assert columns == (*RESPONSE_COLUMNS, "halved", "halved_reason")
 
 
 def test_a_lesion_in_the_liver_is_cleared_when_it_is_like_the_liver():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from contour_builders import structure_set
 from patient import (
     BLADDER,
     BRAIN,
@@ -179,6 +180,31 @@ def test_looking_fusion_and_loading_contours(screen, start, scan, tmp_path):
     expect(page.locator(".name")).to_have_text("<b>GTV")
     assert screen.text(".volume") == [f"{ball(TUMOUR, 17).volume_ml:.1f} mL"]
     assert (screen.export(tmp_path, "rtstruct") / "pet-mask-given.nii.gz").exists()
+
+
+def test_the_load_dialog_stays_open_to_name_rois_that_are_left_out(screen, start, scan, tmp_path):
+    x, y, z = TUMOUR
+    sides = [(-14, -14), (14, -14), (14, 14), (-14, 14)]
+    cube = [[(x + u, y + v, z + w) for u, v in sides] for w in range(-12, 13, 3)]
+    path = structure_set(tmp_path, [("<b>Isocentre", [[TUMOUR]]), ("GTV", cube)])
+    screen.open(start(tmp_path / "out", scan))
+    screen.press("Load contours")
+    screen.page.set_input_files("[type=file]", path)
+    screen.press("Load")
+    outcome = screen.page.locator("#load-dialog .outcome")
+    expect(outcome).to_contain_text("'<b>Isocentre' is left out: it has only points (POINT)")
+    expect(outcome).to_be_visible()
+    assert screen.text(".name") == ["GTV"]
+    screen.page.screenshot(path="/tmp/lesions/load.png")
+
+
+def test_only_a_whole_body_total_states_its_coverage(screen, start, scan, tmp_path):
+    screen.open(start(tmp_path, scan))
+    assert not screen.text("#coverage")
+    screen.press("Preselect SUV ≥ 4, ≥ 3 mL")
+    screen.page.screenshot(path="/tmp/lesions/total.png")
+    (total,) = table(screen.export(tmp_path) / "totals.csv")
+    assert screen.text("#coverage") == [f"The total covers {total['coverage']}."]
 
 
 def test_without_a_scan_it_opens_the_demo_phantom(screen, start, tmp_path):

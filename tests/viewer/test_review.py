@@ -33,7 +33,7 @@ def made(tmp_path_factory):
 
 @pytest.fixture
 def trial(made, tmp_path, monkeypatch):
-    monkeypatch.setattr(worklist, "Tables", Idle)
+    monkeypatch.setattr(worklist, "TableUpdater", Idle)
     copy = Trial.__new__(Trial)
     shutil.copytree(made.folder, folder := tmp_path / "moved")
     vars(copy).update(vars(made), folder=folder, out=folder / "out")
@@ -67,12 +67,12 @@ def baseline_row(trial):
 def test_signed_figures_take_the_proposals_place_and_outlive_an_upgrade(trial, monkeypatch):
     assert trial.table("response", "percist", "provisional") == [("PMR", "true")]
     with reading(trial, "AB") as scans:
-        assert [case.time_point for case in scans.cases] == ["baseline", "week 6"]
+        assert [case.time_point for case in scans.scans] == ["baseline", "week 6"]
         with pytest.raises(RefusedError, match="probably normal uptake: brain"):
             do(scans.scan(0), "sign")
         shown = read(scans.scan(0), erasing_mm=10)["total"]
-        read(scans.scan(scans.next_after(0)))
-        assert scans.next_after(1) is None
+        read(scans.scan(scans.next_unsigned(0)))
+        assert scans.next_unsigned(1) is None
     row = baseline_row(trial)
     assert (row["name"], row["reader"], len(row["contours_sha256"])) == ("TMTV", "AB", 64)
     assert float(row["volume_ml"]) == pytest.approx(shown["volume_ml"])
@@ -90,7 +90,7 @@ def test_a_signed_read_is_locked_until_it_is_reopened_for_a_reason(trial):
     with reading(trial, "AB") as scans:
         read(scans.scan(0))
     with reading(trial, "ab") as scans:
-        assert scans.cases[0].time_point == "week 6"
+        assert scans.scans[0].time_point == "week 6"
         scan = scans.scan(1)
         for step, cause in (("brush", "locked"), ("sign", "locked"), ("reopen", "reason")):
             with pytest.raises(RefusedError, match=cause):

@@ -42,7 +42,7 @@ def test_a_click_gives_the_pipelines_contour_and_a_second_only_selects(reader):
     assert reader.click(TUMOUR).figures == expected.figures
     reader.click(NODE)
     assert len(reader.do("outline", voxel=voxel(TUMOUR, 1), method="t50").records) == 2
-    assert (reader.selected, len(reader.session.past)) == (1, 2)
+    assert (reader.selected, len(reader.session.undo_stack)) == (1, 2)
 
 
 def test_an_edit_is_marked_and_loses_its_interval_until_undone(reader, estimating):

@@ -1,1 +1,1 @@
-"""A scan's lesions as one value, the steps that change it, and its stored form."""
+"""A scan's lesions (`LesionSet`), the steps that edit them, and the file that stores them."""

@@ -1,4 +1,4 @@
-"""What a reader adds to a click."""
+"""A reader's corrections to a click."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,12 @@ from petvol.core.grid import Point
 
 @dataclass(frozen=True)
 class Corrections:
-    """What a reader adds to a click, to say which tissue is meant. See `petvol.delineate`.
+    """Extra hints that tell a method which tissue a click means. See `petvol.delineate`.
 
     Attributes
     ----------
     include, exclude
-        Points in LPS mm that the lesion must hold, and must not.
+        Points in LPS mm that the lesion must contain, and points that it must not.
     about_ml
         The rough volume of the lesion that is meant.
 

@@ -1,117 +1,106 @@
-"""Running a method for a record. What a click means is worked out once, for every method."""
+"""Run a method for a lesion record. Each click is localised once, and shared by all methods."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 
 from petvol import methods
-from petvol.core import Image, Lesion, Mask, PetvolError, Point, RefusedError
+from petvol.core import Image, Lesion, Mask, PetvolError, Point
 from petvol.core.grid import as_point
 from petvol.core.settings import Settings
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.record import LesionRecord, attempt
-from petvol.lesions.strokes import along, solid
+from petvol.lesions.strokes import box_mask, with_span
 from petvol.methods.growing import hottest_voxel
 
-_TARGETS = 8
+_CACHED_PROMPTS = 8
 _CLEARANCE_MM = 10.0
-"""Between a contour and a face of its box that the reader did not draw."""
+"""The minimum gap between a contour and a face of its box that the reader did not draw."""
 
 PromptKey = tuple[Point | None, Mask | None, Corrections]
-"""A click, a box and corrections: all that says which lesion is meant."""
+"""The click, box and corrections from which a `methods.Prompt` is made, in hashable form."""
 
 
 class Delineator:
-    """Draws on one image, with one choice of settings. It remembers its last `memory` contours."""
+    """Outlines lesions on one image with fixed settings, and caches the last `memory` contours."""
 
     def __init__(self, image: Image, settings: Settings, memory: int | None = 32) -> None:
-        self.image = image
-        self._target = lru_cache(_TARGETS)(partial(_target, image))
-        self._lesion = lru_cache(memory)(partial(_lesion, self._target, settings))
+        @lru_cache(_CACHED_PROMPTS)
+        def prompt(key: PromptKey) -> methods.Prompt:
+            at, box, corrections = key
+            return methods.Prompt(image, at, box, **vars(corrections))
+
+        @lru_cache(memory)
+        def outline(key: PromptKey, method: str) -> Lesion:
+            return methods.outline(prompt(key), method, settings)
+
+        self.image, self._prompt, self._outline = image, prompt, outline
 
     def prompt(self, record: LesionRecord) -> methods.Prompt:
-        return self._target(_prompt(record))
+        return self._prompt(_prompt_key(record))
 
     def prepare(self, prompts: Sequence[PromptKey], method_names: Sequence[str]) -> None:
-        """Draw these contours ahead of the steps that will ask for them, a click to a thread."""
+        """Fill the cache with these contours in advance, using one thread per click."""
 
-        def draw_all(prompt: PromptKey) -> None:
+        def draw_all(key: PromptKey) -> None:
             for name in method_names:
                 with suppress(PetvolError):
-                    self._lesion(prompt, name)
+                    self._outline(key, name)
 
         if method_names and len(prompts) > 1:
             from threadpoolctl import threadpool_limits
 
-            threads = min(os.cpu_count() or 1, _TARGETS)
+            threads = min(os.cpu_count() or 1, _CACHED_PROMPTS)
             with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
                 list(pool.map(draw_all, prompts))
 
     def draw(self, record: LesionRecord, method: str) -> LesionRecord:
-        """`record` as `method` draws it from its click, box and corrections, or with a refusal."""
+        """Outline `record` from its click, box and corrections. A failure becomes its refusal."""
         name = methods.method_name(method)
         fresh = replace(record, method=name, edited=False, refusal=None, figures=None)
         while True:
-            drawn = attempt(fresh, partial(self._lesion, _prompt(fresh), name))
+            drawn = attempt(fresh, partial(self._outline, _prompt_key(fresh), name))
             if not (deeper := _deeper_box(drawn)):
                 return drawn
             fresh = replace(fresh, box=deeper)
 
     def redraw(self, record: LesionRecord, method: str) -> LesionRecord:
-        """The same lesion: from the same points, or else the one most like its contour."""
-        at, box, told = record.at, record.box, record.corrections
+        """Outline the same lesion again: from its click or box, or else to match its contour."""
+        at, box, corrections = _prompt_key(record)
         if box and at and self.image.grid.voxel_at(at) not in box:
             at = None
         if record.by_hand or not (at or box):
-            told = replace(told, about_ml=record.mask.volume_ml)
+            corrections = replace(corrections, about_ml=record.mask.volume_ml)
         if not (at or box):
             at = hottest(self.image, record.mask)
-        return self.draw(replace(record, at=at, corrections=told), method)
+        return self.draw(replace(record, at=at, corrections=corrections), method)
 
 
 def hottest(image: Image, mask: Mask) -> Point:
     return as_point(image.grid.to_patient(hottest_voxel(image, mask)))
 
 
-def require_voxels(record: LesionRecord) -> LesionRecord:
-    if not record.mask:
-        raise RefusedError(
-            record.refusal or f"{record.method} finds nothing in the box. Choose another method."
-        )
-    return record
-
-
-def _prompt(record: LesionRecord) -> PromptKey:
+def _prompt_key(record: LesionRecord) -> PromptKey:
     return record.at, record.box, record.corrections
 
 
-def _target(image: Image, prompt: PromptKey) -> methods.Prompt:
-    at, box, corrections = prompt
-    return methods.Prompt(image, at, box, **vars(corrections))
-
-
-def _lesion(
-    target: Callable[[PromptKey], methods.Prompt],
-    settings: Settings,
-    prompt: PromptKey,
-    method: str,
-) -> Lesion:
-    return methods.outline(target(prompt), method, settings)
-
-
 def _deeper_box(drawn: LesionRecord) -> Mask | None:
-    """A box drawn in one plane grows until the contour lies clear of its guessed ends."""
+    """A box extended along its open axis, or None if the contour is clear of both ends."""
     box, axis = drawn.box, drawn.open_axis
     if not (box and drawn.mask) or axis is None:
         return None
-    grid, have = box.grid, box.window[axis]
-    need = grid.pad(drawn.mask.window, _CLEARANCE_MM)[axis]
-    if have.start <= need.start and need.stop <= have.stop:
+    grid, current = box.grid, box.window[axis]
+    needed = grid.pad(drawn.mask.window, _CLEARANCE_MM)[axis]
+    if current.start <= needed.start and needed.stop <= current.stop:
         return None
-    more = (have.stop - have.start) // 4
-    start = min(need.start, have.start - more) if need.start < have.start else have.start
-    stop = max(need.stop, have.stop + more) if need.stop > have.stop else have.stop
-    return solid(grid, along(box.window, axis, slice(max(start, 0), min(stop, grid.shape[axis]))))
+    growth = (current.stop - current.start) // 4
+    start = (
+        min(needed.start, current.start - growth) if needed.start < current.start else current.start
+    )
+    stop = max(needed.stop, current.stop + growth) if needed.stop > current.stop else current.stop
+    return box_mask(
+        grid, with_span(box.window, axis, slice(max(start, 0), min(stop, grid.shape[axis])))
+    )

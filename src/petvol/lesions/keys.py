@@ -1,4 +1,4 @@
-"""Short keys for what a reader saw. A review counts only while its key is the same."""
+"""Short hashes of what a reader saw. A review is valid only while its key is unchanged."""
 
 import hashlib
 
@@ -10,12 +10,12 @@ from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.storage.hashes import file_hash, image_hash
 
-_LETTERS = "bcdfghjkmnpqrstx"  # no spreadsheet takes a word of these for a number or a date
+_LETTERS = "bcdfghjkmnpqrstx"  # a spreadsheet never reads these letters as a number or a date
 _LENGTH = 8
 
 
 def preselection_key(image_sha256: str, threshold_suv: float, min_ml: float) -> str:
-    """Of all that decides which regions are preselected, and under which numbers."""
+    """A key for everything that decides which regions are preselected, and their numbers."""
     return _key(image_sha256, float(threshold_suv), float(min_ml))
 
 
@@ -24,14 +24,14 @@ def key_of(image: Image, protocol: WholeBody) -> str:
 
 
 def reading_key(image: Image) -> str:
-    """Of the voxels, and of what else the reading options put into the figures."""
+    """A key for the voxel values, their unit, and the body size from which SUL is calculated."""
     source = image.source
     body = [round(float(size or 0), 3) for size in (source.weight_kg, source.height_cm)]
     return _key(image_hash(image), str(image.unit), *body, source.sex)
 
 
 def scan_key(image: Image) -> str:
-    """Of the scan itself: it stays the same with another weight, dose or scanner profile."""
+    """A key for the scan itself, which is the same with another weight, dose or scanner profile."""
     dicom, path = image.source.dicom, image.source.path
     if dicom and all(dicom.instance_uids):
         return _key(dicom.instance_uids, dicom.frame_numbers, image.grid.shape)
@@ -53,6 +53,6 @@ def is_key(text: str) -> bool:
     return len(text) == _LENGTH and set(text.lower()) <= set(_LETTERS)
 
 
-def _key(*facts: object) -> str:
-    digest = hashlib.sha256(ascii(facts).encode()).digest()
+def _key(*values: object) -> str:
+    digest = hashlib.sha256(ascii(values).encode()).digest()
     return "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:_LENGTH])

@@ -14,19 +14,19 @@ from petvol.measurement.morphology import meet
 
 @dataclass(frozen=True)
 class LesionSet:
-    """It never changes in place, so undo keeps old values.
+    """An immutable set of lesions: each step returns a new one, so undo just keeps the old.
 
-    Every finding in it has voxels and figures, and a number that no other has had.
+    Every record has voxels and figures, and a lesion's number is never used again.
     """
 
     delineator: Delineator
     records: tuple[LesionRecord, ...] = ()
-    """By number, with the removed regions among them."""
+    """Sorted by number, and including the removed regions."""
     next_number: int = 1
     protocol: WholeBody | None = None
-    """The threshold and the least volume, once the whole body has been preselected."""
+    """The SUV threshold and minimum volume, once the whole body has been preselected."""
     reviewed: bool = False
-    """Whether a reader has checked these contours. Any change to them withdraws it."""
+    """Whether a reader has checked these contours. Any change to a contour resets it."""
     liver: Point | None = None
     aorta: Point | None = None
     liver_in_view: bool = True
@@ -49,7 +49,7 @@ class LesionSet:
 
     @cached_property
     def masks(self) -> tuple[Mask, ...]:
-        """Of the kept lesions."""
+        """The masks of the kept lesions."""
         return tuple(record.mask for record in self.kept)
 
     @cached_property
@@ -74,7 +74,7 @@ class LesionSet:
         return record.name or f"{noun} {record.number}"
 
     def holding(self, voxel: tuple[int, ...]) -> LesionRecord | None:
-        """The smallest finding on a voxel, since loaded contours can lie inside each other."""
+        """The smallest record that contains a voxel. Loaded contours can be nested."""
         inside = [record for record in self.records if voxel in record.mask]
         return min(inside, key=lambda each: (each.removed, each.mask.voxels), default=None)
 
@@ -83,7 +83,7 @@ class LesionSet:
         return [record for record in self.records if meet(record.mask, mask)]
 
     def put(self, *records: LesionRecord) -> "LesionSet":
-        """With `records` added, or in place of those of their numbers."""
+        """Return a set with `records` added. Each replaces any record of the same number."""
         if empty := [record for record in records if not record.mask]:
             raise RefusedError(
                 f"This would leave nothing of {self.name_of(empty[0])}. Delete it instead."
@@ -92,7 +92,7 @@ class LesionSet:
         return self._with(numbered[number] for number in sorted(numbered))
 
     def noting(self, left_out: Iterable[str]) -> "LesionSet":
-        """With these sentences added to `left_out`."""
+        """Return a set with these sentences added to `left_out`."""
         return replace(self, left_out=tuple(dict.fromkeys((*self.left_out, *left_out))))
 
     def drop(self, *numbers: int) -> "LesionSet":
@@ -110,6 +110,6 @@ class LesionSet:
         changed = replace(self, records=new, next_number=next_number)
         if changed.masks != self.masks:
             return replace(changed, reviewed=False)
-        if "burden" in vars(self):  # the same contours need no new total
+        if "burden" in vars(self):  # the contours are unchanged, so reuse their total
             vars(changed)["burden"] = self.burden
         return changed

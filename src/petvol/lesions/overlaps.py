@@ -1,8 +1,8 @@
-"""The one rule for voxels that two contours hold.
+"""What happens when two contours overlap.
 
-A contour takes only voxels that are free, with three exceptions. Loaded contours overlap anything.
-A new click divides what it shares with a neighbour that a method drew. And a removed region is
-free for the one contour whose lesion it is part of.
+A contour takes only voxels that no other has, with three exceptions. Loaded contours may overlap
+anything. A new click divides the shared voxels with a neighbour that a method drew. A contour may
+take voxels of a removed region if that region is part of the lesion that was clicked.
 """
 
 from dataclasses import replace
@@ -15,15 +15,15 @@ from petvol.methods.disjoint import lies_in, reduced, repeats, same_lesion
 
 
 class NoLesionError(RefusedError):
-    """A click added no lesion. `row` stands for it in a table, and `same_as` is one it repeats."""
+    """A click added no lesion. `row` is its table row, and `same_as` the lesion it duplicates."""
 
     def __init__(self, reason: str, row: LesionRecord, same_as: int | None = None) -> None:
         super().__init__(reason)
         self.row, self.same_as = row, same_as
 
 
-def rivals(lesions: LesionSet, record: LesionRecord, mask: Mask) -> list[LesionRecord]:
-    """The kept lesions that hold voxels of `mask`, and may not share them with `record`."""
+def conflicting(lesions: LesionSet, record: LesionRecord, mask: Mask) -> list[LesionRecord]:
+    """The kept lesions that overlap `mask` and may not share voxels with `record`."""
     if record.method == GIVEN:
         return []
     others = (each for each in lesions.meeting(mask) if each.number != record.number)
@@ -31,7 +31,7 @@ def rivals(lesions: LesionSet, record: LesionRecord, mask: Mask) -> list[LesionR
 
 
 def admit(lesions: LesionSet, new: LesionRecord, *, asked: bool = True) -> LesionSet:
-    """Add a method's contour. One that no reader `asked` for keeps off every removed region."""
+    """Add a method's contour. Unless a reader `asked` for it, it avoids all removed regions."""
     if not new.mask:
         reason = new.refusal or "No lesion stands out here. Draw a box round one, or use the brush."
         raise NoLesionError(reason, new)
@@ -39,24 +39,24 @@ def admit(lesions: LesionSet, new: LesionRecord, *, asked: bool = True) -> Lesio
         if other.removed and lies_in(new.mask, other.mask):
             reason = f"It lies in {lesions.name_of(other)}, which is removed. Keep that region."
             raise NoLesionError(reason, new.refused(reason))
-        if not other.removed and _repeats(lesions, new, other):
-            raise _repeated(new, other)
-    new = _off_removed(lesions, new, asked)
-    neighbours = rivals(lesions, new, new.mask)
+        if not other.removed and _is_duplicate(lesions, new, other):
+            raise _duplicate_error(new, other)
+    new = _without_removed(lesions, new, asked)
+    neighbours = conflicting(lesions, new, new.mask)
     new = _without(lesions, new, [each for each in neighbours if each.by_hand])
     drawn = [*(each for each in neighbours if not each.by_hand), new]
-    shares = methods.make_disjoint(
+    disjoint = methods.make_disjoint(
         lesions.image, [each.lesion for each in drawn], [each.number for each in drawn]
     )
-    if not shares[-1].mask and neighbours:
-        raise _repeated(new, neighbours[0])
-    return lesions.put(*map(LesionRecord.holding, drawn, shares))
+    if not disjoint[-1].mask and neighbours:
+        raise _duplicate_error(new, neighbours[0])
+    return lesions.put(*map(LesionRecord.holding, drawn, disjoint))
 
 
-def fitted(lesions: LesionSet, redrawn: LesionRecord) -> LesionRecord:
-    """A lesion's new contour, less the voxels that are not free."""
-    redrawn = _off_removed(lesions, redrawn, asked=True)
-    neighbours = rivals(lesions, redrawn, redrawn.mask)
+def trim_to_free(lesions: LesionSet, redrawn: LesionRecord) -> LesionRecord:
+    """Return a redrawn lesion without the voxels that belong to others."""
+    redrawn = _without_removed(lesions, redrawn, asked=True)
+    neighbours = conflicting(lesions, redrawn, redrawn.mask)
     if not (rest := _without(lesions, redrawn, neighbours)).mask and neighbours:
         raise RefusedError(
             f"This uptake is outlined already, as {lesions.name_of(neighbours[0])}. "
@@ -78,8 +78,8 @@ def _without(lesions: LesionSet, record: LesionRecord, others: list[LesionRecord
     return record
 
 
-def _off_removed(lesions: LesionSet, record: LesionRecord, asked: bool) -> LesionRecord:
-    """A contour that only spills into removed uptake must not bring that back."""
+def _without_removed(lesions: LesionSet, record: LesionRecord, asked: bool) -> LesionRecord:
+    """Trim the removed regions from a contour, except those that the reader's click meant."""
     regions = [each for each in lesions.meeting(record.mask) if each.removed]
     if regions and asked:
         tissue = lesions.delineator.prompt(record).tissue
@@ -87,8 +87,8 @@ def _off_removed(lesions: LesionSet, record: LesionRecord, asked: bool) -> Lesio
     return _without(lesions, record, regions)
 
 
-def _repeats(lesions: LesionSet, new: LesionRecord, other: LesionRecord) -> bool:
-    """Whether `other` has this contour, or would have by the same method."""
+def _is_duplicate(lesions: LesionSet, new: LesionRecord, other: LesionRecord) -> bool:
+    """Whether `other` has the same contour as `new`, or would have by the same method."""
     if same_lesion(new.mask, other.mask):
         return True
     if other.by_hand and not lies_in(other.mask, new.mask):
@@ -96,7 +96,7 @@ def _repeats(lesions: LesionSet, new: LesionRecord, other: LesionRecord) -> bool
     return same_lesion(new.mask, lesions.delineator.redraw(other, new.method).mask)
 
 
-def _repeated(new: LesionRecord, other: LesionRecord) -> NoLesionError:
+def _duplicate_error(new: LesionRecord, other: LesionRecord) -> NoLesionError:
     note = repeats(other.number)
     empty = reduced(new.lesion, Mask.empty(new.mask.grid), [note])
     return NoLesionError(note, replace(new, lesion=empty), other.number)

@@ -21,12 +21,12 @@ class WholeBody:
     """
 
     remove: tuple[int, ...] = ()
-    """Regions to remove, by their numbers among the `preselection`."""
+    """Regions to remove, by their numbers in the preselection."""
     remove_at: tuple[Point, ...] = ()
     remove_masks: tuple[Path, ...] = ()
-    """Organ masks, on any grid. A region goes if most of its uptake lies inside them."""
+    """Organ masks, on any grid. A region is removed if most of its uptake lies inside them."""
     organs: tuple[str, ...] = ()
-    """Which labels or names in those masks; all by default."""
+    """The labels or names to use from those masks; all of them by default."""
     add_at: tuple[Point, ...] = ()
     liver: Point | None = None
     """The centre of PERCIST's 3 cm reference sphere. By default it is placed automatically."""
@@ -36,11 +36,11 @@ class WholeBody:
     min_ml: float = 3.0
     lean_mass: LeanMass = "lbm"
     preselection: str | None = None
-    """The key of the preselection that the reader saw. For any other, the review lapses."""
+    """The key of the preselection that was reviewed. The review is void if the key differs."""
     aorta: Point | None = None
-    """The centre of the blood pool's cylinder, which is the reference if the liver is not."""
+    """The centre of the blood-pool cylinder, which is the reference when the liver cannot be."""
     no_liver: bool = False
-    """Whether the liver is diseased, and must not serve."""
+    """Whether the liver is diseased, and so must not be used as the reference."""
     organ_masks: tuple[Path, ...] = ()
     """Masks of brain, heart, kidneys or bladder, by which regions are labelled."""
     remove_organs: bool = False

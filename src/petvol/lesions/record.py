@@ -1,4 +1,4 @@
-"""One lesion by one method, or the reason that there is none."""
+"""One lesion as outlined by one method, or the reason why the method gave no contour."""
 
 import re
 from collections.abc import Callable
@@ -10,15 +10,15 @@ from petvol.measurement.figures import Figures
 from petvol.parallel.outcome import Failure
 
 GIVEN, MANUAL = "given", "manual"
-"""Stand where a method's name would, for a contour from a file and for one begun by hand."""
+"""The `method` of a contour that was loaded from a file, and of one that was drawn by hand."""
 
 
 @dataclass(frozen=True, eq=False)
 class LesionRecord:
-    """A row of the table. In a `LesionSet` it has voxels, and no name until one is given."""
+    """One row of the lesion table. In a `LesionSet` its mask is never empty."""
 
     number: int
-    """From 1; also the lesion's label in the label map."""
+    """Counted from 1. It is also the lesion's label in the label map."""
     name: str
     method: str
     lesion: Lesion
@@ -27,24 +27,24 @@ class LesionRecord:
     at: Point | None = None
     refusal: str | None = None
     fault: bool = False
-    """Whether the refusal is of something that broke, and not of a method that declined."""
+    """Whether the refusal was caused by an error, rather than by the method finding no lesion."""
     edited: bool = False
     corrections: Corrections = field(default_factory=Corrections)
     box: Mask | None = None
-    """What confines the method."""
+    """The region to which the method is confined."""
     open_axis: int | None = None
-    """The axis along which the reader gave the box no depth."""
+    """The axis along which the box may grow, because the reader drew it on a single slice."""
     overlays: tuple["LesionRecord", ...] = ()
     """Other methods' contours, shown for comparison and never exported."""
     preselected: bool = False
     removed: bool = False
-    """A preselected region that the reader took for normal uptake stays on record."""
+    """Whether the reader removed this preselected region as normal uptake. It can be restored."""
     organ: str | None = None
-    """The normal uptake that a preselected region probably is."""
+    """The organ whose normal uptake this preselected region probably is."""
     origin: tuple[Point, ...] | None = None
-    """As a reader says: a point of the baseline in each lesion that this one continues.
+    """The reader's link to the baseline: one point in each baseline lesion that matches this.
 
-    None leaves that to the alignment, and no points call it new.
+    None leaves the matching to the registration. An empty tuple marks the lesion as new.
     """
 
     @property
@@ -53,17 +53,17 @@ class LesionRecord:
 
     @property
     def by_hand(self) -> bool:
-        """Whether the contour is a person's, which no method changes unasked."""
+        """Whether the contour was edited or loaded. A method redraws it only on request."""
         return self.edited or self.method == GIVEN
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """An empty mask's figures add nothing to the method's reason for it."""
+        """The method's notes, then the measurement's, unless the former explain an empty mask."""
         measured = self.figures and (self.mask or not self.lesion.notes)
         return self.lesion.notes + (self.figures.notes if self.figures and measured else ())
 
     def holding(self, lesion: Lesion) -> "LesionRecord":
-        """With another contour, which is yet to be measured."""
+        """Return a copy with another contour, and with no figures until that is measured."""
         return self if lesion is self.lesion else replace(self, lesion=lesion, figures=None)
 
     def refused(self, reason: str) -> "LesionRecord":
@@ -72,18 +72,18 @@ class LesionRecord:
 
 
 Finding = LesionRecord
-"""The same class, as `petvol.pipeline` also names it."""
+"""Another name for `LesionRecord`, which `petvol.pipeline` exports."""
 
 
 def unmade(grid: Grid, method: str, number: int = 0, name: str = "") -> LesionRecord:
-    """A record for `attempt` to fill."""
+    """Return a record with an empty mask, for a method or a stroke to fill."""
     return LesionRecord(number, name, method, Lesion(Mask.empty(grid), method))
 
 
 def attempt(
     record: LesionRecord, draw: Callable[[], Lesion], catching: type[Exception] = PetvolError
 ) -> LesionRecord:
-    """`record` with what `draw` gives. A failure costs this one row, and never the others."""
+    """Return `record` with the contour from `draw`, or with the error as its refusal."""
     try:
         return record.holding(draw())
     except catching as error:
@@ -92,4 +92,4 @@ def attempt(
 
 
 NUMBERED = re.compile(r"(?:Lesion |Candidate )?(\d+)")
-"""A name that nobody chose."""
+"""Matches an automatic name, such as "Lesion 3", as opposed to one that a user chose."""

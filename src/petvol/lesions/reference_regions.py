@@ -1,4 +1,4 @@
-"""What PERCIST needs of one scan: the way from its SUV to SUL, and a reference region."""
+"""What PERCIST needs from one scan: the factor from SUV to SUL, and a reference region."""
 
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -9,7 +9,9 @@ from petvol.lesions.lesion_set import LesionSet
 from petvol.measurement.uptake import Organ, values_in
 from petvol.suv.body_size import suv_factor
 
-_faults: WeakKeyDictionary[Image, dict[tuple[Organ, Point], str | None]] = WeakKeyDictionary()
+_anatomy_problems: WeakKeyDictionary[Image, dict[tuple[Organ, Point], str | None]] = (
+    WeakKeyDictionary()
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class ReferenceRegion:
     mean: float
     sd: float
     threshold: float
-    """The least SULpeak that is measurable."""
+    """The lowest SULpeak at which a lesion is measurable."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,12 @@ class PercistReferences:
 
     @property
     def reference(self) -> ReferenceRegion | None:
-        """The aorta serves where the liver cannot."""
+        """The liver if it is usable, and otherwise the aorta."""
         return self.liver or self.aorta
 
 
 def percist_of(lesions: LesionSet) -> PercistReferences:
-    """Without SUL, or without a liver, the lesions still stand."""
+    """Measure a scan's references. If SUL or the liver is unavailable, the result says why."""
     if not lesions.lean_mass:
         return PercistReferences()
     try:
@@ -49,26 +51,29 @@ def percist_of(lesions: LesionSet) -> PercistReferences:
     except NoSuvError as error:
         return PercistReferences(no_sul_reason=error.message)
     absent = "Its sphere is not placed." if lesions.liver_in_view else "No liver is in view."
-    reason = fault_of(lesions, "liver", lesions.liver) if lesions.liver else absent
+    reason = placement_problem(lesions, "liver", lesions.liver) if lesions.liver else absent
     liver, aorta = None, None
     if lesions.liver and not reason:
         liver = _reference(lesions.image, factor, "liver", lesions.liver)
-    if lesions.aorta and not fault_of(lesions, "aorta", lesions.aorta):
+    if lesions.aorta and not placement_problem(lesions, "aorta", lesions.aorta):
         aorta = _reference(lesions.image, factor, "aorta", lesions.aorta)
     return PercistReferences(factor, formula, liver, aorta, no_liver_reason=reason)
 
 
-def fault_of(lesions: LesionSet, organ: Organ, at: Point) -> str | None:
-    """Why a reference region cannot lie there. An unreviewed candidate may be the liver itself."""
-    known = _faults.setdefault(lesions.image, {})
+def placement_problem(lesions: LesionSet, organ: Organ, at: Point) -> str | None:
+    """Why a reference region cannot be centred at a point, or None if it can.
+
+    It may overlap an unreviewed candidate, because that may be the liver itself.
+    """
+    known = _anatomy_problems.setdefault(lesions.image, {})
     if (organ, at) not in known:
         try:
             anatomy.check_reference(lesions.image, at, organ)
             known[organ, at] = None
         except PetvolError as error:
             known[organ, at] = error.message
-    if fault := known[organ, at]:
-        return fault
+    if problem := known[organ, at]:
+        return problem
     for each in lesions.meeting(anatomy.reference_region(lesions.image.grid, at, organ)):
         if not each.removed and (lesions.reviewed or not each.preselected):
             return f"The {organ} reference touches {lesions.name_of(each)}. Move it clear of that."

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from petvol.core import Estimate, Grid, Image, Lesion, Mask, PetvolError, Point
+from petvol.core.grid import as_point
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.delineator import Delineator
 from petvol.lesions.keys import reading_key
@@ -24,10 +25,10 @@ from petvol.storage.versioned_json import read_json
 
 _KIND, _VERSION = "viewer-work", 3
 _RANKING = ("likelihood", "about_ml", "ambiguous")
-_PLAIN = ("number", "name", "method", "edited", "open_axis", "preselected", "removed", "organ")
-_Record = dict[str, Any]
-_lines: WeakKeyDictionary[LesionRecord, str] = WeakKeyDictionary()
-"""A step changes few records, so the others are not packed again."""
+_SCALARS = ("number", "name", "method", "edited", "open_axis", "preselected", "removed", "organ")
+_Json = dict[str, Any]
+_encoded_records: WeakKeyDictionary[LesionRecord, str] = WeakKeyDictionary()
+"""Each record's JSON is cached, because a step changes few records and every step is saved."""
 
 
 class OtherGridError(PetvolError):
@@ -35,9 +36,9 @@ class OtherGridError(PetvolError):
 
 
 def save(path: Path, lesions: LesionSet, scan_key: str | None = None) -> None:
-    """Write the set, a lesion to a line. `scan_key` names the scan, however it was read."""
+    """Write the set, one lesion per line. `scan_key` identifies the scan; see `keys.scan_key`."""
     grid, protocol = lesions.image.grid, lesions.protocol
-    head = {
+    header = {
         "format": f"petvol-{_KIND}",
         "format_version": _VERSION,
         "scan": scan_key,
@@ -53,24 +54,24 @@ def save(path: Path, lesions: LesionSet, scan_key: str | None = None) -> None:
         "left_out": lesions.left_out,
     }
     for record in lesions.records:
-        if record not in _lines:
-            _lines[record] = json.dumps(_finding_record(record), allow_nan=False)
-    lines = ",\n".join(_lines[record] for record in lesions.records)
-    text = json.dumps(head, allow_nan=False).removesuffix("}") + f', "lesions": [\n{lines}\n]}}\n'
+        if record not in _encoded_records:
+            _encoded_records[record] = json.dumps(_encode_record(record), allow_nan=False)
+    lines = ",\n".join(_encoded_records[record] for record in lesions.records)
+    text = json.dumps(header, allow_nan=False).removesuffix("}") + f', "lesions": [\n{lines}\n]}}\n'
     write_text(path, text, overwrite=True)
 
 
 def load(path: Path, delineator: Delineator) -> LesionSet:
-    """Open any version. The review lapses if the scan is now read otherwise than it was then."""
+    """Open any format version. A review is void if the scan's data have changed since."""
     content, image = read_json(path, _KIND, _VERSION), delineator.image
     try:
         if content["format_version"] < 3:
             content = _from_version_2(content, image)
         if not Grid(**content["grid"]).matches(image.grid):
-            raise OtherGridError(f"The lesions in {path} are of another scan.", path=path)
+            raise OtherGridError(f"The lesions in {path} belong to another scan.", path=path)
         protocol = content["protocol"] and WholeBody(**content["protocol"])
         empty = LesionSet(delineator, (), int(content["next_number"]), protocol)
-        records = [_finding(stored, empty) for stored in content["lesions"]]
+        records = [_decode_record(stored, empty) for stored in content["lesions"]]
         return replace(
             empty.put(*(record for record in records if record.mask)),
             reviewed=content["reviewed"] == reading_key(image),
@@ -88,17 +89,17 @@ def load(path: Path, delineator: Delineator) -> LesionSet:
         ) from error
 
 
-def scan_of(path: Path, grid: Grid) -> str | None:
-    """The key of the scan that work on this grid was saved for, if its file gives one."""
+def saved_scan_key(path: Path, grid: Grid) -> str | None:
+    """The scan key stored in a work file, if any. Raises `OtherGridError` for another shape."""
     content = read_json(path, _KIND, _VERSION)
     if content.get("grid", {}).get("shape") != list(grid.shape):
-        raise OtherGridError(f"The lesions in {path} are of another scan.", path=path)
+        raise OtherGridError(f"The lesions in {path} belong to another scan.", path=path)
     key: str | None = content.get("scan")
     return key
 
 
-def _from_version_2(content: _Record, image: Image) -> _Record:
-    """Version 1 differs from 2 only in keys that a lesion may lack. Both can hold empty lesions."""
+def _from_version_2(content: _Json, image: Image) -> _Json:
+    """Upgrade version 2, or version 1, which only lacks some keys. Both may have empty lesions."""
     review = content["whole_body"] or {}
     return content | {
         "grid": {"shape": image.grid.shape, "affine": image.grid.affine},
@@ -112,84 +113,81 @@ def _from_version_2(content: _Record, image: Image) -> _Record:
     }
 
 
-def _finding_record(record: LesionRecord) -> _Record:
-    return _lesion_record(record.lesion) | {
-        **{key: getattr(record, key) for key in _PLAIN},
+def _encode_record(record: LesionRecord) -> _Json:
+    return _encode_lesion(record.lesion) | {
+        **{key: getattr(record, key) for key in _SCALARS},
         "at": record.at,
         "origin": record.origin,
         "corrections": asdict(record.corrections),
-        "box": _mask_record(record.box) if record.box else None,
-        "overlays": [_finding_record(overlay) for overlay in record.overlays],
+        "box": _encode_mask(record.box) if record.box else None,
+        "overlays": [_encode_record(overlay) for overlay in record.overlays],
     }
 
 
-def _finding(stored: Mapping[str, Any], lesions: LesionSet) -> LesionRecord:
+def _decode_record(stored: Mapping[str, Any], lesions: LesionSet) -> LesionRecord:
     grid, origin = lesions.image.grid, stored.get("origin")
     record = LesionRecord(
-        lesion=_lesion(stored, stored["method"], grid),
+        lesion=_decode_lesion(stored, stored["method"], grid),
         at=_point(stored["at"]),
         origin=None if origin is None else tuple(map(tuple, origin)),
         corrections=Corrections(**stored.get("corrections", {})),
-        box=_mask(stored["box"], grid) if stored.get("box") else None,
-        overlays=tuple(_finding(overlay, lesions) for overlay in stored.get("overlays", ())),
-        **{key: stored[key] for key in _PLAIN if key in stored},
+        box=_decode_mask(stored["box"], grid) if stored.get("box") else None,
+        overlays=tuple(_decode_record(overlay, lesions) for overlay in stored.get("overlays", ())),
+        **{key: stored[key] for key in _SCALARS if key in stored},
     )
     return lesions.measured(record)
 
 
-def _lesion_record(lesion: Lesion) -> _Record:
+def _encode_lesion(lesion: Lesion) -> _Json:
     fraction = lesion.fraction
     return {
-        "mask": _mask_record(lesion.mask),
+        "mask": _encode_mask(lesion.mask),
         "details": {key: np.asarray(value).item() for key, value in lesion.details.items()},
         "notes": lesion.notes,
-        "subvolumes": [_mask_record(part) for part in lesion.subvolumes],
+        "subvolumes": [_encode_mask(part) for part in lesion.subvolumes],
         "fraction": fraction
         and {"affine": fraction.grid.affine.tolist(), **_pack(fraction.array.astype("<f4"))},
         "estimate": lesion.estimate and asdict(lesion.estimate),
         "alternatives": [
-            _lesion_record(replace(other, fraction=None)) for other in lesion.alternatives
+            _encode_lesion(replace(other, fraction=None)) for other in lesion.alternatives
         ],
         **{key: getattr(lesion, key) for key in _RANKING},
     }
 
 
-def _lesion(stored: Mapping[str, Any], method: str, grid: Grid) -> Lesion:
-    share = stored["fraction"]
+def _decode_lesion(stored: Mapping[str, Any], method: str, grid: Grid) -> Lesion:
+    fraction = stored["fraction"]
     return Lesion(
-        _mask(stored["mask"], grid),
+        _decode_mask(stored["mask"], grid),
         method,
         stored["details"],
         tuple(stored["notes"]),
-        tuple(_mask(part, grid) for part in stored["subvolumes"]),
-        share and Image(_unpack(share, "<f4"), Grid(share["shape"], share["affine"])),
+        tuple(_decode_mask(part, grid) for part in stored["subvolumes"]),
+        fraction and Image(_unpack(fraction, "<f4"), Grid(fraction["shape"], fraction["affine"])),
         stored["estimate"] and Estimate(**stored["estimate"]),
-        tuple(_lesion(other, method, grid) for other in stored.get("alternatives", ())),
+        tuple(_decode_lesion(other, method, grid) for other in stored.get("alternatives", ())),
         **{key: stored[key] for key in _RANKING if key in stored},
     )
 
 
-def _mask_record(mask: Mask) -> _Record:
+def _encode_mask(mask: Mask) -> _Json:
     return {"start": [int(span.start) for span in mask.window], **_pack(mask.block)}
 
 
-def _mask(stored: _Record, grid: Grid) -> Mask:
+def _decode_mask(stored: _Json, grid: Grid) -> Mask:
     window = grid.clip(stored["start"], np.add(stored["start"], stored["shape"]))
     return Mask.from_array(_unpack(stored, "u1"), grid, window)
 
 
-def _pack(array: NDArray[Any]) -> _Record:
+def _pack(array: NDArray[Any]) -> _Json:
     packed = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode("ascii")
     return {"shape": array.shape, "values": packed}
 
 
-def _unpack(stored: _Record, dtype: str) -> NDArray[Any]:
+def _unpack(stored: _Json, dtype: str) -> NDArray[Any]:
     values = zlib.decompress(base64.b64decode(stored["values"]))
     return np.frombuffer(values, dtype).reshape(stored["shape"])
 
 
 def _point(numbers: list[float] | None) -> Point | None:
-    if numbers is None:
-        return None
-    x, y, z = map(float, numbers)
-    return x, y, z
+    return None if numbers is None else as_point(numbers)

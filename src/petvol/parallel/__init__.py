@@ -1,4 +1,4 @@
-"""The one runner: a function over many items, on local processes or a Dask cluster."""
+"""Run a function over many items, on local processes or on a Dask cluster."""
 
 from petvol.parallel.outcome import Failure
 from petvol.parallel.runner import Runner

@@ -1,4 +1,4 @@
-"""An item's failure as a value, so that it costs no other item."""
+"""Return an item's error as a value, so that the other items still run."""
 
 import traceback
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class Failure:
 
     reason: str
     trace: str = ""
-    """The traceback, where the cause was a fault in code and not bad input."""
+    """The traceback, if the cause was a bug rather than bad input."""
 
     @classmethod
     def of(cls, error: BaseException) -> Self:

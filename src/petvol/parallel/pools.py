@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from multiprocessing import Pipe
-from typing import Any, Protocol
+from typing import Any, cast
 
 from petvol.core.errors import PetvolError
 
@@ -21,36 +21,25 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
-_WORKER_ENVIRONMENT = _ONE_THREAD | {"PYTHONUNBUFFERED": "1"}  # or what they print dies with them
+_WORKER_ENVIRONMENT = _ONE_THREAD | {"PYTHONUNBUFFERED": "1"}  # a killed worker cannot flush
 _CONNECT_TIMEOUT_S = 10
 
 
-class Pool(Protocol):
-    death: type[BaseException]
-    """What a future raises when its worker has died."""
-
-    def capacity(self) -> int:
-        """How many calls to have in flight now. 0 means that no worker has joined yet."""
-
-    def submit(self, call: Callable[[], Any]) -> Future[Any]: ...
-
-    def close(self) -> None: ...
-
-
 class LocalPool:
-    """Fresh processes, which never run the user's main script again.
+    """Newly started processes, which do not run the user's main script again.
 
-    A death breaks a whole executor, so each process has an executor of its own.
+    Each process has its own executor, because a dead process breaks its whole executor.
     """
 
-    death: type[BaseException] = BrokenExecutor
+    worker_died: type[BaseException] = BrokenExecutor
+    """What a future raises when its worker has died."""
 
     def __init__(self, processes: int | None) -> None:
         import loky
 
         self._size: int = processes or loky.cpu_count()
         self._last_call: dict[loky.ProcessPoolExecutor, Future[Any]] = {}
-        self._lifeline, self._held_end = Pipe(duplex=False)
+        self._child_end, self._parent_end = Pipe(duplex=False)
 
     def capacity(self) -> int:
         return self._size
@@ -60,7 +49,7 @@ class LocalPool:
 
         idle = next((one for one, last in self._last_call.items() if last.done()), None)
         executor = idle or loky.ProcessPoolExecutor(
-            1, initializer=_follow_parent, initargs=(self._lifeline,), env=_WORKER_ENVIRONMENT
+            1, initializer=_exit_with_parent, initargs=(self._child_end,), env=_WORKER_ENVIRONMENT
         )
         try:
             future: Future[Any] = executor.submit(call)
@@ -74,16 +63,16 @@ class LocalPool:
     def close(self) -> None:
         for executor in self._last_call:
             executor.shutdown(kill_workers=True)
-        self._lifeline.close()
-        self._held_end.close()
+        self._child_end.close()
+        self._parent_end.close()
 
 
-def _follow_parent(lifeline: Any) -> None:
+def _exit_with_parent(pipe: Any) -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed outright."""
 
     def watch() -> None:
         with suppress(EOFError, OSError):
-            lifeline.recv()
+            pipe.recv()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -91,7 +80,7 @@ def _follow_parent(lifeline: Any) -> None:
 
 
 class DaskPool:
-    """The workers of a running scheduler, however many there are from moment to moment."""
+    """The workers of a running Dask scheduler. Their number may change during a run."""
 
     def __init__(self, address: str, limit: int | None) -> None:
         try:
@@ -100,7 +89,7 @@ class DaskPool:
             raise PetvolError(
                 'A scheduler needs Dask. Install it with: pip install "petvol[cluster]"'
             ) from error
-        self.death: type[BaseException] = distributed.KilledWorker
+        self.worker_died: type[BaseException] = distributed.KilledWorker
         self._address, self._limit = address, limit
         try:
             self._client = distributed.Client(
@@ -114,25 +103,25 @@ class DaskPool:
         self._executor = self._client.get_executor(pure=False)
 
     def capacity(self) -> int:
+        """How many calls to keep submitted at once, or 0 if no worker has joined yet."""
         try:
             threads: int = sum(self._client.nthreads().values())
         except Exception as error:  # Dask has no one type for a lost connection
             raise PetvolError(
                 f"The Dask scheduler at {self._address} has gone. Start it, and run again."
             ) from error
-        spare = 2 * threads  # a short queue hides the network's delay
-        return min(spare, self._limit or spare)
+        in_flight = 2 * threads  # a short queue hides the network's delay
+        return min(in_flight, self._limit or in_flight)
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        future: Future[Any] = self._executor.submit(_on_one_thread, call)
-        return future
+        return cast(Future[Any], self._executor.submit(_on_one_thread, call))
 
     def close(self) -> None:
         self._client.close()
 
 
 def _on_one_thread(call: Callable[[], Any]) -> Any:
-    """Dask's workers are not ours to start, so their libraries are limited from inside."""
+    """Run a call on one thread. The user starts Dask's workers, so the limit is set here."""
     if not _ONE_THREAD.items() <= os.environ.items():
         from threadpoolctl import threadpool_limits
 

@@ -1,4 +1,4 @@
-"""Feeds a pool, a few items at a time, and shows progress."""
+"""Submit items to a pool, a few at a time, and show a progress bar."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -9,19 +9,19 @@ from typing import Any
 
 from petvol.core.errors import PetvolError, advice
 from petvol.parallel.outcome import Failure, Item, Result, attempt
-from petvol.parallel.pools import DaskPool, LocalPool, Pool
+from petvol.parallel.pools import DaskPool, LocalPool
 
 _DIED = Failure(
-    "The worker died on this, and again when it ran alone. Most often memory has run out: "
-    "try a larger machine."
+    "The worker died on this item, and again when it ran alone. The usual cause is that memory "
+    "ran out: try a larger machine."
 )
 
 
 @dataclass(frozen=True)
 class Runner:
-    """How to run many independent items. Any callable will do, a lambda or a notebook's too.
+    """Runs a function on many independent items. Lambdas and notebook functions work too.
 
-    An item that raises gives a `Failure`. One whose worker dies is tried again at the end, alone.
+    An item that raises gives a `Failure`. If its worker dies, it is retried alone at the end.
 
     Raises
     ------
@@ -38,7 +38,7 @@ class Runner:
     """
 
     jobs: int | None = None
-    """Items at once, on one thread each: by default one a core. 0 runs them in this process."""
+    """How many items run at once, on one thread each. Default: one per core. 0: no subprocess."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers then do the work."""
     progress: bool = True
@@ -60,9 +60,9 @@ class Runner:
         function
             Takes one item. It and the items are pickled, unless they run in this process.
         items
-            Small values, such as paths, serve best.
+            Small values, such as paths, work best.
         label
-            Stands before the progress bar.
+            The text in front of the progress bar.
 
         Returns
         -------
@@ -80,7 +80,7 @@ class Runner:
     def stream(
         self, function: Callable[[Item], Result], items: Sequence[Item], label: str = "Working"
     ) -> Generator[tuple[int, Result | Failure], None, None]:
-        """As `map`, but each index and outcome as it finishes. Closing it stops the work."""
+        """Like `map`, but yield (index, outcome) as each finishes. Closing it stops the work."""
         if not items:
             return
         with (
@@ -97,7 +97,7 @@ class Runner:
         if self.jobs == 0 and not self.scheduler:
             yield from enumerate(attempt(function, item) for item in items)
             return
-        _require_portable(function)
+        _require_picklable(function)
         pool = DaskPool(self.scheduler, self.jobs) if self.scheduler else LocalPool(self.jobs)
 
         def finished(indices: Iterable[int]) -> Iterator[tuple[int, Any]]:
@@ -117,9 +117,11 @@ class Runner:
 
 
 def _feed(
-    pool: Pool, calls: Iterator[tuple[int, Callable[[], Any]]], update: Callable[..., None]
+    pool: LocalPool | DaskPool,
+    calls: Iterator[tuple[int, Callable[[], Any]]],
+    update: Callable[..., None],
 ) -> Iterator[tuple[int, Any]]:
-    """Keep the pool full, and no more, so that memory does not grow with the number of calls."""
+    """Submit only as many calls as the pool can take, so that memory use stays constant."""
     running: dict[Future[Any], int] = {}
     while True:
         capacity = pool.capacity()
@@ -131,14 +133,14 @@ def _feed(
         for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
             try:
                 outcome = future.result()
-            except pool.death:
+            except pool.worker_died:
                 outcome = _DIED
             except Exception as error:  # such as a result that cannot be sent back
                 outcome = Failure.of(error)
             yield running.pop(future), outcome
 
 
-def _require_portable(function: Callable[..., Any]) -> None:
+def _require_picklable(function: Callable[..., Any]) -> None:
     import cloudpickle
 
     try:
@@ -152,7 +154,7 @@ def _require_portable(function: Callable[..., Any]) -> None:
 
 @contextmanager
 def _progress_bar(label: str, total: int, wanted: bool) -> Iterator[Callable[..., None]]:
-    """Yields the function that updates the bar, which stands on standard error."""
+    """Show a progress bar on standard error, and yield the function that updates it."""
     from rich import progress
     from rich.console import Console
 

@@ -1,4 +1,4 @@
-"""Pictures and pages, from results. The viewer and the studies draw with the same renderer."""
+"""Draw slices, projections and HTML pages, for the reports, the viewer and notebooks."""
 
 from petvol.public_names import load_on_first_use
 

@@ -1,4 +1,4 @@
-"""Which lesions get pictures of their own, and from where they are seen."""
+"""Choose which lesions get close-up pictures, and the centre and size of each picture."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from petvol.report.pictures import round_up, usual_top
 
 MOST_CLOSE_UPS = 100
 _SURROUNDINGS_MM = 25.0
-_LEAST_SPAN_MM = 90.0
+_MIN_SPAN_MM = 90.0
 
 
 class CloseUp(NamedTuple):
-    """Where and how brightly a lesion is shown."""
+    """A close-up's centre, its width, and the value at the top of its colour map."""
 
     through: Point
     span_mm: float
@@ -24,24 +24,24 @@ class CloseUp(NamedTuple):
 
 
 def largest(records: Sequence[LesionRecord]) -> set[int]:
-    """The numbers of as many lesions as one page can show."""
+    """The numbers of the largest lesions, up to `MOST_CLOSE_UPS` of them."""
     ranked = sorted(records, key=lambda record: -record.mask.voxels)
     return set(list(dict.fromkeys(record.number for record in ranked))[:MOST_CLOSE_UPS])
 
 
 def close_up(image: Image, records: Sequence[LesionRecord]) -> CloseUp | None:
-    """Through the middle of what the methods share, or through a refused click on the image."""
+    """Frame one lesion's contours or, if every method refused, its click."""
     drawn = [record for record in records if record.mask]
     if not drawn:
         at = records[0].at if records and records[0].refusal else None
         index = np.rint(image.grid.to_index(at)) if at else -np.ones(3)
         on_image = ((index >= 0) & (index < image.grid.shape)).all()
-        return CloseUp(at, 2 * _LEAST_SPAN_MM, usual_top(image)) if at and on_image else None
+        return CloseUp(at, 2 * _MIN_SPAN_MM, usual_top(image)) if at and on_image else None
     return framing([record.mask for record in drawn], round_up(maximum(drawn)))
 
 
 def framing(masks: Sequence[Mask], top: float) -> CloseUp:
-    """All the masks, cut where the first meets as many of the others as it can."""
+    """Frame all the masks, centred where the first overlaps as many of the others as it can."""
     shared = masks[0]
     for mask in masks[1:]:
         shared = shared & mask or shared
@@ -49,8 +49,8 @@ def framing(masks: Sequence[Mask], top: float) -> CloseUp:
     centre = as_point(points[np.square(points - points.mean(axis=0)).sum(axis=1).argmin()])
     corners = np.concatenate([mask.grid.crop(mask.window).corners for mask in masks])
     reach_mm = float(np.abs(corners - centre).max()) + _SURROUNDINGS_MM
-    return CloseUp(centre, max(2 * reach_mm, _LEAST_SPAN_MM), top)
+    return CloseUp(centre, max(2 * reach_mm, _MIN_SPAN_MM), top)
 
 
 def maximum(records: Sequence[LesionRecord]) -> float:
-    return max((f.figures.max or 0 for f in records if f.figures), default=0)
+    return max((r.figures.max or 0 for r in records if r.figures), default=0)

@@ -16,8 +16,8 @@ from petvol.report.pictures import round_up, usual_top
 from petvol.report.projection import Projector
 from petvol.report.upright import PLANES
 
-_SHAPE_TOP = 4.0  # shows a bare mask's voxels, which are 1, in light grey
-_SHAPE_MARGIN_MM = 200.0
+_BARE_MASK_TOP = 4.0  # shows a bare mask's voxels, which are 1, in light grey
+_BARE_MASK_MARGIN_MM = 200.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def show(volume: Image | Mask | Lesion, *masks: MaskLike) -> Picture:
     Raises
     ------
     PetvolError
-        If a mask is not on the image's grid, or masks are given with no image.
+        If a mask is not on the image's grid, or masks are item with no image.
 
     Examples
     --------
@@ -65,7 +65,7 @@ def show(volume: Image | Mask | Lesion, *masks: MaskLike) -> Picture:
         raise PetvolError("There is no image to draw on. Give it first: petvol.show(image, mask).")
     lesion = volume if isinstance(volume, Lesion) else Lesion(volume)
     rows = [_close_up(lesion)] if lesion.mask else []
-    return _picture(rows, " ".join(lesion.notes), [(COLOURS[0], _words(lesion, lesion.mask))])
+    return _picture(rows, " ".join(lesion.notes), [(COLOURS[0], _caption(lesion, lesion.mask))])
 
 
 def _scan(image: Image, masks: Sequence[MaskLike]) -> Picture:
@@ -78,24 +78,24 @@ def _scan(image: Image, masks: Sequence[MaskLike]) -> Picture:
     rows: list[Sequence[str]] = [[*views, colour_bar_svg(top, image.unit)]]
     if drawn := [outline for outline in outlines if outline.mask]:
         rows.append(_planes(image, drawn))
-    key = [
-        (outline.colour, f"{outline.label}: {_words(mask, outline.mask)}")
+    legend = [
+        (outline.colour, f"{outline.label}: {_caption(mask, outline.mask)}")
         for mask, outline in zip(masks, outlines, strict=True)
     ]
-    return _picture(rows, f"{image.grid}. Unit: {image.unit}.", key)
+    return _picture(rows, f"{image.grid}. Unit: {image.unit}.", legend)
 
 
 def _close_up(lesion: Lesion) -> list[str]:
-    """On the part of the scan that the lesion keeps; without one, only its shape."""
+    """Three planes on the lesion's stored surroundings or, without those, of its mask alone."""
     mask, grid = lesion.mask, lesion.mask.grid
     if part := lesion.surroundings:
         start = np.rint(grid.to_index(part.grid.affine[:3, 3]))
         inside = mask.over(grid.clip(start, start + part.grid.shape))
         if (cropped := Mask.from_array(inside, part.grid)).voxels == mask.voxels:
             return _planes(part, [Outline(cropped)])
-    window = grid.pad(mask.window, _SHAPE_MARGIN_MM)
+    window = grid.pad(mask.window, _BARE_MASK_MARGIN_MM)
     shape = Image(mask.over(window).astype(np.float32), grid.crop(window))
-    return _planes(shape, [Outline(Mask.from_array(shape.array, shape.grid))], _SHAPE_TOP)[:-1]
+    return _planes(shape, [Outline(Mask.from_array(shape.array, shape.grid))], _BARE_MASK_TOP)[:-1]
 
 
 def _planes(image: Image, outlines: Sequence[Outline], top: float | None = None) -> list[str]:
@@ -106,10 +106,12 @@ def _planes(image: Image, outlines: Sequence[Outline], top: float | None = None)
     return [*planes, colour_bar_svg(top, image.unit)]
 
 
-def _words(given: MaskLike, mask: Mask) -> str:
-    name = given.method if isinstance(given, Lesion) and given.method else "mask"
+def _caption(item: MaskLike, mask: Mask) -> str:
+    name = item.method if isinstance(item, Lesion) and item.method else "mask"
     return f"{name}, {format_value(mask.volume_ml)} mL"
 
 
-def _picture(rows: Sequence[Sequence[str]], note: str, key: Sequence[tuple[str, str]]) -> Picture:
-    return Picture(render("report/templates/notebook.html", rows=rows, note=note, key=key))
+def _picture(
+    rows: Sequence[Sequence[str]], note: str, legend: Sequence[tuple[str, str]]
+) -> Picture:
+    return Picture(render("report/templates/notebook.html", rows=rows, note=note, legend=legend))

@@ -1,4 +1,4 @@
-"""Pages from templates. Whatever is put into one is escaped."""
+"""Render HTML and SVG templates. Every value is escaped."""
 
 from functools import cache
 

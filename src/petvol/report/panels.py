@@ -14,7 +14,7 @@ from petvol.report.projection import Projection, Projector
 from petvol.report.upright import LETTERS, PLANES, Plane, Upright
 
 COLOURS = ("#e6194b", "#0a84ff", "#12a150", "#f58700", "#b045d9", "#00a9b7", "#b59a00", "#ff6fb5")
-"""Told apart on white, on black and from each other."""
+"""Contour colours that can be told apart, on both white and black."""
 
 _SLICE_PX = 300
 _PROJECTION_PX = (460, 340)
@@ -26,9 +26,9 @@ class Outline(NamedTuple):
     mask: Mask
     colour: str = COLOURS[0]
     label: str = ""
-    """Shown beside it on a projection."""
+    """Shown beside the outline on a projection."""
     layer: int = 0
-    """Each layer is drawn a pixel further on, so that equal contours do not hide each other."""
+    """Each layer is offset by a pixel, so that identical contours do not hide each other."""
 
 
 def slice_svg(
@@ -41,9 +41,9 @@ def slice_svg(
     *,
     paint: Callable[[Floats, Grid], bytes] | None = None,
 ) -> Markup:
-    """A square of `span_mm` centred on a point; without a span, the whole slice through it.
+    """Draw a square of `span_mm` centred on a point or, without a span, the whole slice.
 
-    `paint` makes the PNG in its own way, from the values shown and the grid of just those.
+    `top` is the top of the colour map. `paint` can make the PNG from the values and their grid.
     """
     upright = Upright(image.grid)
     grid, axis = upright.grid, PLANES.index(plane)
@@ -87,11 +87,11 @@ def mip_svg(
     projector = image if isinstance(image, Projector) else Projector(image)
     top = top or usual_top(projector.image)
     projection = Projection(projector, angle_deg)
-    shadows = [(each, projection.shadow(each.mask)) for each in outlines if each.mask]
+    silhouettes = [(each, projection.silhouette(each.mask)) for each in outlines if each.mask]
     body = projection.body(top)
     edges = [body.start, body.stop - 1, *np.flatnonzero(projection.values.max(axis=0) > top / 20)]
     edges += [
-        left + side for _, (covered, _, left) in shadows for side in (0, covered.shape[1] - 1)
+        left + side for _, (covered, _, left) in silhouettes for side in (0, covered.shape[1] - 1)
     ]
     rows, columns = slice(0, len(projection.values)), slice(min(edges), max(edges) + 1)
     values = projection.values[rows, columns]
@@ -103,10 +103,10 @@ def mip_svg(
     shift = margin - scale * (0, columns.start)
     anchors = [
         (each, (np.argwhere(covered).mean(axis=0) + 0.5 + corner) * scale + shift)
-        for each, (covered, *corner) in shadows
+        for each, (covered, *corner) in silhouettes
         if each.label
     ]
-    labels = _place(anchors, width=size[1])
+    labels = _place_labels(anchors, width=size[1])
     size[0] = max([size[0], *(y + _LABEL_PX for _, _, (y, _) in labels)])
     return _svg(
         "panel",
@@ -117,7 +117,7 @@ def mip_svg(
         picture=png(values, 0, top),
         rows=rows,
         columns=columns,
-        paths=[(each, edge_path(*shadow)) for each, shadow in shadows],
+        paths=[(each, edge_path(*silhouette)) for each, silhouette in silhouettes],
         letters=letters or projection.letters,
         labels=labels,
         ruler=None,
@@ -125,7 +125,7 @@ def mip_svg(
 
 
 def axial_mip_svg(image: Image, outlines: Sequence[Outline], top: float | None = None) -> Markup:
-    """The projection from the feet: that from the front, with the patient's front turned up."""
+    """The projection seen from the feet, made by tilting the grid and projecting from the front."""
     grid = Grid(image.grid.shape, image.grid.affine[[0, 2, 1, 3]] * [[1], [1], [-1], [1]])
     turned = [each._replace(mask=replace(each.mask, grid=grid)) for each in outlines]
     return mip_svg(replace(image, grid=grid), turned, 0, top, LETTERS["axial"])
@@ -135,10 +135,10 @@ def colour_bar_svg(top: float, unit: str) -> Markup:
     return _svg("colour-bar", top=top, unit=unit)
 
 
-def _place(
+def _place_labels(
     anchors: Sequence[tuple[Outline, Sequence[float]]], width: float
 ) -> list[tuple[Outline, Sequence[float], tuple[float, float]]]:
-    """A place (y, x) for each label, in the nearer gutter and clear of the label above it."""
+    """Position each label at (y, x) in the nearer margin, clear of the label above it."""
     placed = []
     lowest = {False: float(_LABEL_PX), True: float(_LABEL_PX)}
     for outline, anchor in sorted(anchors, key=lambda item: item[1][0]):

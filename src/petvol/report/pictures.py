@@ -14,29 +14,29 @@ from petvol.core import Bools, Floats, Image, Mask, Unit
 ColourMap = Literal["inverse", "hot", "grey"]
 
 _RAMP = np.linspace(0, 1, 256)[:, None]
-_SHADES = {"inverse": 1 - _RAMP, "hot": 3 * _RAMP - (0, 1, 2), "grey": _RAMP}
+_COLOUR_MAPS = {"inverse": 1 - _RAMP, "hot": 3 * _RAMP - (0, 1, 2), "grey": _RAMP}
 _PALETTES = {
-    name: np.rint(255 * np.clip(shades * np.ones(3), 0, 1)).astype(np.uint8).tobytes()
-    for name, shades in _SHADES.items()
+    name: np.rint(255 * np.clip(rgb * np.ones(3), 0, 1)).astype(np.uint8).tobytes()
+    for name, rgb in _COLOUR_MAPS.items()
 }
-_USUAL_TOP_SUV = 6.0
+_DEFAULT_TOP_SUV = 6.0
 
 
 def png(values: Floats, low: float, top: float, colours: ColourMap = "inverse") -> bytes:
     """A picture in which `low` and `top` take the two ends of the colour map."""
     bitmap = Bitmap.fromarray(_levels(values, low, top))
     bitmap.putpalette(_PALETTES[colours])
-    return _encoded(bitmap)
+    return _encode_png(bitmap)
 
 
-def shades(values: Floats, low: float, top: float, colours: ColourMap) -> Floats:
-    """What `png` would show, as red, green and blue from 0 to 255 along a last axis."""
+def to_rgb(values: Floats, low: float, top: float, colours: ColourMap) -> Floats:
+    """Apply a colour map. The result has a last axis of red, green and blue, from 0 to 255."""
     palette = np.frombuffer(_PALETTES[colours], np.uint8).reshape(-1, 3).astype(np.float32)
     return palette[_levels(values, low, top)]
 
 
 def rgb_png(picture: Floats) -> bytes:
-    return _encoded(Bitmap.fromarray(np.rint(picture).astype(np.uint8)))
+    return _encode_png(Bitmap.fromarray(np.rint(picture).astype(np.uint8)))
 
 
 def _levels(values: Floats, low: float, top: float) -> NDArray[np.uint8]:
@@ -44,7 +44,7 @@ def _levels(values: Floats, low: float, top: float) -> NDArray[np.uint8]:
     return levels.astype(np.uint8)
 
 
-def _encoded(bitmap: Bitmap.Image) -> bytes:
+def _encode_png(bitmap: Bitmap.Image) -> bytes:
     buffer = io.BytesIO()
     bitmap.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()
@@ -55,7 +55,7 @@ def data_uri(content: bytes, mime: str = "image/png") -> str:
 
 
 def edge_path(inside: Bools, top: int = 0, left: int = 0) -> str:
-    """The pixel edges round `inside`, whose corner is at row `top` and column `left`."""
+    """An SVG path along the pixel edges of `inside`, whose corner is at (`top`, `left`)."""
     padded = np.pad(inside, 1)
     across = _runs(padded[1:, 1:-1] != padded[:-1, 1:-1])
     down = _runs((padded[1:-1, 1:] != padded[1:-1, :-1]).T)
@@ -75,22 +75,22 @@ def slice_path(mask: Mask, axis: int, index: int) -> str:
 
 
 def slice_area(mask: Mask, axis: int, index: int) -> str:
-    """A path that fills an upright mask on a slice that it reaches."""
+    """An SVG path that fills an upright mask on one of its slices."""
     top, left = (span.start for i, span in enumerate(mask.window) if i != axis)
     runs = _runs(np.moveaxis(mask.block, axis, 0)[index - mask.window[axis].start])
     return "".join(f"M{left + start} {top + row}h{n}v1h-{n}z" for row, start, n in runs)
 
 
 def usual_top(image: Image) -> float:
-    """Where the colour map ends until a lesion or the user says otherwise."""
+    """The default top of the colour map: SUV 6, or for other units the 99.9th percentile."""
     if image.unit.is_suv and image.unit != Unit.SUV_BSA:
-        return _USUAL_TOP_SUV
+        return _DEFAULT_TOP_SUV
     step = math.ceil((image.array.size / 1e5) ** (1 / 3))
     return round_up(float(np.percentile(image.array[::step, ::step, ::step], 99.9)))
 
 
 def round_up(value: float) -> float:
-    """The next number that suits the end of a scale."""
+    """Round up to a number that suits the end of a scale, such as 1.5, 4 or 80."""
     if not 0 < value < math.inf:
         return 1.0
     decade = 10.0 ** math.floor(math.log10(value))

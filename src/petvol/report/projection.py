@@ -8,26 +8,26 @@ import numpy as np
 from petvol.core import Bools, Floats, Image, Ints, Mask
 from petvol.report.upright import Upright
 
-_MOST_VOXELS = 16_000_000
-_AIR = 0.02
+_MAX_VOXELS = 16_000_000
+_AIR_FRACTION = 0.02
 _COMPASS = ("L", "LP", "P", "RP", "R", "RA", "A", "LA")
 
 
 class Projector:
-    """An image laid out for quick projection. A large one keeps the maximum of each small block."""
+    """An image arranged for fast projection. A large image is first reduced by max-pooling."""
 
     def __init__(self, image: Image) -> None:
         self.image = image
         self.upright = Upright(image.grid)
         self.array = self.upright.array(image.array)
         self.block = np.ones(3, dtype=np.intp)
-        while np.ceil(self.array.shape / self.block).prod() > _MOST_VOXELS:
+        while np.ceil(self.array.shape / self.block).prod() > _MAX_VOXELS:
             self.block[np.argmin(self.block * self.upright.grid.spacing_mm)] += 1
         deep, high, wide = self.block.tolist()
         slabs = (self.array[k : k + deep].max(axis=0) for k in range(0, len(self.array), deep))
-        pooled = np.stack([_pool(_pool(slab, high).T, wide).T for slab in slabs])
-        self.rods = np.ascontiguousarray(pooled.transpose(1, 2, 0))
-        """(row, column, slice): every step of a projection then moves whole runs of memory."""
+        pooled = np.stack([_max_pool(_max_pool(slab, high).T, wide).T for slab in slabs])
+        self.pooled = np.ascontiguousarray(pooled.transpose(1, 2, 0))
+        """Indexed (row, column, slice), so that a projection reads contiguous memory."""
 
 
 class Projection:
@@ -46,7 +46,7 @@ class Projection:
         self._shifts = steps_mm / width_mm
         by_row, by_column = (
             np.rint(np.arange(size) * shift).astype(np.intp)
-            for size, shift in zip(projector.rods.shape, self._shifts, strict=False)
+            for size, shift in zip(projector.pooled.shape, self._shifts, strict=False)
         )
         self._columns: Ints = np.add.outer(by_row - by_row.min(), by_column - by_column.min())
         self.pixel_mm = (float(spacing_mm[0]), width_mm)
@@ -55,9 +55,9 @@ class Projection:
 
     @cached_property
     def values(self) -> Floats:
-        rods = np.moveaxis(self._projector.rods, self._across, 1)
-        picture = np.full((self._columns.max() + 1, rods.shape[2]), -np.inf, dtype=np.float32)
-        for line, columns in zip(rods, np.moveaxis(self._columns, self._across, 1), strict=True):
+        pooled = np.moveaxis(self._projector.pooled, self._across, 1)
+        picture = np.full((self._columns.max() + 1, pooled.shape[2]), -np.inf, dtype=np.float32)
+        for line, columns in zip(pooled, np.moveaxis(self._columns, self._across, 1), strict=True):
             first, last = columns[0], columns[-1]
             part = picture[min(first, last) : max(first, last) + 1]
             np.maximum(part, line if first <= last else line[::-1], out=part)
@@ -65,7 +65,7 @@ class Projection:
 
     def body(self, top: float) -> slice:
         """The columns that the bulk of the patient fills, when the colour map ends at `top`."""
-        used = np.percentile(self.values, 90, axis=0) > _AIR * top
+        used = np.percentile(self.values, 90, axis=0) > _AIR_FRACTION * top
         first, last = np.flatnonzero(used if used.any() else ~used)[[0, -1]].tolist()
         margin = len(used) // 40 + 1
         return slice(max(first - margin, 0), min(last + 1 + margin, len(used)))
@@ -75,15 +75,15 @@ class Projection:
         slices, rows, columns = (voxels // self._projector.block).T
         return slices, self._columns[rows, columns]
 
-    def nearly_pixels(self) -> list[list[float]]:
-        """`pixels` without its rounding: for row and column, three factors and an offset."""
+    def voxel_to_pixel(self) -> list[list[float]]:
+        """The affine form of `pixels`: three factors and an offset, for row and for column."""
         deep, high, wide = self._projector.block.tolist()
         by_row, by_column = self._shifts.tolist()
         first = float(self._columns[0, 0])
         return [[1 / deep, 0, 0, 0], [0, by_row / high, by_column / wide, first]]
 
-    def shadow(self, mask: Mask) -> tuple[Bools, int, int]:
-        """The pixels that a mask with voxels covers, and the row and column of their corner."""
+    def silhouette(self, mask: Mask) -> tuple[Bools, int, int]:
+        """The pixels that a non-empty mask covers, and the row and column of their corner."""
         upright = self._projector.upright.mask(mask)
         rows, columns = self.pixels(np.argwhere(upright.block) + [s.start for s in upright.window])
         top, left = int(rows.min()), int(columns.min())
@@ -91,19 +91,19 @@ class Projection:
         covered[rows - top, columns - left] = True
         return covered, top, left
 
-    def source_of(self, row: int, column: int) -> list[int] | None:
+    def voxel_at(self, row: int, column: int) -> list[int] | None:
         """The upright voxel whose value a pixel shows, or none for a pixel off the picture."""
         projector = self._projector
         ray = np.argwhere(self._columns == column)
-        if not (len(ray) and 0 <= row < projector.rods.shape[2]):
+        if not (len(ray) and 0 <= row < projector.pooled.shape[2]):
             return None
-        hottest = ray[np.argmax(projector.rods[ray[:, 0], ray[:, 1], row])]
+        hottest = ray[np.argmax(projector.pooled[ray[:, 0], ray[:, 1], row])]
         start = np.array([row, *hottest]) * projector.block
         block = projector.array[projector.upright.grid.clip(start, start + projector.block)]
         return [int(i) for i in start + np.unravel_index(np.argmax(block), block.shape)]
 
 
-def _pool(values: Floats, size: int) -> Floats:
+def _max_pool(values: Floats, size: int) -> Floats:
     """The maximum of every `size` rows."""
     pooled = values[::size].copy(order="K")
     for offset in range(1, size):

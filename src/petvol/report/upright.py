@@ -1,4 +1,4 @@
-"""An image's axes in the order in which they are shown, however they are stored."""
+"""Reorder an image's axes for display, however they are stored."""
 
 from functools import cached_property
 from itertools import permutations
@@ -7,11 +7,11 @@ from typing import Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from petvol.core import Grid, Mask, Window
+from petvol.core import Grid, Mask
 
 Plane = Literal["axial", "coronal", "sagittal"]
 PLANES: tuple[Plane, ...] = ("axial", "coronal", "sagittal")
-"""Each lies across the upright axis of the same index."""
+"""Each plane is perpendicular to the upright axis of the same index."""
 
 LETTERS: dict[Plane, str] = {"axial": "RLAP", "coronal": "RLSI", "sagittal": "APSI"}
 """The patient's direction at a plane's left, right, top and bottom."""
@@ -30,30 +30,25 @@ class Upright:
     def __init__(self, stored: Grid) -> None:
         cosines = _DIRECTIONS @ (stored.affine[:3, :3] / stored.spacing_mm)
         self.stored = stored
-        self._order = max(permutations(range(3)), key=lambda o: np.abs(cosines[range(3), o]).sum())
-        self._reversed = tuple(axis for axis in range(3) if cosines[axis, self._order[axis]] < 0)
+        order = max(permutations(range(3)), key=lambda o: np.abs(cosines[range(3), o]).sum())
+        self._reversed = tuple(axis for axis in range(3) if cosines[axis, order[axis]] < 0)
+        self.stored_axes = order
 
     @cached_property
     def grid(self) -> Grid:
-        shape = tuple(self.stored.shape[axis] for axis in self._order)
-        affine = self.stored.affine[:, [*self._order, 3]]
+        shape = tuple(self.stored.shape[axis] for axis in self.stored_axes)
+        affine = self.stored.affine[:, [*self.stored_axes, 3]]
         for axis in self._reversed:
             affine[:, 3] += affine[:, axis] * (shape[axis] - 1)
             affine[:, axis] *= -1
         return Grid(shape, affine)
 
     def array(self, stored: NDArray[_Value]) -> NDArray[_Value]:
-        return np.flip(stored.transpose(self._order), self._reversed)
+        return np.flip(stored.transpose(self.stored_axes), self._reversed)
 
     def mask(self, stored: Mask) -> Mask:
-        window = self._mirror(tuple(stored.window[axis] for axis in self._order))
-        return Mask(self.grid, window, self.array(stored.block))
-
-    def stored_axis(self, axis: int) -> int:
-        return self._order[axis]
-
-    def _mirror(self, window: Window) -> Window:
-        return tuple(
-            slice(size - span.stop, size - span.start) if axis in self._reversed else span
-            for axis, (span, size) in enumerate(zip(window, self.grid.shape, strict=True))
-        )
+        window = [stored.window[axis] for axis in self.stored_axes]
+        for axis in self._reversed:
+            size, span = self.grid.shape[axis], window[axis]
+            window[axis] = slice(size - span.stop, size - span.start)
+        return Mask(self.grid, tuple(window), self.array(stored.block))

@@ -1,13 +1,7 @@
-"""A follow-up against its baseline: which lesion is which, and PERCIST's category."""
+"""Compare a follow-up scan with its baseline: match the lesions, and classify the response."""
 
-from petvol.response.comparison import RESPONSE_COLUMNS, TRACK_COLUMNS, Comparison
-from petvol.response.conditions import Conditions, conditions_of, differences
-
-__all__ = [
-    "RESPONSE_COLUMNS",
-    "TRACK_COLUMNS",
-    "Comparison",
-    "Conditions",
-    "conditions_of",
-    "differences",
-]
+from petvol.response.comparison import RESPONSE_COLUMNS as RESPONSE_COLUMNS
+from petvol.response.comparison import TRACK_COLUMNS as TRACK_COLUMNS
+from petvol.response.comparison import Comparison as Comparison
+from petvol.response.conditions import Conditions as Conditions
+from petvol.response.conditions import conditions_of as conditions_of

@@ -6,7 +6,7 @@ from petvol.core import Image, Unit
 from petvol.core.profile import STANDARD_NAMES
 
 UPTAKE_TOLERANCE_MIN = 15
-_LIVER_SHARE, _LIVER_SUL = 0.2, 0.3
+_MAX_REFERENCE_CHANGE, _MAX_REFERENCE_CHANGE_SUL = 0.2, 0.3
 
 
 class Conditions(TypedDict):
@@ -16,7 +16,7 @@ class Conditions(TypedDict):
     reconstruction: str | None
     uptake_min: float | None
     harmonised: NotRequired[str | None]
-    """The standard that a scanner's own profile brought the image to."""
+    """The standard, such as EARL 1, to which the image was harmonised."""
 
 
 def conditions_of(image: Image) -> Conditions:
@@ -33,13 +33,13 @@ def conditions_of(image: Image) -> Conditions:
 
 
 def same_suv(before: Conditions, after: Conditions) -> bool:
-    """Three formulas share the unit SUVlbm."""
+    """Whether both scans have the same kind of SUV. SUVlbm has three formulas."""
     kinds = {before["suv_kind"], after["suv_kind"]} - {None}
     return before["unit"] == after["unit"] and Unit(before["unit"]).is_suv and len(kinds) < 2
 
 
 def differences(before: Conditions, after: Conditions) -> tuple[list[str], list[str]]:
-    """What differs between two scans, and what their files do not tell."""
+    """Return the conditions that differ between two scans, and those that are not recorded."""
     found, unknown = [], []
     early, late = before["uptake_min"], after["uptake_min"]
     if early is None or late is None:
@@ -65,7 +65,8 @@ def differences(before: Conditions, after: Conditions) -> tuple[list[str], list[
 
 
 def reference_difference(organ: str, before: float, after: float) -> str | None:
-    """Mean SULs must be within 20% of the larger, and within 0.3."""
-    if round(abs(after - before), 6) <= min(_LIVER_SHARE * max(before, after), _LIVER_SUL):
+    """Describe the difference if two mean SULs are over 20% of the larger, or 0.3, apart."""
+    allowed = min(_MAX_REFERENCE_CHANGE * max(before, after), _MAX_REFERENCE_CHANGE_SUL)
+    if round(abs(after - before), 6) <= allowed:
         return None
     return f"the {organ} differs: SUL {before:.2f} and {after:.2f}"

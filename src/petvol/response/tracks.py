@@ -1,4 +1,4 @@
-"""Each lesion's course, with what the other scan shows at its place where it has no contour."""
+"""Follow each lesion between two scans. Where one has no contour, the same site is measured."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,27 +10,27 @@ from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
 from petvol.measurement.morphology import dilate
 from petvol.measurement.uptake import background_of, values_in
-from petvol.response.criteria import has_risen
 from petvol.response.matching import TOLERANCE_MM, Matcher
 
 Status = Literal["persisting", "new", "resolved", "split", "merged", "out of view"]
 
+SIGNIFICANT_CHANGE = 0.3  # of SULpeak, as in PERCIST
 _IN_VIEW = 0.5  # of a lesion's volume
 _SURROUNDINGS_MM = (15.0, 25.0)
-_VISIBLE = 1.3
-"""Times the upper range of the surroundings, which is their median and 2 SD."""
+_VISIBLE_RATIO = 1.3
+"""A peak is visible above this multiple of its surroundings' median plus 2 SD."""
 
 
 @dataclass(frozen=True)
 class Uptake:
-    """On one scan, in its own unit: of lesions, or else of the place of the other scan's."""
+    """Uptake on one scan, in its unit: in `lesions`, or at the site of the other scan's lesion."""
 
     lesions: Sequence[LesionRecord] = ()
     peak: float | None = None
     max: float | None = None
     surroundings: float | None = None
     visible: bool = False
-    """Whether it stands out from them."""
+    """Whether the peak stands out from the surroundings."""
 
     @property
     def volume_ml(self) -> float:
@@ -44,33 +44,37 @@ class Track:
     after: Uptake
 
 
+def has_risen(before: float, after: float) -> bool:
+    return round(after - before, 6) > round(SIGNIFICANT_CHANGE * before, 6)
+
+
 def tracks(
     baseline: LesionSet, later: LesionSet, matcher: Matcher, scale: float
 ) -> Iterator[Track]:
-    """`scale` takes the follow-up's values to the baseline's, as lean mass changes."""
+    """Yield every track. `scale` corrects the follow-up's values for a change in lean mass."""
     groups = matcher.groups(baseline, later)
-    were = [matcher.carried(each.mask) for old, _ in groups for each in old]
+    old_sites = [matcher.carried(each.mask) for old, _ in groups for each in old]
     for old, new in groups:
         if old and new:
             status: Status = "split" if len(old) < len(new) else "persisting"
             status = "merged" if len(old) > len(new) else status
-            yield Track(status, _outlined(baseline, old, []), _outlined(later, new, were))
+            yield Track(status, _outlined(baseline, old, []), _outlined(later, new, old_sites))
         elif old:
             place = matcher.carried(old[0].mask)
             seen = place.volume_ml >= _IN_VIEW * old[0].mask.volume_ml
-            after = _remaining(later, place, were) if seen else Uptake()
+            after = _residual(later, place, old_sites) if seen else Uptake()
             status = "persisting" if after.visible else "resolved" if seen else "out of view"
             yield Track(status, _outlined(baseline, old, []), after)
         else:
-            yield _appeared(baseline, _outlined(later, new, were), matcher, scale)
+            yield _appeared(baseline, _outlined(later, new, old_sites), matcher, scale)
 
 
 def _appeared(baseline: LesionSet, after: Uptake, matcher: Matcher, scale: float) -> Track:
-    """Uptake that was there already, and has only crossed the threshold, is not new."""
+    """Track a lesion with no baseline contour. It is not new if it only crossed the threshold."""
     (lesion,) = after.lesions
     place = matcher.alignment.carry_back(lesion.mask, baseline.image.grid)
     seen = place.volume_ml >= _IN_VIEW * lesion.mask.volume_ml
-    before = _remaining(baseline, place, []) if seen else Uptake()
+    before = _residual(baseline, place, []) if seen else Uptake()
     if lesion.origin is not None:
         return Track("persisting" if lesion.origin else "new", before, after)
     if not seen:
@@ -86,8 +90,8 @@ def _outlined(scan: LesionSet, lesions: Sequence[LesionRecord], tumour: Sequence
     return Uptake(lesions, peak, most, *_contrast(scan, whole, peak, tumour))
 
 
-def _remaining(scan: LesionSet, place: Mask, tumour: Sequence[Mask]) -> Uptake:
-    """Outlined and removed uptake nearby is another's. It may hide the whole place."""
+def _residual(scan: LesionSet, place: Mask, tumour: Sequence[Mask]) -> Uptake:
+    """Measure a site that has no contour, leaving out the voxels near any other contour."""
     reach = dilate(place, TOLERANCE_MM / 2)
     for other in scan.meeting(dilate(reach, TOLERANCE_MM)):
         reach -= dilate(other.mask, TOLERANCE_MM)
@@ -100,7 +104,7 @@ def _remaining(scan: LesionSet, place: Mask, tumour: Sequence[Mask]) -> Uptake:
 def _contrast(
     scan: LesionSet, place: Mask, peak: float, tumour: Sequence[Mask]
 ) -> tuple[float | None, bool]:
-    """The surroundings lie clear of where any `tumour` was, which may still glow."""
+    """The surroundings' level, away from any `tumour` site, and whether the peak stands out."""
     near_mm, far_mm = _SURROUNDINGS_MM
     shell = dilate(place, far_mm) - dilate(place, near_mm)
     for other in tumour:
@@ -108,4 +112,4 @@ def _contrast(
             shell = (shell - dilate(other, near_mm)) or shell
     if not (around := background_of(values_in(scan.image, shell))):
         return None, True
-    return around.level, peak > _VISIBLE * (around.level + 2 * around.noise)
+    return around.level, peak > _VISIBLE_RATIO * (around.level + 2 * around.noise)

@@ -1,4 +1,4 @@
-"""The viewer: a server on this machine, and a page that only shows what the server draws."""
+"""The interactive viewer: a local web server, and a page that displays what the server draws."""
 
 from petvol.viewer.open_scan import OpenScan
 from petvol.viewer.server import serve

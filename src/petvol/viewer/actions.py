@@ -1,10 +1,9 @@
-"""The page's messages, each turned into one of the pipeline's steps.
+"""The page's messages, each turned into one of `lesions.steps`.
 
 Positions arrive as continuous indices of the upright image, and `axis` is a view's upright axis.
 """
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,9 @@ from petvol.lesions.record import LesionRecord
 from petvol.pipeline import Contours
 from petvol.pipeline.contours import read_contours
 from petvol.report.upright import Upright
+from petvol.viewer.views import Json
 
-Message = Mapping[str, Any]
-
-_LARGEST_BRUSH_MM = 50
+_MAX_BRUSH_MM = 50
 _NOT_UNDERSTOOD = "The server did not understand the page. Reload it."
 
 
@@ -30,12 +28,12 @@ class Actions:
     def __init__(self, grid: Grid) -> None:
         self._grid, self._upright = grid, Upright(grid)
 
-    def apply(self, lesions: LesionSet, message: Message) -> tuple[LesionSet, int | None]:
-        """The set after the step, and the lesion that the reader made or pointed at, if any."""
+    def apply(self, lesions: LesionSet, message: Json) -> tuple[LesionSet, int | None]:
+        """Return the lesions after a message, and the number of the lesion to select, if any."""
         selected = message.get("selected")
         selected = selected if isinstance(selected, int) and selected in lesions else None
-        if pointed := self._pointed_at(lesions, message, selected):
-            return lesions, pointed
+        if clicked := self._selection(lesions, message, selected):
+            return lesions, clicked
         try:
             new = self._step(lesions, message, selected)
         except NoLesionError as error:
@@ -45,26 +43,28 @@ class Actions:
         made = lesions.next_number in new and message["action"] not in ("preselect", "split")
         return new, lesions.next_number if made else None
 
-    def _pointed_at(self, lesions: LesionSet, message: Message, selected: int | None) -> int | None:
-        """A first click on a lesion only selects it."""
+    def _selection(self, lesions: LesionSet, message: Json, selected: int | None) -> int | None:
+        """The lesion to select, if the message is a first click on an existing lesion."""
         match message:
             case {"action": "outline", "voxel": voxel}:
-                held = lesions.holding(self._grid.voxel_at(self._point(voxel)))
-                if held and not held.removed and held.number != selected:
-                    return held.number
+                record = lesions.holding(self._grid.voxel_at(self._point(voxel)))
+                if record and not record.removed and record.number != selected:
+                    return record.number
             case {"action": "merge"} if selected is None:
-                return self._meant(lesions, message).number
+                return self._clicked(lesions, message).number
         return None
 
-    def _step(self, lesions: LesionSet, message: Message, selected: int | None) -> LesionSet:
+    def _step(self, lesions: LesionSet, message: Json, selected: int | None) -> LesionSet:
         match message:
             case {"action": "outline", "voxel": voxel, "method": str(method)}:
                 return steps.outline(lesions, self._point(voxel), method)
             case {"action": "include" | "exclude" as action, "voxel": voxel}:
                 at = self._point(voxel)
-                return steps.correct(lesions, _needed(selected), at, include=action == "include")
+                return steps.correct(
+                    lesions, _require_selected(selected), at, include=action == "include"
+                )
             case {"action": "larger" | "smaller" as action}:
-                return steps.resize(lesions, _needed(selected), larger=action == "larger")
+                return steps.resize(lesions, _require_selected(selected), larger=action == "larger")
             case {"action": "method", "number": int(number), "method": str(method)}:
                 return steps.switch(lesions, number, method)
             case {"action": "overlay", "number": int(number), "method": str(method)}:
@@ -75,21 +75,23 @@ class Actions:
                 return steps.unbox(lesions, number)
             case {"action": "brush" | "lasso"}:
                 above = None if message.get("above") is None else _number(message["above"])
-                voxels, axis = self._drawn(message), self._path(message)[1]
+                voxels, axis = self._stroke_mask(message), self._path(message)[1]
                 return steps.paint(lesions, selected, voxels, fill_axis=axis, above=above)
             case {"action": "eraser" | "scissors"}:
-                return steps.erase(lesions, selected, self._drawn(message))
+                return steps.erase(lesions, selected, self._stroke_mask(message))
             case {"action": "interpolate"}:
-                return steps.interpolate(lesions, _needed(selected))
+                return steps.interpolate(lesions, _require_selected(selected))
             case {"action": "split", "path": _}:
                 return steps.split(lesions, selected, *self._path(message))
             case {"action": "split"}:
-                return steps.separate(lesions, self._meant(lesions, message).number)
+                return steps.separate(lesions, self._clicked(lesions, message).number)
             case {"action": "merge"}:
-                return steps.merge(lesions, _needed(selected), self._meant(lesions, message).number)
+                return steps.merge(
+                    lesions, _require_selected(selected), self._clicked(lesions, message).number
+                )
             case {"action": "remove"}:
-                meant = self._meant(lesions, message)
-                return (steps.restore if meant.removed else steps.remove)(lesions, meant.number)
+                clicked = self._clicked(lesions, message)
+                return (steps.restore if clicked.removed else steps.remove)(lesions, clicked.number)
             case {"action": "rename", "number": int(number), "name": str(name)}:
                 return steps.rename(lesions, number, name)
             case {"action": "preselect"}:
@@ -104,7 +106,7 @@ class Actions:
                 return steps.set_reviewed(lesions, reviewed)
         raise PetvolError(_NOT_UNDERSTOOD)
 
-    def _meant(self, lesions: LesionSet, message: Message) -> LesionRecord:
+    def _clicked(self, lesions: LesionSet, message: Json) -> LesionRecord:
         """The record that was clicked, by its number or in a view."""
         if isinstance(number := message.get("number"), int):
             return lesions[number]
@@ -112,13 +114,15 @@ class Actions:
             return record
         raise RefusedError("There is no lesion here. Click inside a contour.")
 
-    def _drawn(self, message: Message) -> Mask:
+    def _stroke_mask(self, message: Json) -> Mask:
         path, axis = self._path(message)
         if message["action"] in ("lasso", "scissors"):
-            return strokes.lassoed(self._grid, path, axis)
-        if not 0 <= (radius_mm := _number(message.get("radius_mm"))) <= _LARGEST_BRUSH_MM:
+            return strokes.lasso_mask(self._grid, path, axis)
+        if not 0 <= (radius_mm := _number(message.get("radius_mm"))) <= _MAX_BRUSH_MM:
             raise PetvolError(_NOT_UNDERSTOOD)
-        return strokes.swept(self._grid, path, radius_mm, None if message.get("ball") else axis)
+        return strokes.brush_mask(
+            self._grid, path, radius_mm, None if message.get("ball") else axis
+        )
 
     def _point(self, voxel: object) -> Point:
         grid = self._upright.grid
@@ -127,14 +131,14 @@ class Actions:
             raise RefusedError("This is outside the image. Click on the scan.")
         return as_point(grid.to_patient(index))
 
-    def _path(self, message: Message) -> tuple[Doubles, int]:
-        """In indices and axes of the stored array. A drag may leave the image, but not by far."""
+    def _path(self, message: Json) -> tuple[Doubles, int]:
+        """A drag's path and axis on the stored array, clipped to near the image."""
         if (axis := message.get("axis")) not in (0, 1, 2):
             raise PetvolError(_NOT_UNDERSTOOD)
         shape = np.array(self._upright.grid.shape)
         indices = np.clip(_indices(message.get("path")), -shape, 2 * shape)
         path = self._grid.to_index(self._upright.grid.to_patient(indices))
-        return np.round(path, 6), self._upright.stored_axis(int(axis))
+        return np.round(path, 6), self._upright.stored_axes[int(axis)]
 
 
 def load(lesions: LesionSet, given: Contours) -> LesionSet:
@@ -148,7 +152,7 @@ def load(lesions: LesionSet, given: Contours) -> LesionSet:
     return steps.load(lesions.noting(masks.left_out), named)
 
 
-def _needed(selected: int | None) -> int:
+def _require_selected(selected: int | None) -> int:
     if selected is None:
         raise RefusedError("No lesion is selected. Click one first.")
     return selected

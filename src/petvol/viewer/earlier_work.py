@@ -17,15 +17,15 @@ class EarlierWork:
     """Its contours, measured on the scan as it is read now."""
     saved_at: datetime
     certain: bool
-    """Whether its file names this scan. Those of petvol 0.4 name only their grid."""
+    """Whether its file identifies this scan. Files from petvol 0.4 record only the grid."""
 
 
 def find_earlier_work(own_file: Path, scan_key: str, delineator: Delineator) -> EarlierWork | None:
-    """The newest of the scan's other work files in the same folder that holds a contour."""
+    """Find the newest other work file in the folder that is for this scan and has a contour."""
     others = set(own_file.parent.glob("work-*.json")) - {own_file}
     for file in sorted(others, key=lambda each: -each.stat().st_mtime):
         with suppress(PetvolError):  # it is damaged, or on another grid
-            owner = work_file.scan_of(file, delineator.image.grid)
+            owner = work_file.saved_scan_key(file, delineator.image.grid)
             if owner in (scan_key, None) and (lesions := work_file.load(file, delineator)).records:
                 saved_at = datetime.fromtimestamp(file.stat().st_mtime, UTC)
                 return EarlierWork(steps.carry_over(lesions), saved_at, owner == scan_key)

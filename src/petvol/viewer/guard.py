@@ -1,4 +1,4 @@
-"""Who may talk to the server: the holder of the token, from the server's own page."""
+"""Access control: a request needs the token, and must come from the server's own page."""
 
 import re
 from secrets import compare_digest
@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")  # a tunnel changes the port
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")  # a tunnel may change the port
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -18,9 +18,9 @@ _HEADERS = {
 
 
 class Guard:
-    """The page's address has the token in its query, and all that it loads has it in the path.
+    """Checks the token, which is in the query of the page's URL and in the path of all others.
 
-    A cookie would be sent to every other server on this machine too.
+    It is not kept in a cookie, which the browser would also send to other local servers.
     """
 
     def __init__(self, app: ASGIApp, token: str) -> None:
@@ -34,18 +34,18 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        objection = self._objection(HTTPConnection(scope))
-        app = PlainTextResponse(objection, 403) if objection else self._app
+        refusal = self._refusal(HTTPConnection(scope))
+        app = PlainTextResponse(refusal, 403) if refusal else self._app
         await app(scope, receive, send_guarded)
 
-    def _objection(self, connection: HTTPConnection) -> str | None:
+    def _refusal(self, connection: HTTPConnection) -> str | None:
         host = connection.headers.get("host", "")
         if not _LOOPBACK.fullmatch(host):
             return "The viewer answers only at 127.0.0.1 or localhost."
         if connection.headers.get("origin", f"http://{host}") != f"http://{host}":
             return "The viewer answers only its own page."
-        first_step = connection.scope["path"].lstrip("/").partition("/")[0]
-        token = first_step or connection.query_params.get("token", "")
+        first_segment = connection.scope["path"].lstrip("/").partition("/")[0]
+        token = first_segment or connection.query_params.get("token", "")
         if not compare_digest(token.encode(errors="replace"), self._token.encode()):
             return "Open the whole address that petvol printed, with its token."
         return None

@@ -1,4 +1,4 @@
-"""What the page lists: the scan, and the rows that an export would hold."""
+"""The JSON that describes the scan and its lesions to the page. The rows are those of an export."""
 
 import numpy as np
 
@@ -42,16 +42,16 @@ def describe_scan(session: Session, views: Views) -> Json:
 
 
 def describe_work(session: Session, views: Views, since: LesionSet | None = None) -> Json:
-    """For a page that shows the set `since`, only the rows that differ from it."""
+    """Describe the lesions and totals. With `since`, only the rows that changed are included."""
     lesions, result, grid = session.lesions, session.result, views.upright.grid
-    known: set[LesionRecord] = set()
+    unchanged: set[LesionRecord] = set()
     if since and (since.reviewed, since.protocol) == (lesions.reviewed, lesions.protocol):
-        known = set(since.records)
+        unchanged = set(since.records)
     percist = result.percist
     return {
         "revision": session.revision,
         "numbers": [record.number for record in lesions.records],
-        "lesions": [_row(result, lesions, f, views) for f in lesions.records if f not in known],
+        "lesions": [_row(result, lesions, r, views) for r in lesions.records if r not in unchanged],
         "redrawn": since is None or _drawing(since) != _drawing(lesions),
         "total": pipeline.total_rows(result)[0],
         "whole_body": lesions.protocol is not None,
@@ -67,13 +67,13 @@ def describe_work(session: Session, views: Views, since: LesionSet | None = None
             "saved_at": earlier.saved_at.isoformat(),
             "certain": earlier.certain,
         },
-        "can_undo": bool(session.past),
-        "can_redo": bool(session.future),
+        "can_undo": bool(session.undo_stack),
+        "can_redo": bool(session.redo_stack),
     }
 
 
 def changed_voxel(before: LesionSet, after: LesionSet, views: Views) -> list[int] | None:
-    """A voxel amid what a step added or took away, for the views to go to."""
+    """A voxel in the middle of the largest change between two sets, for the cursor to move to."""
     old, new = ({each.number: each.mask for each in side.kept} for side in (before, after))
     none = Mask.empty(after.image.grid)
     pairs = ((old.get(number, none), new.get(number, none)) for number in old | new)
@@ -83,7 +83,7 @@ def changed_voxel(before: LesionSet, after: LesionSet, views: Views) -> list[int
 
 
 def _drawing(lesions: LesionSet) -> list[object]:
-    return [(f.number, f.mask, f.box, f.overlays, f.removed) for f in lesions.records]
+    return [(r.number, r.mask, r.box, r.overlays, r.removed) for r in lesions.records]
 
 
 def _row(result: Result, lesions: LesionSet, record: LesionRecord, views: Views) -> Json:

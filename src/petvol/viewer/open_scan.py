@@ -1,4 +1,4 @@
-"""A scan as the page meets it: its session, its pictures, and the answer to each message."""
+"""A scan that is open in the viewer: its session, its pictures, and the replies to the page."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,19 +17,16 @@ class OpenScan:
         self.session, self.views = session, Views(session.image, session.ct)
         self._actions = Actions(session.image.grid)
 
-    def describe(self) -> Json:
-        return self._described
-
     @cached_property
-    def _described(self) -> Json:
+    def description(self) -> Json:
         return describe_scan(self.session, self.views)
 
     def work(self, since: LesionSet | None = None) -> Json:
-        with self.session.turn():
+        with self.session.locked():
             return describe_work(self.session, self.views, since)
 
-    def pictured(self, which: str | None) -> tuple[Views, Sequence[LesionRecord]]:
-        """The image to draw, and its contours."""
+    def display(self, which: str | None) -> tuple[Views, Sequence[LesionRecord]]:
+        """The image that a pane asks for, and its contours."""
         views = self._unharmonised if which == "unharmonised" else self.views
         return views, self.session.lesions.records
 
@@ -40,20 +37,20 @@ class OpenScan:
         return Views(io.read(request.scan, **reading), self.session.ct)
 
     def act(self, message: Json) -> Json:
-        with self.session.turn(message.get("revision")):
+        with self.session.locked(message.get("revision")):
             before = self.session.lesions
-            more = self._take(message)
-            return self.work(before) | more
+            instructions = self._handle(message)
+            return self.work(before) | instructions
 
-    def _take(self, message: Json) -> Json:
-        """Returns what the page should do besides showing the new work."""
+    def _handle(self, message: Json) -> Json:
+        """Carry out a message, and return where the page should move its cursor or selection."""
         session, before = self.session, self.session.lesions
         if (action := message.get("action")) in ("undo", "redo"):
             session.travel(forward=action == "redo")
-            return {"cursor": changed_voxel(before, session.lesions, self.views)}
-        if action == "open earlier work":
+        elif action == "open earlier work":
             session.open_earlier_work()
-            return {"cursor": changed_voxel(before, session.lesions, self.views)}
-        after, pointed_at = self._actions.apply(before, message)
-        session.change(lambda _: after)
-        return {"select": pointed_at}
+        else:
+            after, selected = self._actions.apply(before, message)
+            session.change(lambda _: after)
+            return {"select": selected}
+        return {"cursor": changed_voxel(before, session.lesions, self.views)}

@@ -1,4 +1,4 @@
-"""The addresses that the page calls. Work runs in threads, so slices flow while a method draws."""
+"""The HTTP routes. Handlers run in threads, so slices are still served while a method runs."""
 
 import math
 import tempfile
@@ -32,31 +32,30 @@ from petvol.viewer.views import Json, Shading
 _ASSETS = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}  # Windows' registry can be wrong
 _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_LARGEST_UPLOAD = 2**31
+_MAX_UPLOAD_BYTES = 2**31
 
 
-Desk = OpenScan | Worklist
-"""One scan, or a cohort's, of which the query's `scan` says which."""
-
-
-def application(desk: Desk, token: str) -> ASGIApp:
-    api = _Api(desk)
+def application(served: OpenScan | Worklist, token: str) -> ASGIApp:
+    api = _Api(served)
     inner = [
         Route("/static/{name}", _asset),
-        Route("/scan", lambda request: JSONResponse(api.scan_of(request).describe())),
+        Route("/scan", lambda request: JSONResponse(api.scan_of(request).description)),
         Route("/work", lambda request: JSONResponse(api.scan_of(request).work())),
         Route("/slice", api.slice),
         Route("/projection", api.projection),
         Route("/probe", api.probe),
-        Route("/act", _posted(api.act), methods=["POST"]),
-        Route("/export", _posted(api.export), methods=["POST"]),
+        Route("/act", _json_endpoint(api.act), methods=["POST"]),
+        Route("/export", _json_endpoint(api.export), methods=["POST"]),
         Route("/contours", api.contours, methods=["POST"]),
         Route("/exports/{number:int}/{name}", api.exported),
     ]
-    if reviewing := isinstance(desk, Worklist):
+    if reviewing := isinstance(served, Worklist):
         inner += [
-            Route("/worklist", lambda _: JSONResponse(desk.listing())),
-            Route("/place", lambda request: JSONResponse(desk.describe(_place(request, desk)))),
+            Route("/worklist", lambda _: JSONResponse(served.listing())),
+            Route(
+                "/position",
+                lambda request: JSONResponse(served.describe(_position(request, served))),
+            ),
         ]
     scripts = sorted(file.name for file in _ASSETS.glob("*.js"))
     page = report.render("viewer/page.html", token=token, reviewing=reviewing, scripts=scripts)
@@ -66,16 +65,17 @@ def application(desk: Desk, token: str) -> ASGIApp:
 
 
 class _Api:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, served: OpenScan | Worklist) -> None:
+        self._served = served
 
     def scan_of(self, request: Request) -> OpenScan:
-        desk = self._desk
-        return desk.scan(_place(request, desk)) if isinstance(desk, Worklist) else desk
+        if isinstance(self._served, Worklist):
+            return self._served.scan(_position(request, self._served))
+        return self._served
 
     def slice(self, request: Request) -> Response:
         scan, query = self.scan_of(request), request.query_params
-        revision, (views, records) = scan.session.revision, scan.pictured(query.get("of"))
+        revision, (views, records) = scan.session.revision, scan.display(query.get("of"))
         axis = _index(request, "axis", 3)
         index = _index(request, "index", views.upright.grid.shape[axis])
         fused = "ct_low" in query
@@ -84,13 +84,13 @@ class _Api:
         return JSONResponse(picture | {"revision": revision})
 
     def projection(self, request: Request) -> Response:
-        views, records = self.scan_of(request).pictured(request.query_params.get("of"))
+        views, records = self.scan_of(request).display(request.query_params.get("of"))
         angle_deg = _number(request, "angle")
         return JSONResponse(views.projection(records, angle_deg, _shading(request)))
 
     def probe(self, request: Request) -> Response:
         """A voxel's value and place, from its indices or from a pixel of a projection."""
-        views, _ = self.scan_of(request).pictured(request.query_params.get("of"))
+        views, _ = self.scan_of(request).display(request.query_params.get("of"))
         if "angle" not in request.query_params:
             sizes = zip("kji", views.upright.grid.shape, strict=True)
             return JSONResponse(views.probe([_index(request, *size) for size in sizes]))
@@ -104,7 +104,7 @@ class _Api:
     def export(self, request: Request, message: Json) -> Json:
         session = self.scan_of(request).session
         formats = [kind for kind in get_args(Format) if message.get(kind)]
-        with session.turn(message.get("revision")):
+        with session.locked(message.get("revision")):
             folder = session.export(formats, on_ct=bool(message.get("on_ct")))
         return {
             "folder": str(folder.absolute()),
@@ -113,21 +113,21 @@ class _Api:
         }
 
     async def contours(self, request: Request) -> Response:
-        """Load an uploaded file. Of its name only a known ending is used."""
+        """Load an uploaded file. Only a known suffix of its name is used."""
         name = PureWindowsPath(request.query_params.get("name", "")).name
         suffix = next((end for end in SINGLE_FILE if name.lower().endswith(end)), ".dcm")
         with os_errors("write", tempfile.gettempdir()), tempfile.TemporaryDirectory() as folder:
-            given = Contours(
+            contours = Contours(
                 Path(folder, f"upload{suffix}"), (), "resample" in request.query_params
             )
-            with given.path.open("wb") as file:
+            with contours.path.open("wb") as file:
                 async for chunk in request.stream():
-                    if file.tell() + file.write(chunk) > _LARGEST_UPLOAD:
+                    if file.tell() + file.write(chunk) > _MAX_UPLOAD_BYTES:
                         raise PetvolError(f"{name} is over 2 GB. Choose a file of contours.")
             try:
-                return JSONResponse(await run_in_threadpool(self._load, request, given))
+                return JSONResponse(await run_in_threadpool(self._load, request, contours))
             except PetvolError as error:
-                message = error.calling(given.path, name).message
+                message = error.calling(contours.path, name).message
                 raise PetvolError(
                     message.worded({"resample": "the option Resample"}.get)
                 ) from error
@@ -139,20 +139,22 @@ class _Api:
             return FileResponse(file, headers={"Content-Security-Policy": _REPORT_POLICY})
         return FileResponse(file, filename=file.name)
 
-    def _load(self, request: Request, given: Contours) -> Json:
+    def _load(self, request: Request, contours: Contours) -> Json:
         scan = self.scan_of(request)
-        with scan.session.turn():
+        with scan.session.locked():
             before = scan.session.lesions
-            scan.session.change(partial(load, given=given))
+            scan.session.change(partial(load, given=contours))
             left_out = scan.session.lesions.left_out[len(before.left_out) :]
             return scan.work() | {"select": before.next_number, "left_out": left_out}
 
 
-def _place(request: Request, worklist: Worklist) -> int:
-    return _index(request, "scan", len(worklist.cases))
+def _position(request: Request, worklist: Worklist) -> int:
+    return _index(request, "scan", len(worklist.scans))
 
 
-def _posted(handle: Callable[[Request, Json], Json]) -> Callable[[Request], Awaitable[Response]]:
+def _json_endpoint(
+    handle: Callable[[Request, Json], Json],
+) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         try:
             message = dict(await request.json())
@@ -165,12 +167,12 @@ def _posted(handle: Callable[[Request, Json], Json]) -> Callable[[Request], Awai
 
 def _asset(request: Request) -> Response:
     file = _file_in(_ASSETS, request)
-    kept = {"Cache-Control": "private, max-age=86400"}  # their address ends with the server
-    return FileResponse(file, headers=kept, media_type=_MEDIA_TYPES.get(file.suffix))
+    caching = {"Cache-Control": "private, max-age=86400"}  # each server has its own URLs
+    return FileResponse(file, headers=caching, media_type=_MEDIA_TYPES.get(file.suffix))
 
 
 def _file_in(folder: Path, request: Request) -> Path:
-    """The name is looked for in the folder's listing, and never joined to a path."""
+    """Find the requested name in the folder's listing, so that no path is built from it."""
     for file in folder.glob("*") if not folder.is_symlink() else ():
         if file.name == request.path_params["name"] and file.is_file() and not file.is_symlink():
             return file

@@ -1,4 +1,4 @@
-"""Listening, on this machine only."""
+"""Start the server, on the loopback interface only."""
 
 import secrets
 import socket
@@ -13,10 +13,11 @@ from petvol import pipeline
 from petvol.core import Grid, Image, PetvolError, Unit
 from petvol.core.errors import advice
 from petvol.viewer.open_scan import OpenScan
-from petvol.viewer.routes import Desk, application
+from petvol.viewer.review import Worklist
+from petvol.viewer.routes import application
 
 
-def serve(desk: Desk, port: int, announce: Callable[[str], None]) -> None:
+def serve(served: OpenScan | Worklist, port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. Port 0 is any free one; `announce` is given the address."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -29,7 +30,7 @@ def serve(desk: Desk, port: int, announce: Callable[[str], None]) -> None:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or replies wait 40 ms
         token = secrets.token_urlsafe(24)
         config = uvicorn.Config(
-            application(desk, token),
+            application(served, token),
             log_level="error",
             lifespan="off",
             ws="none",
@@ -37,13 +38,13 @@ def serve(desk: Desk, port: int, announce: Callable[[str], None]) -> None:
             timeout_graceful_shutdown=2,
         )
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
-        request = desk.session.request if isinstance(desk, OpenScan) else desk.cases[0].request
-        threading.Thread(target=_warm_up, args=[request]).start()
+        first = served.session if isinstance(served, OpenScan) else served.scans[0]
+        threading.Thread(target=_warm_up, args=[first.request]).start()
         uvicorn.Server(config).run([listener])
 
 
 def _warm_up(request: pipeline.Request) -> None:
-    """Outline a made-up blob, so that the first click waits for no library or model."""
+    """Outline a synthetic lesion, so that the libraries and model load before the first click."""
     offsets = np.indices((24, 24, 24)) - 12
     array = 1 + 7 * np.exp(-np.square(offsets).sum(axis=0) / 18)
     image = Image(array, Grid.axial(array.shape, (3, 3, 3)), Unit.SUV_BW)

@@ -1,4 +1,4 @@
-"""One scan's work: every step is saved before it shows, and can be undone."""
+"""The work on one scan. Every step is saved before it is shown, and can be undone."""
 
 import threading
 import time
@@ -31,15 +31,15 @@ _UNDO_STEPS = 200
 
 
 class StaleError(PetvolError):
-    """A page asked for something on the strength of lesions that have changed since."""
+    """A page sent a request that was based on lesions which have changed since."""
 
 
 class UnsavedError(PetvolError):
-    """A step could not be saved, and so was not taken."""
+    """A step could not be saved, so it was not applied."""
 
 
 class Session:
-    """Use it in a `with` block, which keeps a second viewer from saving over this one's work.
+    """The lesions of one scan, with undo. A `with` block locks its file against other viewers.
 
     Files in `out` are named by the scan's hash, so one folder can serve many scans.
     """
@@ -48,41 +48,39 @@ class Session:
         self.request, self.image, self.ct, self.out = request, image, ct, out
         self._key = image_hash(image)[:12]
         self.file = out / f"work-{self._key}.json"
-        self._claim = FileLock(out / f".work-{self._key}.lock", timeout=0, thread_local=False)
-        self._turn = threading.RLock()
-        self.past: deque[LesionSet] = deque(maxlen=_UNDO_STEPS)
-        self.future: list[LesionSet] = []
+        self._file_lock = FileLock(out / f".work-{self._key}.lock", timeout=0, thread_local=False)
+        self._lock = threading.RLock()
+        self.undo_stack: deque[LesionSet] = deque(maxlen=_UNDO_STEPS)
+        self.redo_stack: list[LesionSet] = []
         self.lesions = LesionSet(Delineator(image, request.settings))
         self._earlier_work: EarlierWork | None = None
         self.revision = time.time_ns() // 1000
-        """Goes up with every change, also from one opening of the scan to the next."""
+        """Increases with every change, and from one session to the next."""
 
     def __enter__(self) -> Self:
         with os_errors("write", self.out):
             self.out.mkdir(parents=True, exist_ok=True)
             try:
-                self._claim.acquire()
+                self._file_lock.acquire()
             except Timeout:
                 raise PetvolError(
                     f"Another viewer has this scan open in {self.out}.",
                     advice("Use or stop that one, or choose another folder with $out."),
                 ) from None
         try:
-            self.lesions, self._earlier_work = self._saved(), self._find_earlier_work()
+            self.lesions, self._earlier_work = self._load_saved(), self._find_earlier_work()
         except PetvolError:
-            self._claim.release()
+            self._file_lock.release()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._claim.release()
+        self._file_lock.release()
 
-    def _saved(self) -> LesionSet:
-        return (
-            work_file.load(self.file, self.lesions.delineator)
-            if self.file.exists()
-            else self.lesions
-        )
+    def _load_saved(self) -> LesionSet:
+        if not self.file.exists():
+            return self.lesions
+        return work_file.load(self.file, self.lesions.delineator)
 
     @cached_property
     def _scan_key(self) -> str:
@@ -96,49 +94,50 @@ class Session:
         """Work on this scan under other reading options, until the reader has opened it."""
         if not (earlier := self._earlier_work):
             return None
-        opened = any(each.records is earlier.lesions.records for each in self.past)
+        opened = any(each.records is earlier.lesions.records for each in self.undo_stack)
         same = contours_hash(earlier.lesions) == contours_hash(self.lesions)
         return None if opened or same else earlier
 
     def open_earlier_work(self) -> None:
-        """It takes the place of the present work, as a step that can be undone."""
+        """Replace the current work by the earlier work, as a step that can be undone."""
         if not (earlier := self.earlier_work):
             raise RefusedError("There is no earlier work to open.")
         next_number = max(self.lesions.next_number, earlier.lesions.next_number)
         self.change(lambda _: replace(earlier.lesions, next_number=next_number))
 
     @contextmanager
-    def turn(self, revision: object = None) -> Iterator[None]:
-        """Keep other pages waiting. One that last saw another `revision` is refused."""
-        with self._turn:
+    def locked(self, revision: object = None) -> Iterator[None]:
+        """Hold the session's lock. Raises `StaleError` if `revision` is not the current one."""
+        with self._lock:
             if revision not in (None, self.revision):
                 raise StaleError(
-                    "The lesions were changed in another tab, so this was not done. "
-                    "The page shows them now."
+                    "The lesions were changed in another tab, so this step was not applied. "
+                    "The page now shows the current lesions."
                 )
             yield
 
     def change(self, step: Callable[[LesionSet], LesionSet]) -> None:
-        """Take a step. If it is refused or cannot be saved, the work stays as it was."""
-        with self.turn():
+        """Apply a step. If it is refused or cannot be saved, the work stays as it was."""
+        with self.locked():
             old = self.lesions
             if (new := step(old)) != old:
-                self._adopt(new)
-                self.past.append(old)
-                self.future.clear()
+                self._commit(new)
+                self.undo_stack.append(old)
+                self.redo_stack.clear()
 
     def travel(self, *, forward: bool) -> None:
-        """Undo a step, or redo one. The numbers that it used stay used."""
-        with self.turn():
-            source, target = (self.future, self.past) if forward else (self.past, self.future)
+        """Undo a step, or redo one if `forward`. Lesion numbers are never used again."""
+        with self.locked():
+            undo, redo = self.undo_stack, self.redo_stack
+            source, target = (redo, undo) if forward else (undo, redo)
             if not source:
                 raise RefusedError(f"There is nothing to {'redo' if forward else 'undo'}.")
             old = self.lesions
-            self._adopt(replace(source[-1], next_number=old.next_number))
+            self._commit(replace(source[-1], next_number=old.next_number))
             target.append(old)
             source.pop()
 
-    def _adopt(self, lesions: LesionSet) -> None:
+    def _commit(self, lesions: LesionSet) -> None:
         try:
             work_file.save(self.file, lesions, self._scan_key)
         except PetvolError as error:
@@ -153,7 +152,7 @@ class Session:
 
     def export(self, formats: Sequence[Format], *, on_ct: bool) -> Path:
         """Write the work into a new folder, so that no earlier export is lost."""
-        with self.turn():
+        with self.locked():
             if not (self.lesions.records or self.lesions.protocol):
                 raise RefusedError("There is nothing to export yet. Click a lesion first.")
             result = self.result

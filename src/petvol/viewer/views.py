@@ -1,4 +1,4 @@
-"""What the page draws: pictures, with outlines in their pixels. Indices are upright."""
+"""The pictures and outlines that the page draws. Voxel indices are those of `Upright`."""
 
 import base64
 import math
@@ -15,7 +15,7 @@ from petvol.report.projection import Projection, Projector
 
 Json = dict[str, Any]
 
-_MOST_CT_PIXELS = 400_000
+_MAX_CT_PIXELS = 400_000
 
 
 class Shading(NamedTuple):
@@ -31,7 +31,7 @@ class Views:
         self.upright = self._projector.upright
 
     def geometry(self) -> Json:
-        """The upright grid, and the block of it that the patient fills."""
+        """The upright grid, and the patient's bounding box on it."""
         grid, top = self.upright.grid, usual_top(self._image)
         side, front = (Projection(self._projector, angle).body(top) for angle in (90, 0))
         start, stop = [0, side.start, front.start], [grid.shape[0], side.stop, front.stop]
@@ -59,11 +59,7 @@ class Views:
                 area = slice_area(mask, axis, index) if label["kind"] == "lesion" else ""
                 outlines.append(label | {"path": path, "area": area})
         ct = self._ct and ct_shading and _picture(self._ct_slice(self._ct, axis, index), ct_shading)
-        return {
-            "image": _picture(values, shading),
-            "ct": ct,
-            "outlines": outlines,
-        }
+        return {"image": _picture(values, shading), "ct": ct, "outlines": outlines}
 
     def projection(
         self, records: Sequence[LesionRecord], angle_deg: float, shading: Shading
@@ -72,7 +68,7 @@ class Views:
         outlines = []
         for label, mask in _masks(records):
             if label["kind"] in ("lesion", "removed"):
-                covered, top, left = projection.shadow(mask)
+                covered, top, left = projection.silhouette(mask)
                 corner = (top, left + covered.shape[1])
                 outlines.append(label | {"path": edge_path(covered, top, left), "corner": corner})
         return {
@@ -80,15 +76,15 @@ class Views:
             "pixel_mm": projection.pixel_mm,
             "letters": projection.letters,
             "outlines": outlines,
-            "to_pixel": projection.nearly_pixels(),
+            "to_pixel": projection.voxel_to_pixel(),
         }
 
     def voxel_behind(self, angle_deg: float, row: int, column: int) -> list[int] | None:
         """The voxel that a projection's pixel shows, if the pixel is on the picture."""
-        return Projection(self._projector, angle_deg).source_of(row, column)
+        return Projection(self._projector, angle_deg).voxel_at(row, column)
 
     def probe(self, voxel: list[int]) -> Json:
-        """What lies under the pointer."""
+        """A voxel's position and value, and the CT number there."""
         at = self.upright.grid.to_patient(voxel)
         found = {"voxel": voxel, "at": at.tolist(), "value": self._projector.array.item(*voxel)}
         if self._ct:
@@ -104,7 +100,7 @@ class Views:
         grid = self.upright.grid
         sides = [i for i in range(3) if i != axis]
         size_mm = (grid.shape * grid.spacing_mm)[sides]
-        pixel_mm = max(ct.grid.spacing_mm.min(), math.sqrt(size_mm.prod() / _MOST_CT_PIXELS))
+        pixel_mm = max(ct.grid.spacing_mm.min(), math.sqrt(size_mm.prod() / _MAX_CT_PIXELS))
         shape = np.ceil(size_mm / pixel_mm).astype(int)
         to_voxel = np.eye(4)[:, [axis, *sides, 3]]
         to_voxel[sides, [1, 2]] = step = np.take(grid.shape, sides) / shape

@@ -1,4 +1,4 @@
-"""Steps by hand."""
+"""Steps that edit contours by hand: paint, erase, interpolate, split and merge."""
 
 from dataclasses import replace
 
@@ -7,10 +7,10 @@ from petvol.lesions import overlaps, strokes
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import GIVEN, MANUAL, LesionRecord, unmade
-from petvol.lesions.steps.outlining import kept
+from petvol.lesions.steps.outlining import require_kept
 from petvol.measurement.pieces import pieces
 
-_MOST_ISLANDS = 100
+_MAX_ISLANDS = 100
 
 
 def paint(
@@ -21,23 +21,27 @@ def paint(
     fill_axis: int | None = None,
     above: float | None = None,
 ) -> LesionSet:
-    """Add free voxels to a lesion, or start one with them.
+    """Add voxels that belong to no other lesion to lesion `number`, or start a new lesion.
 
-    With `fill_axis`, add what they close off on their slices too. With `above`, add only voxels
-    of at least that uptake.
+    With `fill_axis`, holes that the stroke encloses on its slices are filled. With `above`, only
+    voxels of at least that uptake are added.
     """
     if not voxels:
-        raise RefusedError("The stroke holds no voxel of the image. Paint on the slice.")
+        raise RefusedError("The stroke is outside the image. Paint on the slice.")
     grid = lesions.image.grid
-    record = unmade(grid, MANUAL, lesions.next_number) if number is None else kept(lesions, number)
+    record = (
+        unmade(grid, MANUAL, lesions.next_number)
+        if number is None
+        else require_kept(lesions, number)
+    )
     if fill_axis is not None:
-        voxels = strokes.encircled(voxels, record.mask, fill_axis)
+        voxels = strokes.fill_enclosed(voxels, record.mask, fill_axis)
     if above is not None:
         hot = voxels.block & (lesions.image.array[voxels.window] >= above)
         if not (voxels := Mask.from_array(hot, grid, voxels.window)):
             raise RefusedError(f"No voxel under the stroke reaches {above:g}. Lower that level.")
     free = voxels - record.mask
-    for other in overlaps.rivals(lesions, record, free):
+    for other in overlaps.conflicting(lesions, record, free):
         free -= other.mask
     if not free:
         raise RefusedError(
@@ -47,7 +51,7 @@ def paint(
 
 
 def erase(lesions: LesionSet, number: int | None, voxels: Mask) -> LesionSet:
-    """Take voxels from one lesion or, with no `number`, from all. One with none left goes."""
+    """Erase voxels from one lesion, or from all without a `number`. An emptied one is deleted."""
     touched = [each for each in lesions.meeting(voxels) if not each.removed]
     if number is not None:
         touched = [each for each in touched if each.number == number]
@@ -62,7 +66,7 @@ def erase(lesions: LesionSet, number: int | None, voxels: Mask) -> LesionSet:
 
 def interpolate(lesions: LesionSet, number: int) -> LesionSet:
     """Fill the empty slices between those that a lesion is drawn on."""
-    if not (between := strokes.between_slices(kept(lesions, number).mask)):
+    if not (between := strokes.between_slices(require_kept(lesions, number).mask)):
         raise RefusedError(
             f"{lesions.name_of(lesions[number])} has no empty slice between two drawn ones. "
             "Draw it on every few slices first."
@@ -71,46 +75,48 @@ def interpolate(lesions: LesionSet, number: int) -> LesionSet:
 
 
 def split(lesions: LesionSet, number: int | None, line: Doubles, axis: int) -> LesionSet:
-    """Cut a lesion through all its slices: one that a line crosses, or passes through a gap of."""
-    drawn = strokes.swept(lesions.image.grid, line, 0, axis)
-    reached = [each for each in lesions.kept if drawn & strokes.solid(drawn.grid, each.mask.window)]
-    for each in sorted(reached, key=lambda f: (not f.mask & drawn, f.number != number)):
+    """Cut a lesion in two, through all its slices, along a line that crosses its bounding box."""
+    drawn = strokes.brush_mask(lesions.image.grid, line, 0, axis)
+    reached = [
+        each for each in lesions.kept if drawn & strokes.box_mask(drawn.grid, each.mask.window)
+    ]
+    for each in sorted(reached, key=lambda r: (not r.mask & drawn, r.number != number)):
         if (part := strokes.one_side(each.mask, line, axis)) and (rest := each.mask - part):
             return _divided(lesions, each, [part, rest])
     raise RefusedError("The line divides no lesion. Drag it right across one.")
 
 
 def separate(lesions: LesionSet, number: int) -> LesionSet:
-    """Make a lesion of each of a lesion's islands."""
-    record = kept(lesions, number)
+    """Make each disconnected piece of a lesion a lesion of its own."""
+    record = require_kept(lesions, number)
     islands = pieces(record.mask)
-    if not 1 < len(islands) <= _MOST_ISLANDS:
-        count = f"over {_MOST_ISLANDS} pieces" if islands[1:] else "one piece"
+    if not 1 < len(islands) <= _MAX_ISLANDS:
+        count = f"over {_MAX_ISLANDS} pieces" if islands[1:] else "one piece"
         raise RefusedError(f"{lesions.name_of(record)} is {count}. Drag a line across it.")
     return _divided(lesions, record, islands)
 
 
 def merge(lesions: LesionSet, number: int, other_number: int) -> LesionSet:
-    """Join another lesion to lesion `number`. It takes the other's name if it has none."""
-    record, other = kept(lesions, number), kept(lesions, other_number)
+    """Merge another lesion into lesion `number`, which takes the other's name if it has none."""
+    record, other = require_kept(lesions, number), require_kept(lesions, other_number)
     if record is other:
         raise RefusedError(
             f"{lesions.name_of(other)} is selected. Now click the lesion to join to it."
         )
-    method = GIVEN if other.method == GIVEN else record.method  # and so may overlap others still
+    method = GIVEN if other.method == GIVEN else record.method  # a loaded contour may overlap
     joined = replace(record, name=record.name or other.name, method=method, box=None, overlays=())
     return lesions.drop(other.number).put(reshaped(joined, record.mask | other.mask))
 
 
 def reshaped(record: LesionRecord, mask: Mask) -> LesionRecord:
-    """`record` with a contour by hand, to which no method's interval or fraction map applies."""
+    """Return `record` with a manually edited mask, and without its method's estimates."""
     at = record.at if record.at and mask.grid.voxel_at(record.at) in mask else None
     by_hand = record.holding(Lesion(mask, record.method))
     return replace(by_hand, at=at, edited=True, corrections=Corrections(), organ=None)
 
 
 def _divided(lesions: LesionSet, record: LesionRecord, parts: list[Mask]) -> LesionSet:
-    """The largest part keeps the number and the name."""
+    """Replace a lesion by its parts. The largest part keeps the number and the name."""
     record = replace(record, box=None, overlays=())
     largest, *others = sorted(parts, key=lambda part: -part.voxels)
     new = (

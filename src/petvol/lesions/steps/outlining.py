@@ -1,4 +1,4 @@
-"""Steps in which a method draws from a click."""
+"""Steps in which a method outlines a lesion from a click."""
 
 import math
 from contextlib import suppress
@@ -8,13 +8,12 @@ from petvol.core import Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import as_point
 from petvol.lesions import overlaps
 from petvol.lesions.corrections import Corrections
-from petvol.lesions.delineator import require_voxels
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord, unmade
 from petvol.methods.alternatives import differ
 
 _SAME_POINT_MM = 8.0
-_LIKELY = 0.2
+_MIN_LIKELIHOOD = 0.2
 
 
 def outline(
@@ -26,7 +25,7 @@ def outline(
     box: Mask | None = None,
     corrections: Corrections | None = None,
 ) -> LesionSet:
-    """Add the lesion at a click, under the next number. If there is none, `NoLesionError`."""
+    """Add the lesion at a click, with the next number. Raises `NoLesionError` if there is none."""
     new = unmade(lesions.image.grid, method, lesions.next_number, name)
     new = replace(
         new,
@@ -39,37 +38,39 @@ def outline(
 
 def switch(lesions: LesionSet, number: int, method: str) -> LesionSet:
     """Draw a lesion afresh, by another method."""
-    return redrawn(lesions, kept(lesions, number), method)
+    return redrawn(lesions, require_kept(lesions, number), method)
 
 
 def overlay(lesions: LesionSet, number: int, method: str) -> LesionSet:
     """Show another method's contour beside a lesion's, or stop showing it."""
-    record = kept(lesions, number)
+    record = require_kept(lesions, number)
     others = tuple(each for each in record.overlays if each.method != method)
     if len(others) == len(record.overlays):
-        others += (lesions.measured(_by(lesions, record, method)),)
+        others += (lesions.measured(_redraw(lesions, record, method)),)
     return lesions.put(replace(record, overlays=others))
 
 
 def correct(lesions: LesionSet, number: int, at: Point, *, include: bool) -> LesionSet:
-    """Draw a lesion again with a point in or out. Of two at one place, the newer wins."""
-    record, voxel = _by_method(lesions, number), lesions.image.grid.voxel_at(at)
+    """Redraw a lesion to include or exclude a point. It replaces earlier points close to it."""
+    record, voxel = _require_automatic(lesions, number), lesions.image.grid.voxel_at(at)
     if (voxel in record.mask) == include:
         raise RefusedError(
             f"This point is {'in' if include else 'outside'} {lesions.name_of(record)} already. "
             f"Click in the middle of what it should {'gain' if include else 'lose'}."
         )
-    told = record.corrections
+    corrections = record.corrections
     inside, outside = (
         tuple(point for point in points if math.dist(point, at) > _SAME_POINT_MM)
-        for points in (told.include, told.exclude)
+        for points in (corrections.include, corrections.exclude)
     )
-    told = replace(told, include=inside + (at,) * include, exclude=outside + (at,) * (not include))
-    if chosen_ml := told.about_ml:  # keep to the reader's choice, among what is still likely
-        target = lesions.delineator.prompt(replace(record, corrections=told))
-        nearest = target.nearest(chosen_ml, likelihood=_LIKELY)
-        told = replace(told, about_ml=nearest.outline.volume_ml if nearest else None)
-    corrected = redrawn(lesions, replace(record, corrections=told), record.method)
+    corrections = replace(
+        corrections, include=inside + (at,) * include, exclude=outside + (at,) * (not include)
+    )
+    if chosen_ml := corrections.about_ml:  # stay near the size that the reader chose
+        prompt = lesions.delineator.prompt(replace(record, corrections=corrections))
+        nearest = prompt.nearest(chosen_ml, likelihood=_MIN_LIKELIHOOD)
+        corrections = replace(corrections, about_ml=nearest.outline.volume_ml if nearest else None)
+    corrected = redrawn(lesions, replace(record, corrections=corrections), record.method)
     if include and voxel not in corrected[number].mask and (other := lesions.holding(voxel)):
         remedy = "Restore it, and merge the two" if other.removed else "Merge the two"
         raise RefusedError(f"This point is in {lesions.name_of(other)}. {remedy}.")
@@ -78,14 +79,14 @@ def correct(lesions: LesionSet, number: int, at: Point, *, include: bool) -> Les
 
 def resize(lesions: LesionSet, number: int, *, larger: bool) -> LesionSet:
     """Step to the most likely larger, or smaller, lesion that the click could mean."""
-    record = _by_method(lesions, number)
-    target = lesions.delineator.prompt(record)
-    now_ml = target.chosen.outline.volume_ml if target.chosen else 0
-    volumes = (candidate.outline.volume_ml for candidate in target.candidates)
+    record = _require_automatic(lesions, number)
+    prompt = lesions.delineator.prompt(record)
+    now_ml = prompt.chosen.outline.volume_ml if prompt.chosen else 0
+    volumes = (candidate.outline.volume_ml for candidate in prompt.candidates)
     for ml in (ml for ml in volumes if (ml > now_ml if larger else ml < now_ml)):
-        told = replace(record.corrections, about_ml=ml)
+        corrections = replace(record.corrections, about_ml=ml)
         with suppress(PetvolError):
-            stepped = redrawn(lesions, replace(record, corrections=told), record.method)
+            stepped = redrawn(lesions, replace(record, corrections=corrections), record.method)
             if differ(stepped[number].mask, record.mask):
                 return stepped
     raise RefusedError(
@@ -96,8 +97,8 @@ def resize(lesions: LesionSet, number: int, *, larger: bool) -> LesionSet:
 
 
 def redrawn(lesions: LesionSet, record: LesionRecord, method: str) -> LesionSet:
-    """The overlays follow, so that they still show the same lesion."""
-    new = _by(lesions, record, method)
+    """Redraw a lesion by `method`, and its overlays too, so that they show the same lesion."""
+    new = _redraw(lesions, record, method)
     lesions = lesions.put(new)
     for shown in (each.method for each in record.overlays if each.method != new.method):
         with suppress(RefusedError):
@@ -105,20 +106,26 @@ def redrawn(lesions: LesionSet, record: LesionRecord, method: str) -> LesionSet:
     return lesions
 
 
-def kept(lesions: LesionSet, number: int) -> LesionRecord:
+def require_kept(lesions: LesionSet, number: int) -> LesionRecord:
     if (record := lesions[number]).removed:
         raise RefusedError(f"{lesions.name_of(record)} was removed. Restore it first.")
     return record
 
 
-def _by(lesions: LesionSet, record: LesionRecord, method: str) -> LesionRecord:
+def _redraw(lesions: LesionSet, record: LesionRecord, method: str) -> LesionRecord:
     drawn = lesions.delineator.redraw(replace(record, overlays=()), method)
-    return require_voxels(overlaps.fitted(lesions, require_voxels(drawn)))
+    if drawn.mask:
+        drawn = overlaps.trim_to_free(lesions, drawn)
+    if not drawn.mask:
+        raise RefusedError(
+            drawn.refusal or f"{drawn.method} finds nothing in the box. Choose another method."
+        )
+    return drawn
 
 
-def _by_method(lesions: LesionSet, number: int) -> LesionRecord:
-    """A method draws afresh, so it must not do so unasked over a reader's own contour."""
-    if (record := kept(lesions, number)).by_hand:
+def _require_automatic(lesions: LesionSet, number: int) -> LesionRecord:
+    """Return the lesion, unless it is a manual contour, which redrawing would discard."""
+    if (record := require_kept(lesions, number)).by_hand:
         raise RefusedError(
             f"{lesions.name_of(record)} is your own contour, and this would draw it afresh. "
             "Use the brush or the eraser, or first choose a method for it in the list."

@@ -1,4 +1,4 @@
-"""Steps on whole lesions: bringing them in, taking them out, and the whole-body review."""
+"""Steps on whole lesions: loading, renaming, removing, and the whole-body review."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,15 +11,15 @@ from petvol.lesions.delineator import hottest
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import LeanMass, WholeBody
 from petvol.lesions.record import GIVEN, LesionRecord
-from petvol.lesions.reference_regions import fault_of, percist_of
+from petvol.lesions.reference_regions import percist_of, placement_problem
 from petvol.measurement.uptake import Organ
 from petvol.methods.disjoint import lies_in
 
-_LONGEST_NAME = 64  # as in DICOM
+_MAX_NAME_LENGTH = 64  # as in DICOM
 
 
 def load(lesions: LesionSet, contours: Mapping[str, Mask]) -> LesionSet:
-    """Add named contours, each with all its voxels. An empty one only uses up its number."""
+    """Add named contours unchanged. An empty one is skipped, but still takes a number."""
     records = [given(n, *each) for n, each in enumerate(contours.items(), lesions.next_number)]
     loaded = lesions.put(*(record for record in records if record.mask))
     return replace(loaded, next_number=lesions.next_number + len(records))
@@ -31,9 +31,9 @@ def given(number: int, name: str, mask: Mask) -> LesionRecord:
 
 
 def rename(lesions: LesionSet, number: int, name: str) -> LesionSet:
-    """An empty name brings back the default one."""
+    """Rename a lesion. An empty name restores the default one."""
     words = "".join(letter if letter.isprintable() else " " for letter in name).split()
-    return lesions.put(replace(lesions[number], name=" ".join(words)[:_LONGEST_NAME]))
+    return lesions.put(replace(lesions[number], name=" ".join(words)[:_MAX_NAME_LENGTH]))
 
 
 def remove(lesions: LesionSet, *numbers: int) -> LesionSet:
@@ -46,7 +46,7 @@ def remove(lesions: LesionSet, *numbers: int) -> LesionSet:
 def restore(lesions: LesionSet, number: int) -> LesionSet:
     """Bring a removed region back, less any voxels that a lesion has taken since."""
     region = replace(lesions[number], removed=False)
-    for other in overlaps.rivals(lesions, region, region.mask):
+    for other in overlaps.conflicting(lesions, region, region.mask):
         if lies_in(region.mask, other.mask):
             raise RefusedError(f"This region is part of {lesions.name_of(other)} now.")
         region = overlaps.leave_out(region, other.mask, lesions.name_of(other))
@@ -54,7 +54,7 @@ def restore(lesions: LesionSet, number: int) -> LesionSet:
 
 
 def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
-    """Add what the protocol finds outside the contours that are there, from head to feet."""
+    """Add the protocol's regions, without the voxels of existing contours, from head to feet."""
     image, method = lesions.image, protocol.method
     regions: list[LesionRecord] = []
     for mask in measurement.preselect(image, protocol.threshold_suv, protocol.min_ml):
@@ -71,10 +71,10 @@ def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
 
 
 def carry_over(lesions: LesionSet) -> LesionSet:
-    """For contours that were drawn on other values of the same scan, as with another weight.
+    """Adapt contours that were drawn when the scan had other values, as with another weight.
 
-    Each keeps its voxels, and loses what its method worked out from those values. Regions that
-    pass the threshold only now are added.
+    Each contour keeps its voxels, but loses its method's estimates. Regions that pass the threshold
+    only with the new values are added.
     """
     note = "Drawn when the scan was read with other options. Check it."
     carried = lesions.put(
@@ -93,16 +93,16 @@ def remove_organs(lesions: LesionSet) -> LesionSet:
 
 
 def find_liver(lesions: LesionSet, lean_mass: LeanMass) -> LesionSet:
-    """Ask for PERCIST's figures, and place the liver's sphere unless it has a place."""
-    at = lesions.liver or anatomy.find_liver(lesions.image, [f.mask for f in lesions.records])
+    """Turn on PERCIST's figures, and place the liver sphere unless it is placed already."""
+    at = lesions.liver or anatomy.find_liver(lesions.image, [r.mask for r in lesions.records])
     return replace(lesions, liver=at, liver_in_view=bool(at), lean_mass=lean_mass)
 
 
 def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionSet:
-    """Place a reference region, or clear it. One that cannot be in its organ is refused."""
+    """Place or clear a reference region. A position that cannot be in the organ is refused."""
     if at:
         lesions.image.grid.voxel_at(at := as_point(at))
-        if reason := percist_of(lesions).no_sul_reason or fault_of(lesions, organ, at):
+        if reason := percist_of(lesions).no_sul_reason or placement_problem(lesions, organ, at):
             raise RefusedError(reason)
     if organ == "aorta":
         return replace(lesions, aorta=at)
@@ -110,7 +110,7 @@ def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionS
 
 
 def set_origin(lesions: LesionSet, number: int, origin: tuple[Point, ...] | None) -> LesionSet:
-    """Say which lesions of the baseline one continues; see `LesionRecord.origin`."""
+    """Link a lesion to lesions of the baseline; see `LesionRecord.origin`."""
     return lesions.put(replace(lesions[number], origin=origin))
 
 

@@ -1,4 +1,4 @@
-"""The viewer on a cohort: one reader's worklist, signatures, and follow-ups beside baselines."""
+"""Review a cohort in the viewer: a reader's worklist, signing, and comparison with baselines."""
 
 from petvol.viewer.review.worklist import Worklist
 

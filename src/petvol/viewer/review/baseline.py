@@ -1,4 +1,4 @@
-"""A follow-up's baseline, as its reader left it, on the follow-up's grid."""
+"""The baseline that is shown beside a follow-up, aligned and resampled to the follow-up's grid."""
 
 from dataclasses import replace
 
@@ -28,9 +28,9 @@ class Baseline:
         self.records: list[LesionRecord] = []
 
     def reload(self) -> None:
-        """The reader may have corrected the baseline since it was opened."""
+        """Load the baseline's lesions again, since the reader may have corrected them."""
         self._session.reload()
-        carried = ((f, self._matcher.carried(f.mask)) for f in self._session.lesions.records)
+        carried = ((r, self._matcher.carried(r.mask)) for r in self._session.lesions.records)
         self.records = [
             replace(record, lesion=Lesion(mask), box=None, overlays=())
             for record, mask in carried
@@ -51,14 +51,14 @@ class Baseline:
             voxel = middle_voxel(self.views.upright.mask(place)) if place else None
             tracks.append(row | {"before": old, "after": new, "voxel": voxel})
         return {
-            "time_point": self._session.case.time_point,
+            "time_point": self._session.scan.time_point,
             "lesions": {each.number: lesions.name_of(each) for each in lesions.kept},
             "tracks": tracks,
             "response": (row := comparison.row()) | {"reason": in_manifest_terms(row["reason"])},
         }
 
     def link(self, later: LesionSet, number: int, choice: object) -> LesionSet:
-        """A baseline lesion's number adds it to those that a lesion continues, or takes it out."""
+        """Link a lesion to the baseline. Choosing a baseline lesion's number toggles that link."""
         lesions, origin = self._session.lesions, later[number].origin or ()
         chosen: tuple[Point, ...] | None
         match choice:

@@ -1,4 +1,4 @@
-"""A cohort's scan as the page meets it."""
+"""A cohort's scan that is open in the viewer. It adds signing and the baseline to `OpenScan`."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,14 +15,14 @@ class ReadScan(OpenScan):
     session: ReadSession
 
     def __init__(
-        self, session: ReadSession, baseline: Baseline | None, on_logged: Callable[[], None]
+        self, session: ReadSession, baseline: Baseline | None, on_read_changed: Callable[[], None]
     ) -> None:
         super().__init__(session)
-        self.baseline, self._on_logged = baseline, on_logged
+        self.baseline, self._on_read_changed = baseline, on_read_changed
 
     def work(self, since: LesionSet | None = None) -> Json:
         session, baseline = self.session, self.baseline
-        with session.turn():
+        with session.locked():
             if baseline and since is None:
                 baseline.reload()
                 session.lesions = baseline.labelled(session.lesions)  # saved with the next step
@@ -34,12 +34,12 @@ class ReadScan(OpenScan):
             follow_up = baseline and baseline.describe(session.lesions)
             return super().work(since) | {"read": read, "baseline": follow_up}
 
-    def pictured(self, which: str | None) -> tuple[Views, Sequence[LesionRecord]]:
+    def display(self, which: str | None) -> tuple[Views, Sequence[LesionRecord]]:
         if which == "baseline" and self.baseline:
             return self.baseline.views, self.baseline.records
-        return super().pictured(which)
+        return super().display(which)
 
-    def _take(self, message: Json) -> Json:
+    def _handle(self, message: Json) -> Json:
         session = self.session
         match message:
             case {"action": "sign"}:
@@ -55,14 +55,14 @@ class ReadScan(OpenScan):
                 session.change(lambda lesions: baseline.link(lesions, number, choice))
                 return {}
             case _:
-                return super()._take(message)
-        self._on_logged()
+                return super()._handle(message)
+        self._on_read_changed()
         return {}
 
     def _require_no_organ(self, *, insisting: bool) -> None:
         organs = dict.fromkeys(each.organ for each in self.session.lesions.kept if each.organ)
         if organs and not insisting:
             raise RefusedError(
-                f"The total still holds what is probably normal uptake: {', '.join(organs)}. "
-                "Press N to remove that, or Shift+Enter to sign as it is."
+                f"The total still includes what is probably normal uptake: {', '.join(organs)}. "
+                "Press N to remove it, or Shift+Enter to sign anyway."
             )

@@ -1,4 +1,4 @@
-"""One reader's way through a cohort. The next scan is opened while this one is read."""
+"""One reader's list of a cohort's scans. The next scan loads while the current one is read."""
 
 import threading
 from collections import OrderedDict
@@ -16,32 +16,32 @@ from petvol.core import PetvolError
 from petvol.viewer.review.baseline import Baseline
 from petvol.viewer.review.read_scan import ReadScan
 from petvol.viewer.review.read_session import ReadSession
-from petvol.viewer.review.tables import Tables
+from petvol.viewer.review.table_updater import TableUpdater
 from petvol.viewer.views import Json
 
-_MOST_OPEN = 3
+_MAX_OPEN_SCANS = 3
 
 
 class Worklist:
-    """Use it in a `with` block. A scan is known to the page by its place in the list."""
+    """Use it in a `with` block. The page identifies a scan by its position in the list."""
 
     def __init__(self, folder: Path, reader: str, manifest: Path | None = None) -> None:
         self.cohort, self.reader, self._manifest = Cohort.open(folder, manifest), reader, manifest
         self._rows: dict[str, Json] = {}
-        for case in self.cohort.cases:
-            if digest := self.cohort.proposed(case):
-                self._rows[case.folder] = self._row(case, digest["reading"], digest["doubts"])
+        for scan in self.cohort.cases:
+            if summary := self.cohort.proposed(scan):
+                self._rows[scan.folder] = self._row(scan, summary["reading"], summary["doubts"])
         if not self._rows:
             raise PetvolError(f"Every scan in {folder} failed. See its failures.csv.")
-        courses = [each for each in self.cohort.courses if not each.problem]
-        self._baselines = {v.folder: each.visits[0] for each in courses for v in each.visits[1:]}
-        self.cases = self._ordered()
+        timelines = [each for each in self.cohort.courses if not each.problem]
+        self._baselines = {v.folder: each.visits[0] for each in timelines for v in each.visits[1:]}
+        self.scans = self._ordered()
         self._open: OrderedDict[int, Future[ReadScan]] = OrderedDict()
         self._opening = threading.Lock()
 
     def __enter__(self) -> Self:
         self._loader = ThreadPoolExecutor(2)
-        self.tables = Tables(self.cohort.out, self._manifest)
+        self.tables = TableUpdater(self.cohort.out, self._manifest)
         self._load(0)
         return self
 
@@ -51,39 +51,39 @@ class Worklist:
             _close(future)
         self.tables.close()
 
-    def scan(self, place: int) -> ReadScan:
-        future = self._load(place)
-        if future.exception():  # it is tried afresh next time
+    def scan(self, position: int) -> ReadScan:
+        future = self._load(position)
+        if future.exception():  # forget the failure, so that the next request tries again
             with self._opening:
-                self._open.pop(place, None)
+                self._open.pop(position, None)
         return future.result()
 
-    def describe(self, place: int) -> Json:
-        """Where the reader is. The page asks once its pictures are up, so loading starts then."""
-        if (upcoming := self.next_after(place)) is not None:
+    def describe(self, position: int) -> Json:
+        """Describe the reader's position, and start to load the next unsigned scan."""
+        if (upcoming := self.next_unsigned(position)) is not None:
             self._load(upcoming)
         return {
-            **self._rows[self.cases[place].folder],
+            **self._rows[self.scans[position].folder],
             "reader": self.reader,
-            "place": place,
+            "position": position,
             "next": upcoming,
-            "count": len(self.cases),
+            "count": len(self.scans),
         }
 
     def listing(self) -> Json:
-        return {"scans": [self._rows[c.folder] for c in self.cases], "tables": self.tables.status}
+        return {"scans": [self._rows[c.folder] for c in self.scans], "tables": self.tables.status}
 
-    def next_after(self, place: int) -> int | None:
+    def next_unsigned(self, position: int) -> int | None:
         """The next scan that this reader has not signed."""
-        places = ((place + step) % len(self.cases) for step in range(1, len(self.cases)))
-        return next((n for n in places if not self._rows[self.cases[n].folder]["signed"]), None)
+        positions = ((position + step) % len(self.scans) for step in range(1, len(self.scans)))
+        return next((n for n in positions if not self._rows[self.scans[n].folder]["signed"]), None)
 
-    def _row(self, case: CohortScan, reading: str, flags: list[tuple[int, str]]) -> Json:
-        signature = ReadLog(self.cohort.out, case).signatures.get(self.reader.casefold())
+    def _row(self, scan: CohortScan, reading: str, flags: list[tuple[int, str]]) -> Json:
+        signature = ReadLog(self.cohort.out, scan).signatures.get(self.reader.casefold())
         stale = bool(signature and signature.reading != reading)
-        flags = [(Concern.REFUSED, "Your read is stale.")] * stale + flags
+        flags = [(Concern.REFUSED, "The data have changed since you signed.")] * stale + flags
         return {
-            "title": case.title,
+            "title": scan.title,
             "signed": bool(signature) and not stale,
             "urgency": urgency(flags),
             "flags": [text for concern, text in flags if concern < Concern.NOTED],
@@ -91,57 +91,56 @@ class Worklist:
 
     def _ordered(self) -> list[CohortScan]:
         """Unread before signed, and flagged first. A patient's visits stay together, in order."""
-        groups = {case.folder: [case] for case in self.cohort.cases}
-        for course in self.cohort.courses:
-            for visit in course.visits:
+        groups = {scan.folder: [scan] for scan in self.cohort.cases}
+        for timeline in self.cohort.courses:
+            for visit in timeline.visits:
                 groups[visit.folder] = []
-            groups[course.visits[0].folder] = list(course.visits)
+            groups[timeline.visits[0].folder] = list(timeline.visits)
         runs = [
-            [case for case in group if self._rows.get(case.folder, {}).get("signed") is signed]
+            [scan for scan in group if self._rows.get(scan.folder, {}).get("signed") is signed]
             for signed in (False, True)
             for group in groups.values()
         ]
 
-        def rank(run: list[CohortScan]) -> object:
-            return min(
-                (self._rows[c.folder]["signed"], self._rows[c.folder]["urgency"]) for c in run
-            )
+        def rank(run: list[CohortScan]) -> tuple[bool, list[int]]:
+            rows = (self._rows[scan.folder] for scan in run)
+            return min((row["signed"], row["urgency"]) for row in rows)
 
-        return [case for run in sorted(filter(None, runs), key=rank) for case in run]  # type: ignore[arg-type]
+        return [scan for run in sorted(filter(None, runs), key=rank) for scan in run]
 
-    def _load(self, place: int) -> Future[ReadScan]:
+    def _load(self, position: int) -> Future[ReadScan]:
         with self._opening:
-            if place not in self._open:
-                self._open[place] = self._loader.submit(self._opened, self.cases[place])
-            self._open.move_to_end(place)
-            while len(self._open) > _MOST_OPEN:
+            if position not in self._open:
+                self._open[position] = self._loader.submit(self._open_scan, self.scans[position])
+            self._open.move_to_end(position)
+            while len(self._open) > _MAX_OPEN_SCANS:
                 self._open.popitem(last=False)[1].add_done_callback(_close)
-            return self._open[place]
+            return self._open[position]
 
-    def _opened(self, case: CohortScan) -> ReadScan:
-        session, baseline = self._session(case), None
-        if (first := self._baselines.get(case.folder)) and first.folder in self._rows:
+    def _open_scan(self, scan: CohortScan) -> ReadScan:
+        session, baseline = self._session(scan), None
+        if (first := self._baselines.get(scan.folder)) and first.folder in self._rows:
             earlier = self._session(first)
             if mismatch := earlier.image.source.why_not_comparable(session.image.source):
                 note = f"The baseline is not shown. {in_manifest_terms(mismatch)}"
-                flags = self._rows[case.folder]["flags"]
+                flags = self._rows[scan.folder]["flags"]
                 flags += [note] * (note not in flags)
             else:
                 baseline = Baseline(earlier, session.image)
-        scan = ReadScan(session, baseline, partial(self._logged, session))
-        scan.describe()
+        opened = ReadScan(session, baseline, partial(self._read_changed, session))
+        _ = opened.description  # computed now, in the background
         session.__enter__()
-        return scan
+        return opened
 
-    def _session(self, case: CohortScan) -> ReadSession:
-        return ReadSession(self.cohort, case, self.reader, self.cohort.delineator(case))
+    def _session(self, scan: CohortScan) -> ReadSession:
+        return ReadSession(self.cohort, scan, self.reader, self.cohort.delineator(scan))
 
-    def _logged(self, session: ReadSession) -> None:
-        self._rows[session.case.folder]["signed"] = bool(session.signature)
+    def _read_changed(self, session: ReadSession) -> None:
+        self._rows[session.scan.folder]["signed"] = bool(session.signature)
         self.tables.expire()
 
 
 def _close(future: Future[ReadScan]) -> None:
     if not (future.cancelled() or future.exception()):
-        with (session := future.result().session).turn():
+        with (session := future.result().session).locked():
             session.__exit__()

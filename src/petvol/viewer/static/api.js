@@ -1,21 +1,21 @@
-// Talking to the server. Every failure becomes an Error whose message suits the reader.
+// Requests to the server. Every failure becomes an Error with a message for the reader.
 
-const GONE =
+const NO_ANSWER =
   "The server does not answer. Your work up to this step is saved: " +
   "start petvol again, and open the address that it prints.";
 const FAILED = "The server failed. Its terminal says why; earlier steps are saved.";
 const [STALE, REFUSED, UNSAVED] = [409, 422, 507];
 
-/** The scan's place in a cohort's worklist. */
-export const PLACE = Number(new URLSearchParams(location.search).get("scan"));
+/** The scan's position in a cohort's worklist. */
+export const POSITION = Number(new URLSearchParams(location.search).get("scan"));
 
 async function call(route, query, init) {
-  const address = `${route}?scan=${PLACE}&${new URLSearchParams(query)}`;
+  const address = `${route}?scan=${POSITION}&${new URLSearchParams(query)}`;
   const response = await fetch(address, init).catch(() => null);
   if (response?.ok) return response.json();
   const status = response?.status ?? 403;
-  const told = [STALE, REFUSED, UNSAVED].includes(status) && (await response.json()).refusal;
-  throw Object.assign(new Error(told || (status === 403 ? GONE : FAILED)), {
+  const refusal = [STALE, REFUSED, UNSAVED].includes(status) && (await response.json()).refusal;
+  throw Object.assign(new Error(refusal || (status === 403 ? NO_ANSWER : FAILED)), {
     stale: status === STALE,
     unsaved: ![STALE, REFUSED].includes(status),
   });
@@ -28,8 +28,8 @@ export const post = (route, body, query = {}) => call(route, query, { method: "P
 export function latest(job) {
   let running = false;
   let waiting = null;
-  return async (...given) => {
-    waiting = given;
+  return async (...args) => {
+    waiting = args;
     if (running) return;
     running = true;
     try {

@@ -6,10 +6,10 @@ const bubble = $("#bubble");
 const GAP = 14;
 let lastClick = { x: innerWidth / 2, y: 90 };
 
-/** Where the reader last pressed. Take it when a step starts: the answer comes later. */
-export const here = () => lastClick;
+/** Where the reader last pressed. Read it when a step starts, since the answer comes later. */
+export const lastClickPosition = () => lastClick;
 
-export function say(text, at = here(), kind = "refusal") {
+export function say(text, at = lastClickPosition(), kind = "refusal") {
   Object.assign(bubble, { textContent: text, className: kind, hidden: false });
   bubble.style.left = bubble.style.top = 0;
   const { width, height } = bubble.getBoundingClientRect();
@@ -18,7 +18,7 @@ export function say(text, at = here(), kind = "refusal") {
   bubble.style.top = `${clamp(at.y + GAP, 4, innerHeight - height - 4)}px`;
 }
 
-export function hush() {
+export function hideMessage() {
   bubble.hidden = true;
 }
 
@@ -26,7 +26,7 @@ addEventListener(
   "pointerdown",
   (event) => {
     lastClick = { x: event.clientX, y: event.clientY };
-    if (event.target !== bubble) hush();
+    if (event.target !== bubble) hideMessage();
   },
   { capture: true },
 );

@@ -1,8 +1,8 @@
 // The dialogs that export, load contours and describe the scan.
 
-import { PLACE, post } from "./api.js";
+import { POSITION, post } from "./api.js";
 import { $, element } from "./dom.js";
-import { adopt, catchUp, goTo, settled } from "./steps.js";
+import { showWork, catchUp, goTo, settled } from "./steps.js";
 import { state } from "./store.js";
 
 /** The dialog's main button runs `job`, which returns what to show. */
@@ -33,7 +33,7 @@ async function writeFiles(dialog) {
     throw error;
   });
   const link = (name) =>
-    element("a", { href: `${address}${encodeURIComponent(name)}?scan=${PLACE}`, target: "_blank" }, name);
+    element("a", { href: `${address}${encodeURIComponent(name)}?scan=${POSITION}`, target: "_blank" }, name);
   return [
     element("p", {}, "Written to ", element("b", { id: "exported" }, folder)),
     ...files.map(link),
@@ -45,7 +45,7 @@ async function loadFile(dialog) {
   if (!file) throw new Error("Choose a file first.");
   const query = [["name", file.name], ...new FormData($("form", dialog))];
   const answer = await post("contours", file, query);
-  adopt(answer);
+  showWork(answer);
   goTo(answer.select);
   if (!answer.left_out.length) dialog.close();
   return answer.left_out.map((sentence) => element("p", {}, sentence));

@@ -9,6 +9,10 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export function button(label, onclick, properties) {
+  return element("button", { onclick, ...properties }, label);
+}
+
 export function options(names, chosen) {
   return names.map((name) => element("option", { selected: name === chosen }, name));
 }

@@ -17,7 +17,7 @@ const probe = latest(async (pane, point) => {
 
 let drag = null;
 
-/** Views of the `source`'s kind zoom, or else all: it about the pointer, others about the cursor. */
+/** Zooms `source` about the pointer, and views of its kind (or all views) about the cursor. */
 export function zoom(panes, steps, source = null) {
   const alike = (pane) => pane instanceof SlicePane === source instanceof SlicePane;
   for (const pane of panes.filter((p) => p.shown && !p.baseline && (!source || alike(p)))) {
@@ -75,7 +75,7 @@ function sketching(pane, start, tool) {
   };
 }
 
-/** What a press begins: `move` gets each new point and the one before; `end`, whether it moved. */
+/** The gesture that a press starts: `move(point, previous)` during it, and `end(moved)` after. */
 function gesture(pane, event, start) {
   const chosen = pane.baseline ? TOOLS.locate : TOOLS[state.tool];
   const tool = ((event.ctrlKey || event.metaKey) && chosen.exclude) || chosen;

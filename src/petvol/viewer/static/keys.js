@@ -1,22 +1,22 @@
 // The keyboard.
 
-import { hush } from "./bubble.js";
+import { hideMessage } from "./bubble.js";
 import { $ } from "./dom.js";
 import { cancelDrag, zoom } from "./gestures.js";
-import { sign, turnBy } from "./review.js";
+import { sign, moveInWorklist } from "./review.js";
 import { act, select } from "./steps.js";
 import { state, update } from "./store.js";
 import { resizeBrush } from "./tools.js";
 
 const TYPING = "input:not([type=range], [type=checkbox])";
 
-/** A control that the mouse has used gives the keys back. One that Tab reached keeps them. */
+/** A control loses the focus after a click, so that shortcuts work. After Tab it keeps it. */
 function releaseControls() {
   let byMouse = false;
   const release = () => {
-    const held = document.activeElement;
-    if (byMouse && held.matches("button, input, select") && !held.matches(`${TYPING}, dialog *`))
-      held.blur();
+    const focused = document.activeElement;
+    if (byMouse && focused.matches("button, input, select") && !focused.matches(`${TYPING}, dialog *`))
+      focused.blur();
   };
   addEventListener("pointerdown", () => (byMouse = true), { capture: true });
   addEventListener("change", release);
@@ -47,13 +47,13 @@ export function setUpKeys(panes) {
     "]": () => resizeBrush(1),
     i: sending("interpolate"),
     n: sending("organs"),
-    pageup: () => turnBy(-1),
-    pagedown: () => turnBy(1),
+    pageup: () => moveInWorklist(-1),
+    pagedown: () => moveInWorklist(1),
     enter: (event) => event.repeat || sign(event.shiftKey),
     h: () => update({ contours: !state.contours }),
     delete: () => state.selected && act({ action: "remove", number: state.selected }),
     escape() {
-      hush();
+      hideMessage();
       if (!cancelDrag()) select(null);
     },
   };

@@ -1,11 +1,11 @@
-// What the selected lesion's row opens to show.
+// The controls that appear in the selected lesion's row.
 
-import { element, figure, options } from "./dom.js";
+import { button, element, figure, options } from "./dom.js";
 import { overlayColour } from "./marks.js";
 import { act, select } from "./steps.js";
 import { lesionNumbered, state } from "./store.js";
 
-/** Typing in it counts as choosing the lesion, so no answer from the server takes it away. */
+/** The name field. Focusing it selects the lesion, so that a late reply cannot close the field. */
 export function nameField(number) {
   return element("input", {
     maxLength: 64,
@@ -28,16 +28,15 @@ function overlay(row, { method, volume_ml, mean }) {
     swatch,
     element("span", {}, method),
     `${figure(volume_ml)} mL · mean ${figure(mean)}`,
-    element("button", { className: "quiet", ariaLabel: `Stop showing ${method}`, onclick }, "×"),
+    button("×", onclick, { className: "quiet", ariaLabel: `Stop showing ${method}` }),
   );
 }
 
 export function controls(row) {
   const step = (action, more) => act({ action, number: row.lesion, ...more });
-  const button = (label, action, title = "") =>
-    element("button", { title, onclick: () => step(action) }, label);
+  const stepButton = (label, action, title = "") => button(label, () => step(action), { title });
   if (row.status === "removed")
-    return element("div", { className: "controls" }, button("Restore", "remove"));
+    return element("div", { className: "controls" }, stepButton("Restore", "remove"));
 
   const menu = (action, label, first, names) =>
     element(
@@ -70,11 +69,11 @@ export function controls(row) {
       "span",
       { className: "steps" },
       !byHand && [
-        button("Smaller", "smaller", "A smaller outline that the click could mean (<)"),
-        button("Larger", "larger", "A larger outline that the click could mean (>)"),
+        stepButton("Smaller", "smaller", "A smaller outline that the click could mean (<)"),
+        stepButton("Larger", "larger", "A larger outline that the click could mean (>)"),
       ],
-      row.boxed && button("No box", "unbox"),
-      button(row.status === "candidate" ? "Remove" : "Delete", "remove"),
+      row.boxed && stepButton("No box", "unbox"),
+      stepButton(row.status === "candidate" ? "Remove" : "Delete", "remove"),
     ),
     row.overlays.map((each) => overlay(row, each)),
     row.notes && element("p", {}, row.notes),

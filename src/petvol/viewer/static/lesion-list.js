@@ -1,4 +1,4 @@
-// The list of lesions. A row is built again only when it changes, and a name is never rebuilt.
+// The list of lesions. A row is rebuilt only when it changes, and its name field is kept.
 
 import { $, element, figure } from "./dom.js";
 import { controls, nameField } from "./lesion-controls.js";

@@ -13,7 +13,7 @@ import { setUpLesionList } from "./lesion-list.js";
 import { ProjectionPane } from "./projection-pane.js";
 import { setUpReview, setUpWorklist } from "./review.js";
 import { SlicePane } from "./slice-pane.js";
-import { act, adopt } from "./steps.js";
+import { act, showWork } from "./steps.js";
 import { state, watch } from "./store.js";
 import { setUpTools } from "./tools.js";
 import { setUpTotals } from "./totals.js";
@@ -38,7 +38,7 @@ const [scan, work] = await Promise.all([get("scan"), get("work")]).catch((error)
   throw error;
 });
 const lesion = work.lesions.findLast((row) => row.status !== "removed");
-adopt(work, {
+showWork(work, {
   scan,
   method: work.whole_body ? scan.protocol_method : scan.method,
   window: [0, scan.top],

@@ -10,10 +10,10 @@ const COLOURS = {
   box: "#f5a623",
   exclude: "#e5484d",
 };
-// None is in the Hot colour map, nor a colour above.
+// These differ from the Hot colour map and from the colours above.
 const OVERLAY_COLOURS = ["#ff3df0", "#00d9d9", "#9a5bff", "#8bd400", "#ff8fc7", "#4d5dff", "#008f7a"];
 const FONT = 'system-ui, "Segoe UI", "Liberation Sans", sans-serif';
-const TINT = "30"; // of ff
+const TINT = "30"; // the fill's opacity, in hexadecimal
 const NUDGE_PX = 2.5;
 
 /** A method has one colour, whatever else is shown. */
@@ -91,12 +91,8 @@ export function drawCrosshair(context, { x, y }, reach) {
   const gap = 14;
   Object.assign(context, { strokeStyle: "#2196ff99", lineWidth: 1 });
   context.beginPath();
-  for (const [dx, dy] of [
-    [1, 0],
-    [-1, 0],
-    [0, 1],
-    [0, -1],
-  ]) {
+  for (let angle = 0; angle < 2 * Math.PI; angle += Math.PI / 2) {
+    const [dx, dy] = [Math.cos(angle), Math.sin(angle)];
     context.moveTo(x + dx * gap, y + dy * gap);
     context.lineTo(x + dx * reach, y + dy * reach);
   }

@@ -16,17 +16,17 @@ function decode(base64) {
   return createImageBitmap(new Blob([bytes]));
 }
 
-/** A subclass says what to `fetch`, what `home` is, and draws its own marks. Pairs are (y, x). */
+/** A subclass defines `fetch`, `home` (the default view) and `drawMarks`. Pairs are (y, x). */
 export class Pane {
   shown = null; // the last picture to arrive, with its outlines
   pointer = null;
   sketch = null;
-  #showed;
-  firstShown = new Promise((resolve) => (this.#showed = resolve));
-  #stale = false;
-  #ahead = null; // the picture that the reader will probably want next
+  #resolveFirstShown;
+  firstShown = new Promise((resolve) => (this.#resolveFirstShown = resolve));
+  #needsPaint = false;
+  #prefetched = null; // the picture that the reader will probably want next
 
-  /** A pane of the `baseline` only looks. Its `twin` is the scan's own, whose view it shares. */
+  /** A `baseline` pane is read-only. It shares zoom and pan with its `twin` on the follow-up. */
   constructor(root, twin = null) {
     Object.assign(this, { root, twin, baseline: Boolean(twin) });
     if (twin) Object.assign(twin, { twin: this });
@@ -44,23 +44,23 @@ export class Pane {
 
   async #load() {
     const query = this.query();
-    const fits = (order) => order?.key === JSON.stringify(query) && order.drawing === state.drawing;
+    const fits = (request) => request?.key === JSON.stringify(query) && request.drawing === state.drawing;
     if (fits(this.shown)) return this.draw();
     this.root.ariaBusy = true;
     const before = this.shown;
-    this.shown = await (fits(this.#ahead) ? this.#ahead : this.#order(query)).picture;
+    this.shown = await (fits(this.#prefetched) ? this.#prefetched : this.#request(query)).picture;
     this.#paint();
     this.root.ariaBusy = false;
-    this.#showed();
+    this.#resolveFirstShown();
     this.onshown?.();
     const next = before && this.predict?.(before);
-    this.#ahead = next && this.#order(next);
-    this.#ahead?.picture.catch(() => (this.#ahead = null));
+    this.#prefetched = next && this.#request(next);
+    this.#prefetched?.picture.catch(() => (this.#prefetched = null));
   }
 
-  /** Asks the server for a picture, which holds as long as the query and the outlines do. */
-  #order(query) {
-    const order = { key: JSON.stringify(query), drawing: state.drawing };
+  /** Asks the server for a picture, which stays valid until the query or the outlines change. */
+  #request(query) {
+    const request = { key: JSON.stringify(query), drawing: state.drawing };
     const picture = this.fetch(query).then(async (answer) => {
       const [image, ct] = await Promise.all([answer.image, answer.ct].map(decode));
       for (const outline of answer.outlines) {
@@ -68,9 +68,9 @@ export class Pane {
         Object.assign(outline, { shape: new Path2D(outline.path), fill: new Path2D(outline.area) });
       }
       noticeRevision(answer.revision);
-      return { ...order, ...query, ...answer, image, ct };
+      return { ...request, ...query, ...answer, image, ct };
     });
-    return { ...order, picture };
+    return { ...request, picture };
   }
 
   /** Screen pixels to a millimetre. */
@@ -121,12 +121,12 @@ export class Pane {
 
   /** Paints once before the next frame, however often it is asked. */
   draw() {
-    if (!this.#stale) requestAnimationFrame(() => this.#stale && this.#paint());
-    this.#stale = true;
+    if (!this.#needsPaint) requestAnimationFrame(() => this.#needsPaint && this.#paint());
+    this.#needsPaint = true;
   }
 
   #paint() {
-    this.#stale = false;
+    this.#needsPaint = false;
     const { clientWidth: width, clientHeight: height } = this.root;
     if (!this.shown || !width) return;
     const { image, ct, outlines, colours } = this.shown;

@@ -1,4 +1,4 @@
-// The maximum-intensity projection, which turns. A click on it means the voxel that it shows.
+// The rotating maximum-intensity projection. A click picks the voxel whose value the pixel shows.
 
 import { get } from "./api.js";
 import { drawCircle, drawCrosshair, drawNumber, labelWidth, LIVER_RADIUS_MM } from "./marks.js";

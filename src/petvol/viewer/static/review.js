@@ -1,28 +1,28 @@
-// Reading a cohort: signing, reopening, and the way to the next scan.
+// Reading a cohort: signing, reopening, and moving to the next scan.
 
-import { get, PLACE } from "./api.js";
+import { get, POSITION } from "./api.js";
 import { say } from "./bubble.js";
-import { $, element } from "./dom.js";
+import { $, button, element } from "./dom.js";
 import { act, settled } from "./steps.js";
 import { state, update, watch } from "./store.js";
 
-function addressOf(place) {
+function addressOf(position) {
   const address = new URL(location);
-  address.searchParams.set("scan", place);
+  address.searchParams.set("scan", position);
   return address;
 }
 
-async function goToScan(place) {
+async function goToScan(position) {
   await settled();
-  location.assign(addressOf(place));
+  location.assign(addressOf(position));
 }
 
-export function turnBy(count) {
-  const place = PLACE + count;
-  if (place >= 0 && place < state.worklist?.count) goToScan(place);
+export function moveInWorklist(count) {
+  const position = POSITION + count;
+  if (position >= 0 && position < state.worklist?.count) goToScan(position);
 }
 
-/** Signs what is on the screen, unless a step on the way was refused, and moves on. */
+/** Signs the scan and opens the next, unless a step that was still pending is refused. */
 export async function sign(insist = false) {
   if (!state.worklist || state.signing) return;
   update({ signing: true });
@@ -37,11 +37,11 @@ export async function sign(insist = false) {
 async function showWorklist() {
   const { scans, tables } = await get("worklist").catch((error) => say(error.message) ?? {});
   if (!scans) return;
-  const row = ({ title, signed, flags }, place) =>
+  const row = ({ title, signed, flags }, position) =>
     element(
       "li",
-      { ariaCurrent: place === PLACE },
-      element("a", { href: addressOf(place) }, title),
+      { ariaCurrent: position === POSITION },
+      element("a", { href: addressOf(position) }, title),
       element("span", { className: "tag" }, signed ? "signed" : "unread"),
       !signed && element("p", {}, flags.join(" ")),
     );
@@ -54,9 +54,8 @@ async function showWorklist() {
 function showRead() {
   const { signed_at, stale, final } = state.work.read;
   const { reader, flags } = state.worklist;
-  const button = (label, onclick, more) => element("button", { onclick, ...more }, label);
   const notes = stale
-    ? ["You signed this scan when it read otherwise. Check your contours, and sign again."]
+    ? ["This scan's data have changed since you signed it. Check the contours and sign again."]
     : flags.filter((flag) => !flag.startsWith("Not reviewed"));
   const main = { className: "primary", title: "Enter" };
   const parts = signed_at
@@ -73,18 +72,18 @@ function showRead() {
   $("#read").replaceChildren(...parts);
 }
 
-/** For a scan that could not be opened, the list is the way on. */
+/** Also called if the scan cannot be opened, so that the reader can choose another. */
 export function setUpWorklist() {
   $("#worklist").hidden = false;
   $("#worklist").onclick = showWorklist;
 }
 
-/** Call it once the pictures are up: nothing can be signed unseen, and the next scan starts to load. */
+/** Called once the pictures are shown, so that nothing is signed unseen. The next scan then loads. */
 export async function setUpReview() {
-  update({ worklist: await get("place") });
-  const { place, count } = state.worklist;
+  update({ worklist: await get("position") });
+  const { position, count } = state.worklist;
   setUpWorklist();
-  $("#worklist").textContent = `Scan ${place + 1} of ${count}`;
+  $("#worklist").textContent = `Scan ${position + 1} of ${count}`;
   $("#read").hidden = false;
   $("#reopen-dialog .primary").onclick = async () => {
     if (!$("#reason").reportValidity()) return;

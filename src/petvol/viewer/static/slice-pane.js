@@ -56,7 +56,7 @@ export class SlicePane extends Pane {
     return get("slice", query);
   }
 
-  /** A reader who has scrolled by one slice goes on to the next. */
+  /** The query to prefetch: after a scroll by one slice, the next slice in that direction. */
   predict(before) {
     const step = this.shown.index - before.index;
     const index = this.shown.index + step;

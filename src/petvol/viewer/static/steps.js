@@ -1,19 +1,19 @@
-// Sending the reader's steps, in order, and taking in the work that comes back.
+// Sending the reader's steps, in order, and showing the lesions that come back.
 
 import { get, latest, post } from "./api.js";
-import { here, say } from "./bubble.js";
+import { lastClickPosition, say } from "./bubble.js";
 import { lesionNumbered, state, update } from "./store.js";
 
 let queue = Promise.resolve();
 
 /**
- * What the reader last chose. Each new choice is a new object, and a step belongs to the one that
- * it was made under, so a slow answer cannot move a later selection.
+ * The reader's latest selection. Each is a new object, and a step keeps the one that it started
+ * with, so a slow answer cannot change a later selection.
  */
-let choice = { number: null };
+let selection = { number: null };
 
 export function select(number) {
-  choice = { number };
+  selection = { number };
   update({ selected: number });
 }
 
@@ -24,17 +24,17 @@ export function goTo(number) {
 
 /** Resolves to the server's answer, or to null if the step was refused, which is then shown. */
 export function act(message) {
-  const [at, madeUnder] = [here(), choice];
-  const pointed = message.voxel && { cursor: message.voxel }; // with the answer: one picture, not two
+  const [at, selectionAtStart] = [lastClickPosition(), selection];
+  const pointed = message.voxel && { cursor: message.voxel }; // moved with the answer, to redraw once
   update({ pending: state.pending + 1 });
   queue = queue.then(async () => {
     try {
-      if (madeUnder.stale) throw new Error(madeUnder.stale);
+      if (selectionAtStart.stale) throw new Error(selectionAtStart.stale);
       const { revision } = state.work;
-      const sent = { selected: madeUnder.number, revision, ...message };
+      const sent = { selected: selectionAtStart.number, revision, ...message };
       const answer = await post("act", JSON.stringify(sent));
-      madeUnder.number = answer.select ?? madeUnder.number;
-      adopt(answer, { ...pointed, ...(answer.cursor && { cursor: answer.cursor }) });
+      selectionAtStart.number = answer.select ?? selectionAtStart.number;
+      showWork(answer, { ...pointed, ...(answer.cursor && { cursor: answer.cursor }) });
       return answer;
     } catch (error) {
       if (error.stale) await catchUp(error.message);
@@ -48,30 +48,30 @@ export function act(message) {
   return queue;
 }
 
-/** An answer holds only the rows that changed. */
-export function adopt(answer, more) {
+/** Merges the server's answer, which has only the rows that changed, into the state. */
+export function showWork(answer, more) {
   const rows = new Map([...(state.work?.lesions ?? []), ...answer.lesions].map((r) => [r.lesion, r]));
   const work = { ...answer, lesions: answer.numbers.map((number) => rows.get(number)) };
   update({
     work,
-    selected: work.numbers.includes(choice.number) ? choice.number : null,
+    selected: work.numbers.includes(selection.number) ? selection.number : null,
     unsaved: false,
     ...(answer.redrawn && { drawing: state.drawing + 1 }),
     ...more,
   });
 }
 
-/** Shows what another tab has done. Steps that were meant for the old picture are dropped. */
+/** Shows what another tab has done. Steps that were queued before that are dropped. */
 export async function catchUp(reason) {
-  choice.stale = reason;
-  choice = { number: choice.number };
-  await get("work").then(adopt, () => {});
+  selection.stale = reason;
+  selection = { number: selection.number };
+  await get("work").then(showWork, () => {});
 }
 
-/** For a picture that was drawn at `revision`. */
+/** Reloads the lesions if a picture was drawn at a later `revision` than the page has. */
 export const noticeRevision = latest(async (revision) => {
   if (state.pending || !(revision > state.work.revision)) return;
-  const reason = "The lesions were changed in another tab. The page shows them now.";
+  const reason = "The lesions were changed in another tab. The page now shows the current lesions.";
   await catchUp(reason);
   say(reason, undefined, "notice");
 });

@@ -20,16 +20,16 @@ async function outline(voxel) {
   }
 }
 
-/** Takes up a tool for one click, and then goes back to the one in hand. */
-export function borrow(tool) {
-  update({ tool, toolBefore: TOOLS[state.tool].borrowed ? state.toolBefore : state.tool });
+/** Switches to a tool for one click, and then back to the current tool. */
+export function useOnce(tool) {
+  update({ tool, toolBefore: TOOLS[state.tool].oneClick ? state.toolBefore : state.tool });
 }
 
 function placing(action, hint) {
   async function click(voxel) {
     if ((await act({ action, voxel })) && state.tool === action) update({ tool: state.toolBefore });
   }
-  return { hint, click, slicesOnly: true, borrowed: true };
+  return { hint, click, slicesOnly: true, oneClick: true };
 }
 
 export function resizeBrush(byMm) {
@@ -38,7 +38,7 @@ export function resizeBrush(byMm) {
 
 /**
  * `click` takes a voxel, and `pick` a number on the projection. `draw` takes a path and its view's
- * axis, and `shape` previews it. `include` and `exclude` stand in while Shift or Ctrl is held.
+ * axis, and `shape` previews it. `include` and `exclude` replace the tool while Shift or Ctrl is held.
  */
 export const TOOLS = {
   outline: {
@@ -57,13 +57,13 @@ export const TOOLS = {
         : say("Hold the button down, and drag a rectangle round the lesion."),
   },
   brush: {
-    hint: "Drag to add to the selected lesion; a closed stroke fills. Esc first starts a new one.",
+    hint: "Drag to add to the selected lesion; a closed stroke fills. For a new lesion, press Esc first.",
     shape: "stroke",
     draw: paint("brush"),
     adds: true,
   },
   lasso: {
-    hint: "Drag round what the selected lesion should gain, or with Ctrl, lose. Esc first starts a new one.",
+    hint: "Drag round what the selected lesion should gain, or with Ctrl, lose. For a new lesion, press Esc first.",
     shape: "loop",
     draw: paint("lasso"),
     exclude: { shape: "loop", draw: paint("scissors") },
@@ -75,7 +75,7 @@ export const TOOLS = {
     draw: paint("eraser"),
   },
   split: {
-    hint: "Drag a line to cut a lesion in two, through all its slices. Click one to part its islands.",
+    hint: "Drag a line to cut a lesion in two, through all its slices. Click one to separate its pieces.",
     shape: "line",
     draw: (path, axis) =>
       path.length > 1
@@ -88,7 +88,7 @@ export const TOOLS = {
     pick: (number) => act({ action: "merge", number }),
   },
   remove: {
-    hint: "Click normal uptake away. Click a removed region to bring it back.",
+    hint: "Click normal uptake to remove it. Click a removed region to restore it.",
     click: (voxel) => act({ action: "remove", voxel }),
     pick: (number) => act({ action: "remove", number }),
   },

@@ -1,8 +1,8 @@
 // The totals above the list, and the whole-body review below it.
 
-import { $, element, figure } from "./dom.js";
+import { $, button, element, figure } from "./dom.js";
 import { act } from "./steps.js";
-import { borrow } from "./tools.js";
+import { useOnce } from "./tools.js";
 import { state, update, watch } from "./store.js";
 
 function card(id, caption, text) {
@@ -18,6 +18,7 @@ function showTotal() {
     card("total-tlg", "TLG", figure(total.tlg)),
     card("total-count", unreviewed ? "regions" : "lesions", String(total.lesions)),
     card("total-dmax", "Dmax, mm", figure(total.dmax_mm)),
+    whole_body ? element("p", { id: "coverage" }, `The total covers ${total.coverage}.`) : "",
   );
 }
 
@@ -31,13 +32,12 @@ function reference(organ, title) {
   const { total, [organ]: voxel } = state.work;
   const [mean, sd] = [total[`${organ}_sul_mean`], total[`${organ}_sul_sd`]];
   const show = () => update({ cursor: voxel.map(Math.round) });
-  const button = (label, onclick, more) => element("button", { onclick, ...more }, label);
   const text = mean === null ? title : `${title} SUL ${figure(mean)} ± ${figure(sd)}`;
   return element(
     "div",
     { className: "reference", id: organ },
     button(text, show, { className: "quiet", disabled: !voxel }),
-    button(`Set ${organ}`, () => borrow(organ), { ariaPressed: state.tool === organ }),
+    button(`Set ${organ}`, () => useOnce(organ), { ariaPressed: state.tool === organ }),
     voxel && button("×", () => act({ action: organ }), { ariaLabel: `Clear ${organ}` }),
   );
 }
@@ -58,13 +58,13 @@ function percist() {
 
 function wholeBody() {
   const { whole_body, reviewed, lesions, read } = state.work;
-  if (!whole_body) return [element("button", { onclick: preselect }, "Preselect SUV ≥ 4, ≥ 3 mL")];
+  if (!whole_body) return [button("Preselect SUV ≥ 4, ≥ 3 mL", preselect)];
   const onchange = ({ target }) => act({ action: "review", reviewed: target.checked });
   const box = element("input", { type: "checkbox", checked: reviewed, onchange });
   const organs = lesions.filter((row) => row.organ && row.status !== "removed").length;
   const onclick = () => act({ action: "organs" });
   return [
-    organs > 0 && element("button", { onclick, title: "N" }, `Remove ${organs} normal`),
+    organs > 0 && button(`Remove ${organs} normal`, onclick, { title: "N" }),
     !read && element("label", {}, box, " Reviewed"),
   ];
 }
