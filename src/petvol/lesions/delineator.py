@@ -75,11 +75,11 @@ class Delineator:
         if record.by_hand or not (at or box):
             corrections = replace(corrections, about_ml=record.mask.volume_ml)
         if not (at or box):
-            at = hottest(self.image, record.mask)
+            at = hottest_point(self.image, record.mask)
         return self.draw(replace(record, at=at, corrections=corrections), method)
 
 
-def hottest(image: Image, mask: Mask) -> Point:
+def hottest_point(image: Image, mask: Mask) -> Point:
     return as_point(image.grid.to_patient(hottest_voxel(image, mask)))
 
 

@@ -16,7 +16,7 @@ ColourMap = Literal["inverse", "hot", "grey"]
 _RAMP = np.linspace(0, 1, 256)[:, None]
 _COLOUR_MAPS = {"inverse": 1 - _RAMP, "hot": 3 * _RAMP - (0, 1, 2), "grey": _RAMP}
 _PALETTES = {
-    name: np.rint(255 * np.clip(rgb * np.ones(3), 0, 1)).astype(np.uint8).tobytes()
+    name: np.rint(255 * np.clip(rgb * np.ones(3), 0, 1)).astype(np.uint8)
     for name, rgb in _COLOUR_MAPS.items()
 }
 _DEFAULT_TOP_SUV = 6.0
@@ -25,13 +25,13 @@ _DEFAULT_TOP_SUV = 6.0
 def png(values: Floats, low: float, top: float, colours: ColourMap = "inverse") -> bytes:
     """A picture in which `low` and `top` take the two ends of the colour map."""
     bitmap = Bitmap.fromarray(_levels(values, low, top))
-    bitmap.putpalette(_PALETTES[colours])
+    bitmap.putpalette(_PALETTES[colours].tobytes())
     return _encode_png(bitmap)
 
 
 def to_rgb(values: Floats, low: float, top: float, colours: ColourMap) -> Floats:
     """Apply a colour map. The result has a last axis of red, green and blue, from 0 to 255."""
-    palette = np.frombuffer(_PALETTES[colours], np.uint8).reshape(-1, 3).astype(np.float32)
+    palette: Floats = _PALETTES[colours].astype(np.float32)
     return palette[_levels(values, low, top)]
 
 

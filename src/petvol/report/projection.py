@@ -104,7 +104,7 @@ class Projection:
 
 
 def _max_pool(values: Floats, size: int) -> Floats:
-    """The maximum of every `size` rows."""
+    """The maximum of every `size` rows. `np.maximum.reduceat` is ten times slower at this."""
     pooled = values[::size].copy(order="K")
     for offset in range(1, size):
         part = values[offset::size]

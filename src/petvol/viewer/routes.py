@@ -21,6 +21,7 @@ from petvol.core.errors import as_flags
 from petvol.io.formats import SINGLE_FILE
 from petvol.pipeline import Contours, Format
 from petvol.report.pictures import ColourMap
+from petvol.report.projection import Projection
 from petvol.storage.files import os_errors
 from petvol.viewer.actions import load
 from petvol.viewer.guard import Guard
@@ -95,7 +96,7 @@ class _Api:
             sizes = zip("kji", views.upright.grid.shape, strict=True)
             return JSONResponse(views.probe([_index(request, *size) for size in sizes]))
         row, column = (math.floor(_number(request, name)) for name in ("row", "column"))
-        voxel = views.voxel_behind(_number(request, "angle"), row, column)
+        voxel = Projection(views.projector, _number(request, "angle")).voxel_at(row, column)
         return JSONResponse(voxel and views.probe(voxel))
 
     def act(self, request: Request, message: Json) -> Json:

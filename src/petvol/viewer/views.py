@@ -27,15 +27,15 @@ class Shading(NamedTuple):
 class Views:
     def __init__(self, image: Image, ct: Image | None) -> None:
         self._image, self._ct = image, ct
-        self._projector = Projector(image)
-        self.upright = self._projector.upright
+        self.projector = Projector(image)
+        self.upright = self.projector.upright
 
     def geometry(self) -> Json:
         """The upright grid, and the patient's bounding box on it."""
         grid, top = self.upright.grid, usual_top(self._image)
-        side, front = (Projection(self._projector, angle).body(top) for angle in (90, 0))
+        side, front = (Projection(self.projector, angle).body(top) for angle in (90, 0))
         start, stop = [0, side.start, front.start], [grid.shape[0], side.stop, front.stop]
-        body = grid.clip(start * self._projector.block, stop * self._projector.block)
+        body = grid.clip(start * self.projector.block, stop * self.projector.block)
         return {
             "shape": grid.shape,
             "spacing_mm": grid.spacing_mm.tolist(),
@@ -51,7 +51,7 @@ class Views:
         shading: Shading,
         ct_shading: Shading | None,
     ) -> Json:
-        values = np.moveaxis(self._projector.array, axis, 0)[index]
+        values = np.moveaxis(self.projector.array, axis, 0)[index]
         outlines = []
         for label, stored in _masks(records):
             mask = self.upright.mask(stored)
@@ -64,7 +64,7 @@ class Views:
     def projection(
         self, records: Sequence[LesionRecord], angle_deg: float, shading: Shading
     ) -> Json:
-        projection = Projection(self._projector, angle_deg)
+        projection = Projection(self.projector, angle_deg)
         outlines = []
         for label, mask in _masks(records):
             if label["kind"] in ("lesion", "removed"):
@@ -79,14 +79,10 @@ class Views:
             "to_pixel": projection.voxel_to_pixel(),
         }
 
-    def voxel_behind(self, angle_deg: float, row: int, column: int) -> list[int] | None:
-        """The voxel that a projection's pixel shows, if the pixel is on the picture."""
-        return Projection(self._projector, angle_deg).voxel_at(row, column)
-
     def probe(self, voxel: list[int]) -> Json:
         """A voxel's position and value, and the CT number there."""
         at = self.upright.grid.to_patient(voxel)
-        found = {"voxel": voxel, "at": at.tolist(), "value": self._projector.array.item(*voxel)}
+        found = {"voxel": voxel, "at": at.tolist(), "value": self.projector.array.item(*voxel)}
         if self._ct:
             index = np.rint(self._ct.grid.to_index(at)).astype(int)
             if ((index >= 0) & (index < self._ct.grid.shape)).all():

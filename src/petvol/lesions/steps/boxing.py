@@ -8,7 +8,7 @@ from petvol.core import Doubles, Mask, RefusedError
 from petvol.lesions import overlaps
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord, unmade
-from petvol.lesions.steps.drawing import reshaped
+from petvol.lesions.steps.drawing import with_manual_mask
 from petvol.lesions.steps.outlining import redrawn, require_kept
 from petvol.lesions.strokes import bounding_window, box_mask, with_span
 from petvol.methods.disjoint import lies_in
@@ -57,11 +57,9 @@ def _surrounds(
 def _confine(lesions: LesionSet, record: LesionRecord, rectangle: Mask, axis: int) -> LesionSet:
     """Redraw a lesion in the box, or crop a manual contour. A depth from another view is kept."""
     grid = lesions.image.grid
-    depth, open_axis = grid.pad(record.mask.window, _MARGIN_MM)[axis], None
+    depth, open_axis = grid.pad(record.mask.window, _MARGIN_MM)[axis], axis
     if record.box and record.open_axis != axis and not record.by_hand:
-        depth = record.box.window[axis]
-    else:
-        open_axis = axis
+        depth, open_axis = record.box.window[axis], None
     within = box_mask(grid, with_span(rectangle.window, axis, depth))
     if record.by_hand:
         if not _section(record.mask, rectangle, axis) - rectangle:
@@ -69,7 +67,7 @@ def _confine(lesions: LesionSet, record: LesionRecord, rectangle: Mask, axis: in
                 f"On this slice the box holds all of {lesions.name_of(record)}, and your own "
                 "contour is only cut. To draw it afresh, choose a method for it in the list."
             )
-        cut = reshaped(record, record.mask & within)
+        cut = with_manual_mask(record, record.mask & within)
         return lesions.put(replace(cut, box=None, open_axis=None))
     corrections = record.corrections
     inside = tuple(point for point in corrections.include if grid.voxel_at(point) in within)

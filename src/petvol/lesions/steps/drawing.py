@@ -47,7 +47,7 @@ def paint(
         raise RefusedError(
             "Every voxel of the stroke is in a lesion already. Paint further out, or merge them."
         )
-    return lesions.put(reshaped(record, record.mask | free))
+    return lesions.put(with_manual_mask(record, record.mask | free))
 
 
 def erase(lesions: LesionSet, number: int | None, voxels: Mask) -> LesionSet:
@@ -60,7 +60,7 @@ def erase(lesions: LesionSet, number: int | None, voxels: Mask) -> LesionSet:
         raise RefusedError(f"The stroke missed {missed}. Select a lesion, and drag over it.")
     for each in touched:
         left = each.mask - voxels
-        lesions = lesions.put(reshaped(each, left)) if left else lesions.drop(each.number)
+        lesions = lesions.put(with_manual_mask(each, left)) if left else lesions.drop(each.number)
     return lesions
 
 
@@ -105,10 +105,10 @@ def merge(lesions: LesionSet, number: int, other_number: int) -> LesionSet:
         )
     method = GIVEN if other.method == GIVEN else record.method  # a loaded contour may overlap
     joined = replace(record, name=record.name or other.name, method=method, box=None, overlays=())
-    return lesions.drop(other.number).put(reshaped(joined, record.mask | other.mask))
+    return lesions.drop(other.number).put(with_manual_mask(joined, record.mask | other.mask))
 
 
-def reshaped(record: LesionRecord, mask: Mask) -> LesionRecord:
+def with_manual_mask(record: LesionRecord, mask: Mask) -> LesionRecord:
     """Return `record` with a manually edited mask, and without its method's estimates."""
     at = record.at if record.at and mask.grid.voxel_at(record.at) in mask else None
     by_hand = record.holding(Lesion(mask, record.method))
@@ -120,7 +120,7 @@ def _divided(lesions: LesionSet, record: LesionRecord, parts: list[Mask]) -> Les
     record = replace(record, box=None, overlays=())
     largest, *others = sorted(parts, key=lambda part: -part.voxels)
     new = (
-        reshaped(replace(record, number=number, name="", origin=None), part)
+        with_manual_mask(replace(record, number=number, name="", origin=None), part)
         for number, part in enumerate(others, lesions.next_number)
     )
-    return lesions.put(reshaped(record, largest), *new)
+    return lesions.put(with_manual_mask(record, largest), *new)

@@ -7,7 +7,7 @@ from petvol import anatomy, io, measurement
 from petvol.core import Lesion, Mask, Point, RefusedError
 from petvol.core.grid import as_point
 from petvol.lesions import overlaps
-from petvol.lesions.delineator import hottest
+from petvol.lesions.delineator import hottest_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import LeanMass, WholeBody
 from petvol.lesions.record import GIVEN, LesionRecord
@@ -63,7 +63,7 @@ def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
         for other in lesions.meeting(mask):
             region = overlaps.leave_out(region, other.mask, f"number {other.number}")
         if region.mask is mask or (region.mask and region.mask.volume_ml >= protocol.min_ml):
-            regions.append(replace(region, at=hottest(image, region.mask)))
+            regions.append(replace(region, at=hottest_point(image, region.mask)))
     organs = anatomy.label_organs(image, [region.mask for region in regions])
     labelled = (replace(region, organ=organ) for region, organ in zip(regions, organs, strict=True))
     rules = WholeBody(threshold_suv=protocol.threshold_suv, min_ml=protocol.min_ml)

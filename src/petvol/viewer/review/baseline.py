@@ -7,7 +7,7 @@ from petvol.core import Image, Lesion, Point, RefusedError
 from petvol.core.motion import moved
 from petvol.core.resampling import resample_image
 from petvol.lesions import steps
-from petvol.lesions.delineator import hottest
+from petvol.lesions.delineator import hottest_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
 from petvol.registration.pet import align
@@ -66,10 +66,12 @@ class Baseline:
                 chosen = () if choice == "new" else None
             case "not new":
                 chosen = (
-                    self._matcher.alignment.to_baseline(hottest(later.image, later[number].mask)),
+                    self._matcher.alignment.to_baseline(
+                        hottest_point(later.image, later[number].mask)
+                    ),
                 )
             case int():
-                at = hottest(lesions.image, lesions[choice].mask)
+                at = hottest_point(lesions.image, lesions[choice].mask)
                 chosen = (
                     tuple(p for p in origin if p != at) or None if at in origin else (*origin, at)
                 )

@@ -1,6 +1,6 @@
 // The offer of work that was saved when this scan was read with other options.
 
-import { $, element } from "./dom.js";
+import { $, button, element } from "./dom.js";
 import { act } from "./steps.js";
 import { state, watch } from "./store.js";
 
@@ -16,7 +16,7 @@ function show() {
   const label = state.work.numbers.length ? "Open it in place of this work" : "Open it to check";
   $("#earlier-work").replaceChildren(
     element("p", { className: "refusal" }, `Work with ${contours} was saved on ${when} for ${whose}.`),
-    element("button", { onclick: () => act({ action: "open earlier work" }) }, label),
+    button(label, () => act({ action: "open earlier work" })),
   );
 }
 

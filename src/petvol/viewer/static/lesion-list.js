@@ -93,6 +93,4 @@ function show() {
   $("#lesions .selected")?.scrollIntoView({ block: "nearest" });
 }
 
-export function setUpLesionList() {
-  watch(["work", "selected"], show);
-}
+export const setUpLesionList = () => watch(["work", "selected"], show);
