@@ -195,14 +195,12 @@ def test_the_load_dialog_stays_open_to_name_rois_that_are_left_out(screen, start
     expect(outcome).to_contain_text("'<b>Isocentre' is left out: it has only points (POINT)")
     expect(outcome).to_be_visible()
     assert screen.text(".name") == ["GTV"]
-    screen.page.screenshot(path="/tmp/lesions/load.png")
 
 
 def test_only_a_whole_body_total_states_its_coverage(screen, start, scan, tmp_path):
     screen.open(start(tmp_path, scan))
     assert not screen.text("#coverage")
     screen.press("Preselect SUV ≥ 4, ≥ 3 mL")
-    screen.page.screenshot(path="/tmp/lesions/total.png")
     (total,) = table(screen.export(tmp_path) / "totals.csv")
     assert screen.text("#coverage") == [f"The total covers {total['coverage']}."]
 

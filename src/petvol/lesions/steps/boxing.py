@@ -57,9 +57,11 @@ def _surrounds(
 def _confine(lesions: LesionSet, record: LesionRecord, rectangle: Mask, axis: int) -> LesionSet:
     """Redraw a lesion in the box, or crop a manual contour. A depth from another view is kept."""
     grid = lesions.image.grid
-    depth, open_axis = grid.pad(record.mask.window, _MARGIN_MM)[axis], axis
+    depth, open_axis = grid.pad(record.mask.window, _MARGIN_MM)[axis], None
     if record.box and record.open_axis != axis and not record.by_hand:
-        depth, open_axis = record.box.window[axis], None
+        depth = record.box.window[axis]
+    else:
+        open_axis = axis
     within = box_mask(grid, with_span(rectangle.window, axis, depth))
     if record.by_hand:
         if not _section(record.mask, rectangle, axis) - rectangle:
