@@ -1,4 +1,4 @@
-"""What the page draws: pictures, with outlines in their pixels. Indices are upright."""
+"""The pictures and outlines that the page draws. Voxel indices are those of `Upright`."""
 
 import base64
 import math
@@ -15,7 +15,7 @@ from petvol.report.projection import Projection, Projector
 
 Json = dict[str, Any]
 
-_MOST_CT_PIXELS = 400_000
+_MAX_CT_PIXELS = 400_000
 
 
 class Shading(NamedTuple):
@@ -27,15 +27,15 @@ class Shading(NamedTuple):
 class Views:
     def __init__(self, image: Image, ct: Image | None) -> None:
         self._image, self._ct = image, ct
-        self._projector = Projector(image)
-        self.upright = self._projector.upright
+        self.projector = Projector(image)
+        self.upright = self.projector.upright
 
     def geometry(self) -> Json:
-        """The upright grid, and the block of it that the patient fills."""
+        """The upright grid, and the patient's bounding box on it."""
         grid, top = self.upright.grid, usual_top(self._image)
-        side, front = (Projection(self._projector, angle).body(top) for angle in (90, 0))
+        side, front = (Projection(self.projector, angle).body(top) for angle in (90, 0))
         start, stop = [0, side.start, front.start], [grid.shape[0], side.stop, front.stop]
-        body = grid.clip(start * self._projector.block, stop * self._projector.block)
+        body = grid.clip(start * self.projector.block, stop * self.projector.block)
         return {
             "shape": grid.shape,
             "spacing_mm": grid.spacing_mm.tolist(),
@@ -51,7 +51,7 @@ class Views:
         shading: Shading,
         ct_shading: Shading | None,
     ) -> Json:
-        values = np.moveaxis(self._projector.array, axis, 0)[index]
+        values = np.moveaxis(self.projector.array, axis, 0)[index]
         outlines = []
         for label, stored in _masks(records):
             mask = self.upright.mask(stored)
@@ -59,20 +59,16 @@ class Views:
                 area = slice_area(mask, axis, index) if label["kind"] == "lesion" else ""
                 outlines.append(label | {"path": path, "area": area})
         ct = self._ct and ct_shading and _picture(self._ct_slice(self._ct, axis, index), ct_shading)
-        return {
-            "image": _picture(values, shading),
-            "ct": ct,
-            "outlines": outlines,
-        }
+        return {"image": _picture(values, shading), "ct": ct, "outlines": outlines}
 
     def projection(
         self, records: Sequence[LesionRecord], angle_deg: float, shading: Shading
     ) -> Json:
-        projection = Projection(self._projector, angle_deg)
+        projection = Projection(self.projector, angle_deg)
         outlines = []
         for label, mask in _masks(records):
             if label["kind"] in ("lesion", "removed"):
-                covered, top, left = projection.shadow(mask)
+                covered, top, left = projection.silhouette(mask)
                 corner = (top, left + covered.shape[1])
                 outlines.append(label | {"path": edge_path(covered, top, left), "corner": corner})
         return {
@@ -80,17 +76,13 @@ class Views:
             "pixel_mm": projection.pixel_mm,
             "letters": projection.letters,
             "outlines": outlines,
-            "to_pixel": projection.nearly_pixels(),
+            "to_pixel": projection.voxel_to_pixel(),
         }
 
-    def voxel_behind(self, angle_deg: float, row: int, column: int) -> list[int] | None:
-        """The voxel that a projection's pixel shows, if the pixel is on the picture."""
-        return Projection(self._projector, angle_deg).source_of(row, column)
-
     def probe(self, voxel: list[int]) -> Json:
-        """What lies under the pointer."""
+        """A voxel's position and value, and the CT number there."""
         at = self.upright.grid.to_patient(voxel)
-        found = {"voxel": voxel, "at": at.tolist(), "value": self._projector.array.item(*voxel)}
+        found = {"voxel": voxel, "at": at.tolist(), "value": self.projector.array.item(*voxel)}
         if self._ct:
             index = np.rint(self._ct.grid.to_index(at)).astype(int)
             if ((index >= 0) & (index < self._ct.grid.shape)).all():
@@ -104,7 +96,7 @@ class Views:
         grid = self.upright.grid
         sides = [i for i in range(3) if i != axis]
         size_mm = (grid.shape * grid.spacing_mm)[sides]
-        pixel_mm = max(ct.grid.spacing_mm.min(), math.sqrt(size_mm.prod() / _MOST_CT_PIXELS))
+        pixel_mm = max(ct.grid.spacing_mm.min(), math.sqrt(size_mm.prod() / _MAX_CT_PIXELS))
         shape = np.ceil(size_mm / pixel_mm).astype(int)
         to_voxel = np.eye(4)[:, [axis, *sides, 3]]
         to_voxel[sides, [1, 2]] = step = np.take(grid.shape, sides) / shape
