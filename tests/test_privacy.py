@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.resources import files
 
 import pytest
 
@@ -39,9 +40,9 @@ def test_nothing_is_left_in_a_new_home_folder(use, series, tmp_path):
 def test_a_runtime_that_was_imported_first_is_told_to_stop(monkeypatch):
     import onnxruntime
 
-    from petvol.methods.localiser.network import Network
+    from petvol.models.runtime import open_session
 
     calls = []
     monkeypatch.setattr(onnxruntime, "disable_telemetry_events", lambda: calls.append("off"))
-    Network._loaded.__wrapped__(Network)
+    open_session(files("petvol.models").joinpath("localiser.onnx").read_bytes())
     assert calls == ["off"]

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError, compare, measure
+from petvol.measurement.figures import FIGURE_COLUMNS, Figures
 from petvol.measurement.morphology import dilate, label
 
 SEEDS = st.integers(0, 10_000)
@@ -178,3 +179,8 @@ def test_morphology_equals_scipy(seed, margin_mm):
     specks = (np.indices(mask.grid.shape) % 2 == 0).all(axis=0)
     for inside in (mask.array, specks):
         assert label(inside).max() == ndimage.label(inside, np.ones((3, 3, 3)))[1]
+
+
+def test_every_figure_but_the_centroid_is_a_column():
+    assert {*FIGURE_COLUMNS, "centroid"} == set(vars(Figures(0, 0.0)))
+    assert FIGURE_COLUMNS[:2] == ("voxels", "volume_ml")

@@ -28,9 +28,9 @@ def test_it_outlines_a_lesion(method):
 
 
 def test_it_repeats_itself_on_a_target_that_others_have_used(method):
-    target = Prompt(IMAGE, CLICK)
-    outline(target, "fcm")
-    assert same(outline(target, method).mask, delineate(IMAGE, CLICK, method).mask)
+    prompt = Prompt(IMAGE, CLICK)
+    outline(prompt, "fcm")
+    assert same(outline(prompt, method).mask, delineate(IMAGE, CLICK, method).mask)
 
 
 def test_any_click_on_the_lesion_gives_the_same_contour(method):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lesion_builders import same, scan, truth
 
-from petvol import Estimate, Image, Lesion, delineate
+from petvol import Estimate, Grid, Image, Lesion, delineate
 from petvol.methods import make_disjoint
 
 IMAGE = scan(((0, 0, 0), 30, 7))
@@ -66,3 +66,8 @@ def test_no_voxel_counts_twice(balls):
     assert not any(new.mask - old.mask for new, old in zip(parted, lesions, strict=True))
     distinct = [old.mask for new, old in zip(parted, lesions, strict=True) if new.mask]
     assert not reduce(operator.or_, distinct) - reduce(operator.or_, (new.mask for new in parted))
+
+
+def test_a_crop_is_found_again_on_a_flipped_grid():
+    grid, window = Grid.axial((9, 8, 7), (3, -2, 2), (5, -4, 1)), np.s_[2:9, 0:3, 4:6]
+    assert grid.window_of(grid.crop(window)) == window

@@ -31,7 +31,7 @@ def scan_of(shape, *parts, field_mm):
 
 def test_it_is_the_default_and_its_weights_are_small(scan):
     assert petvol.delineate(scan.image, scan.truths[0].click).method == "fraction"
-    assert len(files("petvol.methods.localiser").joinpath("weights.onnx").read_bytes()) <= 5e6
+    assert len(files("petvol.models").joinpath("localiser.onnx").read_bytes()) <= 5e6
 
 
 def test_every_kind_of_tumour_is_outlined_and_measured(scan):

@@ -155,9 +155,9 @@ def test_a_small_lesion_is_found_in_a_far_larger_box():
 
 
 def test_a_target_that_has_been_used_can_go_to_another_process():
-    target = Prompt(scan((MIDDLE, 20, 6)), MIDDLE)
-    extent = target.region.extent
-    assert same(pickle.loads(pickle.dumps(target)).region.extent, extent)
+    prompt = Prompt(scan((MIDDLE, 20, 6)), MIDDLE)
+    extent = prompt.region.extent
+    assert same(pickle.loads(pickle.dumps(prompt)).region.extent, extent)
 
 
 def test_a_box_on_nothing_says_so():

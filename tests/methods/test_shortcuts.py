@@ -47,21 +47,21 @@ def test_the_diameter_is_that_of_the_whole_mesh_on_a_sheared_grid(seed):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_flab_does_not_depend_on_the_size_of_its_slabs(classes, monkeypatch):
-    target, lesions = Prompt(IMAGE, CLICKS[1]), []
+    prompt, lesions = Prompt(IMAGE, CLICKS[1]), []
     for voxels in (1, 10**9):
         monkeypatch.setattr(mixture, "CACHED_VOXELS", voxels)
-        lesions.append(outline(target, "flab", {"classes": classes}))
+        lesions.append(outline(prompt, "flab", {"classes": classes}))
     assert same(lesions[0].mask, lesions[1].mask)
     assert lesions[0].details == pytest.approx(lesions[1].details, rel=1e-4)
 
 
-def test_methods_share_their_looks(monkeypatch):
-    asked, answer = [], Network.answer
-    monkeypatch.setattr(Network, "answer", lambda *a, **k: asked.append(k) or answer(*a, **k))
-    target = Prompt(IMAGE, CLICKS[0])
-    outline(target, "t42")
+def test_methods_share_their_forward_passes(monkeypatch):
+    asked, run = [], Network.run
+    monkeypatch.setattr(Network, "run", lambda *a, **k: asked.append(k) or run(*a, **k))
+    prompt = Prompt(IMAGE, CLICKS[0])
+    outline(prompt, "t42")
     asked.clear()
-    outline(target, "fraction")
+    outline(prompt, "fraction")
     assert asked == [{"mirrored": True}]
 
 
@@ -69,24 +69,24 @@ def test_methods_share_their_looks(monkeypatch):
 def test_clicks_in_threads_do_not_wait_for_each_other(method, monkeypatch):
     def together(*args, **kwargs):
         barrier.wait()
-        return answer(*args, **kwargs)
+        return run(*args, **kwargs)
 
     def drawn(at):
         return delineate(IMAGE, at, method)
 
-    alone, barrier, answer = list(map(drawn, CLICKS)), Barrier(2, timeout=30), Network.answer
+    alone, barrier, run = list(map(drawn, CLICKS)), Barrier(2, timeout=30), Network.run
     with ThreadPoolExecutor(2) as pool:
         for lesion, expected in zip(pool.map(drawn, CLICKS * 3), alone * 3, strict=True):
             assert same(lesion.mask, expected.mask)
             assert (lesion.estimate, lesion.details) == (expected.estimate, expected.details)
-        monkeypatch.setattr(Network, "answer", together)
+        monkeypatch.setattr(Network, "run", together)
         assert all(lesion.mask for lesion in pool.map(drawn, CLICKS[:1] * 2))
 
 
 def test_the_nearest_candidate_may_have_to_be_likely():
     nodule = (18, 0, 0)
-    target = Prompt(scan(((0, 0, 0), 70, 3.5), (nodule, 26, 12)), nodule)
-    first, *_, last = target.candidates
-    assert target.nearest(last.outline.volume_ml) is last
-    assert target.nearest(last.outline.volume_ml, likelihood=first.likelihood) is first
-    assert target.nearest(10, likelihood=1.1) is None
+    prompt = Prompt(scan(((0, 0, 0), 70, 3.5), (nodule, 26, 12)), nodule)
+    first, *_, last = prompt.candidates
+    assert prompt.nearest(last.outline.volume_ml) is last
+    assert prompt.nearest(last.outline.volume_ml, likelihood=first.likelihood) is first
+    assert prompt.nearest(10, likelihood=1.1) is None

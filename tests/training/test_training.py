@@ -15,20 +15,20 @@ from lesion_builders import centred_grid
 from lesion_builders import scan as painted
 
 from petvol import Mask, io
+from petvol.methods.localiser.lattice import Lattice
 from petvol.methods.localiser.localiser import Localiser
-from petvol.methods.localiser.network import INPUTS
-from petvol.methods.localiser.network import Network as Runtime
-from petvol.methods.localiser.view import Frame, outer, resample
+from petvol.methods.localiser.network import INPUTS, Network
+from petvol.methods.localiser.patch import outer, resample
 from petvol.simulation.phantoms.scene import Part
 from petvol.simulation.phantoms.shapes import Sphere
-from training import bodies, evaluate, examples, implants, optimise
-from training.export import export, imported
-from training.loss import edge_losses, losses, proposal_losses
-from training.network import Network
-from training.pool import Pool
-from training.protocols import MOST_VOXELS
-from training.samples import batch, layout, plan
-from training.shards import pack
+from training.localiser import bodies, evaluate, examples, implants, optimise
+from training.localiser.export import export, imported
+from training.localiser.loss import edge_losses, losses, proposal_losses
+from training.localiser.network import UNet
+from training.localiser.pool import ExamplePool
+from training.localiser.protocols import MAX_VOXELS
+from training.localiser.samples import batch, layout, plan
+from training.localiser.shards import pack
 
 
 @pytest.fixture(scope="module")
@@ -53,17 +53,17 @@ def scans(store):
 @pytest.fixture(scope="module")
 def pool(scans):
     values, _ = packed = pack(scans)
-    pool = Pool(len(values), "cpu")
+    pool = ExamplePool(len(values), "cpu")
     pool.add(packed)
     return pool
 
 
-def sampled(pool, volumes, frame):
+def sampled(pool, volumes, lattice):
     step = volumes["step"][..., None]
-    index, width = frame.nodes / step, np.maximum(1, frame.gaps / step)
+    index, width = lattice.nodes / step, np.maximum(1, lattice.gaps / step)
     blocks = torch.tensor(layout(volumes, 0, volumes["shape"]))
     index, width = torch.tensor(index).float(), torch.tensor(width).float()
-    return pool.resample(blocks, index, width, MOST_VOXELS).numpy()
+    return pool.resample(blocks, index, width, MAX_VOXELS).numpy()
 
 
 def test_a_seed_gives_the_same_scans(scans, store):
@@ -100,26 +100,28 @@ def test_corrections_lie_on_the_side_of_the_truth_that_they_claim(scans):
 
 @pytest.mark.parametrize("half_extent", [(10, 10, 10), (40, 60, 90)])
 def test_training_resamples_as_the_method_does(scans, pool, half_extent):
-    frame = Frame.around(np.array([30.0, 41, 52]), np.array(half_extent, float))
+    lattice = Lattice.around(np.array([30.0, 41, 52]), np.array(half_extent, float))
     _, lesions = pack(scans)
     _, first = np.unique(lesions["image"]["start"], return_index=True)
-    for scan, volume in zip(scans, sampled(pool, lesions["image"][first], frame), strict=True):
-        expected = resample(scan.array.astype("f4"), scan.voxel_mm, frame.nodes, frame.gaps)
+    for scan, volume in zip(scans, sampled(pool, lesions["image"][first], lattice), strict=True):
+        expected = resample(scan.array.astype("f4"), scan.voxel_mm, lattice.nodes, lattice.gaps)
         assert np.allclose(volume, expected, atol=1e-4 * expected.max())
 
 
 def test_a_full_pool_forgets_the_oldest_scans_and_keeps_the_rest_whole(scans):
     scans = scans[:18]
-    pool = Pool(int(1.2 * len(pack(scans[:8])[0])), "cpu")
+    pool = ExamplePool(int(1.2 * len(pack(scans[:8])[0])), "cpu")
     for scan in scans:
         pool.add(pack([scan]))
     lesions = pool.draw(np.random.default_rng(0), 240, task=0)
     owners = {label.volume_ml: i for i, scan in enumerate(scans) for label in scan.labels}
     drawn = [owners[volume_ml] for volume_ml in lesions["volume_ml"]]
     assert 0 < min(drawn) < max(drawn) == len(scans) - 1
-    frame = Frame.around(np.full(3, 40.0), np.full(3, 30.0))
-    for i, volume in zip(drawn, sampled(pool, lesions["image"][:30], frame), strict=False):
-        expected = resample(scans[i].array.astype("f4"), scans[i].voxel_mm, frame.nodes, frame.gaps)
+    lattice = Lattice.around(np.full(3, 40.0), np.full(3, 30.0))
+    for i, volume in zip(drawn, sampled(pool, lesions["image"][:30], lattice), strict=False):
+        expected = resample(
+            scans[i].array.astype("f4"), scans[i].voxel_mm, lattice.nodes, lattice.gaps
+        )
         assert np.allclose(volume, expected, atol=1e-4 * expected.max())
 
 
@@ -141,22 +143,27 @@ def test_truth_and_prompts_turn_with_the_uptake(pool):
 
 def test_the_exported_model_is_the_network_that_trains(scans, monkeypatch):
     torch.manual_seed(0)
-    network, scan = Network(), scans[0]
-    runtime, click = Runtime(export(network)), scan.labels[0].centre
+    network, scan = UNet(), scans[0]
+    runtime, click = Network(export(network)), scan.labels[0].centre
     points = scan.labels[0].corrections
     image = scan.array.astype("f4"), scan.voxel_mm
     localiser = Localiser(runtime, *image, click, scan.labels[0].faces, points[:1], points[1:3])
-    view = localiser.view(Frame.at_click(click + 9))
-    answer = runtime.answer(view)
+    patch = localiser.patch(Lattice.at_click(click + 9))
+    answer = runtime.run(patch)
 
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
     errors = []
     for flips in np.ndindex(2, 2, 2):
         axes = tuple(np.flatnonzero(flips) - 3)
-        rulers = [
-            row[:, ::-1] if flip else row for row, flip in zip(view.rulers, flips, strict=True)
+        encoding = [
+            row[:, ::-1] if flip else row for row, flip in zip(patch.encoding, flips, strict=True)
         ]
-        inputs = (np.flip(view.uptake, axes), np.flip(view.marks, axes), rulers, view.sizes)
+        inputs = (
+            np.flip(patch.uptake, axes),
+            np.flip(patch.marks, axes),
+            encoding,
+            patch.sizes,
+        )
         logits, _ = network.train()(*(torch.tensor(np.array([x])) for x in inputs))
         expected = np.flip(logits[0].detach().numpy(), axes)
         errors.append(np.abs(expected - [answer.refined, *answer.proposals]).max())
@@ -164,10 +171,12 @@ def test_the_exported_model_is_the_network_that_trains(scans, monkeypatch):
 
 
 def test_training_can_go_on_from_the_shipped_weights(scans):
-    shipped = files("petvol.methods.localiser").joinpath("weights.onnx").read_bytes()
+    shipped = files("petvol.models").joinpath("localiser.onnx").read_bytes()
     image, click = (scans[0].array.astype("f4"), scans[0].voxel_mm), scans[0].labels[0].centre
-    view = Localiser(None, *image, click, None, *np.empty((2, 0, 3))).view(Frame.at_click(click))
-    ours, again = (Runtime(model).answer(view) for model in (shipped, export(imported(shipped))))
+    patch = Localiser(None, *image, click, None, *np.empty((2, 0, 3))).patch(
+        Lattice.at_click(click)
+    )
+    ours, again = (Network(model).run(patch) for model in (shipped, export(imported(shipped))))
     assert np.allclose(ours.proposals, again.proposals, atol=1e-4)
 
 
@@ -202,8 +211,8 @@ def test_the_interval_is_best_where_one_miss_in_twenty_passes_each_end():
     }
 
     def loss(below, above):
-        verdict = torch.tensor([below, above, 1]).log().expand(120, 3)
-        return edge_losses(logits, verdict, seen)["interval"]
+        scalars = torch.tensor([below, above, 1]).log().expand(120, 3)
+        return edge_losses(logits, scalars, seen)["interval"]
 
     others = [(0.15, 0.37), (0.19, 0.37), (0.17, 0.35), (0.17, 0.39)]
     assert loss(0.17, 0.37) < min(loss(*other) for other in others)
@@ -221,7 +230,7 @@ def test_training_learns_and_resumes_from_its_checkpoint(scans, pool, tmp_path, 
     monkeypatch.setattr(optimise, "time", SimpleNamespace(perf_counter=count().__next__))
     for name, value in {"_WARM_UP_STEPS": 1, "_CHECKPOINTS": 4, "_HEAD_START": 1}.items():
         monkeypatch.setattr(optimise, name, value)
-    budget = optimise.Budget(minutes=24 / 60, looks=8, pool_gb=0.02)  # a second a step
+    budget = optimise.Budget(minutes=24 / 60, batch_size=8, pool_gb=0.02)  # a second a step
     checkpoint, asked, stop_at = tmp_path / "checkpoint.pt", [], 13
     with pytest.raises(KeyboardInterrupt):
         optimise.train(budget, None, checkpoint)
@@ -234,12 +243,12 @@ def test_training_learns_and_resumes_from_its_checkpoint(scans, pool, tmp_path, 
     with torch.no_grad():
         before, after = (
             losses(*network.train()(*(seen[name] for name in INPUTS)), seen)["outline"]
-            for network in (Network(), trained)
+            for network in (UNet(), trained)
         )
     assert after < 0.8 * before
 
 
 def test_the_shipped_weights_are_graded_on_fresh_scans(scans):
-    grades = [evaluate.grade(Runtime.shipped(), scan) for scan in scans[:6]]
+    grades = [evaluate.grade(Network(), scan) for scan in scans[:6]]
     assert np.median([grade.ce for grade in grades]) < 20
     assert "| Reconstructed | 6 |" in evaluate.table(grades)

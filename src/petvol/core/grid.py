@@ -174,6 +174,11 @@ class Grid:
         spacing = "x".join(f"{s:.3g}" for s in self.spacing_mm[::-1])
         return f"{size} voxels of {spacing} mm from {format_point(self.affine[:3, 3])}"
 
+    def window_of(self, crop: "Grid") -> Window:
+        """The window of this grid that a crop of it covers: the inverse of `crop`."""
+        start = np.rint(self.to_index(crop.affine[:3, 3]))
+        return self.clip(start, start + crop.shape)
+
 
 def as_point(at: ArrayLike) -> Point:
     try:

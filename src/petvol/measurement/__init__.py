@@ -1,4 +1,4 @@
-"""Figures of a mask, agreement between two, and whole-body burden."""
+"""Measures masks: a lesion's figures, agreement between two masks, and whole-body burden."""
 
 from petvol.public_names import load_on_first_use
 

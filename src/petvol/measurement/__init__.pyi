@@ -8,6 +8,7 @@ from petvol.measurement.burden import liver_reference as liver_reference
 from petvol.measurement.burden import preselect as preselect
 from petvol.measurement.burden import reference_uptake as reference_uptake
 from petvol.measurement.burden import total_burden as total_burden
+from petvol.measurement.figures import FIGURE_COLUMNS as FIGURE_COLUMNS
 from petvol.measurement.figures import measure as measure
 from petvol.measurement.peak import sphere_means as sphere_means
 from petvol.measurement.uptake import Background as Background

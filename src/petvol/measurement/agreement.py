@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from petvol.core import Lesion, Mask, MaskLike, PetvolError, mask_of
-from petvol.measurement.morphology import surface
+from petvol.measurement.morphology import surface_points
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class Agreement(Overlap):
     """Overlap, and distances between the centres of the two masks' surface voxels."""
 
     hausdorff95_mm: float | None
-    """The 95th percentile of the distances from one surface to the other, the worse way round."""
+    """The larger of the two directed 95th percentiles of the distances between the surfaces."""
     mean_surface_mm: float | None
     """The mean distance to the other surface, over the voxels of both."""
 
 
 def count_overlap(mask: Mask, reference: Mask) -> Overlap:
-    """The part of `compare` that needs no distances, and so takes next to no time."""
+    """The figures of `compare` that need only voxel counts, and so are fast."""
     shared, found, true = (mask & reference).voxels, mask.voxels, reference.voxels
     if not true:
         raise PetvolError("The reference mask is empty. Give one that holds at least one voxel.")
@@ -91,10 +91,8 @@ def compare(mask: MaskLike, reference: MaskLike) -> Agreement:
     overlap = asdict(count_overlap(mask, reference))
     if not mask:
         return Agreement(**overlap, hausdorff95_mm=None, mean_surface_mm=None)
-    ours, theirs = (
-        Mask.from_array(surface(m.block), reference.grid, m.window).points
-        for m in (mask, reference)
-    )
+    ours = surface_points(Mask(reference.grid, mask.window, mask.block))
+    theirs = surface_points(reference)
     distances = KDTree(theirs).query(ours)[0], KDTree(ours).query(theirs)[0]
     return Agreement(
         **overlap,

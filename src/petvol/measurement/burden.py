@@ -189,9 +189,7 @@ def liver_reference(sul: Image, at: Point) -> ReferenceUptake:
 
 
 def reference_uptake(sul: Floats | Doubles, organ: str) -> ReferenceUptake:
-    """Of the values in a region of the liver or the aorta."""
-    mean, sd = (
-        float(sul.mean(dtype=np.float64)),
-        float(sul.std(ddof=sul.size > 1, dtype=np.float64)),
-    )
+    """The mean, SD and PERCIST threshold of the SUL values in a region of the liver or aorta."""
+    mean = float(sul.mean(dtype=np.float64))
+    sd = float(sul.std(ddof=sul.size > 1, dtype=np.float64))
     return ReferenceUptake(mean, sd, {"liver": 1.5, "aorta": 2}[organ] * mean + 2 * sd)

@@ -1,4 +1,4 @@
-"""The part of the body that a scan covers, and so the part that a whole-body total is of."""
+"""The part of the body that a scan covers, to which a whole-body total applies."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from petvol.core import Image
 
 class Coverage(NamedTuple):
     length_mm: float
-    """Along the patient."""
+    """The length from feet to head."""
     description: str
 
 
 def coverage(image: Image) -> Coverage:
-    """From the geometry and the headers alone: no organ is looked for."""
+    """A scan's coverage, from its geometry and headers alone."""
     grid, source = image.grid, image.source
     axis = grid.patient_order[0]
     step_mm = abs(float(grid.affine[2, axis]))

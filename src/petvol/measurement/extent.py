@@ -26,7 +26,7 @@ def longest_diameter_mm(mask: Mask) -> float:
 
 
 def _corners(inside: Bools) -> Ints:
-    """The indices of the voxels that can be corners of the hull: none lies between two others."""
+    """The voxels that can be corners of the convex hull, since they lie between no two others."""
     padded: Bools = np.zeros(np.add(inside.shape, 4), bool)
     padded[2:-2, 2:-2, 2:-2] = inside
     rows, width = padded.reshape(-1, padded.shape[-1]), padded.shape[-1]
@@ -39,7 +39,7 @@ def _corners(inside: Bools) -> Ints:
 
 
 def greatest_distance_mm(points: Doubles) -> float:
-    """Between any two of `points` (n x 3)."""
+    """The greatest distance between any two of `points` (n x 3)."""
     points = points - (points.min(axis=0) + points.max(axis=0)) / 2
     radii = np.linalg.norm(points, axis=1)
     order = np.argsort(-radii)

@@ -1,6 +1,6 @@
-"""The figures of one mask."""
+"""The figures of one mask. To add one, give `Figures` a field and compute it in `measure`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -48,9 +48,13 @@ class Figures:
     background: float | None = None
     """The median in a shell from 8 to 16 mm round the mask."""
     contrast: float | None = None
-    """The mean over the background."""
+    """The mean divided by the background."""
     notes: tuple[str, ...] = ()
     """Why a figure is undefined."""
+
+
+FIGURE_COLUMNS = tuple(field.name for field in fields(Figures) if field.name != "centroid")
+"""The fields that tables show as they are. The centroid has a column for each axis instead."""
 
 
 def measure(image: Image, mask: MaskLike) -> Figures:
@@ -67,7 +71,7 @@ def measure(image: Image, mask: MaskLike) -> Figures:
     Returns
     -------
     Figures
-        One that is undefined is `None`, and `notes` says why.
+        A figure that is undefined is `None`, and `notes` says why.
 
     Raises
     ------

@@ -12,7 +12,7 @@ _SAMPLE_MM = 0.35
 _AXES = (0, 1, 2)
 
 Steps = tuple[tuple[float, ...], ...]
-"""From an index to millimetres: the first three rows and columns of an affine."""
+"""The matrix from an index to millimetres: the first three rows and columns of an affine."""
 
 
 def sphere_means(image: Image, mask: Mask) -> Doubles:
@@ -59,7 +59,7 @@ def _whole_voxels(steps: Steps) -> Doubles:
 
 @lru_cache(maxsize=16)
 def _partial_voxels(steps: Steps) -> Doubles:
-    """Each voxel's share of the sphere, from samples that fade out over their own width."""
+    """Each voxel's share of the sphere, integrated over samples with soft edges."""
     offsets, to_voxels = [], []
     for radius in _radius_in_voxels(steps):
         reach = int(radius + 0.5)
@@ -74,11 +74,11 @@ def _partial_voxels(steps: Steps) -> Doubles:
 
 
 def _radius_in_voxels(steps: Steps) -> Doubles:
-    """Along each axis of the array."""
+    """The sphere's radius along each axis of the array."""
     return np.asarray(RADIUS_MM * np.linalg.norm(np.linalg.inv(steps), axis=1))
 
 
 def _distances_mm(steps: Steps, offsets: list[Doubles]) -> Doubles:
-    """From the centre to each point of a lattice, given by its indices along the three axes."""
+    """The distance from the centre to each point of a lattice, given as offsets along each axis."""
     i, j, k = np.ix_(*offsets)
     return np.asarray(np.sqrt(sum((a * i + b * j + c * k) ** 2 for a, b, c in steps)))

@@ -8,7 +8,7 @@ from petvol.measurement.morphology import label
 
 
 def pieces(mask: Mask, min_ml: float = 0.0) -> list[Mask]:
-    """Those of at least `min_ml`, from a mask that is not empty."""
+    """The connected pieces of at least `min_ml`. The mask must not be empty."""
     labels, found = label(mask.block), []
     statistics = cc3d.statistics(labels)
     large = statistics["voxel_counts"][1:] * mask.grid.voxel_ml >= min_ml * (1 - 1e-9)

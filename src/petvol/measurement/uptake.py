@@ -8,7 +8,7 @@ from petvol.core import Floats, Image, Mask, NoSuvError, Unit
 from petvol.measurement.morphology import dilate, fill_holes
 
 Organ = Literal["liver", "aorta"]
-"""One that a reference region lies in."""
+"""An organ that can hold a reference region."""
 
 REFERENCE_RADIUS_MM = 15.0  # of a sphere in normal tissue, as in PERCIST
 SHELL_MM = (8.0, 16.0)  # beyond the lesion's blur, yet still in the same tissue
@@ -17,7 +17,7 @@ SHELL_MM = (8.0, 16.0)  # beyond the lesion's blur, yet still in the same tissue
 class Background(NamedTuple):
     level: float
     noise: float
-    """A standard deviation, from the half of the voxels that lie nearest the level."""
+    """A robust standard deviation, from the median absolute deviation."""
 
 
 def require_suv_bw(image: Image, what: str) -> None:

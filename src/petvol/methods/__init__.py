@@ -1,4 +1,4 @@
-"""Delineation: a plain function for each method, and one table of them."""
+"""Delineation: the localiser finds the lesion that a click means, and a method draws its edge."""
 
 from petvol.public_names import load_on_first_use
 

@@ -1,4 +1,4 @@
-"""The other lesions that a click could mean, and whether they leave it in doubt."""
+"""The other lesions that a click could mean, and whether they make it ambiguous."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,24 +6,23 @@ from dataclasses import replace
 from petvol.core import Lesion, Mask
 from petvol.measurement.agreement import count_overlap
 
-LIKELY = 0.03
-"""The least likelihood of an alternative."""
-MOST = 3
+MIN_LIKELIHOOD = 0.03
+MAX_ALTERNATIVES = 3
 _SAME_DICE, _VERY_DIFFERENT_DICE = 0.85, 0.65
 _NEARLY_AS_LIKELY = 0.4  # of the lesion's own likelihood
 
 
 def with_alternatives(lesion: Lesion, others: Sequence[Lesion], *, settled: bool) -> Lesion:
-    """`lesion` with those of `others` that differ from it and from each other.
+    """`lesion`, with those `others` that differ from it and from each other as its alternatives.
 
-    Unless the user has `settled` which is meant, a close rival makes it ambiguous, and its
-    interval then spans both.
+    A very different alternative that is nearly as likely makes the lesion ambiguous, unless the
+    user has `settled` the choice. The volume's interval then spans both.
     """
     kept = [lesion]
     for other in others:
         if other.mask and all(differ(other.mask, each.mask) for each in kept):
             kept.append(other)
-    lesion = replace(lesion, alternatives=tuple(kept[1 : 1 + MOST]))
+    lesion = replace(lesion, alternatives=tuple(kept[1 : 1 + MAX_ALTERNATIVES]))
     rivals = [
         other
         for other in lesion.alternatives
@@ -37,14 +36,12 @@ def with_alternatives(lesion: Lesion, others: Sequence[Lesion], *, settled: bool
     if estimate := lesion.estimate:
         ends = [estimate.low_ml, estimate.high_ml]
         for rival in rivals:
-            other_ml = rival.mask.volume_ml
-            ends += (
-                [rival.estimate.low_ml, rival.estimate.high_ml] if rival.estimate else [other_ml]
-            )
+            other = rival.estimate
+            ends += [other.low_ml, other.high_ml] if other else [rival.mask.volume_ml]
         estimate = replace(estimate, low_ml=min(ends), high_ml=max(ends))
     return replace(lesion, estimate=estimate, ambiguous=True, notes=(note, *lesion.notes))
 
 
 def differ(mask: Mask, other: Mask) -> bool:
-    """Whether they outline different things, and not one thing with different edges."""
+    """Whether two masks outline different lesions, rather than one lesion with different edges."""
     return count_overlap(other, mask).dice < _SAME_DICE

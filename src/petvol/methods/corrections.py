@@ -1,4 +1,4 @@
-"""Holds a method's contour to the user's points, where its own rule would overrule them."""
+"""Makes a method's contour obey the user's points to include and to exclude."""
 
 from dataclasses import replace
 
@@ -8,14 +8,14 @@ from petvol.measurement.morphology import ball, dilate, piece_at, voxel_mask
 from petvol.methods.prompt import Prompt
 from petvol.methods.region import BLUR_MM
 
-_LEAST_MM = 6.0
+_BALL_RADIUS_MM = 6.0
 
 
 def corrected(lesion: Lesion, prompt: Prompt) -> Lesion:
-    """`lesion` with every point to include, and none to exclude.
+    """`lesion`, changed to hold every point to include and no point to exclude.
 
-    A threshold cannot take in a cold core, nor stop in the middle of even uptake. There the edge
-    is that of the tissue meant; and where even that is wrong, a small ball at the point.
+    A threshold cannot take in a cold core, nor stop in the middle of even uptake. The localiser's
+    edge is used there, and where that is wrong too, a small ball at the point is added or removed.
     """
     mask, grid, notes = lesion.mask, prompt.image.grid, []
     for voxel in prompt.include:
@@ -33,7 +33,7 @@ def corrected(lesion: Lesion, prompt: Prompt) -> Lesion:
     if lesion.estimate:
         notes.append("No estimate: the uptake does not show that part of the edge.")
     parts = tuple(part & mask for part in lesion.subvolumes)
-    if parts:  # what was added is the coolest
+    if parts:  # added tissue joins the coolest subvolume
         parts = (parts[0] | (mask - lesion.mask), *parts[1:])
     notes = [*lesion.notes, *notes]
     return replace(
@@ -46,4 +46,4 @@ def _part_at(voxel: tuple[int, ...], whole: Mask, rest: Mask) -> Mask:
     lobe = piece_at(whole - dilate(rest, BLUR_MM) if rest else whole, voxel)
     if lobe:
         return (dilate(lobe, BLUR_MM) & whole) - rest
-    return ball(whole.grid, tuple(whole.grid.to_patient(voxel)), _LEAST_MM)
+    return ball(whole.grid, tuple(whole.grid.to_patient(voxel)), _BALL_RADIUS_MM)

@@ -1,4 +1,4 @@
-"""Several clicks' lesions, with no voxel in two of them."""
+"""Divides overlapping lesions, so that no voxel belongs to two of them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from petvol.core import Image, Lesion, Mask
-from petvol.measurement.morphology import dilate, meet, surface
+from petvol.measurement.morphology import dilate, meet, surface_points
 
-_MOSTLY = 0.8
+_MIN_SHARED = 0.8
 
 
 def make_disjoint(
@@ -24,15 +24,14 @@ def make_disjoint(
     image
         The scan that they were drawn on.
     lesions
-        One method's, in the order of their clicks.
+        The lesions of one method, in the order of their clicks.
     numbers
-        What notes call the lesions. By default they count from 1.
+        The lesions' numbers, for the notes. By default they count from 1.
 
     Returns
     -------
     list of Lesion
-        In the same order. Each that lost voxels says so, and has no estimate, since its interval no
-        longer holds.
+        In the same order. A lesion that lost voxels has a note that says so, and no estimate.
 
     Raises
     ------
@@ -64,40 +63,37 @@ def make_disjoint(
         for earlier in range(later):
             if not meet(masks[earlier], masks[later]):
                 continue
-            shares = _share(masks[earlier], masks[later])
+            shares = _divide(masks[earlier], masks[later])
             for own, other, share in zip((earlier, later), (later, earlier), shares, strict=True):
                 if lost_ml := masks[own].volume_ml - share.volume_ml:
                     note = f"{lost_ml:.3g} mL of it is counted in lesion {numbers[other]}."
                     notes[own].append(note)
                 masks[own] = share
     return [
-        reduced(lesion, mask, told) if told else lesion
-        for lesion, mask, told in zip(lesions, masks, notes, strict=True)
+        reduced(lesion, mask, reasons) if reasons else lesion
+        for lesion, mask, reasons in zip(lesions, masks, notes, strict=True)
     ]
 
 
 def same_lesion(a: Mask, b: Mask) -> bool:
-    return 2 * (a & b).voxels >= _MOSTLY * (a.voxels + b.voxels)
+    return 2 * (a & b).voxels >= _MIN_SHARED * (a.voxels + b.voxels)
 
 
 def lies_in(part: Mask, whole: Mask) -> bool:
-    return (part & whole).voxels >= _MOSTLY * part.voxels
+    return (part & whole).voxels >= _MIN_SHARED * part.voxels
 
 
 def repeats(number: int) -> str:
     return f"The same lesion as number {number}, where it is counted."
 
 
-def _share(a: Mask, b: Mask) -> tuple[Mask, Mask]:
+def _divide(a: Mask, b: Mask) -> tuple[Mask, Mask]:
     from scipy.spatial import KDTree
 
     both, only_a, only_b = a & b, a - b, b - a
     if lies_in(a, b) or lies_in(b, a):
         return (a, only_b) if a.voxels <= b.voxels else (only_a, b)
-    to_a, to_b = (
-        KDTree(Mask.from_array(surface(m.block), m.grid, m.window).points).query(both.points)[0]
-        for m in (only_a, only_b)
-    )
+    to_a, to_b = (KDTree(surface_points(m)).query(both.points)[0] for m in (only_a, only_b))
     nearer_a = np.zeros_like(both.block)
     nearer_a[both.block] = to_a <= to_b + 1e-6
     for_a = Mask.from_array(nearer_a, both.grid, both.window)
@@ -105,13 +101,12 @@ def _share(a: Mask, b: Mask) -> tuple[Mask, Mask]:
 
 
 def reduced(lesion: Lesion, mask: Mask, notes: list[str]) -> Lesion:
-    """What is left of `lesion` in `mask`, with `notes` that say why."""
+    """`lesion`, cut down to `mask`, with `notes` that say why."""
     if not mask:
         return Lesion(mask, lesion.method, notes=tuple(notes))
     fraction = lesion.fraction
     if fraction is not None:
-        start = np.rint(mask.grid.to_index(fraction.grid.affine[:3, 3])).astype(int)
-        window = tuple(slice(a, a + n) for a, n in zip(start, fraction.grid.shape, strict=True))
+        window = mask.grid.window_of(fraction.grid)
         kept = (dilate(mask, 0) - (lesion.mask - mask)).over(window)  # with its partial voxels
         fraction = replace(fraction, array=np.where(kept, fraction.array, np.float32(0)))
     if lesion.estimate:

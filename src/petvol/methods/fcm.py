@@ -13,7 +13,7 @@ _MAX_ITERATIONS = 500
 
 
 def fcm(prompt: Prompt, settings: Settings) -> Lesion:
-    """Two clusters with a fuzziness of 2. The lesion is the hotter one, where it is connected."""
+    """Two clusters with a fuzziness of 2. The lesion is the connected part of the hotter one."""
     bounds = prompt.region.bounds
     values = uptake_in(prompt.image, bounds.window)
     low, high = cluster_centres(values[bounds.block]).tolist()
@@ -23,17 +23,17 @@ def fcm(prompt: Prompt, settings: Settings) -> Lesion:
 
 
 def cluster_centres(values: Floats) -> Doubles:
-    """Voxels of one value have one membership, so it is enough to iterate on a histogram."""
+    """The two centres. Membership depends on the value alone, so a histogram is clustered."""
     levels, counts = _histogram(values)
     if levels.size < 2:
         return np.repeat(levels, 2)
-    mean, settled = levels @ counts / counts.sum(), _TOLERANCE * (levels[-1] - levels[0])
+    mean, tolerance = levels @ counts / counts.sum(), _TOLERANCE * (levels[-1] - levels[0])
     centres = np.array([levels[0], np.average(levels, weights=counts * (levels >= mean))])
     for _ in range(_MAX_ITERATIONS):
         squares = np.square(levels - centres[::-1, None])
         weights = np.square(squares / (squares[0] + squares[1]))
         before, centres = centres, weights @ (counts * levels) / (weights @ counts)
-        if abs(centres[0] - before[0]) + abs(centres[1] - before[1]) < settled:
+        if abs(centres[0] - before[0]) + abs(centres[1] - before[1]) < tolerance:
             break
     return centres
 

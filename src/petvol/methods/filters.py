@@ -1,4 +1,4 @@
-"""Blocks of an image, as stored or smoothed."""
+"""Smoothing and maximum filters on blocks of an image."""
 
 from itertools import product
 
@@ -9,14 +9,14 @@ from petvol.core.grid import relative
 from petvol.core.separable import FWHM_PER_SIGMA, gaussian, transform
 
 SMOOTHING_MM = 6.0
-"""Enough that a summit of the uptake is no speck of noise."""
+"""The FWHM after which a local maximum of the uptake is unlikely to be noise."""
 CACHED_VOXELS = 2**15
-"""Many passes over a large block are fastest on parts of this size, which stay in the cache."""
+"""Repeated passes over a block are fastest on parts of this size, which fit the CPU's cache."""
 _REACH_SIGMAS = 2.5
 
 
 def uptake_in(image: Image, window: Window) -> Floats:
-    """A copy of a block, in which a voxel that holds no finite number has no uptake."""
+    """A copy of a block, with 0 for any voxel that is NaN or infinite."""
     values = image.array[window].copy()
     values[~np.isfinite(values)] = 0
     return values
@@ -38,22 +38,23 @@ def gaussian_kernels(shape: tuple[int, ...], spacing_mm: Doubles, fwhm_mm: float
 
 
 def local_maximum(values: Floats, spacing_mm: Doubles, radius_mm: float) -> Floats:
-    """The greatest value in a ball round each voxel, of at least its face neighbours."""
+    """The maximum in a ball round each voxel. The ball holds at least the six face neighbours."""
+    # SciPy's `maximum_filter` takes ten times as long.
     radii = np.maximum(radius_mm / spacing_mm + 0.301, 1)
     slices, rows, columns = reach = radii.astype(int).tolist()
     padded = np.pad(values, np.transpose([reach, reach]), mode="edge")
     flat, width, area = padded.ravel(), padded.shape[2], padded[0].size
-    # The ball is a bundle of runs along z. Those of each length have their places in the plane.
-    places: list[list[int]] = [[] for _ in range(slices + 1)]
+    # The ball is split into columns along z, whose offsets in the plane are grouped by length.
+    columns_by_length: list[list[int]] = [[] for _ in range(slices + 1)]
     for j, k in product(range(-rows, rows + 1), range(-columns, columns + 1)):
         if (left := 1 - (j / radii[1]) ** 2 - (k / radii[2]) ** 2) >= 0:
-            places[int(radii[0] * left**0.5)].append(j * width + k)
+            columns_by_length[int(radii[0] * left**0.5)].append(j * width + k)
     greatest, margin = flat.copy(), rows * width + columns
     first = slices * area + margin
     for start in range(first, flat.size - first, CACHED_VOXELS):
         stop = min(start + CACHED_VOXELS, flat.size - first)
         part, run = greatest[start:stop], flat[start - margin : stop + margin].copy()
-        for i, offsets in enumerate(places):
+        for i, offsets in enumerate(columns_by_length):
             for shift in {i * area, -i * area}:
                 np.maximum(run, flat[start - margin + shift :][: run.size], out=run)
             for offset in offsets:

@@ -20,7 +20,7 @@ _SMOOTHING_MM = 4.0
 _BLUR_MM = 7.0  # how far inside its edge a part reaches its own uptake
 # Levels run from 0, the background, to 1, the lesion's hottest part.
 _EDGE_LEVEL = 0.4  # blur leaves the edge of a convex body below the half level
-_LEAST_PLATEAU = 0.3  # what is cooler is spill, not a part of the lesion
+_MIN_PLATEAU = 0.3  # cooler uptake is spill-out, not a part of the lesion
 _COOL_LEVEL, _COOL_SHARE = 0.8, 0.05  # three classes, if this share of the lesion is this cool
 
 
@@ -43,29 +43,29 @@ def flab(prompt: Prompt, settings: Settings) -> Lesion:
     fit = fit_mixture(levels, inside, middle, noise, settings.get("seed") or 0)
     top = float(fit.means[-1])
     height: float | Floats = top
-    if middle is not None:  # each stretch of the edge is the transition to the class behind it
-        least = min(max(float(fit.means[1]), _LEAST_PLATEAU, 5 * noise), top)
+    if middle is not None:  # each stretch of the edge is relative to the class just inside it
+        least = min(max(float(fit.means[1]), _MIN_PLATEAU, 5 * noise), top)
         height = plateau_near(fit.restored).clip(least, top)
-    living = region.pieces(fit.restored > _EDGE_LEVEL * height)
+    viable = region.pieces(fit.restored > _EDGE_LEVEL * height)
     # A core is enclosed if the lesion's tissue lies all round it, even where its rim is broken.
     cold = erode(prompt.tissue, _BLUR_MM) - region.extent if prompt.tissue else prompt.tissue
     core = dilate(cold, _BLUR_MM / 2) if cold else cold
-    mask = fill_holes(living | core) & region.bounds
+    mask = fill_holes(viable | core) & region.bounds
     hot = Mask.from_array(fit.restored > fit.means[1:].mean(), grid, window)
 
     means = {f"mean_{i}": background + rise * mean for i, mean in enumerate(fit.means.tolist())}
     return Lesion(
         mask,
         details={"classes": len(means), **means, "iterations": fit.iterations},
-        notes=() if fit.settled else ("The fit had not quite settled when it was stopped.",),
-        subvolumes=_parts(mask, hot) if middle is not None else (),
+        notes=() if fit.converged else ("The fit had not quite settled when it was stopped.",),
+        subvolumes=_subvolumes(mask, hot) if middle is not None else (),
     )
 
 
 def _middle_class(
     levels: Floats, plateaus: Floats, extent: Bools, classes: int | None
 ) -> Bools | None:
-    """The voxels of a part that stays cool, which the blurred edge of a hot part does not."""
+    """The voxels of the cooler class, or None for two classes. A blurred edge does not count."""
     lesion = extent & (levels > plateaus / 2)
     cool: Bools = lesion & (plateaus < _COOL_LEVEL)
     if classes == 2 or (classes is None and cool.sum() <= _COOL_SHARE * lesion.sum()):
@@ -73,8 +73,8 @@ def _middle_class(
     return cool if cool.any() else extent
 
 
-def _parts(mask: Mask, hot: Mask) -> tuple[Mask, Mask]:
-    """The cooler and the hotter part. The hotter keeps its own transition to the background."""
+def _subvolumes(mask: Mask, hot: Mask) -> tuple[Mask, Mask]:
+    """The cooler and the hotter subvolume. The hotter one includes its own blurred edge."""
     reach_mm = _BLUR_MM / 2
     cool = dilate(erode(mask, reach_mm) - hot, reach_mm)
     hotter = (hot | (dilate(hot, reach_mm) - cool)) & mask

@@ -10,7 +10,7 @@ _STEP_MM = 32.0
 
 
 def hottest_voxel(image: Image, mask: Mask) -> tuple[int, ...]:
-    """Of several, the nearest to their middle."""
+    """The index of the hottest voxel in a mask. Of tied voxels, the most central is taken."""
     flat = np.flatnonzero(mask.block)
     values = uptake_in(image, mask.window).take(flat)
     ties = np.transpose(np.unravel_index(flat[values == values.max()], mask.block.shape))
@@ -20,7 +20,7 @@ def hottest_voxel(image: Image, mask: Mask) -> tuple[int, ...]:
 
 
 def _at_least(image: Image, window: Window, threshold: float) -> Bools:
-    """The voxels that have some uptake, and at least `threshold`, which is not rounded."""
+    """The voxels that are positive, finite and at least `threshold`, compared without rounding."""
     cut = np.float32(max(threshold, 0))
     if float(cut) < threshold or cut == 0:
         cut = np.nextafter(cut, np.float32(np.inf))
@@ -39,25 +39,25 @@ def grow(
     seed: tuple[int, ...],
     threshold: float,
     window: Window,
-    most_ml: float,
-    barred: Mask | None = None,
+    max_ml: float,
+    excluded: Mask | None = None,
 ) -> Mask:
-    """The voxels connected to `seed` at `threshold`. It looks in `window`, and further as needed.
+    """The voxels connected to `seed` at `threshold`, without those that are `excluded`.
 
-    A region that is larger than `most_ml` may come back incomplete.
+    The search starts in `window` and widens as needed. It stops once the region exceeds `max_ml`.
     """
     while True:
         above = _at_least(image, window, threshold)
-        if barred:
-            above &= ~barred.over(window)
+        if excluded:
+            above &= ~excluded.over(window)
         mask = piece_at(Mask.from_array(above, image.grid, window), seed)
-        wider = widened(window, mask) if mask else window
-        if wider == window or mask.volume_ml > most_ml:
+        wider = _widened(window, mask) if mask else window
+        if wider == window or mask.volume_ml > max_ml:
             return mask
         window = wider
 
 
-def widened(window: Window, mask: Mask) -> Window:
+def _widened(window: Window, mask: Mask) -> Window:
     """`window`, made wider on each side that `mask` touches, as far as the grid goes."""
     steps = (_STEP_MM / mask.grid.spacing_mm).astype(int) + 1
     sides = list(zip(window, mask.window, steps, strict=True))

@@ -16,11 +16,11 @@ from petvol.methods.filters import CACHED_VOXELS
 
 _FUZZY_LEVELS = (1 / 3, 2 / 3)
 _PRIOR_FLOOR = 2.0  # in voxels of the cube
-# Bounds on a label's SD, in steps between levels. Blur fills the steps, so it is no smaller; and a
-# hard class that may grow wider gives a small lesion two stable fits, between which the seed picks.
-_SPREADS = (0.55, 0.58)
-_LEAST_STEP = 0.02
-_SETTLED = 0.0003  # of the span of the means
+# A label's SD, in steps between levels. Blur sets the lower bound. Without the upper one, a small
+# lesion would have two stable fits, and the result would depend on the seed.
+_SD_BOUNDS = (0.55, 0.58)
+_MIN_STEP = 0.02
+_TOLERANCE = 0.0003  # of the span of the means
 _DRAWS, _MAX_ITERATIONS = 5, 80
 _GOLDEN_STEP = 40503  # of 2**16
 
@@ -28,11 +28,11 @@ _GOLDEN_STEP = 40503  # of 2**16
 @dataclass(frozen=True)
 class MixtureFit:
     means: Doubles
-    """Of the hard classes, coolest first."""
+    """The means of the hard classes, coolest first."""
     restored: Floats
     """Each voxel's expected label mean: the block without its noise."""
     iterations: int
-    settled: bool
+    converged: bool
 
 
 def fit_mixture(
@@ -44,23 +44,23 @@ def fit_mixture(
     Otherwise it would drift to the hottest one's blurred edge, or into the background.
 
     The first iterations draw labels. The rest, until no voxel changes, use each label's probability
-    in place of a draw. That averages over all draws, so the seed leaves next to no trace.
+    in place of a draw. That averages over all draws, so the seed has almost no effect.
     """
-    model = _Model(values, inside, middle, noise)
+    model = _StochasticEm(values, inside, middle, noise)
     draws = np.zeros(model.inside.shape, np.uint16)
     draws[model.inside] = _first_draws(values[inside], seed)
     for _ in range(_DRAWS):
         draws += _GOLDEN_STEP  # so that each voxel's draws cover the unit interval evenly
         model.iterate(draws)
-    settled, iterations = False, _DRAWS
-    while not settled and iterations < _MAX_ITERATIONS:
-        tolerance, iterations = _SETTLED * np.ptp(model.means), iterations + 1
-        settled = bool(model.iterate() < tolerance)
-    return MixtureFit(model.means, model.restored[1:-1, 1:-1, 1:-1], iterations, settled)
+    converged, iterations = False, _DRAWS
+    while not converged and iterations < _MAX_ITERATIONS:
+        tolerance, iterations = _TOLERANCE * np.ptp(model.means), iterations + 1
+        converged = bool(model.iterate() < tolerance)
+    return MixtureFit(model.means, model.restored[1:-1, 1:-1, 1:-1], iterations, converged)
 
 
-class _Model:
-    """Arrays cover the block with a border of one voxel. It works on a slab of them at a time."""
+class _StochasticEm:
+    """The state of a fit. Its arrays have a border of one voxel, and are updated slab by slab."""
 
     def __init__(self, values: Floats, inside: Bools, middle: Bools | None, noise: float):
         self.restored, self.inside = np.pad(np.where(inside, values, 0), 1), np.pad(inside, 1)
@@ -73,10 +73,10 @@ class _Model:
         self.squares = np.zeros((len(self.shares), *self.inside.shape), np.float32)
 
     def iterate(self, draws: NDArray[np.uint16] | None = None) -> float:
-        """Label the voxels, and learn from that. It gives the most that `restored` has moved."""
+        """Label the voxels and update the classes. Returns the largest change of `restored`."""
         means = np.asarray(self.shares @ self.means, np.float32)
         likelihood, moments, moved = self._likelihood(means), np.zeros((3, len(self.means))), 0.0
-        # A slab's priors are taken one turn early, before its neighbour gets new labels.
+        # A slab's priors are computed one step ahead, before its neighbour gets new labels.
         each = (self._priors(window) for window, _ in self.slabs)
         ahead = pairwise(chain(each, [self.squares[:0]]))
         for (window, values), (priors, _) in zip(self.slabs, ahead, strict=True):
@@ -97,12 +97,12 @@ class _Model:
                 hard[1] *= self.middle[window].ravel()
             moments += [hard @ power for power in _powers(values)]
             _square_sums(labels.reshape(-1, *inside.shape), self.squares[:, window[0], window[1]])
-        self._learn(*moments)
+        self._update_classes(*moments)
         return moved
 
     def _likelihood(self, means: Floats) -> Floats:
         """Each label's Gaussian, whose logarithm is a polynomial of the value."""
-        least, most = np.square(np.outer(_SPREADS, self._steps()))
+        least, most = np.square(np.outer(_SD_BOUNDS, self._steps()))
         precisions = 1 / (self.shares**2 @ self.variances).clip(least, most)
         logs = [np.log(precisions) - means**2 * precisions, 2 * means * precisions, -precisions]
         return np.asarray(np.transpose(logs) / 2, np.float32)
@@ -116,13 +116,13 @@ class _Model:
         return priors
 
     def _steps(self) -> Doubles:
-        """From each label's mean to that of the next level."""
+        """The distance from each label's mean to that of the next level."""
         gaps = np.abs(self.means[:, None] - self.means)
         fuzzy = np.repeat(gaps[np.triu_indices_from(gaps, 1)], len(_FUZZY_LEVELS))
         steps: Doubles = np.append(np.sort(gaps)[:, 1], fuzzy) * _FUZZY_LEVELS[0]
-        return steps.clip(_LEAST_STEP)
+        return steps.clip(_MIN_STEP)
 
-    def _learn(self, count: Doubles, total: Doubles, squares: Doubles) -> None:
+    def _update_classes(self, count: Doubles, total: Doubles, squares: Doubles) -> None:
         """Estimate the classes from the moments of their hard voxels."""
         seen = count > 0.5
         means = np.divide(total, count, out=self.means.copy(), where=seen)
@@ -132,7 +132,7 @@ class _Model:
 
 
 def _slabs(inside: Bools) -> Iterator[Window]:
-    """A few slices at a time, cut to the rows that are inside and one more each way."""
+    """Windows of a few slices each, cropped to the rows that are inside and a border of one."""
     depth, end = max(1, CACHED_VOXELS // inside[0].size), len(inside) - 1
     for start in range(1, end, depth):
         slices = slice(start, min(start + depth, end))
@@ -141,14 +141,11 @@ def _slabs(inside: Bools) -> Iterator[Window]:
 
 
 def _powers(values: Floats) -> Floats:
-    powers = np.empty((3, values.size), np.float32)
-    powers[0], powers[1] = 1, values
-    np.square(values, out=powers[2])
-    return powers
+    return np.stack([np.ones_like(values), values, np.square(values)], dtype=np.float32)
 
 
 def _square_sums(labels: Floats, out: Floats) -> None:
-    """The border keeps rows apart, so one flat pass sums along all of them."""
+    """Sums over 3x3 voxels in the plane. The border separates rows, so they are summed flat."""
     flat, sums = labels.ravel(), np.empty(labels.size, np.float32)
     np.add(flat[:-2], flat[2:], out=sums[1:-1])
     sums[1:-1] += flat[1:-1]
@@ -167,10 +164,10 @@ def _label_shares(classes: int) -> Doubles:
 
 
 def _first_draws(values: Floats, seed: int) -> NDArray[np.uint16]:
-    """Random numbers dealt by value and not by place, so that no flip of the image changes them."""
+    """Random numbers that depend on a voxel's value and not its place, so flips change nothing."""
     bins = (values - values.min()) * np.float32((2**12 - 1) / (np.ptp(values) or 1))
-    deck = np.random.default_rng(seed).integers(2**16, size=2**12, dtype=np.uint16)
-    return np.asarray(deck.take((bins + 0.5).astype(np.intp)))
+    numbers = np.random.default_rng(seed).integers(2**16, size=2**12, dtype=np.uint16)
+    return np.asarray(numbers.take((bins + 0.5).astype(np.intp)))
 
 
 def _draw(posterior: Floats, draws: NDArray[np.uint16]) -> None:

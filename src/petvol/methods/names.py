@@ -10,13 +10,13 @@ METHOD_NAMES = (
     *("fraction", "flab", "fcm", "t42", "t50", "tsbr", "suv2.5", "suv4"),
     *("a50p", "nestle", "gradient", "mv2", "mv3"),
 )
-"""The usual ones. Any other percentage or SUV is a method too, and so are names joined by `+`."""
+"""The usual methods. Other percentages and SUVs are methods too, as are names joined by `+`."""
 
 _WITH_NUMBER = re.compile(r"(t|suv)(\d{1,4}(?:[.,]\d{1,4})?)")
 
 
 def method_name(text: str) -> str:
-    """The one spelling of a method's name, which is safe in a file name."""
+    """The canonical spelling of a method's name, which is safe in a file name."""
     names = [_single_name(part) for part in str(text).split("+")]
     if len(set(names)) < len(names):
         raise PetvolError(f"The vote {text!r} names a method twice. Name each one once.")

@@ -1,4 +1,4 @@
-"""What a method is asked to outline."""
+"""A prompt: the click, box and corrections that tell a method which lesion to outline."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -7,20 +7,21 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from propcache import cached_property  # Python 3.11's own would make threads take turns
 
 from petvol.core import Box, Doubles, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import as_point, format_point, overlap
-from petvol.core.lazy import cached_property
 from petvol.measurement.morphology import fill_holes, voxel_window
 from petvol.methods.growing import hottest_voxel
+from petvol.methods.localiser.lattice import outer_faces
 from petvol.methods.localiser.localiser import LARGEST_ML, Candidate, Localiser
-from petvol.methods.localiser.network import Answer, Network
+from petvol.methods.localiser.network import Network, NetworkOutput
+from petvol.methods.localiser.patch import ImagePatch
 from petvol.methods.localiser.prediction import Prediction
-from petvol.methods.localiser.view import View, field_of
-from petvol.methods.region import Region
+from petvol.methods.region import WorkingRegion
 
-MOST_POINTS = 50
-_FILLS, _MOSTLY = 0.02, 0.8  # shares of a box, and of a lesion
+MAX_POINTS = 50
+_MIN_BOX_SHARE, _MIN_SHARE_IN_BOX = 0.02, 0.8  # see `Prompt.candidates`
 
 
 class Prompt:
@@ -51,12 +52,12 @@ class Prompt:
         self.click = None if at is None else as_point(at)
         self.voxel = None if self.click is None else image.grid.voxel_at(self.click)
         self.include, self.exclude = (
-            [image.grid.voxel_at(point) for point in _points(given)] for given in (include, exclude)
+            [image.grid.voxel_at(point) for point in _points(each)] for each in (include, exclude)
         )
-        self._require_agreement()
+        self._require_consistent_points()
 
     def __getstate__(self) -> dict[str, object]:
-        """A copy, as another process gets, holds what was asked and nothing that was worked out."""
+        """A copy or a pickle holds the user's input, and none of the cached results."""
         return {name: value for name, value in vars(self).items() if not hasattr(Prompt, name)}
 
     @cached_property
@@ -66,7 +67,7 @@ class Prompt:
 
     @property
     def where(self) -> str:
-        """For a message."""
+        """The prompt's place, in words for a message."""
         return f"at {format_point(self.click)}" if self.click else "in the box or mask"
 
     @cached_property
@@ -75,9 +76,9 @@ class Prompt:
         order = grid.patient_order
         if within := self.within:
             start = [span.start for span in within.window]
-            box = field_of(within.block.shape, grid.spacing_mm, start)[:, order]
+            box = outer_faces(within.block.shape, grid.spacing_mm, start)[:, order]
         return Localiser(
-            self._network or Network.shipped(),
+            self._network or Network(),
             self.image.array.transpose(order),
             grid.spacing_mm[order],
             None if self.voxel is None else self._positions([self.voxel])[0],
@@ -88,19 +89,22 @@ class Prompt:
 
     @cached_property
     def candidates(self) -> list[Candidate]:
-        """The lesions that could be meant, most likely first. There are none on background."""
+        """The lesions that could be meant, most likely first. There are none on background.
+
+        If a box's best candidate fills very little of it, its hottest voxel is tried as a click.
+        """
         found = self.localiser.candidates()
         if self.click or not self.within:
             return found
-        if found and found[0].outline.volume_ml >= _FILLS * self.within.volume_ml:
+        if found and found[0].outline.volume_ml >= _MIN_BOX_SHARE * self.within.volume_ml:
             return found
         (hottest,) = self._positions([hottest_voxel(self.image, self.within)])
         clicked = replace(self.localiser, click=hottest).candidates()
-        return [each for each in clicked if each.outline.share_in_box > _MOSTLY] or found
+        return [each for each in clicked if each.outline.share_in_box > _MIN_SHARE_IN_BOX] or found
 
     @cached_property
     def chosen(self) -> Candidate | None:
-        """None only where a box or mask holds no lesion. A click on none is refused."""
+        """The candidate to outline, or None in an empty box. A click on no lesion is refused."""
         if not self.candidates and not self.within:
             raise RefusedError(
                 f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background "
@@ -113,41 +117,41 @@ class Prompt:
         likely = (each for each in self.candidates if each.likelihood >= likelihood)
         return min(likely, key=lambda c: abs(np.log(c.outline.volume_ml / volume_ml)), default=None)
 
-    def choosing(self, candidate: Candidate) -> Self:
-        """The same prompt, with another of its candidates meant."""
+    def with_candidate(self, candidate: Candidate) -> Self:
+        """The same prompt, with another of its candidates chosen."""
         if candidate is self.chosen:
             return self
-        if candidate.outline not in self._others:
-            other = self._others[candidate.outline] = copy(self)
+        if candidate.outline not in self._alternatives:
+            other = self._alternatives[candidate.outline] = copy(self)
             other.localiser, other.candidates = self.localiser, self.candidates
             other.about_ml, other.chosen = candidate.outline.volume_ml, candidate
-        return self._others[candidate.outline]
+        return self._alternatives[candidate.outline]
 
     @cached_property
-    def _others(self) -> dict[object, Self]:
+    def _alternatives(self) -> dict[object, Self]:
         return {}
 
     @cached_property
     def outline(self) -> Prediction:
-        """The chosen candidate, as any click on it gives it."""
+        """The chosen candidate's rough outline, which is the same for any click on the lesion."""
         assert self.chosen
-        return self.localiser.from_summit(self.chosen.outline)
+        return self.localiser.from_maximum(self.chosen.outline)
 
-    def edge(self, *, both_ways: bool = False) -> tuple[Prediction, Answer]:
-        """`outline`, refined. With `both_ways`, the mean over the view and its mirror image."""
-        view, answer = self._refined
-        if both_ways:
-            answer = answer.averaged(self.localiser.network.answer(view, mirrored=True))
-        edge = Prediction(view, answer.refined).holding(view.marks[0] > 0.5)
-        return edge if edge.inside.any() else self.outline, answer
+    def edge(self, *, with_mirror: bool = False) -> tuple[Prediction, NetworkOutput]:
+        """The refined `outline`. `with_mirror` averages in a forward pass on the mirrored patch."""
+        patch, output = self._refined
+        if with_mirror:
+            output = output.averaged(self.localiser.network.run(patch, mirrored=True))
+        edge = Prediction(patch, output.refined).holding(patch.marks[0] > 0.5)
+        return edge if edge.inside.any() else self.outline, output
 
     @cached_property
-    def _refined(self) -> tuple[View, Answer]:
+    def _refined(self) -> tuple[ImagePatch, NetworkOutput]:
         return self.localiser.refined(self.outline)
 
     @cached_property
     def tissue(self) -> Mask:
-        """What is meant, to within a voxel or so."""
+        """The chosen lesion as the localiser outlines it, to within about a voxel."""
         grid = self.image.grid
         if not self.chosen:
             return Mask.empty(grid)
@@ -156,10 +160,10 @@ class Prompt:
         return whole & self.within if self.within else whole
 
     @cached_property
-    def region(self) -> Region:
-        """Where the classical methods work. In a box with no lesion, that is its hottest uptake."""
+    def region(self) -> WorkingRegion:
+        """Where the classical methods work: round `tissue`, or else a box's hottest uptake."""
         if self.tissue:
-            return Region.around(self.image, self.tissue, self.within)
+            return WorkingRegion.around(self.image, self.tissue, self.within)
         assert self.within
         grid, cell = self.image.grid, self.voxel and voxel_window(self.voxel)
         if cell and overlap(grid.pad(self.within.window, 0.01), cell) != cell:
@@ -167,13 +171,13 @@ class Prompt:
                 f"The point {format_point(self.at)} is not in the box or mask, nor on a "
                 "lesion that reaches into it. Move one of them, or leave the point out."
             )
-        return Region.hottest_in(self.image, self.within)
+        return WorkingRegion.hottest_in(self.image, self.within)
 
     def _positions(self, voxels: Sequence[tuple[int, ...]]) -> Doubles:
         grid = self.image.grid
         return np.asarray((np.reshape(voxels, (-1, 3)) * grid.spacing_mm)[:, grid.patient_order])
 
-    def _require_agreement(self) -> None:
+    def _require_consistent_points(self) -> None:
         place = self.image.grid.to_patient
         for voxel in self.exclude:
             if voxel in (self.voxel, *self.include):
@@ -203,15 +207,15 @@ def voxels_of(region: Box | Mask, image: Image) -> Mask:
     return Mask(image.grid, mask.window, mask.block)
 
 
-def _points(given: ArrayLike) -> list[Point]:
-    """One point or several."""
+def _points(points: ArrayLike) -> list[Point]:
+    """One point or several, as a list."""
     try:
-        points = np.asarray(() if given is None else given, dtype=np.float64)
+        array = np.asarray(() if points is None else points, dtype=np.float64)
     except (TypeError, ValueError):
-        raise PetvolError(f"{given!r} are no points. Give each as x, y and z in LPS mm.") from None
-    if points.size > 3 * MOST_POINTS:
+        raise PetvolError(f"{points!r} are no points. Give each as x, y and z in LPS mm.") from None
+    if array.size > 3 * MAX_POINTS:
         raise PetvolError(
-            f"{points.size // 3} points are too many to include or exclude. Give up to "
-            f"{MOST_POINTS}, or confine the method with a mask."
+            f"{array.size // 3} points are too many to include or exclude. Give up to "
+            f"{MAX_POINTS}, or confine the method with a mask."
         )
-    return [as_point(point) for point in np.atleast_2d(points).tolist()] if points.size else []
+    return [as_point(point) for point in np.atleast_2d(array).tolist()] if array.size else []

@@ -1,4 +1,4 @@
-"""Where the classical methods work: the lesion and its background, less its neighbours."""
+"""The region in which the classical methods work: the lesion and its background."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,7 @@ import numpy as np
 
 from petvol.core import Bools, Floats, Image, Ints, Mask
 from petvol.core.grid import enclose
-from petvol.measurement.morphology import along, dilate, fill_holes, pieces_holding, voxel_mask
+from petvol.measurement.morphology import dilate, fill_holes, pieces_holding, voxel_mask
 from petvol.measurement.uptake import SHELL_MM, Background, background_of, shell_around
 from petvol.methods.filters import SMOOTHING_MM, smoothed, uptake_in
 from petvol.methods.growing import grow_within, hottest_voxel
@@ -20,13 +20,13 @@ _VISIBLE = 0.35  # of the way from the background to the lesion's uptake
 
 
 @dataclass(frozen=True)
-class Region:
+class WorkingRegion:
     bounds: Mask
     """The lesion and some background round it, without its neighbours."""
     extent: Mask
-    """A generous outline of its visible uptake."""
+    """A generous outline of the lesion's visible uptake."""
     core: Mask
-    """Voxels that tell the lesion's pieces from other uptake in `bounds`."""
+    """Voxels that are surely lesion. A piece of a contour is kept only if it holds one."""
     neighbours: Mask
     """The voxels of adjacent structures, which no contour may enter."""
     hottest: tuple[int, ...]
@@ -34,7 +34,7 @@ class Region:
 
     @classmethod
     def around(cls, image: Image, tissue: Mask, within: Mask | None = None) -> Self:
-        """A voxel belongs to a neighbour if the smoothed uptake rises from it to another summit."""
+        """The region round `tissue`. A neighbour is uptake that rises to a maximum outside it."""
         grid = image.grid
         window = grid.pad(tissue.window, SHELL_MM[1] + BLUR_MM)
         window = enclose(window, within.window) if within else window
@@ -45,10 +45,10 @@ class Region:
         uptake = height[inside].mean(dtype=np.float64)
         level = background + _VISIBLE * (uptake - background)
 
-        summits = _summits(height)
+        maxima = _basin_maxima(height)
         structure = np.clip(background + _NOISE_SIGMAS * noise, level, uptake)
-        rises_inside = inside.take(summits)
-        foreign = (~inside & (height > structure)).take(summits)
+        rises_inside = inside.take(maxima)
+        foreign = (~inside & (height > structure)).take(maxima)
         neighbours = Mask.from_array(foreign & ~inside, grid, window)
         allowed = near & ~neighbours.over(window) & (within.over(window) if within else True)
         extent = Mask.from_array(allowed & (height >= level), grid, window) or tissue
@@ -66,7 +66,7 @@ class Region:
         return cls(within, extent or seed, seed, Mask.empty(grid), hottest)
 
     def background_in(self, values: Floats) -> Background:
-        """Of `values`, which cover the window of `bounds`: those round the extent, or the least."""
+        """The background round `extent`, or else the minimum. `values` covers `bounds.window`."""
         around = self.bounds.block & ~fill_holes(self.extent).over(self.bounds.window)
         least = float(values[self.bounds.block].min())
         return background_of(values[around]) or Background(least, 0)
@@ -78,18 +78,18 @@ class Region:
         return Mask.from_array(kept, self.bounds.grid, window)
 
 
-def _summits(height: Floats) -> Ints:
-    """For each voxel, the flat index of the summit on which its steepest ascent ends.
+def _basin_maxima(height: Floats) -> Ints:
+    """For each voxel, the flat index of the local maximum at which its steepest ascent ends.
 
     The bits of a float that is not negative sort as it does, so one integer holds height and index.
     """
     best = height.view(np.int32).astype(np.int64) << 32
     best |= np.arange(height.size).reshape(height.shape)
     for axis in range(3):
-        lower, upper = along(axis, None, -1), along(axis, 1, None)
-        pairs = np.maximum(best[lower], best[upper])
-        best[lower] = pairs
-        np.maximum(best[upper], pairs, out=best[upper])
+        rows = best.swapaxes(0, axis)
+        pairs = np.maximum(rows[:-1], rows[1:])
+        rows[:-1] = pairs
+        np.maximum(rows[1:], pairs, out=rows[1:])
     uphill: Ints = best & (2**32 - 1)
     while not np.array_equal(further := uphill.take(uphill), uphill):
         uphill = further

@@ -1,4 +1,4 @@
-"""Checking and interpreting what users tell the methods."""
+"""Checks and interprets the methods' settings."""
 
 import math
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def check_settings(settings: Settings) -> None:
     if factor is not None and not (isinstance(factor, Real) and 0 < float(factor) < 1):
         raise PetvolError(f"nestle's factor is {factor!r}. Give one between 0 and 1, such as 0.3.")
     tsbr_parameters(settings)
-    given_background(settings)
+    background_setting(settings)
 
 
 def tsbr_parameters(settings: Settings, image: Image | None = None) -> tuple[float, float]:
@@ -78,21 +78,21 @@ def require_calibrated(image: Image, method: str, settings: Settings) -> None:
 
 
 def tsbr_calibration(settings: Settings) -> TsbrCalibration:
-    """All that the `tsbr` setting tells. Only a file names a scanner."""
-    given: object = settings.get("tsbr")
-    if isinstance(given, TsbrCalibration):
-        return given
-    if given is None:
+    """The calibration that the `tsbr` setting gives. It has a profile only if read from a file."""
+    value: object = settings.get("tsbr")
+    if isinstance(value, TsbrCalibration):
+        return value
+    if value is None:
         return TsbrCalibration(*_MEAN_PRESET)
-    if preset := TSBR_PRESETS.get(str(given).strip().lower()):
+    if preset := TSBR_PRESETS.get(str(value).strip().lower()):
         return TsbrCalibration(*preset)
-    numbers, profile = _numbers(given), None
-    if not numbers and isinstance(given, str | Path) and Path(given).is_file():
-        profile = read_profile(given)
+    numbers, profile = _numbers(value), None
+    if not numbers and isinstance(value, str | Path) and Path(value).is_file():
+        profile = read_profile(value)
         numbers = _numbers(profile.tsbr)
-    if len(numbers) != 2 or sum(numbers) < 2:  # so small, they are shares and not percentages
+    if len(numbers) != 2 or sum(numbers) < 2:  # such small numbers are fractions, not percentages
         raise PetvolError(
-            f"The tsbr setting is {str(given)!r}. Give a and b in percent, as in 40.1,59.7; a "
+            f"The tsbr setting is {str(value)!r}. Give a and b in percent, as in 40.1,59.7; a "
             f"calibration file; or one of {', '.join(TSBR_PRESETS)}."
         )
     a, b = numbers
@@ -106,12 +106,12 @@ def write_calibration(
     write_profile(ScannerProfile(tsbr=(a, b)), path, overwrite=overwrite, **about)
 
 
-def given_background(settings: Settings) -> float | Point | Box | Mask | None:
-    """What the `background` setting stands for."""
-    given = settings.get("background")
-    if given is None or isinstance(given, Box | Mask):
-        return given
-    match _numbers(given):
+def background_setting(settings: Settings) -> float | Point | Box | Mask | None:
+    """The `background` setting as an uptake, a point or a region."""
+    value = settings.get("background")
+    if value is None or isinstance(value, Box | Mask):
+        return value
+    match _numbers(value):
         case [uptake] if uptake >= 0:
             return uptake
         case [x, y, z]:
@@ -119,17 +119,17 @@ def given_background(settings: Settings) -> float | Point | Box | Mask | None:
         case [x, y, z, far_x, far_y, far_z]:
             return Box((x, y, z), (far_x, far_y, far_z))
     raise PetvolError(
-        f"The background is {given!r}. Give its uptake, as in 1.5; a point in it, as X,Y,Z; or "
+        f"The background is {value!r}. Give its uptake, as in 1.5; a point in it, as X,Y,Z; or "
         "a box's two corners."
     )
 
 
-def _numbers(given: object) -> list[float]:
-    """The finite numbers in text, in a sequence or alone; none if it holds anything else."""
-    if isinstance(given, str):
-        given = given.replace(",", " ").split()
+def _numbers(value: object) -> list[float]:
+    """The numbers in text, a sequence or one value. It is empty unless all are finite numbers."""
+    if isinstance(value, str):
+        value = value.replace(",", " ").split()
     try:
-        numbers = [float(n) for n in (given if hasattr(given, "__iter__") else [given])]
+        numbers = [float(n) for n in (value if hasattr(value, "__iter__") else [value])]
     except (TypeError, ValueError):
         return []
     return numbers if all(map(math.isfinite, numbers)) else []

@@ -1,4 +1,4 @@
-"""The table of methods, and the one way in which they are run."""
+"""The table of methods, and `delineate`, which runs any of them."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +12,7 @@ from petvol.core.settings import Settings
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import require_suv_bw
 from petvol.methods import thresholds
-from petvol.methods.alternatives import LIKELY, MOST, with_alternatives
+from petvol.methods.alternatives import MAX_ALTERNATIVES, MIN_LIKELIHOOD, with_alternatives
 from petvol.methods.corrections import corrected
 from petvol.methods.fcm import fcm
 from petvol.methods.flab import flab
@@ -25,7 +25,7 @@ from petvol.methods.settings import check_settings, require_calibrated
 from petvol.methods.vote import Method, vote
 
 
-def _trial_vote(needed: int, prompt: Prompt, settings: Settings) -> Lesion:
+def _consensus_vote(needed: int, prompt: Prompt, settings: Settings) -> Lesion:
     require_suv_bw(prompt.image, f"mv{needed}")
     voters = {name: _method(name) for name in ("t41", "a50p", "suv2.5", "suv4")}
     return vote(voters, needed, prompt, settings)
@@ -39,8 +39,8 @@ _METHODS: dict[str, Method] = {
     "a50p": thresholds.a50p,
     "nestle": thresholds.nestle,
     "gradient": gradient,
-    "mv2": partial(_trial_vote, 2),
-    "mv3": partial(_trial_vote, 3),
+    "mv2": partial(_consensus_vote, 2),
+    "mv3": partial(_consensus_vote, 3),
 }
 _FAMILIES = {"t": thresholds.percent_of_maximum, "suv": thresholds.fixed_suv}
 
@@ -120,19 +120,19 @@ def delineate(
 def outline(
     prompt: Prompt, method: str = DEFAULT_METHOD, settings: Settings | None = None
 ) -> Lesion:
-    """`delineate` for a prompt, on which several methods can share their preparation."""
+    """Do as `delineate` does for a `Prompt`, which lets several methods share one localisation."""
     name, settings = method_name(method), settings or {}
     check_settings(settings)
     require_calibrated(prompt.image, name, settings)
-    lesion, others = _drawn(prompt, name, settings), []
-    for candidate in prompt.candidates[: 1 + MOST]:
-        if candidate is not prompt.chosen and candidate.likelihood >= LIKELY:
+    lesion, others = _run_method(prompt, name, settings), []
+    for candidate in prompt.candidates[: 1 + MAX_ALTERNATIVES]:
+        if candidate is not prompt.chosen and candidate.likelihood >= MIN_LIKELIHOOD:
             with suppress(RefusedError):
-                others.append(_drawn(prompt.choosing(candidate), name, settings))
+                others.append(_run_method(prompt.with_candidate(candidate), name, settings))
     return with_alternatives(lesion, others, settled=prompt.about_ml is not None)
 
 
-def _drawn(prompt: Prompt, name: str, settings: Settings) -> Lesion:
+def _run_method(prompt: Prompt, name: str, settings: Settings) -> Lesion:
     lesion = corrected(replace(_method(name)(prompt, settings), method=name), prompt)
     if prompt.within is None:
         _require_plausible(lesion, prompt)

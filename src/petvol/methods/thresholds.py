@@ -15,22 +15,22 @@ from petvol.measurement.uptake import (
 from petvol.methods.filters import uptake_in
 from petvol.methods.growing import grow, grow_within
 from petvol.methods.prompt import Prompt, voxels_of
-from petvol.methods.settings import given_background, tsbr_parameters
+from petvol.methods.settings import background_setting, tsbr_parameters
 
-_FLOODED_RATIO = 4  # of the working region's volume: there is no use in growing further
+_FLOODED_RATIO = 4  # growing stops at this many times the working region's volume
 
 
 def percent_of_maximum(percent: float, prompt: Prompt, settings: Settings) -> Lesion:
-    """`t42` and its kin."""
+    """A percentage of the lesion's maximum, as in `t42`."""
     maximum = _maximum(prompt)
-    return _grown(prompt, percent / 100 * maximum, maximum=maximum)
+    return _thresholded(prompt, percent / 100 * maximum, maximum=maximum)
 
 
 def fixed_suv(suv: float, prompt: Prompt, settings: Settings) -> Lesion:
-    """`suv4` and its kin: the region that the click is in, or else the lesion's hottest."""
+    """A fixed SUV, as in `suv4`, grown from the click or else from the lesion's hottest voxel."""
     require_suv_bw(prompt.image, f"suv{suv:g}")
-    clicked = _piece(prompt, prompt.voxel, suv) if prompt.voxel else None
-    mask = _with_points(clicked or _piece(prompt, prompt.region.hottest, suv), prompt, suv)
+    clicked = _grown_from(prompt, prompt.voxel, suv) if prompt.voxel else None
+    mask = _with_points(clicked or _grown_from(prompt, prompt.region.hottest, suv), prompt, suv)
     maximum = float(values_in(prompt.image, mask).max()) if mask else _maximum(prompt)
     return Lesion(mask, details={"threshold": suv, "maximum": maximum})
 
@@ -44,19 +44,19 @@ def tsbr(prompt: Prompt, settings: Settings) -> Lesion:
     maximum = float(uptake_in(prompt.image, window).mean(dtype=np.float64))
     background = _background(prompt, settings)
     threshold = (a * maximum + b * background) / 100
-    ratios = {}
+    details = {"maximum": maximum, "background": background, "a": a, "b": b}
     if maximum > 0:
-        ratios["percent"] = 100 * threshold / maximum
+        details["percent"] = 100 * threshold / maximum
     if background > 0:
-        ratios["sbr"] = maximum / background
-    return _grown(prompt, threshold, maximum=maximum, background=background, a=a, b=b, **ratios)
+        details["sbr"] = maximum / background
+    return _thresholded(prompt, threshold, **details)
 
 
 def a50p(prompt: Prompt, settings: Settings) -> Lesion:
-    """Half way from the background to the peak."""
+    """A threshold half way from the background to the peak."""
     peak = float(sphere_means(prompt.image, prompt.region.extent).max())
     background = _background(prompt, settings)
-    return _grown(prompt, (peak + background) / 2, peak=peak, background=background)
+    return _thresholded(prompt, (peak + background) / 2, peak=peak, background=background)
 
 
 def nestle(prompt: Prompt, settings: Settings) -> Lesion:
@@ -66,47 +66,46 @@ def nestle(prompt: Prompt, settings: Settings) -> Lesion:
     hot = values[values >= 0.7 * _maximum(prompt)]
     mean = float(hot.mean(dtype=np.float64)) if hot.size else 0.0
     threshold = background + factor * mean
-    return _grown(prompt, threshold, mean70=mean, background=background, factor=factor)
+    return _thresholded(prompt, threshold, mean70=mean, background=background, factor=factor)
 
 
 def _maximum(prompt: Prompt) -> float:
-    hottest = prompt.region.hottest
-    return float(uptake_in(prompt.image, voxel_window(hottest)).item())
+    return float(uptake_in(prompt.image, voxel_window(prompt.region.hottest)).item())
 
 
 def _background(prompt: Prompt, settings: Settings) -> float:
-    image, given = prompt.image, given_background(settings)
-    if isinstance(given, float):
-        return given
-    if given is None:
+    image, value = prompt.image, background_setting(settings)
+    if isinstance(value, float):
+        return value
+    if value is None:
         if around := background_around(image, prompt.region.extent):
             return max(around.level, 0.0)
         raise RefusedError("The image holds no background round the lesion. Give its uptake.")
-    if isinstance(given, Box | Mask):
-        region = voxels_of(given, image)
+    if isinstance(value, Box | Mask):
+        region = voxels_of(value, image)
     else:
-        region = ball(image.grid, given, REFERENCE_RADIUS_MM)
+        region = ball(image.grid, value, REFERENCE_RADIUS_MM)
     if not (values := values_in(image, region)).size:
         raise PetvolError("The background region holds no finite number. Give another.")
     return max(float(values.mean(dtype=np.float64)), 0.0)
 
 
-def _grown(prompt: Prompt, threshold: float, **details: float) -> Lesion:
-    mask = _with_points(_piece(prompt, prompt.region.hottest, threshold), prompt, threshold)
+def _thresholded(prompt: Prompt, threshold: float, **details: float) -> Lesion:
+    mask = _with_points(_grown_from(prompt, prompt.region.hottest, threshold), prompt, threshold)
     return Lesion(mask, details={"threshold": threshold, **details})
 
 
 def _with_points(mask: Mask, prompt: Prompt, threshold: float) -> Mask:
-    """`mask` and any other piece, from `threshold` up, that holds the click or an inclusion."""
+    """`mask`, with any other piece above `threshold` that holds the click or a point to include."""
     for voxel in filter(None, (prompt.voxel, *prompt.include)):
         if voxel not in mask:
-            mask |= _piece(prompt, voxel, threshold)
+            mask |= _grown_from(prompt, voxel, threshold)
     return mask
 
 
-def _piece(prompt: Prompt, seed: tuple[int, ...], threshold: float) -> Mask:
+def _grown_from(prompt: Prompt, seed: tuple[int, ...], threshold: float) -> Mask:
     image, region = prompt.image, prompt.region
     if prompt.within:
         return grow_within(image, seed, threshold, region.bounds)
-    most_ml = _FLOODED_RATIO * region.bounds.volume_ml
-    return grow(image, seed, threshold, region.bounds.window, most_ml, region.neighbours)
+    max_ml = _FLOODED_RATIO * region.bounds.volume_ml
+    return grow(image, seed, threshold, region.bounds.window, max_ml, region.neighbours)

@@ -1,4 +1,4 @@
-"""Methods that count other methods' votes."""
+"""Majority votes among several methods."""
 
 from collections.abc import Callable, Mapping
 

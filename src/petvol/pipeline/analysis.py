@@ -118,7 +118,7 @@ def run(request: Request) -> Result:
     """
     check(request)
     if isinstance(request.lesions, Clicks):  # the network loads while the scan is read
-        Thread(target=Network.shipped).start()
+        Thread(target=Network).start()
     return analyse(request, *read_scans(request))
 
 

@@ -1,1 +1,1 @@
-"""What a click means: a network proposes the few lesions that it could be, and ranks them."""
+"""The localiser: a network proposes the lesions that a click could mean, and ranks them."""

@@ -1,38 +1,29 @@
-"""From a click or a box to ranked candidates, and from a candidate to its edge."""
+"""Finds and ranks the candidate lesions at a click or in a box, and refines their edges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from petvol.core import Doubles, Floats, Grid, Image, Mask
-from petvol.core.lazy import cached_property
 from petvol.methods.filters import SMOOTHING_MM, local_maximum, smoothed
 from petvol.methods.growing import hottest_voxel
-from petvol.methods.localiser.network import Answer, Network
-from petvol.methods.localiser.prediction import Prediction, chance
-from petvol.methods.localiser.view import (
-    SIZE,
-    Frame,
-    View,
-    field_of,
-    flushed,
-    outer,
-    resample,
-    rulers,
-    sizes,
-    spots,
-)
+from petvol.methods.localiser.lattice import SIZE, Lattice, flush_to_zero, outer_faces
+from petvol.methods.localiser.network import Network, NetworkOutput
+from petvol.methods.localiser.patch import ImagePatch, outer, resample
+from petvol.methods.localiser.prediction import Prediction, sigmoid
 
 LARGEST_ML = 3500.0  # a lesion of 2 litres, with room to spare
 _SAME_DICE = 0.7
-_EDGE_MM = 12.0  # how far from a lesion's nodes a click on its blurred edge can be
-_SURE, _UNHEARD_OF = 0.9, 0.002  # likelihoods
+_EDGE_MM = 12.0  # how far outside a proposal a click on its blurred edge may lie
+_CONFIDENT_LIKELIHOOD, _MIN_LIKELIHOOD = 0.9, 0.002
+_ForwardPass = tuple[ImagePatch, list["Candidate"]]
 
 
 class Candidate(NamedTuple):
-    """One thing that the click could mean."""
+    """One lesion that the click could mean."""
 
     outline: Prediction
     likelihood: float
@@ -40,91 +31,86 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Localiser:
-    """A network, an image whose first axis is the axial one, and what the user has pointed at."""
+    """Runs the network for one prompt. The image's first axis must be the axial one."""
 
     network: Network
     array: Floats
     voxel_mm: Doubles
     click: Doubles | None
     box: Doubles | None
-    """Its faces (2 x 3)."""
+    """The positions of the box's faces (2 x 3)."""
     include: Doubles
     exclude: Doubles
+    _passes: dict[object, _ForwardPass] = field(default_factory=dict, init=False)
 
     def candidates(self) -> list[Candidate]:
-        """Most likely first. There are none on background or air.
+        """The candidates, most likely first. There are none on background or air.
 
-        Where the network is in doubt, the view's mirror image gets an equal say.
+        Where the network is unsure, its proposals for the mirrored patch are averaged in.
         """
-        view, proposals = self._look(self.click)
-        if proposals and _ranked(proposals)[0].likelihood < _SURE:
-            proposals = proposals + self._proposed(view, self.network.answer(view, mirrored=True))
-        return [c for c in _ranked(proposals) if c.likelihood >= _UNHEARD_OF]
+        patch, proposals = self._forward_pass(self.click)
+        if proposals and _merge_and_rank(proposals)[0].likelihood < _CONFIDENT_LIKELIHOOD:
+            proposals = proposals + self._proposals(patch, self.network.run(patch, mirrored=True))
+        return [c for c in _merge_and_rank(proposals) if c.likelihood >= _MIN_LIKELIHOOD]
 
-    def from_summit(self, outline: Prediction) -> Prediction:
-        """The same thing, as a click on its summit proposes it. So all clicks on it end alike."""
-        if self.click is None or (summit := self._summit(outline)) is None:
+    def from_maximum(self, outline: Prediction) -> Prediction:
+        """The outline as proposed from its own maximum, so that all clicks on a lesion agree."""
+        if self.click is None or (maximum := self._hottest_maximum(outline)) is None:
             return outline
-        view, proposals = self._look(summit)
-        again = _ranked(proposals)
-        before = Prediction(view, outline.logits_on(view.frame))
-        same = max((candidate.outline for candidate in again), key=before.dice, default=outline)
-        return same if again and before.dice(same) >= _SAME_DICE else outline
+        patch, proposals = self._forward_pass(maximum)
+        candidates = _merge_and_rank(proposals)
+        before = Prediction(patch, outline.logits_at(patch.lattice.nodes))
+        same = max((each.outline for each in candidates), key=before.dice, default=outline)
+        return same if candidates and before.dice(same) >= _SAME_DICE else outline
 
-    def _look(self, click: Doubles | None) -> tuple[View, list[Candidate]]:
-        """At a click, or else at the box. Candidates often share their summit, or the click's."""
+    def _forward_pass(self, click: Doubles | None) -> _ForwardPass:
+        """The patch and the proposals at a click, or else for the box. They are cached by voxel."""
         key = None if click is None else tuple(np.rint(click / self.voxel_mm))
-        if key not in self._looks:
+        if key not in self._passes:
             if click is not None:
-                frame = Frame.at_click(click)
+                lattice = Lattice.at_click(click)
             else:
                 assert self.box is not None
-                frame = Frame.around(self.box.mean(axis=0), np.ptp(self.box, axis=0) / 2)
-            view = replace(self, click=click).view(frame)
-            self._looks[key] = view, self._proposed(view, self.network.answer(view))
-        return self._looks[key]
+                lattice = Lattice.around(self.box.mean(axis=0), np.ptp(self.box, axis=0) / 2)
+            patch = replace(self, click=click).patch(lattice)
+            self._passes[key] = patch, self._proposals(patch, self.network.run(patch))
+        return self._passes[key]
 
-    @cached_property
-    def _looks(self) -> dict[object, tuple[View, list[Candidate]]]:
-        return {}
-
-    def _summit(self, outline: Prediction) -> Doubles | None:
-        """The highest local maximum of the smoothed uptake in it, if it holds one."""
+    def _hottest_maximum(self, outline: Prediction) -> Doubles | None:
+        """The position of the highest local maximum of smoothed uptake in an outline, if any."""
         image = Image(self.array, Grid.axial(self.array.shape, self.voxel_mm))
         window, shares = outline.shares(image.grid, samples_per_node=0)
-        height = smoothed(image, window, SMOOTHING_MM)
+        uptake = smoothed(image, window, SMOOTHING_MM)
         block = image.grid.crop(window)
         inside = shares > 0.5
-        # Unless it lies on a neighbour's slope, its highest voxel is one, and the rest can wait.
-        for tried in (inside & (height == height.max(where=inside, initial=-np.inf)), inside):
+        # The hottest voxel is tried first: it is a local maximum unless a neighbour spills in.
+        for tried in (inside & (uptake == uptake.max(where=inside, initial=-np.inf)), inside):
             if mask := Mask.from_array(tried, block):
                 near = block.pad(mask.window, 2 * SMOOTHING_MM)
-                tops = height[near] >= local_maximum(height[near], self.voxel_mm, SMOOTHING_MM)
-                if summits := mask & Mask.from_array(tops, block, near):
-                    voxel = hottest_voxel(Image(height, block), summits)
+                highest = local_maximum(uptake[near], self.voxel_mm, SMOOTHING_MM)
+                if maxima := mask & Mask.from_array(uptake[near] >= highest, block, near):
+                    voxel = hottest_voxel(Image(uptake, block), maxima)
                     return np.asarray(block.to_patient(voxel)[::-1])
         return None
 
-    def refined(self, rough: Prediction) -> tuple[View, Answer]:
-        """The edge of what is roughly outlined, from a frame that fits it and without the click."""
-        frame = Frame.around(*rough.extent)
-        view = self.view(frame, chance(rough.logits_on(frame)))
-        return view, self.network.answer(view)
+    def refined(self, rough: Prediction) -> tuple[ImagePatch, NetworkOutput]:
+        """A forward pass that refines a rough outline, on a patch that is fitted to it."""
+        lattice = Lattice.around(*rough.extent)
+        patch = self.patch(lattice, sigmoid(rough.logits_at(lattice.nodes)))
+        return patch, self.network.run(patch)
 
-    def _proposed(self, view: View, answer: Answer) -> list[Candidate]:
-        if answer.present <= 0:
+    def _proposals(self, patch: ImagePatch, output: NetworkOutput) -> list[Candidate]:
+        if output.present <= 0:
             return []
-        outlines = (self._meant(Prediction(view, logits)) for logits in answer.proposals)
-        proposals = zip(outlines, answer.likelihoods.tolist(), strict=True)
-        return [
-            Candidate(o, likelihood) for o, likelihood in proposals if o and not self._is_air(o)
-        ]
+        outlines = (self._clicked_pieces(Prediction(patch, logits)) for logits in output.proposals)
+        pairs = zip(outlines, output.likelihoods.tolist(), strict=True)
+        return [Candidate(each, p) for each, p in pairs if each and not self._is_air(each)]
 
-    def _meant(self, proposal: Prediction) -> Prediction | None:
-        """Its pieces at the click and at the points to include; None if the click is off it."""
+    def _clicked_pieces(self, proposal: Prediction) -> Prediction | None:
+        """A proposal's pieces at the click and the points to include; None if the click misses."""
         if not proposal.inside.any() or proposal.volume_ml > LARGEST_ML:
             return None
-        node, away_mm = proposal.nearest(proposal.view.frame.centre)
+        node, away_mm = proposal.nearest(proposal.patch.lattice.centre)
         if self.click is not None and away_mm > _EDGE_MM:
             return None
         seeds = np.zeros_like(proposal.inside)
@@ -133,37 +119,33 @@ class Localiser:
         return proposal.holding(seeds)
 
     def _is_air(self, outline: Prediction) -> bool:
-        """Whether it is all below the image's mean. The network sees only ratios near the click."""
-        return self.box is None and outline.view.uptake[outline.inside].max() < self._mean
+        """Whether an outline is all below the image's mean, which the network cannot see."""
+        return self.box is None and outline.patch.uptake[outline.inside].max() < self._image_mean
 
     @cached_property
-    def _mean(self) -> float:
+    def _image_mean(self) -> float:
         sample = self.array[tuple(slice(n // 64, None, n // 32 + 1) for n in self.array.shape)]
         return float(np.nan_to_num(sample, posinf=0).clip(0).mean(dtype=np.float64))
 
-    def view(self, frame: Frame, rough: Floats | None = None) -> View:
-        """With a `rough` outline, that stands in for the click and the box."""
-        click, box, nothing = self.click, self.box, np.full((2, 3), np.nan)
-        if rough is not None:
-            click = box = None
+    def patch(self, lattice: Lattice, rough: Floats | None = None) -> ImagePatch:
+        """The network's input on a lattice. A `rough` outline replaces the click and the box."""
+        click, box, absent = self.click, self.box, np.full((2, 3), np.nan)
         marks = np.zeros((3, SIZE, SIZE, SIZE), np.float32)
         if rough is not None:
-            marks[0] = flushed(rough)
+            click, box, marks[0] = None, None, flush_to_zero(rough)
         for mark, points in zip(marks[1:], (self.include, self.exclude), strict=True):
             if len(points):
-                mark[:] = flushed(outer(flushed(spots(frame, points))).sum(axis=0))
-        told = nothing[0] if click is None else click, nothing if box is None else box
-        return View(
-            frame,
-            resample(self.array, self.voxel_mm, frame.nodes, frame.gaps),
-            marks,
-            rulers(frame, self.voxel_mm, field_of(self.array.shape, self.voxel_mm), *told),
-            sizes(frame, self.voxel_mm),
-        )
+                spots = flush_to_zero(lattice.spots(points))
+                mark[:] = flush_to_zero(outer(spots).sum(axis=0))
+        faces = outer_faces(self.array.shape, self.voxel_mm)
+        click, box = absent[0] if click is None else click, absent if box is None else box
+        encoding = lattice.position_encoding(self.voxel_mm, faces, click, box)
+        uptake = resample(self.array, self.voxel_mm, lattice.nodes, lattice.gaps)
+        return ImagePatch(lattice, uptake, marks, encoding, lattice.size_encoding(self.voxel_mm))
 
 
-def _ranked(proposals: Sequence[Candidate]) -> list[Candidate]:
-    """Proposals that differ only in their edge count as one, with the sum of their likelihoods."""
+def _merge_and_rank(proposals: Sequence[Candidate]) -> list[Candidate]:
+    """Sorts by likelihood. Proposals that differ only in their edge add up to one candidate."""
     total = sum(proposal.likelihood for proposal in proposals)
     merged: dict[Prediction, float] = {}
     for outline, likelihood in sorted(proposals, key=lambda c: -c.likelihood):

@@ -5,9 +5,10 @@ from torch import Tensor, nn
 from torch.nn.functional import hardswish
 from torch.nn.utils.parametrize import register_parametrization
 
-from petvol.methods.localiser.view import SIZE, outer
-from training.layers import (
-    EVERYWHERE,
+from petvol.methods.localiser.lattice import SIZE
+from petvol.methods.localiser.patch import outer
+from training.localiser.layers import (
+    BROADCAST,
     SPACE,
     Attention,
     Conv,
@@ -26,12 +27,12 @@ class _ZeroMean(nn.Module):
         return weight - weight.mean((1, 2, 3, 4), keepdim=True)
 
 
-class Network(nn.Module):
-    """Takes a batch of `localiser.view.View`s, and gives logits for each node, and a verdict.
+class UNet(nn.Module):
+    """Maps a batch of `ImagePatch` arrays to logits for each node, and to a few scalars.
 
-    The first logits refine the rough outline, and the others are proposals. The verdict holds the
-    logit that there is a lesion, the logarithms of the interval's two ends and of the recovery,
-    and a logit for each proposal.
+    The first logits refine the rough outline, and the others are proposals. The scalars are the
+    logit that there is a lesion, the logarithms of the interval's two ends and of the recovery, and
+    a logit for each proposal. The layers' names are those in the weights file.
     """
 
     def __init__(self) -> None:
@@ -63,21 +64,19 @@ class Network(nn.Module):
         self.judge = perceptron(_SUMMARY + _COARSE + _MIDDLE + 2, _SUMMARY, 4 + _PROPOSALS)
 
     def forward(
-        self, uptake: Tensor, marks: Tensor, rulers: Tensor, sizes: Tensor
+        self, uptake: Tensor, marks: Tensor, encoding: Tensor, sizes: Tensor
     ) -> tuple[Tensor, Tensor]:
-        channels, valid = _channels(uptake, marks, rulers)
-        # Whether there is a click, a box and a rough outline, and how the frame flares.
-        task = torch.cat(
-            [rulers[:, 0, 2:3].amax(2), rulers[:, 0, 4:].amax(2), marks[:, :1].flatten(2).amax(2)],
-            1,
-        )
+        channels, valid = _channels(uptake, marks, encoding)
+        # Whether there is a click, a box and a rough outline, and how the lattice's spacing grows.
+        rows = encoding[:, 0, 2:3], encoding[:, 0, 4:], marks[:, :1].flatten(2)
+        task = torch.cat([row.amax(2) for row in rows], 1)
         stacked = torch.stack(channels, 2).permute(0, 1, 3, 4, 2).contiguous()
         # Most CPUs only emulate bfloat16, which is many times slower than float32.
         with torch.autocast("cuda", torch.bfloat16, enabled=self.training and uptake.is_cuda):
-            grain = self._grain(channels[1], valid)
-            imaging = self.imaging(torch.cat([sizes.flatten(1), grain, task], 1))
-            z, y, x = (read(rulers[:, i]).transpose(1, 2) for i, read in enumerate(self.along))
-            plane = y[:, None, :, None] + x[:, None, None] + self.to_fine(imaging)[EVERYWHERE]
+            noise = self._noise_power(channels[1], valid)
+            imaging = self.imaging(torch.cat([sizes.flatten(1), noise, task], 1))
+            z, y, x = (read(encoding[:, i]).transpose(1, 2) for i, read in enumerate(self.along))
+            plane = y[:, None, :, None] + x[:, None, None] + self.to_fine(imaging)[BROADCAST]
             fine = self.encode_fine(self.stem(stacked) + (z[:, :, None, None] + plane))
             middle = self.encode_middle(self.to_middle(hardswish(fine)))
             coarse = self.to_coarse(hardswish(middle))
@@ -96,30 +95,30 @@ class Network(nn.Module):
         logits = 4 * nodes[:, 1:-1, 1:-1, 1:-1].movedim(4, 1).contiguous().float() - 4
         if self.offset:
             logits = torch.cat([logits[:, :1] + self.offset, logits[:, 1:]], 1)
-        chance = logits[:, 0].detach().sigmoid()
-        size = (chance * valid).sum(SPACE) + 1
-        doubt = ((chance * (1 - chance) * valid).sum(SPACE) + 1) / size
-        shape = torch.stack([size.log() - 6, 2 * doubt.log() + 4], 1)
+        probability = logits[:, 0].detach().sigmoid()
+        size = (probability * valid).sum(SPACE) + 1
+        uncertainty = ((probability * (1 - probability) * valid).sum(SPACE) + 1) / size
+        shape = torch.stack([size.log() - 6, 2 * uncertainty.log() + 4], 1)
         return logits, self.judge(torch.cat([*(p.float() for p in pooled), shape], 1))
 
-    def _grain(self, log_uptake: Tensor, valid: Tensor) -> Tensor:
-        """The noise's typical power in each of some filters, which betrays the reconstruction."""
+    def _noise_power(self, log_uptake: Tensor, valid: Tensor) -> Tensor:
+        """The noise's typical power in some learnt filters, which identifies the reconstruction."""
         power = (self.texture(log_uptake[..., None]).square() + 1e-6).log()
         whole = (valid[:, :-3:2, :-3:2, :-3:2] * valid[:, 3::2, 3::2, 3::2])[..., None]
         return ((power + 7) * whole).sum(SPACE) / (whole.sum(SPACE) + 1) / 2
 
 
-def _channels(uptake: Tensor, marks: Tensor, rulers: Tensor) -> tuple[list[Tensor], Tensor]:
-    """Uptake on a linear and a logarithmic scale, the image's outside and the prompts; `valid`."""
-    valid, click = outer(rulers[:, :, 0]), outer(rulers[:, :, 2])
-    near = outer(rulers[:, :, 0] * rulers[:, :, 1])
+def _channels(uptake: Tensor, marks: Tensor, encoding: Tensor) -> tuple[list[Tensor], Tensor]:
+    """The input channels (linear and log uptake, the image's outside, prompts), and `valid`."""
+    valid, click = outer(encoding[:, :, 0]), outer(encoding[:, :, 2])
+    near = outer(encoding[:, :, 0] * encoding[:, :, 1])
     level = uptake.clamp(min=0) / uptake.amax(SPACE, keepdim=True).clamp(min=1e-30)
-    # A power mean: set by the lesion, whether it fills the neighbourhood or not.
+    # The lesion sets this cubic mean, whether or not it fills the click's neighbourhood.
     cubes = (near * level * level * level).sum(SPACE) / (near.sum(SPACE) + 1e-12)
-    level = level / cubes.clamp(min=1e-12).pow(1 / 3)[EVERYWHERE]
+    level = level / cubes.clamp(min=1e-12).pow(1 / 3)[BROADCAST]
     scales = (4 * (level / 4).tanh() - 0.5, (level + 0.05).log() + 0.7)
     rough, include, exclude = marks.unbind(1)
-    prompts = [3 * click, rough * valid, 3 * include, 3 * exclude, outer(rulers[:, :, 4])]
+    prompts = [3 * click, rough * valid, 3 * include, 3 * exclude, outer(encoding[:, :, 4])]
     return [*(scale * valid for scale in scales), 1 - valid, *prompts], valid
 
 

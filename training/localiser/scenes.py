@@ -9,9 +9,9 @@ from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part, Phantom
 from petvol.simulation.phantoms.shapes import Blob, Cylinder, Grown, Shape, Union, Waves
 from petvol.simulation.phantoms.tumour import TUMOUR_KINDS, Tumour, beside, blob, direction, tumour
-from training.labels import Meaning
-from training.protocols import log_normal, log_uniform
-from training.solids import depth_at
+from training.localiser.labels import Intent
+from training.localiser.protocols import log_normal, log_uniform
+from training.localiser.solids import depth_at
 
 WIDE_FIELD_MM = 250
 
@@ -19,7 +19,7 @@ WIDE_FIELD_MM = 250
 @dataclass(frozen=True)
 class Scene:
     phantom: Phantom
-    meanings: tuple[Meaning, ...]
+    intents: tuple[Intent, ...]
     hot: tuple[Shape, ...]
     """Everything that is not plain background."""
     haze: float
@@ -36,9 +36,9 @@ def draw_size(rng: np.random.Generator) -> tuple[float, float]:
 
 
 def _small_diameter(rng: np.random.Generator) -> float:
-    """Blur hides a small lesion's size, so this law decides it.
+    """A small lesion's diameter. Blur hides such sizes, so the network relies on this prior.
 
-    Tiny lesions are thinned out, or every small one is taken for tinier and hotter than it is.
+    Tiny lesions are made rare, or every small one would be read as smaller and hotter than it is.
     """
     while True:
         diameter = log_normal(rng, 22, 0.48, 8, 46)
@@ -85,14 +85,14 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
     warm = [part for part in anatomy[1:] if part.uptake > 1.25]
     hot = tuple(part.shape for part in (*warm, *parts))
     haze = rng.uniform(0, 0.2) * (rng.random() < (0.15 if plain else 0.5))
-    meanings = tuple(map(meaning_of, kinds, made, backgrounds))
-    return Scene(phantom, meanings if wide else meanings[:1], hot, haze)
+    intents = tuple(map(intent_of, kinds, made, backgrounds))
+    return Scene(phantom, intents if wide else intents[:1], hot, haze)
 
 
-def meaning_of(kind: str, lesion: Tumour, background: float) -> Meaning:
+def intent_of(kind: str, lesion: Tumour, background: float) -> Intent:
     *others, own = lesion.parts
     rivals = tuple(Union((lesion.shape, part.shape)) for part in others if part.uptake)
-    return Meaning(kind, lesion.shape, background, own.uptake, rivals=rivals)
+    return Intent(kind, lesion.shape, background, own.uptake, rivals=rivals)
 
 
 def _contrast(rng: np.random.Generator, kind: str) -> float:

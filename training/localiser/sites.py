@@ -11,10 +11,10 @@ from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part, Uptake
 from petvol.simulation.phantoms.shapes import Grown, Shape, Union, Waves
 from petvol.simulation.phantoms.tumour import beside, blob, direction, tumour
-from training.labels import Meaning
-from training.masses import Site, mass
-from training.protocols import log_normal, log_uniform
-from training.solids import Tube, Without, depth_at, shifted
+from training.localiser.labels import Intent
+from training.localiser.masses import Site, mass
+from training.localiser.protocols import log_normal, log_uniform
+from training.localiser.solids import Difference, Tube, depth_at, shifted
 
 Background = Callable[[np.ndarray, float], float]
 """The body's uptake round a lesion of that centre and diameter."""
@@ -32,22 +32,22 @@ def lesion_site(
     level = background(centre, diameter)
     uptake = _uptake(rng, level)
     if diameter > _MASS_MM * rng.uniform(0.6, 1.5):
-        parts, meanings = mass(rng, centre, diameter, max(0.75 * uptake, 1.8 * level), level)
+        parts, intents = mass(rng, centre, diameter, max(0.75 * uptake, 1.8 * level), level)
     elif diameter > 15 and rng.random() < _RAGGED:
-        parts, meanings = _ragged(rng, centre, diameter, uptake, level)
+        parts, intents = _ragged(rng, centre, diameter, uptake, level)
     else:
         kind = str(rng.choice(list(_KINDS), p=list(_KINDS.values())))
-        parts, meanings = _tumour(rng, kind, centre, diameter, uptake, level)
-    first, *others = meanings
+        parts, intents = _tumour(rng, kind, centre, diameter, uptake, level)
+    first, *others = intents
     neighbours = (None, _organ, _inflamed, _airway)
     if draw := neighbours[rng.choice(4, p=[0.34, 0.27, 0.15, 0.24])]:
         near = draw(rng, first.shape, centre, diameter, uptake, level)
         both = Union((first.shape, near[0].shape))
         parts, first = [*near, *parts], replace(first, rivals=(both, *first.rivals), site=both)
         if draw is _organ:
-            others.append(Meaning("organ", near[0].shape, level, None, 0.25, (both,), site=both))
+            others.append(Intent("organ", near[0].shape, level, None, 0.25, (both,), site=both))
         elif draw is _inflamed:
-            others.append(Meaning("spread", both, level, None, 0.04, (first.shape,)))
+            others.append(Intent("spread", both, level, None, 0.04, (first.shape,)))
     if diameter > 22 and rng.random() < 0.5:
         others.append(_amended(rng, first, centre, diameter))
     weight = np.interp(diameter, [25, 70], [1, 3.5])
@@ -55,7 +55,7 @@ def lesion_site(
 
 
 def nodes_site(rng: np.random.Generator, centre: np.ndarray, background: Background) -> Site:
-    """A chain, a ring or a cluster. Readers mean one node, and now and then all that touch."""
+    """Lymph nodes in a chain, ring or cluster. A click means one, or sometimes all that touch."""
     heading, axis = direction(rng), direction(rng)
     curl = rng.choice([0, 1, rng.random()], p=[0.5, 0.3, 0.2])
     count, usual_mm = rng.integers(2, 6 if curl else 5), log_uniform(rng, 12, 26)
@@ -76,17 +76,17 @@ def nodes_site(rng: np.random.Generator, centre: np.ndarray, background: Backgro
         parts.append(part)
         nodes.append(node)
     whole = Union(tuple(node.shape for node in nodes))
-    meanings = [replace(n, kind="node", odds=0.6, rivals=(whole,), site=whole) for n in nodes]
+    intents = [replace(n, kind="node", odds=0.6, rivals=(whole,), site=whole) for n in nodes]
     if len(nodes) > 1:
         first, second = (node.shape for node in nodes[:2])
-        pair = Meaning("nodes", Union((first, second)), level, None, 0.2, (first,), True, whole)
-        matted = Meaning("nodes", whole, level, None, 0.6, (first, second))
-        meanings += [pair] + [matted] * (max(gaps[1 : len(nodes)]) < 3)
-    return parts, meanings
+        pair = Intent("nodes", Union((first, second)), level, None, 0.2, (first,), True, whole)
+        matted = Intent("nodes", whole, level, None, 0.6, (first, second))
+        intents += [pair] + [matted] * (max(gaps[1 : len(nodes)]) < 3)
+    return parts, intents
 
 
 def _uptake(rng: np.random.Generator, background: float) -> float:
-    """In SUV, or some times its background's where that is hot."""
+    """A lesion's SUV, which is raised where the background is hot."""
     return max(log_normal(rng, 7.5, 0.65, 1.5, 50), background * log_normal(rng, 2.8, 0.4, 1.7, 9))
 
 
@@ -99,7 +99,7 @@ def _tumour(
     background: float,
 ) -> Site:
     made = tumour(rng, kind, as_point(centre), diameter, uptake, background)
-    return list(made.parts), [Meaning(kind, made.shape, background, made.parts[-1].uptake)]
+    return list(made.parts), [Intent(kind, made.shape, background, made.parts[-1].uptake)]
 
 
 def _ragged(
@@ -109,32 +109,28 @@ def _ragged(
     shape = blob(rng, as_point(centre), diameter, rng.uniform(0.25, 0.5), rng.uniform(0.05, 0.25))
     if rng.random() < 0.35:
         at = centre + direction(rng) * diameter * rng.uniform(0.3, 0.55)
-        shape = Without(shape, blob(rng, as_point(at), 0.7 * diameter, 0.3, 0.05))
+        shape = Difference(shape, blob(rng, as_point(at), 0.7 * diameter, 0.3, 0.05))
     texture, strength = Waves.random(rng, rng.uniform(14, 45)), rng.uniform(0.15, 0.45)
     floor = max(0.4 * uptake, 1.6 * background)
 
     def level(points: Floats) -> Floats:
         return np.maximum(uptake * np.exp(np.float32(strength) * texture(points)), floor)
 
-    return [Part(shape, level)], [Meaning("irregular", shape, background, level, odds=1.4)]
+    return [Part(shape, level)], [Intent("irregular", shape, background, level, odds=1.4)]
 
 
-def _amended(rng: np.random.Generator, of: Meaning, centre: np.ndarray, diameter: float) -> Meaning:
-    """With a part more or less than the uptake shows, as a reader who sees the CT may want."""
+def _amended(rng: np.random.Generator, of: Intent, centre: np.ndarray, diameter: float) -> Intent:
+    """A lesion with a part added or removed against the uptake, as a reader might from the CT."""
     at = centre + direction(rng) * diameter * rng.uniform(0.3, 0.65)
     part = blob(rng, as_point(at), diameter * rng.uniform(0.6, 1), 0.15, 0.04)
     drawn_out = Union((of.shape, shifted(of.shape, (at - centre) * rng.uniform(0.6, 1))))
-    shape = [Union((of.shape, part)), drawn_out, Without(of.shape, part)][rng.integers(3)]
-    return Meaning("amended", shape, of.background, None, _AMENDED_ODDS, (of.shape,), True)
+    shape = [Union((of.shape, part)), drawn_out, Difference(of.shape, part)][rng.integers(3)]
+    return Intent("amended", shape, of.background, None, _AMENDED_ODDS, (of.shape,), True)
 
 
 def _patchy(rng: np.random.Generator, uptake: float, strength: float) -> Uptake:
     texture = Waves.random(rng, rng.uniform(25, 90), 8)
-
-    def level(points: Floats) -> Floats:
-        return np.float32(uptake) * np.exp(np.float32(strength) * texture(points))
-
-    return level
+    return lambda points: np.float32(uptake) * np.exp(np.float32(strength) * texture(points))
 
 
 def _organ(
@@ -200,16 +196,10 @@ def _airway(
         path = np.sin(angles) * across / np.linalg.norm(across) - np.cos(angles) * outward
         radii = rng.uniform(3.5, 8) * np.exp(0.3 * np.sin(angles[:, 0] * rng.uniform(1, 4)))
         loops.append(Tube(middle + radius * path * rng.uniform(0.8, 1.3), radii))
-    glands = [
-        blob(
-            rng,
-            as_point(middle + direction(rng) * radius),
-            rng.uniform(10, 18 + radius / 4),
-            0.3,
-            0.05,
-        )
-        for _ in range(rng.integers(5))
-    ]
+    glands = []
+    for _ in range(rng.integers(5)):
+        at = as_point(middle + direction(rng) * radius)
+        glands.append(blob(rng, at, rng.uniform(10, 18 + radius / 4), 0.3, 0.05))
     lumen = blob(rng, as_point(middle), 1.5 * radius, 0.2, 0.1)
     return [
         Part(Union((*loops, *glands)), patchy(rng.uniform(0.1, 0.4))),

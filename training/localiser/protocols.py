@@ -5,21 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from petvol.core import Floats, Grid, Point
-from petvol.methods.localiser.view import resample
+from petvol.methods.localiser.patch import resample
 from petvol.simulation.phantoms.scene import Phantom
 from petvol.simulation.scanner.acquisition import WATER_PER_MM, acquire, count_rate
 from petvol.simulation.scanner.models import Scanner
 from petvol.simulation.scanner.projector import blur
 from petvol.simulation.scanner.reconstruction import reconstruct
 
-MOST_VOXELS = 72
-"""Along any axis of a simulated image."""
+MAX_VOXELS = 72
+"""The largest size of a simulated image along any axis."""
 _BODY_MM = 300
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """What a projector depends on. Building one is slow, so several scans share it."""
+    """The parameters of a projector. Building one is slow, so several scans share it."""
 
     field_mm: float
     """The width of the block that is imaged. The rest of the body only adds counts."""
@@ -34,7 +34,7 @@ class Sampling:
 
 
 @dataclass(frozen=True, eq=False)
-class Protocol:
+class ScanProtocol:
     sampling: Sampling
     scanner: Scanner
     unseen_mm: Floats
@@ -58,10 +58,10 @@ def log_normal(
 def draw_sampling(rng: np.random.Generator, field_mm: float) -> Sampling:
     if field_mm < 90 and rng.random() < 0.035:
         pixel = rng.uniform(1, 1.6)
-        field_mm = min(field_mm, MOST_VOXELS * pixel)
+        field_mm = min(field_mm, MAX_VOXELS * pixel)
     else:
-        pixel = log_uniform(rng, max(1.6, field_mm / MOST_VOXELS), 5.6)
-    finest = field_mm / MOST_VOXELS
+        pixel = log_uniform(rng, max(1.6, field_mm / MAX_VOXELS), 5.6)
+    finest = field_mm / MAX_VOXELS
     slice_mm = pixel if rng.random() < 0.35 else rng.uniform(max(1.5, finest), 5)
     subsets = int(rng.choice([5, 6, 7, 8, 10]))
     views = subsets * round(np.clip(field_mm / pixel, 32, 48) * rng.uniform(0.95, 1.2) / subsets)
@@ -71,7 +71,7 @@ def draw_sampling(rng: np.random.Generator, field_mm: float) -> Sampling:
     return Sampling(field_mm, (slice_mm, pixel, pixel), views, subsets, bin_mm)
 
 
-def draw_protocol(rng: np.random.Generator, sampling: Sampling) -> Protocol:
+def draw_protocol(rng: np.random.Generator, sampling: Sampling) -> ScanProtocol:
     slice_mm, pixel, _ = sampling.voxel_mm
     resolution = rng.triangular(2.8, 4.5, 7.2)
     modelled = rng.triangular(0.5, 1, 1.2) if rng.random() < 0.5 else 0
@@ -114,10 +114,12 @@ def draw_protocol(rng: np.random.Generator, sampling: Sampling) -> Protocol:
         scatter=0,
         randoms=0,
     )
-    return Protocol(sampling, scanner, unseen_mm.astype(np.float32), noise)
+    return ScanProtocol(sampling, scanner, unseen_mm.astype(np.float32), noise)
 
 
-def image(rng: np.random.Generator, phantom: Phantom, protocol: Protocol) -> tuple[Floats, Grid]:
+def image(
+    rng: np.random.Generator, phantom: Phantom, protocol: ScanProtocol
+) -> tuple[Floats, Grid]:
     sampling, scanner = protocol.sampling, protocol.scanner
     if rng.random() < 0.04:  # blur and white noise, as in digital test objects
         grid = phantom.grid(sampling.voxel_mm)
@@ -132,7 +134,7 @@ def image(rng: np.random.Generator, phantom: Phantom, protocol: Protocol) -> tup
 
 
 def _denoised(rng: np.random.Generator, array: Floats, grid: Grid, noise: float) -> Floats:
-    """Smooth, except at edges: the look of a penalised reconstruction or a learned filter."""
+    """Smoothed except at edges, to imitate a penalised reconstruction or a learned filter."""
     widths = [rng.uniform(4, 9)] * 2
     mean = blur(array, grid, *widths)
     variance = np.maximum(blur(array * array, grid, *widths) - mean * mean, 0)
@@ -143,8 +145,8 @@ def _denoised(rng: np.random.Generator, array: Floats, grid: Grid, noise: float)
 def _resampled(
     rng: np.random.Generator, array: Floats, grid: Grid, phantom: Phantom
 ) -> tuple[Floats, Grid]:
-    """On cubic voxels, as research pipelines leave it."""
-    finest = max(1, max(phantom.field_mm) / MOST_VOXELS)
+    """The image resampled to cubic voxels, as research pipelines often do."""
+    finest = max(1, max(phantom.field_mm) / MAX_VOXELS)
     other = phantom.grid((log_uniform(rng, finest, max(finest, 4)),) * 3)
     starts = (other.affine - grid.affine)[2::-1, 3]
     axes = zip(starts, other.spacing_mm, other.shape, strict=True)

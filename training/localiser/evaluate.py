@@ -11,10 +11,10 @@ import numpy as np
 from petvol import Grid, Image, Lesion, RefusedError
 from petvol.methods import Prompt, outline
 from petvol.methods.localiser.network import Network
-from petvol.methods.localiser.view import resample
+from petvol.methods.localiser.patch import resample
 from petvol.parallel import Failure, Runner
-from training.examples import Example
-from training.shards import shard
+from training.localiser.examples import Example
+from training.localiser.shards import shard
 
 _CHUNK = 60
 _USUAL_ODDS = 0.6
@@ -28,7 +28,7 @@ class Grade:
     ce: float
     bias: float
     missed: bool
-    """Whether its Dice is under 50%: it is of the wrong thing, or was refused."""
+    """Whether Dice is under 50%: the wrong structure was outlined, or the click was refused."""
     ambiguous: bool = False
     miss: float | None = None
     """Where the true volume lies: 0 at the estimate, and 1 at either end of the interval."""
@@ -70,7 +70,7 @@ def refuses_background(network: Network, example: Example) -> bool:
 
 
 def fresh(seeds: range, store: Path) -> list[Example]:
-    """An example for each implant that readers would usually mean, and for each reconstruction."""
+    """New test examples: each implant that readers would usually mean, and each reconstruction."""
     scans = _joined(Runner().map(partial(shard, store=store), seeds, "Simulating"))
     return [
         replace(scan, labels=(label,))
@@ -92,7 +92,7 @@ def each(judge: Callable, model: bytes, examples: list[Example]) -> list:
 
 
 def _joined(outcomes: list[list | Failure]) -> list:
-    """No figure may rest on a part of the scans, so a failure ends the run."""
+    """The chunks' results in one list. Any failure ends the run, so that no figure is partial."""
     for outcome in outcomes:
         if isinstance(outcome, Failure):
             raise RuntimeError(outcome.trace or outcome.reason)
@@ -100,7 +100,7 @@ def _joined(outcomes: list[list | Failure]) -> list:
 
 
 def table(grades: list[Grade]) -> str:
-    """In Markdown."""
+    """The errors of each group of lesions, as a Markdown table."""
     lines = [
         "| Lesions | n | Mean CE | Median CE | Bias | Missed | Ambiguous | Covered | Width | "
         "Uptake error |",

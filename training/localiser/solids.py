@@ -10,7 +10,7 @@ from petvol.simulation.phantoms.shapes import Moved, Shape
 
 
 @dataclass(frozen=True)
-class Within:
+class Intersection:
     """The part of `shape` that lies in `other`."""
 
     shape: Shape
@@ -24,8 +24,8 @@ class Within:
         return np.minimum(self.shape.depth(points), self.other.depth(points))
 
 
-class Without(Within):
-    """The rest of `shape`."""
+class Difference(Intersection):
+    """The part of `shape` that lies outside `other`."""
 
     def depth(self, points: Floats) -> Floats:
         return np.minimum(self.shape.depth(points), -self.other.depth(points))
@@ -63,6 +63,6 @@ def shifted(shape: Shape, by_mm: np.ndarray) -> Shape:
 
 
 def depth_at(shape: Shape, points: np.ndarray) -> np.ndarray:
-    """Of one point or of several (n x 3)."""
+    """How far inside `shape` one point lies, or each of several (n x 3)."""
     depths = shape.depth(np.atleast_2d(points).T.astype(np.float32))
     return depths.reshape(np.shape(points)[:-1])

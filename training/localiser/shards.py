@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from training import bodies, examples, implants
-from training.examples import Example
-from training.labels import CLICKS, CORRECTIONS
-from training.protocols import MOST_VOXELS
+from training.localiser import bodies, examples, implants
+from training.localiser.examples import Example
+from training.localiser.labels import CLICKS, CORRECTIONS
+from training.localiser.protocols import MAX_VOXELS
 
 _LARGE_FIELD_MM = 115
 
@@ -43,20 +43,20 @@ LESION = np.dtype(
         *_OF_LABEL,
     ]
 )
-"""Its odds are those of being drawn to teach the edge, and to teach what a click means."""
+"""One label as a record. Its two odds weight its draws for refining and for proposing."""
 Packed = tuple[np.ndarray, np.ndarray]
 """The values of a shard's volumes, end to end, and a `LESION` for each of its labels."""
 
 
 def shard(seed: int, store: Path) -> list[Example]:
-    """Every other one is reconstructed. The rest are implants in the bodies of `store`."""
+    """A seed's examples: reconstructed if it is odd, or else implanted in the scans of `store`."""
     return examples.shard(seed) if seed % 2 else implants.shard(seed, bodies.stored(store))
 
 
 def simulated(first_seed: int, store: Path) -> Iterator[Packed | None]:
     """Shard after shard, or None while the next is not ready. One core is left to train on.
 
-    petvol's `Runner` will not do: its workers idle while a step runs.
+    petvol's `Runner` is not used, because its workers would idle while a step runs.
     """
     workers = max(1, os.cpu_count() - 1)
     executor = ProcessPoolExecutor(workers, get_context("spawn"))
@@ -97,13 +97,13 @@ def pack(scans: list[Example]) -> Packed:
                 *(getattr(label, name) for name, *_ in _OF_LABEL),
             )
             lesions.append(lesion)
-    volumes.append(np.zeros(MOST_VOXELS, np.float16))  # rows are read at full length
+    volumes.append(np.zeros(MAX_VOXELS, np.float16))  # rows are read at full length
     return np.concatenate(volumes), np.array(lesions, LESION)
 
 
 def _odds(scan: Example, odds: float, first: bool) -> tuple[float, float]:
-    """Edges are learnt more from reconstructions, and meanings more from real bodies."""
-    if not scan.protocol:  # a rare meaning must be outlined as well as a common one
+    """A label's two odds. Edges are learnt more from reconstructions, proposals from real scans."""
+    if not scan.protocol:  # rare structures must be outlined as well as common ones
         return 0.1 * odds**0.5, 0.8 * odds
     # Large scenes are slow to simulate, so there are few, and each is seen more often. They are
     # painted too coarsely to teach the edges of their small lesions.

@@ -1,6 +1,6 @@
 """Simulates the data, trains, calibrates, and writes the shipped weights.
 
-Stopped at any point, it resumes from the checkpoint in its work folder.
+If it is stopped, it resumes from the checkpoint in its work folder.
 """
 
 from pathlib import Path
@@ -9,15 +9,14 @@ from typing import Annotated
 import cyclopts
 import torch
 
-from petvol.methods.localiser.network import WEIGHTS
 from petvol.storage.files import new_file
-from training import bodies, evaluate
-from training.calibrate import calibrated
-from training.export import imported
-from training.optimise import Budget, train
+from training.localiser import bodies, evaluate
+from training.localiser.calibrate import calibrated
+from training.localiser.export import imported
+from training.localiser.optimise import Budget, train
 
-_HERE = Path(__file__).parent
-_SHIPPED = _HERE.parent / "src" / "petvol" / "methods" / "localiser" / WEIGHTS
+_TRAINING = Path(__file__).parents[1]
+_SHIPPED = _TRAINING.parent / "src" / "petvol" / "models" / "localiser.onnx"
 _VALIDATION_SEEDS = range(1_000_001, 1_000_061, 2)  # reconstructions only
 _TEST_SEEDS = range(2_000_000, 2_000_020)
 
@@ -25,7 +24,7 @@ _TEST_SEEDS = range(2_000_000, 2_000_020)
 def main(
     *scans: str,
     fresh: bool = False,
-    work: Path = _HERE / "work",
+    work: Path = _TRAINING / "work",
     out: Path = _SHIPPED,
     budget: Annotated[Budget | None, cyclopts.Parameter(name="*")] = None,
 ) -> None:
@@ -36,7 +35,7 @@ def main(
     scans
         Real PET scans in SUV, to add lesions to. In SCAN=CONTOURS, those tumours are taken out.
     fresh
-        Start from nothing, and not from the shipped weights.
+        Start from random weights, and not from the shipped weights.
     """
     if not scans:
         raise SystemExit("Give at least one real whole-body scan, as a background for lesions.")

@@ -10,24 +10,24 @@ _DECAY = 0.1
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum, with each layer's update made orthogonal: far fewer steps than Adam needs.
+    """Momentum, with each layer's update made orthogonal. It needs far fewer steps than Adam.
 
-    PyTorch's own takes no convolutions.
+    PyTorch's own Muon does not accept the weights of convolutions.
     """
 
     def __init__(self, parameters: list[Tensor]) -> None:
-        alike = defaultdict(list)
+        by_shape = defaultdict(list)
         for weight in parameters:
-            alike[weight.shape].append(weight)
-        super().__init__([{"params": weights} for weights in alike.values()], {"lr": 0.0})
+            by_shape[weight.shape].append(weight)
+        super().__init__([{"params": weights} for weights in by_shape.values()], {"lr": 0.0})
 
     @torch.no_grad()
     def step(self) -> None:
         for group in self.param_groups:
             weights, rate = group["params"], group["lr"]
-            slope = torch.stack([weight.grad for weight in weights]).flatten(2)
-            momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(slope))
-            update = _orthogonal(slope.lerp(momentum.lerp_(slope, 1 - _MOMENTUM), _MOMENTUM))
+            gradient = torch.stack([weight.grad for weight in weights]).flatten(2)
+            momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(gradient))
+            update = _orthogonal(gradient.lerp(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM))
             update = update.float() * (0.2 * rate * max(update.shape[1:]) ** 0.5)
             kept = 1 - rate * _DECAY
             for weight, change in zip(weights, update, strict=True):

@@ -10,21 +10,21 @@ from scipy.spatial.transform import Rotation
 
 import petvol
 from petvol.core import Floats, Grid
-from petvol.methods.localiser.view import resample
+from petvol.methods.localiser.patch import resample
 from petvol.simulation.phantoms.scene import centred_grid
 from petvol.simulation.scanner.projector import blur
 from petvol.storage.files import new_file
-from training.protocols import MOST_VOXELS
+from training.localiser.protocols import MAX_VOXELS
 
 TISSUE_SUV = 0.25
 ORGAN_SUV = 4.5
 _FOCUS_SUV = 3.3
-_ORGAN_MM = 50  # uptake that holds a cube of this side is the liver or the spleen, and stays
+_ORGAN_MM = 50  # uptake this wide is taken for the liver or the spleen, and is kept
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
-    """In SUV, with the axial axis first."""
+class BackgroundScan:
+    """A real scan in SUV, with the axial axis first."""
 
     array: Floats
     voxel_mm: np.ndarray
@@ -34,17 +34,16 @@ class Body:
     """The indices of voxels in the body (n x 3)."""
 
     def block(self, rng: np.random.Generator) -> tuple[Floats, np.ndarray, Grid]:
-        """A random part and its plain voxels. Most are turned, scaled, and put on another grid."""
+        """A random block, its `plain` voxels and its grid. Most are rotated and resampled."""
         matrix, voxel_mm = np.eye(3), self.voxel_mm
         if resampled := rng.random() < 0.7:
             pixel = rng.uniform(2, 5.6) if rng.random() < 0.6 else rng.uniform(3.8, 5.6)
             voxel_mm = np.array([rng.choice([min(pixel, 5), rng.uniform(2, 5)]), pixel, pixel])
             turn = Rotation.from_euler("xyz", rng.normal(0, (0.8, 0.15, 0.15))).as_matrix()
             matrix = turn * voxel_mm * np.exp(rng.normal(0, 0.13, 3)) / self.voxel_mm[:, None]
-        grid = centred_grid(tuple(np.minimum(MOST_VOXELS, 340 // voxel_mm).astype(int)), voxel_mm)
-        offset = self.tissue[rng.integers(len(self.tissue))] - matrix @ np.floor_divide(
-            grid.shape, 2
-        )
+        grid = centred_grid(tuple(np.minimum(MAX_VOXELS, 340 // voxel_mm).astype(int)), voxel_mm)
+        middle = matrix @ np.floor_divide(grid.shape, 2)
+        offset = self.tissue[rng.integers(len(self.tissue))] - middle
         array, plain = (
             ndimage.affine_transform(volume, matrix, offset, grid.shape, order=order, mode="mirror")
             for volume, order in ((self.array, int(resampled)), (self.plain, 0))
@@ -56,10 +55,9 @@ class Body:
 
 
 def prepare(scans: list[str], store: Path) -> None:
-    """Each is a path, or `SCAN=CONTOURS`. Contoured tumours and all hot foci are filled in.
+    """Store scans, each a path or `SCAN=CONTOURS`, with their tumours and hot foci filled in.
 
-    Nobody says what a click on those would mean, and a network that sees them only as background
-    learns by heart that they are no lesion.
+    Those foci have no labels, so the network would otherwise learn that they are not lesions.
     """
     arrays = {}
     for number, (path, _, contours) in enumerate(scan.partition("=") for scan in scans):
@@ -83,21 +81,22 @@ def prepare(scans: list[str], store: Path) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def _filled_in(array: Floats, grid: Grid, gone: np.ndarray) -> Floats:
-    """The voxels `gone` get the level of the tissue round them, and some noise."""
-    kept = (~gone).astype(np.float32)
+def _filled_in(array: Floats, grid: Grid, removed: np.ndarray) -> Floats:
+    """`array`, with the `removed` voxels set to the level of the tissue round them, plus noise."""
+    kept = (~removed).astype(np.float32)
     level, weight = (
         blur(a, grid, 20, 20) + 0.02 * blur(a, grid, 70, 70) for a in (array * kept, kept)
     )
-    grain = np.random.default_rng(0).standard_normal(grid.shape, np.float32)
-    grain = blur(grain, grid, 4, 6)
-    return np.where(gone, level / weight * np.exp(0.15 * grain / grain.std()), array)
+    noise = np.random.default_rng(0).standard_normal(grid.shape, np.float32)
+    noise = blur(noise, grid, 4, 6)
+    return np.where(removed, level / weight * np.exp(0.15 * noise / noise.std()), array)
 
 
 @cache
-def stored(store: Path) -> list[Body]:
+def stored(store: Path) -> list[BackgroundScan]:
     arrays, bodies = np.load(store), []
     for number in range(len(arrays) // 2):
         array, plain, tissue = arrays[f"volumes {number}"].astype(np.float32)
-        bodies.append(Body(array, arrays[f"voxel {number}"], plain > 0, np.argwhere(tissue)[::7]))
+        voxel_mm = arrays[f"voxel {number}"]
+        bodies.append(BackgroundScan(array, voxel_mm, plain > 0, np.argwhere(tissue)[::7]))
     return bodies

@@ -8,12 +8,12 @@ from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part
 from petvol.simulation.phantoms.shapes import Blob, Grown, Shape, Union, Waves
 from petvol.simulation.phantoms.tumour import blob, direction
-from training.labels import Meaning
-from training.protocols import log_uniform
-from training.solids import Within, Without, depth_at
+from training.localiser.labels import Intent
+from training.localiser.protocols import log_uniform
+from training.localiser.solids import Difference, Intersection, depth_at
 
-Site = tuple[list[Part], list[Meaning]]
-"""What to paint, and what a click on it could mean."""
+Site = tuple[list[Part], list[Intent]]
+"""The parts to paint, and what a click on them could mean."""
 
 _NODULE_ODDS, _CORRECTED_NODULE_ODDS = 0.045, 0.09
 
@@ -21,7 +21,7 @@ _NODULE_ODDS, _CORRECTED_NODULE_ODDS = 0.045, 0.09
 def mass(
     rng: np.random.Generator, centre: np.ndarray, diameter: float, uptake: float, background: float
 ) -> Site:
-    """Readers mean the whole mass, and now and then a nodule in it."""
+    """A patchy mass. A click usually means all of it, and sometimes a nodule in it."""
     shape = _outline(rng, centre, diameter)
     necrotic = rng.random() < np.interp(diameter, [25, 90], [0.25, 0.62])
     large = np.interp(diameter, [30, 75], [0, 1])
@@ -49,11 +49,10 @@ def mass(
     core = None
     if necrotic:
         core = Grown(shape, -log_uniform(rng, 3.5, 8 + 0.1 * diameter))
-        if rng.random() < 0.6:  # one side lives on
+        if rng.random() < 0.6:  # one side stays viable
             at = centre + direction(rng) * diameter * rng.uniform(0.45, 1)
-            core = Without(
-                core, blob(rng, as_point(at), diameter * rng.uniform(0.9, 1.4), 0.2, 0.15)
-            )
+            viable_side = blob(rng, as_point(at), diameter * rng.uniform(0.9, 1.4), 0.2, 0.15)
+            core = Difference(core, viable_side)
     elif rng.random() < 0.4:
         core = Union(tuple(blob(rng, as_point(at), diameter / 3, 0.3, 0.15) for at in places[4:6]))
     cold, ragged_mm = background * log_uniform(rng, 0.15, 2), rng.uniform(0, 1.5 + 0.03 * diameter)
@@ -66,25 +65,24 @@ def mass(
             depth = core.depth(points) - np.float32(ragged_mm) * patches
             values += (cold - values) * np.clip(0.3 + depth / soft_mm, 0, 1)
         for nodule, ratio in zip(nodules, ratios, strict=True):
-            values += (uptake * ratio - values) * np.clip(
-                0.5 + nodule.depth(points) / soft_mm, 0, 1
-            )
+            share = np.clip(0.5 + nodule.depth(points) / soft_mm, 0, 1)
+            values += (uptake * ratio - values) * share
         fade = np.clip(0.35 + shape.depth(points) / fade_mm, 0.35, 1) if fade_mm > 1 else 1
         return (background + fade * (values - background)).astype(np.float32)
 
-    living = [Without(shape, core)] if necrotic else []
-    meanings = [Meaning("mass", shape, background, level, rivals=(*living, *nodules[:1]))]
+    viable = [Difference(shape, core)] if necrotic else []
+    intents = [Intent("mass", shape, background, level, rivals=(*viable, *nodules[:1]))]
     if nodules and sizes[0] < diameter / 2:
-        nodule = Within(nodules[0], shape)
-        meanings += [
-            Meaning("nodule", nodule, uptake, None, odds, (shape,), corrected, shape)
+        nodule = Intersection(nodules[0], shape)
+        intents += [
+            Intent("nodule", nodule, uptake, None, odds, (shape,), corrected, shape)
             for odds, corrected in ((_NODULE_ODDS, False), (_CORRECTED_NODULE_ODDS, True))
         ]
-    return [Part(shape, level)], meanings
+    return [Part(shape, level)], intents
 
 
 def _outline(rng: np.random.Generator, centre: np.ndarray, diameter: float) -> Shape:
-    """Half lie along the body, as in a limb. Some have lobes, and some wrap round a bone."""
+    """A mass's shape. Half are elongated as in a limb; some have a lobe or wrap round a bone."""
     shape = blob(rng, as_point(centre), diameter, rng.uniform(0.05, 0.25), rng.uniform(0.01, 0.13))
     if rng.random() < 0.5:
         logs = rng.normal((0, 0, 0.4), (0.15, 0.15, 0.25))
@@ -93,4 +91,5 @@ def _outline(rng: np.random.Generator, centre: np.ndarray, diameter: float) -> S
         shape = Blob(shape.centre, axes, shape.roughness, shape.bumps)
     at = as_point(centre + direction(rng) * diameter * rng.uniform(0.3, 0.55))
     other = blob(rng, at, diameter * rng.uniform(0.35, 0.75), 0.3, 0.08)
-    return [shape, Union((shape, other)), Without(shape, other)][rng.choice(3, p=[0.6, 0.25, 0.15])]
+    shapes = shape, Union((shape, other)), Difference(shape, other)
+    return shapes[rng.choice(3, p=[0.6, 0.25, 0.15])]

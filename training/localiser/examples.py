@@ -1,4 +1,4 @@
-"""Scans with their truth. Those made here are reconstructed from counts, in seeded shards."""
+"""Training examples: scans with their truth. This module simulates and reconstructs them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,16 +8,22 @@ import numpy as np
 from petvol.core import Floats, Grid
 from petvol.simulation.phantoms.shapes import Shape
 from petvol.simulation.scanner.projector import blur
-from training import patients, scenes
-from training.labels import CLICKS, Label, label
-from training.protocols import Protocol, draw_protocol, draw_sampling, image, log_uniform
-from training.scenes import Scene
-from training.solids import depth_at
+from training.localiser import patients, scenes
+from training.localiser.labels import CLICKS, Label, label
+from training.localiser.protocols import (
+    ScanProtocol,
+    draw_protocol,
+    draw_sampling,
+    image,
+    log_uniform,
+)
+from training.localiser.scenes import Scene
+from training.localiser.solids import depth_at
 
 SCANS_PER_SHARD = 40
 _SCANS_PER_SAMPLING = 4
 _PATIENTS = 0.07
-_MOST_LABELS = 4
+_MAX_LABELS = 4
 _CLEAR_MM = 12
 
 
@@ -27,8 +33,8 @@ class Example:
     voxel_mm: np.ndarray
     labels: tuple[Label, ...]
     background_clicks: np.ndarray
-    protocol: Protocol | None = None
-    """None if it was not reconstructed."""
+    protocol: ScanProtocol | None = None
+    """None for lesions that were added to an image, rather than reconstructed."""
 
 
 def shard(seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
@@ -45,14 +51,14 @@ def shard(seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
     return examples[:count]
 
 
-def _example(rng: np.random.Generator, scene: Scene, protocol: Protocol) -> Example | None:
-    """None if the first lesion cannot be seen."""
+def _example(rng: np.random.Generator, scene: Scene, protocol: ScanProtocol) -> Example | None:
+    """The reconstructed scene with its labels, or None if its first lesion cannot be seen."""
     array, grid = image(rng, scene.phantom, protocol)
     if scene.haze:
         array += scene.haze * (blur(array, grid, *[log_uniform(rng, 10, 45)] * 2) - array)
     labels = [
-        label(rng, meaning, array, grid, protocol.noise, protocol.sampling.paint_mm)
-        for meaning in scene.meanings[:_MOST_LABELS]
+        label(rng, intent, array, grid, protocol.noise, protocol.sampling.paint_mm)
+        for intent in scene.intents[:_MAX_LABELS]
     ]
     if labels[0] is None:
         return None
@@ -64,7 +70,7 @@ def _example(rng: np.random.Generator, scene: Scene, protocol: Protocol) -> Exam
 def background_clicks(
     rng: np.random.Generator, array: Floats, grid: Grid, hot: Sequence[Shape], plain: np.ndarray
 ) -> np.ndarray:
-    """Some fall anywhere, and the rest on bright specks, as a hopeful user's do."""
+    """Clicks that mean no lesion. Some fall anywhere, and the rest on bright specks of noise."""
     middles = (rng.random((48, 1, 3)) * grid.shape).astype(int)
     near = (middles + rng.integers(-2, 3, (48, 24, 3))).clip(0, np.subtract(grid.shape, 1))
     brightest = near[range(48), array[tuple(np.moveaxis(near, 2, 0))].argmax(axis=1)]

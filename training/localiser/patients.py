@@ -8,9 +8,9 @@ from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part, Phantom
 from petvol.simulation.phantoms.shapes import Blob, Shape, Union, Waves
 from petvol.simulation.phantoms.tumour import beside, direction, tumour
-from training.masses import mass
-from training.protocols import log_normal, log_uniform
-from training.scenes import WIDE_FIELD_MM, Scene, meaning_of
+from training.localiser.masses import mass
+from training.localiser.protocols import log_normal, log_uniform
+from training.localiser.scenes import WIDE_FIELD_MM, Scene, intent_of
 
 _KINDS = {"smooth": 0.12, "irregular": 0.23, "uneven": 0.25, "two-level": 0.15, "necrotic": 0.25}
 
@@ -53,12 +53,12 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
     centre = as_point(rng.uniform(-3, 3, 3))
     uptake = log_normal(rng, 7, 0.55, 3.5, 40)
     if rng.random() < np.interp(diameter, [35, 100], [0, 0.75]):
-        painted, meanings = mass(rng, np.array(centre), diameter, uptake, background=1.0)
+        painted, intents = mass(rng, np.array(centre), diameter, uptake, background=1.0)
     else:
         made = tumour(rng, kind, centre, diameter, uptake, background=1.6)
-        painted, meanings = made.parts, [meaning_of(kind, made, 1.0)]
+        painted, intents = made.parts, [intent_of(kind, made, 1.0)]
 
-    hot = [meanings[0].shape]
+    hot = [intents[0].shape]
     if rng.random() < 0.35:  # inflamed tissue or a muscle, right against the tumour
         at = centre + direction(rng) * diameter * rng.uniform(0.2, 0.6)
         size = diameter * rng.uniform(0.25, 0.5)
@@ -69,7 +69,7 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
         hot.append(beside(rng, hot[0], centre, direction(rng), size, gap_mm))
         parts.append(Part(hot[-1], log_uniform(rng, 4, 80)))
     phantom = Phantom((*parts, *painted), (), (field,) * 3)
-    return Scene(phantom, tuple(meanings), tuple(hot), haze=rng.uniform(0, 0.25))
+    return Scene(phantom, tuple(intents), tuple(hot), haze=rng.uniform(0, 0.25))
 
 
 def _column(

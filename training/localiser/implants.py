@@ -1,4 +1,4 @@
-"""Lesions added in the image to real bodies, with a blur that the noise does not betray."""
+"""Adds blurred lesions to real scans, with noise that does not reveal where they were added."""
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from petvol.simulation.phantoms.scene import Part, centred_grid
 from petvol.simulation.phantoms.shapes import Sphere, Union, centres
 from petvol.simulation.phantoms.tumour import blob
 from petvol.simulation.scanner.projector import blur
-from training.bodies import ORGAN_SUV, TISSUE_SUV, Body
-from training.examples import Example, background_clicks
-from training.labels import Meaning, label
-from training.masses import Site
-from training.protocols import MOST_VOXELS, log_normal, log_uniform
-from training.sites import lesion_site, nodes_site
-from training.solids import Cuboid, depth_at
+from training.localiser.bodies import ORGAN_SUV, TISSUE_SUV, BackgroundScan
+from training.localiser.examples import Example, background_clicks
+from training.localiser.labels import Intent, label
+from training.localiser.masses import Site
+from training.localiser.protocols import MAX_VOXELS, log_normal, log_uniform
+from training.localiser.sites import lesion_site, nodes_site
+from training.localiser.solids import Cuboid, depth_at
 
 SCANS_PER_SHARD = 16
 _TEST_OBJECTS, _LIVERS = 0.1, 0.25
@@ -24,7 +24,7 @@ _TRIES = 7
 _PAINT_MM = 1.5
 
 
-def shard(seed: int, bodies: list[Body], count: int = SCANS_PER_SHARD) -> list[Example]:
+def shard(seed: int, bodies: list[BackgroundScan], count: int = SCANS_PER_SHARD) -> list[Example]:
     rng, examples = np.random.default_rng(seed), []
     while len(examples) < count:
         digital = rng.random() < _TEST_OBJECTS
@@ -33,25 +33,24 @@ def shard(seed: int, bodies: list[Body], count: int = SCANS_PER_SHARD) -> list[E
     return examples
 
 
-def _patient(rng: np.random.Generator, body: Body) -> Example:
+def _patient(rng: np.random.Generator, body: BackgroundScan) -> Example:
     array, plain, grid = body.block(rng)
     fwhm_mm = log_normal(rng, 6.7, 0.17, 4, 11) * np.exp(rng.normal(0, 0.04, 3))
     fwhm_mm[0] = np.hypot(fwhm_mm[0], rng.uniform(0, 10) * (rng.random() < 0.15))  # breathing
     overshoot = rng.uniform(0, 0.5) * (rng.random() < 0.15)
     painted = array
-    if rng.random() < _LIVERS:  # so that a liver is known by its size, and not by heart
+    if rng.random() < _LIVERS:  # random livers, so that the real ones are not memorised
         size, level = rng.uniform(145, 220), rng.choice([rng.uniform(1.8, 4), rng.uniform(4, 14)])
         liver = blob(rng, as_point(rng.normal(0, 45, 3)), size, 0.25, 0.1)
         painted = _implanted(array, grid, [Part(liver, level)], fwhm_mm, overshoot)
         plain = plain & (painted < ORGAN_SUV)
-    parts, meanings = _sites(rng, blur(painted, grid, 10, 10), grid)
+    parts, intents = _sites(rng, blur(painted, grid, 10, 10), grid)
     painted = _implanted(painted, grid, parts, fwhm_mm, overshoot)
 
-    grain = _grain(rng, grid)
+    grain = _correlated_noise(rng, grid)
     noise = log_uniform(rng, 0.03, 0.45) * (rng.random() < 0.6)
-    own = np.float32(rng.triangular(0, 0.08, 0.3)) * (abs(painted - array) / (painted + 0.1)).clip(
-        0, 1
-    )
+    added = (abs(painted - array) / (painted + 0.1)).clip(0, 1)
+    own = np.float32(rng.triangular(0, 0.08, 0.3)) * added
     spread = own + (noise / (painted + 0.02) ** np.float32(rng.uniform(0.1, 0.5))).clip(0, 1)
     if rng.random() < 0.4:  # the end slices have few counts
         from_end = np.minimum(*(np.arange(len(grain), dtype=np.float32)[::way] for way in (1, -1)))
@@ -59,16 +58,15 @@ def _patient(rng: np.random.Generator, body: Body) -> Example:
     array = painted * np.exp(spread * grain.clip(-5, 5) - spread**2 / 2)
     if rng.random() < 0.5:  # specks in the air
         air, spikiness = log_uniform(rng, 0.001, 0.04), rng.uniform(0.5, 1.5)
-        array += np.float32(air) * np.exp(
-            np.float32(spikiness) * (grain[::-1].clip(-5, 5) - spikiness / 2)
-        )
+        logs = np.float32(spikiness) * (grain[::-1].clip(-5, 5) - spikiness / 2)
+        array += np.float32(air) * np.exp(logs)
     if rng.random() < 0.15:
         array = blur(array, grid, *[rng.uniform(3, 8)] * 2)
-    return _example(rng, array, grid, plain, parts, meanings, np.hypot(noise, _OWN_NOISE))
+    return _example(rng, array, grid, plain, parts, intents, np.hypot(noise, _OWN_NOISE))
 
 
 def _sites(rng: np.random.Generator, smooth: Floats, grid: Grid) -> Site:
-    """As many as fit, the largest first: anywhere in the body, or by choice in or by an organ."""
+    """Place as many lesions as fit, the largest first. Some are put in or near hot organs."""
 
     def background(centre: np.ndarray, diameter: float) -> float:
         index, reach = grid.to_index(centre), 0.4 * diameter / grid.spacing_mm
@@ -81,7 +79,7 @@ def _sites(rng: np.random.Generator, smooth: Floats, grid: Grid) -> Site:
     sizes = [log_uniform(rng, 38, largest) ** 0.6 * rng.uniform(38, largest) ** 0.4 for _ in "ab"]
     sizes = sizes[: rng.choice(3, p=[0.2, 0.55, 0.25])]
     sizes += [log_normal(rng, 22, 0.45, 9, 60) for _ in range(_TRIES - len(sizes))]
-    parts, meanings, free = [], [], (levels > TISSUE_SUV) & (levels < 14)
+    parts, intents, free = [], [], (levels > TISSUE_SUV) & (levels < 14)
     taken = np.empty((0, 2, 3))
     for size in sizes:
         room = (grid.shape * grid.spacing_mm)[::-1] / 2 - abs(places)
@@ -95,47 +93,43 @@ def _sites(rng: np.random.Generator, smooth: Floats, grid: Grid) -> Site:
         low, high = bounds = Union(tuple(part.shape for part in site[0])).bounds
         shared = np.minimum(high, taken[:, 1]) - np.maximum(low, taken[:, 0])
         if not (shared > 0.1 * np.minimum(high - low, np.ptp(taken, axis=1))).all(axis=1).any():
-            parts, meanings = parts + site[0], meanings + site[1]
+            parts, intents = parts + site[0], intents + site[1]
             taken = np.concatenate([taken, [bounds]])
             free &= ((places < low - 10) | (places > high + 10)).any(axis=1)
-    return parts, meanings
+    return parts, intents
 
 
 def _test_object(rng: np.random.Generator) -> Example:
-    """Balls and blocks on an even background, or on none, as programs are tested with."""
+    """A digital test object: spheres and cuboids on a uniform or empty background."""
     voxel_mm = np.repeat(rng.uniform(1, 5.5, 2), (1, 2))
     voxel_mm[0] = rng.choice([voxel_mm[1], np.clip(voxel_mm[0], voxel_mm[1] / 2, 2 * voxel_mm[1])])
-    grid = centred_grid((rng.integers(24, MOST_VOXELS + 1),) * 3, voxel_mm)
+    grid = centred_grid((rng.integers(24, MAX_VOXELS + 1),) * 3, voxel_mm)
     half_field = grid.shape * voxel_mm / 2
     background = rng.choice([0, 1, rng.random()], p=[0.2, 0.7, 0.1])
-    parts, meanings = [], []
-    for size in np.sort(np.exp(rng.uniform(*np.log([9, max(12, 1.3 * half_field.min())]), 4)))[
-        ::-1
-    ]:
+    parts, intents = [], []
+    sizes = np.exp(rng.uniform(*np.log([9, max(12, 1.3 * half_field.min())]), 4))
+    for size in np.sort(sizes)[::-1]:
         at = rng.uniform(-0.6, 0.6, 3) * half_field[::-1] * (len(parts) > 0 or rng.random())
         corners = at + np.outer([-0.5, 0.5], size * rng.uniform(0.6, 1, 3))
         shape = Cuboid(corners) if rng.random() < 0.35 else Sphere(as_point(at), size)
-        if (
-            len(parts) == 1
-            and rng.random() < 0.5
-            and size < np.ptp(parts[0].shape.bounds[:, 0]) / 2
-        ):
-            whole = parts[0]  # the larger it is, the more likely it is an organ with a lesion in it
+        may_nest = len(parts) == 1 and rng.random() < 0.5
+        if may_nest and size < np.ptp(parts[0].shape.bounds[:, 0]) / 2:
+            whole = parts[0]  # a large object is more likely an organ with a lesion in it
             span_mm = np.ptp(whole.shape.bounds, axis=0).min()
             at = whole.shape.bounds.mean(axis=0) + rng.uniform(-0.25, 0.25, 3) * (span_mm - size)
             parts.append(Part(Sphere(as_point(at), size), whole.uptake * rng.uniform(1.8, 4.5)))
             odds = np.interp(span_mm, [70, 130], [0.12, 1.6])
             nested = (parts[1].shape, whole.uptake, parts[1].uptake, odds, (whole.shape,))
-            meanings.append(Meaning("test object", *nested, site=whole.shape))
+            intents.append(Intent("test object", *nested, site=whole.shape))
         elif all(depth_at(part.shape, at) < -0.9 * size for part in parts):
             parts.append(Part(shape, log_normal(rng, 6, 0.7, 1.8, 100)))
-            meanings.append(Meaning("test object", shape, background, parts[-1].uptake))
+            intents.append(Intent("test object", shape, background, parts[-1].uptake))
     fwhm_mm = np.full(3, rng.choice([0, rng.uniform(4, 9), rng.uniform(0, 16)]))
     array = _implanted(np.full(grid.shape, background, np.float32), grid, parts, fwhm_mm, 0)
     noise = log_uniform(rng, 0.01, 0.25) * (rng.random() < 0.6)
     white = rng.standard_normal(grid.shape, np.float32)
     array += noise * white * array.clip(0) ** rng.choice([0, 0.5])
-    return _example(rng, array, grid, np.ones(grid.shape, bool), parts, meanings, noise)
+    return _example(rng, array, grid, np.ones(grid.shape, bool), parts, intents, noise)
 
 
 def _example(
@@ -144,10 +138,10 @@ def _example(
     grid: Grid,
     plain: np.ndarray,
     parts: list[Part],
-    meanings: list[Meaning],
+    intents: list[Intent],
     noise: float,
 ) -> Example:
-    labels = [label(rng, meaning, array, grid, noise, _PAINT_MM) for meaning in meanings]
+    labels = [label(rng, intent, array, grid, noise, _PAINT_MM) for intent in intents]
     clicks = background_clicks(rng, array, grid, [part.shape for part in parts], plain)
     return Example(array.astype(np.float16), grid.spacing_mm, tuple(filter(None, labels)), clicks)
 
@@ -155,7 +149,7 @@ def _example(
 def _implanted(
     array: Floats, grid: Grid, parts: list[Part], fwhm_mm: np.ndarray, overshoot: float
 ) -> Floats:
-    """Each part is painted on a lattice of its own and blurred, and replaces what lay there."""
+    """`array`, with each part painted on a fine lattice and blurred, in place of the tissue."""
     array = array.copy()
     for part in parts:
         low, high = part.shape.bounds[:, ::-1] + [[-1.5], [1.5]]
@@ -170,13 +164,13 @@ def _implanted(
         ends = np.array([start - reach, start + high - low + reach]) / grid.spacing_mm
         window = grid.clip(ends[0], ends[1] + 1)
         axes = zip(window, grid.spacing_mm, start, lattice.shape, fwhm_mm, strict=True)
-        matrices = [_spread(*axis, step, overshoot) for axis in axes]
+        matrices = [_blur_matrix(*axis, step, overshoot) for axis in axes]
         share, level = (transform(v.reshape(lattice.shape), matrices) for v in (share, level))
         array[window] += level - share * array[window]
     return array.clip(0)
 
 
-def _spread(
+def _blur_matrix(
     span: slice,
     voxel_mm: float,
     start: float,
@@ -194,8 +188,8 @@ def _spread(
     return (narrow + overshoot * (narrow - wide))[:, 40:-40].astype(np.float32)
 
 
-def _grain(rng: np.random.Generator, grid: Grid) -> Floats:
-    """Noise of unit variance, correlated as some reconstruction leaves it."""
+def _correlated_noise(rng: np.random.Generator, grid: Grid) -> Floats:
+    """Noise of unit variance, with the spatial correlation of a random reconstruction."""
     across_mm = rng.uniform(1, 8)
     along_mm = rng.choice([across_mm, rng.uniform(0, 7)])
     grain = blur(rng.standard_normal(grid.shape, np.float32), grid, along_mm, across_mm)

@@ -6,22 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from petvol.methods.localiser.view import catmull_rom
-from training.shards import LESION, Packed
+from petvol.methods.localiser.patch import catmull_rom
+from training.localiser.shards import LESION, Packed
 
 _PER_SHARD = 4
 
 
-class Pool:
-    """A ring of `capacity` values: new shards overwrite the oldest."""
+class ExamplePool:
+    """A ring buffer of `capacity` values, in which new shards overwrite the oldest."""
 
     def __init__(self, capacity: int, device: str) -> None:
         self._capacity, self._end = capacity, 0
         self._values = torch.empty(capacity, dtype=torch.float16, device=device)
         self._shards: deque[tuple[int, np.ndarray, np.ndarray]] = deque()
-
-    def __len__(self) -> int:
-        return len(self._shards)
 
     def add(self, packed: Packed) -> None:
         values, lesions = packed
@@ -38,8 +35,8 @@ class Pool:
             self._shards.popleft()
 
     def draw(self, rng: np.random.Generator, count: int, task: int) -> np.ndarray:
-        """Lesions by their odds for one `task`, a few from each of some shards."""
-        shards = [self._shards[i] for i in rng.integers(len(self), size=2 * count)]
+        """Random lesions, weighted by their odds for `task`: 0 to refine, or 1 to propose."""
+        shards = [self._shards[i] for i in rng.integers(len(self._shards), size=2 * count)]
         totals = np.array([sums[task, -1] for *_, sums in shards])
         picks = []
         for i in rng.choice(len(shards), -(-count // _PER_SHARD), p=totals / totals.sum()):
@@ -49,7 +46,7 @@ class Pool:
         return np.frombuffer(b"".join(pick.tobytes() for pick in picks), LESION)[:count]
 
     def resample(self, layout: Tensor, index: Tensor, width: Tensor, side: int) -> Tensor:
-        """`view.resample` for a batch of blocks, none of which is longer than `side`.
+        """`patch.resample` for a batch of blocks, none of which is longer than `side`.
 
         `layout` holds each one's start, two strides and shape; `index` and `width` are in voxels.
         """

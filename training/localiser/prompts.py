@@ -1,20 +1,20 @@
-"""Where the network looks and what it is told, as users and earlier looks would leave them."""
+"""Random lattices, clicks, boxes and corrections, like those that the network gets in use."""
 
 from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from petvol.methods.localiser.view import Frame, field_of
-from training.labels import CORRECTIONS
+from petvol.methods.localiser.lattice import Lattice, outer_faces
+from training.localiser.labels import CORRECTIONS
 
 POINTS = 3
 
 
 @dataclass(frozen=True)
 class Prompts:
-    """For a batch of lesions. What is not given is not a number."""
+    """The prompts for a batch of lesions. An absent click, box or point is NaN."""
 
-    frame: Frame
+    lattice: Lattice
     click: np.ndarray
     box: np.ndarray
     points: np.ndarray
@@ -24,25 +24,25 @@ class Prompts:
     """The first and the last voxel that the image keeps (batch x 2 x 3)."""
     present: np.ndarray
     fitted: np.ndarray
-    """Whether it is as a last look is, and so teaches the interval."""
+    """Whether the sample is like the final forward pass in use, and so trains the interval."""
     error_mm: np.ndarray
-    """How far the outline that is to be refined strays."""
+    """The typical error of the rough outline that is to be refined."""
 
 
 def to_refine(rng: np.random.Generator, lesions: np.ndarray) -> Prompts:
-    """A rough outline of each lesion, in a frame that roughly fits."""
+    """A rough outline of each lesion, in a lattice that roughly fits."""
     count, centre, half = len(lesions), lesions["centre"], lesions["half_extent"]
     rough = rng.random(count) < 0.2
-    # Loosely fitted: a network that could read the answer off the frame would confirm any guess.
+    # The fit is loose, or the network would learn to read the lesion's size off the lattice.
     slack = np.where(rough, 1.7, 1)[:, None]
     guess = half * np.exp(0.06 + slack * _scatter(rng, count, 0.19, 0.08))
-    frame = Frame.around(centre + slack * rng.normal(0, 0.6 + 0.17 * half), guess)
+    lattice = Lattice.around(centre + slack * rng.normal(0, 0.6 + 0.17 * half), guess)
     crop, thin = _crop(rng, lesions, lesions["faces"], centre, 0.12)
     nothing = np.full((count, 3), np.nan)
     error_mm = slack[:, 0] * (1.5 + 0.08 * half.mean(axis=1))
     present, fitted = np.ones(count, bool), lesions["exact"] & ~rough & ~thin
     box, points = np.stack([nothing] * 2, 1), _points(rng, lesions, 0.15)
-    return Prompts(frame, nothing, box, *points, crop, present, fitted, error_mm)
+    return Prompts(lattice, nothing, box, *points, crop, present, fitted, error_mm)
 
 
 def to_propose(rng: np.random.Generator, lesions: np.ndarray) -> Prompts:
@@ -57,14 +57,14 @@ def to_propose(rng: np.random.Generator, lesions: np.ndarray) -> Prompts:
 
     size = np.ptp(faces, axis=1)[:, None]
     looseness = rng.choice([0.15, 0.5, 1], (count, 1, 1), p=[0.5, 0.35, 0.15])
-    margins = rng.uniform(-0.07, looseness, (count, 2, 3)) * np.where(
-        size < 60, size, 30 + size / 2
-    )
+    scale = np.where(size < 60, size, 30 + size / 2)
+    margins = rng.uniform(-0.07, looseness, (count, 2, 3)) * scale
     margins += rng.uniform(0, 32 * looseness, (count, 2, 3))
     box = faces + margins * [[-1], [1]]
     unclicked = rng.random(count) < 0.15
-    boxed, clicked = Frame.around(box.mean(axis=1), np.ptp(box, axis=1) / 2), Frame.at_click(click)
-    frame = Frame(*np.where(unclicked[:, None], astuple(boxed), astuple(clicked)))
+    boxed = Lattice.around(box.mean(axis=1), np.ptp(box, axis=1) / 2)
+    clicked = Lattice.at_click(click)
+    lattice = Lattice(*np.where(unclicked[:, None], astuple(boxed), astuple(clicked)))
     # A box that comes with a click may be far larger, or have no end along an axis.
     box += ~unclicked[:, None, None] * (rng.random((count, 1, 3)) < 0.15) * [[-300], [300]]
     box[~unclicked & (rng.random(count) > 0.14)] = np.nan
@@ -73,7 +73,7 @@ def to_propose(rng: np.random.Generator, lesions: np.ndarray) -> Prompts:
     points, included = _points(rng, lesions, 0.22)
     points[~present] = click[unclicked] = np.nan
     never = np.zeros(count, bool)
-    return Prompts(frame, click, box, points, included, crop, present, never, np.zeros(count))
+    return Prompts(lattice, click, box, points, included, crop, present, never, np.zeros(count))
 
 
 def _scatter(rng: np.random.Generator, count: int, size: float, stretch: float) -> np.ndarray:
@@ -87,9 +87,8 @@ def _points(
     count, needed = len(lesions), lesions["corrected"]
     first = np.where(needed, 0, rng.integers(CORRECTIONS, size=count))
     picks = np.arange(count)[:, None], (first[:, None] + np.arange(POINTS)) % CORRECTIONS
-    used = rng.choice([1, 2, 3], count, p=[0.55, 0.33, 0.12]) * (
-        needed | (rng.random(count) < share)
-    )
+    used = rng.choice([1, 2, 3], count, p=[0.55, 0.33, 0.12])
+    used *= needed | (rng.random(count) < share)
     points = lesions["corrections"][picks].astype(float)
     points[np.arange(POINTS) >= used[:, None]] = np.nan
     return points, lesions["included"][picks]
@@ -98,11 +97,11 @@ def _points(
 def _crop(
     rng: np.random.Generator, lesions: np.ndarray, faces: np.ndarray, at: np.ndarray, share: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A `share` of the images are cut down round `faces`. Also which are cut to slices at `at`."""
+    """Crop a `share` of the images round `faces`, and flag the few cut to thin slabs at `at`."""
     count, image = len(lesions), lesions["image"]
     margins = rng.uniform(6, 70, (count, 1, 1)) * rng.uniform(0.6, 1.4, (count, 2, 3))
     cropped = (rng.random(count) < share)[:, None, None]
-    whole = field_of(image["shape"], image["step"])
+    whole = outer_faces(image["shape"], image["step"])
     kept = np.where(cropped, faces + margins * [[-1], [1]], whole)
     thin = (rng.random(count) < 0.025) & ~lesions["corrected"]
     kept[thin, :, 0] = (at[:, :1] + rng.uniform(-12, 12, (count, 1)).clip(0) * [-1, 1])[thin]

@@ -12,19 +12,19 @@ import onnxruntime
 import torch
 from onnx import helper, numpy_helper
 
+from petvol.methods.localiser.lattice import SIZE
 from petvol.methods.localiser.network import INPUTS
-from petvol.methods.localiser.view import SIZE
-from training.network import Network
+from training.localiser.network import UNet
 
 
-def export(network: Network, interval: float = 1.0, offset: float = 0.0) -> bytes:
-    """`interval` scales the network's uncertainty to 90%, and `offset` moves its edge."""
+def export(network: UNet, interval: float = 1.0, offset: float = 0.0) -> bytes:
+    """The ONNX model. `interval` scales the volume's interval, and `offset` moves the edge."""
     network.offset = offset
     stream = io.BytesIO()
     cube = (SIZE,) * 3
     inputs = tuple(torch.ones(1, *shape) for shape in (cube, (3, *cube), (3, 6, SIZE), (3, 2)))
     names = {"input_names": list(INPUTS), "output_names": ["logits", "verdict"]}
-    options = {"opset_version": 18, "dynamo": False, "do_constant_folding": False}  # names stay
+    options = {"opset_version": 18, "dynamo": False, "do_constant_folding": False}  # keeps names
     with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):  # fixed sizes
         torch.onnx.export(network.eval(), inputs, stream, **options, **names)
     model = _simplified(onnx.load_from_string(stream.getvalue()))
@@ -40,9 +40,9 @@ def export(network: Network, interval: float = 1.0, offset: float = 0.0) -> byte
 
 
 def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Without the arithmetic on shapes that tracing leaves, which every load would have to fold.
+    """The model without the arithmetic on shapes that tracing leaves, so that it loads faster.
 
-    The weights pass as inputs meanwhile, so that they keep their names and values.
+    The weights are made inputs while it is optimised, so that they keep their names and values.
     """
     graph, count = model.graph, len(model.graph.input)
     weights = [copy(weight) for weight in graph.initializer]
@@ -59,9 +59,9 @@ def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def imported(model: bytes) -> Network:
-    """The network of an exported model, to train further."""
-    network, stored = Network(), onnx.load_from_string(model).graph.initializer
+def imported(model: bytes) -> UNet:
+    """The PyTorch network with an exported model's weights, to train further."""
+    network, stored = UNet(), onnx.load_from_string(model).graph.initializer
     weights = {w.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(w)) for w in stored}
     network.load_state_dict({name: weights[name] for name in network.state_dict()})
     return network

@@ -1,0 +1,1 @@
+"""The trained networks that petvol ships, and the runtime that runs them."""

@@ -1,0 +1,1 @@
+"""Trains the network of the localiser and `fraction`: `python -m training.localiser`."""
