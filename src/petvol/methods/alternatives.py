@@ -36,8 +36,8 @@ def with_alternatives(lesion: Lesion, others: Sequence[Lesion], *, settled: bool
     if estimate := lesion.estimate:
         ends = [estimate.low_ml, estimate.high_ml]
         for rival in rivals:
-            other = rival.estimate
-            ends += [other.low_ml, other.high_ml] if other else [rival.mask.volume_ml]
+            own = rival.estimate
+            ends += [own.low_ml, own.high_ml] if own else [rival.mask.volume_ml]
         estimate = replace(estimate, low_ml=min(ends), high_ml=max(ends))
     return replace(lesion, estimate=estimate, ambiguous=True, notes=(note, *lesion.notes))
 

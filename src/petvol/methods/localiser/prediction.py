@@ -79,9 +79,9 @@ class Prediction:
         ]
         shares = sigmoid(self.logits_at(samples))
         if parts.max() > 1:
-            eyes = (np.eye(span.stop - span.start, dtype=np.float32) for span in spans)
-            means = [eye.repeat(n, axis=1) / int(n) for eye, n in zip(eyes, parts, strict=True)]
-            shares = transform(shares, means).clip(0, 1)
+            eyes = (np.eye(span.stop - span.start) for span in spans)
+            means = [eye.repeat(n, axis=1) / n for eye, n in zip(eyes, parts, strict=True)]
+            shares = transform(shares, [np.asarray(m, np.float32) for m in means]).clip(0, 1)
         return window, np.ascontiguousarray(shares.transpose(back))
 
     @cached_property
