@@ -1,14 +1,13 @@
 """Grade the methods on the public sets, for docs/accuracy.md: `python benchmarks/accuracy.py`.
 
-Each set is a folder whose cases.csv gives, a click to a row: image, truth, label, x, y, z, group,
-headline and true_ml.
+It needs the data sets that were made for petvol: see CONTRIBUTING.md.
 """
 
-import csv
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from pages import publish
@@ -16,9 +15,11 @@ from scipy import ndimage
 from timing import DATA
 
 import petvol
-from petvol.core.separable import FWHM_PER_SIGMA
 from petvol.measurement import count_overlap
 from petvol.parallel import Failure
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from graded_sets import graded_clicks, sarcoma
 
 METHODS = ("fraction", "flab", "fcm", "t50", "t42")
 SETS = {
@@ -28,50 +29,46 @@ SETS = {
     "nema-real": "Real phantom",
     "nema-stir": "Simulated phantoms",
 }
-SMOOTHING_MM = 6.0
+SMOOTHING_SIGMA_MM = 6 / np.sqrt(8 * np.log(2))  # a FWHM of 6 mm
 CORRECTIONS, TOLERATED_MM = 2, 6.0
 
 
 @dataclass(frozen=True)
 class Grade:
+    """The result of one click. The figures of agreement and `width` are in percent."""
+
     lesion: tuple[str, str]
     group: str
     volume_ml: float
     dice: float
     ce: float
     bias: float
-    offered: float
+    best_offered_dice: float
     ambiguous: bool
     covered: bool
     width: float | None
 
 
-def read(path, unit, smoothed=False):
-    image = petvol.read(path, **({"unit": unit} if unit else {}))
-    sigmas = SMOOTHING_MM / FWHM_PER_SIGMA / image.grid.spacing_mm
-    return replace(image, array=ndimage.gaussian_filter(image.array, sigmas)) if smoothed else image
+def smooth(image):
+    sigmas = SMOOTHING_SIGMA_MM / image.grid.spacing_mm
+    return replace(image, array=ndimage.gaussian_filter(image.array, sigmas))
 
 
 def graded(name, method, smoothed=False, corrections=0):
-    with (DATA / name / "cases.csv").open(newline="") as file:
-        cases = [case for case in csv.DictReader(file) if case["headline"] == "1"]
-    grades, cached = [], lru_cache(2)(read)
-    for case in cases:
-        image = cached(DATA / name / case["image"], case.get("unit"), smoothed)
-        labels = cached(DATA / name / case["truth"], None)
-        truth = petvol.Mask.from_array(labels.array == int(case["label"]), image.grid)
-        click = partial(outlined, image, [float(case[axis]) for axis in "xyz"], method)
+    grades = []
+    for case in graded_clicks(DATA / name / "cases.csv"):
+        click = partial(outlined, smooth(case.image) if smoothed else case.image, case.at, method)
         lesion, points = click(), defaultdict(list)
         for _ in range(corrections):
-            if correction := deepest_error(lesion.mask, truth):
+            if correction := deepest_error(lesion.mask, case.truth):
                 points[correction[0]].append(correction[1])
                 lesion = click(**points)
-        grades.append(grade(case, lesion, truth))
+        grades.append(grade(case, lesion))
     return grades
 
 
 def outlined(image, at, method, **points):
-    """A refusal is an empty mask."""
+    """The lesion at a click. A refusal gives an empty mask."""
     try:
         return petvol.delineate(image, at, method, **points)
     except petvol.PetvolError:
@@ -79,7 +76,7 @@ def outlined(image, at, method, **points):
 
 
 def deepest_error(mask, truth):
-    """What a reader would click next, if any error is deep enough to mind."""
+    """The correction that a reader would click next, or None if no error is deep enough."""
     found = []
     for kind, error in (("include", truth - mask), ("exclude", mask - truth)):
         depths = ndimage.distance_transform_edt(np.pad(error.block, 1), error.grid.spacing_mm)
@@ -90,12 +87,12 @@ def deepest_error(mask, truth):
     return (kind, point) if depth > TOLERATED_MM else None
 
 
-def grade(case, lesion, truth):
-    own, *others = (count_overlap(each.mask, truth) for each in (lesion, *lesion.alternatives))
-    true_ml, estimate = float(case["true_ml"]), lesion.estimate
+def grade(case, lesion):
+    own, *others = (count_overlap(each.mask, case.truth) for each in (lesion, *lesion.alternatives))
+    true_ml, estimate = case.true_ml, lesion.estimate
     return Grade(
-        (case["truth"], case["label"]),
-        case["group"],
+        case.lesion,
+        case.group,
         lesion.mask.volume_ml,
         100 * own.dice,
         own.ce_percent,
@@ -123,14 +120,23 @@ def by_lesion(grades):
 
 
 def variation(grades):
-    """Over each lesion's clicks: the median and the mean of the mean deviation, in percent."""
+    """The median and the mean, over lesions, of the volume's mean deviation between clicks."""
     spreads = [100 * abs(v / v.mean() - 1).mean() for v in by_lesion(grades) if v.any()]
     return f"{np.median(spreads):.1f}, {np.mean(spreads):.1f}"
 
 
-def moved(before, after):
+def median_volume_change(before, after):
     pairs = [(a.volume_ml, b.volume_ml) for a, b in zip(before, after, strict=True) if a.volume_ml]
     return f"{np.median([100 * abs(b / a - 1) for a, b in pairs]):.1f}"
+
+
+def print_flab_on_whole_sarcomas():
+    print("| Sarcoma | Uptake that `flab` includes | Its outline inside the contour |")
+    for folder in sorted((DATA / "sarcoma" / "nifti").iterdir()):
+        image, contour, uptake, click = sarcoma(folder)
+        mask = outlined(image, click, "flab").mask
+        included, inside = count_overlap(mask, uptake).sensitivity, count_overlap(mask, contour).ppv
+        print(f"| {folder.name} | {included:.0%} | {inside or 0:.0%} |")
 
 
 def main():
@@ -149,7 +155,7 @@ def main():
     sarcomas = {
         "Dice": lambda m: mean(of(m), "dice"),
         "Missed": lambda m: missed(of(m)),
-        "Dice of the best outline offered": lambda m: mean(of(m), "offered"),
+        "Dice of the best outline offered": lambda m: mean(of(m), "best_offered_dice"),
         "Flagged as ambiguous": lambda m: mean(of(m), "ambiguous", 100),
         "Dice after corrections": lambda m: mean(of(m, False, CORRECTIONS), "dice"),
         "Missed after corrections": lambda m: missed(of(m, False, CORRECTIONS)),
@@ -157,7 +163,7 @@ def main():
         "Tumours whose clicks differ over twofold, of 30": lambda m: sum(
             v.max() > 2 * v.min() for v in by_lesion(of(m))
         ),
-        "Median change on smoothing by 6 mm": lambda m: moved(of(m), of(m, True)),
+        "Median change on smoothing by 6 mm": lambda m: median_volume_change(of(m), of(m, True)),
     }
     known = {
         "Implants: Dice": lambda m: mean(grades["implants", m], "dice"),
@@ -181,6 +187,7 @@ def main():
         for title, group in groups.items()
     ]
     publish("accuracy.md", "intervals", rows)
+    print_flab_on_whole_sarcomas()
 
 
 if __name__ == "__main__":

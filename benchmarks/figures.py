@@ -6,20 +6,20 @@ Z-Rad pins its own dependencies, so it lives in another environment and times it
 only for the peaks and the intensity statistics; petvol also finds the diameter and the background.
 """
 
-import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from timing import median_ms, print_row
+from timing import Timing, median_times, print_row, run_python
 
 import petvol
 
 RADIUS_MM = 49.2
 ZRAD = """
-import sys, timeit, numpy as np
+import numpy as np
+from timing import median_times
 from zrad.radiomics.intensity import IntensityStatisticsFeatures, LocalIntensityFeatures
 case = dict(np.load(sys.argv[1]))
 def figures():
@@ -27,7 +27,7 @@ def figures():
     masked = np.where(case["inside"], array, np.nan)
     IntensityStatisticsFeatures().calculate_features(masked)
     return LocalIntensityFeatures(case["spacing"]).calculate_features(array, masked)
-print(figures()["loc_peak_glob"], 1000 * min(timeit.repeat(figures, number=1, repeat=3)))
+print(figures()["loc_peak_glob"], *median_times(figures, repeats=3)[0])
 """
 
 
@@ -35,7 +35,7 @@ def figures(array, inside, grid):
     return petvol.measure(petvol.Image(array, grid), petvol.Mask.from_array(inside, grid))
 
 
-def race(name, shape, spacing_mm, python):
+def compare(name, shape, spacing_mm, python):
     grid = petvol.Grid.axial(shape, spacing_mm)
     axes = zip(np.ogrid[grid.whole], shape, spacing_mm, strict=True)
     inside = sum(((i - n / 2) * mm) ** 2 for i, n, mm in axes) <= RADIUS_MM**2
@@ -44,14 +44,12 @@ def race(name, shape, spacing_mm, python):
     with TemporaryDirectory() as folder:
         case = Path(folder) / "case.npz"
         np.savez(case, array=array, inside=inside, spacing=spacing_mm)
-        output = subprocess.check_output([python, "-c", ZRAD, case])
-    peak, peer_ms = map(float, output.split()[-2:])
+        peak, *peer_time = run_python(python, ZRAD, case)
     assert np.isclose(ours().ibsi_peak, peak)
-    (our_ms,) = median_ms(ours)
-    print_row(name, our_ms, "Z-Rad", peer_ms)
+    print_row(name, *median_times(ours), "Z-Rad", Timing(*peer_time))
 
 
 if __name__ == "__main__":
-    race("Figures, whole body at 4.7 mm", (267, 128, 128), (3.27, 4.69, 4.69), sys.argv[1])
-    race("Figures, one bed at 2 mm", (100, 200, 200), (2, 2, 2), sys.argv[1])
-    race("Figures, cropped 3 cm round the lesion, at 2 mm", (80, 80, 80), (2, 2, 2), sys.argv[1])
+    compare("Figures, whole body at 4.7 mm", (267, 128, 128), (3.27, 4.69, 4.69), sys.argv[1])
+    compare("Figures, one bed at 2 mm", (100, 200, 200), (2, 2, 2), sys.argv[1])
+    compare("Figures, cropped 3 cm round the lesion, at 2 mm", (80, 80, 80), (2, 2, 2), sys.argv[1])

@@ -9,34 +9,22 @@ Z-Rad pins its own dependencies, so it lives in another environment and times it
 import sys
 import tempfile
 from pathlib import Path
-from subprocess import DEVNULL, check_output
 
 import numpy as np
 import SimpleITK as sitk
 from rt_utils import RTStructBuilder
-from timing import DATA, median_ms, race
+from timing import DATA, WHOLE_BODY, Timing, median_times, peak_memory_mb, race, run_python
+from total_body import GRID
 
 import petvol
-from petvol import Grid, Image, Mask, Unit, io
+from petvol import Image, Mask, Unit, io
 from petvol.measurement.morphology import ball
 
-WHOLE_BODY = DATA / "whole-body" / "image"
-TOTAL_BODY = Grid.axial((645, 440, 440), (1.65, 1.65, 1.65))
-
 ZRAD = """
-import sys, timeit
+from timing import median_times
 from zrad.image import Image
-print(1000 * min(timeit.repeat(lambda: Image.from_dicom(sys.argv[1], "PET"), number=1, repeat=3)))
+print(*median_times(lambda: Image.from_dicom(sys.argv[1], "PET"), repeats=3)[0])
 """
-PEAK_MEMORY = """
-import sys, petvol
-petvol.read(sys.argv[1])
-print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
-"""
-
-
-def number_from(python: str, script: str, path: Path) -> float:
-    return float(check_output([python, "-c", script, path], stderr=DEVNULL).split()[-1])
 
 
 def race_reading(work: str, folder: Path, repeats: int = 7) -> None:
@@ -62,7 +50,7 @@ def race_rtstruct(work: str, masks: dict[str, Mask], image: Image, out: Path) ->
 
 
 def many_segments(image: Image, out: Path, count: int = 300) -> None:
-    """Spheres of 2 to 5 cm, at random places in the patient."""
+    """Time the writing of many spheres of 2 to 5 cm, at random places in the patient."""
     random = np.random.default_rng(0)
     centres = random.choice(Mask.from_array(image.array > 1, image.grid).points, count)
     masks = {str(n): ball(image.grid, at, random.uniform(10, 25)) for n, at in enumerate(centres)}
@@ -72,18 +60,18 @@ def many_segments(image: Image, out: Path, count: int = 300) -> None:
         "SR": lambda: io.write_sr(figures, image, out / "seg.dcm", out / "sr.dcm", overwrite=True),
         "RTSTRUCT": lambda: io.write_rtstruct(masks, image, out / "rs.dcm", overwrite=True),
     }
-    for kind, ms in zip(jobs, median_ms(*jobs.values(), repeats=3), strict=True):
-        print(f"Writing {count} segments as {kind}: {ms:.0f} ms")
+    for kind, taken in zip(jobs, median_times(*jobs.values(), repeats=3), strict=True):
+        print(f"Writing {count} segments as {kind}: {taken}")
 
 
 def total_body(out: Path) -> None:
-    plane = np.random.default_rng(0).gamma(2, size=TOTAL_BODY.shape[1:]).astype(np.float32)
-    image = Image(np.broadcast_to(plane, TOTAL_BODY.shape), TOTAL_BODY, Unit.SUV_BW)
+    plane = np.random.default_rng(0).gamma(2, size=GRID.shape[1:]).astype(np.float32)
+    image = Image(np.broadcast_to(plane, GRID.shape), GRID, Unit.SUV_BW)
     io.write_pet_series(image, out / "dicom")
     io.write_image(image, out / "image.nii")
     race_reading("440x440x645", out / "dicom", repeats=2)
     for name in ("dicom", "image.nii") if sys.platform == "linux" else ():
-        peak_mb = number_from(sys.executable, PEAK_MEMORY, out / name) * 1024 / 1e6
+        peak_mb = peak_memory_mb("import petvol; petvol.read(sys.argv[1])", out / name)
         print(f"Peak memory reading {name}: {peak_mb:.0f} MB for {image.array.nbytes / 1e6:.0f} MB")
 
 
@@ -100,7 +88,7 @@ def main() -> None:
         many_segments(image, Path(out))
         total_body(Path(out))
     for python in sys.argv[1:]:
-        print(f"Z-Rad, whole body to SUV: {number_from(python, ZRAD, WHOLE_BODY):.0f} ms")
+        print(f"Z-Rad, whole body to SUV: {Timing(*run_python(python, ZRAD, WHOLE_BODY))}")
 
 
 if __name__ == "__main__":

@@ -3,13 +3,12 @@
 python benchmarks/harmonisation.py
 """
 
-import statistics
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from pages import publish
-from timing import DATA
+from timing import DATA, median_times
+from total_body import GRID
 
 import petvol
 from petvol import io, phantom, studies
@@ -33,7 +32,7 @@ def maxima(scans: Sequence[phantom.Scan], profile: ScannerProfile) -> list[list[
 
 
 def agreement() -> None:
-    """Each filter is found on one scan, and tried on others with noise of their own."""
+    """Choose each scanner's filter on one scan, and test it on scans with independent noise."""
     subjects = {
         "spheres": [phantom.nema(10, rotation_deg=25)],
         "tumours": [phantom.tumours(seed) for seed in TUMOUR_SEEDS],
@@ -66,20 +65,9 @@ def agreement() -> None:
     publish("scanners.md", "spread", rows)
 
 
-def cpu_s(job: Callable[[], object]) -> str:
-    """The median of three runs, after one to warm up."""
-    times = []
-    for _ in range(4):
-        start = time.process_time()
-        job()
-        times.append(time.process_time() - start)
-    return f"{statistics.median(times[1:]):.2f}"
-
-
 def speed() -> None:
     nema, body = (petvol.read(DATA / name) for name in ("nema-real/pet_recon_2", "whole-body"))
-    grid = petvol.Grid.axial((645, 440, 440), (1.65, 1.65, 1.65))
-    large = petvol.Image(np.random.default_rng(0).random(grid.shape, np.float32), grid)
+    large = petvol.Image(np.random.default_rng(0).random(GRID.shape, np.float32), GRID)
     profile = ScannerProfile(standard="earl1", fwhm_mm=7)
     jobs = {
         "Finding the filter and TSBR's a and b, real NEMA scan of 192x192x89 voxels": lambda: (
@@ -88,7 +76,9 @@ def speed() -> None:
         "Applying 7 mm, whole body of 128x128x267": lambda: io.apply_profile(body, profile),
         "Applying 7 mm, 440x440x645": lambda: io.apply_profile(large, profile),
     }
-    publish("scanners.md", "times", [{"Work": work, "CPU, s": cpu_s(jobs[work])} for work in jobs])
+    times = zip(jobs, median_times(*jobs.values(), repeats=3), strict=True)
+    rows = [{"Work": work, "CPU, s": f"{taken.cpu_s:.2f}"} for work, taken in times]
+    publish("scanners.md", "times", rows)
 
 
 if __name__ == "__main__":

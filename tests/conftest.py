@@ -1,14 +1,13 @@
-"""The manual's scan, and what may be absent: the public data sets and other programs."""
+"""Fixtures for the demo scan, and for the data sets and programs that may be absent."""
 
-import csv
 import os
 import shutil
 import sysconfig
-from functools import lru_cache
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from scripts.fetch_test_data import DATA_SETS, data_folder
 
 # Tests run side by side, where NumPy's threads would only wait for each other.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -29,29 +28,28 @@ def series(tmp_path_factory):
     return folder
 
 
+class DataFolder:
+    """The folder of test data. `data / path` is a `Path`, or skips the test if that is absent."""
+
+    def __fspath__(self):
+        return str(data_folder())
+
+    def __truediv__(self, path):
+        if not (found := data_folder() / path).exists():
+            name, *rest = found.relative_to(self).parts
+            if name in DATA_SETS and rest != ["cases.csv"]:
+                pytest.skip(f"{found} is absent: run `python scripts/fetch_test_data.py {name}`")
+            pytest.skip(f"{found} is absent, and scripts/fetch_test_data.py has no source for it")
+        return found
+
+    def glob(self, pattern):
+        name, rest = pattern.split("/", 1)
+        return (self / name).glob(rest)
+
+
 @pytest.fixture(scope="session")
 def data():
-    """The folder of public scans with known answers, which lies beside the checkout."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the public data sets are not beside the checkout")
-    return folder
-
-
-@pytest.fixture(scope="session")
-def graded_cases(data):
-    """Yields a public set's lesions from 13 mm up: the image, a click, the truth and its mL."""
-    import petvol
-
-    def cases(name):
-        folder, read = data / name, lru_cache(2)(petvol.read)
-        for case in csv.DictReader((folder / "cases.csv").read_text("utf-8").splitlines()):
-            if case["headline"] == "1":
-                image, labels = read(folder / case["image"]), read(folder / case["truth"])
-                truth = petvol.Mask.from_array(labels.array == int(case["label"]), labels.grid)
-                yield image, [float(case[axis]) for axis in "xyz"], truth, float(case["true_ml"])
-
-    return cases
+    return DataFolder()
 
 
 @pytest.fixture(scope="session")

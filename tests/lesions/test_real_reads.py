@@ -1,4 +1,4 @@
-"""Second steps on the real scans: each once gave a wrong figure, or lost work."""
+"""Editing and reviewing the lesions of real scans, where a fault would change a figure."""
 
 from dataclasses import replace
 from functools import partial
@@ -41,7 +41,7 @@ def test_a_manifests_review_lapses_when_the_weight_changes(data, tmp_path):
     first = run(",,,", 71)
     assert [run("remove,10,yes,", 71)[key] for key in ("name", "lesions")] == ["TMTV", "13"]
     lapsed = run("remove,10,yes,", 68)
-    assert (lapsed["name"], lapsed["peak"] > "5") == ("candidate volume", True)
+    assert (lapsed["name"], float(lapsed["peak"]) > 5) == ("candidate volume", True)
     assert "lapsed" in lapsed["doubts"]
     assert lapsed["preselection"] in lapsed["doubts"]
     assert first["preselection"] != lapsed["preselection"]
@@ -96,8 +96,8 @@ def test_a_box_in_one_plane_cuts_no_pole(data, tmp_path, method):
 
 
 def test_what_is_erased_in_nested_contours_can_be_brushed_back(reader, data):
-    given = pipeline.Contours(data / "whole-body" / "mask" / "1-1.dcm")
-    reader.session.change(partial(load, given=given))
+    contours = pipeline.Contours(data / "whole-body" / "mask" / "1-1.dcm")
+    reader.session.change(lambda lesions: load(lesions, contours))
     before = {each.name: each for each in reader.session.lesions.records}
     mass = before["GTV_Mass"]
     stroke = {

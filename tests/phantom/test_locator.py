@@ -171,7 +171,7 @@ def test_a_patient_is_refused(data):
     ("name", "from_mm", "within_mm"), [("nema-real", 10, 0.5), ("nema-stir", 17, 1)]
 )
 def test_centres_on_the_public_phantoms(data, name, from_mm, within_mm):
-    with (data / name / "cases.csv").open(encoding="utf-8") as file:
+    with (data / f"{name}/cases.csv").open(encoding="utf-8") as file:
         cases = list(csv.DictReader(file))
     for scan, rows in groupby(cases, lambda row: row["image"]):
         found = {s.diameter_mm: s.centre for s in locate_spheres(petvol.read(data / name / scan))}

@@ -17,7 +17,7 @@ TUMOUR, LUNG = (44.5, 44.5, -789.7), (-75, 20, -270)
 
 
 def with_tumour(image, change):
-    """`change` takes the tumour's uptake above muscle's to what is left of it."""
+    """The scan with `change` applied to the part of the tumour's uptake that exceeds muscle's."""
     tumour = dilate(petvol.delineate(image, TUMOUR).mask, 12).array
     share, muscle = ndimage.gaussian_filter(tumour * 1.0, 1), 0.55
     excess = (image.array - muscle).clip(0)

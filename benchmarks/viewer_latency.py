@@ -1,17 +1,14 @@
 """The viewer on a 440x440x645 scan, timed in Chromium from the input to the drawn picture.
 
-python benchmarks/viewer.py
+python benchmarks/viewer_latency.py
 """
 
-import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import total_body
-from playwright.sync_api import Page, sync_playwright
+from browser import opened, print_times
+from playwright.sync_api import Page
 
 from petvol.report.upright import PLANES, Upright
 
@@ -40,35 +37,21 @@ SET_UP = """async () => {
 }"""
 
 
-def report(what: str, times_ms: list[float]) -> None:
-    print(f"| {what} | median {statistics.median(times_ms):.0f} ms | most {max(times_ms):.0f} ms |")
-
-
 def measure(page: Page) -> None:
     page.wait_for_selector("#projection[aria-busy=false]", timeout=120_000)
     page.evaluate(SET_UP)
     voxels = Upright(total_body.GRID).grid.to_index(total_body.LESIONS).round().tolist()
-    report("Click to contour, 15 to 50 mm", [page.evaluate("timeClick", v) for v in voxels])
+    print_times("Click to contour, 15 to 50 mm", [page.evaluate("timeClick", v) for v in voxels])
     steps = [(f"A jump to a new {plane} slice", n, 7) for n, plane in enumerate(PLANES)]
     steps += [("Scrolling coronal slices", 1, 1), ("A turn of the projection", 3, 1)]
     for what, pane, by in steps:
-        report(what, [page.evaluate("timeStep", [pane, by]) for _ in range(11)])
+        print_times(what, [page.evaluate("timeStep", [pane, by]) for _ in range(11)])
 
 
 def main(folder: Path) -> None:
     total_body.write_scan(scan := folder / "scan.nii")
-    command = [sys.executable, "-m", "petvol", "view", scan, "--no-browser", "--out", folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(
-                    executable_path=shutil.which("chromium"), args=["--disable-gpu"]
-                )
-                page = browser.new_page(viewport={"width": 1366, "height": 720})
-                page.goto(server.stdout.readline())
-                measure(page)
-        finally:
-            server.terminate()
+    with opened("view", scan, "--out", folder) as page:
+        measure(page)
 
 
 if __name__ == "__main__":

@@ -1,54 +1,50 @@
 """Cohorts: the speed-up from a second worker, the parent's memory, and the cost of resuming.
 
-    python benchmarks/cohort.py
+    python benchmarks/batch_scaling.py
 
 Every run is a fresh process, and its time includes starting the workers. Speed is timed on
 simulated DICOM scans with the default method. The parent never holds a scan, so its memory is
 measured on small ones and a threshold, which lets a thousand pass quickly.
 """
 
-import json
-import subprocess
 import sys
 import tempfile
 import threading
-import time
 from pathlib import Path
 
 import psutil
+from timing import run_python, timed
 
 import petvol
 
 
 def simulate(folder: Path) -> str:
     """Write the scans `dicom` and `small.nii`, and return a click on both."""
-    from petvol import io, phantom
-
-    (scan,) = phantom.simulate(phantom.nema(), "gemini-tf")
+    (scan,) = petvol.phantom.simulate(petvol.phantom.nema(), "gemini-tf")
     image, sphere = scan.image, scan.truths[3]
-    io.write_pet_series(image, folder / "dicom")
+    petvol.io.write_pet_series(image, folder / "dicom")
     near = image.grid.pad(sphere.mask.window, 20)
     small = petvol.Image(image.array[near], image.grid.crop(near), image.unit)
-    io.write_image(small, folder / "small.nii")
+    petvol.io.write_image(small, folder / "small.nii")
     return ",".join(f"{mm:.1f}" for mm in sphere.click)
 
 
 def measure(manifest: str, out: str, jobs: str, method: str) -> None:
     """Run a cohort here, and print the time and this process's own peak memory."""
-    me, done, peak = psutil.Process(), threading.Event(), 0
+    process, done, peak = psutil.Process(), threading.Event(), 0
 
     def watch() -> None:
         nonlocal peak
         while not done.wait(0.05):
-            peak = max(peak, me.memory_info().rss)
+            peak = max(peak, process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
-    start = time.perf_counter()
-    summary = petvol.batch(manifest, out, methods=[method], runner=petvol.Runner(int(jobs)))
+    runner = petvol.Runner(int(jobs))
+    summary, taken = timed(petvol.batch, manifest, out, methods=[method], runner=runner)
     done.set()
     assert not summary.failed, summary
     assert not summary.refused, summary
-    print(json.dumps([time.perf_counter() - start, peak / 1e6]))
+    print(taken.wall_s, peak / 1e6)
 
 
 def main(folder: Path) -> None:
@@ -59,8 +55,8 @@ def main(folder: Path) -> None:
         rows = [f"{n},{scan},{click}" for n in range(scans)]
         manifest.write_text("\n".join(["id,scan,x,y,z", *rows]), encoding="utf-8")
         out = folder / f"{method}-{scans}-{jobs}"
-        command = [sys.executable, __file__, manifest, out, str(jobs), method]
-        seconds, megabytes = json.loads(subprocess.check_output(command))
+        code = "from batch_scaling import measure; measure(*sys.argv[1:])"
+        seconds, megabytes = run_python(sys.executable, code, manifest, out, jobs, method)
         print(f"| {scans} | {method} | {jobs} | {seconds:.1f} s | {megabytes:.1f} MB |", flush=True)
         return seconds, megabytes
 
@@ -75,8 +71,5 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        measure(*sys.argv[1:])
-    else:
-        with tempfile.TemporaryDirectory() as temporary:
-            main(Path(temporary))
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))

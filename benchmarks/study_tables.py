@@ -1,21 +1,22 @@
 """Run the studies behind docs/studies.md, print their tables, and put them and the figure there.
 
-python benchmarks/studies.py [robustness] [calibration] [repeatability]
+python benchmarks/study_tables.py [robustness] [calibration] [repeatability]
 """
 
 import sys
-import time
 from collections.abc import Iterator
 
 from pages import DOCS, publish
-from timing import DATA
+from timing import DATA, timed
 
 import petvol
 from petvol import studies
 from petvol.evaluation.outputs import Rows
 from petvol.methods import METHOD_NAMES
 from petvol.methods.growing import hottest_voxel
-from petvol.studies import accuracy, calibration, variability
+from petvol.studies.calibration import published_table as published_calibration
+from petvol.studies.repeatability import published_table as published_variability
+from petvol.studies.robustness import published_table as published_errors
 
 
 def robustness() -> Iterator[tuple[str, Rows]]:
@@ -23,7 +24,7 @@ def robustness() -> Iterator[tuple[str, Rows]]:
     (DOCS / "robustness.svg").write_bytes(study.figure("region"))
     for start in study.starts:
         yield start, study.table(start, "diameter_mm")
-    yield "published", accuracy.published_table()
+    yield "published", published_errors()
     yield "overall", study.overall_table("click")
     yield "scanners", study.table("click", "scanner")
 
@@ -32,17 +33,17 @@ def calibrate() -> Iterator[tuple[str, Rows]]:
     study = complete(studies.calibrate())
     yield "calibration", [{k: v for k, v in row.items() if k != "File"} for row in study.table()]
     yield "crossed", study.cross_table()
-    yield "published calibration", calibration.published_table()
+    yield "published calibration", published_calibration()
 
 
 def repeatability() -> Iterator[tuple[str, Rows]]:
     for name, scans in (("tumours", studies.simulated_tumours()), ("sarcomas", list(sarcomas()))):
         yield name, complete(studies.repeatability(scans, METHOD_NAMES)).table()
-    yield "published variability", variability.published_table()
+    yield "published variability", published_variability()
 
 
 def sarcomas() -> Iterator[studies.ScanFile]:
-    """The first click is the hottest voxel in each anatomical contour, which is no PET truth."""
+    """Each sarcoma with a click on its hottest voxel. The anatomical contour is not its truth."""
     for folder in sorted((DATA / "sarcoma" / "nifti").iterdir()):
         image = petvol.read(scan := folder / "PET_image.nii.gz")
         (contour,) = petvol.read_masks(folder / "PET_mask.nii.gz", image).values()
@@ -51,7 +52,7 @@ def sarcomas() -> Iterator[studies.ScanFile]:
 
 
 def complete(study):
-    """A table in the docs must come from a study in which nothing broke."""
+    """Return the study, or exit if a scan or run failed, so that no partial table is published."""
     attempts = getattr(study, "trials", getattr(study, "runs", ()))
     if broken := [*study.lost, *(attempt for attempt in attempts if attempt.fault)]:
         sys.exit(f"{len(broken)} scans or runs broke. The first: {broken[0]}")
@@ -62,7 +63,7 @@ STUDIES = {"robustness": robustness, "calibration": calibrate, "repeatability": 
 
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or STUDIES:
-        started = time.perf_counter()
-        for title, table_rows in STUDIES[chosen]():
+        tables, taken = timed(list, STUDIES[chosen]())
+        for title, table_rows in tables:
             publish("studies.md", title, table_rows)
-        print(f"{chosen}: {time.perf_counter() - started:.0f} s\n")
+        print(f"{chosen}: {taken.wall_s:.0f} s\n")

@@ -1,18 +1,16 @@
 """Work that must grow no faster than the number of lesions, clicks or scans.
 
-python benchmarks/lesions.py WHOLE_BODY_SCAN
+python benchmarks/many_lesions.py
 """
 
 import logging
-import statistics
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
+from timing import WHOLE_BODY, summarise, timed
 
 import petvol
 from petvol import export, io, pipeline
@@ -20,16 +18,8 @@ from petvol.lesions import steps
 from petvol.viewer import OpenScan, Session
 
 
-def seconds(job: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
-    start = clock()
-    job()
-    return clock() - start
-
-
 def spots(count: int) -> tuple[petvol.Image, list[petvol.core.Point]]:
     """Blurred lesions of about 20 mm, on a lattice."""
-    from scipy import ndimage
-
     grid = petvol.Grid.axial((120, 112, 112), (4, 4, 4))
     centres = (np.argwhere(np.ones((7, 7, 7))) * 14 + 12)[:count]
     array = np.zeros(grid.shape)
@@ -39,13 +29,13 @@ def spots(count: int) -> tuple[petvol.Image, list[petvol.core.Point]]:
     return petvol.Image(array, grid, petvol.Unit.SUV_BW), list(map(tuple, grid.to_patient(centres)))
 
 
-def regions(scan: Path, folder: Path) -> None:
+def regions(folder: Path) -> None:
     for n, limits in enumerate(({}, {}, {"threshold_suv": 1, "min_ml": 0})):
-        request = pipeline.Request(scan, pipeline.WholeBody(**limits))
-        taken = seconds(partial(export.produce, request, folder / f"tmtv-{n}"))
+        request = pipeline.Request(WHOLE_BODY, pipeline.WholeBody(**limits))
+        _, taken = timed(export.produce, request, folder / f"tmtv-{n}")
         count = len((folder / f"tmtv-{n}" / "lesions.csv").read_text().splitlines()) - 1
-        if n:  # the first run only imports
-            print(f"| `tmtv` with {count:,} regions | {taken:.2f} s |")
+        if n:  # the first run pays for the imports
+            print(f"| `tmtv` with {count:,} regions | {taken} |")
 
 
 def renames(folder: Path) -> None:
@@ -55,8 +45,8 @@ def renames(folder: Path) -> None:
             session.change(partial(steps.preselect, protocol=pipeline.WholeBody(min_ml=0)))
             scan = OpenScan(session)
             messages = ({"action": "rename", "number": 7, "name": str(n)} for n in range(21))
-            taken = statistics.median(seconds(partial(scan.act, each)) for each in messages)
-            print(f"| A rename with {len(session.lesions.kept)} lesions | {1000 * taken:.1f} ms |")
+            taken = summarise(timed(scan.act, each)[1] for each in messages)
+            print(f"| A rename with {len(session.lesions.kept)} lesions | {taken} |")
 
 
 def failures(folder: Path) -> None:
@@ -68,20 +58,19 @@ def failures(folder: Path) -> None:
         rows = "".join(f"{n},{n}.nii,0,0,0\n" for n in range(count))
         (manifest := scans / "manifest.csv").write_text(f"id,scan,x,y,z\n{rows}")
         runner = petvol.Runner(jobs=0, progress=False)
-        taken = seconds(partial(petvol.batch, manifest, scans / "out", runner=runner))
-        print(f"| {count} failing scans in one folder | {taken:.2f} s |")
+        _, taken = timed(petvol.batch, manifest, scans / "out", runner=runner)
+        print(f"| {count} failing scans in one folder | {taken} |")
 
 
 def clicks(folder: Path) -> None:
     image, points = spots(200)
     io.write_image(image, scan := folder / "spots.nii")
     request = pipeline.Request(scan, pipeline.Clicks(tuple(points)))
-    taken = seconds(partial(export.produce, request, folder / "clicks"), time.perf_counter)
-    print(f"| `segment` with 200 clicks, by the clock | {taken:.1f} s |")
+    _, taken = timed(export.produce, request, folder / "clicks")
+    print(f"| `segment` with 200 clicks | {taken} |")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        regions(Path(sys.argv[1]), Path(temporary))
-        for benchmark in (renames, failures, clicks):
+        for benchmark in (regions, renames, failures, clicks):
             benchmark(Path(temporary))

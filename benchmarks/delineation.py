@@ -1,18 +1,22 @@
-"""Delineation beside scikit-fuzzy and SimpleITK: `python benchmarks/methods.py`."""
+"""Time delineation against scikit-fuzzy and SimpleITK: `python benchmarks/delineation.py`."""
 
-import csv
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 from skfuzzy import cmeans
 from threadpoolctl import threadpool_limits
-from timing import DATA, median_ms, print_row, race
+from timing import DATA, WHOLE_BODY, median_times, print_row, race, summarise
 
 import petvol
 from petvol import phantom
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from graded_sets import graded_clicks
 
 TUMOUR = (44.5, 44.5, -789.7)
 
@@ -40,7 +44,7 @@ def fuzzy_mask(array):
 
 
 def itk_mask(array, seed, threshold):
-    """It is handed the hottest voxel and the threshold, which petvol finds from the click."""
+    """SimpleITK's region growing. It is given the seed and threshold that petvol must find."""
     grown = sitk.ConnectedThreshold(
         sitk.GetImageFromArray(array), [seed[::-1]], threshold, 1e30, connectivity=1
     )
@@ -74,29 +78,26 @@ def race_from_click(name, image, at):
 
 def clicks_of(name):
     """A job for each click of a graded set."""
-    read = cache(petvol.read)
-    with (DATA / name / "cases.csv").open(newline="") as file:
-        for case in csv.DictReader(file):
-            unit = {"unit": case["unit"]} if case.get("unit") else {}
-            image = read(DATA / name / case["image"], **unit)
-            yield partial(petvol.delineate, image, [float(case[axis]) for axis in "xyz"])
+    for click in graded_clicks(DATA / name / "cases.csv"):
+        yield partial(petvol.delineate, click.image, click.at)
 
 
 def race_fraction():
-    """It has no peer, so it meets fuzzy C-means in the larger box."""
+    """No other program has this method, so it is timed against fuzzy C-means in a 64³ box."""
     (scan,) = phantom.simulate(phantom.nema(), "gemini-tf")
     ours = partial(our_mask, scan.image.array, scan.image.grid, scan.truths[0].click, "fraction")
     peer = partial(fuzzy_mask, noisy_lesion((64,) * 3, 0.6 * 64)[0].array)
     race("`fraction` from a click, 37 mm sphere", ours, "scikit-fuzzy, 64³", peer)
     for name in ("sarcoma-clicks", "implants"):
         clicks = list(clicks_of(name))
-        *times, peer_ms = median_ms(*clicks, peer, repeats=3)
-        for kind, ms in (("median", np.median(times)), ("mean", np.mean(times))):
-            print_row(f"`fraction`, {kind} click of {name}", ms, "scikit-fuzzy, 64³", peer_ms)
+        *times, peer_time = median_times(*clicks, peer, repeats=3)
+        for kind, statistic in (("median", np.median), ("mean", np.mean)):
+            work = f"`fraction`, {kind} click of {name}"
+            print_row(work, summarise(times, statistic), "scikit-fuzzy, 64³", peer_time)
 
 
 def race_two_litres():
-    """petvol measures the lesion too, and scikit-fuzzy is handed its box."""
+    """petvol's time includes measuring the lesion. scikit-fuzzy is given the lesion's box."""
     image, at = noisy_lesion((240,) * 3, 78.2, cooler_half=0.5, voxel_mm=1)
 
     def measured(method):
@@ -105,10 +106,10 @@ def race_two_litres():
     lesion, methods = petvol.delineate(image, at, "t42"), ("t42", "fraction", "flab")
     fuzzy = partial(fuzzy_mask, image.array[lesion.mask.window])
     ours = (partial(measured, method) for method in methods)
-    *times, itk_ms, fuzzy_ms = median_ms(*ours, itk_peer(image, lesion), fuzzy, repeats=1)
-    for method, ms in zip(methods, times, strict=True):
-        peer = ("SimpleITK", itk_ms) if method == "t42" else ("scikit-fuzzy", fuzzy_ms)
-        print_row(f"`{method}` and figures, 2 litres at 1 mm", ms, *peer)
+    *times, itk_time, fuzzy_time = median_times(*ours, itk_peer(image, lesion), fuzzy, repeats=1)
+    for method, taken in zip(methods, times, strict=True):
+        peer = ("SimpleITK", itk_time) if method == "t42" else ("scikit-fuzzy", fuzzy_time)
+        print_row(f"`{method}` and figures, 2 litres at 1 mm", taken, *peer)
 
 
 def race_threads():
@@ -126,7 +127,7 @@ if __name__ == "__main__":
     race_fraction()
     race_two_litres()
     race_threads()
-    body = petvol.read(DATA / "whole-body" / "image")
+    body = petvol.read(WHOLE_BODY)
     race_from_click("whole-body scan", body, TUMOUR)
     cool = petvol.delineate(body, TUMOUR, "t42").mask.points[0]
     race_from_click("whole-body scan, on a cool part of the rim", body, cool)

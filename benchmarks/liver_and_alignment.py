@@ -1,14 +1,13 @@
 """The errors and CPU times of `petvol.anatomy`, on changed copies of the public scans."""
 
 import sys
-import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from timing import DATA
+from timing import DATA, timed
 from total_body import GRID
 
 import petvol
@@ -25,11 +24,6 @@ BODIES = {"fdg": "whole-body/image", "thorax": "thorax/pet", "psma": "psma/pet.n
 
 def read(path: str | Path) -> petvol.Image:
     return petvol.read(DATA / path, **({} if (DATA / path).is_dir() else {"unit": "SUVbw"}))
-
-
-def timed(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
 
 
 def follow_up(image, rng):
@@ -54,10 +48,10 @@ def alignment_row(name, pairs, rng):
     rows = []
     for baseline, later in pairs:
         later, motion = follow_up(later, rng)
-        found, seconds = timed(align, baseline, later)
+        found, taken = timed(align, baseline, later)
         points = baseline.grid.to_patient(np.argwhere(baseline.array > baseline.array.mean())[::20])
         error = np.linalg.norm(posed(points, found.matrix) - posed(points, motion), axis=1).max()
-        rows.append((error, found.similarity, found.trusted, seconds))
+        rows.append((error, found.similarity, found.trusted, taken.cpu_s))
     errors, similarities, trusted, seconds = np.transpose(rows)
     print(
         f"| {name} | {trusted.sum():.0f} of {len(rows)} | {np.median(errors):.1f} | "
@@ -108,7 +102,7 @@ def times(name, image, regions):
     """Each on an image of its own, so that each pays for the coarse copy."""
     liver, organs = (timed(f, replace(image), regions) for f in (find_liver, label_organs))
     assert liver[0] is not None
-    print(f"{name}: find_liver {liver[1]:.2f} s, label_organs {organs[1]:.2f} s")
+    print(f"{name}: find_liver {liver[1].cpu_s:.2f} s, label_organs {organs[1].cpu_s:.2f} s")
 
 
 def main() -> None:
@@ -130,7 +124,7 @@ def main() -> None:
     places = [at for at in rng.permutation(inside) if np.linalg.norm(at - (-75, -5, -470)) > 50]
     regions = preselect(large) + [ball(GRID, at, 9) for at in places[:1595]]
     times("440x440x645, 1,600 regions", large, regions)
-    print(f"440x440x645: align {timed(align, large, large)[1]:.1f} s")
+    print(f"440x440x645: align {timed(align, large, large)[1].cpu_s:.1f} s")
 
 
 if __name__ == "__main__":
