@@ -32,7 +32,9 @@ def write_planning_ct(folder, ct, matrix, shape, spacing_mm):
     to_source = np.linalg.solve(matrix @ ct.grid.affine, grid.affine)
     values = ndimage.affine_transform(ct.array, to_source, output_shape=shape, order=1, cval=-1000)
     values += np.random.default_rng(0).normal(0, 15, shape)
-    return save(ct_slices(values + 1024, grid, FrameOfReferenceUID=PLANNING_FRAME), folder)
+    patient = {"PatientID": ct.source.identity.patient_id, "PatientSex": ct.source.identity.sex}
+    made = ct_slices(values + 1024, grid, FrameOfReferenceUID=PLANNING_FRAME, **patient)
+    return save(made, folder)
 
 
 def write_itk(path, matrix):

@@ -21,10 +21,10 @@ from petvol.core import Unit as Unit
 from petvol.export.dataframes import to_pandas as to_pandas
 from petvol.io import read as read
 from petvol.io import read_masks as read_masks
-from petvol.io.exchange import as_image as as_image
-from petvol.io.exchange import as_mask as as_mask
-from petvol.io.exchange import to_nibabel as to_nibabel
-from petvol.io.exchange import to_sitk as to_sitk
+from petvol.io.sitk_nibabel import as_image as as_image
+from petvol.io.sitk_nibabel import as_mask as as_mask
+from petvol.io.sitk_nibabel import to_nibabel as to_nibabel
+from petvol.io.sitk_nibabel import to_sitk as to_sitk
 from petvol.measurement import compare as compare
 from petvol.measurement import measure as measure
 from petvol.measurement.figures import Figures as Figures

@@ -14,7 +14,7 @@ from patient import TUMOUR, table
 from pydicom import dcmread, uid
 
 from petvol import PetvolError, io, studies
-from petvol.io.dicom.scan_start import start_and_half_life
+from petvol.io.dicom.series.scan_start import start_and_half_life
 
 CLICK = ("--at", TUMOUR, "--method", "t42")
 DICOM = ("--format", "seg,rtstruct,sr")

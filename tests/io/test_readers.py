@@ -18,7 +18,7 @@ from pydicom import uid
 import petvol
 from petvol import PetvolError
 from petvol.cli.output import c_libraries_silenced
-from petvol.io.guard import reading
+from petvol.io.file_errors import reading
 
 
 def classic(syntax):

@@ -102,7 +102,7 @@ class Reading(RuleBasedStateMachine):
     @precondition(lambda self: self.history)
     @rule()
     def undo(self):
-        self.session.travel(forward=False)
+        self.session.undo_or_redo(forward=False)
         assert voxels(self.session.lesions) == self.history.pop()
 
     @precondition(lambda self: self.session.lesions.kept and len(self.history) % 6 == 5)

@@ -69,7 +69,7 @@ def test_removed_parts_of_a_tumour_do_not_cut_its_outline(reader):
 
 def test_a_box_round_a_spot_by_hand_never_empties_it(reader):
     bladder = reader.voxel(reader.do("preselect").records[9].at)
-    reader.session.travel(forward=False)
+    reader.session.undo_or_redo(forward=False)
     round_it = np.add(bladder, [[0, -9, -9], [0, 9, 9]])
     reader.do("box", path=round_it.tolist(), method="t42")
     far = round_it - (19, 0, 0)
@@ -88,7 +88,7 @@ def test_a_box_in_one_plane_cuts_no_pole(data, tmp_path, method):
         corners = np.array([reader.voxel(point) for point in clicked.points])
         rectangle = np.array([corners.min(axis=0) - 1, corners.max(axis=0) + 1])
         rectangle[:, 0] = reader.voxel(at)[0]
-        session.travel(forward=False)
+        session.undo_or_redo(forward=False)
         (boxed,) = reader.do("box", path=rectangle.tolist(), method=method).records
     assert boxed.mask.voxels == pytest.approx(clicked.voxels, rel=0.05)
     assert boxed.box.window[0].start < boxed.mask.window[0].start

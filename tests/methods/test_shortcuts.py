@@ -12,9 +12,9 @@ from skimage.measure import marching_cubes
 
 from petvol import Grid, Mask, delineate
 from petvol.measurement.extent import longest_diameter_mm
-from petvol.measurement.morphology import spread
+from petvol.measurement.morphology import dilate_array
 from petvol.methods import Prompt, filters, mixture, outline
-from petvol.methods.localiser.network import Network
+from petvol.methods.localiser.network import LocaliserNetwork
 
 CLICKS = (-25, 0, 0), (25, 5, 0)
 IMAGE = scan((CLICKS[0], 24, 7), (CLICKS[1], 30, 5))
@@ -30,7 +30,9 @@ def test_the_local_maximum_and_the_spread_are_scipys(seed, monkeypatch):
     expected = ndimage.maximum_filter(values, footprint=ball[ndimage.find_objects(1 * ball)[0]])
     assert np.array_equal(filters.local_maximum(values, spacing_mm, 7), expected)
     inside, steps = values > 0.99, rng.integers(0, 7, 3)
-    assert np.array_equal(spread(inside, steps), ndimage.maximum_filter(inside, 2 * steps + 1))
+    assert np.array_equal(
+        dilate_array(inside, steps), ndimage.maximum_filter(inside, 2 * steps + 1)
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -56,8 +58,8 @@ def test_flab_does_not_depend_on_the_size_of_its_slabs(classes, monkeypatch):
 
 
 def test_methods_share_their_forward_passes(monkeypatch):
-    asked, run = [], Network.run
-    monkeypatch.setattr(Network, "run", lambda *a, **k: asked.append(k) or run(*a, **k))
+    asked, run = [], LocaliserNetwork.run
+    monkeypatch.setattr(LocaliserNetwork, "run", lambda *a, **k: asked.append(k) or run(*a, **k))
     prompt = Prompt(IMAGE, CLICKS[0])
     outline(prompt, "t42")
     asked.clear()
@@ -74,12 +76,12 @@ def test_clicks_in_threads_do_not_wait_for_each_other(method, monkeypatch):
     def drawn(at):
         return delineate(IMAGE, at, method)
 
-    alone, barrier, run = list(map(drawn, CLICKS)), Barrier(2, timeout=30), Network.run
+    alone, barrier, run = list(map(drawn, CLICKS)), Barrier(2, timeout=30), LocaliserNetwork.run
     with ThreadPoolExecutor(2) as pool:
         for lesion, expected in zip(pool.map(drawn, CLICKS * 3), alone * 3, strict=True):
             assert same(lesion.mask, expected.mask)
             assert (lesion.estimate, lesion.details) == (expected.estimate, expected.details)
-        monkeypatch.setattr(Network, "run", together)
+        monkeypatch.setattr(LocaliserNetwork, "run", together)
         assert all(lesion.mask for lesion in pool.map(drawn, CLICKS[:1] * 2))
 
 

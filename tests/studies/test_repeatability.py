@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import petvol
 from petvol import Mask, RefusedError, io
 from petvol.cli import main
-from petvol.evaluation.methods import BuiltIn
+from petvol.evaluation.methods import BuiltInMethod
 from petvol.methods import METHOD_NAMES
 from petvol.studies import read_scans, repeatability, simulated_tumours, variability_percent
 
@@ -85,7 +85,9 @@ def test_simulated_tumours_are_reproducible(here):
     assert 0 < float(tsbr["Background"]) < 10
 
 
-@pytest.mark.parametrize("method", [m for m in METHOD_NAMES if not BuiltIn(m, m).reads_background])
+@pytest.mark.parametrize(
+    "method", [m for m in METHOD_NAMES if not BuiltInMethod(m, m).reads_background]
+)
 def test_the_methods_spared_the_background_runs_do_ignore_it(cubes, method):
     low, high = (petvol.delineate(cubes[0], (39, 39, 39), method, background=b) for b in (0.5, 7))
     assert np.array_equal(low.mask.array, high.mask.array)

@@ -17,7 +17,7 @@ from lesion_builders import scan as painted
 from petvol import Mask, io
 from petvol.methods.localiser.lattice import Lattice
 from petvol.methods.localiser.localiser import Localiser
-from petvol.methods.localiser.network import INPUTS, Network
+from petvol.methods.localiser.network import INPUTS, LocaliserNetwork
 from petvol.methods.localiser.patch import outer, resample
 from petvol.simulation.phantoms.scene import Part
 from petvol.simulation.phantoms.shapes import Sphere
@@ -144,7 +144,7 @@ def test_truth_and_prompts_turn_with_the_uptake(pool):
 def test_the_exported_model_is_the_network_that_trains(scans, monkeypatch):
     torch.manual_seed(0)
     network, scan = UNet(), scans[0]
-    runtime, click = Network(export(network)), scan.labels[0].centre
+    runtime, click = LocaliserNetwork(export(network)), scan.labels[0].centre
     points = scan.labels[0].corrections
     image = scan.array.astype("f4"), scan.voxel_mm
     localiser = Localiser(runtime, *image, click, scan.labels[0].faces, points[:1], points[1:3])
@@ -176,7 +176,9 @@ def test_training_can_go_on_from_the_shipped_weights(scans):
     patch = Localiser(None, *image, click, None, *np.empty((2, 0, 3))).patch(
         Lattice.at_click(click)
     )
-    ours, again = (Network(model).run(patch) for model in (shipped, export(imported(shipped))))
+    ours, again = (
+        LocaliserNetwork(model).run(patch) for model in (shipped, export(imported(shipped)))
+    )
     assert np.allclose(ours.proposals, again.proposals, atol=1e-4)
 
 
@@ -249,6 +251,6 @@ def test_training_learns_and_resumes_from_its_checkpoint(scans, pool, tmp_path, 
 
 
 def test_the_shipped_weights_are_graded_on_fresh_scans(scans):
-    grades = [evaluate.grade(Network(), scan) for scan in scans[:6]]
+    grades = [evaluate.grade(LocaliserNetwork(), scan) for scan in scans[:6]]
     assert np.median([grade.ce for grade in grades]) < 20
     assert "| Reconstructed | 6 |" in evaluate.table(grades)

@@ -70,7 +70,7 @@ def test_a_click_or_a_line_between_them_separates_islands(reader):
         ("Lesion 2", 9),
         ("Lesion 3", 5),
     ]
-    reader.session.travel(forward=False)
+    reader.session.undo_or_redo(forward=False)
     found = reader.do("split", path=[voxel(LIVER, 4, -9), voxel(LIVER, 4, 9)]).records
     assert [(f.number, f.mask.voxels) for f in found] == [(1, 30), (4, 5)]
 

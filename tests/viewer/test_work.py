@@ -52,7 +52,7 @@ def test_an_edit_is_marked_and_loses_its_interval_until_undone(reader, estimatin
     assert (after.mask - before.mask).voxels == 4
     assert (after.edited, after.lesion.estimate, after.lesion.fraction) == (True, None, None)
     for forward, expected in ((False, before), (True, after)):
-        reader.session.travel(forward=forward)
+        reader.session.undo_or_redo(forward=forward)
         assert reader.session.lesions[1].lesion is expected.lesion
 
 

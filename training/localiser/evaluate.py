@@ -10,7 +10,7 @@ import numpy as np
 
 from petvol import Grid, Image, Lesion, RefusedError
 from petvol.methods import Prompt, outline
-from petvol.methods.localiser.network import Network
+from petvol.methods.localiser.network import LocaliserNetwork
 from petvol.methods.localiser.patch import resample
 from petvol.parallel import Failure, Runner
 from training.localiser.examples import Example
@@ -36,7 +36,7 @@ class Grade:
     mean_error: float | None = None
 
 
-def click(network: Network, example: Example, position: np.ndarray) -> Lesion | None:
+def click(network: LocaliserNetwork, example: Example, position: np.ndarray) -> Lesion | None:
     grid = Grid.axial(example.array.shape, example.voxel_mm)
     try:
         return outline(Prompt(Image(example.array, grid), position[::-1], network=network))
@@ -44,7 +44,7 @@ def click(network: Network, example: Example, position: np.ndarray) -> Lesion | 
         return None
 
 
-def grade(network: Network, example: Example) -> Grade:
+def grade(network: LocaliserNetwork, example: Example) -> Grade:
     label, truth = example.labels[0], _truth(example)
     lesion = click(network, example, label.clicks[0])
     if lesion is None:
@@ -65,7 +65,7 @@ def grade(network: Network, example: Example) -> Grade:
     )
 
 
-def refuses_background(network: Network, example: Example) -> bool:
+def refuses_background(network: LocaliserNetwork, example: Example) -> bool:
     return click(network, example, example.background_clicks[0]) is None
 
 
@@ -84,7 +84,7 @@ def each(judge: Callable, model: bytes, examples: list[Example]) -> list:
     """`judge(network, example)` for every example, on all cores."""
 
     def judged(chunk: list[Example]) -> list:
-        network = Network(model)
+        network = LocaliserNetwork(model)
         return [judge(network, example) for example in chunk]
 
     chunks = [examples[start : start + _CHUNK] for start in range(0, len(examples), _CHUNK)]

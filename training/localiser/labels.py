@@ -9,7 +9,7 @@ from petvol.methods.localiser.lattice import between_faces, extent, outer_faces
 from petvol.methods.localiser.patch import outer
 from petvol.simulation.phantoms.scene import Uptake
 from petvol.simulation.phantoms.shapes import Shape, centres, occupancy
-from petvol.simulation.phantoms.tumour import direction
+from petvol.simulation.phantoms.tumour import random_direction
 from training.localiser.solids import depth_at, shifted
 
 LATTICE = 28
@@ -143,7 +143,9 @@ def label(
 def _corrections(rng: np.random.Generator, intent: Intent) -> np.ndarray:
     """Points deep in what a rival would miss or wrongly take. The first is of the first rival."""
     shape, points = intent.shape, []
-    astray = shifted(shape, direction(rng) * np.ptp(shape.bounds, axis=0) * rng.uniform(0.2, 0.6))
+    astray = shifted(
+        shape, random_direction(rng) * np.ptp(shape.bounds, axis=0) * rng.uniform(0.2, 0.6)
+    )
     rivals = [*intent.rivals, astray]
     for rival in rivals:
         probes = np.vstack([rng.uniform(*s.bounds, (_PROBES, 3)) for s in (shape, rival)])

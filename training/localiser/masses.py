@@ -7,7 +7,7 @@ from petvol.core import Floats
 from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part
 from petvol.simulation.phantoms.shapes import Blob, Grown, Shape, Union, Waves
-from petvol.simulation.phantoms.tumour import blob, direction
+from petvol.simulation.phantoms.tumour import blob, random_direction
 from training.localiser.labels import Intent
 from training.localiser.protocols import log_uniform
 from training.localiser.solids import Difference, Intersection, depth_at
@@ -50,7 +50,7 @@ def mass(
     if necrotic:
         core = Grown(shape, -log_uniform(rng, 3.5, 8 + 0.1 * diameter))
         if rng.random() < 0.6:  # one side stays viable
-            at = centre + direction(rng) * diameter * rng.uniform(0.45, 1)
+            at = centre + random_direction(rng) * diameter * rng.uniform(0.45, 1)
             viable_side = blob(rng, as_point(at), diameter * rng.uniform(0.9, 1.4), 0.2, 0.15)
             core = Difference(core, viable_side)
     elif rng.random() < 0.4:
@@ -89,7 +89,7 @@ def _outline(rng: np.random.Generator, centre: np.ndarray, diameter: float) -> S
         turn = Rotation.from_euler("zxy", rng.normal(0, (2, 0.2, 0.2))).as_matrix()
         axes = turn * np.exp(logs - logs.mean()) * diameter / 2
         shape = Blob(shape.centre, axes, shape.roughness, shape.bumps)
-    at = as_point(centre + direction(rng) * diameter * rng.uniform(0.3, 0.55))
+    at = as_point(centre + random_direction(rng) * diameter * rng.uniform(0.3, 0.55))
     other = blob(rng, at, diameter * rng.uniform(0.35, 0.75), 0.3, 0.08)
     shapes = shape, Union((shape, other)), Difference(shape, other)
     return shapes[rng.choice(3, p=[0.6, 0.25, 0.15])]

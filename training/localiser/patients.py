@@ -7,7 +7,7 @@ from petvol.core import Floats
 from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part, Phantom
 from petvol.simulation.phantoms.shapes import Blob, Shape, Union, Waves
-from petvol.simulation.phantoms.tumour import beside, direction, tumour
+from petvol.simulation.phantoms.tumour import blob_beside, random_direction, tumour
 from training.localiser.masses import mass
 from training.localiser.protocols import log_normal, log_uniform
 from training.localiser.scenes import WIDE_FIELD_MM, Scene, intent_of
@@ -24,13 +24,13 @@ def draw_size(rng: np.random.Generator) -> tuple[float, float]:
 
 def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene:
     radius = max(0.6 * diameter, log_uniform(rng, 38, 150))
-    heading = direction(rng) * (1, 1, 0)
+    heading = random_direction(rng) * (1, 1, 0)
     heading /= np.linalg.norm(heading)
     axis = heading * (radius - 0.5 * diameter) * rng.uniform(0.3, 1.1)  # often just under the skin
     limbs = [_column(rng, axis, radius, rng.uniform(160, 600), tilt=0.2)]
     for _ in range(rng.integers(3)):  # the other leg, or the trunk that the limb joins
         other = log_uniform(rng, 40, 150)
-        at = axis + direction(rng) * (radius + other) * (1, 1, 1.5) * rng.uniform(0.7, 1.3)
+        at = axis + random_direction(rng) * (radius + other) * (1, 1, 1.5) * rng.uniform(0.7, 1.3)
         limbs.append(_column(rng, at, other, other * rng.uniform(1, 4), tilt=0.3))
     body = Union(tuple(limbs))
     fat_mm, skin_mm = rng.uniform(3, 25), rng.uniform(3, 6) * (rng.random() < 0.5)
@@ -60,13 +60,13 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
 
     hot = [intents[0].shape]
     if rng.random() < 0.35:  # inflamed tissue or a muscle, right against the tumour
-        at = centre + direction(rng) * diameter * rng.uniform(0.2, 0.6)
+        at = centre + random_direction(rng) * diameter * rng.uniform(0.2, 0.6)
         size = diameter * rng.uniform(0.25, 0.5)
         hot.append(_column(rng, at, size, size * rng.uniform(1, 3), tilt=0.7))
         parts.append(Part(hot[-1], rng.uniform(1.2, min(2.5, 0.35 * uptake))))
     if rng.random() < 0.3:  # the bladder, a kidney or another tumour
         size, gap_mm = log_uniform(rng, 15, 90), log_uniform(rng, 5, 70)
-        hot.append(beside(rng, hot[0], centre, direction(rng), size, gap_mm))
+        hot.append(blob_beside(rng, hot[0], centre, random_direction(rng), size, gap_mm))
         parts.append(Part(hot[-1], log_uniform(rng, 4, 80)))
     phantom = Phantom((*parts, *painted), (), (field,) * 3)
     return Scene(phantom, tuple(intents), tuple(hot), haze=rng.uniform(0, 0.25))

@@ -8,7 +8,14 @@ from petvol.core import Floats
 from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part, Phantom
 from petvol.simulation.phantoms.shapes import Blob, Cylinder, Grown, Shape, Union, Waves
-from petvol.simulation.phantoms.tumour import TUMOUR_KINDS, Tumour, beside, blob, direction, tumour
+from petvol.simulation.phantoms.tumour import (
+    TUMOUR_KINDS,
+    Tumour,
+    blob,
+    blob_beside,
+    random_direction,
+    tumour,
+)
 from training.localiser.labels import Intent
 from training.localiser.protocols import log_normal, log_uniform
 from training.localiser.solids import depth_at
@@ -134,7 +141,7 @@ def _lesion(
         return Tumour(shape, (wall,) * (rng.random() < 0.88) + (Part(shape, uptake),))
     first = tumour(rng, "smooth", centre, diameter, uptake, background)
     size = diameter * log_uniform(rng, 0.6, 1.8)
-    other = beside(rng, first.shape, centre, direction(rng), size, rng.uniform(1, 6))
+    other = blob_beside(rng, first.shape, centre, random_direction(rng), size, rng.uniform(1, 6))
     level = max(2 * background, uptake * log_uniform(rng, 0.5, 2.5))
     return Tumour(first.shape, (Part(other, level), *first.parts))
 
@@ -150,12 +157,14 @@ def _anatomy(
         half[1] = max(half[0] * rng.uniform(0.55, 1), 0.6 * diameter)
         if half[1] > 90 and rng.random() < 0.3:
             half[2] = rng.uniform(90, 130)
-        offset = direction(rng) * np.maximum(half - 0.55 * diameter, 0) * rng.uniform(0.3, 1.1)
+        offset = (
+            random_direction(rng) * np.maximum(half - 0.55 * diameter, 0) * rng.uniform(0.3, 1.1)
+        )
         offset[2] = np.clip(offset[2], -40, 40)
     body: Shape = Cylinder(as_point(centre + offset), as_point(half))
     if half[0] < 2000 and rng.random() < 0.15:  # a head, a stump or a flask
         size = max(log_uniform(rng, 70, 220), 2.5 * diameter)
-        at = centre + direction(rng) * (size - diameter) * rng.uniform(0, 0.4)
+        at = centre + random_direction(rng) * (size - diameter) * rng.uniform(0, 0.4)
         body = blob(rng, as_point(at), size, rng.uniform(0, 0.12), 0)
 
     strength = 0 if plain else rng.uniform(0, 0.4)
@@ -166,7 +175,7 @@ def _anatomy(
 
     parts = [Part(body, level if strength else 1.0)]
     if rng.random() < (0.5 if plain else 0.15):  # an airway, a bone or a phantom's insert
-        radius, heading = rng.uniform(8, 30), direction(rng) * (1, 1, 0)
+        radius, heading = rng.uniform(8, 30), random_direction(rng) * (1, 1, 0)
         gap = radius + 0.55 * diameter + rng.uniform(2, 30)
         at = centre + heading / np.linalg.norm(heading) * gap
         parts.append(Part(Cylinder(as_point(at), (radius, radius, 500)), rng.uniform(0, 0.2)))
@@ -174,17 +183,17 @@ def _anatomy(
         return body, parts
     if diameter < 70 and rng.random() < 0.1:  # the lesion lies in a lung
         size = rng.uniform(150, 260)
-        at = centre + direction(rng) * (size / 2 - diameter) * rng.uniform(0.4, 1.1)
+        at = centre + random_direction(rng) * (size / 2 - diameter) * rng.uniform(0.4, 1.1)
         parts.append(Part(blob(rng, as_point(at), size, 0.1, 0.05), log_uniform(rng, 0.02, 0.4)))
     for _ in range(rng.poisson(2 if field > 150 else 0.7)):  # lung, fat, liver, blood pool
         size = max(log_uniform(rng, 50, 220), min(3.5 * diameter, 220))
         cold = rng.random() < 0.55
         reach = rng.uniform(0 if cold or size > 3.4 * diameter else 0.5, 0.6) * size
-        at = centre + direction(rng) * (reach + rng.uniform(0, 0.4) * field)
+        at = centre + random_direction(rng) * (reach + rng.uniform(0, 0.4) * field)
         uptake = log_uniform(rng, 0.02, 0.7) if cold else rng.uniform(1.2, 3)
         parts.append(Part(blob(rng, as_point(at), size, 0.2, 0.08), uptake))
     for _ in range(rng.poisson(0.6)):  # vessels and bowel
-        at = centre + direction(rng) * (diameter / 2 + rng.uniform(5, field / 2))
+        at = centre + random_direction(rng) * (diameter / 2 + rng.uniform(5, field / 2))
         axes = np.linalg.qr(rng.normal(size=(3, 3)) + 3 * np.eye(3))[0]
         radii = (*rng.uniform(3, 11, 2), rng.uniform(30, 150))
         vessel = Blob(as_point(at), axes * radii, 0.05, Waves.random(rng, 2))

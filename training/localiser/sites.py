@@ -10,7 +10,7 @@ from petvol.core import Floats
 from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part, Uptake
 from petvol.simulation.phantoms.shapes import Grown, Shape, Union, Waves
-from petvol.simulation.phantoms.tumour import beside, blob, direction, tumour
+from petvol.simulation.phantoms.tumour import blob, blob_beside, random_direction, tumour
 from training.localiser.labels import Intent
 from training.localiser.masses import Site, mass
 from training.localiser.protocols import log_normal, log_uniform
@@ -56,7 +56,7 @@ def lesion_site(
 
 def nodes_site(rng: np.random.Generator, centre: np.ndarray, background: Background) -> Site:
     """Lymph nodes in a chain, ring or cluster. A click means one, or sometimes all that touch."""
-    heading, axis = direction(rng), direction(rng)
+    heading, axis = random_direction(rng), random_direction(rng)
     curl = rng.choice([0, 1, rng.random()], p=[0.5, 0.3, 0.2])
     count, usual_mm = rng.integers(2, 6 if curl else 5), log_uniform(rng, 12, 26)
     usual = _uptake(rng, background(centre, usual_mm))
@@ -108,7 +108,7 @@ def _ragged(
     """Flat, long or curved, and patchy, as a tumour that spreads along the throat or a bronchus."""
     shape = blob(rng, as_point(centre), diameter, rng.uniform(0.25, 0.5), rng.uniform(0.05, 0.25))
     if rng.random() < 0.35:
-        at = centre + direction(rng) * diameter * rng.uniform(0.3, 0.55)
+        at = centre + random_direction(rng) * diameter * rng.uniform(0.3, 0.55)
         shape = Difference(shape, blob(rng, as_point(at), 0.7 * diameter, 0.3, 0.05))
     texture, strength = Waves.random(rng, rng.uniform(14, 45)), rng.uniform(0.15, 0.45)
     floor = max(0.4 * uptake, 1.6 * background)
@@ -121,7 +121,7 @@ def _ragged(
 
 def _amended(rng: np.random.Generator, of: Intent, centre: np.ndarray, diameter: float) -> Intent:
     """A lesion with a part added or removed against the uptake, as a reader might from the CT."""
-    at = centre + direction(rng) * diameter * rng.uniform(0.3, 0.65)
+    at = centre + random_direction(rng) * diameter * rng.uniform(0.3, 0.65)
     part = blob(rng, as_point(at), diameter * rng.uniform(0.6, 1), 0.15, 0.04)
     drawn_out = Union((of.shape, shifted(of.shape, (at - centre) * rng.uniform(0.6, 1))))
     shape = [Union((of.shape, part)), drawn_out, Difference(of.shape, part)][rng.integers(3)]
@@ -144,11 +144,13 @@ def _organ(
     """A heart or a kidney, with its cavity; or the bladder, the brain or another tumour."""
     hollow = rng.random() < 0.55
     size = rng.uniform(50, 95) if hollow else log_uniform(rng, 15, 130)
-    organ = beside(rng, lesion, as_point(centre), direction(rng), size, rng.uniform(1 - hollow, 12))
+    organ = blob_beside(
+        rng, lesion, as_point(centre), random_direction(rng), size, rng.uniform(1 - hollow, 12)
+    )
     level = max(2.5 * background, uptake * log_uniform(rng, 0.45, 3 if hollow else 10))
     parts = [Part(organ, _patchy(rng, level, rng.uniform(0, 0.35 if hollow else 0.15)))]
     if not hollow and rng.random() < 0.3:  # the ureter or the bowel
-        steps = direction(rng) + 0.25 * rng.normal(size=(24, 3)).cumsum(axis=0)
+        steps = random_direction(rng) + 0.25 * rng.normal(size=(24, 3)).cumsum(axis=0)
         path = (4 * steps / np.linalg.norm(steps, axis=1, keepdims=True)).cumsum(axis=0)
         radii = rng.uniform(4, 9) * np.exp(0.3 * np.sin(np.arange(24) * rng.uniform(0.2, 0.8)))
         path += organ.centre - path[rng.integers(24)]
@@ -156,7 +158,7 @@ def _organ(
             parts = [Part(Tube(path[clear], radii[clear]), _patchy(rng, level, 0.4))]
     if hollow:
         cavity = Grown(organ, -rng.uniform(9, 16))
-        opening = shifted(cavity, direction(rng) * size * rng.uniform(0, 0.4))
+        opening = shifted(cavity, random_direction(rng) * size * rng.uniform(0, 0.4))
         parts.append(Part(Union((cavity, opening)), min(level / 2, rng.uniform(1, 2.5))))
     return parts
 
@@ -170,7 +172,7 @@ def _inflamed(
     background: float,
 ) -> list[Part]:
     """Oedema, collapsed lung or a working muscle: warm, and right against the lesion."""
-    at = centre + direction(rng) * diameter * rng.uniform(0.1, 0.8)
+    at = centre + random_direction(rng) * diameter * rng.uniform(0.1, 0.8)
     size = diameter * rng.uniform(0.7, 1.3) + rng.uniform(0, 20)
     level = background + (uptake - background) * log_uniform(rng, 0.04, 0.25)
     shape = blob(rng, as_point(at), size, 0.35, 0.12)
@@ -186,19 +188,19 @@ def _airway(
     background: float,
 ) -> list[Part]:
     """Loops of normal uptake round something cold: the mouth and the throat, or bowel."""
-    outward, radius = direction(rng), log_uniform(rng, 12, 55)
+    outward, radius = random_direction(rng), log_uniform(rng, 12, 55)
     middle = centre + outward * (radius + diameter * rng.uniform(0.1, 0.55))
     level = max(1.6 * background, min(uptake * rng.uniform(0.15, 0.6), rng.uniform(2.5, 8)))
     patchy, loops = partial(_patchy, rng, level), []
     for _ in range(rng.integers(1, 4)):
-        across = np.cross(outward, direction(rng))
+        across = np.cross(outward, random_direction(rng))
         angles = np.linspace(*np.sort(rng.uniform(-4, 4, 2) * (0.3, 1)), 22)[:, None]
         path = np.sin(angles) * across / np.linalg.norm(across) - np.cos(angles) * outward
         radii = rng.uniform(3.5, 8) * np.exp(0.3 * np.sin(angles[:, 0] * rng.uniform(1, 4)))
         loops.append(Tube(middle + radius * path * rng.uniform(0.8, 1.3), radii))
     glands = []
     for _ in range(rng.integers(5)):
-        at = as_point(middle + direction(rng) * radius)
+        at = as_point(middle + random_direction(rng) * radius)
         glands.append(blob(rng, at, rng.uniform(10, 18 + radius / 4), 0.3, 0.05))
     lumen = blob(rng, as_point(middle), 1.5 * radius, 0.2, 0.1)
     return [

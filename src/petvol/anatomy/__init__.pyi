@@ -3,4 +3,4 @@ from petvol.anatomy.reference import check_reference as check_reference
 from petvol.anatomy.reference import find_liver as find_liver
 from petvol.anatomy.reference import reference_region as reference_region
 from petvol.registration.alignment import Alignment as Alignment
-from petvol.registration.pet import align as align
+from petvol.registration.rigid import align as align

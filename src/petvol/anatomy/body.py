@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from petvol.core import Bools, Doubles, Floats, Grid, Image, Ints, Mask
-from petvol.registration.coarse_pet import SKIN, VOXEL_MM, coarsen, tissue_level
+from petvol.registration.coarsening import SKIN_LEVEL, VOXEL_MM, coarsen, tissue_level
 
 LEAST_TRUNK = 0.6
 """The `Body.size` of a young child's trunk."""
@@ -33,7 +33,7 @@ class Body:
         if image not in _BODIES:
             coarse = coarsen(image, VOXEL_MM)
             tissue = tissue_level(coarse.array)
-            body = Mask.from_array(coarse.array > SKIN * tissue, coarse.grid)
+            body = Mask.from_array(coarse.array > SKIN_LEVEL * tissue, coarse.grid)
             window = coarse.grid.pad(body.window, VOXEL_MM)
             _BODIES[image] = Body(coarse.array[window] / tissue, coarse.grid.crop(window), tissue)
         return _BODIES[image]
@@ -41,7 +41,7 @@ class Body:
     @cached_property
     def inside(self) -> Bools:
         """Within the skin, lungs and gas included."""
-        warm = self.uptake > SKIN
+        warm = self.uptake > SKIN_LEVEL
         inside = np.ones_like(warm)
         for axis in (1, 2):
             inside &= np.logical_or.accumulate(warm, axis)

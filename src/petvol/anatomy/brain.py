@@ -8,8 +8,8 @@ from petvol.anatomy.body import places_of
 from petvol.anatomy.hot_region import HotRegion
 from petvol.anatomy.liver import Liver
 from petvol.core import Bools, Doubles
-from petvol.measurement.morphology import spread
-from petvol.registration.coarse_pet import VOXEL_MM
+from petvol.measurement.morphology import dilate_array
+from petvol.registration.coarsening import VOXEL_MM
 
 _HALF_WIDTH_MM = 100
 _TURNS, _TILTS = np.radians([0, -8, 8, -16, 16]), np.radians([0, -5, 5])
@@ -48,4 +48,4 @@ def _unmatched_share(region: HotRegion, hot: Bools, middle: Doubles) -> float:
     ]
     images = [body.voxels(places - 2 * np.outer((places - middle) @ n, n)) for n in normals]
     mirrored = max(images, key=lambda voxels: hot[voxels].sum())
-    return float(1 - spread(hot, np.ones(3, np.intp))[mirrored].mean())
+    return float(1 - dilate_array(hot, np.ones(3, np.intp))[mirrored].mean())

@@ -9,7 +9,7 @@ from petvol.anatomy.body import LEAST_TRUNK, Body, ellipsoid
 from petvol.anatomy.liver import EVEN, GRADIENT, Liver
 from petvol.core import Doubles
 from petvol.measurement.uptake import Organ
-from petvol.registration.coarse_pet import VOXEL_MM
+from petvol.registration.coarsening import VOXEL_MM
 
 # Smaller than the regions, since the coarse copy has spread each edge and focus.
 _SAMPLES = {"liver": ellipsoid((13, 13, 13)), "aorta": ellipsoid((10, 4, 4))}

@@ -12,7 +12,7 @@ from petvol.core import Bools, Doubles, Floats, Image, Mask, Window
 from petvol.core.grid import overlap
 from petvol.measurement.morphology import dilate, label
 from petvol.measurement.uptake import REFERENCE_RADIUS_MM
-from petvol.registration.coarse_pet import VOXEL_MM
+from petvol.registration.coarsening import VOXEL_MM
 
 EVEN = 1.28
 """Uptake within this factor of a level, either way, belongs to it."""

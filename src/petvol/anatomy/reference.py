@@ -10,9 +10,9 @@ from petvol.anatomy.faults import fault_of
 from petvol.anatomy.liver import locate_liver
 from petvol.core import Grid, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import as_point, format_point
-from petvol.measurement.morphology import ball, meet, voxel_mask
+from petvol.measurement.morphology import ball, masks_overlap, voxel_mask
 from petvol.measurement.uptake import REFERENCE_RADIUS_MM, Organ
-from petvol.registration.coarse_pet import VOXEL_MM
+from petvol.registration.coarsening import VOXEL_MM
 
 _CYLINDER_MM = 5  # its radius, which is a quarter of its length
 _CLEARANCE_MM = (19, 27)  # from the sphere's centre to an edge or a focus: least, and ample
@@ -162,4 +162,4 @@ def check_reference(image: Image, at: Point, organ: Organ, lesions: Sequence[Mas
 def _touches(region: Mask, lesions: Sequence[Mask]) -> bool:
     for lesion in lesions:
         region.grid.require_same(lesion.grid)
-    return any(meet(region, lesion) for lesion in lesions)
+    return any(masks_overlap(region, lesion) for lesion in lesions)

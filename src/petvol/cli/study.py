@@ -24,7 +24,7 @@ from petvol.core.errors import PetvolError
 if TYPE_CHECKING:
     from petvol.evaluation.grading import Trial
     from petvol.evaluation.methods import MethodSpec
-    from petvol.evaluation.scans.study_scan import Lost, ScanSource
+    from petvol.evaluation.scans.study_scan import FailedScan, ScanSource
     from petvol.parallel import Runner
     from petvol.studies.repeats.runs import Run
 
@@ -243,7 +243,7 @@ def chosen(
 
 
 def conclude(
-    out: Path, lost: "Sequence[Lost]", attempts: "Sequence[Trial] | Sequence[Run]" = ()
+    out: Path, lost: "Sequence[FailedScan]", attempts: "Sequence[Trial] | Sequence[Run]" = ()
 ) -> None:
     """A method's refusal is one of a study's results. Anything that broke fails the command."""
     print_note(f"The report is {out / 'report.html'}")

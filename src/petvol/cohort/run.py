@@ -22,7 +22,7 @@ from petvol.core.errors import Message, PetvolError, advice
 from petvol.core.location import Location
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
-from petvol.io.inputs import why_absent
+from petvol.io.inputs import missing_inputs
 from petvol.lesions.protocol import LeanMass
 from petvol.parallel import Failure, Runner
 from petvol.pipeline import Format
@@ -162,7 +162,7 @@ def _inputs(case: CohortScan) -> tuple[Location, ...]:
 
 def _missing(cases: Sequence[CohortScan], out: Path) -> dict[str, Outcome]:
     """Scans whose files are not there fail before any work. If that is all of them, so do we."""
-    outcomes, absent = {}, why_absent(path for case in cases for path in _inputs(case))
+    outcomes, absent = {}, missing_inputs(path for case in cases for path in _inputs(case))
     for case in cases:
         if reason := next(filter(None, map(absent.get, _inputs(case))), None):
             outcomes[case.folder] = replace(failed(case, out, reason), unavailable=True)

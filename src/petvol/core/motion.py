@@ -23,7 +23,7 @@ def is_rigid(matrix: Doubles, tolerance: float) -> bool:
     return bool(orthogonal and np.linalg.det(rotation) > 0 and np.allclose(matrix[3], (0, 0, 0, 1)))
 
 
-def turn_deg(matrix: Doubles) -> float:
+def rotation_angle_deg(matrix: Doubles) -> float:
     """The angle of the rotation, in degrees."""
     cosine = (np.trace(matrix[:3, :3]) - 1) / 2
     return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))

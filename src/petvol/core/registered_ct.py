@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from petvol.core import Doubles, Grid, Image, Point
-from petvol.core.motion import turn_deg
+from petvol.core.motion import rotation_angle_deg
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,7 +29,7 @@ class RegisteredCt(Image):
 
     @property
     def rotation_deg(self) -> float:
-        return turn_deg(self.pet_to_ct)
+        return rotation_angle_deg(self.pet_to_ct)
 
     def own_point(self, point: Point) -> Doubles:
         return self.own_grid.to_patient(self.grid.to_index(point))

@@ -16,9 +16,9 @@ import numpy as np
 from petvol import io
 from petvol.core import Lesion, Mask, PetvolError
 from petvol.core.settings import Settings
-from petvol.evaluation.scans.study_scan import StudyScan, Subject
+from petvol.evaluation.scans.study_scan import StudyLesion, StudyScan
 from petvol.io.inputs import redacted
-from petvol.lesions.record import LesionRecord, attempt, unmade
+from petvol.lesions.record import LesionRecord, empty_record, try_outline
 from petvol.measurement.morphology import ball, pieces_holding
 from petvol.methods import Prompt, method_name, outline
 
@@ -34,7 +34,7 @@ _NEAR_CLICK_MM = 6.0
 
 
 @dataclass(frozen=True)
-class BuiltIn:
+class BuiltInMethod:
     name: str
     method: str
 
@@ -111,16 +111,16 @@ class MaskFolder:
             or [file for file, stem in stems.items() if repeat.fullmatch(stem)]
         )
 
-    def repeats(self, scan: StudyScan, subject: Subject, prompt: Prompt) -> list[LesionRecord]:
+    def repeats(self, scan: StudyScan, subject: StudyLesion, prompt: Prompt) -> list[LesionRecord]:
         """A record for each of the scan's files, or one failure if there is none."""
-        name, empty = scan.condition.scan, unmade(scan.image.grid, self.name)
+        name, empty = scan.condition.scan, empty_record(scan.image.grid, self.name)
         return [
             _attempt(self.name, partial(_lesion_in, file, subject, prompt), prompt, file)
             for file in self.files(name)
         ] or [replace(empty, refusal=f"{self.name} holds no mask named {name}.nii.gz.", fault=True)]
 
 
-Method = BuiltIn | UserFunction | MaskFolder
+Method = BuiltInMethod | UserFunction | MaskFolder
 
 
 def resolve_methods(methods: Methods, others: Sequence[Method] = ()) -> tuple[Method, ...]:
@@ -146,7 +146,7 @@ def _resolve(name: str, method: MethodSpec) -> Method:
         return UserFunction(name or getattr(method, "__name__", type(method).__name__), method)
     place, colon, function = method.rpartition(":")
     if not colon:
-        return BuiltIn(name or method_name(method), method_name(method))
+        return BuiltInMethod(name or method_name(method), method_name(method))
     address = f"{Path(place).resolve() if place.endswith('.py') else place}:{function}"
     _load(address)
     return UserFunction(name or function, address)
@@ -171,7 +171,7 @@ def _load(address: str) -> Callable[..., Any]:
     return function
 
 
-def _lesion_in(file: Path, subject: Subject, prompt: Prompt) -> Lesion:
+def _lesion_in(file: Path, subject: StudyLesion, prompt: Prompt) -> Lesion:
     """The pieces that touch the lesion, of the file's structure that overlaps it most."""
     grid = prompt.image.grid
     expected = prompt.within or (
@@ -188,7 +188,7 @@ def _lesion_in(file: Path, subject: Subject, prompt: Prompt) -> Lesion:
 def _attempt(name: str, draw: Callable[[], Lesion], prompt: Prompt, *paths: Path) -> LesionRecord:
     """Run a method, and record any exception as the failure of this run alone."""
     image = prompt.image
-    record = attempt(unmade(image.grid, name), draw, catching=Exception)
+    record = try_outline(empty_record(image.grid, name), draw, catching=Exception)
     if record.refusal:
         return record.refused(redacted(record.refusal, image.source.path, paths))
     return record if record.mask else replace(record, refusal="It took no voxel.")

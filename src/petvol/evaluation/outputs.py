@@ -11,7 +11,7 @@ from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
 from petvol.evaluation.scans.listed import ScanFile
-from petvol.evaluation.scans.study_scan import Lost, ScanSource
+from petvol.evaluation.scans.study_scan import FailedScan, ScanSource
 from petvol.evaluation.statistics import grouped
 from petvol.io.profiles import with_profile_read
 from petvol.io.tables import write_csv
@@ -110,7 +110,7 @@ def write_results(
                 write_csv(draft / name, list({key: None for row in data for key in row}), data)
 
 
-def failures_csv(lost: Sequence[Lost]) -> Files:
+def failures_csv(lost: Sequence[FailedScan]) -> Files:
     """The table of scans that could not be studied. It has a header even when it is empty."""
     return {"failures.csv": lambda path: write_csv(path, ("scan", "reason"), map(asdict, lost))}
 

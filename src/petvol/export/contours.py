@@ -15,7 +15,7 @@ from petvol.core.registered_ct import in_own_frame
 from petvol.core.resampling import on_grid
 from petvol.core.structure import overlapping
 from petvol.export.overlaps import as_labels
-from petvol.lesions.record import NUMBERED, LesionRecord
+from petvol.lesions.record import AUTOMATIC_NAME, LesionRecord
 from petvol.pipeline import Layer, Result
 
 _NAME_BYTES = 64
@@ -74,7 +74,7 @@ def _by_number(image: Image, records: Sequence[LesionRecord]) -> list[Lesion]:
 
 def _has_own_name(record: LesionRecord) -> bool:
     """Whether its name says more than its label in a label map does."""
-    numbered = NUMBERED.fullmatch(record.name)
+    numbered = AUTOMATIC_NAME.fullmatch(record.name)
     return not numbered or numbered[1] != str(record.number)
 
 

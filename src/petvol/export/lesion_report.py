@@ -12,10 +12,16 @@ from petvol.lesions.reference_regions import ReferenceRegion
 from petvol.measurement.coverage import coverage
 from petvol.pipeline import Result
 from petvol.radiotherapy.report_section import planning_section
-from petvol.report.close_ups import MOST_CLOSE_UPS, close_up, framing, largest, maximum
+from petvol.report.close_ups import (
+    MAX_CLOSE_UPS,
+    close_up,
+    frame_masks,
+    highest_uptake,
+    largest_lesions,
+)
 from petvol.report.page import render
 from petvol.report.panels import COLOURS, Outline, axial_mip_svg, colour_bar_svg, mip_svg, slice_svg
-from petvol.report.pictures import round_up, usual_top
+from petvol.report.pictures import default_top, round_up
 from petvol.report.projection import Projector
 from petvol.report.upright import PLANES
 
@@ -30,8 +36,8 @@ def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
     image = result.image
     colours = dict(zip((layer.name for layer in result.layers), cycle(COLOURS)))
     layer_of = {id(f): i for i, layer in enumerate(result.layers) for f in layer.records}
-    palette, pictured = list(colours.values()), largest(result.records)
-    labels = {number: str(number) for number in pictured | largest(result.removed)}
+    palette, pictured = list(colours.values()), largest_lesions(result.records)
+    labels = {number: str(number) for number in pictured | largest_lesions(result.removed)}
     lesions, marks = [], []
     for number, group in groupby(result.records, key=lambda record: record.number):
         rows = [(f, Outline(f.mask, palette[layer_of[id(f)]], "", layer_of[id(f)])) for f in group]
@@ -52,7 +58,7 @@ def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
         coverage=coverage(image).description,
         colours=colours,
         lesions=lesions,
-        most=MOST_CLOSE_UPS if max(len(lesions), len(result.removed)) > MOST_CLOSE_UPS else None,
+        most=MAX_CLOSE_UPS if max(len(lesions), len(result.removed)) > MAX_CLOSE_UPS else None,
         projections=[mip_svg(projector, marks, 0, top), second, colour_bar_svg(top, image.unit)],
         short=short,
         references=[(each, _reference_pictures(image, each)) for each in references],
@@ -79,7 +85,7 @@ def _pictures(image: Image, rows: Sequence[tuple[LesionRecord, Outline]]) -> dic
     for record, outline in (row for row in rows if row[0].mask):
         cut = image.grid.voxel_at(view.through) in record.mask
         if len(rows) > _MOST_OVERLAID or not cut:
-            own = view if cut else framing([record.mask], view.top)
+            own = view if cut else frame_masks([record.mask], view.top)
             singles.append((record, slice_svg(image, [outline._replace(layer=0)], "axial", *own)))
     return {
         "planes": [*planes, colour_bar_svg(view.top, image.unit)],
@@ -94,7 +100,7 @@ def _alternatives(
     """What else the click could mean, each with the lesion's own contour in grey."""
     own, pictures = Outline(record.mask, _REMOVED), []
     for other in record.lesion.alternatives:
-        view = framing([mask for mask in (other.mask, record.mask) if mask], top)
+        view = frame_masks([mask for mask in (other.mask, record.mask) if mask], top)
         outlines = [own, Outline(other.mask, outline.colour)]
         pictures.append((other, slice_svg(image, outlines, "coronal", *view)))
     return pictures
@@ -102,11 +108,11 @@ def _alternatives(
 
 def _reference_pictures(image: Image, reference: ReferenceRegion) -> list[Markup]:
     outlines = [Outline(reference.region, _REFERENCE)]
-    view = (reference.at, _REFERENCE_SPAN_MM, usual_top(image))
+    view = (reference.at, _REFERENCE_SPAN_MM, default_top(image))
     return [slice_svg(image, outlines, plane, *view) for plane in PLANES]
 
 
 def _projection_top(result: Result) -> float:
     """Follow the lesions, but not so far up that the body fades away."""
-    usual = usual_top(result.image)
-    return round_up(min(maximum(result.records) or usual, 1.5 * usual))
+    usual = default_top(result.image)
+    return round_up(min(highest_uptake(result.records) or usual, 1.5 * usual))

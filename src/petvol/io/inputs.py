@@ -14,8 +14,8 @@ from petvol.core.location import (
     Location,
     SeriesAddress,
 )
+from petvol.io.file_errors import reading
 from petvol.io.formats import NIFTI, nifti_pair, volume_format
-from petvol.io.guard import reading
 from petvol.io.volumes.bids import sidecars
 from petvol.storage.files import os_errors
 from petvol.storage.hashes import file_hash
@@ -61,7 +61,7 @@ def files_of(file: Location) -> Iterator[Path]:
                 yield from filter(Path.is_file, other.rglob("*") if other.is_dir() else [other])
 
 
-def why_absent(paths: Iterable[Location]) -> dict[Location, str]:
+def missing_inputs(paths: Iterable[Location]) -> dict[Location, str]:
     """The reason for each input that is missing, or whose archive cannot be reached."""
     absent: dict[Location, str] = {}
     archives: dict[str, str | None] = {}

@@ -13,8 +13,8 @@ from petvol.core.location import Location, parse_location
 from petvol.core.registered_ct import RegisteredCt, in_own_frame
 from petvol.core.resampling import reindex, resample_mask, share_off
 from petvol.core.source import Source
+from petvol.io.file_errors import reading
 from petvol.io.formats import volume_format
-from petvol.io.guard import reading
 from petvol.io.volumes.files import open_volume
 from petvol.io.volumes.label_maps import read_label_map
 from petvol.storage.files import StrPath
@@ -118,7 +118,7 @@ def read_masks(
                 raise PetvolError(reason, f"Choose a closed contour of {path}.", path=path)
         if volume_format(path) and not any(found.values()):  # an empty map serves any label
             found = dict.fromkeys(names, next(iter(found.values()))) | found
-        chosen = choose(found, names, path) if names else found
+        chosen = choose_masks(found, names, path) if names else found
         masks = {name: mask() if callable(mask) else mask for name, mask in chosen.items()}
     left_out = [reason for name, reason in omissions if name in names or not names]
     for reason in left_out:
@@ -155,7 +155,9 @@ def read_mask_pair(
     return read(first, names[0]), read(second, names[1])
 
 
-def choose(masks: Mapping[str, _Value], names: Sequence[str], path: StrPath) -> dict[str, _Value]:
+def choose_masks(
+    masks: Mapping[str, _Value], names: Sequence[str], path: StrPath
+) -> dict[str, _Value]:
     """The masks with these names, or all masks if `names` is empty."""
     if not masks:
         left_out = masks.left_out if isinstance(masks, Masks) else ()

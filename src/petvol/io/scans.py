@@ -10,8 +10,8 @@ from petvol.core import Floats, Image, PetvolError
 from petvol.core.errors import NoPetError, advice
 from petvol.core.location import Location, parse_location
 from petvol.core.read_options import ReadOptions
+from petvol.io.file_errors import reading
 from petvol.io.formats import NIFTI, choose_frame, volume_format
-from petvol.io.guard import reading
 from petvol.io.limits import directions
 from petvol.io.nan_voxels import zero_nan_padding
 from petvol.io.profiles import with_profile_read
@@ -19,7 +19,7 @@ from petvol.io.volumes.bids import Sidecar, sidecars
 from petvol.io.volumes.files import noted_harmonisation, open_volume, parse_note
 from petvol.storage.files import StrPath
 from petvol.suv.harmonisation import apply_profile, with_harmonisation
-from petvol.suv.overrides import Overrides, in_vain
+from petvol.suv.overrides import Overrides, cannot_take_effect
 from petvol.suv.scaling import scale
 
 if TYPE_CHECKING:
@@ -60,7 +60,9 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
     """
     overrides = Overrides.parse(with_profile_read(options))
     if overrides.force_scanner and not overrides.scanner:
-        raise PetvolError(in_vain(["force_scanner"]), advice("Give the profile with $scanner."))
+        raise PetvolError(
+            cannot_take_effect(["force_scanner"]), advice("Give the profile with $scanner.")
+        )
     image = read_modality(location := parse_location(path), overrides, "PT")
     if not overrides.scanner:
         return image

@@ -8,10 +8,11 @@ import numpy as np
 from petvol.core import Doubles, Image, PetvolError
 from petvol.core.errors import advice
 from petvol.core.location import Location
+from petvol.core.motion import is_rigid
 from petvol.io.dicom.files.header import Header
 from petvol.io.dicom.files.instances import find_one
 from petvol.io.dicom.files.references import referenced_uids
-from petvol.io.guard import damaged, reading, unsupported
+from petvol.io.file_errors import damaged, reading, unsupported
 
 _ITK = (".tfm", ".txt", ".h5", ".hdf5", ".mat")
 _NOT_RIGID = "Give a rigid registration: rotations and shifts only."
@@ -24,9 +25,7 @@ def is_itk(path: Location) -> bool:
 def read_transform(path: Location, pet: Image, ct: Image) -> Doubles:
     with reading(path):
         matrix = _read_itk(path) if is_itk(path) else _read_dicom(path, pet, ct)
-        turn = matrix[:3, :3]
-        square = np.allclose(turn.T @ turn, np.eye(3), atol=5e-4) and np.linalg.det(turn) > 0
-        if not (square and np.isfinite(matrix).all() and np.allclose(matrix[3], (0, 0, 0, 1))):
+        if not is_rigid(matrix, tolerance=5e-4):
             raise unsupported(path, "it scales, shears or mirrors", _NOT_RIGID)
     return matrix
 

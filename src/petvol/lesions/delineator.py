@@ -12,7 +12,7 @@ from petvol.core import Image, Lesion, Mask, PetvolError, Point
 from petvol.core.grid import as_point
 from petvol.core.settings import Settings
 from petvol.lesions.corrections import Corrections
-from petvol.lesions.record import LesionRecord, attempt
+from petvol.lesions.record import LesionRecord, try_outline
 from petvol.lesions.strokes import box_mask, with_span
 from petvol.methods.growing import hottest_voxel
 
@@ -62,7 +62,7 @@ class Delineator:
         name = methods.method_name(method)
         fresh = replace(record, method=name, edited=False, refusal=None, figures=None)
         while True:
-            drawn = attempt(fresh, partial(self._outline, _prompt_key(fresh), name))
+            drawn = try_outline(fresh, partial(self._outline, _prompt_key(fresh), name))
             if not (deeper := _deeper_box(drawn)):
                 return drawn
             fresh = replace(fresh, box=deeper)

@@ -19,7 +19,7 @@ def preselection_key(image_sha256: str, threshold_suv: float, min_ml: float) -> 
     return _key(image_sha256, float(threshold_suv), float(min_ml))
 
 
-def key_of(image: Image, protocol: WholeBody) -> str:
+def protocol_key(image: Image, protocol: WholeBody) -> str:
     return preselection_key(image_hash(image), protocol.threshold_suv, protocol.min_ml)
 
 

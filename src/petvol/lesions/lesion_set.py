@@ -9,7 +9,7 @@ from petvol.core import Image, Mask, Point, RefusedError
 from petvol.lesions.delineator import Delineator
 from petvol.lesions.protocol import LeanMass, WholeBody
 from petvol.lesions.record import LesionRecord
-from petvol.measurement.morphology import meet
+from petvol.measurement.morphology import masks_overlap
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,9 @@ class LesionSet:
         inside = [record for record in self.records if voxel in record.mask]
         return min(inside, key=lambda each: (each.removed, each.mask.voxels), default=None)
 
-    def meeting(self, mask: Mask) -> list[LesionRecord]:
+    def overlapping(self, mask: Mask) -> list[LesionRecord]:
         """The records that share a voxel with `mask`."""
-        return [record for record in self.records if meet(record.mask, mask)]
+        return [record for record in self.records if masks_overlap(record.mask, mask)]
 
     def put(self, *records: LesionRecord) -> "LesionSet":
         """Return a set with `records` added. Each replaces any record of the same number."""

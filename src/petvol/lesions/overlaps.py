@@ -10,8 +10,8 @@ from dataclasses import replace
 from petvol import methods
 from petvol.core import Mask, RefusedError
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.record import GIVEN, LesionRecord
-from petvol.methods.disjoint import lies_in, reduced, repeats, same_lesion
+from petvol.lesions.record import FROM_FILE, LesionRecord
+from petvol.methods.disjoint import cut_down, duplicate_note, lies_in, same_lesion
 
 
 class NoLesionError(RefusedError):
@@ -24,18 +24,18 @@ class NoLesionError(RefusedError):
 
 def conflicting(lesions: LesionSet, record: LesionRecord, mask: Mask) -> list[LesionRecord]:
     """The kept lesions that overlap `mask` and may not share voxels with `record`."""
-    if record.method == GIVEN:
+    if record.method == FROM_FILE:
         return []
-    others = (each for each in lesions.meeting(mask) if each.number != record.number)
-    return [other for other in others if not other.removed and other.method != GIVEN]
+    others = (each for each in lesions.overlapping(mask) if each.number != record.number)
+    return [other for other in others if not other.removed and other.method != FROM_FILE]
 
 
-def admit(lesions: LesionSet, new: LesionRecord, *, asked: bool = True) -> LesionSet:
+def add_contour(lesions: LesionSet, new: LesionRecord, *, asked: bool = True) -> LesionSet:
     """Add a method's contour. Unless a reader `asked` for it, it avoids all removed regions."""
     if not new.mask:
         reason = new.refusal or "No lesion stands out here. Draw a box round one, or use the brush."
         raise NoLesionError(reason, new)
-    for other in sorted(lesions.meeting(new.mask), key=lambda each: each.mask.voxels):
+    for other in sorted(lesions.overlapping(new.mask), key=lambda each: each.mask.voxels):
         if other.removed and lies_in(new.mask, other.mask):
             reason = f"It lies in {lesions.name_of(other)}, which is removed. Keep that region."
             raise NoLesionError(reason, new.refused(reason))
@@ -69,7 +69,7 @@ def leave_out(record: LesionRecord, taken: Mask, owner: str) -> LesionRecord:
     if not record.mask & taken:
         return record
     notes = [f"Voxels of {owner} were left out."]
-    return record.holding(reduced(record.lesion, record.mask - taken, notes))
+    return record.holding(cut_down(record.lesion, record.mask - taken, notes))
 
 
 def _without(lesions: LesionSet, record: LesionRecord, others: list[LesionRecord]) -> LesionRecord:
@@ -80,7 +80,7 @@ def _without(lesions: LesionSet, record: LesionRecord, others: list[LesionRecord
 
 def _without_removed(lesions: LesionSet, record: LesionRecord, asked: bool) -> LesionRecord:
     """Trim the removed regions from a contour, except those that the reader's click meant."""
-    regions = [each for each in lesions.meeting(record.mask) if each.removed]
+    regions = [each for each in lesions.overlapping(record.mask) if each.removed]
     if regions and asked:
         tissue = lesions.delineator.prompt(record).tissue
         regions = [region for region in regions if not lies_in(region.mask, tissue)]
@@ -92,11 +92,13 @@ def _is_duplicate(lesions: LesionSet, new: LesionRecord, other: LesionRecord) ->
     if same_lesion(new.mask, other.mask):
         return True
     if other.by_hand and not lies_in(other.mask, new.mask):
-        return other.method != GIVEN and lies_in(new.mask, other.mask)  # a tumour lies in BODY too
+        return other.method != FROM_FILE and lies_in(
+            new.mask, other.mask
+        )  # a tumour lies in BODY too
     return same_lesion(new.mask, lesions.delineator.redraw(other, new.method).mask)
 
 
 def _duplicate_error(new: LesionRecord, other: LesionRecord) -> NoLesionError:
-    note = repeats(other.number)
-    empty = reduced(new.lesion, Mask.empty(new.mask.grid), [note])
+    note = duplicate_note(other.number)
+    empty = cut_down(new.lesion, Mask.empty(new.mask.grid), [note])
     return NoLesionError(note, replace(new, lesion=empty), other.number)

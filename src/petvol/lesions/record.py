@@ -9,7 +9,7 @@ from petvol.lesions.corrections import Corrections
 from petvol.measurement.figures import Figures
 from petvol.parallel.outcome import Failure
 
-GIVEN, MANUAL = "given", "manual"
+FROM_FILE, MANUAL = "given", "manual"
 """The `method` of a contour that was loaded from a file, and of one that was drawn by hand."""
 
 
@@ -54,7 +54,7 @@ class LesionRecord:
     @property
     def by_hand(self) -> bool:
         """Whether the contour was edited or loaded. A method redraws it only on request."""
-        return self.edited or self.method == GIVEN
+        return self.edited or self.method == FROM_FILE
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -75,12 +75,12 @@ Finding = LesionRecord
 """Another name for `LesionRecord`, which `petvol.pipeline` exports."""
 
 
-def unmade(grid: Grid, method: str, number: int = 0, name: str = "") -> LesionRecord:
+def empty_record(grid: Grid, method: str, number: int = 0, name: str = "") -> LesionRecord:
     """Return a record with an empty mask, for a method or a stroke to fill."""
     return LesionRecord(number, name, method, Lesion(Mask.empty(grid), method))
 
 
-def attempt(
+def try_outline(
     record: LesionRecord, draw: Callable[[], Lesion], catching: type[Exception] = PetvolError
 ) -> LesionRecord:
     """Return `record` with the contour from `draw`, or with the error as its refusal."""
@@ -91,5 +91,5 @@ def attempt(
         return replace(refused, fault=not isinstance(error, RefusedError))
 
 
-NUMBERED = re.compile(r"(?:Lesion |Candidate )?(\d+)")
+AUTOMATIC_NAME = re.compile(r"(?:Lesion |Candidate )?(\d+)")
 """Matches an automatic name, such as "Lesion 3", as opposed to one that a user chose."""

@@ -42,7 +42,7 @@ class PercistReferences:
         return self.liver or self.aorta
 
 
-def percist_of(lesions: LesionSet) -> PercistReferences:
+def percist_references(lesions: LesionSet) -> PercistReferences:
     """Measure a scan's references. If SUL or the liver is unavailable, the result says why."""
     if not lesions.lean_mass:
         return PercistReferences()
@@ -74,7 +74,7 @@ def placement_problem(lesions: LesionSet, organ: Organ, at: Point) -> str | None
             known[organ, at] = error.message
     if problem := known[organ, at]:
         return problem
-    for each in lesions.meeting(anatomy.reference_region(lesions.image.grid, at, organ)):
+    for each in lesions.overlapping(anatomy.reference_region(lesions.image.grid, at, organ)):
         if not each.removed and (lesions.reviewed or not each.preselected):
             return f"The {organ} reference touches {lesions.name_of(each)}. Move it clear of that."
     return None

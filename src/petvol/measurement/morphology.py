@@ -15,12 +15,12 @@ def voxel_mask(grid: Grid, voxel: tuple[int, ...]) -> Mask:
     return Mask.from_array([[[True]]], grid, voxel_window(voxel))
 
 
-def meet(a: Mask, b: Mask) -> bool:
+def masks_overlap(a: Mask, b: Mask) -> bool:
     """Whether two masks share a voxel. It is fast if their windows do not overlap."""
     return all(span.stop > span.start for span in overlap(a.window, b.window)) and bool(a & b)
 
 
-def spread(inside: Bools, steps: Ints) -> Bools:
+def dilate_array(inside: Bools, steps: Ints) -> Bools:
     """Binary dilation by `steps` voxels along each axis. SciPy's takes nine times as long."""
     padded = np.zeros(inside.shape + 2 * steps, bool)
     padded[tuple(map(slice, steps, steps + inside.shape))] = inside
@@ -40,7 +40,7 @@ def dilate(mask: Mask, margin_mm: float) -> Mask:
     window = mask.grid.clip(
         [s.start for s in mask.window] - steps, [s.stop for s in mask.window] + steps
     )
-    return Mask.from_array(spread(mask.over(window), steps), mask.grid, window)
+    return Mask.from_array(dilate_array(mask.over(window), steps), mask.grid, window)
 
 
 def erode(mask: Mask, margin_mm: float) -> Mask:

@@ -20,7 +20,7 @@ def with_alternatives(lesion: Lesion, others: Sequence[Lesion], *, settled: bool
     """
     kept = [lesion]
     for other in others:
-        if other.mask and all(differ(other.mask, each.mask) for each in kept):
+        if other.mask and all(are_different_lesions(other.mask, each.mask) for each in kept):
             kept.append(other)
     lesion = replace(lesion, alternatives=tuple(kept[1 : 1 + MAX_ALTERNATIVES]))
     rivals = [
@@ -42,6 +42,6 @@ def with_alternatives(lesion: Lesion, others: Sequence[Lesion], *, settled: bool
     return replace(lesion, estimate=estimate, ambiguous=True, notes=(note, *lesion.notes))
 
 
-def differ(mask: Mask, other: Mask) -> bool:
+def are_different_lesions(mask: Mask, other: Mask) -> bool:
     """Whether two masks outline different lesions, rather than one lesion with different edges."""
     return count_overlap(other, mask).dice < _SAME_DICE

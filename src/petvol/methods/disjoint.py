@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from petvol.core import Image, Lesion, Mask
-from petvol.measurement.morphology import dilate, meet, surface_points
+from petvol.measurement.morphology import dilate, masks_overlap, surface_points
 
 _MIN_SHARED = 0.8
 
@@ -54,14 +54,14 @@ def make_disjoint(
         image.grid.require_same(masks[later].grid)
         for earlier in range(later):
             whole, again = lesions[earlier].mask, lesions[later].mask
-            if not (masks[earlier] and meet(whole, again)):
+            if not (masks[earlier] and masks_overlap(whole, again)):
                 continue
             if same_lesion(whole, again):
                 masks[later] = Mask.empty(image.grid)
-                notes[later] = [repeats(numbers[earlier])]
+                notes[later] = [duplicate_note(numbers[earlier])]
                 break
         for earlier in range(later):
-            if not meet(masks[earlier], masks[later]):
+            if not masks_overlap(masks[earlier], masks[later]):
                 continue
             shares = _divide(masks[earlier], masks[later])
             for own, other, share in zip((earlier, later), (later, earlier), shares, strict=True):
@@ -70,7 +70,7 @@ def make_disjoint(
                     notes[own].append(note)
                 masks[own] = share
     return [
-        reduced(lesion, mask, reasons) if reasons else lesion
+        cut_down(lesion, mask, reasons) if reasons else lesion
         for lesion, mask, reasons in zip(lesions, masks, notes, strict=True)
     ]
 
@@ -83,7 +83,7 @@ def lies_in(part: Mask, whole: Mask) -> bool:
     return (part & whole).voxels >= _MIN_SHARED * part.voxels
 
 
-def repeats(number: int) -> str:
+def duplicate_note(number: int) -> str:
     return f"The same lesion as number {number}, where it is counted."
 
 
@@ -100,7 +100,7 @@ def _divide(a: Mask, b: Mask) -> tuple[Mask, Mask]:
     return only_a | for_a, b - for_a
 
 
-def reduced(lesion: Lesion, mask: Mask, notes: list[str]) -> Lesion:
+def cut_down(lesion: Lesion, mask: Mask, notes: list[str]) -> Lesion:
     """`lesion`, cut down to `mask`, with `notes` that say why."""
     if not mask:
         return Lesion(mask, lesion.method, notes=tuple(notes))

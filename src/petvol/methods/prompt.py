@@ -15,7 +15,7 @@ from petvol.measurement.morphology import fill_holes, voxel_window
 from petvol.methods.growing import hottest_voxel
 from petvol.methods.localiser.lattice import outer_faces
 from petvol.methods.localiser.localiser import LARGEST_ML, Candidate, Localiser
-from petvol.methods.localiser.network import Network, NetworkOutput
+from petvol.methods.localiser.network import LocaliserNetwork, NetworkOutput
 from petvol.methods.localiser.patch import ImagePatch
 from petvol.methods.localiser.prediction import Prediction
 from petvol.methods.region import WorkingRegion
@@ -41,7 +41,7 @@ class Prompt:
         include: ArrayLike = (),
         exclude: ArrayLike = (),
         about_ml: float | None = None,
-        network: Network | None = None,
+        network: LocaliserNetwork | None = None,
     ):
         self.image, self._network, self.about_ml = image, network, about_ml
         self.within = None if within is None else voxels_of(within, image)
@@ -78,7 +78,7 @@ class Prompt:
             start = [span.start for span in within.window]
             box = outer_faces(within.block.shape, grid.spacing_mm, start)[:, order]
         return Localiser(
-            self._network or Network(),
+            self._network or LocaliserNetwork(),
             self.image.array.transpose(order),
             grid.spacing_mm[order],
             None if self.voxel is None else self._positions([self.voxel])[0],

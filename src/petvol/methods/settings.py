@@ -11,7 +11,7 @@ from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
 from petvol.io.profiles import read_profile, write_profile
 from petvol.storage.files import StrPath
-from petvol.suv.harmonisation import applied_mm
+from petvol.suv.harmonisation import applied_fwhm_mm
 
 TSBR_PRESETS = {
     "gemini": (40.1, 59.7),
@@ -66,9 +66,9 @@ def require_calibrated(image: Image, method: str, settings: Settings) -> None:
         return
     if (model := image.source.scanner) and not own.fits_model(model):
         cause = f"{' or '.join(own.models) or own.scanner}, and this scan is from {model}"
-    elif own.fwhm_mm != applied_mm(image):
+    elif own.fwhm_mm != applied_fwhm_mm(image):
         cause = f"a harmonising filter of {own.fwhm_mm:g} mm, and this scan has had "
-        cause += f"{applied_mm(image):g} mm"
+        cause += f"{applied_fwhm_mm(image):g} mm"
     else:
         return
     raise RefusedError(

@@ -14,9 +14,9 @@ from petvol.core.units import AIR_HU
 from petvol.lesions.delineator import Delineator, PromptKey
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
-from petvol.lesions.record import GIVEN
+from petvol.lesions.record import FROM_FILE
 from petvol.lesions.steps import reviewing
-from petvol.methods.localiser.network import Network
+from petvol.methods.localiser.network import LocaliserNetwork
 from petvol.methods.prompt import voxels_of
 from petvol.pipeline import whole_body
 from petvol.pipeline.contours import read_contours
@@ -58,7 +58,7 @@ def method_names(request: Request) -> tuple[str, ...]:
     """The request's layers: each method once, by its proper name."""
     match request.lesions:
         case Contours():
-            return (GIVEN,)
+            return (FROM_FILE,)
         case WholeBody() as protocol:
             default = protocol.method
         case Clicks():
@@ -118,7 +118,7 @@ def run(request: Request) -> Result:
     """
     check(request)
     if isinstance(request.lesions, Clicks):  # the network loads while the scan is read
-        Thread(target=Network).start()
+        Thread(target=LocaliserNetwork).start()
     return analyse(request, *read_scans(request))
 
 
@@ -160,9 +160,9 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
         case Contours() as given:
             masks = read_contours(given, image)
             start = start.noting(masks.left_out)
-            rows = (reviewing.given(n, *each) for n, each in enumerate(masks.items(), 1))
+            rows = (reviewing.loaded_record(n, *each) for n, each in enumerate(masks.items(), 1))
             empty = [start.measured(row) for row in rows if not row.mask]
-            return _result(request, [Layer(GIVEN, reviewing.load(start, masks), empty)], ct)
+            return _result(request, [Layer(FROM_FILE, reviewing.load(start, masks), empty)], ct)
         case WholeBody() as protocol:
             if lapse := whole_body.lapse(image, protocol):
                 protocol = replace(protocol, remove=(), reviewed=False)

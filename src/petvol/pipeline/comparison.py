@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from petvol import io, measurement
 from petvol.core import Image, Mask
-from petvol.io.masks import choose
+from petvol.io.masks import choose_masks
 from petvol.pipeline.request import Contours
 from petvol.pipeline.rows import Row
 
@@ -45,7 +45,7 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
     resample = ours.resample or reference.resample
     names = ours.names, reference.names
     pair = io.read_mask_pair(ours.path, reference.path, image, names=names, resample=resample)
-    masks, truths = choose(pair[0], (), ours.path), choose(pair[1], (), reference.path)
+    masks, truths = choose_masks(pair[0], (), ours.path), choose_masks(pair[1], (), reference.path)
     grid = next(iter(truths.values())).grid
     if len(masks) == len(truths) == 1:
         return [_row(*masks.popitem(), *truths.popitem())]

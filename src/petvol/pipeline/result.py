@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from petvol.core import Image
-from petvol.lesions.keys import key_of
+from petvol.lesions.keys import protocol_key
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
-from petvol.lesions.reference_regions import PercistReferences, percist_of
+from petvol.lesions.reference_regions import PercistReferences, percist_references
 from petvol.pipeline.request import Clicks, Request
 
 
@@ -50,7 +50,7 @@ class Layer:
 
     @cached_property
     def percist(self) -> PercistReferences:
-        return percist_of(self.lesions)
+        return percist_references(self.lesions)
 
     @cached_property
     def total(self) -> Total:
@@ -108,7 +108,7 @@ class Result:
     @property
     def preselection(self) -> str | None:
         """The key of the preselection, which a request gives with the regions' numbers."""
-        return key_of(self.image, self.whole_body) if self.whole_body else None
+        return protocol_key(self.image, self.whole_body) if self.whole_body else None
 
     @cached_property
     def records(self) -> tuple[LesionRecord, ...]:

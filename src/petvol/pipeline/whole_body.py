@@ -9,9 +9,9 @@ from petvol import io
 from petvol.core import Image, Mask, PetvolError
 from petvol.core.errors import Message, advice
 from petvol.core.grid import format_point
-from petvol.io.masks import choose
+from petvol.io.masks import choose_masks
 from petvol.lesions import overlaps, steps
-from petvol.lesions.keys import key_of
+from petvol.lesions.keys import protocol_key
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
@@ -24,7 +24,7 @@ _ORGAN = re.compile(r"brain|heart|kidney|(?<!gall)(?<!gall[ _])bladder")
 
 def lapse(image: Image, protocol: WholeBody) -> Message | None:
     """Why the region numbers and the review in a request do not count for this scan."""
-    key, given = key_of(image, protocol), (protocol.preselection or "").strip().lower()
+    key, given = protocol_key(image, protocol), (protocol.preselection or "").strip().lower()
     if given == key or not (protocol.remove or (given and protocol.reviewed)):
         return None
     return Message(
@@ -66,7 +66,7 @@ def _redraw(lesions: LesionSet, region: LesionRecord, method: str) -> LesionSet:
         if confined.mask:
             note = "Confined to the preselected region: on its own, the method refused."
             drawn = confined.holding(replace(confined.lesion, notes=(note, *confined.lesion.notes)))
-    return overlaps.admit(lesions, drawn, asked=False)
+    return overlaps.add_contour(lesions, drawn, asked=False)
 
 
 def _to_remove(lesions: LesionSet, protocol: WholeBody) -> Sequence[int]:
@@ -93,7 +93,9 @@ def _inside(lesions: LesionSet, organ: Mask) -> list[LesionRecord]:
         return float(values_in(lesions.image, mask).sum())
 
     return [
-        each for each in lesions.meeting(organ) if uptake(each.mask & organ) > uptake(each.mask) / 2
+        each
+        for each in lesions.overlapping(organ)
+        if uptake(each.mask & organ) > uptake(each.mask) / 2
     ]
 
 
@@ -126,6 +128,6 @@ def _organs(image: Image, protocol: WholeBody) -> Mask:
                     "lesions too.",
                     advice("Name those with normal uptake, with $organs."),
                 )
-            masks = choose(masks, protocol.organs, path)
+            masks = choose_masks(masks, protocol.organs, path)
         chosen += masks.values()
     return Mask.union(chosen, image.grid)

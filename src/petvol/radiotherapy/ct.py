@@ -16,7 +16,7 @@ from petvol.radiotherapy.options import check_planning
 from petvol.storage.files import StrPath
 from petvol.suv.overrides import Overrides
 
-_MIN_CORRELATION = 0.75
+_MIN_CORRELATION = 0.78
 _MIN_IN_BODY = 0.75
 _CLEARLY_MORE_IN_BODY = 0.03
 

@@ -9,10 +9,10 @@ from petvol.core import Image, Mask, Point
 from petvol.core.registered_ct import RegisteredCt
 from petvol.core.structure import Structure
 from petvol.lesions.record import LesionRecord
-from petvol.report.close_ups import framing, maximum
+from petvol.report.close_ups import frame_masks, highest_uptake
 from petvol.report.fusion import fusion_svg, two_cts_svg
 from petvol.report.panels import Outline, slice_svg
-from petvol.report.pictures import round_up, usual_top
+from petvol.report.pictures import default_top, round_up
 from petvol.report.upright import PLANES
 
 _MAX_PICTURED = 20
@@ -35,8 +35,8 @@ def planning_section(
     }
     if not ct:
         return section
-    top, (x, y, z) = usual_top(pet), ct.grid.corners.mean(axis=0).tolist()
-    through = framing([drawn[0][0].mask], top).through if drawn else (x, y, z)
+    top, (x, y, z) = default_top(pet), ct.grid.corners.mean(axis=0).tolist()
+    through = frame_masks([drawn[0][0].mask], top).through if drawn else (x, y, z)
     outlines = _outlines([group[0] for group in drawn])
     section["fused"] = [fusion_svg(ct, pet, outlines, p, through, None, top) for p in PLANES]
     section["facts"] = _registration_rows(ct, through)
@@ -49,9 +49,9 @@ def _close_ups(
     pet: Image, ct: Image | None, records: Sequence[LesionRecord], structures: Sequence[Structure]
 ) -> list[Markup]:
     number = structures[0].lesion
-    top = round_up(maximum([record for record in records if record.number == number]))
+    top = round_up(highest_uptake([record for record in records if record.number == number]))
     first = structures[0].mask
-    view = framing([first, Mask.union((each.mask for each in structures), first.grid)], top)
+    view = frame_masks([first, Mask.union((each.mask for each in structures), first.grid)], top)
     outlines = _outlines(structures)
     if ct:
         return [fusion_svg(ct, pet, outlines, plane, *view) for plane in PLANES]

@@ -14,7 +14,7 @@ from petvol.core.location import parse_location
 from petvol.core.planning import Planning
 from petvol.core.resampling import on_grid, resample_mask
 from petvol.core.structure import Structure, colour
-from petvol.lesions.record import GIVEN, NUMBERED, LesionRecord
+from petvol.lesions.record import AUTOMATIC_NAME, FROM_FILE, LesionRecord
 from petvol.radiotherapy.margins import expand
 
 _LONGEST_NAME = 16
@@ -50,7 +50,7 @@ def target_volumes(
     taken = {name.lower() for name in names}
     return [
         Structure(
-            _name(target, "" if record.method == GIVEN else record.method, taken),
+            _name(target, "" if record.method == FROM_FILE else record.method, taken),
             target.mask,
             shade,
             target.kind,
@@ -90,7 +90,7 @@ def _stem(record: LesionRecord) -> tuple[str, str]:
     if stated := _TYPE.match(own):
         kind = (stated[1] or stated[0]).upper().replace("ITV", "CTV")
         return stated[0].upper() + own[stated.end() :], kind
-    if record.method == GIVEN and not NUMBERED.fullmatch(record.name):
+    if record.method == FROM_FILE and not AUTOMATIC_NAME.fullmatch(record.name):
         return own or f"ROI{record.number}", ""
     return f"GTV{record.number}", "GTV"
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from petvol.core import Doubles, Grid, Mask, PetvolError, Point
 from petvol.core.grid import as_point
-from petvol.core.motion import inverse, is_rigid, moved, turn_deg
+from petvol.core.motion import inverse, is_rigid, moved, rotation_angle_deg
 from petvol.core.resampling import resample_mask
 from petvol.measurement.extent import centroid
 
@@ -67,7 +67,10 @@ class Alignment:
     @property
     def trusted(self) -> bool:
         """False if the aligned scans correlate poorly, or the rotation is implausibly large."""
-        return turn_deg(self.matrix) < _MAX_ROTATION_DEG and self.similarity >= _MIN_SIMILARITY
+        return (
+            rotation_angle_deg(self.matrix) < _MAX_ROTATION_DEG
+            and self.similarity >= _MIN_SIMILARITY
+        )
 
     def to_follow_up(self, point: Point) -> Point:
         """Where a point of the baseline lies on the follow-up, in LPS mm."""

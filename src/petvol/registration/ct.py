@@ -8,8 +8,8 @@ from petvol.core.errors import advice
 from petvol.core.motion import inverse, moved
 from petvol.core.resampling import resample_image
 from petvol.core.units import AIR_HU
-from petvol.registration.coarse_pet import coarsen
-from petvol.registration.pet import align
+from petvol.registration.coarsening import coarsen
+from petvol.registration.rigid import align
 
 _BONE_HU = 1000.0  # metal and contrast agent are clipped to this
 _TISSUE_HU = -500.0

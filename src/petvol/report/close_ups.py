@@ -8,9 +8,9 @@ import numpy as np
 from petvol.core import Image, Mask, Point
 from petvol.core.grid import as_point
 from petvol.lesions.record import LesionRecord
-from petvol.report.pictures import round_up, usual_top
+from petvol.report.pictures import default_top, round_up
 
-MOST_CLOSE_UPS = 100
+MAX_CLOSE_UPS = 100
 _SURROUNDINGS_MM = 25.0
 _MIN_SPAN_MM = 90.0
 
@@ -23,10 +23,10 @@ class CloseUp(NamedTuple):
     top: float
 
 
-def largest(records: Sequence[LesionRecord]) -> set[int]:
-    """The numbers of the largest lesions, up to `MOST_CLOSE_UPS` of them."""
+def largest_lesions(records: Sequence[LesionRecord]) -> set[int]:
+    """The numbers of the largest lesions, up to `MAX_CLOSE_UPS` of them."""
     ranked = sorted(records, key=lambda record: -record.mask.voxels)
-    return set(list(dict.fromkeys(record.number for record in ranked))[:MOST_CLOSE_UPS])
+    return set(list(dict.fromkeys(record.number for record in ranked))[:MAX_CLOSE_UPS])
 
 
 def close_up(image: Image, records: Sequence[LesionRecord]) -> CloseUp | None:
@@ -36,11 +36,11 @@ def close_up(image: Image, records: Sequence[LesionRecord]) -> CloseUp | None:
         at = records[0].at if records and records[0].refusal else None
         index = np.rint(image.grid.to_index(at)) if at else -np.ones(3)
         on_image = ((index >= 0) & (index < image.grid.shape)).all()
-        return CloseUp(at, 2 * _MIN_SPAN_MM, usual_top(image)) if at and on_image else None
-    return framing([record.mask for record in drawn], round_up(maximum(drawn)))
+        return CloseUp(at, 2 * _MIN_SPAN_MM, default_top(image)) if at and on_image else None
+    return frame_masks([record.mask for record in drawn], round_up(highest_uptake(drawn)))
 
 
-def framing(masks: Sequence[Mask], top: float) -> CloseUp:
+def frame_masks(masks: Sequence[Mask], top: float) -> CloseUp:
     """Frame all the masks, centred where the first overlaps as many of the others as it can."""
     shared = masks[0]
     for mask in masks[1:]:
@@ -52,5 +52,5 @@ def framing(masks: Sequence[Mask], top: float) -> CloseUp:
     return CloseUp(centre, max(2 * reach_mm, _MIN_SPAN_MM), top)
 
 
-def maximum(records: Sequence[LesionRecord]) -> float:
+def highest_uptake(records: Sequence[LesionRecord]) -> float:
     return max((r.figures.max or 0 for r in records if r.figures), default=0)

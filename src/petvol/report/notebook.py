@@ -9,10 +9,10 @@ import numpy as np
 from petvol.core import Image, Lesion, Mask, MaskLike, PetvolError, mask_of
 from petvol.core.formatting import format_value
 from petvol.measurement.uptake import values_in
-from petvol.report.close_ups import framing
+from petvol.report.close_ups import frame_masks
 from petvol.report.page import render
 from petvol.report.panels import COLOURS, Outline, colour_bar_svg, mip_svg, slice_svg
-from petvol.report.pictures import round_up, usual_top
+from petvol.report.pictures import default_top, round_up
 from petvol.report.projection import Projector
 from petvol.report.upright import PLANES
 
@@ -73,7 +73,7 @@ def _scan(image: Image, masks: Sequence[MaskLike]) -> Picture:
         Outline(mask_of(mask, image), colour, str(n + 1), layer=n % 3)
         for n, (mask, colour) in enumerate(zip(masks, cycle(COLOURS)))
     ]
-    projector, top = Projector(image), usual_top(image)
+    projector, top = Projector(image), default_top(image)
     views = [mip_svg(projector, outlines, angle, top) for angle in (0, 90)]
     rows: list[Sequence[str]] = [[*views, colour_bar_svg(top, image.unit)]]
     if drawn := [outline for outline in outlines if outline.mask]:
@@ -101,7 +101,7 @@ def _close_up(lesion: Lesion) -> list[str]:
 def _planes(image: Image, outlines: Sequence[Outline], top: float | None = None) -> list[str]:
     first = outlines[0].mask
     top = top or round_up(float(values_in(image, first).max(initial=0)))
-    view = framing([first], top)
+    view = frame_masks([first], top)
     planes = (slice_svg(image, outlines, plane, *view) for plane in PLANES)
     return [*planes, colour_bar_svg(top, image.unit)]
 

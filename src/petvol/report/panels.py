@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from petvol.core import Floats, Grid, Image, Mask, Point
 from petvol.report.page import render
-from petvol.report.pictures import edge_path, png, round_up, slice_path, usual_top
+from petvol.report.pictures import default_top, edge_path, png, round_up, slice_path
 from petvol.report.projection import Projection, Projector
 from petvol.report.upright import LETTERS, PLANES, Plane, Upright
 
@@ -57,7 +57,7 @@ def slice_svg(
     rows, columns = (span for i, span in enumerate(window) if i != axis)
     values = np.moveaxis(upright.array(image.array), axis, 0)[index, rows, columns]
     shown = grid.crop((*window[:axis], slice(index, index + 1), *window[axis + 1 :]))
-    paint = paint or (lambda values, _: png(values, 0, top or usual_top(image)))
+    paint = paint or (lambda values, _: png(values, 0, top or default_top(image)))
     scale = np.delete(grid.spacing_mm, axis) * _SLICE_PX / span_mm
     ruler_mm = round_up(span_mm / 8)
     return _svg(
@@ -85,7 +85,7 @@ def mip_svg(
 ) -> Markup:
     """A maximum-intensity projection. For several of one image, make its Projector once."""
     projector = image if isinstance(image, Projector) else Projector(image)
-    top = top or usual_top(projector.image)
+    top = top or default_top(projector.image)
     projection = Projection(projector, angle_deg)
     silhouettes = [(each, projection.silhouette(each.mask)) for each in outlines if each.mask]
     body = projection.body(top)

@@ -81,7 +81,7 @@ def slice_area(mask: Mask, axis: int, index: int) -> str:
     return "".join(f"M{left + start} {top + row}h{n}v1h-{n}z" for row, start, n in runs)
 
 
-def usual_top(image: Image) -> float:
+def default_top(image: Image) -> float:
     """The default top of the colour map: SUV 6, or for other units the 99.9th percentile."""
     if image.unit.is_suv and image.unit != Unit.SUV_BSA:
         return _DEFAULT_TOP_SUV

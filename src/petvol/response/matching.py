@@ -8,7 +8,7 @@ from operator import attrgetter
 from petvol.core import Grid, Mask
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
-from petvol.measurement.morphology import dilate, meet
+from petvol.measurement.morphology import dilate, masks_overlap
 from petvol.methods.disjoint import lies_in
 from petvol.registration.alignment import Alignment
 
@@ -29,7 +29,7 @@ class Matcher:
     def groups(self, baseline: LesionSet, later: LesionSet) -> list[Group]:
         """Group the counted lesions of both scans, so that each is in exactly one group."""
         later = self.labelled(baseline, later)
-        old, new = counted(baseline), counted(later)
+        old, new = counted_lesions(baseline), counted_lesions(later)
         links = {each: self._origins(each, old, baseline) for each in new}
         linked = {origin for origins in links.values() for origin in origins}
         normal = {each: each.mask for each in _normal(later)}
@@ -56,10 +56,13 @@ class Matcher:
         A region in the baseline's normal uptake gets an organ label. A region on a lesion that the
         reader kept at baseline loses its label.
         """
-        old, normal = counted(baseline), {r: self.carried(r.mask) for r in _normal(baseline)}
+        old, normal = (
+            counted_lesions(baseline),
+            {r: self.carried(r.mask) for r in _normal(baseline)},
+        )
         for each in (region for region in later.kept if _is_unreviewed(later, region)):
             organ = each.organ
-            if any(meet(self.carried(r.mask), each.mask) for r in old):
+            if any(masks_overlap(self.carried(r.mask), each.mask) for r in old):
                 organ = None if baseline.reviewed else organ
             elif not organ and (place := self._within(each.mask, normal)):
                 organ = place.organ or "normal uptake"
@@ -74,7 +77,9 @@ class Matcher:
         if lesion.origin is not None:
             voxels = [baseline.image.grid.to_index(at).round() for at in lesion.origin]
             return [each for each in old if any(tuple(map(int, v)) in each.mask for v in voxels)]
-        if overlapped := [each for each in old if meet(self.carried(each.mask), lesion.mask)]:
+        if overlapped := [
+            each for each in old if masks_overlap(self.carried(each.mask), lesion.mask)
+        ]:
             return overlapped
         shared = {each: (self.carried(each.mask) & self._near(lesion.mask)).voxels for each in old}
         nearest = max(shared, key=shared.__getitem__, default=None)
@@ -83,7 +88,7 @@ class Matcher:
     def _within(self, mask: Mask, normal: Mapping[LesionRecord, Mask]) -> LesionRecord | None:
         """The region of normal uptake that contains a mask, to within `TOLERANCE_MM`."""
         near = {each: self._near(place) for each, place in normal.items()}
-        touched = [each for each in near if meet(near[each], mask)]
+        touched = [each for each in near if masks_overlap(near[each], mask)]
         whole = Mask.union((near[each] for each in touched), mask.grid)
         return touched[0] if touched and lies_in(mask, whole) else None
 
@@ -94,7 +99,7 @@ def _is_unreviewed(lesions: LesionSet, record: LesionRecord) -> bool:
     return record.preselected and not confirmed
 
 
-def counted(lesions: LesionSet) -> list[LesionRecord]:
+def counted_lesions(lesions: LesionSet) -> list[LesionRecord]:
     """The lesions that count. Until a scan is reviewed, regions labelled as organs do not."""
     return [each for each in lesions.kept if lesions.reviewed or not each.organ]
 

@@ -7,7 +7,7 @@ from typing import Any
 from petvol import measurement
 from petvol.core import PetvolError
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.reference_regions import PercistReferences, ReferenceRegion, percist_of
+from petvol.lesions.reference_regions import PercistReferences, ReferenceRegion, percist_references
 from petvol.response.conditions import conditions_of, differences
 from petvol.response.matching import Matcher
 from petvol.response.tracks import Track, Uptake, tracks
@@ -42,7 +42,7 @@ class Measurements:
     @cached_property
     def sul(self) -> list[PercistReferences]:
         """Each scan's factor from SUV to SUL, and its liver and aorta."""
-        return [percist_of(scan) for scan in self.scans]
+        return [percist_references(scan) for scan in self.scans]
 
     @cached_property
     def references(self) -> tuple[ReferenceRegion, ReferenceRegion] | None:

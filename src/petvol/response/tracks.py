@@ -93,7 +93,7 @@ def _outlined(scan: LesionSet, lesions: Sequence[LesionRecord], tumour: Sequence
 def _residual(scan: LesionSet, place: Mask, tumour: Sequence[Mask]) -> Uptake:
     """Measure a site that has no contour, leaving out the voxels near any other contour."""
     reach = dilate(place, TOLERANCE_MM / 2)
-    for other in scan.meeting(dilate(reach, TOLERANCE_MM)):
+    for other in scan.overlapping(dilate(reach, TOLERANCE_MM)):
         reach -= dilate(other.mask, TOLERANCE_MM)
     if not (values := values_in(scan.image, reach)).size:
         return Uptake()

@@ -10,10 +10,10 @@ from typing import Any
 
 from petvol.core import Image, PetvolError, Unit
 from petvol.core.errors import Message, advice
-from petvol.io.dicom.scan_start import F18_HALF_LIFE_S, start_and_half_life
+from petvol.io.dicom.series.scan_start import F18_HALF_LIFE_S, start_and_half_life
 from petvol.scanner_qc.filling_options import CylinderFilling, Filling
 from petvol.suv.decay_reference import DAY_S
-from petvol.suv.overrides import Moment, in_vain, parse_option
+from petvol.suv.overrides import Moment, cannot_take_effect, parse_option
 
 _SYRINGE = ("mbq", "time", "ml", "residual_mbq", "residual_time")
 _LATEST_S = 3600  # a syringe may be measured a little after the scan has begun
@@ -91,7 +91,9 @@ class _FillingRecord:
         kbq_ml: float | None = self.options.get(f"{part}_kbq_ml")
         if stated := [name for name in names if name in self.options]:
             if kbq_ml:
-                raise PetvolError(in_vain(stated), advice(f"Leave out that, or ${part}_kbq_ml."))
+                raise PetvolError(
+                    cannot_take_effect(stated), advice(f"Leave out that, or ${part}_kbq_ml.")
+                )
             needed = names[:3] + names[3:4] * (names[4] in stated)
             if absent := [f"${name}" for name in needed if name not in stated]:
                 raise PetvolError(
@@ -112,7 +114,7 @@ class _FillingRecord:
             name for name in ("scan_start", "nuclide_half_life_s") if name in self.options
         ]:
             raise PetvolError(
-                in_vain(unused), "It is only used to decay-correct a syringe's activity."
+                cannot_take_effect(unused), "It is only used to decay-correct a syringe's activity."
             )
         return tuple(self.rows)
 

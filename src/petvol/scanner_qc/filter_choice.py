@@ -9,7 +9,7 @@ from petvol.core import Image, PetvolError
 from petvol.core.errors import advice
 from petvol.core.profile import STANDARD_NAMES, UNNAMED, ScannerProfile, Standard
 from petvol.evaluation.outputs import Files, Rows, scan_record, write_results
-from petvol.evaluation.scans.study_scan import Condition, StudyScan, Subject
+from petvol.evaluation.scans.study_scan import Condition, StudyLesion, StudyScan
 from petvol.evaluation.tsbr_calibration import fit_scanner, samples_of
 from petvol.io.profiles import write_profile
 from petvol.scanner_qc import earl_plots
@@ -18,7 +18,7 @@ from petvol.scanner_qc.filling_options import Filling
 from petvol.scanner_qc.nema_analysis import Analysis, analyse
 from petvol.simulation.phantoms.iec import NEMA_DIAMETERS_MM
 from petvol.storage.files import StrPath
-from petvol.suv.harmonisation import applied_mm, apply_profile, profile_of
+from petvol.suv.harmonisation import applied_fwhm_mm, apply_profile, profile_of
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def harmonise(
     """
     if standard not in STANDARD_NAMES:
         raise PetvolError(f"There is no standard {standard!r}. Give {' or '.join(STANDARD_NAMES)}.")
-    if applied_mm(image):
+    if applied_fwhm_mm(image):
         raise PetvolError(
             f"The scan is already harmonised {image.source.harmonisation}.",
             advice("Give it as it was reconstructed, without $scanner."),
@@ -159,7 +159,7 @@ def harmonise(
     fwhm_mm = float(WIDTHS_MM[search.best])
     profile = replace(profile_of(image), standard=standard, fwhm_mm=fwhm_mm)
     filtered = apply_profile(image, profile, force=True)
-    scan = StudyScan(Condition.of(image, "1"), filtered, tuple(map(Subject.of, truths)))
+    scan = StudyScan(Condition.of(image, "1"), filtered, tuple(map(StudyLesion.of, truths)))
     fit = fit_scanner(name or UNNAMED, samples_of(scan))
     name = name or (image.source.profile.scanner if image.source.profile else None)
     profile = replace(profile, scanner=name, tsbr=(fit.a, fit.b))

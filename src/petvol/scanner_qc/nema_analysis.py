@@ -25,7 +25,7 @@ from petvol.evaluation.outputs import (
     write_results,
 )
 from petvol.evaluation.scans.ground_truth import GroundTruth, find_truths
-from petvol.evaluation.scans.study_scan import Condition, StudyScan, Subject
+from petvol.evaluation.scans.study_scan import Condition, StudyLesion, StudyScan
 from petvol.evaluation.statistics import grouped, mean_sd
 from petvol.methods import check_settings
 from petvol.phantom import Quality, assess
@@ -231,7 +231,7 @@ def analyse(
     notes = [*filled.notes, *filling_faults(filled, quality.background)]
     hot = [t for t, each in zip(reference.truths, quality.spheres, strict=True) if not each.cold]
     condition = replace(Condition.of(image, "1"), contrast=filled.ratio)
-    scan = StudyScan(condition, image, tuple(map(Subject.of, hot)))
+    scan = StudyScan(condition, image, tuple(map(StudyLesion.of, hot)))
     if quality.background is None:
         notes.append("No evenly filled background was found, so contrast and noise are undefined.")
     graded = tuple(grade(scan, graded_methods, STARTS, settings))

@@ -17,7 +17,7 @@ from petvol.evaluation.outputs import (
     write_results,
 )
 from petvol.evaluation.scans.simulated import simulated_spheres
-from petvol.evaluation.scans.study_scan import Lost, ScanSource, map_scans
+from petvol.evaluation.scans.study_scan import FailedScan, ScanSource, map_scans
 from petvol.evaluation.statistics import MeanSd, grouped, mean_sd
 from petvol.evaluation.tsbr_calibration import ScannerFit, fit_scanner, samples_of
 from petvol.io.profiles import write_profile
@@ -39,7 +39,7 @@ class Calibration:
     fits: dict[str, ScannerFit]
     crossed: dict[str, dict[str, MeanSd]]
     """CE, by the scanner whose (a, b) are used and then by the scanner they are tried on."""
-    lost: tuple[Lost, ...]
+    lost: tuple[FailedScan, ...]
     record: StudyRecord
 
     @property

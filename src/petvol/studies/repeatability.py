@@ -23,7 +23,7 @@ from petvol.evaluation.outputs import (
     write_results,
 )
 from petvol.evaluation.scans.simulated import simulated_tumours
-from petvol.evaluation.scans.study_scan import Lost, ScanSource, map_scans
+from petvol.evaluation.scans.study_scan import FailedScan, ScanSource, map_scans
 from petvol.evaluation.statistics import MeanSd, grouped, mean_sd
 from petvol.parallel import Runner
 from petvol.storage.files import StrPath
@@ -89,7 +89,7 @@ class Repeatability:
     FILES = (*COMMON_FILES, "runs.csv", "lesions.csv", *AgreementStudy.PARTS)
 
     runs: tuple[Run, ...]
-    lost: tuple[Lost, ...]
+    lost: tuple[FailedScan, ...]
     record: StudyRecord
     observers: tuple[str, ...] = ()
     agreement: AgreementStudy | None = None

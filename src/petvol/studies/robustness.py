@@ -23,7 +23,7 @@ from petvol.evaluation.outputs import (
     write_results,
 )
 from petvol.evaluation.scans.simulated import simulated_spheres
-from petvol.evaluation.scans.study_scan import Lost, ScanSource, StudyScan, map_scans
+from petvol.evaluation.scans.study_scan import FailedScan, ScanSource, StudyScan, map_scans
 from petvol.evaluation.statistics import MeanSd, grouped, mean_sd
 from petvol.parallel import Runner
 from petvol.storage.files import StrPath
@@ -47,7 +47,7 @@ class Robustness:
     FILES = (*COMMON_FILES, "trials.csv", "robustness-*.svg")
 
     trials: tuple[Trial, ...]
-    lost: tuple[Lost, ...]
+    lost: tuple[FailedScan, ...]
     record: StudyRecord
 
     @property

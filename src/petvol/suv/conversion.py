@@ -6,7 +6,7 @@ from petvol.suv import plausibility
 from petvol.suv.acquisition import Acquisition
 from petvol.suv.body_size import NORMS, BodySize
 from petvol.suv.decay import decay_times_s
-from petvol.suv.overrides import in_vain
+from petvol.suv.overrides import cannot_take_effect
 from petvol.suv.quantities import Quantities
 
 _TIMING_OPTIONS = ("injection_time", "scan_time", "half_life_s")
@@ -136,7 +136,7 @@ class Conversion(Quantities):
             unusable += ["weight_kg"] * (not serves)
         if unusable:
             raise PetvolError(
-                in_vain(unusable),
+                cannot_take_effect(unusable),
                 "The scan gives SUV ready-made. Leave that out, or export the scan in Bq/mL.",
             )
 
@@ -163,7 +163,7 @@ class Conversion(Quantities):
         if self.corrected_to_injection and overrides.scan_time is None:
             if unusable := overrides.given_among(*_TIMING_OPTIONS):
                 raise PetvolError(
-                    in_vain(unusable),
+                    cannot_take_effect(unusable),
                     "The scanner corrected the values to the injection.",
                     advice("Give the time that it used with $scan_time."),
                 )

@@ -46,7 +46,7 @@ def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False)
     """
     source, array = image.source, image.array
     earlier = source.harmonisation
-    if applied_mm(image) not in (0, profile.fwhm_mm):
+    if applied_fwhm_mm(image) not in (0, profile.fwhm_mm):
         raise PetvolError(
             f"The scan is already harmonised {earlier}, and the profile's filter is "
             f"{profile.fwhm_mm:g} mm.",
@@ -59,7 +59,7 @@ def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False)
             advice("Give this scan's own profile, or insist on this one with $force_scanner."),
         )
     notes = [f"{difference} It was applied all the same, as asked." for difference in differences]
-    if applied_mm(image) != profile.fwhm_mm:
+    if applied_fwhm_mm(image) != profile.fwhm_mm:
         from scipy import ndimage
 
         # It sums in double precision, so the voxels and their hash do not depend on the BLAS.
@@ -83,7 +83,7 @@ def with_harmonisation(harmonisation: Harmonisation, source: Source) -> Source:
     return _with_row(replace(source, harmonisation=harmonisation), _HARMONISED, str(harmonisation))
 
 
-def applied_mm(image: Image) -> float:
+def applied_fwhm_mm(image: Image) -> float:
     """The FWHM of the harmonising filter that the image has been through, or 0."""
     return image.source.harmonisation.fwhm_mm if image.source.harmonisation else 0
 
@@ -98,7 +98,7 @@ def profile_of(image: Image) -> ScannerProfile:
         reconstructions=tuple(filter(None, [source.reconstruction])),
         voxels_mm=(_voxel_mm(image),),
         standard=source.harmonisation.standard if source.harmonisation else None,
-        fwhm_mm=applied_mm(image),
+        fwhm_mm=applied_fwhm_mm(image),
     )
 
 

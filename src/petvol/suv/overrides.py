@@ -71,7 +71,7 @@ def normalised(name: str) -> str:
     return re.sub(r"[\s/_^-]", "", name.lower())
 
 
-def in_vain(options: Sequence[str]) -> Message:
+def cannot_take_effect(options: Sequence[str]) -> Message:
     return advice(", ".join(f"${name}" for name in options) + " cannot take effect.")
 
 

@@ -10,7 +10,7 @@ from petvol.core.tracer import Tracer
 from petvol.suv.acquisition import Acquisition
 from petvol.suv.body_size import NORMS
 from petvol.suv.conversion import BODY_OPTIONS, DOSE_OPTIONS, Conversion
-from petvol.suv.overrides import Overrides, in_vain
+from petvol.suv.overrides import Overrides, cannot_take_effect
 
 Load = Callable[[list[float]], tuple[Floats, tuple[str, ...]]]
 """Gives the voxels, with each slice multiplied by its factor, and what was assumed of them."""
@@ -54,7 +54,7 @@ def _scaled(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, loa
         unusable_unit = false_suv and not slices[0].stated_unit
         asked = overrides.given_among(*DOSE_OPTIONS, *BODY_OPTIONS, *["unit"] * unusable_unit)
         if asked := asked + ["suv"] * (overrides.suv != "bw"):
-            raise NoSuvError(in_vain(asked), error.message) from error
+            raise NoSuvError(cannot_take_effect(asked), error.message) from error
         if len({acq.unit for acq in stored.slices}) > 1:
             raise PetvolError(
                 "The slices differ in unit, and some give no SUV.", error.message

@@ -46,7 +46,7 @@ class OpenScan:
         """Carry out a message, and return where the page should move its cursor or selection."""
         session, before = self.session, self.session.lesions
         if (action := message.get("action")) in ("undo", "redo"):
-            session.travel(forward=action == "redo")
+            session.undo_or_redo(forward=action == "redo")
         elif action == "open earlier work":
             session.open_earlier_work()
         else:

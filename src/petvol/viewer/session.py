@@ -125,7 +125,7 @@ class Session:
                 self.undo_stack.append(old)
                 self.redo_stack.clear()
 
-    def travel(self, *, forward: bool) -> None:
+    def undo_or_redo(self, *, forward: bool) -> None:
         """Undo a step, or redo one if `forward`. Lesion numbers are never used again."""
         with self.locked():
             undo, redo = self.undo_stack, self.redo_stack

@@ -10,7 +10,7 @@ import numpy as np
 from petvol.core import Floats, Image, Mask
 from petvol.core.units import AIR_HU
 from petvol.lesions.record import LesionRecord
-from petvol.report.pictures import ColourMap, edge_path, png, slice_area, slice_path, usual_top
+from petvol.report.pictures import ColourMap, default_top, edge_path, png, slice_area, slice_path
 from petvol.report.projection import Projection, Projector
 
 Json = dict[str, Any]
@@ -32,7 +32,7 @@ class Views:
 
     def geometry(self) -> Json:
         """The upright grid, and the patient's bounding box on it."""
-        grid, top = self.upright.grid, usual_top(self._image)
+        grid, top = self.upright.grid, default_top(self._image)
         side, front = (Projection(self.projector, angle).body(top) for angle in (90, 0))
         start, stop = [0, side.start, front.start], [grid.shape[0], side.stop, front.stop]
         body = grid.clip(start * self.projector.block, stop * self.projector.block)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from petvol.core import Point
 from petvol.core.location import Location
-from petvol.io.tables import Row, agreed
+from petvol.io.tables import Row, common_value
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.keys import is_key
 from petvol.lesions.protocol import WholeBody
@@ -39,9 +39,9 @@ def lesions_asked(rows: Sequence[Row]) -> Clicks | Contours | WholeBody:
     if any(map(_is_whole_body, rows)):
         _allow_only(rows, _WHOLE_BODY_COLUMNS, "the whole-body protocol")
         return _whole_body(rows)
-    if mask := agreed(rows, Row.path, "mask"):
+    if mask := common_value(rows, Row.path, "mask"):
         _allow_only(rows, _MASK_COLUMNS, "a mask")
-        return Contours(mask, _contour_names(rows), bool(agreed(rows, Row.flag, "resample")))
+        return Contours(mask, _contour_names(rows), bool(common_value(rows, Row.flag, "resample")))
     _allow_only(rows, _CLICK_COLUMNS, "clicks")
     return _clicks(rows)
 
@@ -140,13 +140,13 @@ def _whole_body(rows: Sequence[Row]) -> WholeBody:
         remove_masks=_masks(removed),
         organs=_contour_names(rows),
         add_at=tuple(point for row in actions["add"] if (point := row.point())),
-        liver=agreed(actions["liver"], lambda row, _: row.point(), "the liver point"),
-        aorta=agreed(actions["aorta"], lambda row, _: row.point(), "the aorta point"),
+        liver=common_value(actions["liver"], lambda row, _: row.point(), "the liver point"),
+        aorta=common_value(actions["aorta"], lambda row, _: row.point(), "the aorta point"),
         no_liver=bool(actions["no liver"]),
         organ_masks=_masks(actions["label"]),
         remove_organs=bool(actions["remove organs"]),
-        reviewed=bool(agreed(rows, Row.flag, "reviewed")),
-        preselection=agreed(rows, _key, "preselection"),
+        reviewed=bool(common_value(rows, Row.flag, "reviewed")),
+        preselection=common_value(rows, _key, "preselection"),
     )
 
 

@@ -14,7 +14,7 @@ from petvol.cohort.manifest.lesion_columns import LESION_COLUMNS, lesions_asked
 from petvol.core.errors import Message, PetvolError
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
-from petvol.io.tables import Row, agreed, in_column_terms, listed_scan, read_scan_table
+from petvol.io.tables import Row, common_value, in_column_terms, listed_scan, read_scan_table
 from petvol.lesions.protocol import LeanMass, WholeBody
 from petvol.methods.settings import TsbrCalibration, tsbr_calibration
 from petvol.pipeline import Contours, Request
@@ -83,10 +83,12 @@ def cases_of(path: StrPath, given: Defaults) -> Manifest:
     cases, register = [], _Register()
     for (name, time_point), rows in scans.items():
         with _collecting(errors):
-            patient, centre = (agreed(rows, Row.text, column) for column in ("patient", "centre"))
+            patient, centre = (
+                common_value(rows, Row.text, column) for column in ("patient", "centre")
+            )
             request = _request(rows, defaults)
             lines = tuple(row.line for row in rows)
-            day = agreed(rows, Row.text, "scan_date")
+            day = common_value(rows, Row.text, "scan_date")
             case = CohortScan(name, patient or name, time_point, centre, lines, request, day)
             request = replace(request, label=case.title, index=INDEX_FROM_SCAN)
             cases.append(replace(case, request=request))
@@ -103,12 +105,12 @@ def _request(rows: Sequence[Row], defaults: Request) -> Request:
     scan, given = listed_scan(rows)
     lesions = lesions_asked(rows)
     reading = cast(ReadOptions, _given(defaults.reading, given))
-    calibration = agreed(rows, _tsbr, "tsbr")
+    calibration = common_value(rows, _tsbr, "tsbr")
     if not calibration and defaults.settings.get("tsbr"):
         calibration = tsbr_calibration(defaults.settings)
     settings = cast(Settings, _given(defaults.settings, {"tsbr": calibration}))
-    methods = agreed(rows, _methods, "method") or defaults.methods
-    lean_mass = agreed(rows, _lean_mass, "lean_mass")
+    methods = common_value(rows, _methods, "method") or defaults.methods
+    lean_mass = common_value(rows, _lean_mass, "lean_mass")
     lean_mass = lean_mass or defaults.lean_mass or ("james" if rows[0].text("time_point") else None)
     if lean_mass and isinstance(lesions, WholeBody):
         lesions = replace(lesions, lean_mass=lean_mass)

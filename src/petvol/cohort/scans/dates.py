@@ -5,8 +5,8 @@ from datetime import date
 
 from petvol.core.errors import PetvolError
 from petvol.core.location import SeriesAddress
+from petvol.io.file_errors import reading
 from petvol.io.formats import volume_format
-from petvol.io.guard import reading
 from petvol.pipeline import Request
 
 

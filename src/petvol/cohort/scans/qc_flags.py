@@ -7,7 +7,7 @@ from itertools import groupby
 from petvol.core.errors import Message, as_flags
 from petvol.core.units import Unit
 from petvol.io.tables import in_column_terms
-from petvol.lesions.record import GIVEN, LesionRecord
+from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.pipeline import Result
 
 LOW_CONTRAST = 2.0
@@ -103,5 +103,5 @@ def _of_finding(record: LesionRecord) -> Iterator[QcFlag]:
         yield Concern.DOUBTFUL, f"contrast below {LOW_CONTRAST:g}."
     if estimate and estimate.high_ml - estimate.low_ml > WIDE_INTERVAL * estimate.volume_ml:
         yield Concern.DOUBTFUL, "the volume's interval is wide."
-    if mask.voxels < FEW_VOXELS and record.method != GIVEN:
+    if mask.voxels < FEW_VOXELS and record.method != FROM_FILE:
         yield Concern.NOTED, f"fewer than {FEW_VOXELS} voxels."

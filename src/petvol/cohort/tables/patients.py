@@ -11,9 +11,9 @@ from petvol.cohort.tables.plots import time_plot
 from petvol.core.version import VERSION
 from petvol.lesions.lesion_set import LesionSet
 from petvol.parallel import Failure
-from petvol.registration.pet import align
+from petvol.registration.rigid import align
 from petvol.response import Comparison
-from petvol.response.matching import Matcher, counted
+from petvol.response.matching import Matcher, counted_lesions
 from petvol.storage.files import remove_drafts, write_text
 from petvol.storage.result_folder import ResultFolder
 
@@ -108,7 +108,9 @@ def _lesions(cohort: Cohort, case: CohortScan, pictures: dict[str, object]) -> L
     """Its picture is made now, so that no more than two scans are held at once."""
     delineator, standing = cohort.delineator(case), cohort.standing(case)
     lesions = cohort.lesions(case, standing.signature if standing else None, delineator)
-    outlines = [report.Outline(each.mask, label=str(each.number)) for each in counted(lesions)]
+    outlines = [
+        report.Outline(each.mask, label=str(each.number)) for each in counted_lesions(lesions)
+    ]
     pictures[case.folder] = report.mip_svg(lesions.image, outlines)
     return lesions
 

@@ -13,8 +13,8 @@ from petvol.core.grid import format_point
 from petvol.core.location import Location, parse_location
 from petvol.core.read_options import ReadOptions
 from petvol.evaluation.scans.ground_truth import find_truths
-from petvol.evaluation.scans.study_scan import Condition, StudyScan, Subject
-from petvol.io.tables import Row, Table, agreed, listed_scan, read_scan_table
+from petvol.evaluation.scans.study_scan import Condition, StudyLesion, StudyScan
+from petvol.io.tables import Row, Table, common_value, listed_scan, read_scan_table
 from petvol.io.tables.scans import profile_path
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import background_around, values_in
@@ -79,10 +79,12 @@ class ScanFile:
             found = find_truths(image, mask=self.truth, ct=self.ct, resample=self.resample)
             truths, left_out = found.truths, found.notes if self.truth else ()
         subjects = [
-            Subject(name, click, _truth_at(click, truths, image))
+            StudyLesion(name, click, _truth_at(click, truths, image))
             for name, click in self.clicks.items()
         ]
-        subjects = subjects or [Subject(t.name, t.click, t) for t in truths if _is_hot(t, image)]
+        subjects = subjects or [
+            StudyLesion(t.name, t.click, t) for t in truths if _is_hot(t, image)
+        ]
         own = Condition.of(image, self.id)
         profiled = image.source.profile.scanner if image.source.profile else None
         scanner, voxels = self.scanner or profiled or own.scanner, self.voxels or own.voxels
@@ -177,13 +179,13 @@ def _scan_of(rows: Sequence[Row], number: str, spellings: dict[str, str]) -> Sca
     scan = ScanFile(
         name,
         path,
-        None if any(map(profile_path, rows)) else agreed(rows, label, "scanner"),
-        agreed(rows, _positive, "contrast"),
-        agreed(rows, _positive, "minutes"),
-        agreed(rows, label, "voxels"),
-        agreed(rows, Row.path, "truth"),
-        agreed(rows, Row.path, "ct"),
-        bool(agreed(rows, Row.flag, "resample")),
+        None if any(map(profile_path, rows)) else common_value(rows, label, "scanner"),
+        common_value(rows, _positive, "contrast"),
+        common_value(rows, _positive, "minutes"),
+        common_value(rows, label, "voxels"),
+        common_value(rows, Row.path, "truth"),
+        common_value(rows, Row.path, "ct"),
+        bool(common_value(rows, Row.flag, "resample")),
         _clicks(rows, name),
         reading,
     )

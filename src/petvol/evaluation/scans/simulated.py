@@ -8,7 +8,13 @@ from pathlib import Path
 from petvol import io
 from petvol.core import PetvolError
 from petvol.core.grid import as_point
-from petvol.evaluation.scans.study_scan import Condition, ScanSource, StudyScan, Subject, random_for
+from petvol.evaluation.scans.study_scan import (
+    Condition,
+    ScanSource,
+    StudyLesion,
+    StudyScan,
+    random_for,
+)
 from petvol.io.tables import write_csv
 from petvol.parallel import Failure, Runner
 from petvol.simulation.phantoms.iec import nema, tumours
@@ -49,7 +55,7 @@ class _Acquisition:
             self.phantom, first.scanner, minutes=minutes, voxels=[first.voxels], seed=self.seed
         )
         return [
-            StudyScan(condition, scan.image, tuple(map(Subject.of, scan.truths)))
+            StudyScan(condition, scan.image, tuple(map(StudyLesion.of, scan.truths)))
             for condition, scan in zip(self.conditions, scans, strict=True)
         ]
 

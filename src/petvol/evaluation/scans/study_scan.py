@@ -37,7 +37,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Subject:
+class StudyLesion:
     """A sphere or lesion to be outlined. Every study but repeatability needs its truth."""
 
     name: str
@@ -53,7 +53,7 @@ class Subject:
 class StudyScan:
     condition: Condition
     image: Image
-    subjects: tuple[Subject, ...]
+    subjects: tuple[StudyLesion, ...]
     left_out: tuple[str, ...] = ()
     """A sentence for each ROI of the truth that encloses no volume."""
 
@@ -73,7 +73,7 @@ class ScanSource(Protocol):
 
 
 @dataclass(frozen=True)
-class Lost:
+class FailedScan:
     """A scan that could not be studied at all."""
 
     scan: str
@@ -87,20 +87,20 @@ def map_scans(
     label: str,
     *,
     need_truth: bool = True,
-) -> tuple[tuple[Result, ...], tuple[Lost, ...], tuple[str, ...]]:
+) -> tuple[tuple[Result, ...], tuple[FailedScan, ...], tuple[str, ...]]:
     """Run `work` on every scan. Returns its results, the failed scans, and the ROIs left out."""
     ids = [scan for source in sources for scan in source.ids]
     if not ids or len(set(ids)) < len(ids):
         raise PetvolError(f"The study's scans are {ids}. Give at least one, and each only once.")
     outcomes = (runner or Runner()).map(partial(_work_on, work, need_truth), sources, label)
     results: list[Result] = []
-    lost: list[Lost] = []
+    lost: list[FailedScan] = []
     left_out: list[str] = []
     for source, outcome in zip(sources, outcomes, strict=True):
         if isinstance(outcome, Failure):
             scan, *masks = source.paths or [None]
             reason = redacted(outcome.reason, scan, list(filter(None, masks)))
-            lost += [Lost(name, in_column_terms(reason)) for name in source.ids]
+            lost += [FailedScan(name, in_column_terms(reason)) for name in source.ids]
         else:
             results += outcome[0]
             left_out += outcome[1]

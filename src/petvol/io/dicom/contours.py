@@ -13,8 +13,8 @@ from petvol.io.dicom.files.instances import find_one
 from petvol.io.dicom.files.references import frames_of_reference, listed_images, referenced_uids
 from petvol.io.dicom.rtstruct.reader import Roi, read_rois
 from petvol.io.dicom.seg.reader import Segmentation, segment_names
+from petvol.io.file_errors import reading
 from petvol.io.formats import SUFFIX_LIST
-from petvol.io.guard import reading
 
 
 def read_contours(

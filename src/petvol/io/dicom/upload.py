@@ -13,7 +13,7 @@ from petvol.core.location import archive_root, parse_location
 from petvol.io.dicom.files.header import Instance
 from petvol.io.dicom.files.instances import find_instances
 from petvol.io.dicomweb.client import Archive, Match, UnreachableError, connect, text, values
-from petvol.io.guard import reading
+from petvol.io.file_errors import reading
 from petvol.io.limits import MAX_ZIP_BYTES
 from petvol.storage.files import StrPath
 

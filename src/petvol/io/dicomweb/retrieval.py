@@ -9,7 +9,7 @@ from pydicom import dcmwrite
 from petvol.core.errors import PetvolError
 from petvol.core.location import SeriesAddress
 from petvol.io.dicomweb.client import Archive, belongs, connect, of_series, text
-from petvol.io.guard import library_warnings_ignored
+from petvol.io.file_errors import library_warnings_ignored
 from petvol.io.limits import MAX_ZIP_BYTES
 from petvol.storage.files import UnavailableError
 

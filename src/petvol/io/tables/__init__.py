@@ -3,7 +3,7 @@
 from petvol.io.tables.reader import Table as Table
 from petvol.io.tables.reader import read_table as read_table
 from petvol.io.tables.row import Row as Row
-from petvol.io.tables.scans import agreed as agreed
+from petvol.io.tables.scans import common_value as common_value
 from petvol.io.tables.scans import in_column_terms as in_column_terms
 from petvol.io.tables.scans import listed_scan as listed_scan
 from petvol.io.tables.scans import read_scan_table as read_scan_table

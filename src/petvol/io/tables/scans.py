@@ -85,7 +85,7 @@ def read_scan_table(
     return table
 
 
-def agreed(
+def common_value(
     rows: Sequence[Row], getter: Callable[[Row, str], Value | None], column: str
 ) -> Value | None:
     """The value that a scan's rows give in a column. Rows that give one must agree."""
@@ -105,7 +105,7 @@ def listed_scan(rows: Sequence[Row]) -> tuple[Location, ReadOptions]:
 
     A profile is given by its contents, so that no worker needs its file.
     """
-    scan = agreed(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
+    scan = common_value(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
     for row in rows:
         options = _options([row])
         try:
@@ -122,5 +122,7 @@ def in_column_terms(message: str, **others: str) -> Message:
 
 
 def _options(rows: Sequence[Row]) -> ReadOptions:
-    cells = {column: agreed(rows, getter, column) for column, getter in READING_COLUMNS.items()}
+    cells = {
+        column: common_value(rows, getter, column) for column, getter in READING_COLUMNS.items()
+    }
     return cast(ReadOptions, {name: cell for name, cell in cells.items() if cell is not None})

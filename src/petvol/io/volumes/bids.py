@@ -12,7 +12,7 @@ from typing import Any
 from petvol.core import Unit
 from petvol.core.identity import Identity
 from petvol.core.tracer import tracer_name
-from petvol.io.guard import damaged
+from petvol.io.file_errors import damaged
 from petvol.suv.acquisition import ANY_DAY, Acquisition, Times, non_pet
 from petvol.suv.body_size import NORMS
 from petvol.suv.decay_reference import SAME_TIME_S, clock_gap_s

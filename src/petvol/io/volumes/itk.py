@@ -14,7 +14,7 @@ import SimpleITK as sitk
 from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Doubles, Grid, PetvolError
-from petvol.io.guard import damaged, last_line, no_geometry, unsupported
+from petvol.io.file_errors import damaged, last_line, no_geometry, unsupported
 from petvol.io.limits import check_geometry, directions
 
 _NOTE = "ITK_FileNotes"
@@ -146,7 +146,7 @@ def _to_mm(path: Path, unit: str) -> float:
     return scale
 
 
-def image_of(array: NDArray[Any], grid: Grid) -> Any:
+def to_itk_image(array: NDArray[Any], grid: Grid) -> Any:
     """The array as a SimpleITK image with the grid's geometry."""
     image = sitk.GetImageFromArray(array, isVector=False)
     image.SetSpacing(grid.spacing_mm[::-1].tolist())
@@ -156,7 +156,7 @@ def image_of(array: NDArray[Any], grid: Grid) -> Any:
 
 
 def write(array: NDArray[Any], grid: Grid, path: Path, note: str) -> None:
-    image = image_of(array, grid)
+    image = to_itk_image(array, grid)
     if note:
         image.SetMetaData(_NOTE, note)
     with itk_warnings_off():

@@ -12,8 +12,8 @@ from nibabel.nifti2 import Nifti2Header
 from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Doubles, Grid, PetvolError
+from petvol.io.file_errors import damaged, no_geometry, unsupported
 from petvol.io.formats import nifti_pair
-from petvol.io.guard import damaged, no_geometry, unsupported
 from petvol.io.limits import check_geometry
 
 _FLIP = np.diag([-1.0, -1, 1, 1])  # RAS to LPS, and back

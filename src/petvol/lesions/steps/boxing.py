@@ -7,7 +7,7 @@ import numpy as np
 from petvol.core import Doubles, Mask, RefusedError
 from petvol.lesions import overlaps
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.record import LesionRecord, unmade
+from petvol.lesions.record import LesionRecord, empty_record
 from petvol.lesions.steps.drawing import with_manual_mask
 from petvol.lesions.steps.outlining import redrawn, require_kept
 from petvol.lesions.strokes import bounding_window, box_mask, with_span
@@ -25,7 +25,7 @@ def box(
         raise RefusedError("The box is outside the image. Draw it on the slice.")
     side_mm = np.delete(rectangle.block.shape * grid.spacing_mm, axis).mean()
     cube = with_span(rectangle.window, axis, grid.pad(rectangle.window, side_mm / 2)[axis])
-    new = unmade(grid, method, lesions.next_number)
+    new = empty_record(grid, method, lesions.next_number)
     new = replace(new, box=box_mask(grid, cube), open_axis=axis)
     if number is not None and _surrounds(lesions, require_kept(lesions, number), rectangle, new):
         return _confine(lesions, lesions[number], rectangle, axis)
@@ -33,7 +33,7 @@ def box(
         raise RefusedError(
             "No lesion stands out in this box. Draw it round the lesion, or use the brush."
         )
-    return overlaps.admit(lesions, lesions.delineator.draw(new, method))
+    return overlaps.add_contour(lesions, lesions.delineator.draw(new, method))
 
 
 def unbox(lesions: LesionSet, number: int) -> LesionSet:

@@ -6,7 +6,7 @@ from petvol.core import Doubles, Lesion, Mask, RefusedError
 from petvol.lesions import overlaps, strokes
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.record import GIVEN, MANUAL, LesionRecord, unmade
+from petvol.lesions.record import FROM_FILE, MANUAL, LesionRecord, empty_record
 from petvol.lesions.steps.outlining import require_kept
 from petvol.measurement.pieces import pieces
 
@@ -30,7 +30,7 @@ def paint(
         raise RefusedError("The stroke is outside the image. Paint on the slice.")
     grid = lesions.image.grid
     record = (
-        unmade(grid, MANUAL, lesions.next_number)
+        empty_record(grid, MANUAL, lesions.next_number)
         if number is None
         else require_kept(lesions, number)
     )
@@ -52,7 +52,7 @@ def paint(
 
 def erase(lesions: LesionSet, number: int | None, voxels: Mask) -> LesionSet:
     """Erase voxels from one lesion, or from all without a `number`. An emptied one is deleted."""
-    touched = [each for each in lesions.meeting(voxels) if not each.removed]
+    touched = [each for each in lesions.overlapping(voxels) if not each.removed]
     if number is not None:
         touched = [each for each in touched if each.number == number]
     if not touched:
@@ -103,7 +103,9 @@ def merge(lesions: LesionSet, number: int, other_number: int) -> LesionSet:
         raise RefusedError(
             f"{lesions.name_of(other)} is selected. Now click the lesion to join to it."
         )
-    method = GIVEN if other.method == GIVEN else record.method  # a loaded contour may overlap
+    method = (
+        FROM_FILE if other.method == FROM_FILE else record.method
+    )  # a loaded contour may overlap
     joined = replace(record, name=record.name or other.name, method=method, box=None, overlays=())
     return lesions.drop(other.number).put(with_manual_mask(joined, record.mask | other.mask))
 

@@ -9,8 +9,8 @@ from petvol.core.grid import as_point
 from petvol.lesions import overlaps
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.record import LesionRecord, unmade
-from petvol.methods.alternatives import differ
+from petvol.lesions.record import LesionRecord, empty_record
+from petvol.methods.alternatives import are_different_lesions
 
 _SAME_POINT_MM = 8.0
 _MIN_LIKELIHOOD = 0.2
@@ -26,14 +26,14 @@ def outline(
     corrections: Corrections | None = None,
 ) -> LesionSet:
     """Add the lesion at a click, with the next number. Raises `NoLesionError` if there is none."""
-    new = unmade(lesions.image.grid, method, lesions.next_number, name)
+    new = empty_record(lesions.image.grid, method, lesions.next_number, name)
     new = replace(
         new,
         at=None if at is None else as_point(at),
         box=box,
         corrections=corrections or Corrections(),
     )
-    return overlaps.admit(lesions, lesions.delineator.draw(new, method))
+    return overlaps.add_contour(lesions, lesions.delineator.draw(new, method))
 
 
 def switch(lesions: LesionSet, number: int, method: str) -> LesionSet:
@@ -87,7 +87,7 @@ def resize(lesions: LesionSet, number: int, *, larger: bool) -> LesionSet:
         corrections = replace(record.corrections, about_ml=ml)
         with suppress(PetvolError):
             stepped = redrawn(lesions, replace(record, corrections=corrections), record.method)
-            if differ(stepped[number].mask, record.mask):
+            if are_different_lesions(stepped[number].mask, record.mask):
                 return stepped
     raise RefusedError(
         "No larger outline is likely here. Shift+click what it should gain, or draw a box."

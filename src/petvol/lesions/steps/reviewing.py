@@ -10,8 +10,8 @@ from petvol.lesions import overlaps
 from petvol.lesions.delineator import hottest_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import LeanMass, WholeBody
-from petvol.lesions.record import GIVEN, LesionRecord
-from petvol.lesions.reference_regions import percist_of, placement_problem
+from petvol.lesions.record import FROM_FILE, LesionRecord
+from petvol.lesions.reference_regions import percist_references, placement_problem
 from petvol.measurement.uptake import Organ
 from petvol.methods.disjoint import lies_in
 
@@ -20,14 +20,16 @@ _MAX_NAME_LENGTH = 64  # as in DICOM
 
 def load(lesions: LesionSet, contours: Mapping[str, Mask]) -> LesionSet:
     """Add named contours unchanged. An empty one is skipped, but still takes a number."""
-    records = [given(n, *each) for n, each in enumerate(contours.items(), lesions.next_number)]
+    records = [
+        loaded_record(n, *each) for n, each in enumerate(contours.items(), lesions.next_number)
+    ]
     loaded = lesions.put(*(record for record in records if record.mask))
     return replace(loaded, next_number=lesions.next_number + len(records))
 
 
-def given(number: int, name: str, mask: Mask) -> LesionRecord:
+def loaded_record(number: int, name: str, mask: Mask) -> LesionRecord:
     notes = (f"Cut: {mask.extent}, and is not counted.",) if isinstance(mask, io.CutMask) else ()
-    return LesionRecord(number, name, GIVEN, Lesion(mask, GIVEN, notes=notes))
+    return LesionRecord(number, name, FROM_FILE, Lesion(mask, FROM_FILE, notes=notes))
 
 
 def rename(lesions: LesionSet, number: int, name: str) -> LesionSet:
@@ -60,7 +62,7 @@ def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
     for mask in measurement.preselect(image, protocol.threshold_suv, protocol.min_ml):
         number = lesions.next_number + len(regions)
         region = LesionRecord(number, "", method, Lesion(mask, method), preselected=True)
-        for other in lesions.meeting(mask):
+        for other in lesions.overlapping(mask):
             region = overlaps.leave_out(region, other.mask, f"number {other.number}")
         if region.mask is mask or (region.mask and region.mask.volume_ml >= protocol.min_ml):
             regions.append(replace(region, at=hottest_point(image, region.mask)))
@@ -102,7 +104,9 @@ def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionS
     """Place or clear a reference region. A position that cannot be in the organ is refused."""
     if at:
         lesions.image.grid.voxel_at(at := as_point(at))
-        if reason := percist_of(lesions).no_sul_reason or placement_problem(lesions, organ, at):
+        if reason := percist_references(lesions).no_sul_reason or placement_problem(
+            lesions, organ, at
+        ):
             raise RefusedError(reason)
     if organ == "aorta":
         return replace(lesions, aorta=at)

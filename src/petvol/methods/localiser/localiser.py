@@ -11,7 +11,7 @@ from petvol.core import Doubles, Floats, Grid, Image, Mask
 from petvol.methods.filters import SMOOTHING_MM, local_maximum, smoothed
 from petvol.methods.growing import hottest_voxel
 from petvol.methods.localiser.lattice import SIZE, Lattice, flush_to_zero, outer_faces
-from petvol.methods.localiser.network import Network, NetworkOutput
+from petvol.methods.localiser.network import LocaliserNetwork, NetworkOutput
 from petvol.methods.localiser.patch import ImagePatch, outer, resample
 from petvol.methods.localiser.prediction import Prediction, sigmoid
 
@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 class Localiser:
     """Runs the network for one prompt. The image's first axis must be the axial one."""
 
-    network: Network
+    network: LocaliserNetwork
     array: Floats
     voxel_mm: Doubles
     click: Doubles | None

@@ -35,7 +35,7 @@ class NetworkOutput:
         return NetworkOutput(**{k: (v + getattr(other, k)) / 2 for k, v in vars(self).items()})
 
 
-class Network:
+class LocaliserNetwork:
     """The localiser's network: an exported `model`, or by default the shipped one."""
 
     def __init__(self, model: bytes | None = None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from petvol.core import Bools, Doubles, Floats, Grid, Window
 from petvol.core.separable import transform
-from petvol.measurement.morphology import pieces_holding, spread
+from petvol.measurement.morphology import dilate_array, pieces_holding
 from petvol.methods.localiser.lattice import STEPS, extent
 from petvol.methods.localiser.patch import ImagePatch
 
@@ -60,7 +60,7 @@ class Prediction:
     def holding(self, seeds: Bools) -> Self:
         """The outline without its connected pieces that hold no seed."""
         kept = pieces_holding(self.inside, seeds)
-        near = spread(kept, np.full(3, 3)) & (kept | ~self.inside)
+        near = dilate_array(kept, np.full(3, 3)) & (kept | ~self.inside)
         return replace(self, logits=np.where(near, self.logits, self.logits.clip(None, _OUTSIDE)))
 
     def shares(self, grid: Grid, samples_per_node: float = 2.5) -> tuple[Window, Floats]:

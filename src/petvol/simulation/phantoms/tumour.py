@@ -52,7 +52,7 @@ def tumour(
     inner_ratio, rim_mm = 1.0, -np.inf
     if kind in ("two-level", "necrotic"):
         hot = kind == "two-level"
-        offset = direction(rng) * radius * rng.uniform(0, 0.7 if hot else 0.25)
+        offset = random_direction(rng) * radius * rng.uniform(0, 0.7 if hot else 0.25)
         size = diameter_mm * (rng.uniform(0.35, 0.75) if hot else rng.uniform(0.35, largest_core))
         inner = blob(rng, as_point(centre + offset), size, 0.15, rng.uniform(0, 0.12))
         if hot:
@@ -70,9 +70,9 @@ def tumour(
 
     parts = [Part(shape, level)]
     if kind == "beside-organ":
-        heading = direction(rng) if away is None else away
+        heading = random_direction(rng) if away is None else away
         size = rng.uniform(1, 2) * max(diameter_mm, 30) if diameter_mm < 50 else rng.uniform(40, 90)
-        organ = beside(rng, shape, centre, heading, size, gap_mm=rng.uniform(3, 12))
+        organ = blob_beside(rng, shape, centre, heading, size, gap_mm=rng.uniform(3, 12))
         parts.insert(0, Part(organ, max(floor, uptake * np.exp(rng.uniform(-0.7, 1.8)))))
     return Tumour(shape, tuple(parts))
 
@@ -86,7 +86,7 @@ def blob(
     return Blob(centre, axes, roughness, Waves.random(rng, rng.uniform(1.2, 3.5)))
 
 
-def beside(
+def blob_beside(
     rng: np.random.Generator,
     shape: Shape,
     centre: Point,
@@ -96,7 +96,7 @@ def beside(
 ) -> Blob:
     """A blob that lies `gap_mm` from `shape` at their closest, along `heading` from `centre`."""
     other = blob(rng, (0, 0, 0), diameter_mm, 0.15, rng.uniform(0, 0.06))
-    rays = np.array([direction(rng) for _ in range(200)])
+    rays = np.array([random_direction(rng) for _ in range(200)])
     surface = rays * (other.depth(rays.T.astype(np.float32)) + 1)[:, None]
     keep_out = Grown(shape, gap_mm)
     near, far = 0.0, float(np.ptp(keep_out.bounds, axis=0).max() + 2 * diameter_mm)
@@ -108,7 +108,7 @@ def beside(
     return Blob(as_point(centre + heading * far), other.axes, other.roughness, other.bumps)
 
 
-def direction(rng: np.random.Generator) -> Doubles:
+def random_direction(rng: np.random.Generator) -> Doubles:
     vector = rng.normal(size=3)
     return vector / np.linalg.norm(vector)
 
@@ -122,6 +122,6 @@ def _outline(rng: np.random.Generator, kind: str, centre: Point, diameter_mm: fl
         return blob(rng, centre, diameter_mm, rng.uniform(0.05, 0.35), rng.uniform(0.07, 0.22))
     lobes = [blob(rng, centre, 0.85 * diameter_mm, 0.2, rng.uniform(0, 0.1))]
     for _ in range(rng.integers(1, 5)):
-        at = as_point(centre + direction(rng) * diameter_mm * rng.uniform(0.2, 0.42))
+        at = as_point(centre + random_direction(rng) * diameter_mm * rng.uniform(0.2, 0.42))
         lobes.append(blob(rng, at, diameter_mm * rng.uniform(0.4, 0.7), 0.2, rng.uniform(0, 0.1)))
     return Union(tuple(lobes))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from petvol.core import PetvolError
 from petvol.core.errors import advice
 from petvol.evaluation.statistics import grouped
-from petvol.io.tables import Row, agreed, read_table
+from petvol.io.tables import Row, common_value, read_table
 from petvol.storage.files import StrPath
 
 Retests = Mapping[str, tuple[str | None, str | None]]
@@ -56,8 +56,8 @@ def read_retests(table: StrPath, time_points: Sequence[str]) -> Retests:
     visits = (
         Visit(
             group[0].need(group[0].text, "id"),
-            agreed(group, Row.text, "patient") or group[0].need(group[0].text, "patient"),
-            agreed(group, Row.text, "time_point"),
+            common_value(group, Row.text, "patient") or group[0].need(group[0].text, "patient"),
+            common_value(group, Row.text, "time_point"),
         )
         for group in grouped(rows, lambda row: row.need(row.text, "id").casefold()).values()
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from petvol.core import Mask
 from petvol.core.settings import Settings
 from petvol.evaluation.methods import MaskFolder, Method
-from petvol.evaluation.scans.study_scan import StudyScan, Subject, random_for
+from petvol.evaluation.scans.study_scan import StudyLesion, StudyScan, random_for
 from petvol.lesions.record import LesionRecord
 from petvol.methods import Prompt
 from petvol.pipeline.reads import Read
@@ -86,7 +86,7 @@ class RepeatPlan:
         return "", None
 
     def _repeat(
-        self, study_scan: StudyScan, subject: Subject
+        self, study_scan: StudyScan, subject: StudyLesion
     ) -> Iterator[tuple[str, str, list[LesionRecord]]]:
         count, settings = self.count, self.settings
         seed, prompt = settings.get("seed") or 0, Prompt(study_scan.image, subject.click)

@@ -10,7 +10,7 @@ from petvol.lesions import steps
 from petvol.lesions.delineator import hottest_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
-from petvol.registration.pet import align
+from petvol.registration.rigid import align
 from petvol.response import Comparison
 from petvol.response.matching import Matcher
 from petvol.viewer.listing import middle_voxel

@@ -22,7 +22,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, Imp
 from petvol.core import PetvolError
 from petvol.core.identity import Identity
 from petvol.io.dicom.files.members import Member
-from petvol.io.guard import damaged
+from petvol.io.file_errors import damaged
 from petvol.storage.files import StrPath
 
 Key = str | int

@@ -13,7 +13,7 @@ from petvol.core.source import DicomSeries
 from petvol.io.dicom.files.header import Header, HeaderReader, Instance
 from petvol.io.dicom.files.members import InMemory, Member, is_zip, locate_headers, members
 from petvol.io.dicomweb.retrieval import retrieve
-from petvol.io.guard import reading
+from petvol.io.file_errors import reading
 from petvol.io.limits import MAX_FILES
 
 _DICOMDIR = "1.2.840.10008.1.3.10"

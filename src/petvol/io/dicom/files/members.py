@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from petvol.core import PetvolError
 from petvol.core.source import DicomSeries
-from petvol.io.guard import damaged, unsupported
+from petvol.io.file_errors import damaged, unsupported
 from petvol.io.limits import MAX_ZIP_BYTES
 from petvol.storage.files import StrPath
 

@@ -14,7 +14,7 @@ from pydicom.pixels.utils import iter_pixels
 from petvol.core import PetvolError
 from petvol.io.dicom.files.header import Header
 from petvol.io.dicom.files.planes import Plane
-from petvol.io.guard import damaged, last_line, unsupported
+from petvol.io.file_errors import damaged, last_line, unsupported
 
 _DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
 _RLE_HEADER_BYTES = 64

@@ -9,7 +9,7 @@ from petvol.core.location import Location
 from petvol.io.dicom.files.instances import find_one
 from petvol.io.dicom.files.references import frames_of_reference, listed_images
 from petvol.io.dicom.writing.datasets import SourceImages, dataset, new_instance_uids
-from petvol.io.guard import damaged, reading
+from petvol.io.file_errors import damaged, reading
 
 ROI_LISTS = ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence")
 _OF_THE_ORIGINAL = (

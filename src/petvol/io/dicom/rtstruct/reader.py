@@ -8,7 +8,7 @@ from petvol.core import Bools, Doubles, Grid, Mask, PetvolError
 from petvol.io.dicom.files.header import Header, Instance
 from petvol.io.dicom.rtstruct.contour_planes import ContourPlanes, find_planes
 from petvol.io.dicom.rtstruct.slabs import fill_slabs, slab_bounds, slab_thickness, touching
-from petvol.io.guard import damaged, unsupported
+from petvol.io.file_errors import damaged, unsupported
 from petvol.io.limits import check_geometry
 from petvol.storage.files import StrPath
 

@@ -27,7 +27,7 @@ from petvol.io.dicom.writing.datasets import (
     plane_of,
     save,
 )
-from petvol.io.guard import library_warnings_ignored
+from petvol.io.file_errors import library_warnings_ignored
 from petvol.storage.files import StrPath
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"

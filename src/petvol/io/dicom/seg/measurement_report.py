@@ -19,7 +19,7 @@ from petvol.io.dicom.writing.datasets import (
     save,
 )
 from petvol.io.dicom.writing.raw_sequences import Code, coded, item, with_sequences
-from petvol.io.guard import library_warnings_ignored, reading
+from petvol.io.file_errors import library_warnings_ignored, reading
 from petvol.measurement.figures import Figures
 from petvol.storage.files import StrPath
 from petvol.suv.body_size import default_suv_kind

@@ -11,7 +11,7 @@ from petvol.io.dicom.files.header import Header, Instance
 from petvol.io.dicom.files.pixels import stored_values
 from petvol.io.dicom.files.planes import planes_of
 from petvol.io.dicom.series.stack import grid_from, plane_axes, positions, tolerance_mm
-from petvol.io.guard import damaged
+from petvol.io.file_errors import damaged
 
 
 class Segmentation:

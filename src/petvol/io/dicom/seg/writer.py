@@ -25,7 +25,7 @@ from petvol.io.dicom.writing.datasets import (
     save,
 )
 from petvol.io.dicom.writing.raw_sequences import Code, item, with_sequences
-from petvol.io.guard import library_warnings_ignored
+from petvol.io.file_errors import library_warnings_ignored
 from petvol.storage.files import StrPath
 
 LESION = Code("52988006", "SCT", "Lesion")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from petvol.core import Floats, PetvolError
 from petvol.io.dicom.files.header import Header
 from petvol.io.dicom.files.planes import Plane
-from petvol.io.guard import damaged
+from petvol.io.file_errors import damaged
 
 _UNIT_CODES = {  # from a UCUM code or annotation to Units and SUVType, in order of preference
     "{suvbw}": ("GML", "BW"),

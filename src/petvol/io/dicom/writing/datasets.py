@@ -14,8 +14,8 @@ from petvol.core.uneven_grid import UnevenGrid
 from petvol.core.version import VERSION
 from petvol.io.dicom.files.members import locate_headers
 from petvol.io.dicom.writing.raw_sequences import item
+from petvol.io.file_errors import library_warnings_ignored, reading
 from petvol.io.formats import not_dicom_error
-from petvol.io.guard import library_warnings_ignored, reading
 from petvol.io.limits import directions
 from petvol.storage.files import StrPath, new_file
 

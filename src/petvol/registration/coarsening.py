@@ -7,7 +7,7 @@ from petvol.core.separable import transform
 
 VOXEL_MM = 8.0
 
-SKIN = 0.4
+SKIN_LEVEL = 0.4
 """The body's outline is where uptake falls to this fraction of the soft-tissue level."""
 
 
@@ -49,6 +49,6 @@ def tissue_level(values: Floats) -> float:
     # Air has many voxels but little activity, so it does not bias this first estimate.
     level = ranked[np.searchsorted(activity, activity[-1] / 4)]
     for _ in range(3):
-        low, high = np.searchsorted(ranked, [level * SKIN, level / SKIN])
+        low, high = np.searchsorted(ranked, [level * SKIN_LEVEL, level / SKIN_LEVEL])
         level = ranked[(low + high) // 2]
     return float(level) or 1.0

@@ -7,7 +7,7 @@ from petvol.core import Image, NoSuvError
 from petvol.io.dicom.files.instances import reread_headers
 from petvol.io.dicom.files.planes import planes_of
 from petvol.io.dicom.series import pet_attributes
-from petvol.io.guard import reading
+from petvol.io.file_errors import reading
 from petvol.suv.decay_reference import first_acquisition, references
 from petvol.suv.overrides import Overrides
 

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from petvol.core import Doubles, Floats, Image, Mask
 from petvol.registration.alignment import Alignment
-from petvol.registration.coarse_pet import SKIN, VOXEL_MM, coarsen, tissue_level
+from petvol.registration.coarsening import SKIN_LEVEL, VOXEL_MM, coarsen, tissue_level
 
 _FINE_VOXELS = 1_500_000
 _MAX_SAMPLES = 20_000
@@ -62,7 +62,7 @@ def align(baseline: Image, follow_up: Image) -> Alignment:
 def _in_tissue_units(image: Image) -> Image:
     """The image divided by its soft-tissue level, and cropped to the body."""
     uptake = image.array / tissue_level(image.array)
-    window = image.grid.pad(Mask.from_array(uptake > SKIN, image.grid).window, 3 * VOXEL_MM)
+    window = image.grid.pad(Mask.from_array(uptake > SKIN_LEVEL, image.grid).window, 3 * VOXEL_MM)
     return Image(uptake[window], image.grid.crop(window))
 
 
@@ -77,7 +77,7 @@ def _best_shift(fixed: Image, moving: Image) -> Doubles:
 
     def spectra(image: Image) -> list[NDArray[np.complex128]]:
         values = _brightness(image.array)
-        parts = (np.ones_like(values), values, values**2, image.array > SKIN)
+        parts = (np.ones_like(values), values, values**2, image.array > SKIN_LEVEL)
         return [fft.rfftn(part, size) for part in parts]
 
     ours, theirs = spectra(fixed), spectra(moving)
@@ -121,7 +121,7 @@ def _interpolate(image: Image, points: Doubles, array: Floats | Doubles) -> Doub
 
 def _refine(fixed: Image, moving: Image, matrix: Doubles) -> Doubles:
     """Improve `matrix` by Gauss-Newton steps. Cauchy weights discount regions that changed."""
-    points, uptake = _samples(fixed, SKIN / 2)
+    points, uptake = _samples(fixed, SKIN_LEVEL / 2)
     if min(moving.grid.shape) < 2:
         return matrix
     slopes = np.array(np.gradient(_brightness(moving.array)))
@@ -149,10 +149,10 @@ def _refine(fixed: Image, moving: Image, matrix: Doubles) -> Doubles:
 
 def _similarity(fixed: Image, moving: Image, matrix: Doubles) -> float:
     """The correlation inside the body, without the outline, which any two bodies share."""
-    interior = ndimage.minimum_filter(fixed.array, 3) > SKIN
+    interior = ndimage.minimum_filter(fixed.array, 3) > SKIN_LEVEL
     points, ours = _samples(Image(fixed.array * interior, fixed.grid), 0)
     theirs = _interpolate(moving, points @ matrix[:3, :3].T + matrix[:3, 3], moving.array)
-    seen = theirs > SKIN
+    seen = theirs > SKIN_LEVEL
     values = _brightness(np.array([ours[seen], theirs[seen]]))
     if seen.sum() < 50 or values.std(axis=1).min() < 1e-4:
         return 0.0

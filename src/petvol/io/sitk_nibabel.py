@@ -12,8 +12,8 @@ from petvol.core.errors import advice
 from petvol.core.mask_like import single_label_mask
 from petvol.core.read_options import ReadOptions
 from petvol.core.resampling import reindex, resample_mask
+from petvol.io.file_errors import unsupported
 from petvol.io.formats import choose_frame
-from petvol.io.guard import unsupported
 from petvol.io.limits import check_geometry, directions
 from petvol.io.masks import same_extent
 from petvol.io.nan_voxels import zero_nan_padding
@@ -60,9 +60,9 @@ def to_sitk(volume: Image | Mask | Lesion) -> Any:
     >>> labels.GetSize(), labels.GetSpacing(), labels.GetOrigin()
     ((30, 20, 10), (2.0, 2.0, 4.0), (-30.0, -20.0, 100.0))
     """
-    from petvol.io.volumes.itk import image_of
+    from petvol.io.volumes.itk import to_itk_image
 
-    return image_of(*_array_and_grid(volume))
+    return to_itk_image(*_array_and_grid(volume))
 
 
 def to_nibabel(volume: Image | Mask | Lesion) -> Any:
