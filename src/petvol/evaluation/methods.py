@@ -17,6 +17,7 @@ from petvol import io
 from petvol.core import Lesion, Mask, PetvolError
 from petvol.core.settings import Settings
 from petvol.evaluation.scans.study_scan import StudyLesion, StudyScan
+from petvol.io.formats import VOLUME_FORMATS
 from petvol.io.inputs import redacted
 from petvol.lesions.record import LesionRecord, empty_record, try_outline
 from petvol.measurement.morphology import ball, pieces_holding
@@ -29,7 +30,9 @@ MethodSpec = str | Callable[..., Any] | Path
 Methods = Sequence[MethodSpec] | Mapping[str, MethodSpec]
 
 _READ_BACKGROUND = {"tsbr", "a50p", "nestle", "mv2", "mv3"}
-_MASK_FILE = re.compile(r"(.+)\.(nii\.gz|nii|nrrd|nhdr|mha|mhd|dcm)", re.IGNORECASE)
+_MASK_FILE = re.compile(
+    rf"(.+)({'|'.join(map(re.escape, [*VOLUME_FORMATS, '.dcm']))})", re.IGNORECASE
+)
 _NEAR_CLICK_MM = 6.0
 
 

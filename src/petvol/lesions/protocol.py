@@ -1,10 +1,10 @@
 """The settings of the whole-body protocol."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from petvol.core.grid import Point
+from petvol.core.location import Location
 
 LeanMass = Literal["lbm", "james", "james128"]
 
@@ -23,7 +23,7 @@ class WholeBody:
     remove: tuple[int, ...] = ()
     """Regions to remove, by their numbers in the preselection."""
     remove_at: tuple[Point, ...] = ()
-    remove_masks: tuple[Path, ...] = ()
+    remove_masks: tuple[Location, ...] = ()
     """Organ masks, on any grid. A region is removed if most of its uptake lies inside them."""
     organs: tuple[str, ...] = ()
     """The labels or names to use from those masks; all of them by default."""
@@ -41,7 +41,7 @@ class WholeBody:
     """The centre of the blood-pool cylinder, which is the reference when the liver cannot be."""
     no_liver: bool = False
     """Whether the liver is diseased, and so must not be used as the reference."""
-    organ_masks: tuple[Path, ...] = ()
+    organ_masks: tuple[Location, ...] = ()
     """Masks of brain, heart, kidneys or bladder, by which regions are labelled."""
     remove_organs: bool = False
     """Whether to remove every region that is labelled as an organ."""

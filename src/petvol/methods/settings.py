@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from pathlib import Path
 
 from petvol.core import Box, Image, Mask, PetvolError, Point, RefusedError
-from petvol.core.profile import UNNAMED as UNNAMED
 from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
 from petvol.io.profiles import read_profile, write_profile

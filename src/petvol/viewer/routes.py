@@ -121,7 +121,7 @@ class _Api:
             contours = Contours(
                 Path(folder, f"upload{suffix}"), (), "resample" in request.query_params
             )
-            with contours.path.open("wb") as file:
+            with Path(contours.path).open("wb") as file:
                 async for chunk in request.stream():
                     if file.tell() + file.write(chunk) > _MAX_UPLOAD_BYTES:
                         raise PetvolError(f"{name} is over 2 GB. Choose a file of contours.")

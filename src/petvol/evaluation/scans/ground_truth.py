@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from petvol import io
 from petvol.core import Image, Mask, PetvolError
+from petvol.core.location import Location
 from petvol.io.masks import Masks
 from petvol.measurement.morphology import label
 from petvol.phantom import locate_spheres, place_by_ct
@@ -29,7 +29,11 @@ class GroundTruth:
 
 
 def find_truths(
-    image: Image, *, mask: Path | None = None, ct: Path | None = None, resample: bool = False
+    image: Image,
+    *,
+    mask: Location | None = None,
+    ct: Location | None = None,
+    resample: bool = False,
 ) -> GroundTruth:
     if mask and ct:
         raise PetvolError("Both a truth mask and a CT were given. Give only one as the truth.")
@@ -63,7 +67,9 @@ def find_truths(
     return GroundTruth(tuple(truths), origin, tuple(notes))
 
 
-def _from_masks(image: Image, structures: Masks, path: Path, resample: bool) -> tuple[Truth, ...]:
+def _from_masks(
+    image: Image, structures: Masks, path: Location, resample: bool
+) -> tuple[Truth, ...]:
     """One truth for each structure or, if there is only one structure, for each of its pieces."""
     masks = {n: m for n, m in structures.items() if m}
     if not resample:

@@ -4,15 +4,15 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from petvol.core import Image, PetvolError, Point
+from petvol.core.location import Location
+from petvol.core.profile import UNNAMED
 from petvol.io.inputs import redacted
 from petvol.io.tables import in_column_terms
-from petvol.methods.settings import UNNAMED
 from petvol.parallel import Failure, Runner
 from petvol.simulation.scan import Truth
 
@@ -66,7 +66,7 @@ class ScanSource(Protocol):
         """The names of the scans that `load` gives."""
 
     @property
-    def paths(self) -> tuple[Path, ...]:
+    def paths(self) -> tuple[Location, ...]:
         """The user's files that it reads, the scan first; none for a simulation."""
 
     def load(self, need_truth: bool) -> list[StudyScan]: ...
