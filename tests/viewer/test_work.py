@@ -14,6 +14,7 @@ from reading import Reader, opened, voxel
 
 from petvol import Estimate, Image, PetvolError, RefusedError, delineate, io, methods, pipeline
 from petvol.lesions import work_file
+from petvol.lesions.keys import scan_key
 from petvol.viewer.actions import load
 
 
@@ -179,7 +180,7 @@ def test_all_work_is_there_when_the_scan_is_opened_again(tmp_path, estimating):
         first, saved = session.export([], on_ct=False), session.file.read_bytes()
     with opened(tmp_path) as session:
         second = session.export([], on_ct=False)
-        work_file.save(session.file, session.lesions)
+        work_file.save(session.file, session.lesions, scan_key(session.image))
     assert session.file.read_bytes() == saved
     assert (second / "fraction-final.nii.gz").exists()
     for file in first.iterdir():
