@@ -89,9 +89,9 @@ def test_only_lesions_of_one_name_are_renamed(dicom, out, names, written):
     assert [group.tracking_identifier for group in groups] == written
     slices = list(result.image.source.dicom.instance_uids)
     labels = seg.get_pixels_by_source_instance(slices, assert_missing_frames_are_empty=True)
-    for n, (finding, group) in enumerate(zip(result.records, groups, strict=True)):
-        assert (labels[..., n] == finding.mask.array).all()
-        assert group.get_measurements()[0].value == pytest.approx(finding.figures.volume_ml)
+    for n, (drawn, group) in enumerate(zip(result.records, groups, strict=True)):
+        assert (labels[..., n] == drawn.mask.array).all()
+        assert group.get_measurements()[0].value == pytest.approx(drawn.figures.volume_ml)
 
 
 def strokes(html):
@@ -110,8 +110,8 @@ def test_with_three_methods_the_pictures_hold_every_contour_of_the_table(petvol,
 def test_a_contour_that_the_three_planes_miss_gets_its_own_picture(nifti):
     result = pipeline.run(pipeline.Request(nifti, pipeline.Clicks((TUMOUR,)), ("t42", "t50")))
     first, second = result.layers
-    (finding,) = second.records
-    apart = replace(finding, lesion=replace(finding.lesion, mask=ball(BLADDER, 5)))
+    (drawn,) = second.records
+    apart = replace(drawn, lesion=replace(drawn.lesion, mask=ball(BLADDER, 5)))
     layers = (first, replace(second, lesions=second.lesions.put(apart)))
     page = lesion_report.lesion_report(replace(result, layers=layers))
     assert strokes(page.partition('id="lesion-1"')[2]) == set(report.COLOURS[:2])
@@ -119,7 +119,7 @@ def test_a_contour_that_the_three_planes_miss_gets_its_own_picture(nifti):
 
 def test_of_very_many_lesions_the_largest_get_close_ups(petvol, nifti, out, monkeypatch):
     for module in (close_ups, lesion_report):
-        monkeypatch.setattr(module, "MOST_CLOSE_UPS", 2)
+        monkeypatch.setattr(module, "MAX_CLOSE_UPS", 2)
     petvol("tmtv", nifti, "--min-ml", 0, "--out", out)
     rows = sorted(table(out / "lesions.csv"), key=lambda row: -int(row["voxels"]))
     page, largest = page_of(out), {row["lesion"] for row in rows[:2]}

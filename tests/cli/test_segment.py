@@ -22,6 +22,7 @@ from patient import (
 )
 
 from petvol import Estimate, Image, Lesion, compare, delineate, io, measure, methods
+from petvol.measurement.figures import FIGURE_COLUMNS
 
 T42 = ("--method", "t42")
 
@@ -53,6 +54,22 @@ def test_files_and_table_hold_what_the_library_gives(petvol, dicom, out):
         written = labels(out / f"mask-{row['method']}.nii.gz")
         assert ((written == int(row["lesion"])) == mask.array).all()
         assert f"{figures.max:.4g}" in done.out
+
+
+def test_every_figure_is_a_column_and_new_ones_come_last(petvol, nifti, out):
+    petvol("segment", nifti, "--at", TUMOUR, *T42, "--out", out)
+    (row,), (stored,) = table(out / "lesions.csv"), record(out)["lesions"]
+    assert ",".join(row).startswith(
+        "lesion,name,method,status,voxels,volume_ml,estimate_ml,estimate_low_ml,estimate_high_ml,"
+        "unit,max,mean,peak,sd,corrected_mean,tlg,background,contrast,diameter_mm,centroid_x,"
+        "centroid_y,centroid_z,x,y,z,edited,refusal,notes,ibsi_peak,ambiguous,alternatives_ml,"
+        "organ,local_peak"
+    )
+    image = io.read(nifti)
+    figures = measure(image, delineate(image, TUMOUR, "t42"))
+    for column in set(FIGURE_COLUMNS) - {"notes"}:
+        assert stored[column] == getattr(figures, column)
+        assert float(row[column]) == pytest.approx(stored[column], rel=1e-6)
 
 
 def test_the_real_tumour_is_measured_and_not_the_bladder(petvol, data, out):

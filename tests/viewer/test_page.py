@@ -59,13 +59,13 @@ def test_click_edit_undo_reload_and_export_on_the_real_scan(screen, start, data,
     (row,) = table(folder / "lesions.csv")
     for column in ("max", "peak", "mean", "tlg"):
         assert screen.text(f".{column}") == [format_value(float(row[column]), 3)]
-    for name in ("mask-final.nii.gz", "seg-final.dcm", "rtstruct-final.dcm"):
+    for name in ("mask-mixed.nii.gz", "seg-mixed.dcm", "rtstruct-mixed.dcm"):
         (mask,) = io.read_masks(folder / name, image).values()
         assert screen.text(".volume") == [f"{format_value(mask.volume_ml, 3)} mL"]
     assert row["edited"] == "true"
     with screen.page.expect_download() as download:
-        screen.page.get_by_role("link", name="sr-final.dcm").click()
-    assert download.value.path().read_bytes() == (folder / "sr-final.dcm").read_bytes()
+        screen.page.get_by_role("link", name="sr-mixed.dcm").click()
+    assert download.value.path().read_bytes() == (folder / "sr-mixed.dcm").read_bytes()
 
 
 @pytest.mark.parametrize(

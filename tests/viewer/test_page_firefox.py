@@ -146,5 +146,5 @@ def test_click_brush_undo_rename_and_export(firefox, start, scan, tmp_path):
     folder = tmp_path / firefox.wait(lambda _: firefox.text("#exported"))[0]
     (row,) = table(folder / "lesions.csv")
     assert (row["name"], row["edited"]) == (name, "true")
-    (mask,) = io.read_masks(folder / "rtstruct-final.dcm", io.read(scan)).values()
+    (mask,) = io.read_masks(folder / "rtstruct-mixed.dcm", io.read(scan)).values()
     assert firefox.text(".volume") == [f"{format_value(mask.volume_ml, 3)} mL"]

@@ -76,7 +76,7 @@ def test_signed_figures_take_the_proposals_place_and_outlive_an_upgrade(trial, m
     row = baseline_row(trial)
     assert (row["name"], row["reader"], len(row["contours_sha256"])) == ("TMTV", "AB", 64)
     assert float(row["volume_ml"]) == pytest.approx(shown["volume_ml"])
-    masks = io.read_masks(trial.out / row["folder"] / "mask-final.nii.gz").values()
+    masks = io.read_masks(trial.out / row["folder"] / "mask-mixed.nii.gz").values()
     assert sum(mask.volume_ml for mask in masks) == pytest.approx(shown["volume_ml"])
     assert trial.table("response", "percist", "provisional") == [("PMR", "false")]
     assert trial.table("changes", "total", "flags") == [("TMTV", "")]

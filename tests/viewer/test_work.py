@@ -181,7 +181,7 @@ def test_all_work_is_there_when_the_scan_is_opened_again(tmp_path, estimating):
         second = session.export([], on_ct=False)
         work_file.save(session.file, session.lesions)
     assert session.file.read_bytes() == saved
-    assert (second / "fraction-final.nii.gz").exists()
+    assert (second / "fraction-mixed.nii.gz").exists()
     for file in first.iterdir():
         assert file.read_bytes() == (second / file.name).read_bytes(), file.name
     with opened(tmp_path, patient.marked()) as other:

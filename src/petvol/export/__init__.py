@@ -1,4 +1,4 @@
-"""A result's files: tables, the record, the report, label maps and DICOM."""
+"""Writes a result's files: the tables, result.json, the report, label maps and DICOM."""
 
 from petvol.export.folder import export, produce
 

@@ -1,4 +1,4 @@
-"""Results as a pandas table. pandas is the user's to install."""
+"""Results as a pandas table. pandas is optional: petvol does not install it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass
@@ -6,7 +6,8 @@ from numbers import Number
 from typing import Any
 
 from petvol.core import PetvolError
-from petvol.pipeline import LESION_COLUMNS, Result, lesion_rows
+from petvol.pipeline.result import Result
+from petvol.pipeline.rows import LESION_COLUMNS, lesion_rows
 
 
 def to_pandas(rows: object) -> Any:
@@ -28,7 +29,7 @@ def to_pandas(rows: object) -> Any:
     Raises
     ------
     PetvolError
-        If pandas is not installed, or these are no rows of figures.
+        If pandas is not installed, or `rows` is none of the above.
 
     Examples
     --------
@@ -47,23 +48,23 @@ def to_pandas(rows: object) -> Any:
     if isinstance(rows, Result):
         return pandas.DataFrame(lesion_rows(rows), columns=LESION_COLUMNS)
     if isinstance(rows, Mapping):
-        return pandas.DataFrame(map(_flat, rows.values()), index=list(rows))
-    return pandas.DataFrame(map(_flat, rows if isinstance(rows, Iterable) else [rows]))
+        return pandas.DataFrame(map(_flatten, rows.values()), index=list(rows))
+    return pandas.DataFrame(map(_flatten, rows if isinstance(rows, Iterable) else [rows]))
 
 
-def _flat(row: object) -> dict[str, object]:
+def _flatten(row: object) -> dict[str, object]:
     named = {f.name: getattr(row, f.name) for f in fields(row)} if is_dataclass(row) else row
     flat: dict[str, object] = {}
     for name, value in named.items() if isinstance(named, Mapping) else ():
         if name == "centroid":
             flat |= zip((f"centroid_{axis}" for axis in "xyz"), value or [None] * 3, strict=True)
+        elif name == "notes" and isinstance(value, tuple):
+            flat[name] = " ".join(value) or None
         else:
-            flat[name] = (
-                " ".join(value) or None if isinstance(value, tuple) and name == "notes" else value
-            )
+            flat[name] = value
     if not flat or not all(isinstance(value, Number | str | None) for value in flat.values()):
         raise PetvolError(
-            f"A value of type {type(row).__name__} is no row of figures. "
-            "For a mask or a lesion, give petvol.measure(image, it); for a study, its summary()."
+            f"A value of type {type(row).__name__} is not a row of figures. "
+            "For a mask or a lesion, give petvol.measure(image, it); for a study, give its summary()."
         )
     return flat

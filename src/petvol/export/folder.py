@@ -1,30 +1,38 @@
-"""The output folder. It holds all the files of one run."""
+"""Writes the output folder, which holds all the files of one run."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from petvol import io, pipeline
+from petvol import io
 from petvol.core import PetvolError, RefusedError
 from petvol.core.errors import advice
 from petvol.export.contours import contour_files, write_contours
 from petvol.export.lesion_report import lesion_report
 from petvol.export.overlaps import with_overlaps_noted
-from petvol.export.result_json import FORMAT_VERSION, record_of
+from petvol.export.result_json import FORMAT_VERSION, result_content
 from petvol.io.tables import write_csv
-from petvol.pipeline import Request, Result
+from petvol.pipeline.analysis import check, method_names, run
+from petvol.pipeline.request import Request
+from petvol.pipeline.result import Result
+from petvol.pipeline.rows import LESION_COLUMNS, lesion_rows, total_rows
 from petvol.radiotherapy.options import PLANNING_FILES, asks_for_targets
 from petvol.radiotherapy.target_volumes import target_volumes
 from petvol.storage.files import StrPath, require_new, write_text
 from petvol.storage.run_folder import Layout, run_folder
 
-_ALWAYS = ("lesions.csv", "totals.csv", "report.html")
-_TARGETS = "rtstruct.dcm"
-_LAYOUT = Layout("result.json", "result", FORMAT_VERSION, (*_ALWAYS, *contour_files("*").values()))
+_COMMON_FILES = ("lesions.csv", "totals.csv", "report.html")
+_TARGETS_FILE = "rtstruct.dcm"
+_LAYOUT = Layout(
+    "result.json", "result", FORMAT_VERSION, (*_COMMON_FILES, *contour_files("*").values())
+)
 
 
 def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Result:
-    """Run a request and write its files, as the commands do. What can be refused early is.
+    """Run a request and write its files, as the commands do.
+
+    The request and the folder are checked before the scan is read.
+
 
     Parameters
     ----------
@@ -38,7 +46,7 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
     Returns
     -------
     Result
-        Look at its `refused`: a refused lesion among others raises no error.
+        Check its `refused`: no error is raised if only some of the lesions are refused.
 
     Raises
     ------
@@ -56,13 +64,11 @@ def produce(request: Request, out: StrPath, *, overwrite: bool = False) -> Resul
     >>> export.produce(request, "out").refused, Path("out/seg-t50.dcm").exists()
     ((), True)
     """
-    pipeline.check(request)
-    inputs = [
-        file for file in (*request.masks, *_planning_files(request)) if isinstance(file, Path)
-    ]
+    check(request)
+    inputs = [file for file in request.masks if isinstance(file, Path)] + _planning_files(request)
     with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, result_json):
-        _require_free(out, request, pipeline.method_names(request), overwrite)
-        result = pipeline.run(request)
+        _require_new_files(out, request, method_names(request), overwrite)
+        result = run(request)
         if result.refused and len(result.refused) == len(result.records):
             raise RefusedError(*dict.fromkeys(record.refusal for record in result.refused))
         return _write(result, draft, result_json)
@@ -96,7 +102,7 @@ def export(result: Result, out: StrPath, *, overwrite: bool = False) -> None:
     """
     inputs = _planning_files(result.request)
     with run_folder(out, _LAYOUT, overwrite=overwrite, inputs=inputs) as (draft, result_json):
-        _require_free(out, result.request, [layer.name for layer in result.layers], overwrite)
+        _require_new_files(out, result.request, [layer.name for layer in result.layers], overwrite)
         _write(result, draft, result_json)
 
 
@@ -108,21 +114,22 @@ def _has_targets(request: Request) -> bool:
     return "rtstruct" in request.formats or asks_for_targets(request.planning)
 
 
-def _require_free(out: StrPath, request: Request, layers: Iterable[str], overwrite: bool) -> None:
-    names = [*_ALWAYS, *(name for layer in layers for name in contour_files(layer).values())]
-    names += [_TARGETS] * _has_targets(request)
-    if (theirs := request.planning.get("add_to")) and (
-        Path(theirs).resolve() in (Path(out, name).resolve() for name in names)
-    ):
+def _require_new_files(
+    out: StrPath, request: Request, layers: Iterable[str], overwrite: bool
+) -> None:
+    names = [*_COMMON_FILES, *(name for layer in layers for name in contour_files(layer).values())]
+    names += [_TARGETS_FILE] * _has_targets(request)
+    paths, add_to = [Path(out, name) for name in names], request.planning.get("add_to")
+    if add_to and Path(add_to).resolve() in map(Path.resolve, paths):
         raise PetvolError(
-            f"{theirs} would be replaced by its copy.", advice("Choose another $out.")
+            f"{add_to} would be replaced by its copy.", advice("Choose another $out.")
         )
-    require_new(*(Path(out, name) for name in names), overwrite=overwrite)
+    require_new(*paths, overwrite=overwrite)
 
 
 def _write(result: Result, folder: Path, result_json: dict[str, Any]) -> Result:
-    """Returns the result as it was written, with what its label maps cannot hold in its notes."""
-    lesions, totals, page = (folder / name for name in _ALWAYS)
+    """Write all the files. Return the result, with notes added on contours that overlap."""
+    lesions, totals, page = (folder / name for name in _COMMON_FILES)
     result, request = with_overlaps_noted(result), result.request
     for layer in result.layers:
         write_contours(result, layer, folder)
@@ -130,11 +137,11 @@ def _write(result: Result, folder: Path, result_json: dict[str, Any]) -> Result:
     if result.ct or _has_targets(request):
         structures = target_volumes(result.records, reference, request.planning)
     if structures and _has_targets(request):
-        theirs = request.planning.get("add_to")
-        io.write_structures(structures, reference, folder / _TARGETS, add_to=theirs)
-    write_csv(lesions, pipeline.LESION_COLUMNS, pipeline.lesion_rows(result))
-    rows = pipeline.total_rows(result)
+        add_to = request.planning.get("add_to")
+        io.write_structures(structures, reference, folder / _TARGETS_FILE, add_to=add_to)
+    write_csv(lesions, LESION_COLUMNS, lesion_rows(result))
+    rows = total_rows(result)
     write_csv(totals, list(rows[0]), rows)
     write_text(page, lesion_report(result, structures))
-    result_json |= record_of(result, structures)
+    result_json |= result_content(result, structures)
     return result

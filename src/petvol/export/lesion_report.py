@@ -1,4 +1,4 @@
-"""The report of one scan. It names no patient, and no path, which might."""
+"""The HTML report of one scan. It shows no patient's name, and no path, which could hold one."""
 
 from collections.abc import Sequence
 from itertools import cycle, groupby
@@ -10,7 +10,7 @@ from petvol.core.structure import Structure
 from petvol.lesions.record import LesionRecord
 from petvol.lesions.reference_regions import ReferenceRegion
 from petvol.measurement.coverage import coverage
-from petvol.pipeline import Result
+from petvol.pipeline.result import Result
 from petvol.radiotherapy.report_section import planning_section
 from petvol.report.close_ups import (
     MAX_CLOSE_UPS,
@@ -25,32 +25,34 @@ from petvol.report.pictures import default_top, round_up
 from petvol.report.projection import Projector
 from petvol.report.upright import PLANES
 
-_REMOVED = "#7d8b99"
-_REFERENCE = "#d98a00"
-_MOST_OVERLAID = 2
+_GREY = "#7d8b99"
+_REFERENCE_COLOUR = "#d98a00"
+_MAX_OVERLAID = 2
 _REFERENCE_SPAN_MM = 260.0
 
 
 def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
-    """One page that needs no other file. `structures` are the result's target volumes."""
+    """The report, as one self-contained page. `structures` are the result's target volumes."""
     image = result.image
     colours = dict(zip((layer.name for layer in result.layers), cycle(COLOURS)))
-    layer_of = {id(f): i for i, layer in enumerate(result.layers) for f in layer.records}
+    layer_of = {id(r): i for i, layer in enumerate(result.layers) for r in layer.records}
     palette, pictured = list(colours.values()), largest_lesions(result.records)
     labels = {number: str(number) for number in pictured | largest_lesions(result.removed)}
     lesions, marks = [], []
     for number, group in groupby(result.records, key=lambda record: record.number):
-        rows = [(f, Outline(f.mask, palette[layer_of[id(f)]], "", layer_of[id(f)])) for f in group]
+        rows = [(r, Outline(r.mask, palette[layer_of[id(r)]], "", layer_of[id(r)])) for r in group]
         drawn = [outline for _, outline in rows if outline.mask]
         marks += [*drawn[:0:-1], *(o._replace(label=labels.get(number, "")) for o in drawn[:1])]
         lesions.append({"rows": rows, "pictures": number in pictured and _pictures(image, rows)})
-    marks += [Outline(r.mask, _REMOVED, labels.get(r.number, "")) for r in result.removed]
+    marks += [Outline(r.mask, _GREY, labels.get(r.number, "")) for r in result.removed]
     references = [each for each in (result.percist.liver, result.percist.aorta) if each]
-    marks += [Outline(each.region, _REFERENCE, each.organ.capitalize()) for each in references]
+    marks += [
+        Outline(each.region, _REFERENCE_COLOUR, each.organ.capitalize()) for each in references
+    ]
     projector, top = Projector(image), _projection_top(result)
     height_mm, _, width_mm = projector.upright.grid.shape * projector.upright.grid.spacing_mm
-    short = height_mm < width_mm / 2
-    second = axial_mip_svg(image, marks, top) if short else mip_svg(projector, marks, 90, top)
+    short_scan = height_mm < width_mm / 2
+    side = axial_mip_svg(image, marks, top) if short_scan else mip_svg(projector, marks, 90, top)
     return render(
         "export/templates/lesions.html",
         result=result,
@@ -58,9 +60,11 @@ def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
         coverage=coverage(image).description,
         colours=colours,
         lesions=lesions,
-        most=MAX_CLOSE_UPS if max(len(lesions), len(result.removed)) > MAX_CLOSE_UPS else None,
-        projections=[mip_svg(projector, marks, 0, top), second, colour_bar_svg(top, image.unit)],
-        short=short,
+        close_up_limit=MAX_CLOSE_UPS
+        if max(len(lesions), len(result.removed)) > MAX_CLOSE_UPS
+        else None,
+        projections=[mip_svg(projector, marks, 0, top), side, colour_bar_svg(top, image.unit)],
+        short_scan=short_scan,
         references=[(each, _reference_pictures(image, each)) for each in references],
         planning=planning_section(image, result.ct, result.records, structures),
     )
@@ -76,29 +80,31 @@ def thumbnail_svg(result: Result) -> Markup:
 
 
 def _pictures(image: Image, rows: Sequence[tuple[LesionRecord, Outline]]) -> dict[str, object]:
-    """One lesion in three planes; and each method by itself, where they would crowd or miss it."""
+    """One lesion in three planes. A contour that is crowded or missed there gets its own slice."""
     records, outlines = zip(*rows, strict=True)
     if not (view := close_up(image, records)):
-        return {"planes": [], "singles": [], "others": []}
+        return {"planes": [], "per_method": [], "alternatives": []}
     planes = [slice_svg(image, outlines, plane, *view) for plane in PLANES]
-    singles = []
+    per_method = []
     for record, outline in (row for row in rows if row[0].mask):
-        cut = image.grid.voxel_at(view.through) in record.mask
-        if len(rows) > _MOST_OVERLAID or not cut:
-            own = view if cut else frame_masks([record.mask], view.top)
-            singles.append((record, slice_svg(image, [outline._replace(layer=0)], "axial", *own)))
+        in_planes = image.grid.voxel_at(view.through) in record.mask
+        if len(rows) > _MAX_OVERLAID or not in_planes:
+            own = view if in_planes else frame_masks([record.mask], view.top)
+            per_method.append(
+                (record, slice_svg(image, [outline._replace(layer=0)], "axial", *own))
+            )
     return {
         "planes": [*planes, colour_bar_svg(view.top, image.unit)],
-        "singles": singles,
-        "others": _alternatives(image, *rows[0], view.top),
+        "per_method": per_method,
+        "alternatives": _alternatives(image, *rows[0], view.top),
     }
 
 
 def _alternatives(
     image: Image, record: LesionRecord, outline: Outline, top: float
 ) -> list[tuple[Lesion, Markup]]:
-    """What else the click could mean, each with the lesion's own contour in grey."""
-    own, pictures = Outline(record.mask, _REMOVED), []
+    """A picture of each alternative outline, with the lesion's own contour in grey."""
+    own, pictures = Outline(record.mask, _GREY), []
     for other in record.lesion.alternatives:
         view = frame_masks([mask for mask in (other.mask, record.mask) if mask], top)
         outlines = [own, Outline(other.mask, outline.colour)]
@@ -107,12 +113,12 @@ def _alternatives(
 
 
 def _reference_pictures(image: Image, reference: ReferenceRegion) -> list[Markup]:
-    outlines = [Outline(reference.region, _REFERENCE)]
+    outlines = [Outline(reference.region, _REFERENCE_COLOUR)]
     view = (reference.at, _REFERENCE_SPAN_MM, default_top(image))
     return [slice_svg(image, outlines, plane, *view) for plane in PLANES]
 
 
 def _projection_top(result: Result) -> float:
-    """Follow the lesions, but not so far up that the body fades away."""
+    """The top of the grey scale: the lesions' maximum, capped so that the body stays visible."""
     usual = default_top(result.image)
     return round_up(min(highest_uptake(result.records) or usual, 1.5 * usual))

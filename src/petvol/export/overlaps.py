@@ -1,4 +1,4 @@
-"""What a label map, which has one label a voxel, can hold of contours that overlap."""
+"""Fits overlapping contours into a label map, which has only one label for each voxel."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,11 +7,11 @@ from petvol.core import Grid, Mask
 from petvol.core.structure import overlapping
 from petvol.io.volumes.files import label_map
 from petvol.lesions.record import LesionRecord
-from petvol.pipeline import Layer, Result
+from petvol.pipeline.result import Layer, Result
 
 
 def as_labels(masks: Sequence[Mask], grid: Grid) -> list[Mask]:
-    """A shared voxel goes to the smaller mask, so that one inside another still shows."""
+    """The masks made disjoint. A shared voxel goes to the smaller, so a nested mask still shows."""
     if not overlapping(masks, grid):
         return list(masks)
     order = sorted(range(len(masks)), key=lambda n: masks[n].voxels)
@@ -24,7 +24,7 @@ def as_labels(masks: Sequence[Mask], grid: Grid) -> list[Mask]:
 
 
 def with_overlaps_noted(result: Result) -> Result:
-    """Each contour that its label map holds only in part says so, and where it is whole."""
+    """The result, with a note on each contour that loses voxels in the label map."""
     return replace(result, layers=tuple(_noted(each, result.image.grid) for each in result.layers))
 
 

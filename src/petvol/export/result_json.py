@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from petvol import pipeline
 from petvol.core import Image, Lesion, Mask
 from petvol.core.location import SeriesAddress, parse_location
 from petvol.core.registered_ct import RegisteredCt, in_own_frame
@@ -18,7 +17,9 @@ from petvol.lesions.keys import preselection_key
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
 from petvol.methods.settings import tsbr_parameters
-from petvol.pipeline import Clicks, Contours, Result
+from petvol.pipeline.request import Clicks, Contours
+from petvol.pipeline.result import Result
+from petvol.pipeline.rows import lesion_row, total_rows
 from petvol.radiotherapy.options import PLANNING_FILES
 from petvol.storage.hashes import image_hash
 from petvol.storage.versioned_json import read_json
@@ -27,11 +28,11 @@ FORMAT_VERSION = 1
 _KINDS = {Clicks: "clicks", Contours: "contours", WholeBody: "whole-body"}
 
 
-def record_of(result: Result, structures: Sequence[Structure] = ()) -> dict[str, object]:
+def result_content(result: Result, structures: Sequence[Structure] = ()) -> dict[str, object]:
     request, source = result.request, result.image.source
     content = {
         "petvol_version": VERSION,
-        "input": _describe(result.image)
+        "input": _image(result.image)
         | {
             "scanner": source.scanner,
             "reconstruction": source.reconstruction,
@@ -40,7 +41,7 @@ def record_of(result: Result, structures: Sequence[Structure] = ()) -> dict[str,
             "harmonisation": source.harmonisation,
             "no_suv_reason": source.no_suv_reason,
         },
-        "ct": _describe(in_own_frame(result.ct)) if result.ct else None,
+        "ct": _image(in_own_frame(result.ct)) if result.ct else None,
         "registration": _registration(result.ct) if isinstance(result.ct, RegisteredCt) else None,
         "parameters": {
             "kind": _KINDS[type(request.lesions)],
@@ -56,21 +57,22 @@ def record_of(result: Result, structures: Sequence[Structure] = ()) -> dict[str,
         "left_out": result.left_out,
         "lesions": [_lesion(result, record) for record in result.records],
         "removed": [_lesion(result, region) for region in result.removed],
-        "totals": pipeline.total_rows(result),
+        "totals": total_rows(result),
         "structures": [_structure(structure) for structure in structures],
     }
-    return {key: _plain(value) for key, value in content.items()}
+    return {key: _to_json(value) for key, value in content.items()}
 
 
 def recorded_preselection(folder: Path) -> str | None:
-    """The key of the regions that a folder's report shows, if it is of the whole body."""
+    """The preselection key of the run in a folder, or None if it is not a whole-body run."""
     stored = read_json(folder / "result.json", "result", FORMAT_VERSION)
-    if (asked := stored["parameters"])["kind"] != _KINDS[WholeBody]:
+    if (parameters := stored["parameters"])["kind"] != _KINDS[WholeBody]:
         return None
-    return preselection_key(stored["input"]["sha256"], asked["threshold_suv"], asked["min_ml"])
+    threshold_suv, min_ml = parameters["threshold_suv"], parameters["min_ml"]
+    return preselection_key(stored["input"]["sha256"], threshold_suv, min_ml)
 
 
-def _describe(image: Image) -> dict[str, object]:
+def _image(image: Image) -> dict[str, object]:
     return {
         "sha256": image_hash(image),
         "shape": image.grid.shape,
@@ -80,17 +82,17 @@ def _describe(image: Image) -> dict[str, object]:
 
 
 def _registration(ct: RegisteredCt) -> dict[str, object]:
-    facts = ("placed_by", "pet_to_ct", "rotation_deg", "correlation", "uptake_in_body")
-    return {name: getattr(ct, name) for name in facts}
+    names = ("placed_by", "pet_to_ct", "rotation_deg", "correlation", "uptake_in_body")
+    return {name: getattr(ct, name) for name in names}
 
 
 def _structure(structure: Structure) -> dict[str, object]:
-    told = {name: value for name, value in vars(structure).items() if name != "mask"}
-    return told | {"volume_ml": structure.mask.volume_ml}
+    attributes = {name: value for name, value in vars(structure).items() if name != "mask"}
+    return attributes | {"volume_ml": structure.mask.volume_ml}
 
 
 def _lesion(result: Result, record: LesionRecord) -> dict[str, object]:
-    return pipeline.lesion_row(result, record) | {
+    return lesion_row(result, record) | {
         "details": record.lesion.details,
         "subvolumes_ml": [part.volume_ml for part in record.lesion.subvolumes],
         "corrections": record.corrections,
@@ -108,12 +110,12 @@ def _ranking(lesion: Lesion) -> dict[str, float | None]:
 
 
 def _settings(settings: Settings) -> Settings:
-    """A calibration file is recorded as the numbers in it."""
+    """The settings, with a TSBR calibration file replaced by the numbers in it."""
     return {**settings, "tsbr": tsbr_parameters(settings)} if settings.get("tsbr") else settings
 
 
 def _options(options: Mapping[str, object]) -> dict[str, object]:
-    """A file may be given as text, and must not be recorded as that."""
+    """The options, with file names turned into paths, so that only their hashes are recorded."""
     files = {
         name: parse_location(str(options[name])) for name in PLANNING_FILES if options.get(name)
     }
@@ -122,11 +124,11 @@ def _options(options: Mapping[str, object]) -> dict[str, object]:
 
 
 def _series(choice: object) -> object:
-    """A description or a UID can identify the patient, and a number cannot."""
+    """A series number as it is. A description or UID is hidden, as it can identify the patient."""
     return choice if choice is None or str(choice).isdigit() else "(by description or UID)"
 
 
-def _plain(value: object) -> object:
+def _to_json(value: object) -> object:
     """`value` in JSON's types. A file is named by its hash, since a path may hold a name."""
     match value:
         case Path() | SeriesAddress():
@@ -136,9 +138,9 @@ def _plain(value: object) -> object:
         case np.ndarray() | np.generic():
             return value.tolist()
         case Mapping():
-            return {key: _plain(item) for key, item in value.items()}
+            return {key: _to_json(item) for key, item in value.items()}
         case list() | tuple():
-            return [_plain(item) for item in value]
+            return [_to_json(item) for item in value]
         case _ if is_dataclass(value):
-            return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+            return {field.name: _to_json(getattr(value, field.name)) for field in fields(value)}
     return value

@@ -1,4 +1,4 @@
-"""From a request to lesions and their figures: the one path that every caller takes."""
+"""Turns a request into lesions and their figures, for the commands, the viewer and cohorts."""
 
 from petvol.public_names import load_on_first_use
 

@@ -16,6 +16,7 @@ from petvol.pipeline.request import Clicks as Clicks
 from petvol.pipeline.request import Contours as Contours
 from petvol.pipeline.request import Format as Format
 from petvol.pipeline.request import Request as Request
+from petvol.pipeline.result import MIXED as MIXED
 from petvol.pipeline.result import Layer as Layer
 from petvol.pipeline.result import Result as Result
 from petvol.pipeline.result import Total as Total

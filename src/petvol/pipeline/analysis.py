@@ -1,4 +1,4 @@
-"""The one path from a request to a result."""
+"""Checks a request, reads its scans, and delineates and measures its lesions."""
 
 from dataclasses import replace
 from threading import Thread
@@ -22,13 +22,13 @@ from petvol.pipeline import whole_body
 from petvol.pipeline.contours import read_contours
 from petvol.pipeline.request import Clicks, Contours, Format, Request
 from petvol.pipeline.result import Layer, Result
-from petvol.pipeline.script import clicking, perform, prompts_of
+from petvol.pipeline.steps import apply_steps, click_prompts, click_steps
 from petvol.radiotherapy.ct import read_ct
 from petvol.radiotherapy.options import asks_for_targets, check_planning
 
 
 def check(request: Request) -> None:
-    """Refuse what can be refused without reading a voxel."""
+    """Raise a `PetvolError` for any fault of the request that shows without reading the scan."""
     method_names(request)
     methods.check_settings(request.settings)
     if unknown := set(request.formats) - {*get_args(Format)}:
@@ -47,7 +47,7 @@ def check(request: Request) -> None:
         raise PetvolError(advice("$ct_series chooses a series in the folder of $ct. Give $ct too."))
     protocol = request.lesions
     if isinstance(protocol, WholeBody) and protocol.liver and protocol.no_liver:
-        raise PetvolError(advice("$liver places the sphere that $no_liver clears. Give one."))
+        raise PetvolError(advice("$liver and $no_liver contradict each other. Give only one."))
     if isinstance(protocol, WholeBody) and protocol.organs and not protocol.remove_masks:
         raise PetvolError(
             advice("$organs chooses among the labels of $remove_masks. Give that too.")
@@ -55,7 +55,7 @@ def check(request: Request) -> None:
 
 
 def method_names(request: Request) -> tuple[str, ...]:
-    """The request's layers: each method once, by its proper name."""
+    """The standard names of the request's methods, without repeats. Each gives one layer."""
     match request.lesions:
         case Contours():
             return (FROM_FILE,)
@@ -67,7 +67,7 @@ def method_names(request: Request) -> tuple[str, ...]:
 
 
 def read_scans(request: Request) -> tuple[Image, Image | None]:
-    """The PET, and the CT if there is one."""
+    """Read the request's PET, and its CT if it names one."""
     image = io.read(request.scan, **request.reading)
     if not (image.source.dicom or request.reading.get("unit")) and _is_ct(image):
         raise NoPetError(
@@ -80,12 +80,13 @@ def read_scans(request: Request) -> tuple[Image, Image | None]:
 
 
 def _is_ct(image: Image) -> bool:
-    """A volume file names no modality, but only a CT has air at -1000 and soft tissue near 0."""
+    """Whether a volume file is a CT: only a CT has air at -1000 and soft tissue near 0."""
     if image.unit != Unit.UNKNOWN:
         return image.unit == Unit.HU
     sample = image.array[::3, ::3, ::3]
     air, tissue = (np.mean(np.abs(sample - level) < 150) for level in (AIR_HU, 0))
-    between = np.mean(np.abs(sample - AIR_HU / 2) < 150)  # where a noisy PET has more than at -1000
+    # A noisy PET can reach -1000 too, but it then has more voxels near -500.
+    between = np.mean(np.abs(sample - AIR_HU / 2) < 150)
     return bool(air > max(0.02, between) and tissue > 0.02)
 
 
@@ -113,7 +114,7 @@ def run(request: Request) -> Result:
     >>> from petvol import pipeline
     >>> clicks = pipeline.Clicks(((57.2, 0, 0),))
     >>> result = pipeline.run(pipeline.Request(Path("scan"), clicks, ("t42", "t50")))
-    >>> [finding.method for finding in result.records]
+    >>> [record.method for record in result.records]
     ['t42', 't50']
     """
     check(request)
@@ -123,12 +124,12 @@ def run(request: Request) -> Result:
 
 
 def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
-    """Do as `run` does, for scans that are in memory already.
+    """Delineate and measure as `run` does, on scans that have already been read.
 
     Parameters
     ----------
     request
-        Its scan is not read again.
+        The lesions and the methods. Its scan is not read again.
     image
         The PET.
     ct
@@ -153,43 +154,43 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
     >>> pipeline.analyse(request, petvol.read("scan")).totals[0].lesions
     1
     """
-    names, lapse = method_names(request), None
+    names, lapse_reason = method_names(request), None
     start = LesionSet(Delineator(image, request.settings, memory=None))
     prompts: list[PromptKey]
     match request.lesions:
-        case Contours() as given:
-            masks = read_contours(given, image)
+        case Contours() as contours:
+            masks = read_contours(contours, image)
             start = start.noting(masks.left_out)
-            rows = (reviewing.loaded_record(n, *each) for n, each in enumerate(masks.items(), 1))
-            empty = [start.measured(row) for row in rows if not row.mask]
+            loaded = (reviewing.loaded_record(n, *each) for n, each in enumerate(masks.items(), 1))
+            empty = [start.measured(record) for record in loaded if not record.mask]
             return _result(request, [Layer(FROM_FILE, reviewing.load(start, masks), empty)], ct)
         case WholeBody() as protocol:
-            if lapse := whole_body.lapse(image, protocol):
+            if lapse_reason := whole_body.why_review_lapsed(image, protocol):
                 protocol = replace(protocol, remove=(), reviewed=False)
                 request = replace(request, lesions=protocol)
             start = whole_body.candidates(start, protocol)
             prompts = [(region.at, None, region.corrections) for region in start.kept]
             start.delineator.prepare(prompts, [name for name in names if name != protocol.method])
-            scripts = [whole_body.script(start, protocol, name) for name in names]
+            steps = [whole_body.method_steps(start, protocol, name) for name in names]
         case Clicks() as clicks:
-            within, left_out = _confinement(image, clicks)
-            start, prompts = start.noting(left_out), prompts_of(clicks, within)
+            within, left_out = _confining_mask(image, clicks)
+            start, prompts = start.noting(left_out), click_prompts(clicks, within)
             start.delineator.prepare(prompts, names)
-            scripts = [clicking(prompts, clicks.names, name) for name in names]
-    layers = (Layer(n, *perform(start, script)) for n, script in zip(names, scripts, strict=True))
-    return _result(request, list(layers), ct, lapse)
+            steps = [click_steps(prompts, clicks.names, name) for name in names]
+    layers = [Layer(n, *apply_steps(start, each)) for n, each in zip(names, steps, strict=True)]
+    return _result(request, layers, ct, lapse_reason)
 
 
 def _result(
-    request: Request, layers: list[Layer], ct: Image | None, lapse: str | None = None
+    request: Request, layers: list[Layer], ct: Image | None, lapse_reason: str | None = None
 ) -> Result:
     if (formula := request.lean_mass) and not isinstance(request.lesions, WholeBody):
         layers = [replace(it, lesions=reviewing.find_liver(it.lesions, formula)) for it in layers]
-    return Result(request, tuple(layers), ct, lapse)
+    return Result(request, tuple(layers), ct, lapse_reason)
 
 
-def _confinement(image: Image, clicks: Clicks) -> tuple[Mask | None, tuple[str, ...]]:
-    """The voxels that the methods must stay in, and what was left out of their file."""
+def _confining_mask(image: Image, clicks: Clicks) -> tuple[Mask | None, tuple[str, ...]]:
+    """The mask that the methods must stay in, and notes on any ROIs left out of its file."""
     if isinstance(within := clicks.within, Location):
         masks = read_contours(Contours(within), image)
         return voxels_of(Mask.union(masks.values(), image.grid), image), masks.left_out

@@ -12,19 +12,20 @@ from petvol.pipeline.rows import Row
 def compare_contours(ours: Contours, reference: Contours, image: Image | None = None) -> list[Row]:
     """Compare two files of contours, as `petvol compare` does.
 
-    Programs number and name lesions as they please, so contours are paired by overlap.
+    Contours are paired by overlap, because programs number and name lesions differently.
 
     Parameters
     ----------
     ours, reference
-        Each file, and which of its contours.
+        The two files, each with the names of the contours to use.
     image
         The scan whose grid they are compared on. By default, a grid that the files give.
 
     Returns
     -------
     list of dict
-        A row for each reference contour and its best match; for several, one more for them all.
+        A row for each reference contour and its best match; with several contours, a last row
+        compares their unions.
 
     Raises
     ------

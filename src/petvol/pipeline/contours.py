@@ -1,4 +1,4 @@
-"""Contours that exist already."""
+"""Reads the contours that a request names."""
 
 from petvol import io
 from petvol.core import Image

@@ -1,4 +1,4 @@
-"""The scan that petvol shows to someone who has none."""
+"""The simulated scan that `petvol demo` uses, and `petvol view` when it is given no scan."""
 
 from petvol.simulation.phantoms.iec import nema
 from petvol.simulation.scan import Scan, simulate

@@ -1,4 +1,4 @@
-"""What a reader signs."""
+"""A signed read, as a cohort hands it to a study of agreement between readers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ class Read:
     Attributes
     ----------
     scan
-        Its name, which no other scan of the study has. Outputs show it.
+        The scan's name in the outputs. It must be unique in the study.
     patient, time_point
         Whose scan it is, and of which visit.
     reader
         Who drew the lesions.
     masks
-        By the reader's own names, on the image's grid. With none, the reader found no lesion.
+        The lesions by name, on the image's grid. It is empty if the reader found no lesion.
     image
-        The scan, in SUV for uptake to be compared.
+        The scan. Uptake is compared only if it is in SUV.
 
     Examples
     --------

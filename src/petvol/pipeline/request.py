@@ -1,4 +1,4 @@
-"""What a user asks for. A request holds no voxels, so it can be stored, hashed or sent away."""
+"""What a user asks for. A request holds no voxels, so it can be stored, hashed or pickled."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,7 +38,7 @@ class Clicks:
 
 @dataclass(frozen=True)
 class Contours:
-    """Measure the contours of an RTSTRUCT, a SEG or a label map as they are.
+    """Measure the contours of an RTSTRUCT, a SEG or a label map without changing them.
 
     Examples
     --------
@@ -51,13 +51,13 @@ class Contours:
 
     path: Location
     names: tuple[str, ...] = ()
-    """Which of them; all by default."""
+    """The names of the contours to measure; all by default."""
     resample: bool = False
 
 
 @dataclass(frozen=True)
 class Request:
-    """One scan, the lesions wanted from it, and the forms to write them in.
+    """One scan, the lesions wanted from it, and the formats to write them in.
 
     Examples
     --------
@@ -76,17 +76,17 @@ class Request:
     settings: Settings = field(default_factory=Settings)
     reading: ReadOptions = field(default_factory=ReadOptions)
     formats: tuple[Format, ...] = ()
-    """Written besides the NIfTI label map, which always is."""
+    """The formats to write besides the NIfTI label map, which is always written."""
     ct: Location | None = None
     """A CT on whose grid the label map and the RTSTRUCT are put."""
     ct_series: str | None = None
     planning: Planning = field(default_factory=Planning)
     label: str | None = None
-    """What the report calls the scan."""
+    """The scan's name in the report's heading."""
     index: str | None = None
-    """The address of a page that lists this report among others, from the report's folder."""
+    """A link to a page that lists this report among others, relative to the report's folder."""
     lean_mass: LeanMass | None = None
-    """Asks for PERCIST's figures, by this formula, from clicks and contours too."""
+    """The lean mass formula. If it is set, clicks and contours also get PERCIST's figures."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scan", parse_location(self.scan))
@@ -94,7 +94,7 @@ class Request:
 
     @property
     def masks(self) -> tuple[Location, ...]:
-        """The files or folders of contours that it reads."""
+        """The files or folders of contours that the request reads."""
         match self.lesions:
             case Contours(path=path) | Clicks(within=Path() | SeriesAddress() as path):
                 return (parse_location(path),)

@@ -12,6 +12,9 @@ from petvol.lesions.record import LesionRecord
 from petvol.lesions.reference_regions import PercistReferences, percist_references
 from petvol.pipeline.request import Clicks, Request
 
+MIXED = "mixed"
+"""The method name of a set of contours that several methods drew, or that a reader edited."""
+
 
 @dataclass(frozen=True)
 class Total:
@@ -19,7 +22,7 @@ class Total:
 
     method: str
     name: str
-    """What the volume may be called: "total volume", "candidate volume" or "TMTV"."""
+    """The term for the volume: "total volume", "candidate volume" or "TMTV"."""
     lesions: int
     volume_ml: float
     tlg: float
@@ -31,22 +34,22 @@ class Total:
     measurable: bool | None
     """Whether the SULpeak reaches PERCIST's threshold."""
     refused: int
-    """How many lesions the total lacks."""
+    """How many lesions were refused, and so are missing from the total."""
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Lesions that make one label map and one total; usually all that one method drew."""
+    """The lesions of one label map and one total, which are usually those of one method."""
 
     name: str
     lesions: LesionSet
-    blanks: Sequence[LesionRecord] = ()
-    """The rows of clicks and contours that gave no voxel."""
+    empty_records: Sequence[LesionRecord] = ()
+    """The records of the clicks and contours that gave no voxels."""
 
     @cached_property
     def records(self) -> tuple[LesionRecord, ...]:
-        """The rows of the table, by number and with their names."""
-        return _named(self.lesions, [*self.lesions.kept, *self.blanks])
+        """All the records, in the order of their numbers and with their names filled in."""
+        return _sorted_and_named(self.lesions, [*self.lesions.kept, *self.empty_records])
 
     @cached_property
     def percist(self) -> PercistReferences:
@@ -55,7 +58,7 @@ class Layer:
     @cached_property
     def total(self) -> Total:
         lesions, burden, percist = self.lesions, self.lesions.burden, self.percist
-        peaks = {f.number: f.figures.peak for f in lesions.kept if f.figures and f.figures.peak}
+        peaks = {r.number: r.figures.peak for r in lesions.kept if r.figures and r.figures.peak}
         hottest = max(peaks, key=peaks.__getitem__, default=None)
         peak = peaks[hottest] if hottest else None
         sul_peak = peak * percist.factor if peak and percist.factor else None
@@ -72,19 +75,19 @@ class Layer:
             hottest=hottest,
             sul_peak=sul_peak,
             measurable=sul_peak >= reference.threshold if sul_peak and reference else None,
-            refused=sum(bool(blank.refusal) for blank in self.blanks),
+            refused=sum(bool(record.refusal) for record in self.empty_records),
         )
 
 
 @dataclass(frozen=True)
 class Result:
-    """Everything that the outputs are made from."""
+    """The lesions and figures of one scan, from which all the outputs are made."""
 
     request: Request
     layers: tuple[Layer, ...]
     ct: Image | None = None
     lapse: str | None = None
-    """Why the request's review does not count."""
+    """Why the request's whole-body review was not applied: it was of another preselection."""
 
     @property
     def image(self) -> Image:
@@ -101,18 +104,18 @@ class Result:
 
     @cached_property
     def removed(self) -> tuple[LesionRecord, ...]:
-        """Preselected regions that the reader took for normal uptake."""
+        """The preselected regions that the reader removed as normal uptake."""
         lesions = self.layers[0].lesions
-        return _named(lesions, lesions.removed)
+        return _sorted_and_named(lesions, lesions.removed)
 
     @property
     def preselection(self) -> str | None:
-        """The key of the preselection, which a request gives with the regions' numbers."""
+        """The key of the preselection. A request that removes regions by number must give it."""
         return protocol_key(self.image, self.whole_body) if self.whole_body else None
 
     @cached_property
     def records(self) -> tuple[LesionRecord, ...]:
-        """By lesion, and then in the order of the methods."""
+        """The records of all layers, sorted by lesion and then in the order of the methods."""
         everything = (record for layer in self.layers for record in layer.records)
         return tuple(sorted(everything, key=lambda record: record.number))
 
@@ -138,9 +141,9 @@ def result_of(request: Request, lesions: LesionSet, ct: Image | None = None) -> 
     """A reader's lesions as a result. Its request lists the clicks and the removed regions."""
     drawn = [each for each in lesions.kept if each.at and not each.preselected]
     clicked = tuple(each.at for each in drawn if each.at)
-    asked: Clicks | WholeBody = Clicks(clicked, corrections=tuple(f.corrections for f in drawn))
+    requested: Clicks | WholeBody = Clicks(clicked, corrections=tuple(r.corrections for r in drawn))
     if lesions.protocol:
-        asked = replace(
+        requested = replace(
             lesions.protocol,
             remove_at=tuple(region.at for region in lesions.removed if region.at),
             add_at=clicked,
@@ -150,11 +153,13 @@ def result_of(request: Request, lesions: LesionSet, ct: Image | None = None) -> 
             aorta=lesions.aorta,
             no_liver=not lesions.liver,
         )
-    names = {"final" if record.edited else record.method for record in lesions.kept}
-    layer = Layer(names.pop() if len(names) == 1 else "final", lesions)
-    return Result(replace(request, lesions=asked), (layer,), ct)
+    names = {MIXED if record.edited else record.method for record in lesions.kept}
+    layer = Layer(names.pop() if len(names) == 1 else MIXED, lesions)
+    return Result(replace(request, lesions=requested), (layer,), ct)
 
 
-def _named(lesions: LesionSet, records: Sequence[LesionRecord]) -> tuple[LesionRecord, ...]:
+def _sorted_and_named(
+    lesions: LesionSet, records: Sequence[LesionRecord]
+) -> tuple[LesionRecord, ...]:
     ordered = sorted(records, key=lambda record: record.number)
     return tuple(replace(record, name=lesions.name_of(record)) for record in ordered)

@@ -5,17 +5,20 @@ from dataclasses import asdict
 from petvol.core.errors import Message
 from petvol.lesions.record import LesionRecord
 from petvol.measurement.coverage import coverage
+from petvol.measurement.figures import FIGURE_COLUMNS
 from petvol.pipeline.result import Result
 
 Row = dict[str, object]
 
-LESION_COLUMNS = (
+_FIXED_COLUMNS = (
     *("lesion", "name", "method", "status", "voxels", "volume_ml"),
     *("estimate_ml", "estimate_low_ml", "estimate_high_ml"),
     *("unit", "max", "mean", "peak", "sd", "corrected_mean", "tlg", "background", "contrast"),
     *("diameter_mm", "centroid_x", "centroid_y", "centroid_z", "x", "y", "z"),
     *("edited", "refusal", "notes", "ibsi_peak", "ambiguous", "alternatives_ml", "organ"),
 )
+LESION_COLUMNS = tuple(dict.fromkeys((*_FIXED_COLUMNS, *FIGURE_COLUMNS)))
+"""The columns of lesions.csv. A new field of `Figures` is appended, so no column ever moves."""
 
 
 def lesion_rows(result: Result) -> list[Row]:
@@ -45,7 +48,7 @@ def lesion_rows(result: Result) -> list[Row]:
 
 def lesion_row(result: Result, record: LesionRecord) -> Row:
     figures, estimate = record.figures, record.lesion.estimate
-    others = record.lesion.alternatives
+    alternatives = (f"{each.mask.volume_ml:.4g}" for each in record.lesion.alternatives)
     row: Row = {
         **(vars(figures) if figures else {}),
         "lesion": record.number,
@@ -58,7 +61,7 @@ def lesion_row(result: Result, record: LesionRecord) -> Row:
         "refusal": record.refusal,
         "notes": Message(*record.notes) or None,
         "ambiguous": record.lesion.ambiguous,
-        "alternatives_ml": " or ".join(f"{o.mask.volume_ml:.4g}" for o in others) or None,
+        "alternatives_ml": " or ".join(alternatives) or None,
     }
     if estimate:
         row |= {

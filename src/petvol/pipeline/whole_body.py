@@ -16,31 +16,31 @@ from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
 from petvol.measurement.uptake import values_in
-from petvol.pipeline.script import Step
+from petvol.pipeline.steps import Step
 
-_MOST_ORGANS = 20
+_MAX_ORGANS = 20
 _ORGAN = re.compile(r"brain|heart|kidney|(?<!gall)(?<!gall[ _])bladder")
 
 
-def lapse(image: Image, protocol: WholeBody) -> Message | None:
-    """Why the region numbers and the review in a request do not count for this scan."""
-    key, given = protocol_key(image, protocol), (protocol.preselection or "").strip().lower()
-    if given == key or not (protocol.remove or (given and protocol.reviewed)):
+def why_review_lapsed(image: Image, protocol: WholeBody) -> Message | None:
+    """Why the request's region numbers and review do not apply to this scan; None if they do."""
+    key, reviewed_key = protocol_key(image, protocol), (protocol.preselection or "").strip().lower()
+    if reviewed_key == key or not (protocol.remove or (reviewed_key and protocol.reviewed)):
         return None
     return Message(
-        "The review has lapsed: it was of other candidates, as after a change of weight or dose."
-        if given
-        else "Region numbers count only for the candidates that they were read from.",
+        "The review has lapsed: the candidate regions have changed, as with a new weight or dose."
+        if reviewed_key
+        else "Region numbers are valid only for the preselection that they were read from.",
         "So no region was removed by its number. Check the numbers in this run's report, and",
         advice(f"give {key} for $preselection."),
     )
 
 
 def candidates(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
-    """The preselected regions, less those that the request removes."""
+    """The preselected regions, without those that the request removes."""
     lesions = steps.find_liver(steps.preselect(lesions, protocol), protocol.lean_mass)
-    for organ, mask in _named_organs(lesions.image, protocol).items():
-        lesions = lesions.put(*(replace(each, organ=organ) for each in _inside(lesions, mask)))
+    for organ, mask in _labelling_masks(lesions.image, protocol).items():
+        lesions = lesions.put(*(replace(each, organ=organ) for each in _regions_in(lesions, mask)))
     lesions = steps.remove(lesions, *_to_remove(lesions, protocol))
     if protocol.remove_organs:
         lesions = steps.remove_organs(lesions)
@@ -49,8 +49,8 @@ def candidates(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
     return steps.set_reference(lesions, "aorta", protocol.aorta)
 
 
-def script(lesions: LesionSet, protocol: WholeBody, method: str) -> Iterator[Step]:
-    """From the `candidates` to one method's lesions. Every region keeps its number."""
+def method_steps(lesions: LesionSet, protocol: WholeBody, method: str) -> Iterator[Step]:
+    """The steps that turn the `candidates` into one method's lesions, with the same numbers."""
     if method != protocol.method:
         yield lambda each: each.drop(*(region.number for region in lesions.kept))
         yield from (partial(_redraw, region=region, method=method) for region in lesions.kept)
@@ -59,19 +59,21 @@ def script(lesions: LesionSet, protocol: WholeBody, method: str) -> Iterator[Ste
 
 
 def _redraw(lesions: LesionSet, region: LesionRecord, method: str) -> LesionSet:
-    """From the hottest voxel. A method that refuses is confined, so the total lacks no lesion."""
+    """Delineate a region from its hottest voxel. If the method refuses, retry inside the region."""
     drawn = lesions.delineator.draw(region, method)
     if drawn.refusal:
         confined = lesions.delineator.draw(replace(region, box=region.mask), method)
         if confined.mask:
-            note = "Confined to the preselected region: on its own, the method refused."
+            note = (
+                "Confined to the preselected region, because the method refused without that limit."
+            )
             drawn = confined.holding(replace(confined.lesion, notes=(note, *confined.lesion.notes)))
     return overlaps.add_contour(lesions, drawn, asked=False)
 
 
 def _to_remove(lesions: LesionSet, protocol: WholeBody) -> Sequence[int]:
-    image, gone = lesions.image, set(protocol.remove)
-    if unknown := [number for number in gone if number not in lesions]:
+    image, numbers = lesions.image, set(protocol.remove)
+    if unknown := [number for number in numbers if number not in lesions]:
         raise PetvolError(
             f"There is no region {min(unknown)} to remove: the preselection has "
             f"{len(lesions.records)}. Take the numbers from its report."
@@ -82,34 +84,32 @@ def _to_remove(lesions: LesionSet, protocol: WholeBody) -> Sequence[int]:
                 f"No preselected region holds the point {format_point(at)}. "
                 "Give a point inside the region, or remove it by its number."
             )
-        gone.add(region.number)
-    return sorted(gone | {each.number for each in _inside(lesions, _organs(image, protocol))})
+        numbers.add(region.number)
+    return sorted(
+        numbers | {each.number for each in _regions_in(lesions, _removal_mask(image, protocol))}
+    )
 
 
-def _inside(lesions: LesionSet, organ: Mask) -> list[LesionRecord]:
+def _regions_in(lesions: LesionSet, organ: Mask) -> list[LesionRecord]:
     """The regions that have most of their uptake in an organ."""
 
     def uptake(mask: Mask) -> float:
         return float(values_in(lesions.image, mask).sum())
 
-    return [
-        each
-        for each in lesions.overlapping(organ)
-        if uptake(each.mask & organ) > uptake(each.mask) / 2
-    ]
+    return [r for r in lesions.overlapping(organ) if uptake(r.mask & organ) > uptake(r.mask) / 2]
 
 
-def _named_organs(image: Image, protocol: WholeBody) -> dict[str, Mask]:
-    """A contour's name says which organ it is; in a file of one contour, the file's name may."""
+def _labelling_masks(image: Image, protocol: WholeBody) -> dict[str, Mask]:
+    """Each organ's mask, recognised by the contour's name, or the file's if it has only one."""
     found: dict[str, list[Mask]] = {}
     for path in protocol.organ_masks:
         masks = io.read_masks(path, image, resample=True)
-        names = {name: f"{name} {path.name if len(masks) == 1 else ''}" for name in masks}
-        organs = {name: _ORGAN.search(words.lower()) for name, words in names.items()}
+        file_name = path.name if len(masks) == 1 else ""
+        organs = {name: _ORGAN.search(f"{name} {file_name}".lower()) for name in masks}
         if not any(organs.values()):
             raise PetvolError(
                 f"Nothing in {path} is named brain, heart, kidney or bladder.",
-                advice("Name the file or its contours so, or remove by it with $remove_masks."),
+                advice("Rename the file or its contours, or give it as $remove_masks."),
             )
         for name, organ in organs.items():
             if organ:
@@ -117,17 +117,17 @@ def _named_organs(image: Image, protocol: WholeBody) -> dict[str, Mask]:
     return {organ: Mask.union(masks, image.grid) for organ, masks in found.items()}
 
 
-def _organs(image: Image, protocol: WholeBody) -> Mask:
-    chosen: list[Mask] = []
+def _removal_mask(image: Image, protocol: WholeBody) -> Mask:
+    selected: list[Mask] = []
     for path in protocol.remove_masks:
         masks: dict[str, Mask] = io.read_masks(path, image, resample=True)
         if len(masks) > 1:
-            if len(masks) > _MOST_ORGANS and not protocol.organs:
+            if len(masks) > _MAX_ORGANS and not protocol.organs:
                 raise PetvolError(
                     f"{path} holds {len(masks)} structures, so removing them all would take "
                     "lesions too.",
                     advice("Name those with normal uptake, with $organs."),
                 )
             masks = choose_masks(masks, protocol.organs, path)
-        chosen += masks.values()
-    return Mask.union(chosen, image.grid)
+        selected += masks.values()
+    return Mask.union(selected, image.grid)

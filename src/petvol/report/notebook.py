@@ -49,7 +49,7 @@ def show(volume: Image | Mask | Lesion, *masks: MaskLike) -> Picture:
     Raises
     ------
     PetvolError
-        If a mask is not on the image's grid, or masks are item with no image.
+        If a mask is not on the image's grid, or masks are given with no image.
 
     Examples
     --------
@@ -89,8 +89,7 @@ def _close_up(lesion: Lesion) -> list[str]:
     """Three planes on the lesion's stored surroundings or, without those, of its mask alone."""
     mask, grid = lesion.mask, lesion.mask.grid
     if part := lesion.surroundings:
-        start = np.rint(grid.to_index(part.grid.affine[:3, 3]))
-        inside = mask.over(grid.clip(start, start + part.grid.shape))
+        inside = mask.over(grid.window_of(part.grid))
         if (cropped := Mask.from_array(inside, part.grid)).voxels == mask.voxels:
             return _planes(part, [Outline(cropped)])
     window = grid.pad(mask.window, _BARE_MASK_MARGIN_MM)
