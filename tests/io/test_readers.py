@@ -17,7 +17,7 @@ from pydicom import uid
 
 import petvol
 from petvol import PetvolError
-from petvol.cli.output import c_libraries_silenced
+from petvol.cli.shared.printing import c_libraries_silenced
 from petvol.io.file_errors import reading
 
 

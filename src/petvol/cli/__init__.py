@@ -1,4 +1,4 @@
-"""The command line: a thin module per command, imported only when that command runs."""
+"""The command line: one thin module for each command, imported only when it is needed."""
 
 from petvol.cli.app import main
 

@@ -1,4 +1,4 @@
-"""The table of commands, and the one place where an error becomes a message and an exit status."""
+"""The table of commands, and the conversion of errors into messages and exit statuses."""
 
 import sys
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
-from petvol.cli.output import c_libraries_silenced, warnings_as_notes
+from petvol.cli.shared.printing import c_libraries_silenced, warnings_as_notes
 from petvol.core.errors import PetvolError, as_flags, options_spelt_by
 from petvol.core.location import as_url
 from petvol.io.formats import NOISY_SUFFIXES
@@ -24,13 +24,19 @@ _COMMANDS = {
     "batch": "Process a cohort of scans from a manifest.",
     "review": "Read and sign a cohort's scans in turn.",
 }
+_PHANTOM_COMMANDS = {
+    "simulate": "Simulate a scan with known truth.",
+    "analyse": "Find and grade a scan's spheres.",
+    "uniformity": "Check calibration on a cylinder.",
+    "harmonise": "Find a scanner's filter for EARL.",
+}
 _EXTRAS = {"starlette": "viewer", "uvicorn": "viewer", "dask": "cluster", "distributed": "cluster"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0, 1 for a failure, or 2 for a mistyped command."""
     if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no error
+        sys.stdout.reconfigure(errors="replace")  # for names that the terminal cannot encode
     try:
         words = sys.argv[1:] if arguments is None else arguments
         for word in words:
@@ -75,18 +81,15 @@ def _app() -> App:
     for order, (name, summary) in enumerate(_COMMANDS.items()):
         app.command(f"petvol.cli.{name}:{name}", help=summary, sort_key=order)
     phantom = App(name="phantom", help="Simulate a NEMA phantom, or check and harmonise a scanner.")
-    phantom.command("petvol.cli.simulate:simulate", help="Simulate a scan with known truth.")
-    phantom.command("petvol.cli.analyse:analyse", help="Find and grade a scan's spheres.")
-    phantom.command("petvol.cli.uniformity:uniformity", help="Check calibration on a cylinder.")
-    phantom.command("petvol.cli.harmonise:harmonise", help="Find a scanner's filter for EARL.")
+    for name, summary in _PHANTOM_COMMANDS.items():
+        phantom.command(f"petvol.cli.phantom.{name}:{name}", help=summary)
     app.command(phantom)
     archive = App(name="archive", help="List a DICOMweb archive's PET series, or store results.")
     archive.command("petvol.cli.archive:list_archive", name="list", help="Write a manifest.")
     archive.command("petvol.cli.archive:store", help="Send SEG, RTSTRUCT and SR files.")
     app.command(archive)
-    app.command(
-        "petvol.cli.study:app", name="study", help="Test methods for robustness and repeatability."
-    )
+    summary = "Test methods for robustness and repeatability."
+    app.command("petvol.cli.study:app", name="study", help=summary)
     return app
 
 

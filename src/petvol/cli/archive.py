@@ -6,15 +6,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from petvol.cli import options
-from petvol.cli.output import print_note, print_table
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_note, print_table
 from petvol.core.errors import PetvolError, as_flags
 
 Archive = Annotated[str, Parameter(help="The archive's address, as https://HOST/dicom-web.")]
 Day = Annotated[date | None, Parameter(metavar="YYYY-MM-DD")]
 
-_MANIFEST = ("id", "patient", "time_point", "scan_date", "protocol", "scan")
-_KEY = ("id", "patient", "patient_id", "scan_date", "number", "description", "instances")
+_MANIFEST_COLUMNS = ("id", "patient", "time_point", "scan_date", "protocol", "scan")
+_KEY_COLUMNS = ("id", "patient", "patient_id", "scan_date", "number", "description", "instances")
 
 
 def list_archive(
@@ -32,14 +32,14 @@ def list_archive(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """List an archive's PET series, and write them as a manifest, under codes.
+    """List an archive's PET series, and write them as a manifest, with coded patient IDs.
 
     Parameters
     ----------
     out
         The manifest to write, as CSV.
     key
-        A CSV to write, which tells the patient ID and the series behind each code.
+        A CSV to write, which gives the patient ID and the series behind each code.
     patient_id
         Only this patient's series. * stands for any text, and ? for one character.
     description
@@ -51,7 +51,7 @@ def list_archive(
     uncorrected
         Also list series that are not corrected for attenuation.
     keep_patient_ids
-        Call patients by the archive's IDs, which then reach the results. For trial codes.
+        Keep the archive's patient IDs, as when they are trial codes. They appear in the results.
     """
     from petvol import io
     from petvol.io.tables import write_csv
@@ -74,14 +74,13 @@ def list_archive(
         print_note(f"Left out, as not corrected for attenuation: {left_out}. See --uncorrected.")
     if not rows:
         raise PetvolError("The archive lists no PET series that fits. Widen the search.")
-    print_table(
-        rows if json else [{c: row[c] for c in (*_KEY, "scan")} for row in rows], as_json=json
-    )
+    shown = [{column: row[column] for column in (*_KEY_COLUMNS, "scan")} for row in rows]
+    print_table(rows if json else shown, as_json=json)
     if key:
-        write_csv(key, _KEY, rows, overwrite=overwrite)
+        write_csv(key, _KEY_COLUMNS, rows, overwrite=overwrite)
     if out:
-        asked = (row | {"protocol": "whole-body"} for row in rows)
-        write_csv(out, _MANIFEST, asked, overwrite=overwrite)
+        manifest = (row | {"protocol": "whole-body"} for row in rows)
+        write_csv(out, _MANIFEST_COLUMNS, manifest, overwrite=overwrite)
         print_note(f"Wrote {len(rows)} series to {out}.")
 
 
@@ -99,9 +98,9 @@ def store(
     Parameters
     ----------
     results
-        Files, or folders of results, whose other files are not sent.
+        Files, or folders of results. Only SEG, RTSTRUCT and SR files are sent.
     dry_run
-        Only list the files.
+        List the files without sending them.
     new_study
         Send a file even if the archive does not hold its study.
     """
@@ -109,10 +108,10 @@ def store(
     from petvol.io.dicom.upload import storable
 
     if dry_run:
-        files = storable(*results)
-        print_table(
-            [{"file": str(i.path), "kind": i.header.text("Modality")} for i in files], as_json=json
-        )
+        plan = [
+            {"file": str(f.path), "kind": f.header.text("Modality")} for f in storable(*results)
+        ]
+        print_table(plan, as_json=json)
         return
     stored = io.store_in_archive(archive, *results, new_study=new_study)
     rows = [

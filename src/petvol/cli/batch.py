@@ -1,4 +1,4 @@
-"""petvol batch"""
+"""`petvol batch`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,31 +6,25 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from petvol.cli.options import Choice, Flag, Formats, Json, Methods, MethodSettings, Out, Reading
-from petvol.cli.output import print_facts, print_json
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_facts, print_json
 from petvol.core.errors import PetvolError
-
-Jobs = Annotated[int | None, Parameter(metavar="N", help="Scans at once; by default one a core.")]
-Scheduler = Annotated[
-    str | None,
-    Parameter(metavar="ADDRESS", help="A Dask scheduler, as tcp://HOST:8786, to run the scans on."),
-]
 
 
 def batch(
     manifest: Path,
     /,
     *,
-    out: Out,
-    method: Methods = (),
-    format: Formats = (),
-    lean_mass: Choice[Literal["lbm", "james", "james128"] | None] = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    overwrite: Flag = False,
-    json: Json = False,
-    settings: MethodSettings = None,
-    reading: Reading = None,
+    out: options.Out,
+    method: options.Methods = (),
+    format: options.Formats = (),
+    lean_mass: options.Choice[Literal["lbm", "james", "james128"] | None] = None,
+    jobs: Annotated[int | None, Parameter(metavar="N")] = None,
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
+    overwrite: options.Flag = False,
+    json: options.Json = False,
+    settings: options.MethodSettings = None,
+    reading: options.Reading = None,
 ) -> None:
     """Process a cohort of scans from a manifest. Run it again to resume, or after editing rows.
 
@@ -39,7 +33,11 @@ def batch(
     manifest
         CSV or xlsx with the columns id, scan and x, y, z (or mask, or protocol).
     lean_mass
-        The formula for SUL: james with time points, as PERCIST has it, and otherwise lbm.
+        The formula for SUL: by default james with time points, as in PERCIST, and otherwise lbm.
+    jobs
+        How many scans to process at once; by default one for each core.
+    scheduler
+        A Dask scheduler, such as tcp://HOST:8786, to run the scans on.
     overwrite
         Replace files that petvol did not write, or that have been edited since; and remove the
         results of scans that are no longer in the tables.

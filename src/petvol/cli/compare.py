@@ -1,7 +1,7 @@
 """`petvol compare`."""
 
-from petvol.cli import options
-from petvol.cli.output import print_table
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_table
 
 
 def compare(
@@ -26,16 +26,17 @@ def compare(
     mask
         An RTSTRUCT, a SEG or a label map.
     reference
-        The same, taken as the truth.
+        The contours that are taken as the truth, in any of those formats.
     scan
         The scan on whose grid to compare. Two RTSTRUCTs need it.
     name
         A contour to use from MASK; all by default. Repeatable.
     reference_name
-        The same for REFERENCE.
+        A contour to use from REFERENCE; all by default. Repeatable.
     """
     from petvol.io.scans import read_any
-    from petvol.pipeline import Contours, compare_contours
+    from petvol.pipeline.comparison import compare_contours
+    from petvol.pipeline.request import Contours
 
     rows = compare_contours(
         Contours(mask, tuple(name), resample),

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from petvol.cli import options
-from petvol.cli.output import print_note
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_note
 from petvol.core.errors import NoSuvError
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from petvol.cli import options
+from petvol.cli.shared import options
 
 
 def demo(
@@ -14,10 +14,12 @@ def demo(
 ) -> None:
     """Simulate a phantom, delineate its spheres and write a report."""
     from petvol import io
-    from petvol.cli.results import print_result
-    from petvol.export import export
+    from petvol.cli.shared.results import print_result
+    from petvol.export.folder import export
     from petvol.methods import DEFAULT_METHOD
-    from petvol.pipeline import Clicks, Request, analyse, check, demo_scan
+    from petvol.pipeline.analysis import analyse, check
+    from petvol.pipeline.demo import demo_scan
+    from petvol.pipeline.request import Clicks, Request
     from petvol.storage.files import require_new
 
     phantom = out / "phantom.nii.gz"
@@ -32,5 +34,5 @@ def demo(
     check(request)
     result = analyse(request, scan.image)
     export(result, out, overwrite=overwrite)
-    io.write_image(scan.image, phantom, overwrite=overwrite)  # an input, which later runs keep
+    io.write_image(scan.image, phantom, overwrite=overwrite)  # later runs keep this file
     print_result(result, out, as_json=json)

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from petvol.cli import options
-from petvol.cli.output import print_facts, print_json, print_note, print_table
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_facts, print_json, print_note, print_table
 from petvol.core.errors import NoPetError, PetvolError
 
 
@@ -25,7 +25,7 @@ def info(
         try:
             image = read_any(scan, **(reading or {}))
         except PetvolError as error:
-            if series and json:  # they are what a user needs in order to choose
+            if series and json:  # the user needs the list to choose a series
                 print_json({"series": series})
             if not isinstance(error, NoPetError):
                 raise

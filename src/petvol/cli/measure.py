@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from petvol.cli import options
+from petvol.cli.shared import options
+from petvol.cli.shared.request import DEFAULTS, RunOptions
 from petvol.core.errors import PetvolError
 
 
@@ -14,14 +15,7 @@ def measure(
     name: options.Repeated[str] = (),
     resample: options.Resample = False,
     out: Path | None = None,
-    format: options.Formats = (),
-    ct: options.Ct = None,
-    ct_series: options.CtSeries = None,
-    label: options.Label = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    reading: options.Reading = None,
-    planning: options.Radiotherapy = None,
+    common: RunOptions = DEFAULTS,
 ) -> None:
     """Measure existing contours.
 
@@ -34,23 +28,8 @@ def measure(
     out
         A folder to write the table, the report and the contours to.
     """
-    from petvol.cli.results import print_result
-    from petvol.export import produce
-    from petvol.pipeline import Contours, Request, run
+    from petvol.pipeline.request import Contours
 
-    if (format or ct or planning) and not out:
-        raise PetvolError(
-            "--format, --ct and margins say how contours are written. Give --out too."
-        )
-    request = Request(
-        scan,
-        Contours(mask, tuple(name), resample),
-        reading=reading or {},
-        formats=tuple(format),
-        ct=ct,
-        ct_series=ct_series,
-        planning=planning or {},
-        label=label,
-    )
-    result = produce(request, out, overwrite=overwrite) if out else run(request)
-    print_result(result, out, as_json=json)
+    if (common.format or common.ct or common.planning) and not out:
+        raise PetvolError("--format, --ct and margins apply to output files. Give --out too.")
+    common.run(scan, Contours(mask, tuple(name), resample), out)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from petvol.cli import options
-from petvol.cli.output import print_note
-from petvol.cli.view import Port, announcer
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_note
+from petvol.cli.view import Port, on_ready
 from petvol.core.errors import PetvolError
 
-_LONGEST_ID = 64
+_MAX_ID_LENGTH = 64
 
 
 def review(
@@ -29,14 +29,16 @@ def review(
     reader
         Your ID, which the tables and the log show.
     no_browser
-        Only print the address.
+        Print the address without opening a browser.
     manifest
         Where the cohort's manifest is, if it has moved.
     final
-        Name all this reader's signed reads final, and open no viewer.
+        Mark all this reader's signed reads as final, without opening the viewer.
     """
-    if not (0 < len(reader := reader.strip()) <= _LONGEST_ID and reader.isprintable()):
-        raise PetvolError(f"--reader is {reader!r}. Give an ID of 1 to {_LONGEST_ID} characters.")
+    if not (0 < len(reader := reader.strip()) <= _MAX_ID_LENGTH and reader.isprintable()):
+        raise PetvolError(
+            f"--reader is {reader!r}. Give an ID of 1 to {_MAX_ID_LENGTH} characters."
+        )
     if final:
         from petvol.cohort.tables.refresh import name_final
 
@@ -47,7 +49,7 @@ def review(
 
     with Worklist(cohort, reader, manifest) as worklist:
         try:
-            serve(worklist, port, announcer(f"Reads are saved in {cohort}", no_browser))
+            serve(worklist, port, on_ready(f"Reads are saved in {cohort}", no_browser))
         finally:
             print_note("Bringing the cohort's tables up to date.")
     if worklist.tables.failure:

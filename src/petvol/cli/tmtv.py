@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from petvol.cli import options
+from petvol.cli.shared import options
+from petvol.cli.shared.request import DEFAULTS, RunOptions
 from petvol.core.errors import PetvolError
 
 
@@ -28,15 +29,8 @@ def tmtv(
     min_ml: float = 3.0,
     lean_mass: options.Choice[Literal["lbm", "james", "james128"]] = "lbm",
     method: options.Methods = (),
-    format: options.Formats = (),
-    ct: options.Ct = None,
-    ct_series: options.CtSeries = None,
-    label: options.Label = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    common: RunOptions = DEFAULTS,
     settings: options.MethodSettings = None,
-    reading: options.Reading = None,
-    planning: options.Radiotherapy = None,
 ) -> None:
     """Measure whole-body tumour burden: preselect hot regions, remove normal uptake, add lesions.
 
@@ -47,19 +41,19 @@ def tmtv(
     preselection
         The folder of the run whose regions you checked, or the key that it printed.
     remove
-        That run's regions to remove, as in 1,3-5. Repeatable, as are the points and masks.
+        The numbers of that run's regions to remove, as in 1,3-5. Repeatable.
     remove_at
-        A point in a region to remove.
+        A point in a region to remove. Repeatable.
     remove_mask
-        An organ mask. A region is removed if most of its uptake lies inside.
+        An organ mask. A region is removed if most of its uptake lies inside. Repeatable.
     organ
         A label or name to use from masks that hold several; all by default.
     remove_organs
         Remove the regions that are labelled as brain, heart, kidney or bladder.
     organ_mask
-        A mask named after one of those organs, by which regions are labelled. Repeatable.
+        A mask that labels regions as brain, heart, kidney or bladder, by its name. Repeatable.
     add
-        A point on a lesion to add, however small.
+        A point on a lesion to add, however small. Repeatable.
     liver
         A point in the liver's right lobe, for PERCIST's threshold; by default it is found.
     no_liver
@@ -69,20 +63,17 @@ def tmtv(
     reviewed
         State that you have checked every region. Until then the total is a candidate volume.
     threshold
-        The least SUV of a region.
+        The minimum SUV of a region.
     min_ml
-        The least volume of a preselected region.
+        The minimum volume of a preselected region.
     lean_mass
         The formula for SUL; lbm is Janmahasatian's.
     """
-    from petvol.cli.results import print_result
-    from petvol.export import produce
     from petvol.lesions.protocol import WholeBody
-    from petvol.pipeline import Request
 
     if remove and not preselection:
         raise PetvolError(
-            "Region numbers count only for the candidates that they were read from. Give the "
+            "Region numbers are valid only for the run that they were read from. Give the "
             "folder of that run too, with --preselection."
         )
     protocol = WholeBody(
@@ -100,24 +91,12 @@ def tmtv(
         no_liver=no_liver,
         organ_masks=tuple(organ_mask),
         remove_organs=remove_organs,
-        preselection=preselection and _key_of(preselection),
+        preselection=preselection and _preselection_key(preselection),
     )
-    request = Request(
-        scan,
-        protocol,
-        tuple(method),
-        settings or {},
-        reading or {},
-        tuple(format),
-        ct,
-        ct_series,
-        planning or {},
-        label,
-    )
-    print_result(produce(request, out, overwrite=overwrite), out, as_json=json)
+    common.run(scan, protocol, out, method, settings)
 
 
-def _key_of(preselection: str) -> str:
+def _preselection_key(preselection: str) -> str:
     from petvol.export.result_json import recorded_preselection
     from petvol.lesions.keys import is_key
 

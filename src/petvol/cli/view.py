@@ -9,8 +9,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from petvol.cli import options
-from petvol.cli.output import print_note
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_note
 from petvol.core.errors import PetvolError
 
 Port = Annotated[
@@ -42,21 +42,23 @@ def view(
     scan
         A DICOM folder or file, or a NIfTI, NRRD or MHA file. Without one, a simulated phantom.
     no_browser
-        Only print the address.
+        Print the address without opening a browser.
     contours
         An RTSTRUCT, a SEG or a label map to start from.
     method
-        The method that clicks use at first.
+        The method that is selected when the viewer opens.
     """
-    from petvol import pipeline
+    from petvol.pipeline.analysis import check, read_scans
+    from petvol.pipeline.demo import demo_scan
+    from petvol.pipeline.request import Clicks, Contours, Request
     from petvol.viewer import OpenScan, Session, serve
     from petvol.viewer.actions import load
 
     if not scan and (ct or reading):
         raise PetvolError("--ct and the reading options need a scan. Give one.")
-    request = pipeline.Request(
+    request = Request(
         scan or Path("phantom.nii.gz"),
-        pipeline.Clicks(()),
+        Clicks(()),
         (method,) if method else (),
         settings or {},
         reading or {},
@@ -65,18 +67,20 @@ def view(
         planning=planning or {},
         label=label,
     )
-    pipeline.check(request)
-    scans = pipeline.read_scans(request) if scan else (pipeline.demo_scan().image, None)
+    check(request)
+    scans = read_scans(request) if scan else (demo_scan().image, None)
 
     with Session(request, *scans, out) as session:
         if contours and session.file.exists():
             print_note(f"Resuming saved work. To add {contours.name} to it, use Load on the page.")
         elif contours:
-            session.change(partial(load, given=pipeline.Contours(contours, resample=resample)))
-        serve(OpenScan(session), port, announcer(f"Work is saved in {out}", no_browser))
+            session.change(partial(load, given=Contours(contours, resample=resample)))
+        serve(OpenScan(session), port, on_ready(f"Work is saved in {out}", no_browser))
 
 
-def announcer(where: str, no_browser: bool) -> Callable[[str], None]:
+def on_ready(where: str, no_browser: bool) -> Callable[[str], None]:
+    """What to do once the server listens: print its address, and open it in a browser."""
+
     def announce(address: str) -> None:
         print(address, flush=True)
         print_note(f"{where} as you go. Press Ctrl+C to stop.")

@@ -65,6 +65,6 @@ def _flatten(row: object) -> dict[str, object]:
     if not flat or not all(isinstance(value, Number | str | None) for value in flat.values()):
         raise PetvolError(
             f"A value of type {type(row).__name__} is not a row of figures. "
-            "For a mask or a lesion, give petvol.measure(image, it); for a study, give its summary()."
+            "For a mask or a lesion, give petvol.measure(image, it); for a study, its summary()."
         )
     return flat

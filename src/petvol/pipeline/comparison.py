@@ -57,10 +57,8 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
             best = max(dice, key=dice.__getitem__)
             match = masks[best] if dice[best] else Mask.empty(grid)
             rows.append(_row(best if match else None, match, name, truth))
-    return [
-        *rows,
-        _row("all", Mask.union(masks.values(), grid), "all", Mask.union(truths.values(), grid)),
-    ]
+    union, true_union = (Mask.union(each.values(), grid) for each in (masks, truths))
+    return [*rows, _row("all", union, "all", true_union)]
 
 
 def _row(name: str | None, mask: Mask, reference_name: str, reference: Mask) -> Row:

@@ -13,7 +13,7 @@ from petvol.core.planning import Planning
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 
-_Point = tuple[float, float, float]  # as core's, which would cost a NumPy import
+_Point = tuple[float, float, float]  # core.grid.Point, whose import would load NumPy
 _Item = TypeVar("_Item")
 _CORNERS = "X,Y,Z,X,Y,Z"
 
@@ -33,16 +33,18 @@ def _points(_: object, tokens: Sequence[Token]) -> tuple[object, ...]:
     return tuple(_numbers(token, "X,Y,Z") for token in tokens)
 
 
-def _of_lesion(token: Token, form: str) -> tuple[int | None, tuple[float, ...]]:
-    """Numbers that may follow a lesion's number and a colon."""
+def _lesion_value(token: Token, form: str) -> tuple[int | None, tuple[float, ...]]:
+    """Parse `N:numbers` into a lesion's number, which is optional, and the numbers."""
     lesion, _, value = token.value.rpartition(":")
     if lesion and not lesion.isdecimal():
         raise ValueError(f"Give {form}, or the lesion's number before it, as in 2:{form}.")
     return int(lesion) if lesion else None, _numbers(token.evolve(value=value), form)
 
 
-def _for_lesions(form: str) -> Parameter:
-    return _word(lambda _, tokens: tuple(_of_lesion(t, form) for t in tokens), f"N:{form}")
+def _per_lesion(form: str) -> Parameter:
+    return _single_word(
+        lambda _, tokens: tuple(_lesion_value(t, form) for t in tokens), f"N:{form}"
+    )
 
 
 def _box(_: object, tokens: Sequence[Token]) -> object:
@@ -53,7 +55,7 @@ def _box(_: object, tokens: Sequence[Token]) -> object:
 
 
 def _names(kind: object, tokens: Sequence[Token]) -> object:
-    """In any letter case, and several at once with commas between. `suv2,5` is one name."""
+    """Parse names in any letter case, separated by commas. `suv2,5` is one name."""
     parts = ((t, part) for t in tokens for part in re.split(r",\s*(?=[a-z])", t.value.lower()))
     return convert(kind, [token.evolve(value=part) for token, part in parts])
 
@@ -66,8 +68,8 @@ def _whole_numbers(_: object, tokens: Sequence[Token]) -> tuple[int, ...]:
     return numbers
 
 
-def _word(converter: Callable[[object, Sequence[Token]], object], form: str) -> Parameter:
-    """A value typed as one word, which may start with a minus sign."""
+def _single_word(converter: Callable[[object, Sequence[Token]], object], form: str) -> Parameter:
+    """An option whose value is typed as one word, which may start with a minus sign."""
     return Parameter(
         converter=converter,
         n_tokens=1,
@@ -83,13 +85,13 @@ if TYPE_CHECKING:
 else:
     _Box = object
 
-Points = Annotated[Sequence[_Point], _word(_points, "X,Y,Z")]
-OnePoint = Annotated[_Point | None, _word(lambda _, tokens: _points(_, tokens)[0], "X,Y,Z")]
-OfLesion = tuple[int | None, tuple[float, ...]]
-LesionPoints = Annotated[Sequence[OfLesion], _for_lesions("X,Y,Z")]
-LesionVolumes = Annotated[Sequence[OfLesion], _for_lesions("ML")]
-OneBox = Annotated[_Box | None, _word(_box, _CORNERS)]
-WholeNumbers = Annotated[Sequence[int], _word(_whole_numbers, "N,N-N")]
+Points = Annotated[Sequence[_Point], _single_word(_points, "X,Y,Z")]
+OnePoint = Annotated[_Point | None, _single_word(lambda _, tokens: _points(_, tokens)[0], "X,Y,Z")]
+LesionValue = tuple[int | None, tuple[float, ...]]
+LesionPoints = Annotated[Sequence[LesionValue], _per_lesion("X,Y,Z")]
+LesionVolumes = Annotated[Sequence[LesionValue], _per_lesion("ML")]
+OneBox = Annotated[_Box | None, _single_word(_box, _CORNERS)]
+WholeNumbers = Annotated[Sequence[int], _single_word(_whole_numbers, "N,N-N")]
 
 Choice = Annotated[_Item, Parameter(converter=_names)]
 Flag = Annotated[bool, Parameter(show_default=False)]
@@ -119,12 +121,19 @@ Methods = Annotated[
         "mv3; or a majority vote, as t42+fcm+flab. Repeat it to compare methods.",
     ),
 ]
+OwnMethods = Annotated[
+    Repeated[str],
+    Parameter(metavar="FILE.py:FUNCTION", help="Your own method, called as FUNCTION(image, at)."),
+]
+OwnMasks = Annotated[
+    Repeated[Path], Parameter(metavar="DIR", help="Your own method's masks, named ID.nii.gz.")
+]
 Formats = Annotated[
     Sequence[Literal["nifti", "seg", "rtstruct", "sr"]],
     Parameter(
         converter=_names,
         show_default=False,
-        help="DICOM to write besides the NIfTI label map. Repeatable.",
+        help="A format to write besides the NIfTI label map. Repeatable.",
     ),
 ]
 Ct = Annotated[
@@ -138,7 +147,7 @@ Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading
 Radiotherapy = Annotated[
     Planning | None, Parameter(name="*", group=Group("Radiotherapy", sort_key=3))
 ]
-Label = Annotated[str | None, Parameter(help="What the report calls this scan, such as its ID.")]
+Label = Annotated[str | None, Parameter(help="The scan's name in the report, such as its ID.")]
 MethodSettings = Annotated[
     Settings | None,
     Parameter(name="*", group=Group("Method settings", sort_key=1), allow_leading_hyphen=True),

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from petvol.cli import options
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_table
 from petvol.core.errors import PetvolError
 
 
@@ -32,31 +33,30 @@ def simulate(
     scanner
         gemini, gemini-tf, biograph, discovery-ls, digital-psf or total-body.
     contrast
-        Uptake in the spheres or tumours, over the background's.
+        The ratio of the uptake in the spheres or tumours to that in the background.
     minutes
-        The duration, 5 unless given. Repeat it to cut several from one acquisition.
+        The duration; 5 by default. Repeat it to get several scans from one acquisition.
     voxels
-        Which of the scanner's voxel sizes, small unless given. Repeatable.
+        Which of the scanner's voxel sizes to use; small by default. Repeatable.
     tumour
         A random tumour in place of the spheres: smooth, irregular, uneven, two-level, necrotic
         or beside-organ. Repeat it for up to six.
     cylinder
         A uniform cylinder of this SUV in place of the phantom; 1 for a true calibration.
     rotation_deg
-        Turns the ring of spheres.
+        The angle by which the ring of spheres is rotated.
     tilt_deg
-        Tips the phantom and its spheres about x.
+        The angle by which the phantom is tilted about the x axis.
     time_of_flight_ps
         The timing resolution in place of the scanner's; 0 for none.
     resolution_modelling
-        In place of the scanner's choice.
+        Whether to reconstruct with resolution modelling; by default as the scanner does.
     format
         A NIfTI file or a PET DICOM series for each scan.
     seed
         The same seed gives the same tumours and noise.
     """
     from petvol import io
-    from petvol.cli.output import print_table
     from petvol.io.tables import write_csv
     from petvol.simulation.phantoms import iec
     from petvol.simulation.scan import simulate
@@ -72,12 +72,12 @@ def simulate(
     modelling = None if resolution_modelling is None else resolution_modelling == "on"
     model = preset(scanner, time_of_flight_ps=time_of_flight_ps, resolution_modelling=modelling)
     if cylinder is not None:
-        subject = iec.cylinder(cylinder)
+        phantom = iec.cylinder(cylinder)
     elif tumour:
-        subject = iec.tumours(seed, kinds=tumour, contrast=contrast)
+        phantom = iec.tumours(seed, kinds=tumour, contrast=contrast)
     else:
-        subject = iec.nema(contrast, rotation_deg=rotation_deg, tilt_deg=tilt_deg)
-    scans = simulate(subject, model, minutes=minutes, voxels=voxels, seed=seed)
+        phantom = iec.nema(contrast, rotation_deg=rotation_deg, tilt_deg=tilt_deg)
+    scans = simulate(phantom, model, minutes=minutes, voxels=voxels, seed=seed)
 
     rows: list[dict[str, object]] = []
     with run_folder(out, SIMULATION, overwrite=overwrite) as (draft, _):

@@ -2,26 +2,30 @@
 
 from pathlib import Path
 
-from petvol import pipeline
-from petvol.cli.output import print_json, print_note, print_table
+from petvol.cli.shared.printing import print_json, print_note, print_table
 from petvol.core import RefusedError
 from petvol.core.formatting import format_value
 from petvol.measurement.coverage import coverage
-from petvol.pipeline import Result
-from petvol.pipeline.rows import Row
+from petvol.pipeline.result import Result
+from petvol.pipeline.rows import Row, lesion_rows, total_rows
 
 _SHOWN = ("lesion", "name", "method", "volume_ml", "estimate_ml", "max", "mean", "peak", "tlg")
+_SHOWN_TOTALS = (
+    *("lesions", "tlg", "dmax_mm", "hottest"),
+    *("sul_peak", "liver_sul_mean", "percist_threshold", "measurable"),
+)
 
 
 def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
-    rows = pipeline.lesion_rows(result)
+    rows = lesion_rows(result)
     if as_json and result.whole_body:
-        print_json({"lesions": rows, "totals": pipeline.total_rows(result)})
+        print_json({"lesions": rows, "totals": total_rows(result)})
     elif as_json:
         print_json(rows)
     else:
         print_table([_shortened(row) for row in rows])
-        _print_totals(result)
+        if result.whole_body:
+            _print_totals(result, result.whole_body.reviewed)
     source = result.image.source
     if source.no_suv_reason:
         print_note(f"Uptake is not in SUV (unit: {result.image.unit}).", source.no_suv_reason)
@@ -50,37 +54,24 @@ def _shortened(row: Row) -> Row:
     if row["estimate_ml"] is not None:
         middle, low, high = (format_value(row[f"estimate{s}_ml"], 3) for s in ("", "_low", "_high"))
         short["estimate_ml"] = f"{middle} ({low}-{high})"
-    doubt = "ambiguous" if row["ambiguous"] else None
-    return short | {"probably": row["organ"], "status": "refused" if row["refusal"] else doubt}
+    ambiguous = "ambiguous" if row["ambiguous"] else None
+    return short | {"probably": row["organ"], "status": "refused" if row["refusal"] else ambiguous}
 
 
-def _print_totals(result: Result) -> None:
-    if not result.whole_body:
-        return
+def _print_totals(result: Result, reviewed: bool) -> None:
     print()
-    columns = (
-        "lesions",
-        "tlg",
-        "dmax_mm",
-        "hottest",
-        "sul_peak",
-        "liver_sul_mean",
-        "percist_threshold",
-        "measurable",
-    )
-    print_table(
-        [
-            {"method": row["method"], f"{row['name']}, mL": row["volume_ml"]}
-            | {column: row[column] for column in columns}
-            for row in pipeline.total_rows(result)
-        ]
-    )
+    rows = [
+        {"method": row["method"], f"{row['name']}, mL": row["volume_ml"]}
+        | {column: row[column] for column in _SHOWN_TOTALS}
+        for row in total_rows(result)
+    ]
+    print_table(rows)
     print(f"The total covers {coverage(result.image).description}.")
     if result.percist.no_sul_reason:
         print_note("No SULpeak.", result.percist.no_sul_reason)
     elif result.percist.no_liver_reason:
         print_note("No liver reference.", result.percist.no_liver_reason)
-    if not (result.whole_body.reviewed or result.lapse):
+    if not (reviewed or result.lapse):
         print_note(
             "Not reviewed: brain, heart, kidneys and bladder pass the threshold too. Find their "
             f"numbers in the report, then run again with --preselection {result.preselection}, "

@@ -41,12 +41,12 @@ def print_json(content: object) -> None:
 
 
 def print_note(*sentences: str | None) -> None:
-    """Tell the user something on stderr, which keeps stdout fit for a pipe."""
+    """Tell the user something on stderr, so that stdout can be piped to another program."""
     sys.stdout.flush()
     print(_printable(as_flags(*sentences)), file=sys.stderr)
 
 
-class _Notes(logging.Handler):
+class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         print_note(record.msg if isinstance(record.msg, Message) else record.getMessage())
 
@@ -54,7 +54,7 @@ class _Notes(logging.Handler):
 @contextmanager
 def warnings_as_notes() -> Iterator[None]:
     """Print the warnings that the library logs."""
-    log, handler = logging.getLogger("petvol"), _Notes(logging.WARNING)
+    log, handler = logging.getLogger("petvol"), _NoteHandler(logging.WARNING)
     log.addHandler(handler)
     try:
         yield
@@ -78,5 +78,5 @@ def c_libraries_silenced() -> Iterator[None]:
 
 
 def _printable(text: str) -> str:
-    """Text from a header or a file name must not steer the terminal."""
+    """Replace control characters, so that a header or a file name cannot control the terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)

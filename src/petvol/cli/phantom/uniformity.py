@@ -1,22 +1,22 @@
-"""petvol phantom uniformity"""
+"""`petvol phantom uniformity`."""
 
 from typing import Annotated
 
-from petvol.cli.analyse import AS_FILLED, ONLY_EARL
-from petvol.cli.options import Json, Out, Overwrite, Reading, Scan
-from petvol.cli.output import print_facts, print_json, print_note
+from petvol.cli.phantom.common import EARL_DISCLAIMER, FILLING_GROUP
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_facts, print_json, print_note
 from petvol.scanner_qc.filling_options import CylinderFilling
 
 
 def uniformity(
-    scan: Scan,
+    scan: options.Scan,
     /,
     *,
-    out: Out,
-    overwrite: Overwrite = False,
-    json: Json = False,
-    filling: Annotated[CylinderFilling | None, AS_FILLED] = None,
-    reading: Reading = None,
+    out: options.Out,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+    filling: Annotated[CylinderFilling | None, FILLING_GROUP] = None,
+    reading: options.Reading = None,
 ) -> None:
     """Find a uniform cylinder; report its calibration, its axial profile and its noise."""
     from petvol import io, studies
@@ -33,5 +33,5 @@ def uniformity(
         f"The calibration {'passes' if check.passes else 'fails'}: it is "
         f"{facts['error_percent']:+.1f}% off, and the limit is {facts['limit_percent']:g}%."
     )
-    for note in (*check.notes, ONLY_EARL, f"The report is {out / 'report.html'}"):
+    for note in (*check.notes, EARL_DISCLAIMER, f"The report is {out / 'report.html'}"):
         print_note(note)

@@ -1,26 +1,26 @@
-"""petvol phantom harmonise"""
+"""`petvol phantom harmonise`."""
 
 from typing import Annotated
 
-from petvol.cli.analyse import AS_FILLED, ONLY_EARL
-from petvol.cli.options import Choice, Json, Out, Overwrite, Reading, Scan
-from petvol.cli.output import print_facts, print_json, print_note, print_table
+from petvol.cli.phantom.common import EARL_DISCLAIMER, FILLING_GROUP
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_facts, print_json, print_note, print_table
 from petvol.core.errors import PetvolError
 from petvol.core.profile import Standard
 from petvol.scanner_qc.filling_options import Filling
 
 
 def harmonise(
-    scan: Scan,
+    scan: options.Scan,
     /,
     *,
-    standard: Choice[Standard],
-    out: Out,
+    standard: options.Choice[Standard],
+    out: options.Out,
     name: str | None = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
-    filling: Annotated[Filling | None, AS_FILLED] = None,
-    reading: Reading = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+    filling: Annotated[Filling | None, FILLING_GROUP] = None,
+    reading: options.Reading = None,
 ) -> None:
     """Find the Gaussian filter that puts a NEMA scan within an EARL standard; save the profile.
 
@@ -29,7 +29,7 @@ def harmonise(
     standard
         EARL's standard 1 or 2.
     name
-        What outputs call the scanner; its model by default.
+        The scanner's name in the outputs; its model by default.
     """
     from petvol import io, studies
 
@@ -44,7 +44,7 @@ def harmonise(
         print_table(checks)
         print()
         print_facts([*choice.analysis.filled.account, *choice.facts().items()])
-    for note in (*choice.analysis.notes, ONLY_EARL, f"The report is {out / 'report.html'}"):
+    for note in (*choice.analysis.notes, EARL_DISCLAIMER, f"The report is {out / 'report.html'}"):
         print_note(note)
     if not profile:
         raise PetvolError(choice.failure)

@@ -1,0 +1,1 @@
+"""The `petvol phantom` commands, which simulate phantoms and check scanners."""
