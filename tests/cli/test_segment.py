@@ -124,7 +124,7 @@ def test_a_method_that_needs_suv_is_refused_alone(petvol, tmp_path, out):
     relative, fixed = table(out / "lesions.csv")
     assert done.status == 1
     assert (relative["unit"], relative["status"]) == ("Bq/mL", "ok")
-    assert "`weight_kg`" in fixed["refusal"]
+    assert "--weight-kg" in fixed["refusal"]
     assert "--weight-kg" in done.err
     assert "SUVmax" not in (out / "report.html").read_text(encoding="utf-8")
 
