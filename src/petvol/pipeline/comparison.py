@@ -12,19 +12,20 @@ from petvol.pipeline.rows import Row
 def compare_contours(ours: Contours, reference: Contours, image: Image | None = None) -> list[Row]:
     """Compare two files of contours, as `petvol compare` does.
 
-    Programs number and name lesions as they please, so contours are paired by overlap.
+    Contours are paired by overlap, because programs number and name lesions differently.
 
     Parameters
     ----------
     ours, reference
-        Each file, and which of its contours.
+        The two files, each with the names of the contours to use.
     image
         The scan whose grid they are compared on. By default, a grid that the files give.
 
     Returns
     -------
     list of dict
-        A row for each reference contour and its best match; for several, one more for them all.
+        A row for each reference contour and its best match; with several contours, a last row
+        compares their unions.
 
     Raises
     ------
@@ -56,10 +57,8 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
             best = max(dice, key=dice.__getitem__)
             match = masks[best] if dice[best] else Mask.empty(grid)
             rows.append(_row(best if match else None, match, name, truth))
-    return [
-        *rows,
-        _row("all", Mask.union(masks.values(), grid), "all", Mask.union(truths.values(), grid)),
-    ]
+    union, true_union = (Mask.union(each.values(), grid) for each in (masks, truths))
+    return [*rows, _row("all", union, "all", true_union)]
 
 
 def _row(name: str | None, mask: Mask, reference_name: str, reference: Mask) -> Row:
