@@ -18,11 +18,12 @@ from playwright.sync_api import Page
 from timing import WHOLE_BODY, timed
 
 import petvol
-from petvol.cohort.cohort import Cohort, origin_of
+from petvol.cohort.cohort import Cohort
 from petvol.cohort.manifest.defaults import Defaults
-from petvol.cohort.manifest.reader import cases_of
-from petvol.cohort.manifest.visits import by_patient, course
-from petvol.cohort.scans.update import Outcome
+from petvol.cohort.manifest.reader import read_manifest
+from petvol.cohort.manifest.visits import by_patient, order_visits
+from petvol.cohort.record import provenance_of
+from petvol.cohort.scans.update import ScanStatus
 from petvol.cohort.tables.patients import inputs_of, patient_folder
 from petvol.cohort.tables.refresh import write_results
 
@@ -40,15 +41,15 @@ def copy_cohort(first: Path, patients: int) -> Path:
     """Make the results of many patients from those of one, and time the writing of the tables."""
     out = first.with_name(f"cohort-{patients}")
     manifest = write_manifest(out.with_suffix(".csv"), patients)
-    scans = cases_of(manifest, Defaults()).cases
+    scans = read_manifest(manifest).scans
     for scan in scans:
         source = first / replace(scan, id="0").folder
         shutil.copytree(
             source, out / scan.folder, copy_function=lambda a, b: Path(b).hardlink_to(a)
         )
-    timelines = [course(visits, {}) for visits in by_patient(scans)]
-    outcomes = dict.fromkeys((scan.folder for scan in scans), Outcome())
-    cohort = Cohort(out, scans, outcomes, timelines, origin_of(manifest, out, Defaults()))
+    timelines = [order_visits(visits, {}) for visits in by_patient(scans)]
+    statuses = dict.fromkeys((scan.folder for scan in scans), ScanStatus())
+    cohort = Cohort(out, scans, statuses, timelines, provenance_of(manifest, out, Defaults()))
     for each in timelines:
         folder = patient_folder(cohort, each).path
         record = shutil.copytree(first / "patients" / "0", folder) / "batch-patient.json"

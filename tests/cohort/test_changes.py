@@ -2,8 +2,8 @@ import pytest
 
 import petvol
 from petvol import Mask, io
-from petvol.cohort.cohort import CurrentResult
 from petvol.cohort.manifest.cohort_scan import CohortScan
+from petvol.cohort.reads import CurrentResult
 from petvol.cohort.tables.changes import change_rows
 
 

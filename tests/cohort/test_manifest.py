@@ -20,7 +20,7 @@ def test_rows_of_one_scan_make_one_request(lab):
         "007,b.nii,1,2,3,,,week 6,t42 FLAB",
         "007,,4,5,6,node,70,baseline,",
     )
-    first, later = read_manifest(lab.manifest, methods=["t50"], reading={"suv": "lbm"}).cases
+    first, later = read_manifest(lab.manifest, methods=["t50"], reading={"suv": "lbm"}).scans
     assert (first.id, first.patient, first.time_point) == ("007", "007", "Baseline")
     assert first.request.scan == lab.folder / "a.nii"
     assert first.request.lesions == Clicks(((1, 2, -3.5), (4, 5, 6)), names=("liver", "node"))
@@ -39,7 +39,7 @@ def test_masks_and_the_whole_body_protocol(lab):
         "B,,,add,2,2,2",
         "B,,,liver,3,3,3",
     )
-    mask, whole = (case.request.lesions for case in read_manifest(lab.manifest).cases)
+    mask, whole = (case.request.lesions for case in read_manifest(lab.manifest).scans)
     assert mask == Contours(lab.folder / "rt.dcm", ("GTV",))
     assert whole == WholeBody(
         remove=(3,),
@@ -54,7 +54,7 @@ def test_masks_and_the_whole_body_protocol(lab):
 
 def test_a_european_csv_and_a_workbook_equal_the_plain_file(lab):
     def requests(path):
-        return [(case.labels, case.request) for case in read_manifest(path).cases]
+        return [(case.labels, case.request) for case in read_manifest(path).scans]
 
     plain = requests(lab.write("id,scan,x,y,z,dose_mbq,centre", "007,s/a,-1.5,2,3,350.5,Genève"))
     header = ["ID", "Scan", "X (mm)", "Y (mm)", "Z (mm)", "Dose (MBq)", "Center"]

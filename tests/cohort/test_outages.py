@@ -12,16 +12,16 @@ from patient import TUMOUR
 
 from petvol import cohort
 from petvol.cli import main
-from petvol.cohort.cohort import Cohort
 from petvol.cohort.reads import ReadLog
+from petvol.cohort.record import open_cohort
 from petvol.cohort.tables.refresh import refresh
 
 TABLES = ("lesions", "changes", "response", "tracks", "reads", "audit", "failures")
 
 
 def sign(lab, index):
-    opened = Cohort.open(lab.out)
-    case = opened.cases[index]
+    opened = open_cohort(lab.out)
+    case = opened.scans[index]
     lesions = opened.lesions(case, None, opened.delineator(case))
     (reads := ReadLog(lab.out, case)).folder_of("AB").mkdir(parents=True)
     reads.sign("AB", lesions, opened.proposed(case))

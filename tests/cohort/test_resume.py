@@ -11,6 +11,8 @@ import pytest
 import petvol
 from petvol import PetvolError, io
 from petvol.cohort import read_manifest
+from petvol.cohort.reads import ReadLog
+from petvol.cohort.record import open_cohort
 from petvol.cohort.scans import fingerprint
 
 KILLED_MIDWAY = """
@@ -140,7 +142,7 @@ def test_a_mask_may_be_a_folder_and_a_change_in_it_is_seen(lab):
 
 def test_a_sidecar_counts_among_a_scans_files(lab):
     lab.fill(1)
-    (case,) = read_manifest(lab.manifest).cases
+    (case,) = read_manifest(lab.manifest).scans
     alone = fingerprint.of_metadata(case.request)
     (lab.folder / "0.json").write_text("{}")
     assert fingerprint.of_metadata(case.request) != alone
@@ -234,3 +236,30 @@ def test_a_folder_from_a_newer_petvol_is_refused(lab):
     (lab.out / "batch.json").write_text('{"format": "petvol-batch", "format_version": 99}')
     with pytest.raises(PetvolError, match="Upgrade petvol"):
         lab.run()
+
+
+def test_figures_signed_with_the_method_final_are_shown_as_mixed(lab):
+    """Release 0.4.0 stored mixed contours under the method `final`."""
+    lab.scan("a.nii")
+    lab.write("id,time_point,scan,x,y,z", "P,1,a.nii,0,0,0", "P,2,a.nii,0,0,0")
+    lab.run()
+    cohort = open_cohort(lab.out)
+    scan = cohort.scans[1]
+    figures = cohort.proposed(scan)
+    for row in (*figures["lesions"], *figures["totals"]):
+        row["method"] = "final"
+    (reads := ReadLog(lab.out, scan)).folder_of("AB").mkdir(parents=True)
+    reads.sign("AB", cohort.lesions(scan, None, cohort.delineator(scan)), figures)
+    file = reads.folder_of("AB") / "signed-1-figures.json"
+    signed = file.read_bytes()
+    assert b'"method": "final"' in signed
+
+    lab.run()
+    for name in ("lesions.csv", "totals.csv"):
+        assert [row["method"] for row in lab.table(name)] == ["t50", "mixed"]
+    assert [(row["method"], row["status"]) for row in lab.table("reads.csv")] == [
+        ("mixed", "final")
+    ]
+    assert [row["method"] for row in lab.table("changes.csv")] == ["mixed"]
+    assert "<td>mixed</td>" in (lab.out / "index.html").read_text(encoding="utf-8")
+    assert file.read_bytes() == signed

@@ -8,14 +8,14 @@ import pytest
 
 from petvol import io
 from petvol.cohort.manifest.cohort_scan import CohortScan
-from petvol.cohort.manifest.visits import course
+from petvol.cohort.manifest.visits import order_visits
 
 
 def outcomes(labels, days=()):
     """The order or the problem, for every order of the rows. `days` are of March, as listed."""
     cases = [CohortScan("P", "P", label, None, (2,), None) for label in labels.split("|")]
     dates = {c.folder: day and date(2024, 3, day) for c, day in zip(cases, days, strict=False)}
-    found = (course(rows, dates) for rows in permutations(cases))
+    found = (order_visits(rows, dates) for rows in permutations(cases))
     return {each.problem or "|".join(case.time_point for case in each.visits) for each in found}
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from petvol import PetvolError
 from petvol.storage.files import append_line, new_folder, write_text
-from petvol.storage.run_folder import claim
+from petvol.storage.run_folder import lock_folder
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it syncs no folder")
 
@@ -57,7 +57,7 @@ def test_a_run_that_locks_as_another_leaves_does_not_share_the_folder(tmp_path, 
 
     flock = fcntl.flock
     with ExitStack() as first, ExitStack() as later:
-        first.enter_context(claim(tmp_path))
+        first.enter_context(lock_folder(tmp_path))
 
         def once_the_first_has_left(*arguments):
             monkeypatch.undo()
@@ -68,7 +68,7 @@ def test_a_run_that_locks_as_another_leaves_does_not_share_the_folder(tmp_path, 
         holders = []
         for run in ("second", "third"):
             with suppress(PetvolError):
-                later.enter_context(claim(tmp_path))
+                later.enter_context(lock_folder(tmp_path))
                 holders.append(run)
         assert len(holders) == 1
 
@@ -80,10 +80,10 @@ def test_a_run_that_leaves_does_not_remove_the_next_runs_lock(tmp_path, monkeypa
 
         def once_the_second_has_come(*arguments, **options):
             monkeypatch.undo()
-            second.enter_context(claim(tmp_path))
+            second.enter_context(lock_folder(tmp_path))
             release(*arguments, **options)
 
-        with claim(tmp_path):
+        with lock_folder(tmp_path):
             monkeypatch.setattr(filelock.FileLock, "release", once_the_second_has_come)
-        with pytest.raises(PetvolError, match="Another run"), claim(tmp_path):
+        with pytest.raises(PetvolError, match="Another run"), lock_folder(tmp_path):
             pass

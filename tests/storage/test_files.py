@@ -78,7 +78,7 @@ def test_json_is_versioned(tmp_path):
         read_json(path, "thing", 1)
     for text in ("", "[]", '{"format": "petvol-other", "format_version": 1}'):
         path.write_text(text)
-        with pytest.raises(PetvolError, match="no petvol thing file"):
+        with pytest.raises(PetvolError, match="not a petvol thing file"):
             read_json(path, "thing", 1)
 
 

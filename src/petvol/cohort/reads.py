@@ -1,4 +1,4 @@
-"""One scan's signed reads. Its log says which of them count, and is only ever added to."""
+"""One scan's signed reads, and the append-only log that says which of them are in force."""
 
 import json
 import stat
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from filelock import FileLock
 
-from petvol.cohort.manifest.cohort_scan import READS, CohortScan, safe_name
-from petvol.cohort.scans.summary import ScanSummary
+from petvol.cohort.layout import READS
+from petvol.cohort.manifest.cohort_scan import CohortScan, safe_name
+from petvol.cohort.scans.summary import MIXED, ScanSummary
 from petvol.core import PetvolError, RefusedError
 from petvol.core.version import VERSION
 from petvol.lesions import work_file
@@ -34,16 +35,16 @@ class Signature:
     contours: str
     """The SHA-256 of the contours."""
     reading: str
-    """The key of the scan as the reader saw it. For any other, the read is stale."""
+    """The scan's `reading_key` at signing. If that key changes, the read is stale."""
     name: str
-    """Of its files, from the cohort's folder."""
+    """The stem of the read's files, relative to the cohort's folder."""
 
 
 class ReadLog:
-    """As they stand when first asked. Make another to see what has happened since."""
+    """A scan's log, read once on first use. Make a new `ReadLog` to see later events."""
 
-    def __init__(self, out: Path, case: CohortScan) -> None:
-        self._out, self._name = out, f"{READS}/{case.name}"
+    def __init__(self, out: Path, scan: CohortScan) -> None:
+        self._out, self._name = out, f"{READS}/{scan.name}"
         self._log = out / self._name / "log.jsonl"
 
     def folder_of(self, reader: str) -> Path:
@@ -51,7 +52,7 @@ class ReadLog:
 
     @cached_property
     def events(self) -> list[Event]:
-        """Oldest first. A line that a power cut left unfinished was never acknowledged."""
+        """The events, oldest first. A line that a power cut left unfinished is skipped."""
         with os_errors("read", self._log):
             lines = self._log.read_bytes().splitlines() if self._log.exists() else []
         try:
@@ -64,12 +65,12 @@ class ReadLog:
 
     @cached_property
     def signatures(self) -> dict[str, Signature]:
-        """Each reader's, unless reopened since; by folded name, in the order of first signing."""
+        """Signatures that were not reopened, by lower-case reader, in order of first signing."""
         latest: dict[str, Signature | None] = {}
         for event in self.events:
             if event["event"] == "signed":
-                facts = (event[key] for key in ("reader", "time", "contours", "reading", "name"))
-                latest[event["reader"].casefold()] = Signature(*facts)
+                details = (event[key] for key in ("reader", "time", "contours", "reading", "name"))
+                latest[event["reader"].casefold()] = Signature(*details)
             elif event["event"] == "reopened":
                 latest[event["reader"].casefold()] = None
         return {reader: signature for reader, signature in latest.items() if signature}
@@ -89,9 +90,13 @@ class ReadLog:
         return valid.get(self.named) if self.named else next(iter(valid.values()), None)
 
     def figures(self, signature: Signature) -> ScanSummary:
-        """As they were at signing, whatever release reads them."""
+        """A read's figures as they were signed, whichever release reads them."""
         file = self._out / f"{signature.name}-figures.json"
-        return cast(ScanSummary, read_json(file, *_FIGURES)["digest"])
+        summary: ScanSummary = read_json(file, *_FIGURES)["digest"]
+        for row in (*summary["lesions"], *summary["totals"]):
+            if row["method"] == "final":  # its name up to release 0.4.0
+                row["method"] = MIXED
+        return summary
 
     def lesions(self, signature: Signature, delineator: Delineator) -> LesionSet:
         lesions = work_file.load(file := self._out / f"{signature.name}.json", delineator)
@@ -100,9 +105,9 @@ class ReadLog:
         return lesions
 
     def sign(self, reader: str, lesions: LesionSet, figures: ScanSummary) -> None:
-        """The files reach the disk before the log names them, so a signature is whole or absent."""
-        count = sum(e["event"] == "signed" for e in self.events if _by(e, reader))
-        stem = self.folder_of(reader) / f"signed-{count + 1}"
+        """Sign a read. Its files reach the disk before the log names them, so this is atomic."""
+        signers = [each["reader"].casefold() for each in self.events if each["event"] == "signed"]
+        stem = self.folder_of(reader) / f"signed-{signers.count(reader.casefold()) + 1}"
         name = stem.relative_to(self._out).as_posix()
         files = stem.with_suffix(".json"), stem.with_name(f"{stem.name}-figures.json")
         with os_errors("write", stem):
@@ -124,25 +129,33 @@ class ReadLog:
 
     def reopen(self, reader: str, reason: str) -> None:
         if not (reason := " ".join(reason.split())):
-            raise RefusedError("A signed read is reopened only for a reason. Give one.")
+            raise RefusedError("Give a reason for reopening this signed read.")
         self._record("reopened", reader, reason=reason)
 
     def name_final(self, reader: str) -> None:
         if self.named != reader.casefold():
             self._record("named final", reader)
 
-    def _record(self, event: str, reader: str, **facts: str) -> None:
+    def _record(self, event: str, reader: str, **details: str) -> None:
         line = {
             "format_version": _LOG_VERSION,
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "event": event,
             "reader": reader,
-            **facts,
+            **details,
             "petvol_version": VERSION,
         }
         with os_errors("write", self._log), FileLock(self._log.with_name(".log.lock")):
             append_line(self._log, json.dumps(line))
 
 
-def _by(event: Event, reader: str) -> bool:
-    return bool(event["reader"].casefold() == reader.casefold())
+@dataclass(frozen=True)
+class CurrentResult:
+    """The result that the tables show for a scan: its final read, or else that of `batch`."""
+
+    summary: ScanSummary
+    folder: str
+    """The folder of its report and contours, relative to the cohort's."""
+    reads: ReadLog
+    signature: Signature | None
+    reading: str

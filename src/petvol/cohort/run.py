@@ -1,4 +1,4 @@
-"""A whole run: check the manifest, claim the folder, update every scan, gather the tables."""
+"""A run of `batch`: check the manifest, lock the folder, update every scan, write the tables."""
 
 import logging
 import shutil
@@ -8,18 +8,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from petvol.cohort.cohort import RECORD, Cohort, origin_of
-from petvol.cohort.manifest.cohort_scan import PATIENTS, SCANS, CohortScan
+from petvol.cohort.cohort import Cohort
+from petvol.cohort.layout import COHORT_LAYOUT, PATIENT_LAYOUT, PATIENTS, SCAN_LAYOUT, SCANS
+from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.manifest.defaults import Defaults
-from petvol.cohort.manifest.reader import cases_of
-from petvol.cohort.manifest.visits import Timeline, by_patient, course
+from petvol.cohort.manifest.reader import read_manifest
+from petvol.cohort.manifest.visits import Timeline, by_patient, order_visits
+from petvol.cohort.record import provenance_of
 from petvol.cohort.scans.earlier_run import EarlierRun
-from petvol.cohort.scans.update import SCAN_RECORD, Outcome, failed, update_scan
+from petvol.cohort.scans.update import ScanStatus, failed, update_scan
 from petvol.cohort.tables.gather import FILES
-from petvol.cohort.tables.patients import PATIENT_RECORD, folder_of
-from petvol.cohort.tables.refresh import holding_results, write_results
+from petvol.cohort.tables.patients import folder_of
+from petvol.cohort.tables.refresh import lock_results, write_results
 from petvol.core.errors import Message, PetvolError, advice
-from petvol.core.location import Location
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.io.inputs import missing_inputs
@@ -27,8 +28,7 @@ from petvol.lesions.protocol import LeanMass
 from petvol.parallel import Failure, Runner
 from petvol.pipeline import Format
 from petvol.storage.files import StrPath, os_errors, remove_drafts
-from petvol.storage.result_folder import ResultFolder
-from petvol.storage.run_folder import claim
+from petvol.storage.run_folder import Layout, RunFolder, lock_folder
 
 _FULL_DISK_BYTES = 20_000_000
 
@@ -65,7 +65,7 @@ def batch(
 ) -> Summary:
     """Process the scans of a CSV or xlsx manifest into the folder `out`, or resume doing so.
 
-    A scan that fails costs only itself: it is logged at once, and raises nothing. One whose
+    A scan that fails is logged at once, and raises nothing: the others go on. A scan whose
     disk or archive cannot be read keeps the results that it has.
 
     Parameters
@@ -105,143 +105,137 @@ def batch(
     1
     """
     defaults = Defaults(tuple(methods), tuple(formats), reading, settings, lean_mass)
-    listed = cases_of(manifest, defaults)
+    listed = read_manifest(manifest, **vars(defaults))
     if listed.ignored:
         log.warning("Columns that petvol ignores: %s.", ", ".join(listed.ignored))
-    cases, out = listed.cases, Path(out).absolute()
-    _require_apart(Path(manifest), cases, out)
-    outcomes, origin = _missing(cases, out), origin_of(Path(manifest), out, defaults)
+    scans, out = listed.scans, Path(out).absolute()
+    _require_inputs_outside_results(Path(manifest), scans, out)
+    missing, provenance = _missing(scans, out), provenance_of(Path(manifest), out, defaults)
 
-    with _claim(out):
-        folder = ResultFolder(out, RECORD)
+    with _lock_cohort(out):
+        folder = RunFolder(out, COHORT_LAYOUT)
         folder.require_replaceable(*FILES, overwrite=overwrite)
-        earlier = EarlierRun.of(folder, origin)
-        for case in cases:
-            if case.folder in outcomes:
-                outcomes[case.folder] = _tell(case, earlier.settle(case, outcomes[case.folder]))
-        present = [case for case in cases if case.folder not in outcomes]
-        folder.withdraw()  # if this run is killed, no old table stands beside its new contours
-        outcomes |= _update_all(present, earlier, runner, overwrite)
-        cohort = Cohort(out, cases, outcomes, _courses(cases, outcomes, earlier), origin)
-        done = [
-            case.folder for case in cases if _keeps_folder(case, outcomes[case.folder], earlier)
-        ]
-        _clear_leftovers(out / SCANS, SCAN_RECORD, done, overwrite)
-        pages = [folder_of(each) for each in cohort.courses if not each.problem]
-        _clear_leftovers(out / PATIENTS, PATIENT_RECORD, pages, overwrite)
+        earlier = EarlierRun.of(folder, provenance)
+        statuses = {scan.folder: _conclude(scan, status, earlier) for scan, status in missing}
+        present = [scan for scan in scans if scan.folder not in statuses]
+        folder.remove_results()  # so that a killed run leaves no old tables beside new contours
+        statuses |= _update_all(present, earlier, runner, overwrite)
+        cohort = Cohort(out, scans, statuses, _timelines(scans, statuses, earlier), provenance)
+        done = [s.folder for s in scans if _keeps_folder(s, statuses[s.folder], earlier)]
+        _clear_leftovers(out / SCANS, SCAN_LAYOUT, done, overwrite)
+        pages = [folder_of(each) for each in cohort.timelines if not each.problem]
+        _clear_leftovers(out / PATIENTS, PATIENT_LAYOUT, pages, overwrite)
         refused = write_results(cohort, runner, overwrite=overwrite)
 
-    failures = {c.title: reason for c in cases if (reason := outcomes[c.folder].failure)}
-    unchecked = {c.title: reason for c in cases if (reason := outcomes[c.folder].unchecked)}
-    reused = sum(outcome.reused for outcome in outcomes.values())
-    processed = len(cases) - reused - len(failures) - len(unchecked)
-    return Summary(len(cases), processed, reused, refused, failures, unchecked)
+    failures = {s.title: reason for s in scans if (reason := statuses[s.folder].failure)}
+    unchecked = {s.title: reason for s in scans if (reason := statuses[s.folder].unchecked)}
+    reused = sum(status.reused for status in statuses.values())
+    processed = len(scans) - reused - len(failures) - len(unchecked)
+    return Summary(len(scans), processed, reused, refused, failures, unchecked)
 
 
-def _require_apart(manifest: Path, cases: Sequence[CohortScan], out: Path) -> None:
+def _require_inputs_outside_results(manifest: Path, scans: Sequence[CohortScan], out: Path) -> None:
     """No input may lie where results are written and replaced, even with `overwrite`."""
     if manifest.resolve() in (out.resolve() / name for name in FILES):
         raise PetvolError(
             f"The results would replace {manifest}.", advice("Rename it, or change $out.")
         )
     results = (out / SCANS).resolve()
-    for case in cases:
-        for path in _inputs(case):
+    for scan in scans:
+        for path in scan.inputs:
             with suppress(OSError, RuntimeError, UnicodeError):  # `_missing` reports those
                 if isinstance(path, Path) and path.resolve().is_relative_to(results):
                     raise PetvolError(
-                        f"Row {case.row()}: {path} lies in {out / SCANS}, where results are "
+                        f"Row {scan.row()}: {path} lies in {out / SCANS}, where results are "
                         "written.",
                         advice("Copy it elsewhere, or change $out."),
                     )
 
 
-def _inputs(case: CohortScan) -> tuple[Location, ...]:
-    return case.request.scan, *case.request.masks
-
-
-def _missing(cases: Sequence[CohortScan], out: Path) -> dict[str, Outcome]:
-    """Scans whose files are not there fail before any work. If that is all of them, so do we."""
-    outcomes, absent = {}, missing_inputs(path for case in cases for path in _inputs(case))
-    for case in cases:
-        if reason := next(filter(None, map(absent.get, _inputs(case))), None):
-            outcomes[case.folder] = replace(failed(case, out, reason), unavailable=True)
-    if len(outcomes) == len(cases):
+def _missing(scans: Sequence[CohortScan], out: Path) -> list[tuple[CohortScan, ScanStatus]]:
+    """The failures of scans whose files are missing. If all are missing, that is an error."""
+    missing, absent = [], missing_inputs(path for scan in scans for path in scan.inputs)
+    for scan in scans:
+        if reason := next(filter(None, map(absent.get, scan.inputs)), None):
+            missing.append((scan, replace(failed(scan, out, reason), unavailable=True)))
+    if len(missing) == len(scans):
         raise PetvolError(
-            f"No scan of the manifest has its files. In row {cases[0].row()}: "
-            f"{outcomes[cases[0].folder].failure} Paths start at the manifest's folder.",
+            f"No scan of the manifest has its files. In row {scans[0].row()}: "
+            f"{missing[0][1].failure} Paths start at the manifest's folder.",
             "The earlier results could not be checked, and are kept."
-            if any(out.glob(f"{SCANS}/*/{SCAN_RECORD}.json"))
+            if any(out.glob(f"{SCANS}/*/{SCAN_LAYOUT.record}"))
             else None,
         )
-    return outcomes
+    return missing
 
 
 @contextmanager
-def _claim(out: Path) -> Iterator[None]:
+def _lock_cohort(out: Path) -> Iterator[None]:
     """Keep other runs out, and clear up after those that were killed."""
     with os_errors("write", out):
         (out / SCANS).mkdir(parents=True, exist_ok=True)
-    with claim(out), holding_results(out):
+    with lock_folder(out), lock_results(out):
         remove_drafts(out / SCANS)
         yield
         remove_drafts(out / SCANS)  # of workers that died
 
 
 def _update_all(
-    cases: Sequence[CohortScan], earlier: EarlierRun, runner: Runner, overwrite: bool
-) -> dict[str, Outcome]:
-    outcomes, out = {}, earlier.out
+    scans: Sequence[CohortScan], earlier: EarlierRun, runner: Runner, overwrite: bool
+) -> dict[str, ScanStatus]:
+    statuses, out = {}, earlier.out
     work = partial(update_scan, out=out, overwrite=overwrite)
-    with closing(runner.stream(work, cases, "Scans")) as stream:
-        for index, outcome in stream:
-            case = cases[index]
-            if isinstance(outcome, Failure):  # of the worker, so it quotes no input
-                outcome = Outcome(failure=outcome.reason, failure_to_file=outcome.reason)
-            outcome = _tell(case, earlier.settle(case, outcome))
-            if outcome.failure and shutil.disk_usage(out).free < _FULL_DISK_BYTES:
+    with closing(runner.stream(work, scans, "Scans")) as stream:
+        for index, status in stream:
+            scan = scans[index]
+            if isinstance(status, Failure):  # the worker died, so the reason quotes no input
+                status = ScanStatus(failure=status.reason, redacted_failure=status.reason)
+            status = _conclude(scan, status, earlier)
+            if status.failure and shutil.disk_usage(out).free < _FULL_DISK_BYTES:
                 raise PetvolError(
                     f"The disk of {out} is full. Free some space and run again: "
                     "finished scans are kept."
                 )
-            outcomes[case.folder] = outcome
-    return outcomes
+            statuses[scan.folder] = status
+    return statuses
 
 
-def _courses(
-    cases: Sequence[CohortScan], outcomes: Mapping[str, Outcome], earlier: EarlierRun
+def _timelines(
+    scans: Sequence[CohortScan], statuses: Mapping[str, ScanStatus], earlier: EarlierRun
 ) -> list[Timeline]:
-    dates = {case.folder: outcomes[case.folder].header_date for case in cases}
-    courses = []
-    for visits in by_patient(cases):
-        courses.append(each := earlier.course(visits, outcomes) or course(visits, dates))
+    dates = {scan.folder: statuses[scan.folder].header_date for scan in scans}
+    timelines = []
+    for visits in by_patient(scans):
+        timelines.append(each := earlier.timeline(visits, statuses) or order_visits(visits, dates))
         if each.problem:
             log.warning("No change is given for %s: %s.", each.visits[0].patient, each.problem)
-        for case in visits:
-            if case not in each.visits:
-                log.warning("%s is compared once all the patient's scans can be read.", case.title)
-    return courses
+        for scan in visits:
+            if scan not in each.visits:
+                log.warning("%s is compared once all the patient's scans can be read.", scan.title)
+    return timelines
 
 
-def _tell(case: CohortScan, outcome: Outcome) -> Outcome:
-    kept = outcome.unchecked and "The scan could not be checked, so its earlier results are kept."
-    if reason := outcome.failure or outcome.unchecked or outcome.lapse:
-        log.warning(Message(f"Row {case.row()}, {case.title}:", kept, reason))
-    return outcome
+def _conclude(scan: CohortScan, status: ScanStatus, earlier: EarlierRun) -> ScanStatus:
+    """Keep the earlier results of an unavailable scan, and log any problem."""
+    status = earlier.keep_if_unavailable(scan, status)
+    kept = status.unchecked and "The scan could not be checked, so its earlier results are kept."
+    if reason := status.failure or status.unchecked or status.review_warning:
+        log.warning(Message(f"Row {scan.row()}, {scan.title}:", kept, reason))
+    return status
 
 
-def _keeps_folder(case: CohortScan, outcome: Outcome, earlier: EarlierRun) -> bool:
-    return not outcome.failure or (outcome.unavailable and not earlier.is_of_another_scan(case))
+def _keeps_folder(scan: CohortScan, status: ScanStatus, earlier: EarlierRun) -> bool:
+    return not status.failure or (status.unavailable and not earlier.is_of_another_scan(scan))
 
 
-def _clear_leftovers(parent: Path, kind: str, done: Sequence[str], overwrite: bool) -> None:
-    """Results that no row names any more, or of scans that now fail, go only with `overwrite`."""
+def _clear_leftovers(parent: Path, layout: Layout, done: Sequence[str], overwrite: bool) -> None:
+    """With `overwrite`, remove the results of scans that now fail or have left the manifest."""
     current = {folder.lower() for folder in done}
-    records = parent.glob(f"*/{kind}.json")
+    records = parent.glob(f"*/{layout.record}")
     left = [r for r in records if f"{parent.name}/{r.parent.name}".lower() not in current]
     for record in left if overwrite else ():
         with suppress(PetvolError):
-            if not (folder := ResultFolder(record.parent, kind)).edited():
+            if not (folder := RunFolder(record.parent, layout)).edited():
                 folder.remove()
     if kept := sum(map(Path.exists, left)):
         cause = f"Folders in {parent.name} from earlier runs, kept as they are: {kept}."

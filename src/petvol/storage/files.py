@@ -1,4 +1,4 @@
-"""The one way to write: whole or not at all, and never over a user's file unasked."""
+"""Atomic writing of files and folders, which never overwrites a user's file unasked."""
 
 import errno
 import json
@@ -19,12 +19,12 @@ _CANNOT_SYNC_FOLDERS = (errno.EACCES, errno.EBADF, errno.EINVAL, errno.ENOTSUP)
 
 
 class UnavailableError(PetvolError):
-    """A disk or an archive did not give what was asked. That says nothing about the data."""
+    """A disk or an archive could not be read. The data themselves may be intact."""
 
 
 @contextmanager
 def os_errors(action: str, path: StrPath) -> Iterator[None]:
-    """Turn a full disk or a missing file into one line, and give every error its `path`."""
+    """Turn an `OSError` into a `PetvolError`, and give every `PetvolError` its `path`."""
     try:
         yield
     except PetvolError as error:
@@ -39,7 +39,7 @@ def os_errors(action: str, path: StrPath) -> Iterator[None]:
 
 
 def require_new(*paths: StrPath, overwrite: bool = False) -> None:
-    """Refuse paths that are taken. Call it before long work, to fail early."""
+    """Raise an error if a path already exists. Call it before long work, to fail early."""
     for path in map(Path, paths):
         with os_errors("write", path):
             if path.is_dir():
@@ -62,12 +62,12 @@ def new_folder(path: StrPath, *, overwrite: bool = False) -> Iterator[Path]:
         yield draft
         names = files_in(draft)
         require_new(*(folder / name for name in names), overwrite=overwrite)
-        swap(draft, folder, names, names)
+        replace_files(draft, folder, names, names)
 
 
 @contextmanager
 def draft_of(folder: Path) -> Iterator[Path]:
-    """An empty folder to `swap` into `folder`. What a killed process left there is undone first."""
+    """Yield an empty draft of `folder`, after undoing any write that a killed process began."""
     with (
         os_errors("write", folder),
         _draft(folder, "own") if folder.is_dir() else _draft(folder.parent) as root,
@@ -79,8 +79,10 @@ def draft_of(folder: Path) -> Iterator[Path]:
             raise error.calling(draft, folder) from error
 
 
-def swap(draft: Path, folder: Path, outgoing: Sequence[str], incoming: Sequence[str]) -> None:
-    """Take files out of `folder`, and only then move the draft's in, each in the order given.
+def replace_files(
+    draft: Path, folder: Path, outgoing: Sequence[str], incoming: Sequence[str]
+) -> None:
+    """Move the `outgoing` files out of `folder`, then the draft's `incoming` files in, in order.
 
     Until that is done, a journal lets `_discard` put everything back.
     """
@@ -99,14 +101,14 @@ def swap(draft: Path, folder: Path, outgoing: Sequence[str], incoming: Sequence[
         _move(draft / name, folder / name)
     sync_folders(folder, incoming)
     (root / _JOURNAL).unlink()
-    _sync_folder(root)  # or a power cut could bring the journal back, and the swap be undone
+    _sync_folder(root)  # or a power cut could bring the journal back, which would undo this
     for emptied in {Path(name).parent for name in outgoing} - {Path()}:
         with suppress(OSError):
             (folder / emptied).rmdir()
 
 
 def files_in(folder: Path) -> list[str]:
-    """The name of every file under a folder, from that folder."""
+    """The relative path of every file under a folder."""
     return sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file())
 
 
@@ -144,7 +146,7 @@ def append_line(path: Path, line: str) -> None:
 
 
 def sync_folders(top: Path, names: Sequence[str]) -> None:
-    """Sync `top`, and every folder between it and the files that are named from it."""
+    """Sync `top`, and every folder between it and the files at the relative paths `names`."""
     for inner in sorted({inner for name in names for inner in Path(name).parents}, reverse=True):
         _sync_folder(top / inner)
 
@@ -189,7 +191,7 @@ def _draft(parent: Path, name: str = "") -> Iterator[Path]:
 
 
 def _discard(draft: Path) -> None:
-    """Remove a draft, after undoing a swap that it did not finish."""
+    """Remove a draft, after undoing any replacement of files that it did not finish."""
     if (journal := draft / _JOURNAL).is_file():
         incoming = list(filter(is_inner, json.loads(journal.read_bytes() or "[]")))
         for name in reversed(incoming):
@@ -201,7 +203,7 @@ def _discard(draft: Path) -> None:
 
 
 def _move(source: Path, target: Path) -> None:
-    """Move a file, unless it is not there or its place is taken."""
+    """Move a file, unless it is missing or the target exists."""
     if source.is_file() and not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         source.replace(target)

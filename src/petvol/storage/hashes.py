@@ -18,15 +18,11 @@ def file_hash(path: Path) -> str:
 
 
 def image_hash(image: Image) -> str:
-    """Of the voxels as read, and of where they lie. Renaming files does not change it."""
+    """The hash of the voxel values and the grid. Renaming files does not change it."""
     if image not in _image_hashes:
-        _image_hashes[image] = _voxel_hash(image)
+        digest = hashlib.sha256(np.array(image.grid.shape, dtype="<i8").tobytes())
+        digest.update((np.round(image.grid.affine, 4) + 0.0).astype("<f8").tobytes())
+        for plane in image.array:
+            digest.update(np.ascontiguousarray(plane, dtype="<f4").data)
+        _image_hashes[image] = digest.hexdigest()
     return _image_hashes[image]
-
-
-def _voxel_hash(image: Image) -> str:
-    digest = hashlib.sha256(np.array(image.grid.shape, dtype="<i8").tobytes())
-    digest.update((np.round(image.grid.affine, 4) + 0.0).astype("<f8").tobytes())
-    for plane in image.array:
-        digest.update(np.ascontiguousarray(plane, dtype="<f4").data)
-    return digest.hexdigest()

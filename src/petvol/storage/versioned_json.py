@@ -23,12 +23,15 @@ def read_json(path: StrPath, kind: str, version: int) -> dict[str, Any]:
         raw = Path(path).read_bytes()
     try:
         document: dict[str, Any] = json.loads(raw)
-        ours, newer = document["format"] == f"petvol-{kind}", document["format_version"] > version
+        is_ours, newer = (
+            document["format"] == f"petvol-{kind}",
+            document["format_version"] > version,
+        )
     except (ValueError, KeyError, TypeError, RecursionError):
-        ours = newer = False
-    if not ours:
+        is_ours = newer = False
+    if not is_ours:
         raise PetvolError(
-            f"{path} is damaged, or is no petvol {kind} file. Give one that petvol wrote."
+            f"{path} is damaged, or is not a petvol {kind} file. Give one that petvol wrote."
         )
     if newer:
         raise PetvolError(

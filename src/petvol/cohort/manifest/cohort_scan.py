@@ -4,10 +4,10 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from petvol.cohort.layout import SCANS
+from petvol.core.location import Location
 from petvol.pipeline import Clicks, Request
 
-SCANS, READS, PATIENTS = "scans", "reads", "patients"
-INDEX_FROM_SCAN = "../../index.html"
 LABELS = ("id", "patient", "time_point", "centre")
 """The columns that lead every table of a cohort."""
 
@@ -17,14 +17,14 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECA
 
 @dataclass(frozen=True, slots=True)
 class CohortScan:
-    """A scan, known by its `id` and `time_point`, and what is wanted from it."""
+    """A scan, identified by its `id` and `time_point`, and the analysis requested for it."""
 
     id: str
     patient: str
     time_point: str | None
     centre: str | None
     rows: tuple[int, ...]
-    """Where it stands in the manifest."""
+    """Its row numbers in the manifest."""
     request: Request
     scan_date: str | None = None
     """As the manifest spells it."""
@@ -38,22 +38,26 @@ class CohortScan:
         return {name: getattr(self, name) for name in LABELS}
 
     @property
+    def inputs(self) -> tuple[Location, ...]:
+        return self.request.scan, *self.request.masks
+
+    @property
     def title(self) -> str:
         return f"{self.id} ({self.time_point})" if self.time_point else self.id
 
     @property
     def folder(self) -> str:
-        """From the output folder."""
+        """The scan's folder, relative to the cohort's."""
         return f"{SCANS}/{self.name}"
 
     @property
     def name(self) -> str:
-        """For folders. It depends on no other row, so editing those never moves them."""
+        """The name of the scan's folders. Editing other rows of the manifest never changes it."""
         return "@".join(safe_name(part) for part in (self.id, self.time_point) if part)
 
 
 def safe_name(name: str) -> str:
-    """A name that every file system and URL takes: as typed, or else reduced and hashed."""
+    """A name that is valid in any file system and URL. Awkward names are shortened and hashed."""
     if _PLAIN_NAME.fullmatch(name) and not _WINDOWS_DEVICE.match(name):
         return name.replace(" ", "+")
     readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:24]

@@ -16,7 +16,7 @@ from petvol.pipeline.request import Format
 
 @dataclass(frozen=True)
 class Defaults:
-    """What holds for every scan whose rows do not say otherwise."""
+    """The options for every scan whose rows do not give their own."""
 
     methods: Sequence[str] = ()
     formats: Sequence[Format] = ()
@@ -25,14 +25,14 @@ class Defaults:
     lean_mass: LeanMass | None = None
 
     def stored(self) -> dict[str, object]:
-        """In JSON's types, with files by their contents. A background region is left out."""
+        """The options as JSON, with files' contents for their paths, and no background region."""
         reading: dict[str, object] = {**io.with_profile_read(self.reading or {})}
         if isinstance(profile := reading.get("scanner"), ScannerProfile):
             reading["scanner"] = profile_record(profile)
-        given = self.settings or {}
-        settings = {n: v for n, v in given.items() if isinstance(v, str | int | float | tuple)}
-        if given.get("tsbr"):
-            settings["tsbr"] = tsbr_parameters(given)
+        chosen = self.settings or {}
+        settings = {n: v for n, v in chosen.items() if isinstance(v, str | int | float | tuple)}
+        if chosen.get("tsbr"):
+            settings["tsbr"] = tsbr_parameters(chosen)
         return {
             **vars(self),
             "reading": {

@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 
 from petvol.core import Point
+from petvol.core.errors import Message, as_flags
 from petvol.core.location import Location
-from petvol.io.tables import Row, common_value
+from petvol.io.tables import Row, common_value, in_column_terms
+from petvol.io.tables.scans import positive_number
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.keys import is_key
 from petvol.lesions.protocol import WholeBody
@@ -14,28 +16,36 @@ from petvol.pipeline import Clicks, Contours
 _CLICK_COLUMNS = ("x", "y", "z", "lesion", "action", "about_ml")
 _MASK_COLUMNS = ("mask", "contour", "resample")
 _WHOLE_BODY_COLUMNS = (
-    "protocol",
-    "action",
-    "region",
-    "reviewed",
-    "preselection",
-    "x",
-    "y",
-    "z",
-    "mask",
-    "contour",
+    *("protocol", "action", "region", "reviewed", "preselection"),
+    *("x", "y", "z", "mask", "contour"),
 )
 LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_BODY_COLUMNS)))
-_TARGETS: dict[str, tuple[Sequence[str], str]] = {
+_ACTIONS: dict[str, tuple[Sequence[str], str]] = {
     "remove": (("point", "mask", "region"), "one of a point, a mask and a region"),
     **dict.fromkeys(("add", "liver", "aorta"), (("point",), "a point only")),
     "label": (("mask",), "a mask only"),
     **dict.fromkeys(("remove organs", "no liver"), ((), "no point, mask or region")),
 }
-"""What each action of the whole-body protocol is given."""
+"""For each action of the whole-body protocol: the cells that it accepts, and the same in words."""
+_OPTIONS_AS_COLUMNS = {
+    "preselection": "the column preselection",
+    "about_ml": "the column about_ml",
+    "organs": "the column contour",
+    "resample": "yes in the column resample",
+}
 
 
-def lesions_asked(rows: Sequence[Row]) -> Clicks | Contours | WholeBody:
+def with_column_names(message: str) -> Message:
+    """The message, with each option that the manifest has a column for named as that column."""
+    return in_column_terms(message, **_OPTIONS_AS_COLUMNS)
+
+
+def in_manifest_terms(message: str) -> str:
+    """The message, with options named as columns or, if they have none, as command-line flags."""
+    return as_flags(with_column_names(message))
+
+
+def requested_lesions(rows: Sequence[Row]) -> Clicks | Contours | WholeBody:
     if any(map(_is_whole_body, rows)):
         _allow_only(rows, _WHOLE_BODY_COLUMNS, "the whole-body protocol")
         return _whole_body(rows)
@@ -94,15 +104,19 @@ def _clicks(rows: Sequence[Row]) -> Clicks:
         if "about_ml" in row.cells:
             raise row.error("about_ml does not go with an action. Move it to the click's row.")
         points[_corrected(row, names)][action].append(point)
-    told = tuple(
-        Corrections(tuple(sorted(each["include"])), tuple(sorted(each["exclude"])), _about_ml(row))
+    per_click = tuple(
+        Corrections(
+            tuple(sorted(each["include"])),
+            tuple(sorted(each["exclude"])),
+            positive_number(row, "about_ml"),
+        )
         for row, each in zip(clicks, points, strict=True)
     )
-    return Clicks(tuple(first_with), names=names, corrections=told if any(told) else ())
+    return Clicks(tuple(first_with), names=names, corrections=per_click if any(per_click) else ())
 
 
 def _corrected(row: Row, names: Sequence[str]) -> int:
-    """Which of the clicks, by their `names`, a row corrects."""
+    """The index of the click that a row corrects, found by its lesion name."""
     name = (row.text("lesion") or "").casefold()
     meant = [i for i, each in enumerate(names) if not name or each.casefold() == name]
     if len(meant) != 1:
@@ -113,14 +127,8 @@ def _corrected(row: Row, names: Sequence[str]) -> int:
     return meant[0]
 
 
-def _about_ml(row: Row) -> float | None:
-    if (volume_ml := row.number("about_ml")) is not None and not volume_ml > 0:
-        raise row.error(f"about_ml is {volume_ml:g}. Give a volume above 0, or leave it empty.")
-    return volume_ml
-
-
 def _whole_body(rows: Sequence[Row]) -> WholeBody:
-    actions: dict[str, list[Row]] = {name: [] for name in _TARGETS}
+    actions: dict[str, list[Row]] = {name: [] for name in _ACTIONS}
     for row in rows:
         action = " ".join((row.text("action") or "").lower().replace("_", " ").split())
         targets = {"point": row.point(), "mask": row.path("mask"), "region": row.integers("region")}
@@ -129,7 +137,7 @@ def _whole_body(rows: Sequence[Row]) -> WholeBody:
             continue
         if action not in actions:
             raise row.error(f"action is {action!r}. Say what it marks: {', '.join(actions)}.")
-        allowed, wanted = _TARGETS[action]
+        allowed, wanted = _ACTIONS[action]
         if len(given) != bool(allowed) or not {*given} <= {*allowed}:
             raise row.error(f"the action {action} takes {wanted}. A point is x, y and z.")
         actions[action].append(row)

@@ -1,4 +1,4 @@
-"""The day on which a scan was made. It may identify the patient, so it is never written down."""
+"""The day on which a scan was made. It may identify the patient, so it is never stored."""
 
 from contextlib import suppress
 from datetime import date
@@ -11,7 +11,7 @@ from petvol.pipeline import Request
 
 
 def header_date(request: Request) -> date | None:
-    """Only DICOM has one, and only if it can be read."""
+    """The date in a DICOM scan's header; `None` for other formats and unreadable scans."""
     if volume_format(scan := request.scan):
         return None
     from petvol.io.dicom.series.selection import choose_series

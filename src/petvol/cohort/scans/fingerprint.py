@@ -17,7 +17,7 @@ from petvol.storage.hashes import image_hash
 
 
 def of_metadata(request: Request) -> str:
-    """Quick, from sizes and times, or an archive's headers. While it stays, so do the other two."""
+    """A quick hash of file sizes and times, or archive headers. Any change of input alters it."""
     with os_errors("read", request.scan):
         files = [*scan_files(request.scan), *(f for m in request.masks for f in files_of(m))]
         stats = {str(file): file.stat() for file in files}
@@ -29,12 +29,12 @@ def of_metadata(request: Request) -> str:
 
 
 def of_parameters(request: Request) -> str:
-    """Masks count by their content, so moving a cohort or touching its files changes nothing."""
+    """A hash of the options and the masks' contents. Moving the cohort does not change it."""
     return _hash(VERSION, _described(request, input_hash))
 
 
 def of_row(request: Request) -> dict[str, str]:
-    """Where the inputs are, and what is asked of them. It can be found without reading them."""
+    """Hashes of the inputs' locations and of the options. No scan or mask is read."""
     paths = [
         p if isinstance(p, SeriesAddress) else p.absolute() for p in (request.scan, *request.masks)
     ]
@@ -53,14 +53,14 @@ def _described(request: Request, name_of: Callable[[Location], str]) -> str:
 
 
 def of_image(image: Image) -> str:
-    """The voxels as read, and whatever else of the headers reaches the results."""
+    """A hash of the voxels, and of the header values that affect the results."""
     dicom = image.source.dicom and replace(image.source.dicom, files=())  # wherever it was read
     source = replace(image.source, path=None, dicom=dicom)
     return _hash(image_hash(image), image.unit, source, astuple(source.identity))
 
 
 def _with_profile(request: Request) -> Request:
-    """A scanner profile counts by its content."""
+    """The request with its scanner profile's contents in place of the path."""
     return replace(request, reading=with_profile_read(request.reading))
 
 

@@ -1,12 +1,12 @@
-"""Reasons for a person to look at one scan before the others."""
+"""Quality control flags: the reasons why a person should check a scan's results."""
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import groupby
 
-from petvol.core.errors import Message, as_flags
+from petvol.cohort.manifest.lesion_columns import in_manifest_terms
+from petvol.core.errors import Message
 from petvol.core.units import Unit
-from petvol.io.tables import in_column_terms
 from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.pipeline import Result
 
@@ -18,11 +18,11 @@ DISAGREEMENT = 2.0
 WIDE_INTERVAL = 0.75
 """The 90% interval's width, as a share of the volume."""
 
-_MOST_LESIONS_LISTED = 6
+_MAX_LESIONS_LISTED = 6
 
 
 class Concern(IntEnum):
-    """Why to look, the most pressing first."""
+    """The severity of a flag, the most serious first."""
 
     FAILED = 0
     REFUSED = 1
@@ -39,28 +39,23 @@ def qc_flags(result: Result) -> list[QcFlag]:
     lesions: dict[QcFlag, dict[int, None]] = {}
     for number, group in groupby(result.records, lambda record: record.number):
         records = list(group)
-        own = [flag for record in records for flag in _of_finding(record)]
+        own = [flag for record in records for flag in _of_lesion(record)]
         volumes = [record.mask.voxels for record in records if record.mask]
         if volumes and max(volumes) > DISAGREEMENT * min(volumes):
             own.append((Concern.DOUBTFUL, "the methods' volumes differ more than twofold."))
         for flag in own:
             lesions.setdefault(flag, {})[number] = None
-    found += [
-        (concern, Message(f"{_name(list(ns))}:", text)) for (concern, text), ns in lesions.items()
-    ]
-    return [
-        (concern, as_flags(in_column_terms(text, preselection="the column preselection")))
-        for concern, text in found
-    ]
+    found += [(level, Message(f"{_name(list(ns))}:", why)) for (level, why), ns in lesions.items()]
+    return [(concern, in_manifest_terms(text)) for concern, text in found]
 
 
 def urgency(flags: Sequence[QcFlag]) -> list[int]:
-    """Sorts scans by their most pressing concern, then the next."""
+    """A key that sorts scans by their most serious flag, then by the next."""
     return [*sorted(concern for concern, _ in flags), len(Concern)]
 
 
 def _name(numbers: list[int]) -> str:
-    if len(numbers) > _MOST_LESIONS_LISTED:
+    if len(numbers) > _MAX_LESIONS_LISTED:
         return f"{len(numbers)} lesions"
     return f"Lesion{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
 
@@ -87,7 +82,7 @@ def _of_scan(result: Result) -> Iterator[QcFlag]:
     yield from ((Concern.NOTED, text) for text in result.left_out)
 
 
-def _of_finding(record: LesionRecord) -> Iterator[QcFlag]:
+def _of_lesion(record: LesionRecord) -> Iterator[QcFlag]:
     mask, figures, estimate = record.mask, record.figures, record.lesion.estimate
     if record.refusal or not figures:
         yield Concern.REFUSED, Message("refused.", record.refusal)

@@ -8,18 +8,19 @@ from petvol.lesions.keys import reading_key
 from petvol.pipeline import Result
 from petvol.response import Conditions, conditions_of
 
-FACTS = ("unit", "scanner", "reconstruction", "uptake_min")
+MIXED = "mixed"
+"""The method of a set of contours that were edited, or made by several methods."""
 
 
 class ScanSummary(Conditions):
     reading: str
-    """The key of the scan as it was read."""
+    """The scan's `reading_key`, which changes with its data and its reading options."""
     lesions: list[dict[str, Any]]
     totals: list[dict[str, Any]]
     doubts: list[QcFlag]
 
 
-def digest(result: Result) -> ScanSummary:
+def summarise(result: Result) -> ScanSummary:
     return {
         **conditions_of(result.image),
         "reading": reading_key(result.image),

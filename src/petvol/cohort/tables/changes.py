@@ -1,14 +1,12 @@
 """Each patient's change in totals from baseline, and what makes a pair hard to compare."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from petvol.cohort.cohort import CurrentResult
 from petvol.cohort.manifest.cohort_scan import CohortScan
-from petvol.cohort.tables.patients import PAIR_COLUMNS, pair_of
+from petvol.cohort.reads import CurrentResult
+from petvol.cohort.scans.summary import MIXED
+from petvol.cohort.tables.patients import PAIR_COLUMNS, Row, pair_of
 from petvol.response.conditions import differences, reference_difference, same_suv
-
-Row = dict[str, Any]
 
 _FIGURES = {
     "volume_ml": "volume_change_percent",
@@ -30,18 +28,18 @@ def change_rows(
     now: CurrentResult | None,
     tracks: Sequence[Row],
 ) -> Iterator[Row]:
-    """A row for each method; where a scan is signed, one row. A failed scan has no standing."""
+    """A row for each method, or one row if either scan is signed. A failed scan is `None`."""
     pair = pair_of(first, later)
     if was is None or now is None:
         yield pair | {"flags": f"the scan at {(later if was else first).time_point} failed"}
         return
-    before, after = was.digest, now.digest
+    before, after = was.summary, now.summary
     found, unknown = differences(before, after)
-    found += _beyond_totals(before["totals"][0], after["totals"][0], tracks)
+    found += _hidden_changes(before["totals"][0], after["totals"][0], tracks)
     totals = [{total["method"]: total for total in scan["totals"]} for scan in (before, after)]
     if was.signature or now.signature:
         methods = {scan["totals"][0]["method"] for scan in (before, after)}
-        name = methods.pop() if len(methods) == 1 else "final"
+        name = methods.pop() if len(methods) == 1 else MIXED
         totals = [{name: scan["totals"][0]} for scan in (before, after)]
     for method in totals[0] | totals[1]:
         old, new = (by_method.get(method, {}) for by_method in totals)
@@ -72,8 +70,8 @@ def _percent_change(old: float | None, new: float | None) -> float | None:
     return 100 * (new - old) / old if old and new is not None else None
 
 
-def _beyond_totals(old: Row, new: Row, tracks: Sequence[Row]) -> Iterator[str]:
-    """What a change in the totals would hide."""
+def _hidden_changes(old: Row, new: Row, tracks: Sequence[Row]) -> Iterator[str]:
+    """Flags for what the totals do not show, such as new lesions or a change in liver uptake."""
     livers = old["liver_sul_mean"], new["liver_sul_mean"]
     if all(livers) and (difference := reference_difference("liver", *livers)):
         yield difference

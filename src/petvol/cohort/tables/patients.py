@@ -4,9 +4,11 @@ from typing import Any
 
 from petvol import report
 from petvol.cohort.cohort import Cohort
-from petvol.cohort.manifest.cohort_scan import PATIENTS, CohortScan, safe_name
+from petvol.cohort.layout import PATIENT_LAYOUT, PATIENTS
+from petvol.cohort.manifest.cohort_scan import CohortScan, safe_name
+from petvol.cohort.manifest.lesion_columns import in_manifest_terms
 from petvol.cohort.manifest.visits import Timeline
-from petvol.cohort.scans.update import failed, in_manifest_terms, scan_folder
+from petvol.cohort.scans.update import failed, scan_folder
 from petvol.cohort.tables.plots import time_plot
 from petvol.core.version import VERSION
 from petvol.lesions.lesion_set import LesionSet
@@ -15,22 +17,27 @@ from petvol.registration.rigid import align
 from petvol.response import Comparison
 from petvol.response.matching import Matcher, counted_lesions
 from petvol.storage.files import remove_drafts, write_text
-from petvol.storage.result_folder import ResultFolder
+from petvol.storage.run_folder import RunFolder
 
 Row = dict[str, Any]
+_Pictures = dict[str, object]
 
 PAIR_COLUMNS = ("patient", "from", "to", "id_from", "id_to")
-PATIENT_RECORD = "batch-patient"
 MISMATCH = "mismatch"
-"""In a response's row: why its scans are not compared at all, being of two patients or tracers."""
+"""The key, in a response's row, for why two scans are not compared: patient or tracer differs."""
 
 
-def patient_folder(cohort: Cohort, course: Timeline) -> ResultFolder:
-    return ResultFolder(cohort.out / folder_of(course), PATIENT_RECORD)
+def patient_folder(cohort: Cohort, timeline: Timeline) -> RunFolder:
+    return RunFolder(cohort.out / folder_of(timeline), PATIENT_LAYOUT)
 
 
-def folder_of(course: Timeline) -> str:
-    return f"{PATIENTS}/{safe_name(course.visits[0].patient)}"
+def rows_of(cohort: Cohort, timeline: Timeline, table: str) -> list[Row]:
+    """A patient's stored "responses" or "tracks". A patient with no baseline has none."""
+    return [] if timeline.problem else patient_folder(cohort, timeline).record[table]
+
+
+def folder_of(timeline: Timeline) -> str:
+    return f"{PATIENTS}/{safe_name(timeline.visits[0].patient)}"
 
 
 def pair_of(first: CohortScan, later: CohortScan) -> Row:
@@ -38,37 +45,39 @@ def pair_of(first: CohortScan, later: CohortScan) -> Row:
     return dict(zip(PAIR_COLUMNS, values, strict=True))
 
 
-def is_current(cohort: Cohort, course: Timeline) -> bool:
-    folder = patient_folder(cohort, course)
-    return folder.is_whole() and folder.record["inputs"] == inputs_of(cohort, course)
+def is_current(cohort: Cohort, timeline: Timeline) -> bool:
+    folder = patient_folder(cohort, timeline)
+    return folder.is_complete() and folder.record["inputs"] == inputs_of(cohort, timeline)
 
 
 def update_patient(cohort: Cohort, overwrite: bool) -> None:
-    """For a cohort of one patient. A comparison that fails is not evaluable, and is tried again."""
-    (course,) = cohort.courses
-    first, *others = course.visits
-    folder, (_, *visits) = patient_folder(cohort, course), inputs_of(cohort, course)
+    """Update a one-patient cohort. A failed comparison is not evaluable, and is retried later."""
+    (timeline,) = cohort.timelines
+    first, *others = timeline.visits
+    folder, (_, *visits) = patient_folder(cohort, timeline), inputs_of(cohort, timeline)
     inputs: object = [VERSION, *visits]
-    pictures: dict[str, object] = {}
+    pictures: _Pictures = {}
     responses, tracks = [], []
     baseline = None
     for later, visit in zip(others, visits[1:], strict=True):
-        case, pair = first, pair_of(first, later)
+        scan, pair = first, pair_of(first, later)
         try:
             baseline = baseline or _lesions(cohort, first, pictures)
-            row, rows = _compare(baseline, _lesions(cohort, case := later, pictures))
+            row, rows = _compare(baseline, _lesions(cohort, scan := later, pictures))
         except Exception as error:
-            outcome = cohort.outcomes[case.folder]
-            inputs = inputs if outcome.failure_to_file else None
-            failure = outcome if inputs else failed(case, cohort.out, Failure.of(error).reason)
-            reason = f"At {case.time_point}: {failure.failure_to_file}"
-            earlier = _earlier(folder, [visits[0], visit], pair) if outcome.unchecked else None
+            status = cohort.statuses[scan.folder]
+            inputs = inputs if status.redacted_failure else None
+            failure = status if inputs else failed(scan, cohort.out, Failure.of(error).reason)
+            reason = f"At {scan.time_point}: {failure.redacted_failure}"
+            earlier = (
+                _earlier_comparison(folder, [visits[0], visit], pair) if status.unchecked else None
+            )
             row, rows = earlier or ({"percist": "not evaluable", "reason": reason}, [])
         responses.append(pair | row)
         tracks += [pair | each for each in rows]
     remove_drafts(folder.path)
     with folder.replacing(overwrite=overwrite) as (draft, record):
-        write_text(draft / "index.html", _page(cohort, course, pictures, responses, tracks))
+        write_text(draft / "index.html", _page(cohort, timeline, pictures, responses, tracks))
         record.update(inputs=inputs, visits=visits, responses=responses, tracks=tracks)
 
 
@@ -83,7 +92,9 @@ def _compare(baseline: LesionSet, later: LesionSet) -> tuple[Row, list[Row]]:
     return row | {"reason": in_manifest_terms(row["reason"])}, comparison.track_rows()
 
 
-def _earlier(folder: ResultFolder, visits: list[object], pair: Row) -> tuple[Row, list[Row]] | None:
+def _earlier_comparison(
+    folder: RunFolder, visits: list[object], pair: Row
+) -> tuple[Row, list[Row]] | None:
     """The last comparison of two visits and its tracks, if neither visit has changed since."""
     known = folder.record.get("visits") or folder.record.get("inputs") or ()
     rows, tracks = (
@@ -93,36 +104,32 @@ def _earlier(folder: ResultFolder, visits: list[object], pair: Row) -> tuple[Row
     return (rows[0], tracks) if rows and all(visit in known for visit in visits) else None
 
 
-def inputs_of(cohort: Cohort, course: Timeline) -> list[object]:
+def inputs_of(cohort: Cohort, timeline: Timeline) -> list[object]:
     """All that the comparisons depend on, in JSON's types."""
     inputs: list[object] = [VERSION]
-    for case in course.visits:
-        standing = cohort.standing(case)
-        record = scan_folder(cohort.out, case).record if standing else {}
-        source = standing.folder if standing else cohort.outcomes[case.folder].failure_to_file
-        inputs.append([case.title, source, record.get("image"), record.get("files")])
+    for scan in timeline.visits:
+        current = cohort.current_result(scan)
+        record = scan_folder(cohort.out, scan).record if current else {}
+        source = current.folder if current else cohort.statuses[scan.folder].redacted_failure
+        inputs.append([scan.title, source, record.get("image"), record.get("files")])
     return inputs
 
 
-def _lesions(cohort: Cohort, case: CohortScan, pictures: dict[str, object]) -> LesionSet:
-    """Its picture is made now, so that no more than two scans are held at once."""
-    delineator, standing = cohort.delineator(case), cohort.standing(case)
-    lesions = cohort.lesions(case, standing.signature if standing else None, delineator)
+def _lesions(cohort: Cohort, scan: CohortScan, pictures: _Pictures) -> LesionSet:
+    """Load a scan's lesions, and add its picture now so that at most two scans are in memory."""
+    delineator, current = cohort.delineator(scan), cohort.current_result(scan)
+    lesions = cohort.lesions(scan, current.signature if current else None, delineator)
     outlines = [
         report.Outline(each.mask, label=str(each.number)) for each in counted_lesions(lesions)
     ]
-    pictures[case.folder] = report.mip_svg(lesions.image, outlines)
+    pictures[scan.folder] = report.mip_svg(lesions.image, outlines)
     return lesions
 
 
 def _page(
-    cohort: Cohort,
-    course: Timeline,
-    pictures: dict[str, object],
-    rows: list[Row],
-    tracks: list[Row],
+    cohort: Cohort, timeline: Timeline, pictures: _Pictures, rows: list[Row], tracks: list[Row]
 ) -> str:
-    names = [str(case.time_point) for case in course.visits]
+    names = [str(scan.time_point) for scan in timeline.visits]
     titles = {"sul_peak": "SULpeak", "tmtv_ml": "Volume, mL", "tlg": "TLG"}
     plots = []
     for figure, title in titles.items():
@@ -130,8 +137,11 @@ def _page(
         plots.append(time_plot(title, names, [start, *(row.get(f"{figure}_to") for row in rows)]))
     return report.render(
         "cohort/templates/patient.html",
-        patient=course.visits[0].patient,
-        visits=[(case, cohort.standing(case), pictures.get(case.folder)) for case in course.visits],
+        patient=timeline.visits[0].patient,
+        visits=[
+            (scan, cohort.current_result(scan), pictures.get(scan.folder))
+            for scan in timeline.visits
+        ],
         responses=rows,
         tracks=tracks,
         plots=filter(None, plots),

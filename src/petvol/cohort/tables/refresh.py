@@ -1,4 +1,4 @@
-"""Bring all that follows from the reads up to date: their folders, the responses, the tables."""
+"""Updates everything that depends on the reads: their folders, the responses and the tables."""
 
 import logging
 from collections.abc import Iterator
@@ -8,27 +8,28 @@ from functools import partial
 from pathlib import Path
 
 from petvol import export, pipeline
-from petvol.cohort.cohort import RECORD, Cohort
-from petvol.cohort.manifest.cohort_scan import PATIENTS, SCANS, CohortScan
+from petvol.cohort.cohort import Cohort
+from petvol.cohort.layout import COHORT_LAYOUT, PATIENTS, SCANS, THUMBNAIL
+from petvol.cohort.manifest.cohort_scan import CohortScan
+from petvol.cohort.manifest.lesion_columns import in_manifest_terms
 from petvol.cohort.manifest.visits import Timeline
 from petvol.cohort.reads import ReadLog, Signature
-from petvol.cohort.scans.update import THUMBNAIL, in_manifest_terms
+from petvol.cohort.record import cohort_record, open_cohort
 from petvol.cohort.tables import patients
-from petvol.cohort.tables.gather import Gathering
+from petvol.cohort.tables.gather import CohortTables
 from petvol.core.errors import Message, PetvolError, advice, options_spelt_by
 from petvol.export.lesion_report import thumbnail_svg
 from petvol.parallel import Failure, Runner
 from petvol.storage.files import new_folder, remove_drafts, write_text
-from petvol.storage.result_folder import ResultFolder
-from petvol.storage.run_folder import claim
+from petvol.storage.run_folder import RunFolder, lock_folder
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def holding_results(out: Path) -> Iterator[None]:
-    """Readers' servers and `batch` take turns, and clear up after any that was killed."""
-    with claim(out / SCANS, wait=True):
+def lock_results(out: Path) -> Iterator[None]:
+    """Wait until no viewer or `batch` is writing the results, and remove any abandoned drafts."""
+    with lock_folder(out / SCANS, wait=True):
         for folder in (out, out / PATIENTS):
             remove_drafts(folder)
         yield
@@ -36,15 +37,15 @@ def holding_results(out: Path) -> Iterator[None]:
 
 def refresh(out: Path, manifest: Path | None = None) -> None:
     """Rewrite a cohort's results in this process, after reads have changed."""
-    with holding_results(out):
-        write_results(Cohort.open(out, manifest), Runner(jobs=0, progress=False), overwrite=False)
+    with lock_results(out):
+        write_results(open_cohort(out, manifest), Runner(jobs=0, progress=False), overwrite=False)
 
 
 def name_final(folder: Path, reader: str, manifest: Path | None = None) -> int:
-    """Name each of a reader's signed reads final, and say how many there are."""
-    cohort = Cohort.open(folder, manifest)
-    standings = filter(None, map(cohort.standing, cohort.cases))
-    theirs = [it.reads for it in standings if reader.casefold() in it.reads.valid(it.reading)]
+    """Name each of a reader's signed reads final, and return how many there are."""
+    cohort = open_cohort(folder, manifest)
+    results = filter(None, map(cohort.current_result, cohort.scans))
+    theirs = [it.reads for it in results if reader.casefold() in it.reads.valid(it.reading)]
     if not theirs:
         raise PetvolError(f"{reader} has no signed read in {folder}.", advice("Check $reader."))
     for reads in theirs:
@@ -54,46 +55,43 @@ def name_final(folder: Path, reader: str, manifest: Path | None = None) -> int:
 
 
 def write_results(cohort: Cohort, runner: Runner, *, overwrite: bool) -> int:
-    """Returns how many rows of the lesions' table are refusals."""
-    unwritten = [
-        cohort.only(Timeline((case,))) for case in cohort.cases if _unwritten(cohort, case)
-    ]
-    for outcome in runner.map(_write_reads, unwritten, "Reads"):
-        if isinstance(outcome, Failure):
-            log.warning(Message("The files of a signed read were not written.", outcome.reason))
-    courses = [each for each in cohort.courses if not each.problem]
-    due = [cohort.only(each) for each in courses if not patients.is_current(cohort, each)]
-    for outcome in runner.map(
-        partial(patients.update_patient, overwrite=overwrite), due, "Patients"
-    ):
-        if isinstance(outcome, Failure):
-            raise PetvolError("A patient's response was not written.", outcome.reason)
-    for course in courses:
-        for row in patients.patient_folder(cohort, course).record["responses"]:
+    """Write the reads, responses and tables. Return the number of refusals in lesions.csv."""
+    due = [cohort.only(Timeline((scan,))) for scan in cohort.scans if _unwritten(cohort, scan)]
+    for result in runner.map(_write_reads, due, "Reads"):
+        if isinstance(result, Failure):
+            log.warning(Message("The files of a signed read were not written.", result.reason))
+    timelines = [each for each in cohort.timelines if not each.problem]
+    due = [cohort.only(each) for each in timelines if not patients.is_current(cohort, each)]
+    update = partial(patients.update_patient, overwrite=overwrite)
+    for result in runner.map(update, due, "Patients"):
+        if isinstance(result, Failure):
+            raise PetvolError("A patient's response was not written.", result.reason)
+    for timeline in timelines:
+        for row in patients.rows_of(cohort, timeline, "responses"):
             if mismatch := row.get(patients.MISMATCH):
                 log.warning(
                     "No change is given for %s at %s. %s", row["patient"], row["to"], mismatch
                 )
-    with ResultFolder(cohort.out, RECORD).replacing(overwrite=overwrite) as (draft, record):
-        record["cohort"] = cohort.stored()
-        return Gathering(cohort).write(draft)
+    with RunFolder(cohort.out, COHORT_LAYOUT).replacing(overwrite=overwrite) as (draft, record):
+        record["cohort"] = cohort_record(cohort)
+        return CohortTables(cohort).write(draft)
 
 
-def _unwritten(cohort: Cohort, case: CohortScan) -> list[Signature]:
-    reads = ReadLog(cohort.out, case)
-    digest = cohort.proposed(case) if reads.signatures else None
-    valid = reads.valid(digest and digest["reading"]).values()
+def _unwritten(cohort: Cohort, scan: CohortScan) -> list[Signature]:
+    reads = ReadLog(cohort.out, scan)
+    summary = cohort.proposed(scan) if reads.signatures else None
+    valid = reads.valid(summary and summary["reading"]).values()
     return [each for each in valid if not (cohort.out / each.name).exists()]
 
 
 def _write_reads(cohort: Cohort) -> None:
-    """For a cohort of one scan. A read's folder is written once, and then never touched."""
-    (case,) = cohort.cases
-    delineator = cohort.delineator(case)
-    for signature in _unwritten(cohort, case):
-        label = f"{case.title}, read by {signature.reader}"
-        request = replace(case.request, label=label, index=f"../../{case.request.index}")
-        result = pipeline.result_of(request, cohort.lesions(case, signature, delineator))
+    """Write the folders of a one-scan cohort's signed reads. They are never rewritten."""
+    (scan,) = cohort.scans
+    delineator = cohort.delineator(scan)
+    for signature in _unwritten(cohort, scan):
+        label = f"{scan.title}, read by {signature.reader}"
+        request = replace(scan.request, label=label, index=f"../../{scan.request.index}")
+        result = pipeline.result_of(request, cohort.lesions(scan, signature, delineator))
         with new_folder(cohort.out / signature.name) as draft, options_spelt_by(in_manifest_terms):
             export.export(result, draft)
             write_text(draft / THUMBNAIL, thumbnail_svg(result))

@@ -1,8 +1,7 @@
 """The user's own scans, and the table that lists them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,8 @@ from petvol.core.location import Location, parse_location
 from petvol.core.read_options import ReadOptions
 from petvol.evaluation.scans.ground_truth import find_truths
 from petvol.evaluation.scans.study_scan import Condition, StudyLesion, StudyScan
-from petvol.io.tables import Row, Table, common_value, listed_scan, read_scan_table
-from petvol.io.tables.scans import profile_path
+from petvol.io.tables import Row, common_value, listed_scan, read_scan_table
+from petvol.io.tables.scans import first_spelling, positive_number, profile_path, rows_by_scan
 from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import background_around, values_in
 from petvol.simulation.scan import Truth
@@ -32,7 +31,6 @@ _ALIASES = {
     **dict.fromkeys(("duration", "duration min"), "minutes"),
     **dict.fromkeys(("voxel", "voxel size"), "voxels"),
     **dict.fromkeys(("mask", "truth mask", "ground truth"), "truth"),
-    **{f"{axis} mm": axis for axis in "xyz"},
 }
 _NEAR_MM = 8.0
 
@@ -78,22 +76,17 @@ class ScanFile:
         if need_truth or self.truth or not self.clicks:
             found = find_truths(image, mask=self.truth, ct=self.ct, resample=self.resample)
             truths, left_out = found.truths, found.notes if self.truth else ()
-        subjects = [
-            StudyLesion(name, click, _truth_at(click, truths, image))
-            for name, click in self.clicks.items()
-        ]
-        subjects = subjects or [
-            StudyLesion(t.name, t.click, t) for t in truths if _is_hot(t, image)
-        ]
+        named = [StudyLesion(n, at, _truth_at(at, truths, image)) for n, at in self.clicks.items()]
+        lesions = named or [StudyLesion(t.name, t.click, t) for t in truths if _is_hot(t, image)]
         own = Condition.of(image, self.id)
         profiled = image.source.profile.scanner if image.source.profile else None
         scanner, voxels = self.scanner or profiled or own.scanner, self.voxels or own.voxels
         condition = Condition(self.id, scanner, self.contrast, self.minutes, voxels)
-        return [StudyScan(condition, image, tuple(subjects), left_out)]
+        return [StudyScan(condition, image, tuple(lesions), left_out)]
 
 
 def _is_hot(truth: Truth, image: Image) -> bool:
-    """A cold sphere is no test of a method that outlines uptake."""
+    """Whether an object is at least as hot as its background. Cold spheres are not studied."""
     background = background_around(image, truth.mask)
     return not background or values_in(image, truth.mask).mean() >= background.level
 
@@ -142,14 +135,12 @@ def read_scans(table: StrPath, reading: ReadOptions | None = None) -> list[ScanF
     {'node': (57.2, 0.0, 0.0)}
     """
     check_options(defaults := io.with_profile_read(reading or {}))
-    found = read_scan_table(table, ["scan"], _COLUMNS, _ALIASES)
-    _require_no_misspelling(table, found)
-    scans: dict[object, list[Row]] = {}
-    for row in found.rows:
-        key = row.need(row.text, "id").casefold() if "id" in found.columns else _file_key(row)
-        scans.setdefault(key, []).append(row)
-    spellings: dict[str, str] = {}
-    listed = (_scan_of(rows, str(n), spellings) for n, rows in enumerate(scans.values(), 1))
+    # To ignore a column of truths or of scanners would change the results unnoticed.
+    essential = [name for name in _COLUMNS if len(name) > 2]
+    found = read_scan_table(table, ["scan"], _COLUMNS, _ALIASES, essential=essential)
+    scans = rows_by_scan(found.rows, None if "id" in found.columns else _file_key)
+    label = first_spelling()
+    listed = (_scan_of(rows, str(n), label) for n, rows in enumerate(scans, 1))
     return [replace(scan, reading=defaults | scan.reading) for scan in listed]
 
 
@@ -157,31 +148,15 @@ def _file_key(row: Row) -> object:
     return row.need(row.path, "scan"), row.text("series"), row.text("frame")
 
 
-def _require_no_misspelling(path: StrPath, table: Table) -> None:
-    """To ignore a column of truths or of scanners would change the results unseen."""
-    absent = [name for name in _COLUMNS if name not in table.columns and len(name) > 2]
-    for heading in table.ignored:
-        if meant := get_close_matches(heading.lower(), absent, cutoff=0.7):
-            raise PetvolError(
-                f"{path} has a column {heading!r}, which petvol would ignore. If it is "
-                f"{meant[0]}, head it so. If not, rename or remove it."
-            )
-
-
-def _scan_of(rows: Sequence[Row], number: str, spellings: dict[str, str]) -> ScanFile:
-    def label(row: Row, column: str) -> str | None:
-        """As first spelt, so that a slip of letter case does not split a group."""
-        text = row.text(column)
-        return text and spellings.setdefault(" ".join(text.casefold().split()), text)
-
+def _scan_of(rows: Sequence[Row], number: str, label: Callable[[Row, str], str | None]) -> ScanFile:
     first, (path, reading) = rows[0], listed_scan(rows)
     name = first.text("id") or number
     scan = ScanFile(
         name,
         path,
         None if any(map(profile_path, rows)) else common_value(rows, label, "scanner"),
-        common_value(rows, _positive, "contrast"),
-        common_value(rows, _positive, "minutes"),
+        common_value(rows, _contrast, "contrast"),
+        common_value(rows, positive_number, "minutes"),
         common_value(rows, label, "voxels"),
         common_value(rows, Row.path, "truth"),
         common_value(rows, Row.path, "ct"),
@@ -196,13 +171,11 @@ def _scan_of(rows: Sequence[Row], number: str, spellings: dict[str, str]) -> Sca
     return scan
 
 
-def _positive(row: Row, column: str) -> float | None:
+def _contrast(row: Row, column: str) -> float | None:
     """A contrast may be typed as 4:1."""
-    if isinstance(cell := row.cells.get(column), str) and column == "contrast":
+    if isinstance(cell := row.cells.get(column), str):
         row = replace(row, cells={column: cell.replace(" ", "").removesuffix(":1")})
-    if (number := row.number(column)) is not None and number <= 0:
-        raise row.error(f"{column} is {number:g}. Give a number above 0.")
-    return number
+    return positive_number(row, column)
 
 
 def _clicks(rows: Sequence[Row], scan: str) -> dict[str, Point]:

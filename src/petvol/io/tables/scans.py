@@ -1,7 +1,8 @@
-"""Tables of scans, whose rows may say how each one is to be read."""
+"""What the tables of scans of cohorts and studies share: columns, grouping of rows, options."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import cast
@@ -44,12 +45,24 @@ _SPELLINGS = {
     for name, headings in _SUV_COLUMNS.items()
     for heading in (name.replace("_", " "), *headings)
 }
-_ALIASES = _SPELLINGS | {"units": "unit", "injected activity mbq": "dose_mbq"}
+_ALIASES = {
+    **_SPELLINGS,
+    "units": "unit",
+    "injected activity mbq": "dose_mbq",
+    **dict.fromkeys(("patient id", "subject", "subject id"), "patient"),
+    "visit": "time_point",
+    **{f"{axis} mm": axis for axis in "xyz"},
+}
 _WITH_A_UNIT = {
     "weight_kg": r"weight (in )?(kgs?|lbs?|pounds|g)\b",
     "height_cm": r"height (in )?(c?m|in|inches)\b",
     "dose_mbq": r"(dose|activity) (in )?([kmg]?bq|mci)\b",
 }
+
+
+def aliases_of(columns: Sequence[str]) -> dict[str, str]:
+    """The other headings that every table of scans accepts for these columns."""
+    return {heading: name for heading, name in _ALIASES.items() if name in columns}
 
 
 def read_scan_table(
@@ -59,19 +72,23 @@ def read_scan_table(
     aliases: Mapping[str, str] | None = None,
     *,
     lists: Sequence[str] = (),
+    essential: Sequence[str] = (),
 ) -> Table:
-    """`read_table`, with the reading columns too. One that is misspelt is refused, not ignored."""
+    """`read_table` with the reading options. A misspelt SUV or `essential` column is an error."""
+    columns = (*optional, *READING_COLUMNS)
     table = read_table(
-        path, required, (*optional, *READING_COLUMNS), _ALIASES | dict(aliases or {}), lists=lists
+        path, required, columns, {**aliases_of(columns), **(aliases or {})}, lists=lists
     )
+    absent = [name for name in essential if name not in table.columns]
     for heading in table.ignored:
         words = re.sub(r"[\W_]+", " ", heading.lower()).strip()
         meant = [name for name, pattern in _WITH_A_UNIT.items() if re.search(pattern, words)]
         meant += [_SPELLINGS[close] for close in get_close_matches(words, _SPELLINGS, cutoff=0.82)]
-        if meant and meant[0] not in table.columns:
+        meant = [name for name in meant[:1] if name not in table.columns]
+        if meant := meant or get_close_matches(heading.lower(), absent, cutoff=0.7):
             raise PetvolError(
                 f"{path} has a column {heading!r}, which petvol would ignore. If it is "
-                f"{meant[0]}, head it so and mind the unit. If not, rename or remove it."
+                f"{meant[0]}, use that heading and check any unit. If not, rename or remove it."
             )
     named = [row for row in table.rows if "scanner" in row.cells]
     labelled = [row for row in named if not profile_path(row)]
@@ -83,6 +100,37 @@ def read_scan_table(
     if labelled and "scanner" not in optional:
         return replace(table, ignored=(*table.ignored, "scanner (it names no profile's file)"))
     return table
+
+
+def rows_by_scan(
+    rows: Sequence[Row],
+    key: Callable[[Row], Hashable] | None = None,
+    errors: list[str] | None = None,
+) -> list[list[Row]]:
+    """Group the rows that share a `key`, which by default is the id in any letter case."""
+    scans: dict[Hashable, list[Row]] = {}
+    for row in rows:
+        with collecting(errors):
+            name = key(row) if key else row.need(row.text, "id").casefold()
+            scans.setdefault(name, []).append(row)
+    return list(scans.values())
+
+
+def folded(label: str | None) -> str:
+    """A label without differences of letter case and spacing."""
+    return " ".join((label or "").casefold().split())
+
+
+def first_spelling(fold: Callable[[str], str] = folded) -> Callable[[Row, str], str | None]:
+    """A reader of cells that spells each label as it first appeared, so a typo splits no group."""
+    spellings: dict[str, str] = {}
+    return lambda row, column: (text := row.text(column)) and spellings.setdefault(fold(text), text)
+
+
+def positive_number(row: Row, column: str) -> float | None:
+    if (number := row.number(column)) is not None and not number > 0:
+        raise row.error(f"{column} is {number:g}. Give a number above 0, or leave it empty.")
+    return number
 
 
 def common_value(
@@ -108,11 +156,29 @@ def listed_scan(rows: Sequence[Row]) -> tuple[Location, ReadOptions]:
     scan = common_value(rows, Row.path, "scan") or rows[0].need(rows[0].path, "scan")
     for row in rows:
         options = _options([row])
-        try:
+        with blaming(row):
             check_options(io.with_profile_read(options))
-        except PetvolError as error:
-            raise row.error(in_column_terms(error.message)) from error
     return scan, io.with_profile_read(_options(rows))
+
+
+@contextmanager
+def blaming(row: Row) -> Iterator[None]:
+    """Report an error in the block as an error of this row."""
+    try:
+        yield
+    except PetvolError as error:
+        raise row.error(in_column_terms(error.message)) from error
+
+
+@contextmanager
+def collecting(errors: list[str] | None) -> Iterator[None]:
+    """Add an error in the block to `errors` and go on. With `None`, the error is raised."""
+    try:
+        yield
+    except PetvolError as error:
+        if errors is None:
+            raise
+        errors.append(error.message)
 
 
 def in_column_terms(message: str, **others: str) -> Message:

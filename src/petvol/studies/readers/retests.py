@@ -7,14 +7,13 @@ from petvol.core import PetvolError
 from petvol.core.errors import advice
 from petvol.evaluation.statistics import grouped
 from petvol.io.tables import Row, common_value, read_table
+from petvol.io.tables.scans import aliases_of, folded, rows_by_scan
 from petvol.storage.files import StrPath
 
 Retests = Mapping[str, tuple[str | None, str | None]]
 """By patient: the names of the test scan and of the retest scan, or `None` for a missing one."""
 
-_ALIASES = {"visit": "time_point"} | dict.fromkeys(
-    ("patient id", "subject", "subject id"), "patient"
-)
+_COLUMNS = ("id", "patient", "time_point")
 
 
 class Visit(NamedTuple):
@@ -31,7 +30,7 @@ def read_retests(table: StrPath, time_points: Sequence[str]) -> Retests:
     table
         A CSV or xlsx table with the columns `id`, `patient` and `time_point`.
     time_points
-        The test's and the retest's. Letter case does not count.
+        The time points of the test and of the retest, in any letter case.
 
     Returns
     -------
@@ -52,36 +51,32 @@ def read_retests(table: StrPath, time_points: Sequence[str]) -> Retests:
     >>> studies.read_retests("scans.csv", ("day 1", "day 3"))
     {'007': ('a', 'b'), '008': ('c', None)}
     """
-    rows = read_table(table, ("id", "patient", "time_point"), aliases=_ALIASES).rows
+    rows = read_table(table, _COLUMNS, aliases=aliases_of(_COLUMNS)).rows
     visits = (
         Visit(
             group[0].need(group[0].text, "id"),
             common_value(group, Row.text, "patient") or group[0].need(group[0].text, "patient"),
             common_value(group, Row.text, "time_point"),
         )
-        for group in grouped(rows, lambda row: row.need(row.text, "id").casefold()).values()
+        for group in rows_by_scan(rows)
     )
     return paired(visits, time_points)
 
 
 def paired(visits: Iterable[Visit], time_points: Sequence[str]) -> Retests:
     """Pair each patient's scans. A patient who lacks one is kept, to be counted as left out."""
-    visits, wanted = list(visits), [_normalised(name) for name in require_two(time_points)]
-    known = {
-        _normalised(visit.time_point): visit.time_point for visit in visits if visit.time_point
-    }
+    visits, wanted = list(visits), [folded(name) for name in require_two(time_points)]
+    known = {folded(visit.time_point): visit.time_point for visit in visits if visit.time_point}
     for name in time_points:
-        if _normalised(name) not in known:
+        if folded(name) not in known:
             raise PetvolError(
                 f"No scan has the time point {name!r}. They have: "
                 f"{', '.join(known.values()) or 'none'}.",
                 advice("Give $retest two of the scans' time points."),
             )
     retests = {}
-    for group in grouped(visits, lambda visit: _normalised(visit.patient)).values():
-        test, retest = (
-            [v.scan for v in group if _normalised(v.time_point) == name] for name in wanted
-        )
+    for group in grouped(visits, lambda visit: folded(visit.patient)).values():
+        test, retest = ([v.scan for v in group if folded(v.time_point) == name] for name in wanted)
         for scans, name in zip((test, retest), time_points, strict=True):
             if len(scans) > 1:
                 raise PetvolError(
@@ -95,7 +90,7 @@ def paired(visits: Iterable[Visit], time_points: Sequence[str]) -> Retests:
 def require_two(time_points: Sequence[str]) -> Sequence[str]:
     if (
         isinstance(time_points, str)
-        or not len(time_points) == len(set(map(_normalised, time_points))) == 2
+        or not len(time_points) == len(set(map(folded, time_points))) == 2
     ):
         raise PetvolError(advice("Give $retest two time points: the test's, then the retest's."))
     return time_points
@@ -111,7 +106,3 @@ def require_listed(retests: Retests, scans: Sequence[str]) -> None:
                 advice("In $retest, give each patient the ids of two scans."),
             )
         unused.remove(scan)
-
-
-def _normalised(name: str | None) -> str:
-    return " ".join((name or "").casefold().split())

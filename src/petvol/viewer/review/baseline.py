@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from petvol.cohort.scans.update import in_manifest_terms
+from petvol.cohort.manifest.lesion_columns import in_manifest_terms
 from petvol.core import Image, Lesion, Point, RefusedError
 from petvol.core.motion import moved
 from petvol.core.resampling import resample_image

@@ -6,7 +6,7 @@ from dataclasses import replace
 from petvol.cohort.cohort import Cohort
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.reads import ReadLog, Signature
-from petvol.cohort.scans.summary import digest
+from petvol.cohort.scans.summary import summarise
 from petvol.core import RefusedError
 from petvol.lesions import steps, work_file
 from petvol.lesions.delineator import Delineator
@@ -63,7 +63,7 @@ class ReadSession(Session):
     def sign(self) -> None:
         with self.locked():
             self._commit(steps.set_reviewed(self.lesions, True))
-            self.reads.sign(self.reader, self.lesions, digest(self.result))
+            self.reads.sign(self.reader, self.lesions, summarise(self.result))
             self.signature, self.stale = self.reads.signatures[self.reader.casefold()], False
             self.undo_stack.clear()
             self.redo_stack.clear()

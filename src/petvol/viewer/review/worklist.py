@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from petvol.cohort.cohort import Cohort
 from petvol.cohort.manifest.cohort_scan import CohortScan
+from petvol.cohort.manifest.lesion_columns import in_manifest_terms
 from petvol.cohort.reads import ReadLog
+from petvol.cohort.record import open_cohort
 from petvol.cohort.scans.qc_flags import Concern, urgency
-from petvol.cohort.scans.update import in_manifest_terms
 from petvol.core import PetvolError
 from petvol.viewer.review.baseline import Baseline
 from petvol.viewer.review.read_scan import ReadScan
@@ -26,14 +26,14 @@ class Worklist:
     """Use it in a `with` block. The page identifies a scan by its position in the list."""
 
     def __init__(self, folder: Path, reader: str, manifest: Path | None = None) -> None:
-        self.cohort, self.reader, self._manifest = Cohort.open(folder, manifest), reader, manifest
+        self.cohort, self.reader, self._manifest = open_cohort(folder, manifest), reader, manifest
         self._rows: dict[str, Json] = {}
-        for scan in self.cohort.cases:
+        for scan in self.cohort.scans:
             if summary := self.cohort.proposed(scan):
                 self._rows[scan.folder] = self._row(scan, summary["reading"], summary["doubts"])
         if not self._rows:
             raise PetvolError(f"Every scan in {folder} failed. See its failures.csv.")
-        timelines = [each for each in self.cohort.courses if not each.problem]
+        timelines = [each for each in self.cohort.timelines if not each.problem]
         self._baselines = {v.folder: each.visits[0] for each in timelines for v in each.visits[1:]}
         self.scans = self._ordered()
         self._open: OrderedDict[int, Future[ReadScan]] = OrderedDict()
@@ -91,8 +91,8 @@ class Worklist:
 
     def _ordered(self) -> list[CohortScan]:
         """Unread before signed, and flagged first. A patient's visits stay together, in order."""
-        groups = {scan.folder: [scan] for scan in self.cohort.cases}
-        for timeline in self.cohort.courses:
+        groups = {scan.folder: [scan] for scan in self.cohort.scans}
+        for timeline in self.cohort.timelines:
             for visit in timeline.visits:
                 groups[visit.folder] = []
             groups[timeline.visits[0].folder] = list(timeline.visits)

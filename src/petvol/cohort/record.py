@@ -1,0 +1,60 @@
+"""A cohort's record, batch.json, from which a finished cohort is opened again."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from petvol.cohort.cohort import Cohort
+from petvol.cohort.layout import COHORT_LAYOUT
+from petvol.cohort.manifest.defaults import Defaults
+from petvol.cohort.manifest.reader import read_manifest
+from petvol.cohort.manifest.visits import Timeline
+from petvol.cohort.scans.update import ScanStatus
+from petvol.core import PetvolError
+from petvol.core.errors import advice
+from petvol.storage.files import StrPath
+from petvol.storage.hashes import file_hash
+from petvol.storage.run_folder import RunFolder
+
+
+def open_cohort(folder: StrPath, manifest: StrPath | None = None) -> Cohort:
+    """Open a finished cohort. Only its manifest holds the scans' paths, so it must be unchanged."""
+    out = Path(folder).absolute()
+    if not (stored := RunFolder(out, COHORT_LAYOUT).record.get("cohort")):
+        raise PetvolError(
+            f"{folder} holds no finished batch of this petvol release. Run batch into it."
+        )
+    provenance = stored["origin"]
+    path = Path(manifest or out.resolve() / provenance["manifest"])
+    if not path.is_file():
+        raise PetvolError(f"The cohort's manifest is not at {path}.", advice("Give $manifest."))
+    if file_hash(path) != provenance["sha256"]:
+        raise PetvolError(f"{path} has changed since batch ran. Run batch again first.")
+    listed = read_manifest(path, **vars(Defaults.restored(provenance)))
+    scans = {scan.folder: scan for scan in listed.scans}
+    statuses = dict.fromkeys(scans, ScanStatus())
+    for name, (failure, edited) in stored["outcomes"].items():
+        statuses[name] = ScanStatus(edited=tuple(edited), failure=failure, redacted_failure=failure)
+    timelines = [
+        Timeline(tuple(scans[name] for name in names), problem)
+        for names, problem in stored["courses"]
+    ]
+    return Cohort(out, list(scans.values()), statuses, timelines, provenance)
+
+
+def cohort_record(cohort: Cohort) -> dict[str, object]:
+    """What `open_cohort` needs, as JSON."""
+    statuses = {name: (o.redacted_failure, o.edited) for name, o in sorted(cohort.statuses.items())}
+    return {
+        "origin": cohort.provenance,
+        "outcomes": {name: each for name, each in statuses.items() if any(each)},
+        "courses": [([v.folder for v in each.visits], each.problem) for each in cohort.timelines],
+    }
+
+
+def provenance_of(manifest: Path, out: Path, defaults: Defaults) -> dict[str, Any]:
+    location = str(manifest.absolute())
+    with suppress(ValueError):  # on another drive
+        location = Path(os.path.relpath(location, out.resolve())).as_posix()
+    return {"manifest": location, "sha256": file_hash(manifest), **defaults.stored()}
