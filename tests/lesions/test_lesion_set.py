@@ -136,7 +136,7 @@ def test_the_same_clicks_give_the_same_lesions_by_command_and_viewer(points, met
     with tempfile.TemporaryDirectory() as out, opened(Path(out), image()) as session:
         reader = Reader(session)
         for at in points:
-            held = session.lesions.holding(image().grid.voxel_at(at))
+            held = session.lesions.record_at(image().grid.voxel_at(at))
             reader.selected = held and held.number
             with suppress(RefusedError):
                 reader.click(at, method)

@@ -158,7 +158,7 @@ def test_a_region_in_what_was_removed_at_baseline_is_labelled_and_a_neighbour_is
         for protocol, image in zip(asked, images, strict=True)
     )
     later = Matcher(anatomy.align(*images), later.image.grid).labelled(baseline, later)
-    labels = [later.holding(later.image.grid.voxel_at(at)).organ for at, *_ in (bowel, beside)]
+    labels = [later.record_at(later.image.grid.voxel_at(at)).organ for at, *_ in (bowel, beside)]
     assert labels == ["normal uptake", None]
 
 

@@ -113,4 +113,6 @@ for job in jobs:
     (out := tmp_path / "out").mkdir()
     run = subprocess.run([sys.executable, "-Bc", script, scan, out], capture_output=True, text=True)
     assert [line.startswith("Cannot write") for line in run.stdout.splitlines()] == [True] * 7
-    assert (run.stderr, contents(out)) == ("", {})
+    # ITK's MetaImage writer cannot be silenced without redirecting the whole process's stderr.
+    noise = [line for line in run.stderr.splitlines() if not line.startswith("MetaImage:")]
+    assert (noise, contents(out)) == ([], {})

@@ -91,7 +91,7 @@ def test_a_loaded_contour_inside_another_can_be_compared_with_a_method(reader, t
     session = reader.session
     for radius_mm in (20, 30):
         io.write_labels([ball(TUMOUR, radius_mm)], GRID, path := tmp_path / f"{radius_mm}.nii")
-        session.change(partial(load, given=pipeline.Contours(path)))
+        session.change(partial(load, contours=pipeline.Contours(path)))
     result = reader.do("overlay", number=1, method="t42")
     assert session.lesions[1].overlays[0].figures.volume_ml == pytest.approx(20.6, rel=0.15)
     assert result.totals[0].volume_ml == pytest.approx(ball(TUMOUR, 30).volume_ml)
@@ -169,7 +169,7 @@ def test_all_work_is_there_when_the_scan_is_opened_again(tmp_path, estimating):
     io.write_labels([ball(BRAIN, 10)], GRID, contours := tmp_path / "brain.nii")
     with opened(tmp_path) as session:
         reader = Reader(session)
-        session.change(partial(load, given=pipeline.Contours(contours)))
+        session.change(partial(load, contours=pipeline.Contours(contours)))
         reader.do("box", path=[voxel(TUMOUR, -8, -8), voxel(TUMOUR, 8, 8)], method="flab")
         reader.do("overlay", number=2, method="t50")
         reader.do("preselect")

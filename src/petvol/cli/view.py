@@ -74,7 +74,7 @@ def view(
         if contours and session.file.exists():
             print_note(f"Resuming saved work. To add {contours.name} to it, use Load on the page.")
         elif contours:
-            session.change(partial(load, given=Contours(contours, resample=resample)))
+            session.change(partial(load, contours=Contours(contours, resample=resample)))
         serve(OpenScan(session), port, on_ready(f"Work is saved in {out}", no_browser))
 
 

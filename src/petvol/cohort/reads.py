@@ -12,13 +12,14 @@ from filelock import FileLock
 
 from petvol.cohort.layout import READS
 from petvol.cohort.manifest.cohort_scan import CohortScan, safe_name
-from petvol.cohort.scans.summary import MIXED, ScanSummary
+from petvol.cohort.scans.summary import ScanSummary
 from petvol.core import PetvolError, RefusedError
 from petvol.core.version import VERSION
 from petvol.lesions import work_file
 from petvol.lesions.delineator import Delineator
 from petvol.lesions.keys import contours_hash, reading_key
 from petvol.lesions.lesion_set import LesionSet
+from petvol.pipeline import MIXED
 from petvol.storage.files import append_line, os_errors, sync_folders
 from petvol.storage.versioned_json import read_json, write_json
 

@@ -73,7 +73,7 @@ class LesionSet:
         noun = "Region" if record.removed else "Candidate" if unreviewed else "Lesion"
         return record.name or f"{noun} {record.number}"
 
-    def holding(self, voxel: tuple[int, ...]) -> LesionRecord | None:
+    def record_at(self, voxel: tuple[int, ...]) -> LesionRecord | None:
         """The smallest record that contains a voxel. Loaded contours can be nested."""
         inside = [record for record in self.records if voxel in record.mask]
         return min(inside, key=lambda each: (each.removed, each.mask.voxels), default=None)
@@ -91,7 +91,7 @@ class LesionSet:
         numbered = self._numbered | {each.number: self.measured(each) for each in records}
         return self._with(numbered[number] for number in sorted(numbered))
 
-    def noting(self, left_out: Iterable[str]) -> "LesionSet":
+    def with_left_out(self, left_out: Iterable[str]) -> "LesionSet":
         """Return a set with these sentences added to `left_out`."""
         return replace(self, left_out=tuple(dict.fromkeys((*self.left_out, *left_out))))
 

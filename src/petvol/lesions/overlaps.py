@@ -50,7 +50,7 @@ def add_contour(lesions: LesionSet, new: LesionRecord, *, asked: bool = True) ->
     )
     if not disjoint[-1].mask and neighbours:
         raise _duplicate_error(new, neighbours[0])
-    return lesions.put(*map(LesionRecord.holding, drawn, disjoint))
+    return lesions.put(*map(LesionRecord.with_lesion, drawn, disjoint))
 
 
 def trim_to_free(lesions: LesionSet, redrawn: LesionRecord) -> LesionRecord:
@@ -69,7 +69,7 @@ def leave_out(record: LesionRecord, taken: Mask, owner: str) -> LesionRecord:
     if not record.mask & taken:
         return record
     notes = [f"Voxels of {owner} were left out."]
-    return record.holding(cut_down(record.lesion, record.mask - taken, notes))
+    return record.with_lesion(cut_down(record.lesion, record.mask - taken, notes))
 
 
 def _without(lesions: LesionSet, record: LesionRecord, others: list[LesionRecord]) -> LesionRecord:

@@ -62,7 +62,7 @@ class LesionRecord:
         measured = self.figures and (self.mask or not self.lesion.notes)
         return self.lesion.notes + (self.figures.notes if self.figures and measured else ())
 
-    def holding(self, lesion: Lesion) -> "LesionRecord":
+    def with_lesion(self, lesion: Lesion) -> "LesionRecord":
         """Return a copy with another contour, and with no figures until that is measured."""
         return self if lesion is self.lesion else replace(self, lesion=lesion, figures=None)
 
@@ -85,7 +85,7 @@ def try_outline(
 ) -> LesionRecord:
     """Return `record` with the contour from `draw`, or with the error as its refusal."""
     try:
-        return record.holding(draw())
+        return record.with_lesion(draw())
     except catching as error:
         refused = record.refused(Failure.of(error).reason)
         return replace(refused, fault=not isinstance(error, RefusedError))

@@ -160,7 +160,7 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
     match request.lesions:
         case Contours() as contours:
             masks = read_contours(contours, image)
-            start = start.noting(masks.left_out)
+            start = start.with_left_out(masks.left_out)
             loaded = (reviewing.loaded_record(n, *each) for n, each in enumerate(masks.items(), 1))
             empty = [start.measured(record) for record in loaded if not record.mask]
             return _result(request, [Layer(FROM_FILE, reviewing.load(start, masks), empty)], ct)
@@ -174,7 +174,7 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
             steps = [whole_body.method_steps(start, protocol, name) for name in names]
         case Clicks() as clicks:
             within, left_out = _confining_mask(image, clicks)
-            start, prompts = start.noting(left_out), click_prompts(clicks, within)
+            start, prompts = start.with_left_out(left_out), click_prompts(clicks, within)
             start.delineator.prepare(prompts, names)
             steps = [click_steps(prompts, clicks.names, name) for name in names]
     layers = [Layer(n, *apply_steps(start, each)) for n, each in zip(names, steps, strict=True)]

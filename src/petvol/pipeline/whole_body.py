@@ -67,7 +67,9 @@ def _redraw(lesions: LesionSet, region: LesionRecord, method: str) -> LesionSet:
             note = (
                 "Confined to the preselected region, because the method refused without that limit."
             )
-            drawn = confined.holding(replace(confined.lesion, notes=(note, *confined.lesion.notes)))
+            drawn = confined.with_lesion(
+                replace(confined.lesion, notes=(note, *confined.lesion.notes))
+            )
     return overlaps.add_contour(lesions, drawn, asked=False)
 
 
@@ -79,7 +81,7 @@ def _to_remove(lesions: LesionSet, protocol: WholeBody) -> Sequence[int]:
             f"{len(lesions.records)}. Take the numbers from its report."
         )
     for at in protocol.remove_at:
-        if not (region := lesions.holding(image.grid.voxel_at(at))):
+        if not (region := lesions.record_at(image.grid.voxel_at(at))):
             raise PetvolError(
                 f"No preselected region holds the point {format_point(at)}. "
                 "Give a point inside the region, or remove it by its number."

@@ -47,7 +47,7 @@ class Actions:
         """The lesion to select, if the message is a first click on an existing lesion."""
         match message:
             case {"action": "outline", "voxel": voxel}:
-                record = lesions.holding(self._grid.voxel_at(self._point(voxel)))
+                record = lesions.record_at(self._grid.voxel_at(self._point(voxel)))
                 if record and not record.removed and record.number != selected:
                     return record.number
             case {"action": "merge"} if selected is None:
@@ -110,7 +110,7 @@ class Actions:
         """The record that was clicked, by its number or in a view."""
         if isinstance(number := message.get("number"), int):
             return lesions[number]
-        if record := lesions.holding(self._grid.voxel_at(self._point(message.get("voxel")))):
+        if record := lesions.record_at(self._grid.voxel_at(self._point(message.get("voxel")))):
             return record
         raise RefusedError("There is no lesion here. Click inside a contour.")
 
@@ -141,15 +141,15 @@ class Actions:
         return np.round(path, 6), self._upright.stored_axes[int(axis)]
 
 
-def load(lesions: LesionSet, given: Contours) -> LesionSet:
+def load(lesions: LesionSet, contours: Contours) -> LesionSet:
     """Add the contours of a file."""
-    masks = read_contours(given, lesions.image)
+    masks = read_contours(contours, lesions.image)
     named = {f"Label {name}" if name.isdigit() else name: m for name, m in masks.items() if m}
     if not named:
         raise RefusedError(
             "The file's contours are empty.", *masks.left_out, "Choose another file."
         )
-    return steps.load(lesions.noting(masks.left_out), named)
+    return steps.load(lesions.with_left_out(masks.left_out), named)
 
 
 def _require_selected(selected: int | None) -> int:

@@ -144,7 +144,7 @@ class _Api:
         scan = self.scan_of(request)
         with scan.session.locked():
             before = scan.session.lesions
-            scan.session.change(partial(load, given=contours))
+            scan.session.change(partial(load, contours=contours))
             left_out = scan.session.lesions.left_out[len(before.left_out) :]
             return scan.work() | {"select": before.next_number, "left_out": left_out}
 

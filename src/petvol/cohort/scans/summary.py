@@ -8,9 +8,6 @@ from petvol.lesions.keys import reading_key
 from petvol.pipeline import Result
 from petvol.response import Conditions, conditions_of
 
-MIXED = "mixed"
-"""The method of a set of contours that were edited, or made by several methods."""
-
 
 class ScanSummary(Conditions):
     reading: str

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.reads import CurrentResult
-from petvol.cohort.scans.summary import MIXED
 from petvol.cohort.tables.patients import PAIR_COLUMNS, Row, pair_of
+from petvol.pipeline import MIXED
 from petvol.response.conditions import differences, reference_difference, same_suv
 
 _FIGURES = {

@@ -10,8 +10,8 @@ from petvol.cohort.layout import THUMBNAIL
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.reads import CurrentResult
 from petvol.cohort.scans.qc_flags import Concern, QcFlag, urgency
-from petvol.cohort.scans.summary import MIXED
 from petvol.cohort.tables.plots import waterfall
+from petvol.pipeline import MIXED
 
 
 class MethodTotals(NamedTuple):

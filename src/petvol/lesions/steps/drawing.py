@@ -113,7 +113,7 @@ def merge(lesions: LesionSet, number: int, other_number: int) -> LesionSet:
 def with_manual_mask(record: LesionRecord, mask: Mask) -> LesionRecord:
     """Return `record` with a manually edited mask, and without its method's estimates."""
     at = record.at if record.at and mask.grid.voxel_at(record.at) in mask else None
-    by_hand = record.holding(Lesion(mask, record.method))
+    by_hand = record.with_lesion(Lesion(mask, record.method))
     return replace(by_hand, at=at, edited=True, corrections=Corrections(), organ=None)
 
 

@@ -71,7 +71,7 @@ def correct(lesions: LesionSet, number: int, at: Point, *, include: bool) -> Les
         nearest = prompt.nearest(chosen_ml, likelihood=_MIN_LIKELIHOOD)
         corrections = replace(corrections, about_ml=nearest.outline.volume_ml if nearest else None)
     corrected = redrawn(lesions, replace(record, corrections=corrections), record.method)
-    if include and voxel not in corrected[number].mask and (other := lesions.holding(voxel)):
+    if include and voxel not in corrected[number].mask and (other := lesions.record_at(voxel)):
         remedy = "Restore it, and merge the two" if other.removed else "Merge the two"
         raise RefusedError(f"This point is in {lesions.name_of(other)}. {remedy}.")
     return corrected
