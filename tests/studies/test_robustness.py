@@ -146,7 +146,7 @@ def test_taken_names_are_refused_before_the_work(tmp_path, capsys):
         (["t42", "flub"], "no method 'flub'"),
         (["nowhere.py:f"], "Cannot use"),
         (["math:pi"], "Cannot use"),
-        ([Path("nowhere")], "no folder"),
+        ([Path("nowhere")], "not a folder"),
         ([lambda image, at: 0, lambda image, at: 1], "its own name"),
         ([], "no method to study"),
     ],

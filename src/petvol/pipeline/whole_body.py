@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from petvol import io
 from petvol.core import Image, Mask, PetvolError
@@ -106,7 +107,7 @@ def _labelling_masks(image: Image, protocol: WholeBody) -> dict[str, Mask]:
     found: dict[str, list[Mask]] = {}
     for path in protocol.organ_masks:
         masks = io.read_masks(path, image, resample=True)
-        file_name = path.name if len(masks) == 1 else ""
+        file_name = Path(path).name if len(masks) == 1 else ""
         organs = {name: _ORGAN.search(f"{name} {file_name}".lower()) for name in masks}
         if not any(organs.values()):
             raise PetvolError(
