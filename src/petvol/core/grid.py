@@ -123,17 +123,21 @@ class Grid:
         """Continuous (slice, row, column) of one point or of many (n x 3)."""
         return (np.asarray(point, np.float64) - self.affine[:3, 3]) @ self._inverse.T
 
+    def covers(self, point: ArrayLike) -> bool:
+        """Whether a voxel holds `point`."""
+        index = np.rint(self.to_index(point))
+        return bool(((index >= 0) & (index < self.shape)).all())
+
     def voxel_at(self, point: ArrayLike) -> tuple[int, ...]:
         """The voxel that holds `point`; an error if none does."""
-        index = np.rint(self.to_index(point))
-        if not ((index >= 0) & (index < self.shape)).all():
+        if not self.covers(point):
             spans = zip("xyz", self.corners.min(axis=0), self.corners.max(axis=0), strict=True)
             raise PetvolError(
                 f"The point {format_point(point)} is outside the image, which spans "
                 + ", ".join(f"{axis} {low:.1f} to {high:.1f}" for axis, low, high in spans)
                 + ". Give LPS millimetres; from RAS, negate x and y."
             )
-        return tuple(int(i) for i in index)
+        return tuple(int(i) for i in np.rint(self.to_index(point)))
 
     def clip(self, start: ArrayLike, stop: ArrayLike) -> Window:
         """The part of the block from index `start` up to `stop` that is on the grid."""

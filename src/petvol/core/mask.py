@@ -1,6 +1,6 @@
 """Sets of voxels on a grid."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -142,13 +142,10 @@ class Mask(Volume):
         return Mask.union((self, other), self.grid)
 
     def __and__(self, other: "Mask") -> "Mask":
-        return self._combine(other, np.logical_and, overlap(self.window, other.window))
+        self.grid.require_same(other.grid)
+        window = overlap(self.window, other.window)
+        return Mask.from_array(self.over(window) & other.over(window), self.grid, window)
 
     def __sub__(self, other: "Mask") -> "Mask":
-        return self._combine(other, np.greater, self.window)
-
-    def _combine(
-        self, other: "Mask", rule: Callable[[Bools, Bools], Bools], window: Window
-    ) -> "Mask":
         self.grid.require_same(other.grid)
-        return Mask.from_array(rule(self.over(window), other.over(window)), self.grid, window)
+        return Mask.from_array(self.block & ~other.over(self.window), self.grid, self.window)

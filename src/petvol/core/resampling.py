@@ -119,12 +119,10 @@ def _interpolate(array: Floats, source: Grid, grid: Grid, outside: float, linear
     transform = sitk.AffineTransform(
         to_source[2::-1, 2::-1].ravel().tolist(), to_source[2::-1, 3].tolist()
     )
-    resampler = sitk.ResampleImageFilter()
-    resampler.SetSize(grid.shape[::-1])
-    resampler.SetTransform(transform)
-    resampler.SetInterpolator(sitk.sitkLinear if linear else sitk.sitkNearestNeighbor)
-    resampler.SetDefaultPixelValue(outside)
-    result: Floats = sitk.GetArrayFromImage(resampler.Execute(sitk.GetImageFromArray(array)))
+    interpolator = sitk.sitkLinear if linear else sitk.sitkNearestNeighbor
+    image, size = sitk.GetImageFromArray(array), grid.shape[::-1]
+    image = sitk.Resample(image, size, transform, interpolator, defaultPixelValue=outside)
+    result: Floats = sitk.GetArrayFromImage(image)
     return result
 
 

@@ -28,4 +28,3 @@ from petvol.io.volumes.seg_nrrd import write_seg_nrrd as write_seg_nrrd
 from petvol.radiotherapy.ct import read_ct as read_ct
 from petvol.suv.body_size import suv_factor as suv_factor
 from petvol.suv.harmonisation import apply_profile as apply_profile
-from petvol.suv.overrides import check_options as check_options

@@ -9,11 +9,7 @@ from pathlib import Path
 
 from petvol import io
 from petvol.core.errors import Message, PetvolError
-from petvol.core.location import (
-    URL_START,
-    Location,
-    SeriesAddress,
-)
+from petvol.core.location import URL_START, Location, SeriesAddress
 from petvol.io.file_errors import reading
 from petvol.io.formats import NIFTI, nifti_pair, volume_format
 from petvol.io.volumes.bids import sidecars

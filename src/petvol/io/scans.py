@@ -16,7 +16,7 @@ from petvol.io.limits import directions
 from petvol.io.nan_voxels import zero_nan_padding
 from petvol.io.profiles import with_profile_read
 from petvol.io.volumes.bids import Sidecar, sidecars
-from petvol.io.volumes.files import noted_harmonisation, open_volume, parse_note
+from petvol.io.volumes.files import VolumeFile, noted_harmonisation, open_volume, parse_note
 from petvol.storage.files import StrPath
 from petvol.suv.harmonisation import apply_profile, with_harmonisation
 from petvol.suv.overrides import Overrides, cannot_take_effect
@@ -117,7 +117,7 @@ def list_series(path: StrPath) -> "list[SeriesSummary]":
 def read_modality(path: Location, overrides: Overrides, modality: str) -> Image:
     with reading(path):
         if volume_format(path):
-            image = _read_volume(Path(path), overrides)
+            image = read_volume(Path(path), open_volume(path), overrides)
         else:
             from petvol.io.dicom.series.reader import read_series
 
@@ -128,12 +128,11 @@ def read_modality(path: Location, overrides: Overrides, modality: str) -> Image:
     return replace(image, source=replace(image.source, path=path, assumptions=assumptions))
 
 
-def _read_volume(path: Path, overrides: Overrides) -> Image:
+def read_volume(path: Path, file: VolumeFile, overrides: Overrides) -> Image:
     if overrides.series is not None:
         raise PetvolError(
             f"{path} is not DICOM, so it has no series.", advice("Leave $series out.")
         )
-    file = open_volume(path)
     directions(file.grid)  # refuses shear
     frame = choose_frame(path, file.frames, overrides.frame)
     unscaled = [file.read(frame, np.float32)]

@@ -1,37 +1,42 @@
 """Images and masks to and from SimpleITK and nibabel, in memory, with their geometry."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from petvol.core import Floats, Grid, Image, Lesion, Mask, PetvolError
+from petvol.core import Grid, Image, Lesion, Mask, PetvolError
 from petvol.core.errors import advice
 from petvol.core.mask_like import single_label_mask
 from petvol.core.read_options import ReadOptions
 from petvol.core.resampling import reindex, resample_mask
 from petvol.io.file_errors import unsupported
-from petvol.io.formats import choose_frame
 from petvol.io.limits import check_geometry, directions
 from petvol.io.masks import same_extent
-from petvol.io.nan_voxels import zero_nan_padding
 from petvol.io.profiles import with_profile_read
-from petvol.suv.acquisition import Acquisition
+from petvol.io.scans import read_volume
 from petvol.suv.harmonisation import apply_profile
 from petvol.suv.overrides import Overrides
-from petvol.suv.scaling import scale
 
 _NAME = Path("The volume")
 """What error messages call an in-memory volume, in place of a path."""
 
 
-class _ExternalVolume(NamedTuple):
+@dataclass
+class _ExternalVolume:
+    """Another library's image, as a `VolumeFile` of one frame."""
+
     array: NDArray[Any]
     """Indexed (slice, row, column). It may be the other library's own memory."""
     grid: Grid
     remark: str | None = None
+    fields: dict[str, str] = field(default_factory=dict)
+    frames, note, step = 1, "", 0.0
+
+    def read(self, frame: int = 0, dtype: DTypeLike | None = None) -> NDArray[Any]:
+        return np.array(self.array, dtype, order="C")
 
 
 def to_sitk(volume: Image | Mask | Lesion) -> Any:
@@ -126,20 +131,8 @@ def as_image(volume: Any, **options: Unpack[ReadOptions]) -> Image:
     (True, 'SUVbw')
     """
     overrides, found = Overrides.parse(with_profile_read(options)), _from_external(volume)
-    if overrides.series is not None:
-        raise PetvolError(f"{_NAME} has no series.", advice("Leave $series out."))
-    choose_frame(_NAME, 1, overrides.frame)
     _require_geometry(found.grid)
-
-    def load(factors: list[float]) -> tuple[Floats, tuple[str, ...]]:
-        array = np.array(found.array, np.float32, order="C")
-        notes = zero_nan_padding(_NAME, array)
-        array *= factors[0]
-        return array, notes
-
-    image = scale([Acquisition()], overrides, found.grid, load)
-    assumptions = (*image.source.assumptions, *filter(None, [found.remark]))
-    image = replace(image, source=replace(image.source, assumptions=assumptions))
+    image = read_volume(_NAME, found, overrides)
     profile = overrides.scanner
     return apply_profile(image, profile, force=overrides.force_scanner) if profile else image
 
@@ -178,7 +171,8 @@ def as_mask(volume: Any, image: Image, *, label: int | None = None, resample: bo
     >>> petvol.compare(petvol.as_mask(turned, image), mask).dice
     1.0
     """
-    array, grid, _ = _from_external(volume)
+    found = _from_external(volume)
+    array, grid = found.array, found.grid
     mask = (
         single_label_mask(array, grid) if label is None else Mask.from_array(array == label, grid)
     )

@@ -1,14 +1,13 @@
 """Rigid transforms from files, as 4x4 matrices from a point in the PET to that in the CT."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from petvol.core import Doubles, Image, PetvolError
 from petvol.core.errors import advice
 from petvol.core.location import Location
-from petvol.core.motion import is_rigid
+from petvol.core.motion import inverse, is_rigid
 from petvol.io.dicom.files.header import Header
 from petvol.io.dicom.files.instances import find_one
 from petvol.io.dicom.files.references import referenced_uids
@@ -30,14 +29,6 @@ def read_transform(path: Location, pet: Image, ct: Image) -> Doubles:
     return matrix
 
 
-def matrix_of(transform: Any) -> Doubles:
-    """The 4x4 matrix of a linear SimpleITK transform."""
-    origin, *ends = np.array([transform.TransformPoint(p) for p in np.eye(4, 3, -1).tolist()])
-    matrix = np.eye(4)
-    matrix[:3] = np.column_stack([*(end - origin for end in ends), origin])
-    return matrix
-
-
 def _read_itk(path: Location) -> Doubles:
     """ITK's transforms take points from the fixed image, here the CT, to the moving one."""
     import SimpleITK as sitk
@@ -49,7 +40,10 @@ def _read_itk(path: Location) -> Doubles:
         transform = sitk.ReadTransform(str(path))
     if transform.GetDimension() != 3 or not transform.IsLinear():
         raise unsupported(path, "it is deformable, or not 3D", _NOT_RIGID)
-    return np.asarray(np.linalg.inv(matrix_of(transform)), np.float64)
+    origin, *ends = np.array([transform.TransformPoint(p) for p in np.eye(4, 3, -1).tolist()])
+    ct_to_pet = np.eye(4)
+    ct_to_pet[:3] = np.column_stack([*(end - origin for end in ends), origin])
+    return inverse(ct_to_pet)
 
 
 def _read_dicom(path: Location, pet: Image, ct: Image) -> Doubles:

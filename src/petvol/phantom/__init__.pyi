@@ -14,6 +14,5 @@ from petvol.simulation.scan import Scan as Scan
 from petvol.simulation.scan import Truth as Truth
 from petvol.simulation.scan import simulate as simulate
 from petvol.simulation.scanner.models import SCANNERS as SCANNERS
-from petvol.simulation.scanner.models import STUDY_SCANNERS as STUDY_SCANNERS
 from petvol.simulation.scanner.models import Scanner as Scanner
 from petvol.simulation.scanner.models import preset as preset

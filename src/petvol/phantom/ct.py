@@ -49,9 +49,9 @@ def _best_match(ct: Image, sphere: FoundSphere, sigma_mm: float) -> Doubles:
     images = _walled(np.array([0, 0, 0, sphere.diameter_mm, sigma_mm]), offsets[inside])
     templates = np.linalg.qr(np.column_stack(images))[0].T[1:]
 
-    index = np.rint(grid.to_index(sphere.centre))
-    if (index < 0).any() or (index >= grid.shape).any():
+    if not grid.covers(sphere.centre):
         raise _not_found(sphere)
+    index = np.array(grid.voxel_at(sphere.centre))
     window = grid.pad(grid.clip(index, index + 1), radius + _MISALIGNMENT_MM)
     block = ct.array[window] - np.median(ct.array[window])
     block = np.clip(block, _BELOW_WATER_HU, -2 * _BELOW_WATER_HU)

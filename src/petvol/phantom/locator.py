@@ -126,7 +126,7 @@ class _RingSearch:
             for seat, centre in zip(fits, centres, strict=True)
         ]
         for seat, at in enumerate(ring.seats):
-            if seat not in seen and self.in_image(at):
+            if seat not in seen and self.image.grid.covers(at):
                 fit = self.fit(_ball, [*at, sizes[seat], sigma], _FIXED)
                 if fit.significance > _FAINT_Z and _is_filled(fit, clearest):
                     spheres.append(FoundSphere(as_point(at), sizes[seat], fit.amplitude < 0, True))
@@ -136,7 +136,7 @@ class _RingSearch:
         """Fit a sphere of any size at a seat or axially offset from it; `None` if none is seen."""
         along, across = along_and_across(blobs - seat, self.ring.axis)
         nearby = blobs[(np.abs(along) < _OFF_PLANE_MM) & (across < _OFF_RING_MM)]
-        for start in filter(self.in_image, [*nearby[:1], seat]):
+        for start in filter(self.image.grid.covers, [*nearby[:1], seat]):
             patch = self.patch(start, max(NEMA_DIAMETERS_MM))
             guess = min(
                 (patch.fit(_ball, [*start, d, _START_SIGMA_MM], _FIXED) for d in (13, 22, 34)),
@@ -145,7 +145,7 @@ class _RingSearch:
             fit = self.fit(
                 _ball, guess.parameters, (7, 7, 7, guess.parameters[3] / 3, 0), quick=True
             )
-            if fit.significance > _CLEAR_Z and self.in_image(fit.centre):
+            if fit.significance > _CLEAR_Z and self.image.grid.covers(fit.centre):
                 return fit
         return None
 
@@ -186,10 +186,6 @@ class _RingSearch:
             min(diameter_mm / 2 + 12, 28),
             lambda points: along_and_across(points - middle, axis)[1] > _LUNG_CLEARANCE_MM,
         )
-
-    def in_image(self, point: Doubles) -> bool:
-        index = np.rint(self.image.grid.to_index(point))
-        return bool(((index >= 0) & (index < self.image.grid.shape)).all())
 
 
 def _sizes_match(seen: dict[int, SphereFit], sizes: list[float]) -> bool:

@@ -111,7 +111,7 @@ def _block_means(image: Image) -> Image:
 
 def _despike(array: Floats) -> Floats:
     """The median of three voxels along each axis in turn: end slices are full of lone spikes."""
-    for axis in range(3):
+    for axis in range(3):  # `ndimage.median_filter` takes three times as long
         padded = np.pad(np.moveaxis(array, axis, 0), [(1, 1), (0, 0), (0, 0)], mode="edge")
         low, high = np.minimum(padded[:-2], padded[2:]), np.maximum(padded[:-2], padded[2:])
         array = np.moveaxis(np.clip(padded[1:-1], low, high), 0, axis)

@@ -3,12 +3,10 @@
 from dataclasses import replace
 from typing import Unpack
 
-import numpy as np
-
-from petvol.core import Doubles, Image, PetvolError, Unit
+from petvol.core import Image, PetvolError, Unit
 from petvol.core.errors import advice
 from petvol.core.location import Location, parse_location
-from petvol.core.motion import moved
+from petvol.core.motion import inverse, moved
 from petvol.core.planning import Planning
 from petvol.core.registered_ct import RegisteredCt
 from petvol.io.scans import read_modality
@@ -118,7 +116,6 @@ def _register(
     else:
         assert pet_ct
         matrix, placed_by = registration.register(pet_ct, small), "Rigid registration by petvol"
-    inverse: Doubles = np.asarray(np.linalg.inv(matrix), np.float64)
     in_body = registration.uptake_in_body(pet, small, matrix)
     correlation = registration.correlation(pet_ct, small, matrix) if pet_ct else None
     if correlation is not None:
@@ -130,7 +127,7 @@ def _register(
                 advice("$transform."),
             )
     elif transform and is_itk(transform):  # an ITK file does not state its direction
-        reverse = registration.uptake_in_body(pet, small, inverse)
+        reverse = registration.uptake_in_body(pet, small, inverse(matrix))
         if reverse > max(in_body + _CLEARLY_MORE_IN_BODY, _MIN_IN_BODY):
             raise PetvolError(
                 f"{transform} seems to run the other way: it puts {in_body:.0%} of the uptake "
@@ -144,7 +141,7 @@ def _register(
             advice("Give the transform between these two scans, or $pet_ct."),
         )
     return RegisteredCt(
-        *(ct.array, moved(ct.grid, inverse), ct.unit, ct.source),
+        *(ct.array, moved(ct.grid, inverse(matrix)), ct.unit, ct.source),
         own_grid=ct.grid,
         placed_by=placed_by,
         uptake_in_body=in_body,

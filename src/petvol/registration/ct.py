@@ -19,11 +19,11 @@ _SKIN_VOXELS = 2
 _MIN_VOXELS = 16
 
 
-def coarse(ct: Image, voxel_mm: float = _VOXEL_MM) -> Image:
+def coarse(ct: Image) -> Image:
     """A smoothed copy of the CT on cubic voxels, clipped to the range from air to bone."""
     above_air = ct.array.clip(AIR_HU, _BONE_HU)
     above_air -= AIR_HU
-    small = coarsen(Image(above_air, ct.grid), voxel_mm, int(_MAX_LENGTH_MM / voxel_mm))
+    small = coarsen(Image(above_air, ct.grid), _VOXEL_MM, int(_MAX_LENGTH_MM / _VOXEL_MM))
     return Image(small.array + AIR_HU, small.grid, ct.unit, Source(ct.source.path))
 
 

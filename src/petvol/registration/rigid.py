@@ -122,8 +122,6 @@ def _interpolate(image: Image, points: Doubles, array: Floats | Doubles) -> Doub
 def _refine(fixed: Image, moving: Image, matrix: Doubles) -> Doubles:
     """Improve `matrix` by Gauss-Newton steps. Cauchy weights discount regions that changed."""
     points, uptake = _samples(fixed, SKIN_LEVEL / 2)
-    if min(moving.grid.shape) < 2:
-        return matrix
     slopes = np.array(np.gradient(_brightness(moving.array)))
     per_mm = np.linalg.inv(moving.grid.affine[:3, :3])
     for _ in range(_MAX_STEPS):

@@ -34,8 +34,7 @@ def close_up(image: Image, records: Sequence[LesionRecord]) -> CloseUp | None:
     drawn = [record for record in records if record.mask]
     if not drawn:
         at = records[0].at if records and records[0].refusal else None
-        index = np.rint(image.grid.to_index(at)) if at else -np.ones(3)
-        on_image = ((index >= 0) & (index < image.grid.shape)).all()
+        on_image = at and image.grid.covers(at)
         return CloseUp(at, 2 * _MIN_SPAN_MM, default_top(image)) if at and on_image else None
     return frame_masks([record.mask for record in drawn], round_up(highest_uptake(drawn)))
 

@@ -23,10 +23,8 @@ def read_json(path: StrPath, kind: str, version: int) -> dict[str, Any]:
         raw = Path(path).read_bytes()
     try:
         document: dict[str, Any] = json.loads(raw)
-        is_ours, newer = (
-            document["format"] == f"petvol-{kind}",
-            document["format_version"] > version,
-        )
+        is_ours = document["format"] == f"petvol-{kind}"
+        newer = document["format_version"] > version
     except (ValueError, KeyError, TypeError, RecursionError):
         is_ours = newer = False
     if not is_ours:

@@ -13,9 +13,6 @@ _TIMING_OPTIONS = ("injection_time", "scan_time", "half_life_s")
 DOSE_OPTIONS = ("dose_mbq", *_TIMING_OPTIONS)
 BODY_OPTIONS = ("weight_kg", "height_cm", "sex")
 
-_MAX_DOSE_MCI = 100
-_SHORT_LIVED_S = 900  # O-15, N-13 and Rb-82 are scanned from the injection on
-
 
 class Conversion(Quantities):
     date_in_doubt = dose_used = False
@@ -27,29 +24,16 @@ class Conversion(Quantities):
 
     def fault(self, array: Floats, grid: Grid) -> str | None:
         """Why the resulting SUV image is implausible, or `None` if it is plausible."""
-        acq, overrides = self.first, self.overrides
-        body, uptake_min = self.body(acq), self.uptake_min
+        acq, body = self.first, self.body(self.first)
         if not (self.dose_used or acq.dose or acq.dose_mbq):
             return None
         try:
-            view = plausibility.activity_in_view(array, grid, body.ratio("bw", overrides.suv))
+            view = plausibility.activity_in_view(array, grid, body.ratio("bw", self.overrides.suv))
         except NoSuvError:  # ready-made SUV of another kind, with no body to convert it by
             return None
-        if not self.dose_used:
-            return plausibility.stored_suv_fault(view, uptake_min)
-        weight_kg, dose_mbq = body.size("bw"), self.dose_mbq(acq)
-        fault = plausibility.weight_fault(view, weight_kg)
-        fault = fault or plausibility.excess_activity_fault(
-            view, weight_kg, dose_mbq, by_user=bool(overrides.dose_mbq)
-        )
-        if not overrides.dose_mbq and (acq.dose_mbq or acq.dose or 0) < _MAX_DOSE_MCI:
-            fault = fault or plausibility.millicurie_fault(view, dose_mbq)
-        half_life_s = overrides.half_life_s or acq.half_life_s or 0
-        if not overrides.injection_time and half_life_s > _SHORT_LIVED_S:
-            static = bool(acq.static) if overrides.frame else acq.static
-            fault = fault or plausibility.uptake_fault(view, weight_kg, uptake_min, static)
-        fault = fault or plausibility.low_suv_fault(view, dose_mbq, uptake_min)
-        return fault or plausibility.implausible_dose(weight_kg, dose_mbq)
+        if self.dose_used:
+            return next(plausibility.faults(self, view), None)
+        return plausibility.stored_suv_fault(view, self.uptake_min)
 
     def describe(self, notes: tuple[str, ...], no_suv_reason: str | None = None) -> Source:
         acq, body, uptake_min = self.first, self.body(self.first), self.uptake_min

@@ -37,9 +37,8 @@ def references(
     """Each slice's decay reference. In a decay-corrected series they all agree."""
     if overrides.scan_time is not None:
         anchor = first_acquisition(slices) or overrides.injection_time
-        return [DecayReference(_with_date(overrides.scan_time, anchor), "given by the user")] * len(
-            slices
-        )
+        stated = DecayReference(_with_date(overrides.scan_time, anchor), "given by the user")
+        return [stated] * len(slices)
     corrections = {times.decay_correction for times in slices}
     if corrections == {"NONE"}:
         return [_uncorrected(times, half_life_s) for times in slices]

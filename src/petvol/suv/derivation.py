@@ -17,9 +17,8 @@ class Derivation:
         if number is not None:
             self._numbers.setdefault(quantity, []).append(number)
 
-    def assume(self, assumption: str | None) -> None:
-        if assumption:
-            self._assumptions[assumption] = None
+    def assume(self, assumption: str) -> None:
+        self._assumptions[assumption] = None
 
     @property
     def assumptions(self) -> tuple[str, ...]:

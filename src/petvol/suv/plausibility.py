@@ -1,22 +1,23 @@
 """Checks of an SUV image against the dose and the body that it was worked out from."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from petvol.core import Floats, Grid
 from petvol.core.errors import advice
+from petvol.suv.quantities import HEAVIEST_KG, Quantities
 
-HEAVIEST_KG = 350
-"""More than any scanner's table bears."""
-
+_MAX_DOSE_MCI = 100
+_SHORT_LIVED_S = 900  # O-15, N-13 and Rb-82 are scanned from the injection on
 _MAX_DOSE_FRACTION = 1.5  # real scans hold up to 0.98 of the dose
 _MAX_LITRES_PER_KG = 2
 _PATIENT_LITRES = 15  # more than a NEMA phantom or a head
 _MEAN_SUV = (0.15, 15)  # of a patient in the first hours; about 1 is usual
 _UPTAKE_MIN = (5, 360)
-_PHANTOM_SHARE = 0.8
+_PHANTOM_SHARE = 0.8  # a phantom has nearly all of its dose in view, and needs no uptake time
 _MBQ_PER_KG = (0.02, 200)  # studies at the lowest doses give 0.04, and therapy with Y-90 about 100
 _SAMPLES = 50_000
 
@@ -46,17 +47,43 @@ def activity_in_view(array: Floats, grid: Grid, to_suv_bw: float) -> ActivityInV
     )
 
 
-def excess_activity_fault(
-    view: ActivityInView, weight_kg: float, dose_mbq: float, *, by_user: bool
-) -> str | None:
-    """Flag an image that holds more than the dose. A dose from the user gets twice the margin."""
-    if (share := view.mass_kg / weight_kg) > _MAX_DOSE_FRACTION * (2 if by_user else 1):
-        return advice(
+def faults(scan: Quantities, view: ActivityInView) -> Iterator[str]:
+    """The reasons why SUV that was computed from the dose is implausible, the likeliest first."""
+    acq, overrides, uptake_min = scan.first, scan.overrides, scan.uptake_min
+    weight_kg, dose_mbq = scan.body(acq).size("bw"), scan.dose_mbq(acq)
+    if view.litres > _MAX_LITRES_PER_KG * weight_kg:
+        yield advice(
+            f"The body in view fills {view.litres:.3g} litres, too much for a weight of "
+            f"{weight_kg:g} kg (PatientWeight, 0010,1030). Give the right one with $weight_kg."
+        )
+    # A dose from the user gets twice the margin.
+    if (share := view.mass_kg / weight_kg) > _MAX_DOSE_FRACTION * (2 if overrides.dose_mbq else 1):
+        yield advice(
             f"The image holds {share:,.1f} times the injected dose of {dose_mbq:g} MBq "
             "(RadionuclideTotalDose, 0018,1074), so the dose, its unit or its time is wrong. "
             "Give the right one with $dose_mbq or $injection_time."
         )
-    return None
+    # The mean SUV reveals a dose in mCi even if only part of the body is in view.
+    may_be_mci = not overrides.dose_mbq and (acq.dose_mbq or acq.dose or 0) < _MAX_DOSE_MCI
+    if may_be_mci and view.mean_suv > _MEAN_SUV[1]:
+        yield advice(
+            f"Read as MBq, the dose of {dose_mbq:g} (RadionuclideTotalDose, 0018,1074) gives a "
+            f"mean SUV of {view.mean_suv:,.0f}, so it may be in mCi. Give it with $dose_mbq."
+        )
+    if _lacks_injection_time(scan, view) and view.mass_kg < _PHANTOM_SHARE * weight_kg:
+        yield advice(
+            f"This static scan starts {uptake_min:.0f} min after the injection "
+            "(RadiopharmaceuticalStartTime, 0018,1072), so that time was probably never entered. "
+            "Give it, or confirm it, with $injection_time."
+        )
+    if _is_too_faint(view, uptake_min):
+        yield advice(
+            f"The body in view has a mean SUV of {view.mean_suv:.2g}, where about 1 is usual, so "
+            f"the dose of {dose_mbq:g} MBq, the weight or the injection time is wrong. Give the "
+            "right one with $dose_mbq, $weight_kg or $injection_time."
+        )
+    if fault := implausible_dose(weight_kg, dose_mbq):
+        yield fault
 
 
 def implausible_dose(weight_kg: float, dose_mbq: float) -> str | None:
@@ -73,55 +100,21 @@ def implausible_dose(weight_kg: float, dose_mbq: float) -> str | None:
     )
 
 
-def millicurie_fault(view: ActivityInView, dose_mbq: float) -> str | None:
-    """Flag a dose that may be in mCi. The mean SUV shows that even in part of a body."""
-    if view.mean_suv > _MEAN_SUV[1]:
-        return advice(
-            f"Read as MBq, the dose of {dose_mbq:g} (RadionuclideTotalDose, 0018,1074) gives a "
-            f"mean SUV of {view.mean_suv:,.0f}, so it may be in mCi. Give it with $dose_mbq."
-        )
-    return None
-
-
-def weight_fault(view: ActivityInView, weight_kg: float) -> str | None:
-    if view.litres > _MAX_LITRES_PER_KG * weight_kg:
-        return advice(
-            f"The body in view fills {view.litres:.3g} litres, too much for a weight of "
-            f"{weight_kg:g} kg (PatientWeight, 0010,1030). Give the right one with $weight_kg."
-        )
-    return None
-
-
 def _is_too_faint(view: ActivityInView, uptake_min: float | None) -> bool:
     """Whether a patient's mean SUV is far lower than excretion in a few hours can explain."""
     early = uptake_min is not None and _UPTAKE_MIN[0] <= uptake_min <= _UPTAKE_MIN[1]
     return early and view.litres > _PATIENT_LITRES and view.mean_suv < _MEAN_SUV[0]
 
 
-def low_suv_fault(view: ActivityInView, dose_mbq: float, uptake_min: float | None) -> str | None:
-    if _is_too_faint(view, uptake_min):
-        return advice(
-            f"The body in view has a mean SUV of {view.mean_suv:.2g}, where about 1 is usual, so "
-            f"the dose of {dose_mbq:g} MBq, the weight or the injection time is wrong. Give the "
-            "right one with $dose_mbq, $weight_kg or $injection_time."
-        )
-    return None
-
-
-def uptake_fault(
-    view: ActivityInView, weight_kg: float, uptake_min: float | None, static: bool | None
-) -> str | None:
-    """Flag an injection time left at the console's default, the scan time. Phantoms are exempt."""
-    if static is None:
-        static = view.litres > _PATIENT_LITRES
-    at_once = uptake_min is not None and uptake_min < _UPTAKE_MIN[0]
-    if static and at_once and view.mass_kg < _PHANTOM_SHARE * weight_kg:
-        return advice(
-            f"This static scan starts {uptake_min:.0f} min after the injection "
-            "(RadiopharmaceuticalStartTime, 0018,1072), so that time was probably never entered. "
-            "Give it, or confirm it, with $injection_time."
-        )
-    return None
+def _lacks_injection_time(scan: Quantities, view: ActivityInView) -> bool:
+    """Whether a static scan's injection time was left at the console's default, the scan time."""
+    acq, overrides = scan.first, scan.overrides
+    half_life_s = overrides.half_life_s or acq.half_life_s or 0
+    if overrides.injection_time or half_life_s <= _SHORT_LIVED_S or scan.uptake_min is None:
+        return False
+    seems_static = view.litres > _PATIENT_LITRES and not overrides.frame
+    static = seems_static if acq.static is None else acq.static
+    return static and scan.uptake_min < _UPTAKE_MIN[0]
 
 
 def stored_suv_fault(view: ActivityInView, uptake_min: float | None) -> str | None:

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from petvol.core import NoSuvError, Unit
-from petvol.suv import plausibility
 from petvol.suv.acquisition import Acquisition, Times
 from petvol.suv.body_size import LEAN, BodySize, missing_value
 from petvol.suv.decay import decay_times_s
 from petvol.suv.decay_reference import DecayReference, first_acquisition, references
 from petvol.suv.derivation import Derivation
 from petvol.suv.overrides import Overrides
+
+HEAVIEST_KG = 350
+"""More than any scanner's table bears."""
 
 
 class Quantities:
@@ -46,7 +48,7 @@ class Quantities:
         if not weight and (weight := acq.weight) and weight >= 1000:
             self.derivation.assume(f"The weight of {weight:g} was taken to be in grams.")
             weight /= 1000
-        elif not self.overrides.weight_kg and weight and weight > plausibility.HEAVIEST_KG:
+        elif not self.overrides.weight_kg and weight and weight > HEAVIEST_KG:
             weight = None
         if not height and (height := acq.height):
             if height > 3:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from petvol.core import Floats, Grid, Image, NoSuvError, PetvolError, Source, Unit
+from petvol.core import Floats, Grid, Image, NoSuvError, PetvolError, Unit
 from petvol.core.errors import advice
 from petvol.core.identity import SAME_PATIENT_NOTE
 from petvol.core.tracer import Tracer
@@ -21,24 +21,18 @@ class _ImplausibleSuvError(NoSuvError):
 
 
 def scale(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, load: Load) -> Image:
-    image = _scaled(slices, overrides, grid, load)
-    return replace(image, source=_with_patient_and_tracer(image.source, slices, overrides))
-
-
-def _with_patient_and_tracer(
-    source: Source, slices: Sequence[Acquisition], overrides: Overrides
-) -> Source:
-    """Add the patient and tracer. If the user gives a sex, the header's is no longer compared."""
-    acq = slices[0]
+    """The image with its patient and tracer. A sex from the user is not compared with others."""
+    image, acq = _scaled(slices, overrides, grid, load), slices[0]
     if any(map(acq.identity.differences, {each.identity for each in slices})):
         raise PetvolError("The slices of this series are of two patients. Export it again.")
     sex = "" if overrides.sex else acq.identity.sex
-    return replace(
-        source,
+    source = replace(
+        image.source,
         identity=replace(acq.identity, sex=sex, same_patient=overrides.same_patient),
         tracer=Tracer(overrides.tracer or acq.tracer, overrides.half_life_s or acq.half_life_s),
-        assumptions=source.assumptions + (SAME_PATIENT_NOTE,) * overrides.same_patient,
+        assumptions=image.source.assumptions + (SAME_PATIENT_NOTE,) * overrides.same_patient,
     )
+    return replace(image, source=source)
 
 
 def _scaled(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, load: Load) -> Image:

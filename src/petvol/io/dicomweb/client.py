@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
@@ -141,14 +140,10 @@ def connect(root: str, chunk_bytes: int = 2**20) -> Iterator[Archive]:
         yield Archive(root, client, session)
 
 
-def belongs(read: Callable[[str], str], address: SeriesAddress) -> bool:
-    """Whether a reply is of this series. UIDs that the reply omits count as matching."""
-    asked = {"StudyInstanceUID": address.study_uid, "SeriesInstanceUID": address.series_uid}
-    return all(read(keyword) in ("", uid) for keyword, uid in asked.items())
-
-
 def of_series(matches: Iterable[Match], address: SeriesAddress) -> list[Match]:
-    return [match for match in matches if belongs(partial(text, match), address)]
+    """The replies that are about this series. UIDs that a reply omits count as matching."""
+    asked = {"StudyInstanceUID": address.study_uid, "SeriesInstanceUID": address.series_uid}
+    return [m for m in matches if all(text(m, key) in ("", uid) for key, uid in asked.items())]
 
 
 def has(match: Match, keyword: str) -> bool:

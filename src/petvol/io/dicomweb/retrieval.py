@@ -8,7 +8,7 @@ from pydicom import dcmwrite
 
 from petvol.core.errors import PetvolError
 from petvol.core.location import SeriesAddress
-from petvol.io.dicomweb.client import Archive, belongs, connect, of_series, text
+from petvol.io.dicomweb.client import Archive, connect, of_series, text
 from petvol.io.file_errors import library_warnings_ignored
 from petvol.io.limits import MAX_ZIP_BYTES
 from petvol.storage.files import UnavailableError
@@ -19,20 +19,19 @@ _AS_STORED = (("application/dicom", "*"),)
 
 def retrieve(address: SeriesAddress) -> dict[str, bytes]:
     """The DICOM files of a series, by SOP Instance UID. An incomplete series is an error."""
-    files, size = {}, 0
+    files, size, study, series = {}, 0, address.study_uid, address.series_uid
     with connect(address.root) as archive, archive.errors(), library_warnings_ignored():
         if not (expected := _count(archive, address)):
             raise no_series_error(address)
-        for dataset in archive.client.iter_series(
-            address.study_uid, address.series_uid, _AS_STORED
-        ):
-            content, read = _as_sent(dataset), partial(_text, dataset)
+        for dataset in archive.client.iter_series(study, series, _AS_STORED):
+            content = _as_sent(dataset)
             if (size := size + len(content)) > MAX_ZIP_BYTES:
                 raise PetvolError(
                     f"{address} holds over {MAX_ZIP_BYTES // 2**30} GiB. Export it to a folder."
                 )
-            if read("SeriesInstanceUID") and belongs(read, address):
-                files[read("SOPInstanceUID")] = content
+            in_study = dataset.get("StudyInstanceUID") in (None, "", study)
+            if in_study and dataset.get("SeriesInstanceUID") == series:
+                files[str(dataset.get("SOPInstanceUID") or "")] = content
     if len(files) != expected:
         raise UnavailableError(
             f"{address} arrived incomplete, or is changing: {len(files)} instances came, and the "
@@ -44,10 +43,6 @@ def retrieve(address: SeriesAddress) -> dict[str, bytes]:
 def no_series_error(address: SeriesAddress) -> UnavailableError:
     """The error for a series that is absent, offline or hidden from this user."""
     return UnavailableError(f"There is no series at {address}. Check its UIDs, or list them again.")
-
-
-def _text(dataset: Any, keyword: str) -> str:
-    return str(dataset.get(keyword) or "")
 
 
 def instance_uids(archive: Archive, address: SeriesAddress) -> list[str]:

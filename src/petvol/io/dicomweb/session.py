@@ -102,14 +102,10 @@ def _timeout_s() -> float:
 
 def _authorization(root: str) -> str | None:
     """The Authorization header, only if the credentials are meant for this archive."""
-    token, user, credentials_url = (
-        _setting("TOKEN").strip(),
-        _setting("USER"),
-        _setting("URL").strip(),
-    )
+    token, user = _setting("TOKEN").strip(), _setting("USER")
     if not (token or user):
         return None
-    if not credentials_url:
+    if not (credentials_url := _setting("URL").strip()):
         raise UnavailableError(
             "Credentials are set, but not the archive that they are for. Set "
             "PETVOL_DICOMWEB_URL to its address."

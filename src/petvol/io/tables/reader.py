@@ -65,23 +65,16 @@ def read_table(
                 f"it has {len(cells)} cells, and the header has {len(header)}. Put quotes round "
                 f"a cell that holds {sheet.separator!r}, or save the table from a spreadsheet."
             )
-        values_in_row = {
-            name: cells[i] for name, i in places.items() if i < len(cells) and cells[i] != ""
-        }
-        filled.append((line, values_in_row))
+        wanted = {name: cells[i] for name, i in places.items() if i < len(cells) and cells[i] != ""}
+        filled.append((line, wanted))
     if not filled:
         raise PetvolError(f"{file} has a header and no rows. Add a row below it.")
 
-    values = (
-        cell
-        for _, values_in_row in filled
-        for name, cell in values_in_row.items()
-        if name not in lists
-    )
+    values = (cell for _, wanted in filled for name, cell in wanted.items() if name not in lists)
     texts = (cell for cell in values if isinstance(cell, str))
     mark = decimal_mark(texts, usual="," if sheet.separator == ";" else ".")
     return Table(
-        rows=tuple(Row(file, line, values_in_row, mark) for line, values_in_row in filled),
+        rows=tuple(Row(file, line, wanted, mark) for line, wanted in filled),
         columns=tuple(places),
         ignored=tuple(
             str(cell) for cell in header if cell != "" and _normalised(cell) not in known
@@ -95,8 +88,8 @@ def _normalised(heading: str | float) -> str:
 
 def _is_blank(cells: Cells) -> bool:
     """Whether a line is empty, or holds only a comment."""
-    values_in_row = [str(cell) for cell in cells if cell != ""]
-    return not values_in_row or (len(values_in_row) == 1 and values_in_row[0].startswith("# "))
+    texts = [str(cell) for cell in cells if cell != ""]
+    return not texts or (len(texts) == 1 and texts[0].startswith("# "))
 
 
 def _overflows(cells: Cells, header: Cells, separator: str) -> bool:

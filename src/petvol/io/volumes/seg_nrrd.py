@@ -70,7 +70,7 @@ def _layers(masks: Sequence[Mask]) -> list[int]:
 
 
 def _geometry(grid: Grid, depth: int, dtype: str) -> list[str]:
-    """Only a file of several layers has an axis for them."""
+    """Written by hand: SimpleITK would call the layers' axis a vector, and Slicer's is a list."""
     layered = depth > 1
     return [
         "NRRD0004",

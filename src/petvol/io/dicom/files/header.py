@@ -2,6 +2,7 @@
 
 pydicom's low-level reader parses each element. The files of a series share nearly all of their
 elements byte for byte, so an element is parsed, and its value converted, once for all of them.
+That is what makes a series load five times as fast as with SimpleITK: see docs/benchmarks.md.
 """
 
 import math

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydicom import Dataset, dcmread
+from pydicom.sr.codedict import codes
 from pydicom.uid import EnhancedSRStorage, generate_uid
 
 from petvol.core import Image, PetvolError, Unit
@@ -28,25 +29,7 @@ _CONTAINS, _CONTEXT, _MODIFIER = "CONTAINS", "HAS OBS CONTEXT", "HAS CONCEPT MOD
 _VALUES = {"TEXT": "TextValue", "UIDREF": "UID", "CODE": "ConceptCodeSequence"}
 _VALUES |= {"NUM": "MeasuredValueSequence", "IMAGE": "ReferencedSOPSequence"}
 _VALUES |= {"CONTAINER": "ContinuityOfContent"}
-_CONCEPTS = {  # DICOM's own codes, by meaning
-    "Imaging Measurement Report": "126000",
-    "Language of Content Item and Descendants": "121049",
-    "Observer Type": "121005",
-    "Device Observer UID": "121012",
-    "Device Observer Name": "121013",
-    "Procedure reported": "121058",
-    "Imaging Measurements": "126010",
-    "Measurement Group": "125007",
-    "Tracking Identifier": "112039",
-    "Tracking Unique Identifier": "112040",
-    "Finding": "121071",
-    "Algorithm Name": "111001",
-    "Algorithm Version": "111003",
-    "Algorithm Parameters": "111002",
-    "Derivation": "121401",
-    "Referenced Segment": "121191",
-    "Source Series for Segmentation": "121232",
-}
+_SOURCE_SERIES = Code("121232", "DCM", "Source Series for Segmentation")
 _ENGLISH = Code("en-US", "RFC5646", "English (United States)")
 _PET = Code("44136-0", "LN", "PET unspecified body region")
 _DEVICE = Code("121007", "DCM", "Device")
@@ -143,15 +126,15 @@ def write_sr(
         CurrentRequestedProcedureEvidenceSequence=[
             item(StudyInstanceUID=ds.StudyInstanceUID, ReferencedSeriesSequence=evidence)
         ],
-        ConceptNameCodeSequence=[coded(_concept("Imaging Measurement Report"))],
+        ConceptNameCodeSequence=[coded(_concept("ImagingMeasurementReport"))],
         ContentTemplateSequence=_template("1500"),
         ContentSequence=[
-            _node(_MODIFIER, "CODE", "Language of Content Item and Descendants", _ENGLISH),
-            _node(_CONTEXT, "CODE", "Observer Type", _DEVICE),
-            _node(_CONTEXT, "UIDREF", "Device Observer UID", observer),
-            _node(_CONTEXT, "TEXT", "Device Observer Name", "petvol"),
-            _node(_MODIFIER, "CODE", "Procedure reported", _PET),
-            _container("Imaging Measurements", groups),
+            _node(_MODIFIER, "CODE", "LanguageOfContentItemAndDescendants", _ENGLISH),
+            _node(_CONTEXT, "CODE", "ObserverType", _DEVICE),
+            _node(_CONTEXT, "UIDREF", "DeviceObserverUID", observer),
+            _node(_CONTEXT, "TEXT", "DeviceObserverName", "petvol"),
+            _node(_MODIFIER, "CODE", "ProcedureReported", _PET),
+            _container("ImagingMeasurements", groups),
         ],
     )
     save(ds, path, overwrite)
@@ -162,17 +145,17 @@ def _group(
 ) -> bytes:
     parameters = [source.harmonised] if source.harmonised else []
     content = [
-        _node(_CONTEXT, "TEXT", "Tracking Identifier", segment.TrackingID),
-        _node(_CONTEXT, "UIDREF", "Tracking Unique Identifier", segment.TrackingUID),
+        _node(_CONTEXT, "TEXT", "TrackingIdentifier", segment.TrackingID),
+        _node(_CONTEXT, "UIDREF", "TrackingUniqueIdentifier", segment.TrackingUID),
         _node(_CONTAINS, "CODE", "Finding", LESION),
-        _node(_MODIFIER, "TEXT", "Algorithm Name", method_label(method)),
-        _node(_MODIFIER, "TEXT", "Algorithm Version", VERSION),
-        *(_node(_MODIFIER, "TEXT", "Algorithm Parameters", text) for text in parameters),
+        _node(_MODIFIER, "TEXT", "AlgorithmName", method_label(method)),
+        _node(_MODIFIER, "TEXT", "AlgorithmVersion", VERSION),
+        *(_node(_MODIFIER, "TEXT", "AlgorithmParameters", text) for text in parameters),
         *measurements,
-        _node(_CONTAINS, "IMAGE", "Referenced Segment", [_refer_to(seg, segment.SegmentNumber)]),
-        _node(_CONTAINS, "UIDREF", "Source Series for Segmentation", source.series_uid),
+        _node(_CONTAINS, "IMAGE", "ReferencedSegment", [_refer_to(seg, segment.SegmentNumber)]),
+        _node(_CONTAINS, "UIDREF", _SOURCE_SERIES, source.series_uid),
     ]
-    return _container("Measurement Group", content, ContentTemplateSequence=_template("1411"))
+    return _container("MeasurementGroup", content, ContentTemplateSequence=_template("1411"))
 
 
 def _measurements(figures: Figures, image: Image) -> Iterator[bytes]:
@@ -215,8 +198,10 @@ def _container(name: str, content: list[bytes], **more: Any) -> bytes:
     return _node(_CONTAINS, "CONTAINER", name, "CONTINUOUS", ContentSequence=content, **more)
 
 
-def _concept(meaning: str) -> Code:
-    return Code(_CONCEPTS[meaning], "DCM", meaning)
+def _concept(keyword: str) -> Code:
+    """One of DICOM's own codes, by its keyword in pydicom."""
+    code = getattr(codes.DCM, keyword)
+    return Code(code.value, code.scheme_designator, code.meaning)
 
 
 def _template(identifier: str) -> list[bytes]:

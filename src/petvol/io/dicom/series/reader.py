@@ -13,10 +13,10 @@ from petvol.io.dicom.files.header import Instance
 from petvol.io.dicom.files.pixels import is_lossy, stored_values
 from petvol.io.dicom.files.planes import Plane
 from petvol.io.dicom.series import pet_attributes
+from petvol.io.dicom.series.missing_slices import is_head_removed
 from petvol.io.dicom.series.real_world_values import real_values
 from petvol.io.dicom.series.selection import choose_series
 from petvol.io.dicom.series.stack import positions, stack
-from petvol.io.dicom.series.truncation import is_head_removed
 from petvol.io.nan_voxels import zero_nan_padding
 from petvol.io.volumes.files import noted_harmonisation
 from petvol.suv.harmonisation import with_harmonisation

@@ -11,7 +11,7 @@ from petvol.core import Doubles, Grid, Ints, PetvolError
 from petvol.core.uneven_grid import UnevenGrid
 from petvol.io.dicom.files.planes import Plane
 from petvol.io.dicom.series.ct_phases import choose_phase, labelled_phases
-from petvol.io.dicom.series.ct_spacing import finest_range, missing_slice
+from petvol.io.dicom.series.missing_slices import finest_range, missing_slice
 from petvol.io.dicom.series.times import acquisition_time
 from petvol.io.formats import choose_frame
 from petvol.io.limits import check_geometry

@@ -14,7 +14,8 @@ from petvol.io.dicom.writing.datasets import dataset, decimals, encode, fit_text
 from petvol.io.volumes.files import harmonisation_note
 from petvol.storage.files import StrPath, new_folder
 from petvol.suv.decay_reference import mean_time_s
-from petvol.suv.plausibility import HEAVIEST_KG, activity_in_view
+from petvol.suv.plausibility import activity_in_view
+from petvol.suv.quantities import HEAVIEST_KG
 
 _WEIGHT_KG, _HEIGHT_M, _DOSE_BQ, _HALF_LIFE_S = 70, 1.75, 350_000_000, 6586.2
 _SCAN = datetime(2000, 1, 1, 10)
