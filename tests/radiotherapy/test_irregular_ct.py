@@ -110,6 +110,32 @@ def test_a_planners_prism_fills_the_slabs_of_its_slices(pet, uneven, tmp_path, f
     assert mask.volume_ml / 0.4 == pytest.approx(length_mm, abs=0.99 * ct.grid.spacing_mm[0])
 
 
+@pytest.mark.parametrize(
+    ("drawn", "listed", "length_mm"),
+    [
+        (range(7, 13), range(25), 18.75),
+        (range(7, 13), range(24, -1, -1), 18.75),
+        ([9, 10, 11, 13], range(25), 10),
+        ([9, 10, 11, 13], [9, 10, 11, 13], 10),
+        ([9, 10, 11, 13], [10, 9, 12, 11, 13], 10),
+    ],
+    ids=["coarse end", "listed downwards", "break", "only its own listed", "listed out of order"],
+)
+def test_the_listed_images_tell_a_coarse_end_from_a_break(pet, tmp_path, drawn, listed, length_mm):
+    ct = io.read_ct(save(at_heights(heights_of(LAYOUTS["5 then 2.5"])), tmp_path / "ct"), pet)
+    prism = np.zeros(ct.grid.shape, dtype=bool)
+    prism[:, 10:15, 10:15] = True
+    io.write_rtstruct({"GTV": Mask.from_array(prism, ct.grid)}, ct, file := tmp_path / "rs.dcm")
+    made, contours = pydicom.dcmread(file), contours_of(file)
+    made.ROIContourSequence[0].ContourSequence = [contours[n] for n in drawn]
+    study = made.ReferencedFrameOfReferenceSequence[0].RTReferencedStudySequence[0]
+    series = study.RTReferencedSeriesSequence[0]
+    series.ContourImageSequence = [series.ContourImageSequence[n] for n in listed]
+    made.save_as(file)
+    fine = Grid.axial((400, 40, 48), (0.25, 4, 4), (-94, -78, -340.1))
+    assert io.read_masks(file, fine)["GTV"].volume_ml / 0.4 == pytest.approx(length_mm)
+
+
 def test_a_seg_lies_on_the_cts_own_slices(pet, uneven, tmp_path, program):
     ct = io.read_ct(uneven[0], pet)
     io.write_seg({"GTV": ball(TUMOUR, 17, ct.grid)}, ct, file := tmp_path / "seg.dcm")

@@ -183,6 +183,19 @@ def test_a_transform_that_cannot_be_right_is_refused(plan, tmp_path, out, make, 
     assert not out.exists()
 
 
+def test_the_advice_on_contours_of_a_planning_ct_works(petvol, plan, case, tmp_path, out):
+    transform = write_itk(tmp_path / "a.tfm", MOTION)
+    assert plan("--transform", transform).status == 0
+    failure = petvol(
+        "measure", case.pet, "--mask", out / "rtstruct.dcm", "--out", tmp_path / "m"
+    ).failure
+    assert "If that is a planning CT" in failure
+    pet = io.read(case.pet)
+    masks = io.read_masks(out / "rtstruct.dcm", io.read_ct(case.ct, pet, transform=transform))
+    on_pet = io.resample_mask(masks["GTV1^t42"], pet.grid)
+    assert on_pet.points.mean(axis=0) == pytest.approx(TUMOUR, abs=1)
+
+
 def test_a_ct_registered_to_itself_does_not_move():
     grid = Grid.axial((40, 48, 48), (3, 3, 3))
     parts = [ball(at, mm, grid).array for at, mm in (((70, 70, 60), 50), ((85, 60, 50), 15))]

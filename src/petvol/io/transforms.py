@@ -60,7 +60,7 @@ def _matrix(path: Location, header: Header, image: Image, what: str) -> Doubles:
     """The matrix for one image: that of the item that lists its slices, or else its frame."""
     series, items = image.source.dicom, header.items("RegistrationSequence")
     frame, uids = (series.frame_of_reference_uid, series.instance_uids) if series else (None, ())
-    found = [i for i in items if referenced_uids([i], "ReferencedImageSequence") & {*uids}]
+    found = [i for i in items if {*referenced_uids([i], "ReferencedImageSequence")} & {*uids}]
     found = found or [i for i in items if i.text("FrameOfReferenceUID") == frame]
     matrix = np.eye(4)
     if not found and header.text("FrameOfReferenceUID") == frame:

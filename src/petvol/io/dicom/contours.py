@@ -80,9 +80,9 @@ def _check_belongs(instance: Instance, series: DicomSeries | None, roi: Roi | No
     if not series:
         return False
     header = instance.header
-    references = referenced_uids(roi.contours, "ContourImageSequence") if roi else set()
+    references = referenced_uids(roi.contours, "ContourImageSequence") if roi else []
     references = references or listed_images(header)
-    same_series = bool(references) and references <= set(series.instance_uids)
+    same_series = bool(references) and set(references) <= set(series.instance_uids)
     frames = frames_of_reference(header)
     if roi and roi.frame_uid:
         frames = {roi.frame_uid}
@@ -94,6 +94,8 @@ def _check_belongs(instance: Instance, series: DicomSeries | None, roi: Roi | No
             f"{what}{instance.path} belongs to another scan: its frame of reference "
             f"({', '.join(sorted(frames)) or 'none'}) is not the image's "
             f"({series.frame_of_reference_uid or 'none'}), and it refers to other slices. "
-            "Give the scan that it was drawn on."
+            "Give the scan that it was drawn on. If that is a planning CT, copy the contours to "
+            "the PET in the planning system and export them again; or, in Python, read them on "
+            "the CT that io.read_ct registers to the PET."
         )
     return same_series

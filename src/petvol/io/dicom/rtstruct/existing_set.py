@@ -24,7 +24,7 @@ def copy_structure_set(path: Location, source: SourceImages) -> Dataset:
         instance = find_one(path, ("RTSTRUCT",))
         patient = source.image.source.identity
         patient.require_same(instance.header.identity, f"The scan and the structure set {path}")
-        images = listed_images(instance.header)
+        images = set(listed_images(instance.header))
         if source.frame_uid not in frames_of_reference(instance.header) or (
             images and images.isdisjoint(source.series.instance_uids)
         ):

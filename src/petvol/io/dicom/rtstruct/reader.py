@@ -6,6 +6,7 @@ import numpy as np
 
 from petvol.core import Bools, Doubles, Grid, Mask, PetvolError
 from petvol.io.dicom.files.header import Header, Instance
+from petvol.io.dicom.files.references import listed_images
 from petvol.io.dicom.rtstruct.contour_planes import ContourPlanes, find_planes
 from petvol.io.dicom.rtstruct.slabs import fill_slabs, slab_bounds, slab_thickness, touching
 from petvol.io.file_errors import damaged, unsupported
@@ -32,6 +33,7 @@ class Roi:
     """The geometric types of the other contours."""
     spacing_mm: float | None
     """The spacing of the slices that the ROI was drawn on, if the file states it."""
+    structure_set: Header
 
     @property
     def has_mask(self) -> bool:
@@ -83,8 +85,18 @@ class Roi:
         elif all(stated_mm):
             thickness = np.divide(stated_mm, planes.slice_mm).clip(max=grid.shape[planes.axis])
         else:
-            return slab_thickness(planes.heights, planes.slice_mm, planes.aligned)
+            consecutive = self._on_consecutive_images(planes)
+            return slab_thickness(planes.heights, planes.slice_mm, planes.aligned, consecutive)
         return thickness, touching(planes.heights, thickness)
+
+    def _on_consecutive_images(self, planes: ContourPlanes) -> Bools:
+        """Which neighbouring planes have no image between them in the structure set's list."""
+        place = {uid: n for n, uid in enumerate(listed_images(self.structure_set))}
+        images = (self.contours[m[0]].item("ContourImageSequence") for m in planes.members)
+        steps = np.diff([place.get(i.text("ReferencedSOPInstanceUID"), np.nan) for i in images])
+        # A list that is out of order, or that has only the contoured images, shows nothing.
+        in_order = (steps > 0).all() or (steps < 0).all()
+        return np.asarray((np.abs(steps) == 1) & (in_order and len(place) > len(planes.members)))
 
     def _fill(
         self, polygons: list[Doubles], planes: ContourPlanes, bounds: Doubles, grid: Grid
@@ -117,18 +129,17 @@ def read_rois(instance: Instance) -> list[Roi]:
     drawn = {roi.number("ReferencedROINumber"): roi for roi in header.items("ROIContourSequence")}
     if not (rois and _ROI_CONTOURS in header.elements):
         raise PetvolError(f"{instance.path} holds no contours. Export the structure set again.")
-    return [
-        _read_roi(instance.path, roi, drawn.get(roi.number("ROINumber"), Header())) for roi in rois
-    ]
+    return [_read_roi(instance, roi, drawn.get(roi.number("ROINumber"), Header())) for roi in rois]
 
 
-def _read_roi(path: StrPath, roi: Header, drawn: Header) -> Roi:
+def _read_roi(instance: Instance, roi: Header, drawn: Header) -> Roi:
     typed = [(c.text("ContourGeometricType"), c) for c in drawn.items("ContourSequence")]
     return Roi(
-        path,
+        instance.path,
         name=roi.text("ROIName") or roi.text("ROINumber"),
         frame_uid=roi.text("ReferencedFrameOfReferenceUID"),
         contours=[contour for kind, contour in typed if kind not in _UNCLOSED],
         unclosed=list(dict.fromkeys(kind for kind, _ in typed if kind in _UNCLOSED)),
         spacing_mm=drawn.item(_SOURCE_PLANES).positive("SpacingBetweenSlices"),
+        structure_set=instance.header,
     )

@@ -13,11 +13,13 @@ _NEAR = 0.1  # of a step
 _TIE = 1e-3
 
 
-def slab_thickness(heights: Doubles, slice_mm: float, aligned: bool) -> tuple[Doubles, Bools]:
-    """Estimate each plane's thickness, and which planes are adjacent, from the gaps alone.
+def slab_thickness(
+    heights: Doubles, slice_mm: float, aligned: bool, consecutive: Bools
+) -> tuple[Doubles, Bools]:
+    """Estimate each plane's thickness, and which planes are adjacent, from the gaps between them.
 
     The spacing may vary, so each gap is compared with its neighbours. A gap that is a multiple of
-    both spans slices without a contour.
+    both spans slices without a contour, unless its two planes are on `consecutive` images.
     """
     gaps = np.diff(heights)
     steps = np.where(gaps * slice_mm <= _THICKEST_MM * (1 + _TIE), gaps, np.nan)
@@ -26,7 +28,8 @@ def slab_thickness(heights: Doubles, slice_mm: float, aligned: bool) -> tuple[Do
     if aligned and np.abs(heights - heights.round()).max() < _NEAR:  # on the image's own slices
         beside = np.nan_to_num(beside, nan=1)
     times = steps / beside
-    joined = ~np.isnan(steps) & ~((times > 1.5) & (np.abs(times - times.round()) < _NEAR))
+    is_multiple = (times > 1.5) & (np.abs(times - times.round()) < _NEAR)
+    joined = ~np.isnan(steps) & (consecutive | ~is_multiple)
     own = np.pad(np.where(joined, gaps, np.nan), 1, constant_values=np.nan)
     alone = gaps[joined].min() if joined.any() else 1
     return np.nan_to_num(np.fmin(own[:-1], own[1:]), nan=alone), joined
