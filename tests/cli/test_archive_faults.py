@@ -73,11 +73,14 @@ def test_empty_replies(mock, reply):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda parts: multipart(parts[:-1]), "3 instances came, and the archive counts 4"),
+        (
+            lambda parts: multipart(parts[:-1]),
+            "3 instances were received, but the archive counts 4",
+        ),
         (lambda parts: multipart([*parts[:-1], parts[0]]), "incomplete"),
         (lambda parts: multipart([*parts[:-1], encoded(slices()[3])]), "incomplete"),
         (lambda parts: multipart([*parts[:-1], parts[-1][:-9]]), "before its last pixel"),
-        (lambda parts: (200, multipart(parts)[1] | {"Content-Length": 10**6}, b"--"), "broke off"),
+        (lambda parts: (200, multipart(parts)[1] | {"Content-Length": 10**6}, b"--"), "cut off"),
         (lambda _: (200, {"Content-Type": "text/html"}, b"<p>Log in"), "not DICOMweb"),
         (lambda _: (500, {}, b""), "status 500"),
     ],
@@ -93,7 +96,7 @@ def test_silence_times_out(mock, monkeypatch, midway):
     monkeypatch.setenv("PETVOL_DICOMWEB_TIMEOUT", "0.3")
     stalled = 200, multipart([])[1] | {"Content-Length": 99, "Stall": 1}, b"--"
     mock.fault = on("retrieve", stalled) if midway else lambda _: mock.closing.wait()
-    with pytest.raises(PetvolError, match=r"silent for 0\.3 s"):
+    with pytest.raises(PetvolError, match=r"did not answer for 0\.3 s"):
         io.read(mock.address)
 
 
@@ -105,10 +108,10 @@ def test_a_busy_archive_is_asked_again(mock):
 @pytest.mark.parametrize("status", [301, 302, 307, 308])
 def test_no_redirect_is_followed(mock, other, results, status):
     mock.fault = lambda _: (status, {"Location": f"{other.root}/studies"}, b"")
-    with pytest.raises(PetvolError, match="no redirect"):
+    with pytest.raises(PetvolError, match="does not follow redirects"):
         io.read(mock.address)
     stored = io.store_in_archive(mock.root, results, new_study=True)
-    assert all("no redirect" in each.failure for each in stored)
+    assert all("does not follow redirects" in each.failure for each in stored)
     assert not other.requests
 
 
@@ -163,8 +166,8 @@ def test_credentials_in_an_address_are_refused(petvol, mock, out, form):
 
 
 def test_addresses_of_the_wrong_kind_are_refused_unasked(petvol, mock):
-    assert "no series' address" in petvol("info", mock.root).failure
-    assert "no archive's address" in petvol("archive", "list", mock.address).failure
+    assert "not the address of a series" in petvol("info", mock.root).failure
+    assert "not the address of an archive" in petvol("archive", "list", mock.address).failure
     assert not mock.requests
 
 

@@ -185,7 +185,7 @@ def test_a_studys_table_takes_addresses(scan, tmp_path):
 def test_refusals_name_their_remedy(petvol, orthanc, scan, out, monkeypatch):
     assert f"no series at {scan}1." in petvol("info", scan + "1").failure
     assert "Leave --series out" in petvol("info", scan, "--series", "3").failure
-    assert "is no CT" in petvol("segment", scan, *CLICK, "--ct", scan, "--out", out).failure
+    assert "is not a CT" in petvol("segment", scan, *CLICK, "--ct", scan, "--out", out).failure
     monkeypatch.setenv("PETVOL_DICOMWEB_PASSWORD", "mistyped")
     assert "refuses the credentials" in petvol("info", scan).failure
     monkeypatch.delenv("PETVOL_DICOMWEB_USER")

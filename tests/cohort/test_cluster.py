@@ -56,5 +56,5 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_table(lab, cluster):
     index, square = next(stream)
     assert square == (index + 2) ** 2
     scheduler.kill()
-    with pytest.raises(PetvolError, match="has gone"):
+    with pytest.raises(PetvolError, match="no longer answers"):
         list(stream)

@@ -243,7 +243,7 @@ def test_each_of_dcm2niixs_frames_has_its_own_time(tmp_path):
         ({"DecayCorrection": "NONE"}, "decay reference"),
         ({"ImageDecayCorrected": False, "FrameDuration": [120_000]}, "frame duration"),
         ({"ImageDecayCorrected": False, "FrameDuration": [-300]}, "frame duration"),
-        ({"Modality": "NM"}, "gives no SUV"),
+        ({"Modality": "NM"}, "cannot be converted to SUV"),
     ],
 )
 def test_a_sidecar_gets_the_checks_that_dicom_gets(tmp_path, changes, cause):

@@ -180,7 +180,7 @@ def test_another_grid_is_refused_unless_told_to_resample(image, tmp_path, other)
 @pytest.mark.parametrize("value", [0.5, -1, np.nan, np.inf])
 def test_what_is_no_label_map_is_refused(tmp_path, value):
     io.write_image(Image(np.full(GRID.shape, value), GRID), path := tmp_path / "mask.nii")
-    with pytest.raises(PetvolError, match="no label map"):
+    with pytest.raises(PetvolError, match="not a label map"):
         petvol.read_masks(path)
 
 
@@ -191,7 +191,7 @@ def test_labels_that_were_stored_with_a_slope_are_whole(tmp_path, stored):
     assert not np.array_equal(nibabel.load(path).get_fdata(), labels)
     assert voxels(petvol.read_masks(path)) == {"1": 8, "2": 8}
     nibabel.Nifti1Image(labels / 2.5, np.eye(4), dtype=stored).to_filename(path)
-    with pytest.raises(PetvolError, match="no label map"):
+    with pytest.raises(PetvolError, match="not a label map"):
         petvol.read_masks(path)
 
 

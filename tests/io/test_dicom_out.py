@@ -319,7 +319,7 @@ def test_a_lesion_goes_on_a_finer_shifted_ct(tmp_path):
     io.write_rtstruct({"a": smooth}, ct, tmp_path / "rs.dcm")
     assert_same(petvol.read_masks(tmp_path / "rs.dcm", ct), {"a": smooth})
     assert petvol.compare(petvol.read_masks(tmp_path / "rs.dcm", pet)["a"], mask).dice > 0.93
-    with pytest.raises(PetvolError, match="off the grid"):
+    with pytest.raises(PetvolError, match="outside the target grid"):
         io.resample_mask(mask, fine.crop((slice(0, 15), *fine.whole[1:])))
 
 

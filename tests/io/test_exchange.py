@@ -74,7 +74,7 @@ def test_labels_are_chosen_and_never_merged(out):
     assert np.array_equal(petvol.as_mask(theirs, image, label=2), mask)
     with pytest.raises(PetvolError, match="values 1, 2"):
         petvol.as_mask(theirs, image)
-    with pytest.raises(PetvolError, match="no voxel of 3"):
+    with pytest.raises(PetvolError, match="does not hold the label 3"):
         petvol.as_mask(theirs, image, label=3)
     with pytest.raises(PetvolError, match="as_mask"):
         petvol.measure(image, theirs)

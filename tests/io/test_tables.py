@@ -76,7 +76,7 @@ def test_ordinary_spellings_give_the_same_values(saved, text):
         ("", "no column id or x"),
         ("Title\nid,y\n1,2\n", "no column x"),
         ("id,x\n\n", "no rows"),
-        ("id,x,X\n1,2,3\n", "row 1: two columns stand for x"),
+        ("id,x,X\n1,2,3\n", "row 1: two columns are read as x"),
         ("Title\n\nid,x\n\nA,n/a\n", "row 5: x is 'n/a'"),
         ('id,x\n"A\nB",1\nC,nan\n', "row 4: x is 'nan'"),
         ("id,x\nA,1e999\n", "plain number"),

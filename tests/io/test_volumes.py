@@ -142,8 +142,8 @@ def test_nan_is_read_as_zero_and_infinity_is_refused(tmp_path, suffix):
     for value, where, message in (
         (np.inf, (1, 1, 1), "inf"),
         (np.nan, ..., "only NaN"),
-        (np.nan, (1, 1, 3), "NaN amid its uptake"),
-        (np.nan, 2, "NaN amid its uptake"),
+        (np.nan, (1, 1, 3), "NaN inside a region of uptake"),
+        (np.nan, 2, "NaN inside a region of uptake"),
     ):
         with pytest.raises(PetvolError, match=message):
             petvol.read(holding(value, where))
@@ -163,7 +163,7 @@ def test_nifti_headers_as_other_programs_leave_them(tmp_path):
         petvol.read(path)
     patch(path, 252, "<2h", 1, 0)
     patch(path, 80, "<f", 0)
-    with pytest.raises(PetvolError, match="no single voxel size"):
+    with pytest.raises(PetvolError, match="two different voxel sizes"):
         petvol.read(path)
 
 
@@ -171,7 +171,7 @@ def test_pictures_are_refused(tmp_path):
     with pytest.raises(PetvolError, match="unsupported: it has 2 axes"):
         petvol.read(theirs(np.ones((3, 3)), tmp_path / "flat.nii"))
     sitk.WriteImage(sitk.Image((2, 2, 2), sitk.sitkVectorUInt8, 3), tmp_path / "rgb.mha")
-    with pytest.raises(PetvolError, match="one value a voxel"):
+    with pytest.raises(PetvolError, match="one value per voxel"):
         petvol.read(tmp_path / "rgb.mha")
 
 

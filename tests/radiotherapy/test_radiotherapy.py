@@ -186,9 +186,7 @@ def test_a_transform_that_cannot_be_right_is_refused(plan, tmp_path, out, make, 
 def test_the_advice_on_contours_of_a_planning_ct_works(petvol, plan, case, tmp_path, out):
     transform = write_itk(tmp_path / "a.tfm", MOTION)
     assert plan("--transform", transform).status == 0
-    failure = petvol(
-        "measure", case.pet, "--mask", out / "rtstruct.dcm", "--out", tmp_path / "m"
-    ).failure
+    failure = petvol("measure", case.pet, out / "rtstruct.dcm", "--out", tmp_path / "m").failure
     assert "If that is a planning CT" in failure
     pet = io.read(case.pet)
     masks = io.read_masks(out / "rtstruct.dcm", io.read_ct(case.ct, pet, transform=transform))

@@ -99,5 +99,5 @@ def test_stored_numbers_rebuild_it():
     assert not Alignment(MOTION, 0.3).trusted
     assert not Alignment(pose(degrees=(0, 0, 60)), 0.9).trusted
     for matrix in (np.eye(3), np.zeros((4, 4)), np.diag([-1, 1, 1, 1]), MOTION * np.nan):
-        with pytest.raises(PetvolError, match="no alignment"):
+        with pytest.raises(PetvolError, match="not a valid alignment"):
             Alignment(matrix, 0.9)

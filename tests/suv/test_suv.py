@@ -113,7 +113,7 @@ def test_philips_counts(read):
         ({"RadionuclideHalfLife": None}, "Bq/mL", "HalfLife.*`half_life_s`"),
         ({START: None, CLOCK: None}, "Bq/mL", "StartTime.*`injection_time`"),
         ({START: None, CLOCK: "130000"}, "Bq/mL", "five half-lives"),
-        ({START: None, "RadionuclideHalfLife": ZR_89_S}, "Bq/mL", "dates count"),
+        ({START: None, "RadionuclideHalfLife": ZR_89_S}, "Bq/mL", "dates are needed"),
         ({"DecayCorrection": None}, "Bq/mL", "DecayCorrection.*`scan_time`"),
         (LATER_BED | {"FrameReferenceTime": None}, "Bq/mL", "FrameReferenceTime"),
         ({"CorrectedImage": "DECY"}, "Bq/mL", "ATTN"),

@@ -151,7 +151,7 @@ def test_offsets_from_utc_count(read, made):
 def test_a_private_date_that_was_not_altered_with_the_rest_dates_nothing(read):
     made = private(slices(), 0x0009_100D, b"20240316110000")
     assert factor(read(made)) == SUV_PER_BQ_ML
-    assert "dates count" in no_suv(read([edit(d, RadionuclideHalfLife=282_276) for d in made]))
+    assert "dates are needed" in no_suv(read([edit(d, RadionuclideHalfLife=282_276) for d in made]))
 
 
 def test_private_tags_go_by_their_creator(read):

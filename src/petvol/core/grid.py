@@ -61,7 +61,7 @@ class Grid:
             )
         if not np.isfinite(affine).all() or np.linalg.det(affine[:3, :3]) == 0:
             raise PetvolError(
-                f"The voxel axes {affine[:3].tolist()} span no volume. "
+                f"The voxel axes {affine[:3].tolist()} do not span a volume. "
                 "Export the image again with its spacing and orientation."
             )
         affine.flags.writeable = False
@@ -170,7 +170,8 @@ class Grid:
         """Raise a `PetvolError` unless `other` matches."""
         if not self.matches(other):
             raise PetvolError(
-                f"The grids differ: {self}, against {other}. Resample one onto the other first."
+                f"The grids differ: one has {self}, and the other {other}. "
+                "Resample one onto the other first."
             )
 
     def __str__(self) -> str:

@@ -41,9 +41,9 @@ class Identity:
             return None
         remedies = ["Check that the right files were chosen."]
         if differing != ["sex"] and not stated:
-            remedies += [advice("If they are one patient's, recoded, give $same_patient.")]
+            remedies += [advice("If one patient was given new identifiers, give $same_patient.")]
         if "sex" in differing:
-            remedies += [advice("If a header's sex is wrong, give the patient's with $sex.")]
+            remedies += [advice("If a header's sex is wrong, give the right one with $sex.")]
         return Message(
             f"{files} seem to be of two patients: they differ in {' and '.join(differing)}.",
             *remedies,

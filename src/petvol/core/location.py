@@ -18,7 +18,7 @@ class SeriesAddress(str):
     def __init__(self, url: str) -> None:
         if not (parts := _SERIES.fullmatch(url)):
             raise PetvolError(
-                f"{url} is no series' address. Give one that ends in "
+                f"{url} is not the address of a series. Give one that ends in "
                 "/studies/UID/series/UID, as `petvol archive list` writes them."
             )
         self.root, self.study_uid, self.series_uid = archive_root(parts[1]), parts[2], parts[3]
@@ -51,7 +51,7 @@ def archive_root(address: str) -> str:
     root = as_url(address) or "That"  # anything else may be a mistyped URL with a password in it
     if not _ROOT.fullmatch(root) or re.search(r"/studies(/[0-9.]+(/.*)?)?$|/\.\.(/|$)", root):
         raise PetvolError(
-            f"{root} is no archive's address. Give its DICOMweb root, which ends before "
-            "/studies, as in https://HOST/dicom-web."
+            f"{root} is not the address of an archive. Give its DICOMweb root, which ends "
+            "before /studies, as in https://HOST/dicom-web."
         )
     return root

@@ -47,8 +47,8 @@ def single_label_mask(array: NDArray[Any], grid: Grid) -> Mask:
     if len(values) > 1 or not all(value > 0 and value.is_integer() for value in values):
         listed = ", ".join(f"{value:g}" for value in values[:5]) + ", ..." * (len(values) > 5)
         raise PetvolError(
-            f"The mask holds the values {listed}, and not one label. Choose the voxels, as in "
-            "array == 2 or array > 0.5; or give petvol.as_mask a label."
+            f"The mask holds the values {listed}, where a single label is expected. Choose the "
+            "voxels, as in array == 2 or array > 0.5; or give petvol.as_mask a label."
         )
     return mask
 

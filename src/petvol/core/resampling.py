@@ -79,7 +79,7 @@ def resample_mask(
         return Mask.empty(grid)
     if not clip and (off := share_off(mask, grid, margin=1)):
         raise PetvolError(
-            f"{off:.0%} of a contour lies off the grid that it must go on ({grid}). "
+            f"{off:.0%} of a contour lies outside the target grid ({grid}). "
             "Give an image that covers it."
         )
     if (moved := reindex(mask, grid)) is not None:

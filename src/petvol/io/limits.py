@@ -40,5 +40,5 @@ def directions(grid: Grid) -> Doubles:
     """Unit vectors along slices, rows and columns, as the columns of a matrix."""
     axes = grid.affine[:3, :3] / grid.spacing_mm
     if not np.allclose(axes.T @ axes, np.eye(3), atol=1e-3):
-        raise PetvolError(f"The grid ({grid}) is sheared. Resample onto one with square corners.")
+        raise PetvolError(f"The grid ({grid}) is sheared. Resample it onto perpendicular axes.")
     return axes

@@ -192,8 +192,8 @@ def _place(path: Location, mask: Mask, grid: Grid, resample: bool) -> Mask:
     moved = resample_mask(mask, grid, clip=True) if resample else reindex(mask, grid)
     if moved is None or (volume_format(path) and not (resample or same_extent(mask.grid, grid))):
         raise PetvolError(
-            f"{path} is on another grid ({mask.grid}) than the image ({grid}).",
-            advice("Give $resample to move it onto the image's."),
+            f"{path} is on another grid ({mask.grid}), not on the image's ({grid}).",
+            advice("Give $resample to move it onto the image's grid."),
             path=path,
         )
     off = share_off(mask, grid)
@@ -205,7 +205,7 @@ def refuse_cut(path: StrPath, masks: Mapping[str, Mask]) -> None:
         if isinstance(mask, CutMask):
             raise PetvolError(
                 f"The contour {name!r} of {path} is cut: {mask.extent}.",
-                advice("Give the scan that it was drawn on, or $resample to keep the part here."),
+                advice("Give the scan that it was drawn on, or $resample to measure what is left."),
                 path=path,
             )
 

@@ -20,7 +20,7 @@ def zero_nan_padding(path: StrPath, planes: Iterable[Floats]) -> tuple[str, ...]
             blanks += int(blank.sum())
             if (worst := np.abs(plane).max()) >= MAX_VALUE:
                 raise PetvolError(
-                    f"{path} holds a value of {worst:g}, which no scan gives. Export it again."
+                    f"{path} holds a value of {worst:g}, too large for a scan. Export it again."
                 )
             if blank.all():
                 continue
@@ -48,6 +48,6 @@ def _is_amid_uptake(blank: Bools, plane: Floats) -> bool:
 
 def _gap(path: StrPath) -> PetvolError:
     return PetvolError(
-        f"{path} holds NaN amid its uptake, which would lower a lesion's figures. "
+        f"{path} holds NaN inside a region of uptake, which would lower a lesion's figures. "
         "Export it again, or fill those voxels."
     )

@@ -117,6 +117,10 @@ def list_series(path: StrPath) -> "list[SeriesSummary]":
 def read_modality(path: Location, overrides: Overrides, modality: str) -> Image:
     with reading(path):
         if volume_format(path):
+            if overrides.series is not None:
+                raise PetvolError(
+                    f"{path} is not DICOM, so it has no series.", advice("Leave $series out.")
+                )
             image = read_volume(Path(path), open_volume(path), overrides)
         else:
             from petvol.io.dicom.series.reader import read_series
@@ -129,10 +133,7 @@ def read_modality(path: Location, overrides: Overrides, modality: str) -> Image:
 
 
 def read_volume(path: Path, file: VolumeFile, overrides: Overrides) -> Image:
-    if overrides.series is not None:
-        raise PetvolError(
-            f"{path} is not DICOM, so it has no series.", advice("Leave $series out.")
-        )
+    """The image in a volume file, in SUV if its note, its sidecars or the overrides allow."""
     directions(file.grid)  # refuses shear
     frame = choose_frame(path, file.frames, overrides.frame)
     unscaled = [file.read(frame, np.float32)]

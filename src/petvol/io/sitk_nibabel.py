@@ -131,6 +131,8 @@ def as_image(volume: Any, **options: Unpack[ReadOptions]) -> Image:
     (True, 'SUVbw')
     """
     overrides, found = Overrides.parse(with_profile_read(options)), _from_external(volume)
+    if overrides.series is not None:
+        raise PetvolError(f"{_NAME} has no series.", advice("Leave $series out."))
     _require_geometry(found.grid)
     image = read_volume(_NAME, found, overrides)
     profile = overrides.scanner
@@ -177,14 +179,16 @@ def as_mask(volume: Any, image: Image, *, label: int | None = None, resample: bo
         single_label_mask(array, grid) if label is None else Mask.from_array(array == label, grid)
     )
     if label is not None and not mask:
-        raise PetvolError(f"{_NAME} has no voxel of {label!r}.", advice("Give another $label."))
+        raise PetvolError(
+            f"{_NAME} does not hold the label {label!r}.", advice("Give another $label.")
+        )
     if same_extent(grid, image.grid) and (moved := reindex(mask, image.grid)) is not None:
         return moved
     _require_geometry(grid)
     if not resample:
         raise PetvolError(
-            f"{_NAME} is on another grid ({grid}) than the image ({image.grid}).",
-            advice("Give $resample to move it onto the image's."),
+            f"{_NAME} is on another grid ({grid}), not on the image's ({image.grid}).",
+            advice("Give $resample to move it onto the image's grid."),
         )
     return resample_mask(mask, image.grid)
 
@@ -229,7 +233,7 @@ def _from_external(volume: Any) -> _ExternalVolume:
 def _scalars_in_3d(array: NDArray[Any], axes: int) -> NDArray[Any]:
     if axes != 3 or array.ndim != 3 or array.dtype.kind not in "biuf":
         cause = f"it has {axes} axes, and an array of {array.dtype} of shape {array.shape}"
-        raise unsupported(_NAME, cause, "Give one 3D frame with one value a voxel.")
+        raise unsupported(_NAME, cause, "Give one 3D frame with one value per voxel.")
     return array
 
 

@@ -108,7 +108,7 @@ class DaskPool:
             threads: int = sum(self._client.nthreads().values())
         except Exception as error:  # Dask has no one type for a lost connection
             raise PetvolError(
-                f"The Dask scheduler at {self._address} has gone. Start it, and run again."
+                f"The Dask scheduler at {self._address} no longer answers. Start it, and run again."
             ) from error
         in_flight = 2 * threads  # a short queue hides the network's delay
         return min(in_flight, self._limit or in_flight)

@@ -82,15 +82,15 @@ def locate_spheres(image: Image) -> tuple[FoundSphere, ...]:
     if (voxel_mm := image.grid.spacing_mm.max()) > min(NEMA_DIAMETERS_MM):
         raise PetvolError(
             f"Voxels of {voxel_mm:.3g} mm are larger than the smallest sphere. Check the image's "
-            "spacing, or reconstruct it finer."
+            "spacing, or reconstruct it with smaller voxels."
         )
     blobs, scores = find_blobs(image)
     for ring in islice(candidate_rings(blobs, scores), 3):
         if spheres := _RingSearch(image, ring).spheres(blobs):
             return tuple(sorted(spheres, key=lambda sphere: -sphere.diameter_mm))
     raise PetvolError(
-        f"No NEMA spheres were found in {image.source.path or 'the image'}: it has no three "
-        "spheres of 10 to 37 mm on a ring 114 mm across. Check that this is the phantom's "
+        f"No NEMA spheres were found in {image.source.path or 'the image'}: it does not show "
+        "three spheres of 10 to 37 mm on a ring 114 mm across. Check that this is the phantom's "
         "attenuation-corrected PET; for another phantom, give a mask of its objects as the truth."
     )
 

@@ -98,7 +98,7 @@ def _require_same_frame(ct: Image, pet: Image, remedy: str) -> None:
         if not found or found != wanted:
             raise PetvolError(
                 f"The CT in {ct.source.path} is in another frame of reference "
-                f"({found or 'none'}) than the PET ({wanted or 'none'}).",
+                f"({found or 'none'}), not in the PET's ({wanted or 'none'}).",
                 advice(remedy),
             )
 
@@ -122,9 +122,9 @@ def _register(
         if correlation < _MIN_CORRELATION:
             raise PetvolError(
                 f"The registration is poor: the two CTs correlate by {correlation:.2f}, and "
-                f"{_MIN_CORRELATION} is needed. Check that they are of one patient in one pose.",
-                advice("Or register round the tumour in the planning system, and give only that"),
-                advice("$transform."),
+                f"{_MIN_CORRELATION} is needed. Check that they show the same patient and pose.",
+                advice("Or register them round the tumour in the planning system, and give"),
+                advice("that $transform without $pet_ct."),
             )
     elif transform and is_itk(transform):  # an ITK file does not state its direction
         reverse = registration.uptake_in_body(pet, small, inverse(matrix))

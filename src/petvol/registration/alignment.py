@@ -47,8 +47,9 @@ class Alignment:
         matrix = np.array(self.matrix, dtype=np.float64)
         if not (is_rigid(matrix, _RIGID_TOLERANCE) and np.isfinite(self.similarity)):
             raise PetvolError(
-                f"{matrix.tolist()} with a similarity of {self.similarity} is no alignment. "
-                "Give a 4x4 matrix that only rotates and shifts, and a finite similarity."
+                f"{matrix.tolist()} with a similarity of {self.similarity} is not a valid "
+                "alignment. Give a 4x4 matrix that only rotates and shifts, and a finite "
+                "similarity."
             )
         matrix.flags.writeable = False
         object.__setattr__(self, "matrix", matrix)

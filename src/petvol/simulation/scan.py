@@ -126,7 +126,9 @@ def simulate(
         known = " or ".join(scanner.voxels_mm)
         raise PetvolError(f"There is no voxel size '{unknown.pop()}'. Choose {known}.")
     if not all(0 < duration <= MAX_MINUTES for duration in minutes):
-        raise PetvolError(f"Minutes are {list(minutes)}. Give each above 0, up to {MAX_MINUTES}.")
+        raise PetvolError(
+            f"The durations are {list(minutes)} minutes. Give each above 0, up to {MAX_MINUTES}."
+        )
     if seed < 0:
         raise PetvolError(f"The seed is {seed}. Give 0 or more.")
 

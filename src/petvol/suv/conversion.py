@@ -77,7 +77,7 @@ class Conversion(Quantities):
             raise NoSuvError(_unit_problem(acq))
         if not acq.attenuation_corrected:
             unstated = acq.attenuation_corrected is None
-            vouch = f", or vouch for this one by setting $unit to {acq.unit}" * unstated
+            vouch = f", or mark this one as corrected by setting $unit to {acq.unit}" * unstated
             raise NoSuvError(
                 "The image is not marked as corrected for attenuation (no ATTN in CorrectedImage, "
                 "0028,0051, or a sidecar that calls it uncorrected).",
@@ -121,7 +121,7 @@ class Conversion(Quantities):
         if unusable:
             raise PetvolError(
                 cannot_take_effect(unusable),
-                "The scan gives SUV ready-made. Leave that out, or export the scan in Bq/mL.",
+                "The scan is stored as SUV. Leave that out, or export the scan in Bq/mL.",
             )
 
     def from_activity(self, acq: Acquisition, body: BodySize) -> float:
@@ -176,8 +176,8 @@ class Conversion(Quantities):
 def _unit_problem(acq: Acquisition) -> Message:
     if acq.unit == Unit.SUV_LBM:
         return advice(
-            "The lean mass that the values are normalised by has no formula. Set $unit to "
-            "SUVjanma, SUVjames or SUVjames128, or keep the values by setting $suv to lbm."
+            "The values are SUV by lean mass, but the file does not say by which formula. Set "
+            "$unit to SUVjanma, SUVjames or SUVjames128, or keep them by setting $suv to lbm."
         )
     if acq.suv_kind_lost:
         return advice(
@@ -187,8 +187,8 @@ def _unit_problem(acq: Acquisition) -> Message:
         )
     if acq.stated_unit:
         return Message(
-            f"The file states its unit, {acq.stated_unit}, which gives no SUV",
-            advice("and which $unit does not override. Give a PET in Bq/mL or SUV."),
+            f"The file states its unit, {acq.stated_unit}, which cannot be converted to SUV.",
+            advice("$unit does not override a stated unit. Give a PET in Bq/mL or SUV."),
         )
     return advice(
         "The file states no unit (in DICOM, Units, 0054,1001). If you know what the values are, "

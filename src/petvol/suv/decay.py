@@ -39,8 +39,8 @@ def decay_times_s(
             return (by_date,)
     if long_lived:
         raise NoSuvError(
-            f"With a half-life of {half_life_s / _HOUR_S:.0f} h the dates count, and they are "
-            "missing or altered (RadiopharmaceuticalStartDateTime, 0018,1078).",
+            f"With a half-life of {half_life_s / _HOUR_S:.0f} h the dates are needed, but they "
+            "are missing or altered (RadiopharmaceuticalStartDateTime, 0018,1078).",
             advice(
                 "Give $injection_time, and $scan_time if the scan's date is wrong, "
                 "as YYYY-MM-DD HH:MM."

@@ -95,7 +95,7 @@ def implausible_dose(weight_kg: float, dose_mbq: float) -> str | None:
         return None
     return advice(
         f"An injected dose of {dose_mbq:g} MBq is not plausible for a weight of {weight_kg:g} kg, "
-        "so one of them is wrong or in another unit than stated. Give the right one with "
+        "so one of them is wrong, or is not in its stated unit. Give the right one with "
         "$dose_mbq or $weight_kg."
     )
 

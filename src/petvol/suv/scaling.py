@@ -51,7 +51,7 @@ def _scaled(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, loa
             raise NoSuvError(cannot_take_effect(asked), error.message) from error
         if len({acq.unit for acq in stored.slices}) > 1:
             raise PetvolError(
-                "The slices differ in unit, and some give no SUV.", error.message
+                "The slices differ in unit, and some cannot be converted to SUV.", error.message
             ) from error
         reason = error.message
     array, notes = load([acq.unit_scale for acq in stored.slices])

@@ -57,10 +57,11 @@ def grid_of_segs(first: Location, second: Location) -> Grid:
             frames.add(instance.header.text("FrameOfReferenceUID"))
             patients.append(instance.header.identity)
     if mismatch := patients[0].mismatch(patients[1], f"{first} and {second}"):
-        raise PetvolError(mismatch, "Either option needs their scan too.")
+        raise PetvolError(mismatch, "To use either option, give their scan too.")
     if len(frames) > 1:
         raise PetvolError(
-            f"{first} and {second} are in different frames of reference. Give two of one scan."
+            f"{first} and {second} are in different frames of reference. "
+            "Give two segmentations of the same scan."
         )
     grid, other = grids
     index = np.rint(grid.to_index([*grid.corners, *other.corners])).astype(int)

@@ -148,7 +148,9 @@ def _store(archive: Archive, instance: Instance) -> str | None:
             "The archive gave a warning, with no reason." if status == HTTPStatus.ACCEPTED else None
         )
     if reply is None or status != HTTPStatus.OK or reply.content:
-        raise PetvolError(f"{archive.root} did not confirm it. Look there, or store it again.")
+        raise PetvolError(
+            f"{archive.root} did not confirm it. Check the archive, or send it again."
+        )
     return None
 
 

@@ -79,22 +79,22 @@ class Archive:
         reply, root = self.session.reply, self.root
         if isinstance(error, exceptions.Timeout) or isinstance(error.__context__, ReadTimeoutError):
             return UnreachableError(
-                f"{root} was silent for {self.session.timeout_s:g} s. Try again, or set "
+                f"{root} did not answer for {self.session.timeout_s:g} s. Try again, or set "
                 "PETVOL_DICOMWEB_TIMEOUT to more seconds."
             )
         if isinstance(error, exceptions.SSLError):
             return UnreachableError(
-                f"There is no trusted connection to {root}. Check that it speaks HTTPS, and set "
-                "REQUESTS_CA_BUNDLE to the certificate of the authority that signed for it."
+                f"There is no trusted connection to {root}. Check that it uses HTTPS, and set "
+                "REQUESTS_CA_BUNDLE to the certificate of its certificate authority."
             )
         if isinstance(error, exceptions.ChunkedEncodingError):
-            return UnavailableError(f"The reply of {root} broke off, and is incomplete. Try again.")
+            return UnavailableError(f"The reply from {root} was cut off before its end. Try again.")
         if reply is None:
             return UnreachableError(f"Cannot reach {root}. Check the address and the network.")
         if reply.status_code >= HTTPStatus.MULTIPLE_CHOICES:
             return self._refusal(reply.status_code)
         return UnavailableError(
-            f"The reply of {root} is damaged, or is not DICOMweb. Check the address, and try again."
+            f"The reply from {root} is damaged or is not DICOMweb. Check the address and try again."
         )
 
     def _refusal(self, status: int) -> UnavailableError:
@@ -103,7 +103,7 @@ class Archive:
         answered = f"{self.root} answered with status {status}."
         if status < HTTPStatus.BAD_REQUEST:
             return UnavailableError(
-                answered, "petvol follows no redirect. Give the archive's final address."
+                answered, "petvol does not follow redirects. Give the archive's final address."
             )
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             remedy = (

@@ -34,8 +34,8 @@ def retrieve(address: SeriesAddress) -> dict[str, bytes]:
                 files[str(dataset.get("SOPInstanceUID") or "")] = content
     if len(files) != expected:
         raise UnavailableError(
-            f"{address} arrived incomplete, or is changing: {len(files)} instances came, and the "
-            f"archive counts {expected}. Try again once it has the whole series."
+            f"{address} arrived incomplete, or is changing: {len(files)} instances were received, "
+            f"but the archive counts {expected}. Try again once it has the whole series."
         )
     return dict(sorted(files.items()))
 

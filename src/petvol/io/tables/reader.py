@@ -54,7 +54,7 @@ def read_table(
     places: dict[str, int] = {}
     for place, heading in enumerate(header):
         if (name := known.get(_normalised(heading))) and places.setdefault(name, place) != place:
-            raise Row(file, top, {}).error(f"two columns stand for {name}. Remove or rename one.")
+            raise Row(file, top, {}).error(f"two columns are read as {name}. Remove or rename one.")
 
     filled = []
     for line, cells in lines:

@@ -69,7 +69,7 @@ def _csv(path: Path, data: bytes, score: Score) -> Sheet:
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
     text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if text is None:
-        raise PetvolError(f"{path} is not text that petvol reads. Save it as CSV UTF-8, or xlsx.")
+        raise PetvolError(f"{path} cannot be read as text. Save it as CSV UTF-8, or as xlsx.")
     lines = io.StringIO(str(text), newline="").readlines()
     top_lines = [line[:_HEADER_LETTERS] for line in lines[:_HEADER_WITHIN_LINES]]
     candidates = {
@@ -116,7 +116,7 @@ def _workbook(path: Path, data: bytes, score: Score) -> Sheet:
         raise
     except Exception as error:  # openpyxl has no one type for a damaged file
         raise PetvolError(
-            f"{path} is damaged, locked by a password or no workbook. Save it again as xlsx."
+            f"{path} is damaged, locked by a password or not a workbook. Save it again as xlsx."
         ) from error
 
     headers = {}

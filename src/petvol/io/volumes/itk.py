@@ -68,8 +68,8 @@ class ItkFile:
         self.note = self.fields.get(_NOTE, "")
         size, channels = reader.GetSize(), reader.GetNumberOfComponents()
         if len(size) not in (3, 4) or (channels > 1 and (not nrrd or len(size) > 3)):
-            found = f"it has {len(size)} axes and {channels} value(s) a voxel"
-            raise unsupported(path, found, "Export a 3D or 4D image with one value a voxel.")
+            found = f"it has {len(size)} axes and {channels} value(s) per voxel"
+            raise unsupported(path, found, "Export a 3D or 4D image with one value per voxel.")
         self.frames: int = math.prod(size[3:]) * channels
         check_geometry(path, (self.frames, *size[2::-1]), ())  # all frames are loaded
         affine = np.eye(4)

@@ -70,7 +70,7 @@ def split_labels(
         distinct, starts = np.unique(values[order], return_index=True)
         if (odd := ~np.isfinite(distinct) | (distinct < 0) | (distinct != distinct.round())).any():
             raise PetvolError(
-                f"{path} holds the value {distinct[odd][0]:g}, so it is no label map. "
+                f"{path} holds the value {distinct[odd][0]:g}, so it is not a label map. "
                 "Give whole numbers from 0 up; threshold a probability map first."
             )
         for value, part in zip(distinct, np.split(places[order], starts[1:]), strict=True):
@@ -78,7 +78,7 @@ def split_labels(
                 found.setdefault(int(value), []).append((index, part.astype(np.int32)))
         if len(found) > MAX_LABELS:
             raise PetvolError(
-                f"{path} holds over {MAX_LABELS:,} values, so it is no label map. Give the mask."
+                f"{path} holds over {MAX_LABELS:,} values, so it is not a label map. Give a mask."
             )
     return {label: _gather(found[label], grid) for label in sorted(found)}
 

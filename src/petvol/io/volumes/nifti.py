@@ -31,7 +31,7 @@ class NiftiFile:
         shape, dtype = header.get_data_shape(), header.get_data_dtype()
         if len(shape) < 3 or max(shape[4:], default=1) > 1 or dtype.kind not in "iuf":
             found = f"it has {len(shape)} axes of {header.get_value_label('datatype')}"
-            raise unsupported(path, found, "Export a 3D or 4D image with one value a voxel.")
+            raise unsupported(path, found, "Export a 3D or 4D image with one value per voxel.")
         self.frames: int = (*shape, 1)[3]
         self.note: str = header["descrip"].item().decode("latin-1")
         self.grid, self.remark = grid_of(path, header)
@@ -77,7 +77,7 @@ def _read_header(path: Path) -> Any:
         if kind.may_contain_header(start):
             return kind(start[: kind.sizeof_hdr], check=False)
     if nifti_pair(path):
-        cause = "its header is not NIfTI's, and Analyze's does not say which side is left"
+        cause = "its header is not NIfTI, and an Analyze header does not say which side is left"
         raise unsupported(path, cause, "Export the scan as NIfTI or DICOM.")
     raise damaged(path, "it does not start with a NIfTI header")
 
@@ -104,7 +104,7 @@ def _placement(path: Path, header: Any) -> tuple[Doubles, str | None]:
     if not (stated.all() and np.allclose(stated, placed, rtol=0.01)):
         sizes = ("x".join(f"{s:.3g}" for s in size) for size in (stated, placed))
         raise PetvolError(
-            f"{path} gives no single voxel size: its pixdim and its affine say "
+            f"{path} gives two different voxel sizes: its pixdim and its affine say "
             f"{' and '.join(sizes)}. Correct its header."
         )
     other = header.get_qform() if header["qform_code"] else affine

@@ -88,7 +88,7 @@ def nema(
     _require_contrasts(fills)
     if not len(fills) == len(diameters_mm) <= 6 or not all(0 <= d <= 50 for d in diameters_mm):
         raise PetvolError(
-            f"Diameters are {list(diameters_mm)} mm and contrasts {list(fills)}. "
+            f"The diameters are {list(diameters_mm)} mm, and the contrasts {list(fills)}. "
             "Give up to six spheres of at most 50 mm, with a contrast for each."
         )
     if not np.isfinite([rotation_deg, tilt_deg, *shift_mm]).all():
@@ -145,8 +145,8 @@ def tumours(seed: int, *, kinds: Sequence[str] = TUMOUR_KINDS, contrast: float =
     _require_contrasts([contrast])
     if len(kinds) > 6 or seed < 0:
         raise PetvolError(
-            f"There are {len(kinds)} tumours, from seed {seed}. "
-            "Give at most six, and a seed of 0 or more."
+            f"The number of tumours is {len(kinds)}, and the seed is {seed}. "
+            "Give at most six tumours, and a seed of 0 or more."
         )
     rng = np.random.default_rng(seed)
     parts, targets = [Part(_Tank(), 1)], []

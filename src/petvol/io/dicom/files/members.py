@@ -52,7 +52,9 @@ class _Zipped:
         try:
             yield
         except NotImplementedError as error:
-            raise unsupported(path, "it is compressed by a rare method", remedy) from error
+            raise unsupported(
+                path, "its compression method is unknown to petvol", remedy
+            ) from error
         except BadZipFile as error:  # its message quotes a file name, which may be the patient's
             raise damaged(path, "a file in it fails its checksum") from error
 

@@ -33,7 +33,7 @@ def planes_of(instance: Instance) -> list[Plane]:
         raise PetvolError(f"{instance.path} has {frames:g} frames.", NM_UNSUPPORTED)
     if frames != (len(groups) or 1):
         raise PetvolError(
-            f"{instance.path} has {frames:g} frames, and positions for {len(groups)}. "
+            f"{instance.path} has {frames:g} frames, but gives positions for {len(groups)}. "
             "Export it again, as single slices or as enhanced DICOM."
         )
     if not groups:

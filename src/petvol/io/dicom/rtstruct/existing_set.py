@@ -29,7 +29,7 @@ def copy_structure_set(path: Location, source: SourceImages) -> Dataset:
             images and images.isdisjoint(source.series.instance_uids)
         ):
             raise PetvolError(
-                f"{path} was drawn on another series than the one that the contours go on.",
+                f"{path} was drawn on another series, not on that of the new contours.",
                 advice("Give its CT as $ct."),
             )
         with instance.open() as file:

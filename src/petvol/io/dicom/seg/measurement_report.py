@@ -102,7 +102,7 @@ def write_sr(
         segments, patient = list(seg.SegmentSequence), Header.of(seg, []).identity
     image.source.identity.require_same(patient, f"The scan and the segmentation {seg_path}")
     if [segment.SegmentLabel for segment in segments] != [fit_text(name) for name in figures]:
-        raise PetvolError(f"{seg_path} holds other segments than those measured. Give their SEG.")
+        raise PetvolError(f"{seg_path} holds other segments. Give the SEG of the measured ones.")
     groups = [
         _group(seg, segment, source, list(_measurements(measured, image)), method)
         for segment, measured in zip(segments, figures.values(), strict=True)

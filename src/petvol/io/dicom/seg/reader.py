@@ -45,7 +45,7 @@ class Segmentation:
                 self.grid = grid_from(self._planes[0], axes, count, step_mm, origin)
                 return
         raise PetvolError(
-            f"The frames of {instance.path} lie on no regular grid. Export it again, on one."
+            f"The frames of {instance.path} do not lie on a regular grid. Export it on one."
         )
 
     def masks(self) -> Iterator[tuple[str, Mask]]:
@@ -79,7 +79,7 @@ class Segmentation:
             elif (number := plane.header.number("ReferencedSegmentNumber")) in numbers and number:
                 yield index, int(number), stored
             else:
-                raise damaged(str(plane), "it belongs to no segment")
+                raise damaged(str(plane), "it does not belong to any segment")
 
 
 def segment_names(header: Header) -> dict[int, str]:

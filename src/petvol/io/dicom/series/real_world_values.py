@@ -79,7 +79,7 @@ def _linear(
         for key, default in ((f"{prefix}Slope", 1.0), (f"{prefix}Intercept", 0.0))
     )
     if slope is None or intercept is None:
-        raise damaged(str(plane), "its rescale slope or intercept is no number")
+        raise damaged(str(plane), "its rescale slope or intercept is not a number")
     out[:] = stored
     out *= slope * factor
     if intercept:

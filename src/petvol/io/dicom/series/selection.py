@@ -159,9 +159,11 @@ def choose_series(path: Location, wanted: str | None, modality: str) -> Series:
     if isinstance(path, SeriesAddress):  # there, `wanted` can only confirm that a CT or MR is meant
         only = found[0]
         if wanted is not None and not (modality == "PT" != only.modality and only.is_named(wanted)):
-            raise PetvolError(f"{path} is one series already.", advice(f"Leave {option} out."))
+            raise PetvolError(
+                f"{path} is the address of a single series.", advice(f"Leave {option} out.")
+            )
         if modality == "CT" != only.modality:
-            raise PetvolError(f"{path} is no CT. Give a CT series.")
+            raise PetvolError(f"{path} is not a CT. Give a CT series.")
     if wanted is not None:
         choices = [series for series in found if series.is_named(wanted)]
         if not choices:
@@ -182,7 +184,7 @@ def choose_series(path: Location, wanted: str | None, modality: str) -> Series:
     choices = [s for s in choices if attenuation_corrected(s.header)] or choices
     if len(choices) > 1:
         raise PetvolError(
-            f"{path} holds {len(choices)} series that fit.",
+            f"{path} holds {len(choices)} series that could be meant.",
             advice(f"Choose with {option}:"),
             f"{_listing(path, choices)}.",
         )
@@ -198,7 +200,7 @@ def _other_emission_scans(path: Location, found: list[Series]) -> list[Series]:
     raise NoPetError(
         f"There is no PET in {path}: {_listing(path, found)}.",
         NM_UNSUPPORTED if any(series.modality == "NM" for series in found) else None,
-        advice("Give a PET series. A CT or MR is taken for the scan only if $series names it."),
+        advice("Give a PET series. A CT or MR is used as the scan only if $series names it."),
     )
 
 

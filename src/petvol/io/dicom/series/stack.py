@@ -142,7 +142,9 @@ def _grid(planes: list[Plane], axes: Doubles) -> Grid:
         header = planes[0].header
         step_mm = header.positive("SpacingBetweenSlices") or header.positive("SliceThickness")
         if not step_mm:
-            raise PetvolError(f"{planes[0]} is one slice of no thickness. Give the whole series.")
+            raise PetvolError(
+                f"{planes[0]} is a single slice, and states no thickness. Give the whole series."
+            )
         return grid_from(planes[0], axes, 1, step_mm, points[0])
     usual = float(np.sort(gaps)[(len(gaps) - 1) // 2])
     finest = finest_range(planes, gaps, 2 * tolerance_mm(usual)) if _is_ct(planes[0]) else None
@@ -159,8 +161,8 @@ def _grid(planes: list[Plane], axes: Doubles) -> Grid:
     if excess[at, axis] > 1:
         fault = "sheared, as by a tilted gantry" if axis else "unevenly spaced"
         raise PetvolError(
-            f"The slices are {fault}: {planes[at]} lies {off_mm[at, axis]:.2f} mm from its place. "
-            "Export the series again on a regular grid."
+            f"The slices are {fault}: {planes[at]} lies {off_mm[at, axis]:.2f} mm from its "
+            "expected position. Export the series again on a regular grid."
         )
     return grid
 
