@@ -1,0 +1,1 @@
+"""Trains the organ network, on synthetic patients alone: `python -m training.organs`."""
