@@ -70,7 +70,7 @@ def draw_head(canvas: Canvas, rng: np.random.Generator, frame: str, fat_mm: floa
     """Draws a neck on the trunk's first thoracic vertebra, and a head in a random pose on that."""
     base = atlas.centre(frame, "vertebrae_T1") - (0, 10, 0)
     top = base + rng.uniform((88, -40, -8), (122, -5, 8))
-    axes = rotation(rng.normal(0, (7, 4, 11)))
+    axes = rotation(rng.normal(0, (7, 4, 13)))
     size = rng.uniform(0.92, 1.08, 3)
 
     def place(points: ArrayLike, side: int = 1) -> Doubles:

@@ -14,7 +14,7 @@ def draw_arms(canvas: Canvas, rng: np.random.Generator, frame: str, fat_mm: floa
     """Draws both arms, up or down. Returns each one's shoulder, elbow, wrist and fingertips."""
     raised, folded = rng.random() < 0.65, rng.random() < 0.4
     forwards, outwards, build = (
-        rng.uniform(0.05, 0.9),
+        rng.uniform(0.05, 1.4),
         rng.uniform(-0.1, 0.4),
         rng.uniform(0.8, 1.2),
     )

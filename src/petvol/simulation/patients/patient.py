@@ -147,7 +147,7 @@ def draw_patient(
     if rng.random() < 0.7:
         bladder = draw_bladder(rng, body, float(uptake.suv[Tissue.BLADDER]))
     deposits = [*draw_physiology(rng, body, tracer), *([bladder] if bladder else [])]
-    size = rng.uniform(0.86, 1.1) * rng.uniform((0.92, 0.85, 0.9), (1.08, 1.18, 1.15))
+    size = rng.uniform(0.86, 1.1) * rng.uniform((0.92, 0.76, 0.9), (1.08, 1.16, 1.18))
     to_body = rotation(rng.normal(0, (4, 2, 2.5))) / size
     warp = [RandomField.draw(rng, 85) for _ in range(3)]
     warp_mm = rng.uniform(2, 8)

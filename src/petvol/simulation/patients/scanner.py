@@ -34,8 +34,8 @@ class Scanner:
         The coefficient of variation at an SUV of 1.
     noise_power
         The noise's standard deviation grows as this power of the uptake.
-    grain_mm, axial_grain_mm
-        The noise is smoothed by this FWHM.
+    grain_mm
+        The noise is smoothed by these FWHMs across slices, rows and columns.
     end_noise
         How many times as noisy the first and last slices are.
     """
@@ -44,22 +44,21 @@ class Scanner:
     axial_fwhm_mm: float
     noise: float
     noise_power: float
-    grain_mm: float
-    axial_grain_mm: float
+    grain_mm: tuple[float, ...]
     end_noise: float
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "Scanner":
         """Anything from a modern, sharp scanner to an old, noisy one."""
         fwhm_mm = rng.uniform(4.2, 10)
+        grain_mm = rng.uniform(5, fwhm_mm + 3)
         return cls(
             fwhm_mm=fwhm_mm,
             axial_fwhm_mm=fwhm_mm * rng.uniform(0.75, 1.1),
             noise=log_uniform(rng, 0.06, 0.4),
             noise_power=rng.uniform(0.5, 0.75),
-            grain_mm=rng.uniform(5, fwhm_mm + 3),
-            axial_grain_mm=rng.uniform(3, fwhm_mm),
-            end_noise=log_uniform(rng, 1, 4),
+            grain_mm=(rng.uniform(3, fwhm_mm), *(grain_mm * rng.uniform(0.8, 1.35, 2)).tolist()),
+            end_noise=log_uniform(rng, 1, 5),
         )
 
     def blur(self, activity: Floats, grid: Grid) -> Floats:
@@ -69,10 +68,9 @@ class Scanner:
 
     def add_noise(self, blurred: Floats, grid: Grid, rng: np.random.Generator) -> Floats:
         """Correlated noise that is skewed upwards, as that of iterative reconstruction is."""
-        grain_mm = (self.axial_grain_mm, self.grain_mm, self.grain_mm)
         smoothing = [
             matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
-            for matrix in map(gaussian, grid.shape, grid.spacing_mm, grain_mm)
+            for matrix in map(gaussian, grid.shape, grid.spacing_mm, self.grain_mm)
         ]
         noise = transform(rng.standard_normal(grid.shape, dtype=np.float32), smoothing)
         slices = np.arange(grid.shape[0])

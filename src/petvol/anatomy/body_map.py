@@ -1,0 +1,287 @@
+"""Which anatomy lies where in a scan, and which uptake is lesion."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, special
+
+from petvol.anatomy import organ_network
+from petvol.anatomy.basins import follow, uphill
+from petvol.anatomy.lattice import Lattice, interpolate
+from petvol.anatomy.organ_names import merge_organs
+from petvol.anatomy.organ_network import BLOCK, CLASSES, VOXEL_MM, Tracer
+from petvol.core import Bools, Floats, Image, Mask, PetvolError, Window
+
+CONNECTED = np.ones((3, 3, 3), dtype=bool)
+VOXEL_ML = VOXEL_MM**3 / 1000
+
+ORGANS = (
+    "brain",
+    "lacrimal gland",
+    "salivary gland",
+    "right lung",
+    "left lung",
+    "heart",
+    "liver",
+    "spleen",
+    "kidney",
+    "bladder",
+)
+"""The organs that the network outlines well enough to return as masks."""
+
+_SINGLE_ORGANS = ("brain", "heart", "liver", "spleen", "bladder")
+TAKEN_AS_NORMAL = ("brain", "lacrimal gland", "salivary gland", "heart", "kidney", "bladder")
+"""All uptake inside a user's mask of one of these organs is normal."""
+_SPILL_VOXELS = 3
+_SURE = 0.9
+"""An organ is present only where the network gives some voxel of it this probability."""
+
+
+@dataclass(frozen=True, eq=False)
+class BodyMap:
+    """What the organ network saw in one scan. `map_body` makes it.
+
+    Attributes
+    ----------
+    tracer
+        `"FDG"` or `"PSMA"`: as given, or else as the network judged it.
+    lattice
+        The voxels of 5 mm on which the arrays lie. `lattice.scan` is the scan's own grid.
+    uptake
+        The scan, relative to its soft tissue.
+    classes, confidence
+        The most probable anatomy, as an index into `organ_network.CLASSES`, and its probability.
+    lesion
+        The probability that most of a voxel's uptake comes from a lesion.
+    given
+        The user's own masks that replace the network's organs, by petvol's names.
+    """
+
+    tracer: Tracer
+    lattice: Lattice
+    uptake: Floats = field(repr=False)
+    classes: NDArray[np.uint8] = field(repr=False)
+    confidence: Floats = field(repr=False)
+    lesion: Floats = field(repr=False)
+    given: Mapping[str, Mask] = field(default_factory=dict)
+
+    def organs(self) -> dict[str, Mask]:
+        """The organs that are present, on the scan's grid, with the user's own among them."""
+        found = {name: self._outline(name) for name in ORGANS if name not in self.given}
+        return {name: mask for name, mask in {**found, **self.given}.items() if mask}
+
+    def with_organs(self, masks: Mapping[str, Mask]) -> "BodyMap":
+        """A map in which the user's masks replace the network's organs of the same kind.
+
+        Parameters
+        ----------
+        masks
+            On the scan's grid, with the names of TotalSegmentator, MOOSE or petvol. Masks of other
+            structures are ignored.
+
+        Raises
+        ------
+        PetvolError
+            If no name is known, or a mask is on another grid.
+        """
+        given = merge_organs(masks, self.lattice.scan)
+        classes, confidence, lesion = (
+            self.classes.copy(),
+            self.confidence.copy(),
+            self.lesion.copy(),
+        )
+        replaced = np.isin(classes, [CLASSES.index(name) for name in given if name in ORGANS])
+        classes[replaced], confidence[replaced] = 0, 0
+        for name, mask in given.items():
+            inside = self._on_lattice(mask)
+            classes[inside], confidence[inside] = CLASSES.index(name), 1
+            if name in TAKEN_AS_NORMAL:
+                self._clear_lesion(lesion, inside)
+        given = {**self.given, **given}
+        return replace(self, classes=classes, confidence=confidence, lesion=lesion, given=given)
+
+    def is_class(self, name: str) -> Bools:
+        """The lattice's voxels of one class."""
+        return np.asarray(self.classes == CLASSES.index(name))
+
+    def _clear_lesion(self, lesion: Floats, organ: Bools) -> None:
+        """Clears an organ, and the spill round it where the network took the organ for a lesion."""
+        grid = self.lattice.grid
+        if not (mask := Mask.from_array(organ, grid)):
+            return
+        window = grid.pad(mask.window, _SPILL_VOXELS * VOXEL_MM)
+        near = ndimage.binary_dilation(organ[window], CONNECTED, _SPILL_VOXELS)
+        inside, probability = organ[window][near], lesion[window][near]
+        following = uphill(self.uptake[window], near, grid.spacing_mm)
+        source = follow(np.where(inside, np.arange(len(inside)), following))
+        spill = inside[source] & (probability[source] > 0.5)
+        lesion[window][near] = np.where(inside | spill, 0, probability)
+
+    def _outline(self, name: str) -> Mask:
+        inside, lattice = self.is_class(name), self.lattice
+        if not (block := Mask.from_array(inside, lattice.grid)):
+            return Mask.empty(lattice.scan)
+        if not _is_filled(window := lattice.on_scan(block.window)):
+            return Mask.empty(lattice.scan)
+        share = interpolate(inside, lattice.positions(window))
+        return Mask.from_array(share > 0.5, lattice.scan, window)
+
+    def _on_lattice(self, mask: Mask) -> Bools:
+        lattice = self.lattice
+        centres = [
+            np.rint(start + step * np.arange(count)).astype(np.intp) - s.start + 1
+            for start, step, count, s in zip(
+                lattice.start, lattice.step, lattice.shape, mask.window, strict=True
+            )
+        ]
+        inside = np.pad(mask.block, 1)
+        for axis, index in enumerate(centres):
+            inside = inside.take(index, axis, mode="clip")
+        return inside
+
+
+def map_body(
+    image: Image, *, tracer: Tracer | None = None, organs: Mapping[str, Mask] | None = None
+) -> BodyMap:
+    """Runs the organ network on a scan, once for all the functions that take its result.
+
+    Parameters
+    ----------
+    image
+        An attenuation-corrected PET of any part of a patient, in any unit proportional to uptake.
+    tracer
+        `"FDG"` or `"PSMA"`. Without it the network judges from the image.
+    organs
+        The user's own masks, as for `BodyMap.with_organs`.
+
+    Returns
+    -------
+    BodyMap
+
+    Raises
+    ------
+    PetvolError
+        If the tracer is another, or the image is far larger than a patient.
+    """
+    if tracer not in organ_network.TRACER_CODES:
+        raise PetvolError(f"The normal uptake of {tracer!r} is not known. Choose FDG or PSMA.")
+    lattice = Lattice.covering(image.grid)
+    uptake = lattice.upright(lattice.resample(image.array))
+    level = organ_network.tissue_level(uptake)
+    uptake = uptake / (level or 1)
+    window = _around_body(uptake)
+    kept = np.zeros(uptake.shape, dtype=bool)
+    kept[window] = True
+    lattice = lattice.crop(Mask.from_array(lattice.as_stored(kept), lattice.grid).window)
+    uptake = uptake[window]
+
+    missing = -np.array(uptake.shape) % BLOCK
+    before = missing // 2
+    encoded = np.pad(
+        organ_network.encode(uptake), [(0, 0), *zip(before, missing - before, strict=True)]
+    )
+    anatomy, lesion, psma = organ_network.run_network(encoded, tracer)
+    inner = tuple(map(slice, before, before + uptake.shape))
+    classes, confidence = _classify(anatomy)
+    classes, confidence = classes[inner], confidence[inner]
+    lesion = special.expit(lesion[inner]) * (level > 0)
+    _drop_doubtful_organs(classes, confidence)
+
+    cell = encoded.shape[1] // len(psma)
+    in_cells = np.exp(encoded[0, cell // 2 :: cell, cell // 2 :: cell, cell // 2 :: cell])
+    tracer = tracer or ("PSMA" if (psma * in_cells).sum() > 0 else "FDG")
+    arrays = (uptake, confidence, lesion)
+    uptake, confidence, lesion = (np.ascontiguousarray(lattice.as_stored(a)) for a in arrays)
+    classes = np.ascontiguousarray(lattice.as_stored(classes))
+    body_map = BodyMap(tracer, lattice, uptake, classes, confidence, lesion)
+    return body_map if organs is None else body_map.with_organs(organs)
+
+
+def segment_organs(image: Image, *, tracer: Tracer | None = None) -> dict[str, Mask]:
+    """Outlines the organs of a PET scan, with no CT.
+
+    Parameters
+    ----------
+    image, tracer
+        As for `map_body`.
+
+    Returns
+    -------
+    dict
+        A mask on the image's grid for each of these that is present: `"brain"`, `"lacrimal gland"`,
+        `"salivary gland"`, `"right lung"`, `"left lung"`, `"heart"`, `"liver"`, `"spleen"`,
+        `"kidney"` and `"bladder"`. One mask holds both kidneys, and one all glands of a kind.
+
+    Raises
+    ------
+    PetvolError
+        As `map_body` does.
+
+    Examples
+    --------
+    >>> from petvol import anatomy
+    >>> from petvol.simulation.patients import simulate_patient
+    >>> organs = anatomy.segment_organs(simulate_patient(seed=4, voxel_mm=5).image)
+    >>> "liver" in organs, "bladder" in organs
+    (True, True)
+    """
+    return map_body(image, tracer=tracer).organs()
+
+
+def _is_filled(window: Window) -> bool:
+    return all(s.stop > s.start for s in window)
+
+
+def _around_body(uptake: Floats) -> Window:
+    """Every slice, and the rows and columns that hold the patient, widened to whole blocks."""
+    tissue = ndimage.uniform_filter(uptake[::2, ::2, ::2], 3, mode="constant") > 0.3
+    window = [slice(0, len(uptake))]
+    for count, others in zip(uptake.shape[1:], ((0, 2), (0, 1)), strict=True):
+        used = 2 * np.flatnonzero(tissue.any(axis=others))
+        first, last = used[[0, -1]] if used.size else (0, count)
+        width = min(-(-(last - first + 6) // BLOCK) * BLOCK, count)
+        start = int(np.clip((first + last - width) // 2, 0, count - width))
+        window.append(slice(start, start + int(width)))
+    return tuple(window)
+
+
+def _classify(logits: Floats) -> tuple[NDArray[np.uint8], Floats]:
+    """The most probable class and its probability, at twice the resolution of the logits."""
+    probabilities = special.softmax(logits, axis=0)
+    shape = tuple(2 * count for count in logits.shape[1:])
+    classes, confidence = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
+    for index, coarse in enumerate(probabilities):
+        for box in ndimage.find_objects((coarse > 0.2).view(np.uint8)):
+            window = tuple(
+                slice(max(2 * s.start - 1, 0), min(2 * s.stop + 1, count))
+                for s, count in zip(box, shape, strict=True)
+            )
+            positions = [
+                np.clip((np.arange(s.start, s.stop) - 0.5) / 2, 0, count - 1)
+                for s, count in zip(window, coarse.shape, strict=True)
+            ]
+            probability = interpolate(coarse, positions)
+            np.putmask(classes[window], probability > confidence[window], index)
+            np.maximum(confidence[window], probability, out=confidence[window])
+    return classes, confidence
+
+
+def _drop_doubtful_organs(classes: NDArray[np.uint8], confidence: Floats) -> None:
+    """Clears each piece of an organ that is nowhere sure, and any second liver or bladder.
+
+    A liver with neither a lung nor a kidney in view is cleared too: it is a large, even tumour.
+    """
+    boxes = ndimage.find_objects(classes, len(CLASSES))
+    for name in ORGANS:
+        if (box := boxes[CLASSES.index(name) - 1]) is None:
+            continue
+        pieces, count = ndimage.label(classes[box] == CLASSES.index(name), CONNECTED)
+        sure = np.bincount(pieces[confidence[box] >= _SURE], minlength=count + 1)
+        least = sure[1:].max() if name in _SINGLE_ORGANS else 1
+        doubtful = (sure < max(least, 1))[pieces] & (pieces > 0)
+        classes[box][doubtful], confidence[box][doubtful] = 0, 0
+    if not any((classes == CLASSES.index(name)).any() for name in ("right lung", "kidney")):
+        liver = classes == CLASSES.index("liver")
+        classes[liver], confidence[liver] = 0, 0

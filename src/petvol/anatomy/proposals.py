@@ -1,0 +1,156 @@
+"""Proposes lesions with no click."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from petvol.anatomy.basins import follow, uphill
+from petvol.anatomy.body_map import CONNECTED, BodyMap
+from petvol.anatomy.organ_network import CLASSES
+from petvol.core import Bools, Floats, Image, Ints, Mask, Point, Window
+
+_NODES = ("nodes above the diaphragm", "nodes below the diaphragm")
+_SITE_OF_CLASS = {
+    **{name: name for name in (*_NODES, "right lung", "left lung", "liver", "spleen", "bone")},
+    **{name: name for name in ("oesophagus", "breast", "prostate", "uterus")},
+    **dict.fromkeys(("brain", "eye", "lacrimal gland", "salivary gland"), "head and neck"),
+    **dict.fromkeys(("mouth and nose", "tonsil", "larynx", "thyroid"), "head and neck"),
+    **dict.fromkeys(("gallbladder", "stomach", "bowel", "kidney"), "abdomen or pelvis"),
+    **dict.fromkeys(("ureter", "bladder"), "abdomen or pelvis"),
+    **dict.fromkeys(("heart", "brown fat"), _NODES[0]),
+}
+SITES = (*dict.fromkeys(_SITE_OF_CLASS.values()), "soft tissue")
+"""Every site that a lesion can be given."""
+_SITE_INDEX = np.array([SITES.index(_SITE_OF_CLASS.get(name, SITES[-1])) for name in CLASSES])
+
+_CANDIDATE = 0.2
+"""Voxels with a lower probability of lesion are not looked at."""
+_VALLEY = 0.6
+"""Two peaks are two lesions if the uptake between them falls below this share of the lower."""
+_ROUGH_EDGE = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Uptake that may be a lesion.
+
+    Attributes
+    ----------
+    at
+        A point on its high uptake, in LPS mm, from which any method can outline it.
+    mask
+        A rough outline on the scan's grid, which holds `at`. It is not for measuring.
+    likelihood
+        From 0 to 1. It ranks the proposals, and is not a clinical probability.
+    site
+        One of `SITES`.
+    """
+
+    at: Point
+    mask: Mask
+    likelihood: float
+    site: str
+
+
+def propose_lesions(
+    image: Image, body_map: BodyMap, *, min_likelihood: float = 0.5
+) -> list[Proposal]:
+    """Finds the uptake that the organ network takes for lesions, whatever its size or SUV.
+
+    Parameters
+    ----------
+    image
+        The scan.
+    body_map
+        From `map_body`, for this scan.
+    min_likelihood
+        A lower value, down to 0.2, finds more lesions and more normal uptake.
+
+    Returns
+    -------
+    list of Proposal
+        The most likely first. Their masks do not overlap.
+
+    Raises
+    ------
+    PetvolError
+        If the map is of another grid.
+    """
+    image.grid.require_same(body_map.lattice.scan)
+    candidates, _ = ndimage.label(body_map.lesion > _CANDIDATE, CONNECTED)
+    proposals = []
+    for number, box in enumerate(ndimage.find_objects(candidates), start=1):
+        inside = candidates[box] == number
+        uptake, probability = body_map.uptake[box], body_map.lesion[box]
+        if probability[inside].max() < min_likelihood:
+            continue
+        foci = _split_at_valleys(uptake * probability, inside)
+        for focus in (foci == label for label in np.unique(foci[inside])):
+            weight = np.where(focus, uptake * probability, 0) ** 2 + 1e-30 * focus
+            likelihood = float(np.average(probability, weights=weight))
+            if likelihood >= min_likelihood and (found := _on_scan(image, body_map, box, focus)):
+                at, mask = found
+                proposals.append(Proposal(at, mask, likelihood, site_of(mask, body_map)))
+    return sorted(proposals, key=lambda proposal: -proposal.likelihood)
+
+
+def site_of(mask: Mask, body_map: BodyMap) -> str:
+    """Where a lesion lies, in words: the one of `SITES` that holds most of its uptake.
+
+    Raises
+    ------
+    PetvolError
+        If the mask and the map are of different grids.
+    """
+    lattice = body_map.lattice
+    mask.grid.require_same(lattice.scan)
+    if not mask:
+        return SITES[-1]
+    classes = lattice.nearest(body_map.classes, mask.window)[mask.block]
+    uptake = lattice.nearest(body_map.uptake, mask.window)[mask.block]
+    return SITES[int(np.bincount(_SITE_INDEX[classes], uptake + 1e-6).argmax())]
+
+
+def _split_at_valleys(values: Floats, inside: Bools) -> Ints:
+    """Labels the voxels inside by their peak, after joining peaks that no deep valley parts."""
+    heights = values[inside]
+    peaks = follow(uphill(values, inside, np.ones(3)))
+    basins = np.full(inside.shape, -1)
+    basins[inside] = peaks
+    passes: list[tuple[float, int, int]] = []
+    for axis in range(3):
+        basin, height = np.moveaxis(basins, axis, 0), np.moveaxis(values, axis, 0)
+        meet = (basin[1:] != basin[:-1]) & (np.minimum(basin[1:], basin[:-1]) >= 0)
+        saddles = np.minimum(height[1:], height[:-1])[meet]
+        passes += zip(
+            saddles.tolist(), basin[1:][meet].tolist(), basin[:-1][meet].tolist(), strict=True
+        )
+
+    joined = np.arange(len(heights))
+    for saddle, first, second in sorted(passes, reverse=True):
+        while joined[first] != first or joined[second] != second:
+            first, second = joined[first], joined[second]
+        lower, higher = sorted((first, second), key=heights.__getitem__)
+        if saddle > _VALLEY * heights[lower]:
+            joined[lower] = higher
+    basins[inside] = follow(joined)[peaks]
+    return basins
+
+
+def _on_scan(
+    image: Image, body_map: BodyMap, box: Window, focus: Bools
+) -> tuple[Point, Mask] | None:
+    """A focus's point and rough outline on the scan's own voxels; None if it holds none."""
+    lattice = body_map.lattice.crop(box)
+    window = lattice.on_scan(lattice.grid.whole)
+    if any(s.stop == s.start for s in window):
+        return None
+    values = np.nan_to_num(image.array[window]) * lattice.nearest(focus, window)
+    probability = body_map.lattice.linear(body_map.lesion, window)
+    peak = np.unravel_index((values * probability**2).argmax(), values.shape)
+    if values[peak] <= 0:
+        return None
+    inside = (values >= _ROUGH_EDGE * values[peak]) & (probability >= probability[peak] / 2)
+    x, y, z = image.grid.to_patient(np.add(peak, [s.start for s in window])).tolist()
+    return (x, y, z), Mask.from_array(inside, image.grid, window)
