@@ -1,17 +1,22 @@
 """A made-up whole-body FDG patient with organs, and moved or changed copies of any scan."""
 
+from contextlib import contextmanager
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from petvol import Grid, Image, Unit
+from petvol import Grid, Image, Mask, Unit, io
+from petvol.anatomy.body_map import BodyMap
+from petvol.anatomy.lattice import Lattice
 from petvol.core import Source
+from petvol.core.tracer import Tracer
 from petvol.io import resample_image
 
 GRID = Grid.axial((130, 64, 64), (7, 7, 7), (-220.5, -220.5, -903))
-SOURCE = Source(weight_kg=75, height_cm=175, sex="M", uptake_min=60)
+SOURCE = Source(weight_kg=75, height_cm=175, sex="M", uptake_min=60, tracer=Tracer("FDG"))
 
 # Points in LPS mm, before any `pose`.
 BRAIN, HEART, BLADDER = (0, 0, -85), (42, -35, -385), (0, -35, -765)
@@ -101,6 +106,41 @@ def whole_body(
         _paint(array, unposed, at, (radius_mm,) * 3, value)
     array = ndimage.gaussian_filter(array, 2.5 / grid.spacing_mm)
     return Image(scale * _noisy(array, noise, seed), grid, Unit.SUV_BW, SOURCE)
+
+
+def write_organs(folder, motion=None):
+    """The organs of `whole_body`, a file each as TotalSegmentator writes them, on a grid of 5 mm.
+
+    The hot ones are a little larger than life, so that they hold the blur.
+    """
+    grid = Grid.axial((182, 90, 90), 5, GRID.affine[:3, 3])
+    posed_grid = Grid(grid.shape, (np.eye(4) if motion is None else motion) @ grid.affine)
+    names = {"brain": "brain", "heart": "heart", "kidney": "kidney", "urine": "urinary_bladder"}
+    for tissue, name in (names | {"liver": "liver"}).items():
+        inside = np.zeros(grid.shape, np.float32)
+        for at, radii in (part[1:] for part in _PARTS if part[0] == tissue):
+            _paint(inside, grid, at, np.add(radii, 9 * (tissue in names)), 1)
+        mask = Mask.from_array(inside > 0.5, posed_grid)
+        io.write_labels([mask], posed_grid, folder / f"{name}.nii.gz")
+    return folder
+
+
+@contextmanager
+def threshold_network():
+    """Stands in for the organ network, so that a test does not depend on its weights.
+
+    It sees no organ, and takes all uptake above 3 for lesion. Organs are then given as masks.
+    """
+
+    def map_body(image, *, tracer):
+        lattice = Lattice.covering(image.grid)
+        uptake = lattice.resample(image.array)
+        lesion = (uptake > 3) * (1 - 1 / (2 + uptake))
+        classes, confidence = np.zeros(uptake.shape, np.uint8), np.ones_like(uptake)
+        return BodyMap(tracer or "FDG", lattice, uptake, classes, confidence, lesion)
+
+    with mock.patch.multiple("petvol.anatomy.organs", map_body=map_body, _body_maps={}):
+        yield
 
 
 def _paint(array, grid, centre, radii, value):

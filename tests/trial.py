@@ -1,6 +1,15 @@
 """A made-up trial of whole-body scans."""
 
-from anatomy_builders import AXILLA, GROIN, NECK, pose, posed, whole_body
+from anatomy_builders import (
+    AXILLA,
+    GROIN,
+    NECK,
+    pose,
+    posed,
+    threshold_network,
+    whole_body,
+    write_organs,
+)
 from patient import table
 
 import petvol
@@ -20,17 +29,21 @@ class Trial:
             later = whole_body([(AXILLA, 18 + 2 * n, 5.5)], motion=MOTION, seed=9 + n)
             for visit, image in (("baseline", first), ("week 6", later)):
                 io.write_image(image, folder / f"{name} {visit}.nii")
+        for visit, motion in (("baseline", None), ("week 6", MOTION)):
+            write_organs(folder / f"{visit} organs", motion)
         self.run()
 
     def run(self, height_cm=175, **options):
         rows = [
-            f"{name},{visit},{name} {visit}.nii,whole-body,75,{height_cm},M"
+            f"{name},{visit},{name} {visit}.nii,whole-body,75,{height_cm},M,label,{visit} organs"
             for name in self.patients
             for visit in ("week 6", "baseline")
         ]
         manifest = self.folder / "manifest.csv"
-        manifest.write_text("\n".join(["id,visit,scan,protocol,weight,height,sex", *rows]))
-        return petvol.batch(manifest, self.out, runner=petvol.Runner(jobs=0), **options)
+        header = "id,visit,scan,protocol,weight,height,sex,action,mask"
+        manifest.write_text("\n".join([header, *rows]))
+        with threshold_network():
+            return petvol.batch(manifest, self.out, runner=petvol.Runner(jobs=0), **options)
 
     def table(self, name, *columns):
         rows = table(self.out / f"{name}.csv")

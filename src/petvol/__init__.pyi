@@ -25,6 +25,7 @@ from petvol.io.sitk_nibabel import as_image as as_image
 from petvol.io.sitk_nibabel import as_mask as as_mask
 from petvol.io.sitk_nibabel import to_nibabel as to_nibabel
 from petvol.io.sitk_nibabel import to_sitk as to_sitk
+from petvol.lesions.proposals import find_lesions as find_lesions
 from petvol.measurement import compare as compare
 from petvol.measurement import measure as measure
 from petvol.measurement.figures import Figures as Figures

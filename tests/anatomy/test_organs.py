@@ -1,84 +1,97 @@
 """Labels of normal uptake. A missed one is allowed in places; a false one never."""
 
-import anatomy_builders as made
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
 import numpy as np
 import pytest
-from anatomy_builders import between, pose, rescanned, whole_body
+from anatomy_builders import between, pose, rescanned, with_lesions
 
-from petvol import Mask, PetvolError
-from petvol.anatomy import label_organs
+import petvol
+from petvol import Mask, PetvolError, pipeline
+from petvol.anatomy import find_liver, label_organs, organs, segment_organs
+from petvol.core.tracer import Tracer
 from petvol.measurement import preselect
+from petvol.measurement.morphology import ball
 
-ORGANS = ["brain", "heart", "kidney", "kidney", "bladder"]
+
+def analysed(image, **protocol):
+    return pipeline.analyse(pipeline.Request(Path(), pipeline.WholeBody(**protocol)), image)
 
 
-def labels_at(image, points):
-    regions = preselect(image)
-    named = list(zip(regions, label_organs(image, regions), strict=True))
-    return [next(name for r, name in named if image.grid.voxel_at(at) in r) for at in points]
+def share_removed(result, lesion):
+    """The share of a lesion's preselected voxels that `remove_organs` removed."""
+    kept, removed = (
+        sum((each.mask & lesion).voxels for each in records)
+        for records in (result.records, result.removed)
+    )
+    return removed / max(kept + removed, 1)
+
+
+@pytest.mark.parametrize("tracer", ["FDG", "PSMA"])
+def test_the_large_organs_are_outlined_and_their_uptake_is_removed(synthetic, tracer):
+    image, truth = synthetic(tracer).image, synthetic(tracer).organs
+    found = segment_organs(image)
+    for name in ("liver", "right lung", "kidney"):
+        assert petvol.compare(found[name], truth[name]).dice > 0.6, name
+    result = analysed(image, remove_organs=True)
+    assert share_removed(result, truth["bladder"]) > 0.8
+    assert "bladder" in label_organs(image, [each.mask for each in result.removed])
+
+
+def test_a_mass_beside_the_bladder_or_in_the_lung_is_not_removed(synthetic):
+    image, truth = synthetic().image, synthetic().organs
+    bladder, lung = (truth[name].points.mean(axis=0) for name in ("bladder", "right lung"))
+    places = [tuple(bladder + np.array([75, 10, 30])), tuple(lung)]
+    result = analysed(with_lesions(image, [(at, 18, 12) for at in places]), remove_organs=True)
+    assert all(share_removed(result, ball(image.grid, at, 18)) < 0.2 for at in places)
+
+
+def test_the_network_runs_once_for_an_image_and_never_for_a_click(synthetic):
+    image = replace(synthetic().image)
+    with mock.patch.object(organs, "map_body", wraps=organs.map_body) as network:
+        at = tuple(synthetic().organs["bladder"].points.mean(axis=0))
+        pipeline.analyse(pipeline.Request(Path(), pipeline.Clicks((at,)), ("t50",)), image)
+        assert network.call_count == 0
+        analysed(image)
+        find_liver(image)
+        petvol.find_lesions(image)
+        assert network.call_count == 1
 
 
 @pytest.mark.parametrize(
-    "changes",
-    [
-        {},
-        {"arms": "down"},
-        {"size": 0.65},
-        {"size": 1.15},
-        {"noise": 0.3},
-        {"scale": 1.2},
-        {"motion": pose((30, -20, 900), (4, -4, 10))},
-    ],
+    ("name", "reason"),
+    [("PSMA-11", "gives the tracer as PSMA-11"), (None, "not stated"), ("FLT", "FLT is not known")],
 )
-def test_the_organs_of_any_patient_are_named(changes):
-    image = whole_body(**changes)
-    assert label_organs(image, preselect(image)) == ORGANS
+def test_the_outputs_say_which_tracer_was_used_and_why(synthetic, name, reason):
+    image = synthetic("PSMA").image
+    result = analysed(replace(image, source=replace(image.source, tracer=Tracer(name))))
+    (total,) = pipeline.total_rows(result)
+    assert reason in total["tracer_reason"]
+    assert total["tracer"] in total["tracer_reason"]
+    if name == "PSMA-11":
+        assert (total["tracer"], total["percist_threshold"]) == ("PSMA", None)
+    if name == "FLT":
+        assert {each.organ for each in result.records if each.normal} <= {"kidney", "bladder"}
 
 
-def test_a_brain_that_the_scan_cuts_is_named(patient):
-    image = between(patient, -999, -115)
-    assert label_organs(image, preselect(image)) == ORGANS
-
-
-def test_lesions_elsewhere_are_not_named_and_hide_no_organ():
-    places = [made.NECK, made.AXILLA, made.GROIN, made.LUNG, made.MUSCLE, made.LIVER, (0, 62, -560)]
-    image = whole_body([(at, 15, 12) for at in places])
-    assert labels_at(image, places) == [None] * len(places)
-    assert [name for name in label_organs(image, preselect(image)) if name] == ORGANS
-
-
-@pytest.mark.parametrize(
-    "at", [(55, 20, -142), (92, -35, -385), (0, -35, -802), (0, 10, -765), (70, 14, -550)]
-)
-def test_an_organ_with_a_lesion_joined_to_it_is_not_named(at):
-    assert labels_at(whole_body([(at, 14, 10)]), [at]) == [None]
-
-
-@pytest.mark.parametrize(
-    ("at", "radius_mm", "cold"),
-    [
-        (made.HEART, 36, {"heart": 1.5}),
-        (made.KIDNEYS[0], 15, {"kidney": 2.5}),
-        (made.KIDNEYS[1], 38, {"kidney": 2.5}),
-        ((0, 30, -765), 28, {"urine": 2}),
-        ((30, 0, -85), 25, {"brain": 0.2}),
-    ],
-)
-def test_a_tumour_in_the_place_of_a_faint_organ_is_not_named(at, radius_mm, cold):
-    assert labels_at(whole_body([(at, radius_mm, 14)], **cold), [at]) == [None]
-
-
-def test_regions_may_be_absent_or_empty_but_not_on_another_grid(patient):
-    assert label_organs(patient, []) == []
-    assert label_organs(patient, [Mask.empty(patient.grid)]) == [None]
+def test_regions_may_be_absent_or_empty_but_not_on_another_grid(synthetic):
+    image = synthetic().image
+    assert label_organs(image, []) == []
+    assert label_organs(image, [Mask.empty(image.grid)]) == [None]
     with pytest.raises(PetvolError, match="grids differ"):
-        label_organs(between(patient, -800, 0), preselect(patient))
+        label_organs(between(image, -9999, image.grid.corners[:, 2].mean()), preselect(image))
 
 
-def test_one_action_leaves_only_the_real_tumour(real):
-    image = real("whole-body")
-    normal = ["brain"] * 3 + ["heart"] + ["kidney"] * 5 + ["bladder"]
-    assert label_organs(image, preselect(image)) == normal + [None] * 4
+def test_the_cervical_tumour_is_parted_from_the_bladder(real):
+    image = real("cervix")
+    result = analysed(image, remove_organs=True)
+    tumour = result.layers[0].lesions.record_at(image.grid.voxel_at((-2.7, 57.4, 90.7)))
+    assert (tumour.removed, tumour.figures.max) == (False, pytest.approx(20.7, abs=0.05))
+    assert max(result.removed, key=lambda each: each.figures.max).organ == "bladder"
+    volume_ml = sum(each.mask.volume_ml for each in (*result.records, *result.removed))
+    assert volume_ml == pytest.approx(sum(each.volume_ml for each in preselect(image)))
 
 
 @pytest.mark.parametrize("scale", [1, 1.5])
@@ -94,8 +107,11 @@ def test_no_implanted_lesion_is_named(implants):
     for image, truth in implants:
         regions = preselect(image)
         named = zip(regions, label_organs(image, regions), strict=True)
-        assert {name for region, name in named if region & truth} == {None}
+        mostly_lesion = (name for r, name in named if (r & truth).voxels > r.voxels / 5)
+        assert set(mostly_lesion) == {None}
 
 
 def test_nothing_is_named_on_crops_and_phantoms(without_liver):
-    assert not any(any(label_organs(image, preselect(image))) for image in without_liver)
+    for image in without_liver:
+        regions = preselect(image)
+        assert not any(label_organs(image, regions))

@@ -1,5 +1,6 @@
 """`tmtv`: the whole-body protocol."""
 
+import json
 import math
 import re
 
@@ -21,6 +22,8 @@ from patient import (
 )
 
 from petvol import Image, Unit, io
+
+pytestmark = pytest.mark.usefixtures("without_network")
 
 LEAN_SHARE = 55.857 / 70  # Janmahasatian's formula, for a man of 70 kg and 175 cm
 
@@ -52,7 +55,7 @@ def test_numbers_count_only_for_the_candidates_that_they_were_read_from(petvol, 
     assert numbers(out) == [2, 3]
 
 
-def test_the_real_scan_has_14_regions(petvol, data, out):
+def test_the_real_scan_has_14_regions_before_any_is_divided(petvol, data, out):
     found = petvol("tmtv", data / "whole-body" / "image", "--out", out, "--json").json
     assert len(found["lesions"]) == found["totals"][0]["lesions"] == 14
     assert max(row["max"] for row in found["lesions"]) == pytest.approx(66.52, abs=0.005)
@@ -75,6 +78,17 @@ def test_until_it_is_reviewed_no_output_says_tmtv(petvol, dicom, tmp_path_factor
     for text in (done.out, *((out / n).read_text("utf-8") for n in ("totals.csv", "report.html"))):
         assert "TMTV" in text
         assert "andidate" not in text
+
+
+def test_a_review_by_the_numbers_of_an_earlier_release_lapses(petvol, nifti, seen, out):
+    _, folder = seen(nifti)
+    stored = record(folder)
+    stored["totals"][0]["preselection"] = "qqgfhmfd"  # as release 0.4.0 gave it for this scan
+    (folder / "result.json").write_text(json.dumps(stored), encoding="utf-8")
+    done = petvol(
+        "tmtv", nifti, "--preselection", folder, "--remove", 1, "--reviewed", "--out", out
+    )
+    assert (done.status, numbers(out), "lapsed" in done.err) == (1, [1, 2, 3], True)
 
 
 @pytest.mark.parametrize(
@@ -125,10 +139,20 @@ def test_a_review_gives_the_known_totals(petvol, dicom, seen, out):
 
 
 @pytest.fixture(scope="module")
-def body(tmp_path_factory):
+def body(tmp_path_factory, organ_folder):
     image = anatomy.whole_body([(anatomy.AXILLA, 20, 9)])
     io.write_image(image, path := tmp_path_factory.mktemp("body") / "body.nii")
-    return image, (path, "--weight-kg", 70, "--height-cm", 175, "--sex", "M")
+    return image, (
+        path,
+        "--organ-mask",
+        organ_folder,
+        "--weight-kg",
+        70,
+        "--height-cm",
+        175,
+        "--sex",
+        "M",
+    )
 
 
 def test_the_liver_is_found_shown_moved_or_given_up_for_the_aorta(petvol, body, out):
@@ -170,8 +194,12 @@ def test_masks_named_after_organs_label_regions(petvol, nifti, tmp_path, out):
         io.write_labels([ball(at, 20, CT_GRID)], CT_GRID, tmp_path / f"{name}.nii")
     petvol("tmtv", nifti, "--organ-mask", tmp_path / "urinary_bladder.nii", "--out", out)
     assert [row["organ"] for row in table(out / "lesions.csv")] == ["", "", "bladder"]
-    done = petvol("tmtv", nifti, "--organ-mask", tmp_path / "gallbladder.nii", "--out", out / "no")
-    assert "Nothing in" in done.failure
+    petvol("tmtv", nifti, "--organ-mask", tmp_path / "gallbladder.nii", "--out", out, "--overwrite")
+    assert "bladder" not in [row["organ"] for row in table(out / "lesions.csv")]
+    unnamed = (tmp_path / "gallbladder.nii").rename(tmp_path / "trachea.nii")
+    assert (
+        "Nothing in" in petvol("tmtv", nifti, "--organ-mask", unnamed, "--out", out / "no").failure
+    )
 
 
 def test_an_organ_mask_on_another_grid_removes_whole_regions(petvol, nifti, tmp_path, out):

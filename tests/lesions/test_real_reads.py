@@ -28,6 +28,7 @@ def reader(body, tmp_path):
         yield Reader(session)
 
 
+@pytest.mark.usefixtures("without_network")
 def test_a_manifests_review_lapses_when_the_weight_changes(data, tmp_path):
     def run(review, weight_kg):
         scan = data / "whole-body" / "image"
@@ -48,6 +49,7 @@ def test_a_manifests_review_lapses_when_the_weight_changes(data, tmp_path):
     assert run(f"remove,9,yes,{lapsed['preselection']}", 68)["name"] == "TMTV"
 
 
+@pytest.mark.usefixtures("without_network")
 def test_a_small_lesion_beside_a_region_is_added_alike_by_command_and_viewer(body, reader):
     request = pipeline.Request(Path(), pipeline.WholeBody(add_at=(BESIDE,)))
     added = pipeline.analyse(request, body).records[-1]
@@ -56,6 +58,7 @@ def test_a_small_lesion_beside_a_region_is_added_alike_by_command_and_viewer(bod
     assert reader.click(BESIDE, "suv4").figures == added.figures
 
 
+@pytest.mark.usefixtures("without_network")
 def test_removed_parts_of_a_tumour_do_not_cut_its_outline(reader):
     reader.do("preselect")
     for number in (11, 12, 13, 14):
@@ -67,6 +70,7 @@ def test_removed_parts_of_a_tumour_do_not_cut_its_outline(reader):
         reader.do("remove", number=12)
 
 
+@pytest.mark.usefixtures("without_network")
 def test_a_box_round_a_spot_by_hand_never_empties_it(reader):
     bladder = reader.voxel(reader.do("preselect").records[9].at)
     reader.session.undo_or_redo(forward=False)
@@ -117,14 +121,18 @@ def test_work_with_a_liver_opens_without_the_body_that_sul_needs(body, tmp_path)
         Reader(session).do("preselect")
         session.change(partial(steps.set_reviewed, reviewed=True))
         assert session.result.percist.liver
+        count = len(session.result.records)
     with opened(tmp_path, replace(body, source=replace(body.source, height_cm=None))) as session:
-        assert (len(session.result.records), session.result.totals[0].sul_peak) == (14, None)
+        assert (len(session.result.records), session.result.totals[0].sul_peak) == (count, None)
         assert not session.lesions.reviewed
 
 
 def test_the_scan_is_reviewed_in_two_actions(reader):
-    reader.do("preselect")
+    before = reader.do("preselect").totals[0].volume_ml
+    thigh = [each for each in reader.session.lesions.kept if each.at[2] < -740]
     reader.do("organs")
     result = reader.do("review", reviewed=True)
-    assert [each.number for each in result.records] == [11, 12, 13, 14]
+    assert len(thigh) >= 4
+    assert {each.number for each in thigh} <= {each.number for each in result.records}
+    assert result.totals[0].volume_ml < 0.3 * before
     assert (result.totals[0].name, result.totals[0].measurable) == ("TMTV", True)

@@ -18,6 +18,8 @@ from petvol.cohort.scans import fingerprint
 from petvol.cohort.tables.refresh import refresh
 from petvol.viewer.review import Worklist, worklist
 
+pytestmark = pytest.mark.usefixtures("without_network")
+
 
 class Idle:
     """Stands in for the process that rewrites the tables, which `reading` does at its end."""

@@ -14,7 +14,7 @@ from reading import Reader, opened, voxel
 
 from petvol import Estimate, Image, PetvolError, RefusedError, delineate, io, methods, pipeline
 from petvol.lesions import work_file
-from petvol.lesions.keys import scan_key
+from petvol.lesions.keys import contours_hash, scan_key
 from petvol.viewer.actions import load
 
 
@@ -148,6 +148,7 @@ def test_a_step_that_would_do_nothing_says_why(reader, action, message, remedy):
     assert reader.session.lesions is work
 
 
+@pytest.mark.usefixtures("without_network")
 def test_the_whole_body_flow_exports_what_the_command_line_gives(reader):
     assert reader.do("preselect").totals[0].name == "candidate volume"
     for organ in (BRAIN, BLADDER):
@@ -207,8 +208,18 @@ def test_work_of_version_2_opens_without_its_empty_lesion():
     assert lesions[1].box
 
 
+def test_work_of_version_3_opens_with_its_labels_and_the_hash_that_was_signed():
+    lesions = stored(3)
+    found = [(each.mask.voxels, each.removed, each.normal) for each in lesions.records]
+    assert found == [(312, True, False), (439, False, False), (427, False, True)]
+    assert contours_hash(lesions).startswith("ff79a118205726bb")
+    assert (lesions.protocol.thresholds, lesions.protocol.proposes) == (True, False)
+    result = pipeline.result_of(pipeline.Request(Path(), pipeline.Clicks(())), lesions)
+    assert list(result.layers[0].sites) == ["not assigned", "normal uptake"]
+
+
 @pytest.mark.parametrize(
-    ("changes", "cause"), [({"format_version": 4}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
+    ("changes", "cause"), [({"format_version": 5}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
 )
 def test_saved_work_that_cannot_be_read_is_left_alone(tmp_path, changes, cause):
     with opened(tmp_path) as session:

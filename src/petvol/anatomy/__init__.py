@@ -1,4 +1,4 @@
-"""Where things lie in the body: the liver, organs of normal uptake, and one scan on another."""
+"""The body's organs, normal uptake and reference regions, and one scan on another."""
 
 from petvol.public_names import load_on_first_use
 

@@ -1,14 +1,13 @@
 """What the organ network takes and gives. Its training shares these definitions."""
 
-import os
-from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from petvol.core import Floats
 from petvol.core.separable import gaussian, transform
+from petvol.models.runtime import shipped_session
 
 Tracer = Literal["FDG", "PSMA"]
 
@@ -86,16 +85,6 @@ def encode(relative: Floats) -> Floats:
 def run_network(encoded: Floats, tracer: Tracer | None) -> tuple[Floats, Floats, Floats]:
     """The logits of the anatomy classes, of lesion, and of the tracer being PSMA."""
     code = np.full((1, 1, 1, 1, 1), TRACER_CODES[tracer], dtype=np.float32)
-    anatomy, lesion, psma = _session().run(None, {"image": encoded[None], "tracer": code})
+    session = shipped_session("organs")
+    anatomy, lesion, psma = session.run(None, {"image": encoded[None], "tracer": code})
     return anatomy[0], lesion[0, 0], psma[0, 0]
-
-
-@cache
-def _session() -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_cpu_mem_arena = False
-    return onnxruntime.InferenceSession(WEIGHTS, options, providers=["CPUExecutionProvider"])

@@ -1,30 +1,98 @@
-"""Which preselected regions are probably normal uptake."""
+"""A scan's organs and normal uptake. The organ network runs once for each image, when needed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from threading import Lock
+from weakref import WeakKeyDictionary
 
-import numpy as np
+from petvol.anatomy.body_map import BodyMap, map_body
+from petvol.anatomy.division import Part, divide_region
+from petvol.anatomy.organ_network import Tracer
+from petvol.core import Image, Mask
 
-from petvol.anatomy.body import Body, ellipsoid
-from petvol.anatomy.brain import is_brain
-from petvol.anatomy.hot_region import HotRegion
-from petvol.anatomy.kidneys import is_kidney, locate_kidneys
-from petvol.anatomy.liver import Liver, locate_liver
-from petvol.core import Bools, Doubles, Image, Mask
+HOSTS = ("liver", "spleen")
+"""The organs of high normal uptake in which metastases are common."""
+_URINARY = ("kidney", "bladder")
+_body_maps: WeakKeyDictionary[Image, BodyMap] = WeakKeyDictionary()
+_MAPPING = Lock()
 
-# Where the middles of brain, heart and bladder may lie:
-# mm above an adult's liver dome, then backwards and leftwards as `Body.bearing` gives them.
-_HEAD = (265, 600), (-1, 1), (-1, 1)
-_CHEST = (-40, 80), (-0.65, -0.05), (0.05, 0.55)
-_PELVIS = (-470, -270), (-0.65, 0.05), (-0.18, 0.18)
-_KIDNEY_MM = 70  # from its centre
-_URINE = 15  # times soft tissue's uptake, at least
+
+@dataclass(frozen=True)
+class TracerChoice:
+    """The tracer whose normal uptake was looked for, and a sentence that says why."""
+
+    name: Tracer
+    reason: str
+
+
+def body_map_of(image: Image, organs: Mapping[str, Mask] | None = None) -> BodyMap:
+    """The network's map of a scan, in which any of the user's `organs` replace the network's."""
+    with _MAPPING:
+        if image not in _body_maps:
+            tracer = _stated_tracer(image)
+            found = map_body(image, tracer=tracer)
+            can_judge = tracer or found.is_class("liver").any()
+            _body_maps[image] = found if can_judge else replace(found, tracer="FDG")
+    return _body_maps[image].with_organs(organs) if organs else _body_maps[image]
+
+
+def tracer_choice(image: Image) -> TracerChoice:
+    """The scan's own tracer if it is FDG or PSMA, and otherwise the one that the scan resembles."""
+    name = image.source.tracer.name
+    if stated := _stated_tracer(image):
+        return TracerChoice(stated, f"The header or the user gives the tracer as {name}.")
+    body_map = body_map_of(image)
+    unknown = f"The normal uptake of {name} is not known" if name else "The tracer is not stated"
+    if body_map.is_class("liver").any():
+        return TracerChoice(body_map.tracer, f"{unknown}. The scan resembles {body_map.tracer}.")
+    return TracerChoice("FDG", f"{unknown}. Too little of a body is seen to judge it.")
+
+
+def parts_of(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
+    """A region's lesions and organs. With a tracer that is not known, only urine is certain."""
+    parts = divide_region(image, region, body_map)
+    if _stated_tracer(image) or not image.source.tracer.name:
+        return parts
+    trusted = (*_URINARY, *body_map.given)
+    return [replace(part, certain=part.certain and part.organ in trusted) for part in parts]
+
+
+def segment_organs(image: Image) -> dict[str, Mask]:
+    """Outline the organs of an FDG or PSMA scan, with no CT.
+
+    Parameters
+    ----------
+    image
+        An attenuation-corrected PET in any unit that is proportional to uptake. If it does not
+        state its tracer, the network judges that from the image.
+
+    Returns
+    -------
+    dict of str to Mask
+        Those of "brain", "lacrimal gland", "salivary gland", "right lung", "left lung", "heart",
+        "liver", "spleen", "kidney" and "bladder" that are seen. One mask holds both kidneys, and
+        one holds all the glands of a kind.
+
+    Raises
+    ------
+    PetvolError
+        If the image is far larger than a patient.
+
+    Examples
+    --------
+    >>> from petvol import anatomy, phantom
+    >>> patient = phantom.simulate_patient(seed=4, voxel_mm=5)
+    >>> anatomy.segment_organs(patient.image)["liver"].volume_ml > 500
+    True
+    """
+    return body_map_of(image).organs()
 
 
 def label_organs(image: Image, regions: Sequence[Mask]) -> list[str | None]:
-    """Name the regions that are probably normal uptake, from PET alone.
+    """Name the regions that are certainly normal uptake, from PET alone.
 
-    A region is named only if its place, shape and uptake all fit, and no lesion is seen to be
-    joined to it. Places are measured from the liver, so a scan without one gets no names.
+    A region is named only if the organ network is sure of all of it, so one that holds both an
+    organ and a lesion is not. The whole-body protocol divides such a region.
 
     Parameters
     ----------
@@ -36,7 +104,9 @@ def label_organs(image: Image, regions: Sequence[Mask]) -> list[str | None]:
     Returns
     -------
     list of str or None
-        For each region "brain", "heart", "kidney" or "bladder", or `None` where in doubt.
+        For each region the organ that fills most of it, or `None` where in doubt. On FDG the organs
+        are "brain", "heart", "liver", "kidney" and "bladder". On PSMA they are "lacrimal gland",
+        "salivary gland", "liver", "spleen", "kidney" and "bladder".
 
     Raises
     ------
@@ -48,73 +118,16 @@ def label_organs(image: Image, regions: Sequence[Mask]) -> list[str | None]:
     >>> import numpy as np
     >>> from petvol import Grid, Image, Mask, anatomy
     >>> grid = Grid.axial((40, 40, 40), (8, 8, 8))
-    >>> hot = np.pad(np.ones((8, 8, 8)), 16)
-    >>> anatomy.label_organs(Image(1 + 9 * hot, grid), [Mask.from_array(hot, grid)])
+    >>> anatomy.label_organs(Image(np.ones(grid.shape), grid), [Mask.empty(grid)])
     [None]
     """
-    for region in regions:
-        image.grid.require_same(region.grid)
-    names: list[str | None] = [None] * len(regions)
-    body = Body.of(image)
-    if not (regions and (liver := locate_liver(body))):
-        return names
-    middles = [[(s.start + s.stop - 1) / 2 for s in region.window] for region in regions]
-    places = body.place(image.grid.to_patient(middles))
-    position = np.column_stack([(places[:, 0] - liver.dome_mm) / liver.size, *body.bearing(places)])
-
-    def candidates(chosen: Bools) -> dict[int, HotRegion]:
-        numbers = np.flatnonzero(chosen).tolist()
-        return {n: HotRegion(regions[n], image, body) for n in numbers if regions[n]}
-
-    head, chest, pelvis = (candidates(_within(position, z)) for z in (_HEAD, _CHEST, _PELVIS))
-    kidneys = locate_kidneys(liver)
-    near = [np.linalg.norm(places - kidney, axis=1) < _KIDNEY_MM for kidney in kidneys]
-    flanks = candidates(np.any(near, axis=0))
-    found = {
-        "brain": [n for n, region in head.items() if is_brain(region, liver)],
-        "heart": [n for n, region in chest.items() if _is_heart(region, liver)],
-        "kidney": [n for n, region in flanks.items() if is_kidney(region, liver, kidneys)],
-        "bladder": _bladder(pelvis, liver),
-    }
-    for organ, numbers in found.items():
-        for number in numbers:
-            names[number] = organ
-    return names
+    divided = (parts_of(image, region, body_map_of(image)) for region in regions)
+    return [
+        parts[0].organ if parts and all(part.certain for part in parts) else None
+        for parts in divided
+    ]
 
 
-def _within(position: Doubles, zone: tuple[tuple[float, float], ...]) -> Bools:
-    low, high = np.transpose(zone)
-    return np.asarray(((position > low) & (position < high)).all(axis=1))
-
-
-def _is_heart(region: HotRegion, liver: Liver) -> bool:
-    """Whether it is a left ventricle: a smooth wall round a pool of blood."""
-    if not 50 < region.mask.volume_ml / liver.size**3 < 500:
-        return False
-    shortest, _, longest = region.radii_mm / liver.size
-    cavity = region.body.at(region.centre + ellipsoid((12, 12, 12))).min()
-    return bool(
-        shortest > 26
-        and longest < 70
-        and 0.3 < region.solidity < 0.8
-        and 1.5 < cavity < 0.7 * np.median(region.values)
-        and region.protruding_ml(1.2) < 0.4
-        and not region.has_hot_focus()
-    )
-
-
-def _bladder(pelvis: dict[int, HotRegion], liver: Liver) -> list[int]:
-    """The hottest large region, if it is one smooth pool that reaches the front of the pelvis."""
-    large = {n: c.values.max() for n, c in pelvis.items() if c.mask.volume_ml > 20 * liver.size**3}
-    if not large:
-        return []
-    number = max(large, key=large.__getitem__)
-    region, peak = pelvis[number], large.pop(number)
-    is_bladder = (
-        peak > max(_URINE, 1.5 * max(large.values(), default=0))
-        and region.body.bearing(region.places)[0].min() < -0.35
-        and region.solidity > 0.85
-        and region.protruding_ml(1.3) < 1.2
-        and not region.has_second_peak()
-    )
-    return [number] if is_bladder else []
+def _stated_tracer(image: Image) -> Tracer | None:
+    tracer = image.source.tracer
+    return "PSMA" if tracer.is_psma else "FDG" if tracer.name == "FDG" else None

@@ -1,21 +1,29 @@
 """PERCIST's reference regions: placing the liver's, and refusing one that is misplaced."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
 
-from petvol.anatomy.body import Body
-from petvol.anatomy.faults import fault_of
-from petvol.anatomy.liver import locate_liver
+from petvol.anatomy.body_map import ORGANS, BodyMap
+from petvol.anatomy.organ_network import CLASSES
+from petvol.anatomy.organs import body_map_of, parts_of
+from petvol.anatomy.reference_centres import liver_centre
 from petvol.core import Grid, Image, Mask, PetvolError, Point, RefusedError
-from petvol.core.grid import as_point, format_point
-from petvol.measurement.morphology import ball, masks_overlap, voxel_mask
-from petvol.measurement.uptake import REFERENCE_RADIUS_MM, Organ
-from petvol.registration.coarsening import VOXEL_MM
+from petvol.core.grid import format_point
+from petvol.measurement.morphology import ball, dilate, masks_overlap, voxel_mask
+from petvol.measurement.uptake import REFERENCE_RADIUS_MM, Organ, values_in
+from petvol.registration.coarsening import VOXEL_MM, coarsen, tissue_level
 
 _CYLINDER_MM = 5  # its radius, which is a quarter of its length
-_CLEARANCE_MM = (19, 27)  # from the sphere's centre to an edge or a focus: least, and ample
+_SAMPLED = 0.8  # of a region's size, since the coarse copy has spread each edge and focus
+_EVEN = (1 / 1.45, 1.35)
+_ABOVE_AIR, _ABOVE_MUSCLE, _MOST_BLOOD = 0.7, 1.3, 8  # in multiples of soft tissue's uptake
+_BESIDE_AORTA = ("heart", "right lung", "left lung")
+"""The network's organs are too coarse to say that a cylinder lies in one of these."""
+_coarse_copies: WeakKeyDictionary[Image, Image] = WeakKeyDictionary()
 _REMEDIES = {
     "liver": "Give a point in the middle of the liver's right lobe, clear of lesions and edges.",
     "aorta": "Give a point in the middle of the descending thoracic aorta, clear of lesions.",
@@ -76,8 +84,8 @@ def find_liver(image: Image, lesions: Sequence[Mask] = ()) -> Point | None:
     Returns
     -------
     Point or None
-        The centre in LPS mm, which `check_reference` accepts. `None` if no liver is seen under a
-        lung, or if it has no room for the sphere.
+        The centre in LPS mm, which `check_reference` accepts. `None` if no liver is seen, or if
+        it has no room for the sphere.
 
     Raises
     ------
@@ -92,33 +100,28 @@ def find_liver(image: Image, lesions: Sequence[Mask] = ()) -> Point | None:
     >>> print(anatomy.find_liver(Image(np.ones(grid.shape), grid)))
     None
     """
-    body = Body.of(image)
-    if not (liver := locate_liver(body)):
-        return None
-    lesions = liver.lesions_among(lesions, image)
-    free = liver.plateau.copy()
-    for lesion in lesions:
-        free[body.voxels(body.places(lesion))] = False
-    room = Mask.from_array(free, body.grid)
-    clearance = np.zeros(free.shape)
-    padded = ndimage.distance_transform_edt(np.pad(room.block, 1), VOXEL_MM)
-    clearance[room.window] = padded[1:-1, 1:-1, 1:-1]
+    body_map = body_map_of(image)
+    return place_in_liver(image, body_map, _without_liver(image, body_map, lesions))
 
-    # The lobe's centroid moves little between scans, whereas its roomiest place follows the noise.
-    places, (least_mm, ample_mm) = liver.right_lobe, _CLEARANCE_MM
-    clear_mm = clearance[body.voxels(places)]
-    cost = np.linalg.norm(places - places.mean(axis=0), axis=1) - 5 * clear_mm.clip(max=ample_mm)
-    roomy = clear_mm >= least_mm
-    for place in places[roomy][np.argsort(cost[roomy], kind="stable")[:20]]:
-        at = as_point(body.grid.to_patient(place / VOXEL_MM))
-        sphere = reference_region(image.grid, at, "liver")
-        if not fault_of(body, place, "liver", liver) and not _touches(sphere, lesions):
-            return at
-    return None
+
+def place_in_liver(image: Image, body_map: BodyMap, lesions: Sequence[Mask]) -> Point | None:
+    """The sphere's centre in a map's liver, clear of the network's lesions and of these."""
+    grid, probability = body_map.lattice.grid, body_map.lesion.copy()
+    for lesion in filter(None, lesions):
+        voxels = np.rint(grid.to_index(lesion.points)).astype(np.intp)
+        probability[tuple(voxels.clip(0, np.subtract(grid.shape, 1)).T)] = 1
+    at = liver_centre(image, replace(body_map, lesion=probability))
+    if not at or _touches(reference_region(image.grid, at, "liver"), lesions):
+        return None
+    return None if _uptake_fault(image, at, "liver") else at
 
 
 def check_reference(image: Image, at: Point, organ: Organ, lesions: Sequence[Mask] = ()) -> None:
     """Refuse a reference region that cannot be in its organ.
+
+    A region in air, on an edge or on focal uptake is always refused. So is one that the organ
+    network sees in a lesion or in another organ. Where the network recognises no body, as in a
+    phantom, any even uptake is accepted.
 
     Parameters
     ----------
@@ -143,23 +146,88 @@ def check_reference(image: Image, at: Point, organ: Organ, lesions: Sequence[Mas
     >>> import numpy as np
     >>> from petvol import Grid, Image, anatomy
     >>> grid = Grid.axial((40, 40, 40), (8, 8, 8))
-    >>> anatomy.check_reference(Image(np.ones(grid.shape), grid), (99, 99, 99), "liver")
+    >>> anatomy.check_reference(Image(np.zeros(grid.shape), grid), (99, 99, 99), "liver")
     Traceback (most recent call last):
-    petvol.core.errors.RefusedError: The liver reference at 99,99,99 has 1.0 times the uptake ...
+    petvol.core.errors.RefusedError: The liver reference at 99,99,99 has 0.0 times the uptake ...
     """
-    region, body = reference_region(image.grid, at, organ), Body.of(image)
-    place, liver = body.place(at), locate_liver(body)
-    if organ == "liver" and not liver:
-        liver = locate_liver(body, near=place)
-    if liver and organ == "liver":
-        lesions = liver.lesions_among(lesions, image)
-    fault = "touches a lesion" if _touches(region, lesions) else fault_of(body, place, organ, liver)
-    if fault:
-        cause = f"The {organ} reference at {format_point(at)} {fault}."
-        raise RefusedError(cause, _REMEDIES[organ])
+    region, body_map = reference_region(image.grid, at, organ), body_map_of(image)
+    if _touches(region, _without_liver(image, body_map, lesions)):
+        raise _refusal(at, organ, "touches a lesion")
+    check_place(image, at, organ, body_map)
+
+
+def check_place(image: Image, at: Point, organ: Organ, body_map: BodyMap | None = None) -> None:
+    """Refuse a reference region by its uptake and, with a `body_map`, by the anatomy there."""
+    fault = _uptake_fault(image, at, organ)
+    if fault := fault or (body_map and _anatomy_fault(image, body_map, at, organ)):
+        raise _refusal(at, organ, fault)
+
+
+def _refusal(at: Point, organ: Organ, fault: str) -> RefusedError:
+    return RefusedError(f"The {organ} reference at {format_point(at)} {fault}.", _REMEDIES[organ])
+
+
+def _relative_uptake(image: Image, at: Point, organ: Organ) -> tuple[float, bool]:
+    """A region's median in multiples of soft tissue's uptake, and whether the region is even."""
+    if image not in _coarse_copies:
+        coarse = coarsen(image, VOXEL_MM)
+        _coarse_copies[image] = Image(coarse.array / tissue_level(coarse.array), coarse.grid)
+    coarse = _coarse_copies[image]
+    offsets = reference_region(Grid.axial((9, 9, 9), 4, (-16, -16, -16)), (0, 0, 0), organ).points
+    index = coarse.grid.to_index(np.add(at, _SAMPLED * offsets))
+    values = ndimage.map_coordinates(coarse.array, index.T, order=1, mode="grid-constant")
+    level = float(np.median(values))
+    return level, bool(_EVEN[0] * level <= values.min() and values.max() <= _EVEN[1] * level)
+
+
+def _uptake_fault(image: Image, at: Point, organ: Organ) -> str | None:
+    level, is_even = _relative_uptake(image, at, organ)
+    if level < _ABOVE_AIR:
+        return f"has {level:.1f} times the uptake of soft tissue, so it lies in air or lung"
+    if not is_even:
+        return "is uneven, so it crosses an edge or holds focal uptake"
+    if organ == "aorta" and level > _MOST_BLOOD:
+        return f"has {level:.1f} times the uptake of soft tissue, which is too much for blood"
+    return None
+
+
+def _anatomy_fault(image: Image, body_map: BodyMap, at: Point, organ: Organ) -> str | None:
+    region, lattice = reference_region(image.grid, at, organ), body_map.lattice
+    classes, lesion = (
+        lattice.nearest(array, region.window)[region.block]
+        for array in (body_map.classes, body_map.lesion)
+    )
+    seen = CLASSES[np.bincount(classes).argmax()]
+    if lesion.mean() > 0.5:
+        return "lies in a lesion"
+    if seen == organ:
+        return None
+    if seen in ORGANS and not (organ == "aorta" and seen in _BESIDE_AORTA):
+        return f"lies in the {seen}"
+    if organ == "liver" and body_map.is_class("liver").any():
+        return "lies outside the liver"
+    level, _ = _relative_uptake(image, at, organ)
+    if level < _ABOVE_MUSCLE and np.isin(body_map.classes, [*map(CLASSES.index, ORGANS)]).any():
+        return f"has {level:.1f} times the uptake of soft tissue, so it lies in fat or muscle"
+    return None
+
+
+def _without_liver(image: Image, body_map: BodyMap, masks: Sequence[Mask]) -> list[Mask]:
+    """The masks, less the liver's own uptake in those that a threshold cut out."""
+    lesions = []
+    for mask in masks:
+        image.grid.require_same(mask.grid)
+        if mask and _is_above_its_rim(image, mask):
+            lesions += [p.mask for p in parts_of(image, mask, body_map) if p.organ != "liver"]
+        else:
+            lesions.append(mask)
+    return lesions
+
+
+def _is_above_its_rim(image: Image, mask: Mask) -> bool:
+    rim = values_in(image, dilate(mask, 0) - mask)
+    return not (rim >= values_in(image, mask).min()).any()
 
 
 def _touches(region: Mask, lesions: Sequence[Mask]) -> bool:
-    for lesion in lesions:
-        region.grid.require_same(lesion.grid)
     return any(masks_overlap(region, lesion) for lesion in lesions)

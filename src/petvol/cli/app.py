@@ -20,12 +20,13 @@ _COMMANDS = {
     "measure": "Measure existing contours.",
     "compare": "Measure how well two contours agree.",
     "tmtv": "Measure whole-body tumour burden.",
+    "find": "Propose lesions with no click.",
     "view": "Click, review, correct and export in the browser.",
     "batch": "Process a cohort of scans from a manifest.",
     "review": "Read and sign a cohort's scans in turn.",
 }
 _PHANTOM_COMMANDS = {
-    "simulate": "Simulate a scan with known truth.",
+    "simulate": "Simulate a phantom or a patient, with known truth.",
     "analyse": "Find and grade a scan's spheres.",
     "uniformity": "Check calibration on a cylinder.",
     "harmonise": "Find a scanner's filter for EARL.",

@@ -27,6 +27,8 @@ def view(
     no_browser: options.Flag = False,
     contours: Path | None = None,
     resample: options.Resample = False,
+    organ_mask: options.OrganMasks = (),
+    proposals: options.Proposals = None,
     method: str | None = None,
     ct: Annotated[options.Ct, Parameter(help="A CT to show under the PET.")] = None,
     ct_series: options.CtSeries = None,
@@ -48,17 +50,23 @@ def view(
     method
         The method that is selected when the viewer opens.
     """
+    from petvol.lesions.protocol import WholeBody
+    from petvol.methods import DEFAULT_METHOD
     from petvol.pipeline.analysis import check, read_scans
     from petvol.pipeline.demo import demo_scan
     from petvol.pipeline.request import Clicks, Contours, Request
+    from petvol.pipeline.whole_body import candidates, with_organs
     from petvol.viewer import OpenScan, Session, serve
     from petvol.viewer.actions import load
 
     if not scan and (ct or reading):
         raise PetvolError("--ct and the reading options need a scan. Give one.")
+    protocol = WholeBody(
+        organ_masks=tuple(organ_mask), sources=("proposals",), proposal_mask=proposals
+    )
     request = Request(
         scan or Path("phantom.nii.gz"),
-        Clicks(()),
+        protocol if organ_mask or proposals else Clicks(()),
         (method,) if method else (),
         settings or {},
         reading or {},
@@ -71,7 +79,13 @@ def view(
     scans = read_scans(request) if scan else (demo_scan().image, None)
 
     with Session(request, *scans, out) as session:
-        if contours and session.file.exists():
+        resuming = session.file.exists()
+        session.lesions = with_organs(session.lesions, organ_mask)  # refuses a bad file now
+        if proposals and resuming:
+            print_note(f"Resuming saved work. To start from {proposals.name}, give another --out.")
+        elif proposals:
+            session.change(partial(candidates, protocol=protocol, method=DEFAULT_METHOD))
+        if contours and resuming:
             print_note(f"Resuming saved work. To add {contours.name} to it, use Load on the page.")
         elif contours:
             session.change(partial(load, contours=Contours(contours, resample=resample)))

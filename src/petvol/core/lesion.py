@@ -40,7 +40,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Lesion(Volume):
-    """One method's contour for one click, as `petvol.delineate` returns it.
+    """One method's contour of one lesion, as `petvol.delineate` and `find_lesions` return it.
 
     It serves as its mask in `measure`, `compare` and `np.asarray`. A notebook shows its contour on
     the scan, in three planes.
@@ -73,13 +73,15 @@ class Lesion(Volume):
     alternatives: tuple["Lesion", ...] = ()
     """Up to three other lesions that the click could mean, most likely first."""
     likelihood: float | None = None
-    """The probability that this is the lesion that the click means."""
+    """The probability that the click means this lesion; for a proposal, that it is a lesion."""
     about_ml: float | None = None
     """The rough volume of the tissue meant. Given to `delineate`, it chooses that tissue again."""
     ambiguous: bool = False
     """Whether a very different alternative is nearly as likely."""
     surroundings: Image | None = field(default=None, repr=False, compare=False)
     """A copy of the scan round the lesion, for its picture."""
+    site: str | None = None
+    """Where a proposal of `petvol.find_lesions` lies, in words, such as "right lung"."""
 
     def with_surroundings(self, image: Image) -> "Lesion":
         """The same lesion and alternatives, each with the part of `image` that its picture shows.

@@ -12,17 +12,18 @@ from petvol.export.lesion_report import lesion_report
 from petvol.export.overlaps import with_overlaps_noted
 from petvol.export.result_json import FORMAT_VERSION, result_content
 from petvol.io.tables import write_csv
+from petvol.lesions.protocol import WholeBody
 from petvol.pipeline.analysis import check, method_names, run
 from petvol.pipeline.request import Request
 from petvol.pipeline.result import Result
-from petvol.pipeline.rows import LESION_COLUMNS, lesion_rows, total_rows
+from petvol.pipeline.rows import LESION_COLUMNS, SITE_COLUMNS, lesion_rows, site_rows, total_rows
 from petvol.radiotherapy.options import PLANNING_FILES, asks_for_targets
 from petvol.radiotherapy.target_volumes import target_volumes
 from petvol.storage.files import StrPath, require_new, write_text
 from petvol.storage.run_folder import Layout, run_folder
 
 _COMMON_FILES = ("lesions.csv", "totals.csv", "report.html")
-_TARGETS_FILE = "rtstruct.dcm"
+_TARGETS_FILE, _SITES_FILE = "rtstruct.dcm", "sites.csv"
 _LAYOUT = Layout(
     "result.json", "result", FORMAT_VERSION, (*_COMMON_FILES, *contour_files("*").values())
 )
@@ -119,6 +120,7 @@ def _require_new_files(
 ) -> None:
     names = [*_COMMON_FILES, *(name for layer in layers for name in contour_files(layer).values())]
     names += [_TARGETS_FILE] * _has_targets(request)
+    names += [_SITES_FILE] * isinstance(request.lesions, WholeBody)
     paths, add_to = [Path(out, name) for name in names], request.planning.get("add_to")
     if add_to and Path(add_to).resolve() in map(Path.resolve, paths):
         raise PetvolError(
@@ -142,6 +144,8 @@ def _write(result: Result, folder: Path, result_json: dict[str, Any]) -> Result:
     write_csv(lesions, LESION_COLUMNS, lesion_rows(result))
     rows = total_rows(result)
     write_csv(totals, list(rows[0]), rows)
+    if result.whole_body:
+        write_csv(folder / _SITES_FILE, SITE_COLUMNS, site_rows(result))
     write_text(page, lesion_report(result, structures))
     result_json |= result_content(result, structures)
     return result

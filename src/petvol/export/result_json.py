@@ -13,13 +13,12 @@ from petvol.core.settings import Settings
 from petvol.core.structure import Structure
 from petvol.core.version import VERSION
 from petvol.io.inputs import input_hash
-from petvol.lesions.keys import preselection_key
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
 from petvol.methods.settings import tsbr_parameters
 from petvol.pipeline.request import Clicks, Contours
 from petvol.pipeline.result import Result
-from petvol.pipeline.rows import lesion_row, total_rows
+from petvol.pipeline.rows import lesion_row, site_rows, total_rows
 from petvol.radiotherapy.options import PLANNING_FILES
 from petvol.storage.hashes import image_hash
 from petvol.storage.versioned_json import read_json
@@ -58,6 +57,7 @@ def result_content(result: Result, structures: Sequence[Structure] = ()) -> dict
         "lesions": [_lesion(result, record) for record in result.records],
         "removed": [_lesion(result, region) for region in result.removed],
         "totals": total_rows(result),
+        "sites": site_rows(result),
         "structures": [_structure(structure) for structure in structures],
     }
     return {key: _to_json(value) for key, value in content.items()}
@@ -66,10 +66,8 @@ def result_content(result: Result, structures: Sequence[Structure] = ()) -> dict
 def recorded_preselection(folder: Path) -> str | None:
     """The preselection key of the run in a folder, or None if it is not a whole-body run."""
     stored = read_json(folder / "result.json", "result", FORMAT_VERSION)
-    if (parameters := stored["parameters"])["kind"] != _KINDS[WholeBody]:
-        return None
-    threshold_suv, min_ml = parameters["threshold_suv"], parameters["min_ml"]
-    return preselection_key(stored["input"]["sha256"], threshold_suv, min_ml)
+    key: str | None = stored["totals"][0].get("preselection")
+    return key
 
 
 def _image(image: Image) -> dict[str, object]:
@@ -98,6 +96,7 @@ def _lesion(result: Result, record: LesionRecord) -> dict[str, object]:
         "corrections": record.corrections,
         "box": box.grid.crop(box.window).corners[[0, -1]] if (box := record.box) else None,
         **_ranking(record.lesion),
+        "likelihood": record.likelihood or record.lesion.likelihood,
         "alternatives": [
             {"volume_ml": other.mask.volume_ml, **_ranking(other)}
             for other in record.lesion.alternatives

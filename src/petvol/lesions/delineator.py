@@ -38,6 +38,7 @@ class Delineator:
             return methods.outline(prompt(key), method, settings)
 
         self.image, self._prompt, self._outline = image, prompt, outline
+        self.settings = settings
 
     def prompt(self, record: LesionRecord) -> methods.Prompt:
         return self._prompt(_prompt_key(record))

@@ -1,26 +1,29 @@
 """Short hashes of what a reader saw. A review is valid only while its key is unchanged."""
 
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 
 from petvol.core import Image
 from petvol.io.inputs import files_of
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.protocol import WholeBody
+from petvol.lesions.record import LesionRecord
 from petvol.storage.hashes import file_hash, image_hash
 
 _LETTERS = "bcdfghjkmnpqrstx"  # a spreadsheet never reads these letters as a number or a date
 _LENGTH = 8
 
 
-def preselection_key(image_sha256: str, threshold_suv: float, min_ml: float) -> str:
-    """A key for everything that decides which regions are preselected, and their numbers."""
-    return _key(image_sha256, float(threshold_suv), float(min_ml))
+def preselection_key(lesions: LesionSet, candidates: Sequence[LesionRecord]) -> str:
+    """A key for the scan, its contours so far, and the numbers, voxels and labels of `candidates`.
 
-
-def protocol_key(image: Image, protocol: WholeBody) -> str:
-    return preselection_key(image_hash(image), protocol.threshold_suv, protocol.min_ml)
+    It therefore changes with whatever changes the candidates: the scan's values, the threshold, the
+    network's weights, the tracer, or the user's masks.
+    """
+    records = (*lesions.records, *candidates)
+    labels = [(each.organ, each.probable) for each in records]
+    return _key(image_hash(lesions.image), _voxels_hash(records), labels)
 
 
 def reading_key(image: Image) -> str:
@@ -42,8 +45,12 @@ def scan_key(image: Image) -> str:
 
 def contours_hash(lesions: LesionSet) -> str:
     """SHA-256 of each kept lesion's number and voxels."""
+    return _voxels_hash(lesions.kept)
+
+
+def _voxels_hash(records: Sequence[LesionRecord]) -> str:
     digest = hashlib.sha256()
-    for each in lesions.kept:
+    for each in records:
         place = [each.number, *(int(n) for s in each.mask.window for n in (s.start, s.stop))]
         digest.update(ascii(place).encode() + np.packbits(each.mask.block).tobytes())
     return digest.hexdigest()

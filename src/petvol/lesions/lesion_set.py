@@ -1,10 +1,13 @@
 """A scan's lesions. Commands, the viewer and cohorts all change them by the same `steps`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from petvol import measurement
+from petvol.anatomy.body_map import BodyMap
+from petvol.anatomy.organs import TracerChoice, body_map_of
+from petvol.anatomy.proposals import site_of
 from petvol.core import Image, Mask, Point, RefusedError
 from petvol.lesions.delineator import Delineator
 from petvol.lesions.protocol import LeanMass, WholeBody
@@ -24,7 +27,7 @@ class LesionSet:
     """Sorted by number, and including the removed regions."""
     next_number: int = 1
     protocol: WholeBody | None = None
-    """The SUV threshold and minimum volume, once the whole body has been preselected."""
+    """The sources of the candidates and their thresholds, once a whole-body review has begun."""
     reviewed: bool = False
     """Whether a reader has checked these contours. Any change to a contour resets it."""
     liver: Point | None = None
@@ -34,10 +37,26 @@ class LesionSet:
     """The formula for SUL, if PERCIST's figures are wanted."""
     left_out: tuple[str, ...] = ()
     """A sentence for each ROI of a loaded file that encloses no volume, wholly or in part."""
+    preselection: str | None = None
+    """The key of the candidates as they were found; see `keys.preselection_key`."""
+    tracer: TracerChoice | None = None
+    """The tracer whose normal uptake was looked for, once the anatomy has been needed."""
+    given_map: BodyMap | None = field(default=None, compare=False)
+    """The body map with the user's own organ masks in it. It is not saved."""
 
     @property
     def image(self) -> Image:
         return self.delineator.image
+
+    @property
+    def body_map(self) -> BodyMap:
+        """The scan's anatomy. The first use for an image runs the organ network."""
+        return self.given_map or body_map_of(self.image)
+
+    @property
+    def is_psma(self) -> bool:
+        stated = self.image.source.tracer
+        return stated.is_psma if stated.name else bool(self.tracer and self.tracer.name == "PSMA")
 
     @cached_property
     def kept(self) -> tuple[LesionRecord, ...]:
@@ -88,7 +107,8 @@ class LesionSet:
             raise RefusedError(
                 f"This would leave nothing of {self.name_of(empty[0])}. Delete it instead."
             )
-        numbered = self._numbered | {each.number: self.measured(each) for each in records}
+        new = {each.number: self._with_site(self.measured(each)) for each in records}
+        numbered = self._numbered | new
         return self._with(numbered[number] for number in sorted(numbered))
 
     def with_left_out(self, left_out: Iterable[str]) -> "LesionSet":
@@ -103,6 +123,11 @@ class LesionSet:
         if record.figures or record.refusal:
             return record
         return replace(record, figures=measurement.measure(self.image, record.mask))
+
+    def _with_site(self, record: LesionRecord) -> LesionRecord:
+        if not self.protocol or record.site or record.normal or record.removed:
+            return record
+        return replace(record, site=site_of(record.mask, self.body_map))
 
     def _with(self, records: Iterable[LesionRecord]) -> "LesionSet":
         new = tuple(records)

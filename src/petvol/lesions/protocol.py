@@ -7,17 +7,22 @@ from petvol.core.grid import Point
 from petvol.core.location import Location
 
 LeanMass = Literal["lbm", "james", "james128"]
+CandidateSource = Literal["threshold", "proposals"]
 
 
 @dataclass(frozen=True)
 class WholeBody:
-    """Preselect every hot region, then apply the reader's corrections. Points are in LPS mm.
+    """Preselect hot regions or propose lesions, then apply the reader's corrections.
+
+    Points are in LPS mm.
 
     Examples
     --------
     >>> from petvol import pipeline
     >>> pipeline.WholeBody(threshold_suv=2.5, remove_organs=True).method
     'suv2.5'
+    >>> pipeline.WholeBody(sources=("proposals",)).thresholds  # as `petvol find` does
+    False
     """
 
     remove: tuple[int, ...] = ()
@@ -42,9 +47,23 @@ class WholeBody:
     no_liver: bool = False
     """Whether the liver is diseased, and so must not be used as the reference."""
     organ_masks: tuple[Location, ...] = ()
-    """Masks of brain, heart, kidneys or bladder, by which regions are labelled."""
+    """Files or folders of named organ masks, on any grid, that replace the network's organs."""
     remove_organs: bool = False
-    """Whether to remove every region that is labelled as an organ."""
+    """Whether to remove every region that is certainly normal uptake."""
+    sources: tuple[CandidateSource, ...] = ("threshold",)
+    """Where the candidates come from: the regions above the threshold, proposals, or both."""
+    proposal_mask: Location | None = None
+    """Another program's mask of the lesions, on any grid. It replaces both `sources`."""
+
+    @property
+    def thresholds(self) -> bool:
+        """Whether the regions above the threshold are candidates."""
+        return "threshold" in self.sources and not self.proposal_mask
+
+    @property
+    def proposes(self) -> bool:
+        """Whether the proposals of the network, or of `proposal_mask`, are candidates."""
+        return "proposals" in self.sources or bool(self.proposal_mask)
 
     @property
     def method(self) -> str:

@@ -40,12 +40,23 @@ class LesionRecord:
     removed: bool = False
     """Whether the reader removed this preselected region as normal uptake. It can be restored."""
     organ: str | None = None
-    """The organ whose normal uptake this preselected region probably is."""
+    """The organ whose normal uptake this preselected region is."""
     origin: tuple[Point, ...] | None = None
     """The reader's link to the baseline: one point in each baseline lesion that matches this.
 
     None leaves the matching to the registration. An empty tuple marks the lesion as new.
     """
+    probable: bool = False
+    """Whether `organ` is only probable. The region then counts until a reader removes it."""
+    site: str | None = None
+    """Where it lies, in words. Only the lesions of a whole-body review have one."""
+    likelihood: float | None = None
+    """For the network's proposal, how likely it is to be a lesion, from 0 to 1."""
+
+    @property
+    def normal(self) -> bool:
+        """Whether it is certainly normal uptake, which may be removed without a look at it."""
+        return bool(self.organ) and not self.probable
 
     @property
     def mask(self) -> Mask:

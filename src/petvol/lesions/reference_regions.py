@@ -1,17 +1,15 @@
 """What PERCIST needs from one scan: the factor from SUV to SUL, and a reference region."""
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from petvol import anatomy, measurement
+from petvol.anatomy.reference import check_place
 from petvol.core import Image, Mask, NoSuvError, PetvolError, Point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.measurement.uptake import Organ, values_in
 from petvol.suv.body_size import suv_factor
 
-_anatomy_problems: WeakKeyDictionary[Image, dict[tuple[Organ, Point], str | None]] = (
-    WeakKeyDictionary()
-)
+NOT_FOR_PSMA = "PERCIST and the Deauville score are defined for FDG, and do not apply to PSMA."
 
 
 @dataclass(frozen=True)
@@ -35,21 +33,24 @@ class PercistReferences:
     aorta: ReferenceRegion | None = None
     no_sul_reason: str | None = None
     no_liver_reason: str | None = None
+    not_applicable: str | None = None
+    """Why PERCIST's threshold does not apply to this tracer."""
 
     @property
     def reference(self) -> ReferenceRegion | None:
-        """The liver if it is usable, and otherwise the aorta."""
-        return self.liver or self.aorta
+        """The liver if it is usable, and otherwise the aorta. PSMA has neither."""
+        return None if self.not_applicable else self.liver or self.aorta
 
 
 def percist_references(lesions: LesionSet) -> PercistReferences:
     """Measure a scan's references. If SUL or the liver is unavailable, the result says why."""
     if not lesions.lean_mass:
         return PercistReferences()
+    not_applicable = NOT_FOR_PSMA if lesions.is_psma else None
     try:
         factor, formula = suv_factor(lesions.image, lesions.lean_mass)
     except NoSuvError as error:
-        return PercistReferences(no_sul_reason=error.message)
+        return PercistReferences(no_sul_reason=error.message, not_applicable=not_applicable)
     absent = "Its sphere is not placed." if lesions.liver_in_view else "No liver is in view."
     reason = placement_problem(lesions, "liver", lesions.liver) if lesions.liver else absent
     liver, aorta = None, None
@@ -57,23 +58,19 @@ def percist_references(lesions: LesionSet) -> PercistReferences:
         liver = _reference(lesions.image, factor, "liver", lesions.liver)
     if lesions.aorta and not placement_problem(lesions, "aorta", lesions.aorta):
         aorta = _reference(lesions.image, factor, "aorta", lesions.aorta)
-    return PercistReferences(factor, formula, liver, aorta, no_liver_reason=reason)
+    return PercistReferences(factor, formula, liver, aorta, None, reason, not_applicable)
 
 
 def placement_problem(lesions: LesionSet, organ: Organ, at: Point) -> str | None:
     """Why a reference region cannot be centred at a point, or None if it can.
 
-    It may overlap an unreviewed candidate, because that may be the liver itself.
+    It may overlap an unreviewed candidate, because that may be the liver itself. The network is
+    asked only when a region is placed, so that new weights do not change saved or signed work.
     """
-    known = _anatomy_problems.setdefault(lesions.image, {})
-    if (organ, at) not in known:
-        try:
-            anatomy.check_reference(lesions.image, at, organ)
-            known[organ, at] = None
-        except PetvolError as error:
-            known[organ, at] = error.message
-    if problem := known[organ, at]:
-        return problem
+    try:
+        check_place(lesions.image, at, organ)
+    except PetvolError as error:
+        return error.message
     for each in lesions.overlapping(anatomy.reference_region(lesions.image.grid, at, organ)):
         if not each.removed and (lesions.reviewed or not each.preselected):
             return f"The {organ} reference touches {lesions.name_of(each)}. Move it clear of that."

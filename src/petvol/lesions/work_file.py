@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from petvol.anatomy.organs import TracerChoice
 from petvol.core import Estimate, Grid, Image, Lesion, Mask, PetvolError, Point
 from petvol.core.grid import as_point
 from petvol.lesions.corrections import Corrections
@@ -23,9 +24,12 @@ from petvol.lesions.record import LesionRecord
 from petvol.storage.files import write_text
 from petvol.storage.versioned_json import read_json
 
-_KIND, _VERSION = "viewer-work", 3
+_KIND, _VERSION = "viewer-work", 4
 _RANKING = ("likelihood", "about_ml", "ambiguous")
-_SCALARS = ("number", "name", "method", "edited", "open_axis", "preselected", "removed", "organ")
+_SCALARS = (
+    *("number", "name", "method", "edited", "open_axis", "preselected", "removed", "organ"),
+    *("probable", "site"),
+)
 _Json = dict[str, Any]
 _encoded_records: WeakKeyDictionary[LesionRecord, str] = WeakKeyDictionary()
 """Each record's JSON is cached, because a step changes few records and every step is saved."""
@@ -45,7 +49,9 @@ def save(path: Path, lesions: LesionSet, scan_key: str | None = None) -> None:
         "grid": {"shape": grid.shape, "affine": grid.affine.tolist()},
         "next_number": lesions.next_number,
         "protocol": protocol
-        and {key: getattr(protocol, key) for key in ("threshold_suv", "min_ml")},
+        and {key: getattr(protocol, key) for key in ("threshold_suv", "min_ml", "sources")},
+        "preselection": lesions.preselection,
+        "tracer": lesions.tracer and asdict(lesions.tracer),
         "reviewed": reading_key(lesions.image) if lesions.reviewed else None,
         "liver": lesions.liver,
         "aorta": lesions.aorta,
@@ -70,10 +76,14 @@ def load(path: Path, delineator: Delineator) -> LesionSet:
         if not Grid(**content["grid"]).matches(image.grid):
             raise OtherGridError(f"The lesions in {path} belong to another scan.", path=path)
         protocol = content["protocol"] and WholeBody(**content["protocol"])
-        empty = LesionSet(delineator, (), int(content["next_number"]), protocol)
+        tracer = content.get("tracer")
+        empty = LesionSet(delineator, (), int(content["next_number"]))
         records = [_decode_record(stored, empty) for stored in content["lesions"]]
         return replace(
             empty.put(*(record for record in records if record.mask)),
+            protocol=protocol and replace(protocol, sources=tuple(protocol.sources)),
+            preselection=content.get("preselection"),
+            tracer=tracer and TracerChoice(**tracer),
             reviewed=content["reviewed"] == reading_key(image),
             liver=_point(content["liver"]),
             aorta=_point(content["aorta"]),
@@ -117,6 +127,7 @@ def _encode_record(record: LesionRecord) -> _Json:
     return _encode_lesion(record.lesion) | {
         **{key: getattr(record, key) for key in _SCALARS},
         "at": record.at,
+        "proposal_likelihood": record.likelihood,
         "origin": record.origin,
         "corrections": asdict(record.corrections),
         "box": _encode_mask(record.box) if record.box else None,
@@ -129,6 +140,7 @@ def _decode_record(stored: Mapping[str, Any], lesions: LesionSet) -> LesionRecor
     record = LesionRecord(
         lesion=_decode_lesion(stored, stored["method"], grid),
         at=_point(stored["at"]),
+        likelihood=stored.get("proposal_likelihood"),
         origin=None if origin is None else tuple(map(tuple, origin)),
         corrections=Corrections(**stored.get("corrections", {})),
         box=_decode_mask(stored["box"], grid) if stored.get("box") else None,

@@ -72,12 +72,7 @@ def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]
     [3]
     """
     require_suv_bw(image, f"Preselecting at SUV {suv:g}")
-    if (partial := image.source.partial) and not image.source.head_removed:
-        raise PetvolError(
-            f"Only {partial[0]} of the series' {partial[1]} slices are present, and the headers "
-            "do not show that only the head was removed, so a whole-body total would lack lesions. "
-            "Copy or export the whole series again, or outline single lesions."
-        )
+    require_whole_series(image)
     if not (suv > 0 and min_ml >= 0):
         raise PetvolError(f"Cannot preselect at SUV {suv} and {min_ml} mL. Give positive numbers.")
     regions = []
@@ -88,6 +83,16 @@ def preselect(image: Image, suv: float = 4.0, min_ml: float = 3.0) -> list[Mask]
         hot = Mask.from_array(image.array[slab] >= suv, image.grid, slab)
         regions += pieces(hot, min_ml)
     return sorted(regions, key=lambda region: np.round(centroid(region)[::-1], 3).tolist())[::-1]
+
+
+def require_whole_series(image: Image) -> None:
+    """Refuse a series that lacks slices other than the head's."""
+    if (partial := image.source.partial) and not image.source.head_removed:
+        raise PetvolError(
+            f"Only {partial[0]} of the series' {partial[1]} slices are present, and the headers "
+            "do not show that only the head was removed, so a whole-body total would lack lesions. "
+            "Copy or export the whole series again, or outline single lesions."
+        )
 
 
 def total_burden(image: Image, masks: Sequence[Mask]) -> Burden:

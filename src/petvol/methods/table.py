@@ -118,14 +118,18 @@ def delineate(
 
 
 def outline(
-    prompt: Prompt, method: str = DEFAULT_METHOD, settings: Settings | None = None
+    prompt: Prompt,
+    method: str = DEFAULT_METHOD,
+    settings: Settings | None = None,
+    *,
+    alternatives: bool = True,
 ) -> Lesion:
     """Do as `delineate` does for a `Prompt`, which lets several methods share one localisation."""
     name, settings = method_name(method), settings or {}
     check_settings(settings)
     require_calibrated(prompt.image, name, settings)
     lesion, others = _run_method(prompt, name, settings), []
-    for candidate in prompt.candidates[: 1 + MAX_ALTERNATIVES]:
+    for candidate in prompt.candidates[: 1 + MAX_ALTERNATIVES] if alternatives else ():
         if candidate is not prompt.chosen and candidate.likelihood >= MIN_LIKELIHOOD:
             with suppress(RefusedError):
                 others.append(_run_method(prompt.with_candidate(candidate), name, settings))

@@ -4,6 +4,9 @@ from petvol.phantom.locator import locate_spheres as locate_spheres
 from petvol.phantom.quality import Quality as Quality
 from petvol.phantom.quality import Recovery as Recovery
 from petvol.phantom.quality import assess as assess
+from petvol.simulation.patients import SyntheticLesion as SyntheticLesion
+from petvol.simulation.patients import SyntheticPatient as SyntheticPatient
+from petvol.simulation.patients import simulate_patient as simulate_patient
 from petvol.simulation.phantoms.iec import NEMA_DIAMETERS_MM as NEMA_DIAMETERS_MM
 from petvol.simulation.phantoms.iec import cylinder as cylinder
 from petvol.simulation.phantoms.iec import nema as nema

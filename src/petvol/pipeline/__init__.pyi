@@ -22,6 +22,8 @@ from petvol.pipeline.result import Result as Result
 from petvol.pipeline.result import Total as Total
 from petvol.pipeline.result import result_of as result_of
 from petvol.pipeline.rows import LESION_COLUMNS as LESION_COLUMNS
+from petvol.pipeline.rows import SITE_COLUMNS as SITE_COLUMNS
 from petvol.pipeline.rows import lesion_row as lesion_row
 from petvol.pipeline.rows import lesion_rows as lesion_rows
+from petvol.pipeline.rows import site_rows as site_rows
 from petvol.pipeline.rows import total_rows as total_rows

@@ -11,7 +11,7 @@ from petvol.core import Image, Mask, PetvolError, Unit
 from petvol.core.errors import NoPetError, advice
 from petvol.core.location import Location
 from petvol.core.units import AIR_HU
-from petvol.lesions.delineator import Delineator, PromptKey
+from petvol.lesions.delineator import Delineator
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import FROM_FILE
@@ -46,6 +46,8 @@ def check(request: Request) -> None:
     if request.ct_series and not request.ct:
         raise PetvolError(advice("$ct_series chooses a series in the folder of $ct. Give $ct too."))
     protocol = request.lesions
+    if isinstance(protocol, WholeBody) and not (protocol.thresholds or protocol.proposes):
+        raise PetvolError('The protocol has no candidates. Give "threshold" or "proposals".')
     if isinstance(protocol, WholeBody) and protocol.liver and protocol.no_liver:
         raise PetvolError(advice("$liver and $no_liver contradict each other. Give only one."))
     if isinstance(protocol, WholeBody) and protocol.organs and not protocol.remove_masks:
@@ -60,10 +62,10 @@ def method_names(request: Request) -> tuple[str, ...]:
         case Contours():
             return (FROM_FILE,)
         case WholeBody() as protocol:
-            default = protocol.method
+            default = whole_body.default_method(protocol)
         case Clicks():
             default = methods.DEFAULT_METHOD
-    return tuple(dict.fromkeys(map(methods.method_name, request.methods or [default])))
+    return tuple(dict.fromkeys(map(methods.method_name, request.methods))) or (default,)
 
 
 def read_scans(request: Request) -> tuple[Image, Image | None]:
@@ -154,9 +156,8 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
     >>> pipeline.analyse(request, petvol.read("scan")).totals[0].lesions
     1
     """
-    names, lapse_reason = method_names(request), None
+    names = method_names(request)
     start = LesionSet(Delineator(image, request.settings, memory=None))
-    prompts: list[PromptKey]
     match request.lesions:
         case Contours() as contours:
             masks = read_contours(contours, image)
@@ -165,28 +166,25 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
             empty = [start.measured(record) for record in loaded if not record.mask]
             return _result(request, [Layer(FROM_FILE, reviewing.load(start, masks), empty)], ct)
         case WholeBody() as protocol:
-            if lapse_reason := whole_body.why_review_lapsed(image, protocol):
-                protocol = replace(protocol, remove=(), reviewed=False)
-                request = replace(request, lesions=protocol)
-            start = whole_body.candidates(start, protocol)
-            prompts = [(region.at, None, region.corrections) for region in start.kept]
-            start.delineator.prepare(prompts, [name for name in names if name != protocol.method])
-            steps = [whole_body.method_steps(start, protocol, name) for name in names]
+            layers, lapse_reason = whole_body.layers(start, protocol, names)
+            if lapse_reason:
+                request = replace(request, lesions=replace(protocol, remove=(), reviewed=False))
+            return Result(request, tuple(layers), ct, lapse_reason)
         case Clicks() as clicks:
             within, left_out = _confining_mask(image, clicks)
             start, prompts = start.with_left_out(left_out), click_prompts(clicks, within)
             start.delineator.prepare(prompts, names)
             steps = [click_steps(prompts, clicks.names, name) for name in names]
     layers = [Layer(n, *apply_steps(start, each)) for n, each in zip(names, steps, strict=True)]
-    return _result(request, layers, ct, lapse_reason)
+    return _result(request, layers, ct)
 
 
-def _result(
-    request: Request, layers: list[Layer], ct: Image | None, lapse_reason: str | None = None
-) -> Result:
-    if (formula := request.lean_mass) and not isinstance(request.lesions, WholeBody):
-        layers = [replace(it, lesions=reviewing.find_liver(it.lesions, formula)) for it in layers]
-    return Result(request, tuple(layers), ct, lapse_reason)
+def _result(request: Request, layers: list[Layer], ct: Image | None) -> Result:
+    if formula := request.lean_mass:
+        layers = [
+            replace(it, lesions=reviewing.find_references(it.lesions, formula)) for it in layers
+        ]
+    return Result(request, tuple(layers), ct)
 
 
 def _confining_mask(image: Image, clicks: Clicks) -> tuple[Mask | None, tuple[str, ...]]:

@@ -72,7 +72,7 @@ class Request:
     scan: Location
     lesions: Clicks | Contours | WholeBody
     methods: tuple[str, ...] = ()
-    """If empty: the default method for clicks, and the protocol's own for the whole body."""
+    """If empty: the default method, but the protocol's own for a threshold's regions."""
     settings: Settings = field(default_factory=Settings)
     reading: ReadOptions = field(default_factory=ReadOptions)
     formats: tuple[Format, ...] = ()
@@ -98,6 +98,6 @@ class Request:
         match self.lesions:
             case Contours(path=path) | Clicks(within=Path() | SeriesAddress() as path):
                 return (parse_location(path),)
-            case WholeBody(remove_masks=paths, organ_masks=more):
-                return tuple(map(parse_location, (*paths, *more)))
+            case WholeBody(remove_masks=paths, organ_masks=more, proposal_mask=proposals):
+                return tuple(parse_location(path) for path in (*paths, *more, proposals) if path)
         return ()

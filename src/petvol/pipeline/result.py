@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from petvol.core import Image
-from petvol.lesions.keys import protocol_key
+from petvol import measurement
+from petvol.anatomy.organs import TracerChoice
+from petvol.core import Image, Mask
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
@@ -78,6 +79,19 @@ class Layer:
             refused=sum(bool(record.refusal) for record in self.empty_records),
         )
 
+    @cached_property
+    def sites(self) -> dict[str, measurement.Burden]:
+        """A whole-body total by site, the largest first. Normal uptake is a site of its own."""
+        masks: dict[str, list[Mask]] = {}
+        for each in self.lesions.kept if self.lesions.protocol else ():
+            site = each.site or "not assigned"
+            if each.normal or (each.organ and not self.lesions.reviewed):
+                site = "normal uptake" if each.normal else "probably normal uptake"
+            masks.setdefault(site, []).append(each.mask)
+        image = self.lesions.image
+        totals = ((site, measurement.total_burden(image, each)) for site, each in masks.items())
+        return dict(sorted(totals, key=lambda total: -total[1].volume_ml))
+
 
 @dataclass(frozen=True)
 class Result:
@@ -111,7 +125,12 @@ class Result:
     @property
     def preselection(self) -> str | None:
         """The key of the preselection. A request that removes regions by number must give it."""
-        return protocol_key(self.image, self.whole_body) if self.whole_body else None
+        return self.layers[0].lesions.preselection
+
+    @property
+    def tracer(self) -> TracerChoice | None:
+        """The tracer whose normal uptake was looked for, and why; None if none was."""
+        return self.layers[0].lesions.tracer
 
     @cached_property
     def records(self) -> tuple[LesionRecord, ...]:
@@ -143,8 +162,10 @@ def result_of(request: Request, lesions: LesionSet, ct: Image | None = None) -> 
     clicked = tuple(each.at for each in drawn if each.at)
     requested: Clicks | WholeBody = Clicks(clicked, corrections=tuple(r.corrections for r in drawn))
     if lesions.protocol:
+        asked = request.lesions if isinstance(request.lesions, WholeBody) else lesions.protocol
         requested = replace(
             lesions.protocol,
+            organ_masks=asked.organ_masks,
             remove_at=tuple(region.at for region in lesions.removed if region.at),
             add_at=clicked,
             liver=lesions.liver,

@@ -17,8 +17,10 @@ _FIXED_COLUMNS = (
     *("diameter_mm", "centroid_x", "centroid_y", "centroid_z", "x", "y", "z"),
     *("edited", "refusal", "notes", "ibsi_peak", "ambiguous", "alternatives_ml", "organ"),
 )
-LESION_COLUMNS = tuple(dict.fromkeys((*_FIXED_COLUMNS, *FIGURE_COLUMNS)))
+_LATER_COLUMNS = ("local_peak", "organ_certain", "site", "likelihood")
+LESION_COLUMNS = tuple(dict.fromkeys((*_FIXED_COLUMNS, *_LATER_COLUMNS, *FIGURE_COLUMNS)))
 """The columns of lesions.csv. A new field of `Figures` is appended, so no column ever moves."""
+SITE_COLUMNS = ("method", "name", "site", "lesions", "volume_ml", "tlg")
 
 
 def lesion_rows(result: Result) -> list[Row]:
@@ -58,6 +60,9 @@ def lesion_row(result: Result, record: LesionRecord) -> Row:
         "unit": str(result.image.unit),
         "edited": record.edited,
         "organ": record.organ,
+        "organ_certain": record.normal if record.organ else None,
+        "site": record.site,
+        "likelihood": record.likelihood,
         "refusal": record.refusal,
         "notes": Message(*record.notes) or None,
         "ambiguous": record.lesion.ambiguous,
@@ -114,8 +119,20 @@ def total_rows(result: Result) -> list[Row]:
         "harmonised": harmonisation and str(harmonisation),
         "coverage_mm": covered.length_mm,
         "coverage": covered.description,
+        "tracer": result.tracer and result.tracer.name,
+        "tracer_reason": result.tracer and result.tracer.reason,
     }
     return [asdict(total) | reference for total in result.totals]
+
+
+def site_rows(result: Result) -> list[Row]:
+    """The rows of sites.csv: each method's whole-body total, by site."""
+    return [
+        {"method": layer.name, "name": layer.total.name, "site": site}
+        | {"lesions": burden.lesions, "volume_ml": burden.volume_ml, "tlg": burden.tlg}
+        for layer in result.layers
+        for site, burden in layer.sites.items()
+    ]
 
 
 def _status(result: Result, record: LesionRecord) -> str:

@@ -36,10 +36,11 @@ class Comparison(Measurements):
         first, later = (scan.image.source.identity for scan in self.scans)
         if recoded := " and ".join(first.differences(later)):
             unknown = [*unknown, f"{recoded} (the user states that the patient is the same)"]
+        references = self.references
         row: Row = {
             "provisional": not all(scan.reviewed for scan in self.scans),
             "sul_formula": self.sul[0].formula,
-            "threshold": self.references and self.references[0].threshold,
+            "threshold": references[0].threshold if references and not self.is_psma else None,
             "unchecked": "; ".join(unknown),
         }
         for n, (end, scan) in enumerate(zip(_ENDS, self.sul, strict=True)):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 
+from petvol.anatomy.organs import HOSTS
 from petvol.core import Grid, Mask
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
@@ -61,13 +62,12 @@ class Matcher:
             {r: self.carried(r.mask) for r in _normal(baseline)},
         )
         for each in (region for region in later.kept if _is_unreviewed(later, region)):
-            organ = each.organ
             if any(masks_overlap(self.carried(r.mask), each.mask) for r in old):
-                organ = None if baseline.reviewed else organ
-            elif not organ and (place := self._within(each.mask, normal)):
+                if each.organ and baseline.reviewed:
+                    later = later.put(replace(each, organ=None, probable=False))
+            elif not each.normal and (place := self._within(each.mask, normal)):
                 organ = place.organ or "normal uptake"
-            if organ != each.organ:
-                later = later.put(replace(each, organ=organ))
+                later = later.put(replace(each, organ=organ, probable=False))
         return later
 
     def _origins(
@@ -100,9 +100,11 @@ def _is_unreviewed(lesions: LesionSet, record: LesionRecord) -> bool:
 
 
 def counted_lesions(lesions: LesionSet) -> list[LesionRecord]:
-    """The lesions that count. Until a scan is reviewed, regions labelled as organs do not."""
-    return [each for each in lesions.kept if lesions.reviewed or not each.organ]
+    """The lesions that count. Until a scan is reviewed, certain normal uptake does not."""
+    return [each for each in lesions.kept if lesions.reviewed or not each.normal]
 
 
 def _normal(lesions: LesionSet) -> list[LesionRecord]:
-    return [r for r in lesions.records if r.removed or (r.organ and not lesions.reviewed)]
+    """The places of normal uptake. A region in the other scan's liver may be a metastasis."""
+    normal = (r for r in lesions.records if r.removed or (r.normal and not lesions.reviewed))
+    return [each for each in normal if each.organ not in HOSTS]

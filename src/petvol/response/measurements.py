@@ -58,6 +58,23 @@ class Measurements:
         new = (track for track in self.tracks if track.status == "new")
         return [self.later.name_of(each) for track in new for each in track.after.lesions]
 
+    @property
+    def is_psma(self) -> bool:
+        return any(scan.is_psma for scan in self.scans)
+
+    @property
+    def probable_organs(self) -> list[str]:
+        """The probable normal uptake that counts, because no reader has judged it yet."""
+        sides = ((track.before, track.after) for track in self.tracks)
+        counted = (
+            each
+            for pair in sides
+            for scan, side in zip(self.scans, pair, strict=True)
+            for each in side.lesions
+            if not scan.reviewed
+        )
+        return sorted({each.organ for each in counted if each.organ})
+
     @cached_property
     def differences(self) -> tuple[list[str], list[str]]:
         return differences(*(conditions_of(scan.image) for scan in self.scans))

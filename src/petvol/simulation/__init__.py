@@ -1,1 +1,1 @@
-"""Simulated scans with known truth: phantoms, and the scanner that images them."""
+"""Simulated scans with known truth: phantoms, synthetic patients and the scanner model."""

@@ -4,19 +4,23 @@ Positions arrive as continuous indices of the upright image, and `axis` is a vie
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from petvol.core import Doubles, Grid, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import as_point
+from petvol.core.location import Location
 from petvol.lesions import steps, strokes
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.overlaps import NoLesionError
-from petvol.lesions.protocol import WholeBody
+from petvol.lesions.protocol import CandidateSource, WholeBody
 from petvol.lesions.record import LesionRecord
+from petvol.methods import DEFAULT_METHOD
 from petvol.pipeline import Contours
 from petvol.pipeline.contours import read_contours
+from petvol.pipeline.whole_body import candidates, with_organs
 from petvol.report.upright import Upright
 from petvol.viewer.views import Json
 
@@ -25,8 +29,8 @@ _NOT_UNDERSTOOD = "The server did not understand the page. Reload it."
 
 
 class Actions:
-    def __init__(self, grid: Grid) -> None:
-        self._grid, self._upright = grid, Upright(grid)
+    def __init__(self, grid: Grid, organ_masks: tuple[Location, ...] = ()) -> None:
+        self._grid, self._upright, self._organ_masks = grid, Upright(grid), organ_masks
 
     def apply(self, lesions: LesionSet, message: Json) -> tuple[LesionSet, int | None]:
         """Return the lesions after a message, and the number of the lesion to select, if any."""
@@ -40,7 +44,8 @@ class Actions:
             if not error.same_as:
                 raise
             return lesions, error.same_as
-        made = lesions.next_number in new and message["action"] not in ("preselect", "split")
+        adds_several = message["action"] in ("preselect", "find", "split")
+        made = lesions.next_number in new and not adds_several
         return new, lesions.next_number if made else None
 
     def _selection(self, lesions: LesionSet, message: Json, selected: int | None) -> int | None:
@@ -95,16 +100,32 @@ class Actions:
             case {"action": "rename", "number": int(number), "name": str(name)}:
                 return steps.rename(lesions, number, name)
             case {"action": "preselect"}:
-                lesions = steps.preselect(lesions, lesions.protocol or WholeBody())
-                return steps.find_liver(lesions, lesions.lean_mass or "lbm")
+                return self._candidates(lesions, "threshold")
+            case {"action": "find", "method": str(method)}:
+                return self._candidates(lesions, "proposals", method)
             case {"action": "organs"}:
                 return steps.remove_organs(lesions)
             case {"action": "liver" | "aorta" as organ}:
                 voxel = message.get("voxel")
+                lesions = with_organs(lesions, self._organ_masks)
                 return steps.set_reference(lesions, organ, self._point(voxel) if voxel else None)
             case {"action": "review", "reviewed": bool(reviewed)}:
                 return steps.set_reviewed(lesions, reviewed)
         raise PetvolError(_NOT_UNDERSTOOD)
+
+    def _candidates(
+        self, lesions: LesionSet, source: CandidateSource, method: str = DEFAULT_METHOD
+    ) -> LesionSet:
+        protocol = replace(
+            lesions.protocol or WholeBody(),
+            sources=(source,),
+            organ_masks=self._organ_masks,
+            lean_mass=lesions.lean_mass or "lbm",
+        )
+        found = candidates(lesions, protocol, method)
+        if lesions.protocol:  # the reader may have cleared a reference region on purpose
+            return replace(found, liver=lesions.liver, aorta=lesions.aorta)
+        return found
 
     def _clicked(self, lesions: LesionSet, message: Json) -> LesionRecord:
         """The record that was clicked, by its number or in a view."""

@@ -8,7 +8,7 @@ from petvol.core.errors import as_flags
 from petvol.io.formats import volume_format
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
-from petvol.lesions.record import LesionRecord
+from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.pipeline import Result
 from petvol.report.upright import LETTERS, PLANES
 from petvol.viewer.session import Session
@@ -17,7 +17,8 @@ from petvol.viewer.views import Json, Views
 
 def describe_scan(session: Session, views: Views) -> Json:
     image, source, request = session.image, session.image.source, session.request
-    chosen = pipeline.method_names(request)
+    drawing = [name for name in pipeline.method_names(request) if name != FROM_FILE]
+    chosen = drawing or [methods.DEFAULT_METHOD]
     return views.geometry() | {
         "planes": [{"name": plane, "letters": LETTERS[plane]} for plane in PLANES],
         "label": request.label,
@@ -54,11 +55,14 @@ def describe_work(session: Session, views: Views, since: LesionSet | None = None
         "lesions": [_row(result, lesions, r, views) for r in lesions.records if r not in unchanged],
         "redrawn": since is None or _drawing(since) != _drawing(lesions),
         "total": pipeline.total_rows(result)[0],
+        "sites": pipeline.site_rows(result),
         "whole_body": lesions.protocol is not None,
+        "preselected": bool(lesions.protocol and lesions.protocol.thresholds),
         "reviewed": lesions.reviewed,
         "percist": lesions.lean_mass is not None,
         "liver": lesions.liver and grid.to_index(lesions.liver).tolist(),
         "aorta": lesions.aorta and grid.to_index(lesions.aorta).tolist(),
+        "no_percist_reason": percist.not_applicable,
         "no_sul_reason": as_flags(percist.no_sul_reason),
         "no_liver_reason": as_flags(percist.no_liver_reason),
         "earlier_work": (earlier := session.earlier_work)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from petvol import io
 from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
 from petvol.viewer.actions import Actions
 from petvol.viewer.listing import changed_voxel, describe_scan, describe_work
@@ -15,7 +16,9 @@ from petvol.viewer.views import Json, Views
 class OpenScan:
     def __init__(self, session: Session) -> None:
         self.session, self.views = session, Views(session.image, session.ct)
-        self._actions = Actions(session.image.grid)
+        asked = session.request.lesions
+        organ_masks = asked.organ_masks if isinstance(asked, WholeBody) else ()
+        self._actions = Actions(session.image.grid, organ_masks)
 
     @cached_property
     def description(self) -> Json:

@@ -7,6 +7,9 @@ from petvol.cli.shared import options
 from petvol.cli.shared.printing import print_table
 from petvol.core.errors import PetvolError
 
+_USUAL_SCAN = ("gemini-tf", 8, (5,), ("small",))
+"""The defaults of `scanner`, `contrast`, `minutes` and `voxels`."""
+
 
 def simulate(
     *,
@@ -17,6 +20,9 @@ def simulate(
     voxels: options.Choice[options.Repeated[Literal["small", "large"]]] = ("small",),
     tumour: options.Repeated[str] = (),
     cylinder: float | None = None,
+    patient: options.Choice[Literal["fdg", "psma"] | None] = None,
+    field: str | None = None,
+    voxel_mm: float | None = None,
     rotation_deg: float = 0,
     tilt_deg: float = 0,
     time_of_flight_ps: float | None = None,
@@ -26,7 +32,7 @@ def simulate(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Simulate scans of the NEMA IEC phantom, with their truth.
+    """Simulate scans of the NEMA IEC phantom, or of a synthetic patient, with their truth.
 
     Parameters
     ----------
@@ -43,6 +49,13 @@ def simulate(
         or beside-organ. Repeat it for up to six.
     cylinder
         A uniform cylinder of this SUV in place of the phantom; 1 for a true calibration.
+    patient
+        A synthetic patient with this tracer, in place of the phantom.
+    field
+        The patient's field of view: whole-body, which is the default, total-body, without-head,
+        thorax, head-and-neck or pelvis.
+    voxel_mm
+        The size of the patient's voxels; 4 by default.
     rotation_deg
         The angle by which the ring of spheres is rotated.
     tilt_deg
@@ -54,9 +67,10 @@ def simulate(
     format
         A NIfTI file or a PET DICOM series for each scan.
     seed
-        The same seed gives the same tumours and noise.
+        The same seed gives the same patient, tumours and noise.
     """
     from petvol import io
+    from petvol.cli.phantom.patient import write_patient
     from petvol.io.tables import write_csv
     from petvol.simulation.phantoms import iec
     from petvol.simulation.scan import simulate
@@ -65,6 +79,20 @@ def simulate(
     from petvol.storage.run_folder import SIMULATION, run_folder
 
     require_new(out / "truth.csv", overwrite=overwrite)
+    if patient:
+        scanning = (scanner, contrast, tuple(minutes), tuple(voxels))
+        phantom_options = (cylinder, time_of_flight_ps, resolution_modelling)
+        if scanning != _USUAL_SCAN or tumour or rotation_deg or tilt_deg or any(phantom_options):
+            raise PetvolError(
+                "The seed chooses a patient's lesions and scanner. With --patient, give only "
+                "--seed, --field, --voxel-mm and --format."
+            )
+        with run_folder(out, SIMULATION, overwrite=overwrite) as (draft, _):
+            truth = write_patient(draft, patient, seed, field, voxel_mm, dicom=format == "dicom")
+        print_table(truth, as_json=json)
+        return
+    if field or voxel_mm:
+        raise PetvolError("--field and --voxel-mm are for a patient. Give --patient too.")
     if tumour and (rotation_deg or tilt_deg):
         raise PetvolError("Only the spheres turn and tilt. Leave out those options, or --tumour.")
     if cylinder is not None and (tumour or rotation_deg or tilt_deg):

@@ -147,6 +147,17 @@ Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading
 Radiotherapy = Annotated[
     Planning | None, Parameter(name="*", group=Group("Radiotherapy", sort_key=3))
 ]
+OrganMasks = Annotated[
+    Repeated[Path],
+    Parameter(
+        help="Named organ masks in place of the network's, as from TotalSegmentator or MOOSE: a "
+        "folder, a label map, a SEG or an RTSTRUCT, on any grid. Repeatable."
+    ),
+]
+Proposals = Annotated[
+    Path | None,
+    Parameter(help="Another program's lesion mask, as from an autoPET model, to be reviewed."),
+]
 Label = Annotated[str | None, Parameter(help="The scan's name in the report, such as its ID.")]
 MethodSettings = Annotated[
     Settings | None,

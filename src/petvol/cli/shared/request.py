@@ -1,4 +1,4 @@
-"""The options that `segment`, `measure` and `tmtv` share, and the request that they make."""
+"""The options that `segment`, `measure`, `tmtv` and `find` share, and their request."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

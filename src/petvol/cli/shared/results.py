@@ -5,9 +5,10 @@ from pathlib import Path
 from petvol.cli.shared.printing import print_json, print_note, print_table
 from petvol.core import RefusedError
 from petvol.core.formatting import format_value
+from petvol.lesions.protocol import WholeBody
 from petvol.measurement.coverage import coverage
 from petvol.pipeline.result import Result
-from petvol.pipeline.rows import Row, lesion_rows, total_rows
+from petvol.pipeline.rows import Row, lesion_rows, site_rows, total_rows
 
 _SHOWN = ("lesion", "name", "method", "volume_ml", "estimate_ml", "max", "mean", "peak", "tlg")
 _SHOWN_TOTALS = (
@@ -19,13 +20,13 @@ _SHOWN_TOTALS = (
 def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
     rows = lesion_rows(result)
     if as_json and result.whole_body:
-        print_json({"lesions": rows, "totals": total_rows(result)})
+        print_json({"lesions": rows, "totals": total_rows(result), "sites": site_rows(result)})
     elif as_json:
         print_json(rows)
     else:
         print_table([_shortened(row) for row in rows])
         if result.whole_body:
-            _print_totals(result, result.whole_body.reviewed)
+            _print_totals(result, result.whole_body)
     source = result.image.source
     if source.no_suv_reason:
         print_note(f"Uptake is not in SUV (unit: {result.image.unit}).", source.no_suv_reason)
@@ -55,10 +56,12 @@ def _shortened(row: Row) -> Row:
         middle, low, high = (format_value(row[f"estimate{s}_ml"], 3) for s in ("", "_low", "_high"))
         short["estimate_ml"] = f"{middle} ({low}-{high})"
     ambiguous = "ambiguous" if row["ambiguous"] else None
-    return short | {"probably": row["organ"], "status": "refused" if row["refusal"] else ambiguous}
+    organ = row["organ"] if row["organ_certain"] is not False else f"probably {row['organ']}"
+    short |= {"site": row["site"], "likelihood": row["likelihood"], "organ": organ}
+    return short | {"status": "refused" if row["refusal"] else ambiguous}
 
 
-def _print_totals(result: Result, reviewed: bool) -> None:
+def _print_totals(result: Result, protocol: WholeBody) -> None:
     print()
     rows = [
         {"method": row["method"], f"{row['name']}, mL": row["volume_ml"]}
@@ -66,14 +69,23 @@ def _print_totals(result: Result, reviewed: bool) -> None:
         for row in total_rows(result)
     ]
     print_table(rows)
+    if sites := site_rows(result):
+        print()
+        print_table([{key: row[key] for key in row if key != "name"} for row in sites])
     print(f"The total covers {coverage(result.image).description}.")
-    if result.percist.no_sul_reason:
+    if result.tracer:
+        print_note(f"The normal uptake is that of {result.tracer.name}.", result.tracer.reason)
+    if result.percist.not_applicable:
+        print_note(result.percist.not_applicable)
+    elif result.percist.no_sul_reason:
         print_note("No SULpeak.", result.percist.no_sul_reason)
     elif result.percist.no_liver_reason:
         print_note("No liver reference.", result.percist.no_liver_reason)
-    if not (reviewed or result.lapse):
+    if not (protocol.reviewed or result.lapse):
         print_note(
-            "Not reviewed: brain, heart, kidneys and bladder pass the threshold too. Find their "
-            f"numbers in the report, then run again with --preselection {result.preselection}, "
-            "--remove, as in 1,3-5, or --remove-organs, and --reviewed."
+            "Not reviewed: normal uptake passes the threshold too."
+            if protocol.thresholds
+            else "Not reviewed: a proposal may be normal uptake, and a lesion may be missed.",
+            f"Check the report, then run again with --preselection {result.preselection}, "
+            "--remove, as in 1,3-5, or --remove-organs, and --reviewed.",
         )

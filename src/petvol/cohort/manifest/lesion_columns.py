@@ -10,7 +10,7 @@ from petvol.io.tables import Row, common_value, in_column_terms
 from petvol.io.tables.scans import positive_number
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.keys import is_key
-from petvol.lesions.protocol import WholeBody
+from petvol.lesions.protocol import CandidateSource, WholeBody
 from petvol.pipeline import Clicks, Contours
 
 _CLICK_COLUMNS = ("x", "y", "z", "lesion", "action", "about_ml")
@@ -23,10 +23,15 @@ LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_B
 _ACTIONS: dict[str, tuple[Sequence[str], str]] = {
     "remove": (("point", "mask", "region"), "one of a point, a mask and a region"),
     **dict.fromkeys(("add", "liver", "aorta"), (("point",), "a point only")),
-    "label": (("mask",), "a mask only"),
+    **dict.fromkeys(("label", "proposals"), (("mask",), "a mask only")),
     **dict.fromkeys(("remove organs", "no liver"), ((), "no point, mask or region")),
 }
 """For each action of the whole-body protocol: the cells that it accepts, and the same in words."""
+_SOURCES: dict[str, CandidateSource] = {
+    "wholebody": "threshold",
+    "tmtv": "threshold",
+    "find": "proposals",
+}
 _OPTIONS_AS_COLUMNS = {
     "preselection": "the column preselection",
     "about_ml": "the column about_ml",
@@ -46,9 +51,9 @@ def in_manifest_terms(message: str) -> str:
 
 
 def requested_lesions(rows: Sequence[Row]) -> Clicks | Contours | WholeBody:
-    if any(map(_is_whole_body, rows)):
+    if source := common_value(rows, _source, "protocol"):
         _allow_only(rows, _WHOLE_BODY_COLUMNS, "the whole-body protocol")
-        return _whole_body(rows)
+        return _whole_body(rows, source)
     if mask := common_value(rows, Row.path, "mask"):
         _allow_only(rows, _MASK_COLUMNS, "a mask")
         return Contours(mask, _contour_names(rows), bool(common_value(rows, Row.flag, "resample")))
@@ -72,11 +77,12 @@ def _contour_names(rows: Sequence[Row]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for row in rows if (name := row.text("contour"))))
 
 
-def _is_whole_body(row: Row) -> bool:
-    protocol = row.text("protocol")
-    if protocol and re.sub(r"[\W_]", "", protocol.lower()) not in ("wholebody", "tmtv"):
-        raise row.error(f"protocol is {protocol!r}. Give whole-body, or leave it empty.")
-    return bool(protocol)
+def _source(row: Row, column: str) -> CandidateSource | None:
+    if not (protocol := row.text(column)):
+        return None
+    if not (source := _SOURCES.get(re.sub(r"[\W_]", "", protocol.lower()))):
+        raise row.error(f"protocol is {protocol!r}. Give whole-body or find, or leave it empty.")
+    return source
 
 
 def _clicks(rows: Sequence[Row]) -> Clicks:
@@ -127,7 +133,7 @@ def _corrected(row: Row, names: Sequence[str]) -> int:
     return meant[0]
 
 
-def _whole_body(rows: Sequence[Row]) -> WholeBody:
+def _whole_body(rows: Sequence[Row], source: CandidateSource) -> WholeBody:
     actions: dict[str, list[Row]] = {name: [] for name in _ACTIONS}
     for row in rows:
         action = " ".join((row.text("action") or "").lower().replace("_", " ").split())
@@ -155,6 +161,8 @@ def _whole_body(rows: Sequence[Row]) -> WholeBody:
         remove_organs=bool(actions["remove organs"]),
         reviewed=bool(common_value(rows, Row.flag, "reviewed")),
         preselection=common_value(rows, _key, "preselection"),
+        sources=(source,),
+        proposal_mask=common_value(actions["proposals"], Row.path, "mask"),
     )
 
 

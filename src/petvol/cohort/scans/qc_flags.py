@@ -5,7 +5,7 @@ from enum import IntEnum
 from itertools import groupby
 
 from petvol.cohort.manifest.lesion_columns import in_manifest_terms
-from petvol.core.errors import Message
+from petvol.core.errors import Message, advice
 from petvol.core.units import Unit
 from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.pipeline import Result
@@ -72,10 +72,12 @@ def _of_scan(result: Result) -> Iterator[QcFlag]:
     elif result.whole_body and not result.whole_body.reviewed:
         yield Concern.DOUBTFUL, "Not reviewed: the candidate volume may hold normal uptake."
     if result.whole_body and result.whole_body.reviewed:
-        kept = dict.fromkeys(record.organ for record in result.records if record.organ)
+        kept = dict.fromkeys(record.organ for record in result.records if record.normal)
         yield from (
             (Concern.DOUBTFUL, f"The total holds what was labelled {organ}.") for organ in kept
         )
+    if result.tracer and result.tracer.name == "PSMA" and not result.image.source.tracer.is_psma:
+        yield Concern.DOUBTFUL, Message(result.tracer.reason, advice("Check it, and give $tracer."))
     if result.percist.no_liver_reason and not result.percist.aorta:
         yield Concern.NOTED, f"No liver reference. {result.percist.no_liver_reason}"
     yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)

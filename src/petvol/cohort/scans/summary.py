@@ -1,6 +1,6 @@
 """All that the cohort's tables need from one scan. It is kept in the scan's folder."""
 
-from typing import Any
+from typing import Any, NotRequired
 
 from petvol import pipeline
 from petvol.cohort.scans.qc_flags import QcFlag, qc_flags
@@ -15,6 +15,8 @@ class ScanSummary(Conditions):
     lesions: list[dict[str, Any]]
     totals: list[dict[str, Any]]
     doubts: list[QcFlag]
+    sites: NotRequired[list[dict[str, Any]]]
+    """Absent from the reads that were signed up to release 0.4.0."""
 
 
 def summarise(result: Result) -> ScanSummary:
@@ -23,5 +25,6 @@ def summarise(result: Result) -> ScanSummary:
         "reading": reading_key(result.image),
         "lesions": pipeline.lesion_rows(result),
         "totals": pipeline.total_rows(result),
+        "sites": pipeline.site_rows(result),
         "doubts": qc_flags(result),
     }

@@ -14,7 +14,7 @@ from petvol.cohort.tables.changes import CHANGE_COLUMNS, change_rows
 from petvol.cohort.tables.index import Tile, index_page, tile
 from petvol.cohort.tables.patients import MISMATCH, PAIR_COLUMNS, Row, folder_of, pair_of, rows_of
 from petvol.io.tables import write_csv, write_workbook
-from petvol.pipeline import LESION_COLUMNS
+from petvol.pipeline import LESION_COLUMNS, SITE_COLUMNS, WholeBody
 from petvol.response import RESPONSE_COLUMNS, TRACK_COLUMNS
 from petvol.storage.files import write_text
 
@@ -29,9 +29,11 @@ _REFERENCE = (
 )
 _ABOUT_SCAN = ("unit", "scanner", "reconstruction", "uptake_min", "doubts", "folder")
 _COVERAGE = ("coverage_mm", "coverage")
+_TRACER = ("tracer", "tracer_reason")
 _COLUMNS = {
     "lesions": (*LABELS, *LESION_COLUMNS, *_SIGNED),
-    "totals": (*LABELS, *_TOTALS, *_ABOUT_SCAN, *_REFERENCE, *_SIGNED, *_COVERAGE),
+    "totals": (*LABELS, *_TOTALS, *_ABOUT_SCAN, *_REFERENCE, *_SIGNED, *_COVERAGE, *_TRACER),
+    "sites": (*LABELS, *SITE_COLUMNS, *_SIGNED),
     "failures": (*LABELS, "row", "lesion", "method", "reason"),
     "changes": CHANGE_COLUMNS,
     "response": (*PAIR_COLUMNS, *RESPONSE_COLUMNS),
@@ -55,6 +57,8 @@ class CohortTables:
             "totals": self._totals,
             "failures": self._failures,
         }
+        if any(isinstance(scan.request.lesions, WholeBody) for scan in scans):
+            tables["sites"] = self._sites
         if any(scan.time_point for scan in scans):
             tables |= {"changes": self._changes, "response": self._response, "tracks": self._tracks}
         if any(self._audit()):
@@ -101,6 +105,11 @@ class CohortTables:
             flags = " ".join(text for _, text in self._qc_flags(scan, current))
             about = {**scan.labels, **current.summary, "doubts": flags, "folder": current.folder}
             yield from (about | _signed(current.signature) | t for t in current.summary["totals"])
+
+    def _sites(self) -> Iterator[Row]:
+        for scan, current in self._current_results():
+            about = scan.labels | _signed(current.signature)
+            yield from (about | row for row in current.summary.get("sites", ()))
 
     def _failures(self) -> Iterator[Row]:
         for scan in self.cohort.scans:

@@ -13,10 +13,13 @@ from petvol.lesions.steps.outlining import outline as outline
 from petvol.lesions.steps.outlining import overlay as overlay
 from petvol.lesions.steps.outlining import resize as resize
 from petvol.lesions.steps.outlining import switch as switch
-from petvol.lesions.steps.reviewing import carry_over as carry_over
-from petvol.lesions.steps.reviewing import find_liver as find_liver
+from petvol.lesions.steps.preselecting import carry_over as carry_over
+from petvol.lesions.steps.preselecting import load_proposals as load_proposals
+from petvol.lesions.steps.preselecting import preselect as preselect
+from petvol.lesions.steps.preselecting import propose as propose
+from petvol.lesions.steps.preselecting import use_organs as use_organs
+from petvol.lesions.steps.reviewing import find_references as find_references
 from petvol.lesions.steps.reviewing import load as load
-from petvol.lesions.steps.reviewing import preselect as preselect
 from petvol.lesions.steps.reviewing import remove as remove
 from petvol.lesions.steps.reviewing import remove_organs as remove_organs
 from petvol.lesions.steps.reviewing import rename as rename

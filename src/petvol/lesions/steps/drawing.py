@@ -114,7 +114,9 @@ def with_manual_mask(record: LesionRecord, mask: Mask) -> LesionRecord:
     """Return `record` with a manually edited mask, and without its method's estimates."""
     at = record.at if record.at and mask.grid.voxel_at(record.at) in mask else None
     by_hand = record.with_lesion(Lesion(mask, record.method))
-    return replace(by_hand, at=at, edited=True, corrections=Corrections(), organ=None)
+    return replace(
+        by_hand, at=at, edited=True, corrections=Corrections(), organ=None, probable=False
+    )
 
 
 def _divided(lesions: LesionSet, record: LesionRecord, parts: list[Mask]) -> LesionSet:
@@ -122,7 +124,7 @@ def _divided(lesions: LesionSet, record: LesionRecord, parts: list[Mask]) -> Les
     record = replace(record, box=None, overlays=())
     largest, *others = sorted(parts, key=lambda part: -part.voxels)
     new = (
-        with_manual_mask(replace(record, number=number, name="", origin=None), part)
+        with_manual_mask(replace(record, number=number, name="", origin=None, site=None), part)
         for number, part in enumerate(others, lesions.next_number)
     )
     return lesions.put(with_manual_mask(record, largest), *new)

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from petvol import anatomy, io, measurement
+from petvol import io
+from petvol.anatomy.organs import tracer_choice
+from petvol.anatomy.reference import check_place, place_in_liver
+from petvol.anatomy.reference_centres import aorta_centre
 from petvol.core import Lesion, Mask, Point, RefusedError
 from petvol.core.grid import as_point
 from petvol.lesions import overlaps
-from petvol.lesions.delineator import hottest_point
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.protocol import LeanMass, WholeBody
+from petvol.lesions.protocol import LeanMass
 from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.lesions.reference_regions import percist_references, placement_problem
 from petvol.measurement.uptake import Organ
@@ -55,49 +57,30 @@ def restore(lesions: LesionSet, number: int) -> LesionSet:
     return lesions.put(region)
 
 
-def preselect(lesions: LesionSet, protocol: WholeBody) -> LesionSet:
-    """Add the protocol's regions, without the voxels of existing contours, from head to feet."""
-    image, method = lesions.image, protocol.method
-    regions: list[LesionRecord] = []
-    for mask in measurement.preselect(image, protocol.threshold_suv, protocol.min_ml):
-        number = lesions.next_number + len(regions)
-        region = LesionRecord(number, "", method, Lesion(mask, method), preselected=True)
-        for other in lesions.overlapping(mask):
-            region = overlaps.leave_out(region, other.mask, f"number {other.number}")
-        if region.mask is mask or (region.mask and region.mask.volume_ml >= protocol.min_ml):
-            regions.append(replace(region, at=hottest_point(image, region.mask)))
-    organs = anatomy.label_organs(image, [region.mask for region in regions])
-    labelled = (replace(region, organ=organ) for region, organ in zip(regions, organs, strict=True))
-    rules = WholeBody(threshold_suv=protocol.threshold_suv, min_ml=protocol.min_ml)
-    return replace(lesions.put(*labelled), protocol=rules)
-
-
-def carry_over(lesions: LesionSet) -> LesionSet:
-    """Adapt contours that were drawn when the scan had other values, as with another weight.
-
-    Each contour keeps its voxels, but loses its method's estimates. Regions that pass the threshold
-    only with the new values are added.
-    """
-    note = "Drawn when the scan was read with other options. Check it."
-    carried = lesions.put(
-        *(
-            replace(each, lesion=Lesion(each.mask, each.method, notes=(note,)), overlays=())
-            for each in lesions.records
-        )
-    )
-    carried = replace(carried, reviewed=False)
-    return preselect(carried, carried.protocol) if carried.protocol else carried
-
-
 def remove_organs(lesions: LesionSet) -> LesionSet:
-    """Remove every region that is labelled as an organ."""
-    return remove(lesions, *(each.number for each in lesions.kept if each.organ))
+    """Remove every region that is certainly normal uptake. Probable ones stay for the reader."""
+    return remove(lesions, *(each.number for each in lesions.kept if each.normal))
 
 
-def find_liver(lesions: LesionSet, lean_mass: LeanMass) -> LesionSet:
-    """Turn on PERCIST's figures, and place the liver sphere unless it is placed already."""
-    at = lesions.liver or anatomy.find_liver(lesions.image, [r.mask for r in lesions.records])
-    return replace(lesions, liver=at, liver_in_view=bool(at), lean_mass=lean_mass)
+def find_references(lesions: LesionSet, lean_mass: LeanMass) -> LesionSet:
+    """Turn on PERCIST's figures, and place the reference regions that are not placed yet.
+
+    The aorta's cylinder is placed only from a user's mask of the aorta.
+    """
+    image, body_map = lesions.image, lesions.body_map
+    avoided = [each.mask for each in lesions.records if each.organ != "liver"]
+    liver = lesions.liver or place_in_liver(image, body_map, avoided)
+    aorta = lesions.aorta or aorta_centre(image, body_map)
+    if aorta and not lesions.aorta and placement_problem(lesions, "aorta", aorta):
+        aorta = None
+    return replace(
+        lesions,
+        liver=liver,
+        liver_in_view=bool(liver or body_map.is_class("liver").any()),
+        aorta=aorta,
+        lean_mass=lean_mass,
+        tracer=tracer_choice(image),
+    )
 
 
 def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionSet:
@@ -108,6 +91,7 @@ def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionS
             lesions, organ, at
         ):
             raise RefusedError(reason)
+        check_place(lesions.image, at, organ, lesions.body_map)
     if organ == "aorta":
         return replace(lesions, aorta=at)
     return replace(lesions, liver=at, liver_in_view=lesions.liver_in_view or bool(at))

@@ -1,5 +1,6 @@
 """The Deauville five-point scale. The score is only a suggestion, since the scale is visual."""
 
+from petvol.lesions.reference_regions import NOT_FOR_PSMA
 from petvol.response.measurements import Measurements
 
 _MARKEDLY_ABOVE_LIVER = 2.0  # times the liver's mean
@@ -7,6 +8,8 @@ _MARKEDLY_ABOVE_LIVER = 2.0  # times the liver's mean
 
 def deauville(measured: Measurements) -> tuple[str | None, str]:
     """The follow-up's score, or None if it cannot be scored, and the reason."""
+    if measured.is_psma:
+        return None, NOT_FOR_PSMA
     peak, later = measured.residual_sul_peak, measured.sul[1]
     if peak is None or not (later.liver and later.liver.mean):
         return None, "The score needs the liver's SUL and the SULpeak of every lesion."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from petvol.core.errors import Message
+from petvol.lesions.reference_regions import NOT_FOR_PSMA
 from petvol.response.conditions import reference_difference
 from petvol.response.measurements import Measurements
 from petvol.response.tracks import SIGNIFICANT_CHANGE, Uptake, has_risen
@@ -36,6 +37,8 @@ class Evidence:
 
 def percist(measured: Measurements) -> tuple[Category, str]:
     """The category and its reason, after checking that the scans can be compared."""
+    if measured.is_psma:
+        return "not evaluable", NOT_FOR_PSMA
     for when, scan in zip(_WHEN, measured.sul, strict=True):
         if not scan.factor:
             return "not evaluable", Message(f"No SUL {when}.", scan.no_sul_reason)
@@ -61,6 +64,8 @@ def percist(measured: Measurements) -> tuple[Category, str]:
     unseen = [measured.name_of(track) for track in tracks if track.status == "out of view"]
     if unseen and category != "PMD":
         return "not evaluable", f"In view on one scan only: {', '.join(unseen)}."
+    if organs := ", ".join(measured.probable_organs):
+        reason += f" This counts uptake that is probably normal: {organs}."
     return category, reason
 
 

@@ -6,6 +6,7 @@ import { act, goTo } from "./steps.js";
 import { state, watch } from "./store.js";
 
 const AMBIGUOUS = "A very different outline is nearly as likely. Try Smaller and Larger.";
+const PROBABLE = "It counts in the total until you remove it.";
 const items = new Map();
 
 export const uptakeName = (what) => (state.scan.unit.startsWith("SUV") ? `SUV${what}` : what);
@@ -30,6 +31,17 @@ function estimate(row) {
   );
 }
 
+function organ(row) {
+  return row.organ_certain
+    ? element("span", { className: "tag organ" }, row.organ)
+    : element("span", { className: "tag probable", title: PROBABLE }, `probably ${row.organ}`);
+}
+
+function site({ site, likelihood }) {
+  const likely = likelihood && ` · likelihood ${likelihood.toFixed(2)}`;
+  return element("span", { className: "site" }, site, likely);
+}
+
 function summary(row) {
   const number = row.lesion;
   const merging = () => state.tool === "merge" && state.selected && state.selected !== number;
@@ -43,14 +55,12 @@ function summary(row) {
     element("span", { className: "name" }, row.name),
     (!row.organ || row.status === "removed") &&
       element("span", { className: "tag" }, row.status === "removed" ? "removed" : row.method),
-    row.organ &&
-      row.status !== "removed" &&
-      element("span", { className: "tag organ" }, `${row.organ}?`),
+    row.organ && row.status !== "removed" && organ(row),
     row.edited && element("span", { className: "tag edited" }, "edited"),
     row.ambiguous &&
       element("span", { className: "tag ambiguous", title: AMBIGUOUS }, "ambiguous"),
     element("b", { className: "volume" }, `${figure(row.volume_ml)} mL`),
-    row.status !== "removed" && [figures(row), row.estimate_ml !== null && estimate(row)],
+    row.status !== "removed" && [row.site && site(row), figures(row), row.estimate_ml !== null && estimate(row)],
   );
 }
 

@@ -1,5 +1,6 @@
 // The totals above the list, and the whole-body review below it.
 
+import { say } from "./bubble.js";
 import { $, button, element, figure } from "./dom.js";
 import { act } from "./steps.js";
 import { useOnce } from "./tools.js";
@@ -19,7 +20,31 @@ function showTotal() {
     card("total-count", unreviewed ? "regions" : "lesions", String(total.lesions)),
     card("total-dmax", "Dmax, mm", figure(total.dmax_mm)),
     whole_body ? element("p", { id: "coverage" }, `The total covers ${total.coverage}.`) : "",
+    sites(),
   );
+}
+
+/** The total by site, in a table that stays open or closed as the reader left it. */
+function sites() {
+  if (!state.work.sites.length) return "";
+  const line = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
+  const rows = state.work.sites.map(({ site, lesions, volume_ml, tlg }) =>
+    line("td", [site, String(lesions), figure(volume_ml), figure(tlg)]),
+  );
+  return element(
+    "details",
+    { id: "sites", open: Boolean($("#sites")?.open) },
+    element("summary", {}, "By site"),
+    element("table", {}, line("th", ["Site", "Count", "mL", "TLG"]), rows),
+  );
+}
+
+async function find() {
+  const known = new Set(state.work.numbers);
+  const answer = await act({ action: "find", method: state.method });
+  if (!answer) return;
+  if (answer.numbers.some((number) => !known.has(number))) update({ tool: "remove" });
+  else say(known.size ? "No further lesion was found." : "No lesion was found.", undefined, "notice");
 }
 
 async function preselect() {
@@ -43,7 +68,8 @@ function reference(organ, title) {
 }
 
 function percist() {
-  const { total, no_sul_reason, no_liver_reason } = state.work;
+  const { total, no_sul_reason, no_liver_reason, no_percist_reason } = state.work;
+  if (no_percist_reason) return [element("p", {}, no_percist_reason)];
   if (no_sul_reason) return [element("p", {}, "No SULpeak. ", no_sul_reason)];
   const verdict = { true: ": measurable", false: ": not measurable" }[total.measurable] ?? "";
   const threshold =
@@ -57,15 +83,22 @@ function percist() {
 }
 
 function wholeBody() {
-  const { whole_body, reviewed, lesions, read } = state.work;
-  if (!whole_body) return [button("Preselect SUV ≥ 4, ≥ 3 mL", preselect)];
+  const { whole_body, preselected, reviewed, lesions, read, total } = state.work;
+  const sources = [
+    button("Find", find, { title: "Propose lesions of any size, drawn by the chosen method" }),
+    !preselected && button("Preselect SUV ≥ 4, ≥ 3 mL", preselect),
+  ];
+  if (!whole_body) return sources;
   const onchange = ({ target }) => act({ action: "review", reviewed: target.checked });
   const box = element("input", { type: "checkbox", checked: reviewed, onchange });
-  const organs = lesions.filter((row) => row.organ && row.status !== "removed").length;
+  const organs = lesions.filter((row) => row.organ_certain && row.status !== "removed").length;
   const onclick = () => act({ action: "organs" });
   return [
+    ...sources,
     organs > 0 && button(`Remove ${organs} normal`, onclick, { title: "N" }),
     !read && element("label", {}, box, " Reviewed"),
+    total.tracer &&
+      element("p", { id: "tracer" }, `Normal uptake of ${total.tracer}. ${total.tracer_reason}`),
   ];
 }
 
