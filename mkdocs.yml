@@ -16,6 +16,7 @@ nav:
       - viewer.md
       - clicks.md
       - tmtv.md
+      - find.md
       - anatomy.md
   - Core labs:
       - cohorts.md
@@ -33,6 +34,7 @@ nav:
       - notebooks.md
       - methods.md
       - The fraction model: fraction.md
+      - The organ model: organ-model.md
       - accuracy.md
       - simulator.md
       - studies.md
