@@ -159,7 +159,9 @@ def check_reference(image: Image, at: Point, organ: Organ, lesions: Sequence[Mas
 def check_place(image: Image, at: Point, organ: Organ, body_map: BodyMap | None = None) -> None:
     """Refuse a reference region by its uptake and, with a `body_map`, by the anatomy there."""
     fault = _uptake_fault(image, at, organ)
-    if fault := fault or (body_map and _anatomy_fault(image, body_map, at, organ)):
+    if body_map and not fault:
+        fault = _anatomy_fault(image, body_map, at, organ)
+    if fault:
         raise _refusal(at, organ, fault)
 
 

@@ -60,7 +60,7 @@ class ReadScan(OpenScan):
         return {}
 
     def _require_no_organ(self, *, insisting: bool) -> None:
-        organs = dict.fromkeys(each.organ for each in self.session.lesions.kept if each.normal)
+        organs = dict.fromkeys(str(each.organ) for each in self.session.lesions.kept if each.normal)
         if organs and not insisting:
             raise RefusedError(
                 f"The total still includes what is probably normal uptake: {', '.join(organs)}. "
