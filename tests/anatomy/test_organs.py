@@ -11,6 +11,7 @@ from anatomy_builders import between, pose, rescanned, with_lesions
 import petvol
 from petvol import Mask, PetvolError, pipeline
 from petvol.anatomy import find_liver, label_organs, organs, segment_organs
+from petvol.anatomy.division import Part
 from petvol.core.tracer import Tracer
 from petvol.measurement import preselect
 from petvol.measurement.morphology import ball
@@ -74,6 +75,26 @@ def test_the_outputs_say_which_tracer_was_used_and_why(synthetic, name, reason):
         assert (total["tracer"], total["percist_threshold"]) == ("PSMA", None)
     if name == "FLT":
         assert {each.organ for each in result.records if each.normal} <= {"kidney", "bladder"}
+
+
+@pytest.mark.usefixtures("without_network")
+@pytest.mark.parametrize(("sex", "site"), [("M", "prostate"), ("F", "abdomen or pelvis")])
+def test_a_site_agrees_with_the_patients_sex(patient, sex, site):
+    image = replace(patient, source=replace(patient.source, sex=sex))
+    mask = ball(image.grid, (0, -20, -810), 20)
+    assert organs.site_in(image, mask, organs.body_map_of(image, {"prostate": mask})) == site
+
+
+def test_a_lesion_is_not_cut_up_by_smaller_parts_that_are_only_probably_normal(patient):
+    balls = (-600, 20), (-580, 10), (-645, 30)
+    lesion, rim, bowel = (ball(patient.grid, (0, 0, z), mm) for z, mm in balls)
+    parts = [Part(bowel - lesion, "bowel"), Part(lesion), Part(rim - lesion, "muscle")]
+    with mock.patch.object(organs, "divide_region", return_value=parts):
+        found = organs.parts_of(patient, lesion | rim | bowel, None)
+    assert [(part.organ, part.mask.voxels) for part in found] == [
+        ("bowel", (bowel - lesion).voxels),
+        (None, (lesion | rim).voxels),
+    ]
 
 
 def test_regions_may_be_absent_or_empty_but_not_on_another_grid(synthetic):

@@ -8,7 +8,10 @@ from weakref import WeakKeyDictionary
 from petvol.anatomy.body_map import BodyMap, map_body
 from petvol.anatomy.division import Part, divide_region
 from petvol.anatomy.organ_network import Tracer
+from petvol.anatomy.proposals import site_of
 from petvol.core import Image, Mask
+from petvol.measurement.morphology import dilate
+from petvol.measurement.pieces import pieces
 
 HOSTS = ("liver", "spleen")
 """The organs of high normal uptake in which metastases are common."""
@@ -50,11 +53,35 @@ def tracer_choice(image: Image) -> TracerChoice:
 
 def parts_of(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     """A region's lesions and organs. With a tracer that is not known, only urine is certain."""
-    parts = divide_region(image, region, body_map)
+    parts = _with_lesions_whole(divide_region(image, region, body_map))
     if _stated_tracer(image) or not image.source.tracer.name:
         return parts
     trusted = (*_URINARY, *body_map.given)
     return [replace(part, certain=part.certain and part.organ in trusted) for part in parts]
+
+
+def _with_lesions_whole(parts: list[Part]) -> list[Part]:
+    """Joins each part that is only probably normal to a larger lesion that it touches."""
+    lesions = [part for part in parts if not part.organ]
+    joining = [
+        part
+        for part in parts
+        if part.organ and not part.certain
+        for lesion in lesions
+        if lesion.mask.voxels > part.mask.voxels and dilate(part.mask, 0) & lesion.mask
+    ]
+    if not joining:
+        return parts
+    whole = Mask.union((part.mask for part in (*lesions, *joining)), parts[0].mask.grid)
+    organs = (part for part in parts if part.organ and part not in joining)
+    return sorted((*map(Part, pieces(whole)), *organs), key=lambda part: -part.mask.voxels)
+
+
+def site_in(image: Image, mask: Mask, body_map: BodyMap) -> str:
+    """A lesion's site in words. The network does not know the patient's sex, but the header may."""
+    site = site_of(mask, body_map)
+    is_absent = (image.source.sex, site) in (("F", "prostate"), ("M", "uterus"))
+    return "abdomen or pelvis" if is_absent else site
 
 
 def segment_organs(image: Image) -> dict[str, Mask]:

@@ -6,8 +6,7 @@ from functools import cached_property
 
 from petvol import measurement
 from petvol.anatomy.body_map import BodyMap
-from petvol.anatomy.organs import TracerChoice, body_map_of
-from petvol.anatomy.proposals import site_of
+from petvol.anatomy.organs import TracerChoice, body_map_of, site_in
 from petvol.core import Image, Mask, Point, RefusedError
 from petvol.lesions.delineator import Delineator
 from petvol.lesions.protocol import LeanMass, WholeBody
@@ -127,7 +126,7 @@ class LesionSet:
     def _with_site(self, record: LesionRecord) -> LesionRecord:
         if not self.protocol or record.site or record.normal or record.removed:
             return record
-        return replace(record, site=site_of(record.mask, self.body_map))
+        return replace(record, site=site_in(self.image, record.mask, self.body_map))
 
     def _with(self, records: Iterable[LesionRecord]) -> "LesionSet":
         new = tuple(records)

@@ -10,7 +10,7 @@ from typing import Unpack
 
 from petvol import methods
 from petvol.anatomy.body_map import BodyMap
-from petvol.anatomy.organs import HOSTS, body_map_of, parts_of
+from petvol.anatomy.organs import HOSTS, body_map_of, parts_of, site_in
 from petvol.anatomy.proposals import propose_lesions
 from petvol.core import Image, Lesion, Mask, RefusedError
 from petvol.core.settings import Settings
@@ -84,7 +84,6 @@ def rough_proposals(image: Image, body_map: BodyMap) -> list[LesionRecord]:
             Lesion(each.mask, FROM_FILE),
             at=each.at,
             preselected=True,
-            site=each.site,
             likelihood=each.likelihood,
         )
         for number, each in enumerate(propose_lesions(image, body_map), 1)
@@ -105,18 +104,26 @@ def draw_proposals(
     drawn: list[LesionRecord] = []
     waiting = list(proposals)
     while waiting:
-        record = _draw(delineator, body_map, waiting.pop(0), method)
-        for other in (*existing, *drawn):
+        proposal = waiting.pop(0)
+        record = _draw(delineator, body_map, proposal, method)
+        for other in existing:
+            record = _without(record, other.mask, other)
+        for index, other in enumerate(drawn):  # a shared voxel in the rough outline is this one's
             if masks_overlap(other.mask, record.mask):
-                record = leave_out(record, other.mask, f"number {other.number}")
-        for other in [each for each in waiting if masks_overlap(each.mask, record.mask)]:
-            if _holds_point(record.mask, other) and _covers(record.mask, other.mask):
+                record = _without(record, other.mask - proposal.mask, other)
+                drawn[index] = _without(other, record.mask, record)
+        for other in [each for each in waiting if _holds_point(record.mask, each)]:
+            if _covers(record.mask, other.mask):
                 waiting.remove(other)
                 record = _noted(record, f"It includes proposal {other.number}.")
-            else:
-                record = leave_out(record, other.mask, f"number {other.number}")
         drawn.append(record)
-    return drawn
+    return [replace(each, site=site_in(delineator.image, each.mask, body_map)) for each in drawn]
+
+
+def _without(record: LesionRecord, taken: Mask, owner: LesionRecord) -> LesionRecord:
+    if not masks_overlap(record.mask, taken):
+        return record
+    return leave_out(record, taken, f"number {owner.number}")
 
 
 def _draw(
