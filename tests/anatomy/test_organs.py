@@ -128,8 +128,7 @@ def test_no_implanted_lesion_is_named(implants):
     for image, truth in implants:
         regions = preselect(image)
         named = zip(regions, label_organs(image, regions), strict=True)
-        mostly_lesion = (name for r, name in named if (r & truth).voxels > r.voxels / 5)
-        assert set(mostly_lesion) == {None}
+        assert {name for region, name in named if region & truth} == {None}
 
 
 def test_nothing_is_named_on_crops_and_phantoms(without_liver):
