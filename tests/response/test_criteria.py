@@ -187,14 +187,16 @@ def test_what_a_reader_kept_at_baseline_is_not_taken_for_an_organ_later(analysed
     assert [each.organ for each in later.kept] == ["brain", None, None, "kidney", "bladder"]
 
 
-def test_probable_normal_uptake_counts_and_the_reason_says_so(analysed):
+def test_probable_normal_uptake_is_left_out_and_named_until_it_is_reviewed(analysed):
     bowel = ((10, -40, -640), 14, 7)
     baseline, later = (analysed(whole_body([(AXILLA, 20, 9), *more])) for more in ([], [bowel]))
     region = later.record_at(later.image.grid.voxel_at(bowel[0]))
     later = later.put(replace(region, organ="bowel", probable=True))
     row = comparison_of(baseline, later).row()
-    assert (row["percist"], row["provisional"]) == ("PMD", True)
+    assert (row["percist"], row["provisional"]) == ("SMD", True)
     assert row["reason"].endswith("probably normal: bowel.")
+    accepted = replace(later, reviewed=True)
+    assert accepted.name_of(region) in comparison_of(baseline, accepted).new
 
 
 def psma_body(lesions):

@@ -55,7 +55,7 @@ class Matcher:
         """Return the follow-up with its unreviewed regions labelled from the baseline.
 
         A region in the baseline's normal uptake gets an organ label. A region on a lesion that the
-        reader kept at baseline loses its label.
+        reader kept at baseline loses its label, and a probable label is lost on any lesion there.
         """
         old, normal = (
             counted_lesions(baseline),
@@ -63,11 +63,15 @@ class Matcher:
         )
         for each in (region for region in later.kept if _is_unreviewed(later, region)):
             if any(masks_overlap(self.carried(r.mask), each.mask) for r in old):
-                if each.organ and baseline.reviewed:
+                if each.probable or (each.organ and baseline.reviewed):
                     later = later.put(replace(each, organ=None, probable=False))
             elif not each.normal and (place := self._within(each.mask, normal)):
-                organ = place.organ or "normal uptake"
-                later = later.put(replace(each, organ=organ, probable=False))
+                organ, probable = (
+                    place.organ or "normal uptake",
+                    place.probable and not place.removed,
+                )
+                if (organ, probable) != (each.organ, each.probable):
+                    later = later.put(replace(each, organ=organ, probable=probable))
         return later
 
     def _origins(
@@ -100,11 +104,11 @@ def _is_unreviewed(lesions: LesionSet, record: LesionRecord) -> bool:
 
 
 def counted_lesions(lesions: LesionSet) -> list[LesionRecord]:
-    """The lesions that count. Until a scan is reviewed, certain normal uptake does not."""
-    return [each for each in lesions.kept if lesions.reviewed or not each.normal]
+    """The lesions that count. Until a scan is reviewed, regions labelled as organs do not."""
+    return [each for each in lesions.kept if lesions.reviewed or not each.organ]
 
 
 def _normal(lesions: LesionSet) -> list[LesionRecord]:
     """The places of normal uptake. A region in the other scan's liver may be a metastasis."""
-    normal = (r for r in lesions.records if r.removed or (r.normal and not lesions.reviewed))
+    normal = (r for r in lesions.records if r.removed or (r.organ and not lesions.reviewed))
     return [each for each in normal if each.organ not in HOSTS]

@@ -64,16 +64,10 @@ class Measurements:
 
     @property
     def probable_organs(self) -> list[str]:
-        """The probable normal uptake that counts, because no reader has judged it yet."""
-        sides = ((track.before, track.after) for track in self.tracks)
-        counted = (
-            each
-            for pair in sides
-            for scan, side in zip(self.scans, pair, strict=True)
-            for each in side.lesions
-            if not scan.reviewed
-        )
-        return sorted({each.organ for each in counted if each.organ})
+        """The probable normal uptake that is left out, until a reader has judged it."""
+        scans = self.baseline, self.matcher.labelled(*self.scans)
+        regions = (each for scan in scans if not scan.reviewed for each in scan.kept)
+        return sorted({each.organ for each in regions if each.organ and each.probable})
 
     @cached_property
     def differences(self) -> tuple[list[str], list[str]]:

@@ -65,7 +65,7 @@ def percist(measured: Measurements) -> tuple[Category, str]:
     if unseen and category != "PMD":
         return "not evaluable", f"In view on one scan only: {', '.join(unseen)}."
     if organs := ", ".join(measured.probable_organs):
-        reason += f" This counts uptake that is probably normal: {organs}."
+        reason += f" This leaves out uptake that is probably normal: {organs}."
     return category, reason
 
 
