@@ -23,6 +23,7 @@ from timing import DATA
 
 import petvol
 from petvol import Grid, Image, Mask
+from petvol.anatomy.basins import follow, uphill
 from petvol.anatomy.body_map import map_body
 from petvol.anatomy.division import divide_region
 from petvol.anatomy.proposals import propose_lesions
@@ -61,6 +62,14 @@ def within(balls: list[tuple[float, ...]], point: np.ndarray) -> bool:
 def hottest(image: Image, mask: Mask) -> tuple[np.ndarray, float]:
     values = image.array[mask.window][mask.block]
     return mask.points[values.argmax()], float(values.max())
+
+
+def tumour_in(image: Image, region: Mask, balls: list[tuple[float, ...]]) -> Mask:
+    """The voxels of a region whose uptake climbs to a peak in one of the balls."""
+    peaks = follow(uphill(image.array[region.window], region.block, image.grid.spacing_mm))
+    inside = region.block.copy()
+    inside[region.block] = [within(balls, point) for point in region.points[peaks]]
+    return Mask.from_array(inside, image.grid, region.window)
 
 
 def touches(mask: Mask, at: tuple[float, ...]) -> bool:
@@ -143,24 +152,18 @@ def real_bodies(pictures: Path | None) -> None:
         scan = Scan(name, read(path), pictures)
         image, counts = scan.image, Counter()
         for parts in scan.regions:
-            peaks = [hottest(image, part.mask)[0] for part in parts]
-            if within(DOUBTFUL.get(name, []), peaks[0]):
+            region = Mask.union((part.mask for part in parts), image.grid)
+            if within(DOUBTFUL.get(name, []), hottest(image, region)[0]):
                 continue
-            normal = [
-                p for p, at in zip(parts, peaks, strict=True) if not within(TUMOURS[name], at)
-            ]
-            tumour = Mask.union((p.mask for p in parts if p not in normal), image.grid)
-            if tumour:
+            if tumour := tumour_in(image, region, TUMOURS[name]):
                 counts.update(tumours=1, cut=scan.is_cut(tumour))
-            if total := sum(part.mask.voxels for part in normal):
-                labelled = sum(part.mask.voxels for part in normal if part.organ) >= 0.8 * total
-                certain = sum(part.mask.voxels for part in normal if part.certain) >= 0.8 * total
+            if normal := region - tumour:
+                unlabelled = normal - Mask.union((p.mask for p in parts if p.organ), image.grid)
+                labelled = unlabelled.voxels <= 0.2 * normal.voxels
+                certain = (normal - scan.removed).voxels <= 0.2 * normal.voxels
                 counts.update(normal=1, labelled=labelled, certain=certain)
                 if not labelled:
-                    scan.draw(
-                        "unlabelled",
-                        Mask.union((p.mask for p in normal if not p.organ), image.grid),
-                    )
+                    scan.draw("unlabelled", unlabelled)
         found = sum(any(within([b], np.array(p.at)) for p in scan.proposals) for b in TUMOURS[name])
         centre = liver_centre(image, scan.map)
         print(
@@ -212,6 +215,38 @@ def added_lesions(pictures: Path | None) -> None:
             f"{counts['small proposed']} of {counts['small']} under; {counts['cut']} cut; "
             f"false proposals {false}, median {statistics.median(false)}; "
             f"a liver sphere clear of lesions on {counts['sphere']} of {counts['scans']}"
+        )
+
+
+def mimics(pictures: Path | None) -> None:
+    """Masses that look like an organ: smooth ones near the bladder, and hollow ones in a lung."""
+    rng, counts = np.random.default_rng(0), Counter()
+    for name, path in BODIES.items():
+        image = read(path)
+        organs, spacing_mm = map_body(image).organs(), image.grid.spacing_mm
+        places = [
+            ("chest", organs[lung].points.mean(axis=0)) for lung in ("right lung", "left lung")
+        ]
+        if "bladder" in organs:
+            centre = organs["bladder"].points.mean(axis=0)
+            places += [("pelvic", centre + step) for step in np.array([(0, 0, 85), (50, 20, 70)])]
+        points = image.grid.to_patient(np.moveaxis(np.indices(image.grid.shape), 0, -1))
+        for number, (kind, centre) in enumerate(places * 2):
+            radius = np.linalg.norm((points - centre) / rng.uniform(24, 42, 3), axis=-1)
+            inside = (radius <= 1) & ~organs["heart"].array
+            tumour = inside & (radius > 0.6) if kind == "chest" else inside
+            added = ndimage.gaussian_filter(tumour * rng.uniform(7, 25), 3 / spacing_mm)
+            changed = Image(image.array + added, image.grid, image.unit)
+            scan, mass = (
+                Scan(f"{name}-{kind}-{number}", changed, pictures),
+                Mask.from_array(tumour, image.grid),
+            )
+            counts.update({kind: 1, f"{kind} cut": scan.is_cut(mass)})
+            counts.update({f"{kind} proposed": scan.is_proposed(mass)})
+    for kind in ("pelvic", "chest"):
+        print(
+            f"{kind} masses: of {counts[kind]}, {counts[f'{kind} cut']} cut and "
+            f"{counts[f'{kind} proposed']} proposed"
         )
 
 
@@ -277,7 +312,9 @@ def speed(_: Path | None) -> None:
 
 
 def main() -> None:
-    sections = {f.__name__: f for f in (speed, real_bodies, added_lesions, sarcomas, phantoms)}
+    sections = {
+        f.__name__: f for f in (speed, real_bodies, added_lesions, mimics, sarcomas, phantoms)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; by default all")
     parser.add_argument("--pictures", type=Path)

@@ -1,4 +1,4 @@
-"""Trains the organ network. With no options it makes the shipped weights, in WORK/organs.onnx.
+"""Trains the organ network. With no options it makes the shipped weights, in the folder WORK.
 
 Run it again to go on from its last checkpoint.
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 
+from training.organs.calibrate import calibrate
 from training.organs.export import export, hash_data
 from training.organs.optimise import Recipe, train
 
@@ -26,6 +27,7 @@ def main(arguments: list[str] | None = None) -> None:
     torch.set_flush_denormal(True)
     network = train(recipe, data_hash, work / "checkpoint.pt")
     export(network, recipe, data_hash, work / "organs.onnx")
+    calibrate(network, recipe.seed, work / "organs-foci.json")
 
 
 if __name__ == "__main__":

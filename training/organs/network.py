@@ -19,14 +19,14 @@ class Pointwise(nn.Conv3d):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             return super().forward(x)
-        return functional.linear(x.movedim(1, -1), self.weight.flatten(1), self.bias).movedim(-1, 1)
+        return functional.linear(x.movedim(1, 4), self.weight.flatten(1), self.bias).movedim(4, 1)
 
 
 class ChannelNorm(nn.LayerNorm):
     """Normalises each voxel's channels, so that a result does not depend on the field of view."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.movedim(1, -1)).movedim(-1, 1)
+        return super().forward(x.movedim(1, 4)).movedim(4, 1)
 
 
 def normalised(layer: nn.Conv3d) -> nn.Module:

@@ -9,6 +9,7 @@ from scipy import ndimage, special
 
 from petvol.anatomy import organ_network
 from petvol.anatomy.basins import follow, uphill
+from petvol.anatomy.foci import reconsider_foci
 from petvol.anatomy.lattice import Lattice, interpolate
 from petvol.anatomy.organ_names import merge_organs
 from petvol.anatomy.organ_network import BLOCK, CLASSES, VOXEL_MM, Tracer
@@ -35,6 +36,8 @@ _SINGLE_ORGANS = ("brain", "heart", "liver", "spleen", "bladder")
 TAKEN_AS_NORMAL = ("brain", "lacrimal gland", "salivary gland", "heart", "kidney", "bladder")
 """All uptake inside a user's mask of one of these organs is normal."""
 _SPILL_VOXELS = 3
+_PSMA_UPTAKE = 10
+"""Relative to soft tissue; about SUV 6."""
 _SURE = 0.9
 """An organ is present only where the network gives some voxel of it this probability."""
 
@@ -46,7 +49,7 @@ class BodyMap:
     Attributes
     ----------
     tracer
-        `"FDG"` or `"PSMA"`: as given, or else as the network judged it.
+        `"FDG"` or `"PSMA"`: as given, or else as judged from the kidneys or the salivary glands.
     lattice
         The voxels of 5 mm on which the arrays lie. `lattice.scan` is the scan's own grid.
     uptake
@@ -103,8 +106,8 @@ class BodyMap:
         return replace(self, classes=classes, confidence=confidence, lesion=lesion, given=given)
 
     def is_class(self, name: str) -> Bools:
-        """The lattice's voxels of one class."""
-        return np.asarray(self.classes == CLASSES.index(name))
+        """The lattice's voxels of one class, without the pieces that are in doubt."""
+        return np.asarray((self.classes == CLASSES.index(name)) & (self.confidence > 0))
 
     def _clear_lesion(self, lesion: Floats, organ: Bools) -> None:
         """Clears an organ, and the spill round it where the network took the organ for a lesion."""
@@ -152,7 +155,7 @@ def map_body(
     image
         An attenuation-corrected PET of any part of a patient, in any unit proportional to uptake.
     tracer
-        `"FDG"` or `"PSMA"`. Without it the network judges from the image.
+        `"FDG"` or `"PSMA"`. Without it, the tracer is judged from the image.
     organs
         The user's own masks, as for `BodyMap.with_organs`.
 
@@ -182,16 +185,15 @@ def map_body(
     encoded = np.pad(
         organ_network.encode(uptake), [(0, 0), *zip(before, missing - before, strict=True)]
     )
-    anatomy, lesion, psma = organ_network.run_network(encoded, tracer)
+    anatomy, lesion, _ = organ_network.run_network(encoded, tracer)
     inner = tuple(map(slice, before, before + uptake.shape))
-    classes, confidence = _classify(anatomy)
+    classes, confidence = classify(anatomy)
     classes, confidence = classes[inner], confidence[inner]
     lesion = special.expit(lesion[inner]) * (level > 0)
+    lesion = reconsider_foci(uptake, classes, lesion)
     _drop_doubtful_organs(classes, confidence)
 
-    cell = encoded.shape[1] // len(psma)
-    in_cells = np.exp(encoded[0, cell // 2 :: cell, cell // 2 :: cell, cell // 2 :: cell])
-    tracer = tracer or ("PSMA" if (psma * in_cells).sum() > 0 else "FDG")
+    tracer = tracer or _judge_tracer(uptake, classes)
     arrays = (uptake, confidence, lesion)
     uptake, confidence, lesion = (np.ascontiguousarray(lattice.as_stored(a)) for a in arrays)
     classes = np.ascontiguousarray(lattice.as_stored(classes))
@@ -230,6 +232,14 @@ def segment_organs(image: Image, *, tracer: Tracer | None = None) -> dict[str, M
     return map_body(image, tracer=tracer).organs()
 
 
+def _judge_tracer(uptake: Floats, classes: NDArray[np.uint8]) -> Tracer:
+    """PSMA if the kidneys or the salivary glands are far hotter than FDG makes them."""
+    for name in ("kidney", "salivary gland"):
+        if (values := uptake[classes == CLASSES.index(name)]).size * VOXEL_ML > 30:
+            return "PSMA" if np.quantile(values, 0.6) > _PSMA_UPTAKE else "FDG"
+    return "FDG"
+
+
 def _is_filled(window: Window) -> bool:
     return all(s.stop > s.start for s in window)
 
@@ -247,7 +257,7 @@ def _around_body(uptake: Floats) -> Window:
     return tuple(window)
 
 
-def _classify(logits: Floats) -> tuple[NDArray[np.uint8], Floats]:
+def classify(logits: Floats) -> tuple[NDArray[np.uint8], Floats]:
     """The most probable class and its probability, at twice the resolution of the logits."""
     probabilities = special.softmax(logits, axis=0)
     shape = tuple(2 * count for count in logits.shape[1:])
@@ -269,7 +279,7 @@ def _classify(logits: Floats) -> tuple[NDArray[np.uint8], Floats]:
 
 
 def _drop_doubtful_organs(classes: NDArray[np.uint8], confidence: Floats) -> None:
-    """Clears each piece of an organ that is nowhere sure, and any second liver or bladder.
+    """Zeroes the confidence of pieces that are nowhere sure; clears a second liver or bladder.
 
     A liver with neither a lung nor a kidney in view is cleared too: it is a large, even tumour.
     """
@@ -281,7 +291,9 @@ def _drop_doubtful_organs(classes: NDArray[np.uint8], confidence: Floats) -> Non
         sure = np.bincount(pieces[confidence[box] >= _SURE], minlength=count + 1)
         least = sure[1:].max() if name in _SINGLE_ORGANS else 1
         doubtful = (sure < max(least, 1))[pieces] & (pieces > 0)
-        classes[box][doubtful], confidence[box][doubtful] = 0, 0
-    if not any((classes == CLASSES.index(name)).any() for name in ("right lung", "kidney")):
+        confidence[box][doubtful] = 0
+        if name in _SINGLE_ORGANS:
+            classes[box][doubtful] = 0
+    if not any(confidence[classes == CLASSES.index(n)].any() for n in ("right lung", "kidney")):
         liver = classes == CLASSES.index("liver")
         classes[liver], confidence[liver] = 0, 0

@@ -27,9 +27,11 @@ _NORMAL["bone"] = "bone marrow"
 _IS_NORMAL = np.isin(CLASSES, list(_NORMAL))
 _LESION = 0
 """The label of all that is not normal uptake. The other labels are indices into `CLASSES`."""
+_DOUBTFUL = len(CLASSES)
+"""Added to the label of a peak that is only probably an organ's, to keep it apart from the rest."""
 
 _SURELY_LESION, _MAYBE_LESION, _SURELY_NOT_LESION = 0.6, 0.3, 0.1
-_SURELY_ORGAN = 0.7
+_SURELY_ORGAN, _MAYBE_ORGAN = 0.7, 0.5
 _LEAST_LESION_ML, _LEAST_ORGAN_ML = 1.0, 5.0
 """A part with no peak of its own joins its hotter neighbour, if it is smaller than this."""
 
@@ -102,6 +104,8 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     sure = np.isin(CLASSES, certain)[classes] & (confidence > _SURELY_ORGAN)
     sure = (sure & (lesion < _SURELY_NOT_LESION)) | (lesion > _SURELY_LESION)
     labels = np.where((lesion > _MAYBE_LESION) | ~_IS_NORMAL[classes], _LESION, classes)
+    doubtful = (labels != _LESION) & ((lesion > _SURELY_NOT_LESION) | (confidence < _MAYBE_ORGAN))
+    labels += _DOUBTFUL * (doubtful & np.isin(CLASSES, certain)[classes])
     labels = labels[follow(np.where(sure, np.arange(len(sure)), following))]
     labels = _join_shoulders(labels, inside, values, following, image.grid.voxel_ml)
 
@@ -109,8 +113,9 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     numbered = np.zeros(inside.shape, dtype=np.int32)
     numbered[inside] = pieces + 1
     weight = np.maximum(values, 1e-30, dtype=np.float64)
-    support = np.bincount(pieces, weight * (classes == labels) * confidence * (1 - lesion))
-    support = support / (np.bincount(pieces, weight * (classes == labels)) + 1e-300)
+    weight *= classes == labels
+    support = np.bincount(pieces, weight * confidence * (1 - lesion))
+    support = support / (np.bincount(pieces, weight) + 1e-300)
     piece_labels = np.zeros(len(support), dtype=np.intp)
     piece_labels[pieces] = labels
     parts = []
@@ -119,7 +124,7 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
             slice(w.start + b.start, w.start + b.stop) for w, b in zip(window, box, strict=True)
         )
         mask = Mask.from_array(numbered[box] == number + 1, region.grid, placed)
-        organ = _NORMAL.get(CLASSES[piece_labels[number]])
+        organ = _NORMAL.get(CLASSES[piece_labels[number] % _DOUBTFUL])
         parts.append(Part(mask, organ, bool(organ in certain and support[number] > _SURELY_ORGAN)))
     return sorted(parts, key=lambda part: -part.mask.voxels)
 

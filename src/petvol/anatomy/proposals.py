@@ -29,6 +29,8 @@ _CANDIDATE = 0.2
 _VALLEY = 0.6
 """Two peaks are two lesions if the uptake between them falls below this share of the lower."""
 _ROUGH_EDGE = 0.4
+_FAINT_UPTAKE = 8
+"""Below this multiple of soft tissue, which is about SUV 5, the odds of a lesion are lowered."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,9 @@ def propose_lesions(
         foci = _split_at_valleys(uptake * probability, inside)
         for focus in (foci == label for label in np.unique(foci[inside])):
             weight = np.where(focus, uptake * probability, 0) ** 2 + 1e-30 * focus
-            likelihood = float(np.average(probability, weights=weight))
+            likelihood = _discount_faint(
+                float(np.average(probability, weights=weight)), float(uptake[focus].max())
+            )
             if likelihood >= min_likelihood and (found := _on_scan(image, body_map, box, focus)):
                 at, mask = found
                 proposals.append(Proposal(at, mask, likelihood, site_of(mask, body_map)))
@@ -110,6 +114,12 @@ def site_of(mask: Mask, body_map: BodyMap) -> str:
     classes = lattice.nearest(body_map.classes, mask.window)[mask.block]
     uptake = lattice.nearest(body_map.uptake, mask.window)[mask.block]
     return SITES[int(np.bincount(_SITE_INDEX[classes], uptake + 1e-6).argmax())]
+
+
+def _discount_faint(probability: float, peak: float) -> float:
+    """Real patients have more kinds of faint benign uptake than synthetic ones do."""
+    for_lesion = probability * min(peak / _FAINT_UPTAKE, 1) ** 2
+    return for_lesion / max(for_lesion + 1 - probability, 1e-12)
 
 
 def _split_at_valleys(values: Floats, inside: Bools) -> Ints:
