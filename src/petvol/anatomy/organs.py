@@ -34,7 +34,7 @@ def body_map_of(image: Image, organs: Mapping[str, Mask] | None = None) -> BodyM
         if image not in _body_maps:
             tracer = _stated_tracer(image)
             found = map_body(image, tracer=tracer)
-            can_judge = tracer or found.is_class("liver").any()
+            can_judge = tracer or _shows_tracer(found)
             _body_maps[image] = found if can_judge else replace(found, tracer="FDG")
     return _body_maps[image].with_organs(organs) if organs else _body_maps[image]
 
@@ -46,7 +46,7 @@ def tracer_choice(image: Image) -> TracerChoice:
         return TracerChoice(stated, f"The header or the user gives the tracer as {name}.")
     body_map = body_map_of(image)
     unknown = f"The normal uptake of {name} is not known" if name else "The tracer is not stated"
-    if body_map.is_class("liver").any():
+    if _shows_tracer(body_map):
         return TracerChoice(body_map.tracer, f"{unknown}. The scan resembles {body_map.tracer}.")
     return TracerChoice("FDG", f"{unknown}. Too little of a body is seen to judge it.")
 
@@ -153,6 +153,11 @@ def label_organs(image: Image, regions: Sequence[Mask]) -> list[str | None]:
         parts[0].organ if parts and all(part.certain for part in parts) else None
         for parts in divided
     ]
+
+
+def _shows_tracer(body_map: BodyMap) -> bool:
+    """Whether an organ is seen from whose uptake the tracer can be judged."""
+    return any(body_map.is_class(name).any() for name in ("kidney", "salivary gland"))
 
 
 def _stated_tracer(image: Image) -> Tracer | None:

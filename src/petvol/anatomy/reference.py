@@ -195,11 +195,11 @@ def _uptake_fault(image: Image, at: Point, organ: Organ) -> str | None:
 
 def _anatomy_fault(image: Image, body_map: BodyMap, at: Point, organ: Organ) -> str | None:
     region, lattice = reference_region(image.grid, at, organ), body_map.lattice
-    classes, lesion = (
+    classes, confidence, lesion = (
         lattice.nearest(array, region.window)[region.block]
-        for array in (body_map.classes, body_map.lesion)
+        for array in (body_map.classes, body_map.confidence, body_map.lesion)
     )
-    seen = CLASSES[np.bincount(classes).argmax()]
+    seen = CLASSES[np.bincount(classes * (confidence > 0)).argmax()]
     if lesion.mean() > 0.5:
         return "lies in a lesion"
     if seen == organ:
@@ -209,7 +209,7 @@ def _anatomy_fault(image: Image, body_map: BodyMap, at: Point, organ: Organ) -> 
     if organ == "liver" and body_map.is_class("liver").any():
         return "lies outside the liver"
     level, _ = _relative_uptake(image, at, organ)
-    if level < _ABOVE_MUSCLE and np.isin(body_map.classes, [*map(CLASSES.index, ORGANS)]).any():
+    if level < _ABOVE_MUSCLE and any(body_map.is_class(name).any() for name in ORGANS):
         return f"has {level:.1f} times the uptake of soft tissue, so it lies in fat or muscle"
     return None
 
