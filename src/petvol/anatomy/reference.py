@@ -199,7 +199,7 @@ def _anatomy_fault(image: Image, body_map: BodyMap, at: Point, organ: Organ) -> 
         lattice.nearest(array, region.window)[region.block]
         for array in (body_map.classes, body_map.confidence, body_map.lesion)
     )
-    seen = CLASSES[np.bincount(classes * (confidence > 0)).argmax()]
+    seen = CLASSES[np.bincount(np.where(confidence, classes, 0)).argmax()]
     if lesion.mean() > 0.5:
         return "lies in a lesion"
     if seen == organ:
