@@ -61,5 +61,5 @@ def calibrate(network: OrganNetwork, seed: int, path: Path) -> None:
     for name, logits in (("network", features[:, 1]), ("second look", features @ coefficients)):
         found, false = (logits[truth] > 0).mean(), (logits[~truth] > 0).sum()
         print(
-            f"{name}: {found:.0%} of {truth.sum()} lesion foci, and {false} of {(~truth).sum()} others"
+            f"{name}: {found:.0%} of {truth.sum()} lesions, {false} of {(~truth).sum()} other foci"
         )

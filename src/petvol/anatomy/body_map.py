@@ -36,10 +36,15 @@ _SINGLE_ORGANS = ("brain", "heart", "liver", "spleen", "bladder")
 TAKEN_AS_NORMAL = ("brain", "lacrimal gland", "salivary gland", "heart", "kidney", "bladder")
 """All uptake inside a user's mask of one of these organs is normal."""
 _SPILL_VOXELS = 3
-_PSMA_UPTAKE = 10
-"""Relative to soft tissue; about SUV 6."""
+_HOT_BRAIN = 4
+_TELLING_ORGANS: list[tuple[str, float, Tracer]] = [
+    ("brain", _HOT_BRAIN, "FDG"),
+    ("kidney", 14, "PSMA"),
+    ("salivary gland", 10, "PSMA"),
+]
+"""An organ, and the uptake relative to soft tissue above which it shows the tracer."""
 _SURE = 0.9
-"""An organ is present only where the network gives some voxel of it this probability."""
+"""An organ is present only where the network gives some voxel of it a higher probability."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +54,7 @@ class BodyMap:
     Attributes
     ----------
     tracer
-        `"FDG"` or `"PSMA"`: as given, or else as judged from the kidneys or the salivary glands.
+        `"FDG"` or `"PSMA"`: as given, or else as judged from the brain, kidneys or salivary glands.
     lattice
         The voxels of 5 mm on which the arrays lie. `lattice.scan` is the scan's own grid.
     uptake
@@ -191,6 +196,8 @@ def map_body(
     classes, confidence = classes[inner], confidence[inner]
     lesion = special.expit(lesion[inner]) * (level > 0)
     lesion = reconsider_foci(uptake, classes, lesion)
+    cold_brain = (classes == CLASSES.index("brain")) & (uptake < _HOT_BRAIN)
+    confidence[cold_brain] *= _SURE  # without uptake, a brain cannot be told from a raised arm
     _drop_doubtful_organs(classes, confidence)
 
     tracer = tracer or _judge_tracer(uptake, classes)
@@ -233,10 +240,11 @@ def segment_organs(image: Image, *, tracer: Tracer | None = None) -> dict[str, M
 
 
 def _judge_tracer(uptake: Floats, classes: NDArray[np.uint8]) -> Tracer:
-    """PSMA if the kidneys or the salivary glands are far hotter than FDG makes them."""
-    for name in ("kidney", "salivary gland"):
-        if (values := uptake[classes == CLASSES.index(name)]).size * VOXEL_ML > 30:
-            return "PSMA" if np.quantile(values, 0.6) > _PSMA_UPTAKE else "FDG"
+    """The tracer that the first hot one of the telling organs shows, and else FDG."""
+    for name, least, tracer in _TELLING_ORGANS:
+        values = uptake[classes == CLASSES.index(name)]
+        if values.size * VOXEL_ML > 30 and np.quantile(values, 0.6) > least:
+            return tracer
     return "FDG"
 
 
@@ -288,7 +296,7 @@ def _drop_doubtful_organs(classes: NDArray[np.uint8], confidence: Floats) -> Non
         if (box := boxes[CLASSES.index(name) - 1]) is None:
             continue
         pieces, count = ndimage.label(classes[box] == CLASSES.index(name), CONNECTED)
-        sure = np.bincount(pieces[confidence[box] >= _SURE], minlength=count + 1)
+        sure = np.bincount(pieces[confidence[box] > _SURE], minlength=count + 1)
         least = sure[1:].max() if name in _SINGLE_ORGANS else 1
         doubtful = (sure < max(least, 1))[pieces] & (pieces > 0)
         confidence[box][doubtful] = 0

@@ -32,6 +32,8 @@ _DOUBTFUL = len(CLASSES)
 
 _SURELY_LESION, _MAYBE_LESION, _SURELY_NOT_LESION = 0.6, 0.3, 0.1
 _SURELY_ORGAN, _MAYBE_ORGAN = 0.7, 0.5
+_PLATEAU = 0.85
+"""Uptake that stays above this share of a peak is no valley."""
 _LEAST_LESION_ML, _LEAST_ORGAN_ML = 1.0, 5.0
 """A part with no peak of its own joins its hotter neighbour, if it is smaller than this."""
 
@@ -107,6 +109,7 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     doubtful = (labels != _LESION) & ((lesion > _SURELY_NOT_LESION) | (confidence < _MAYBE_ORGAN))
     labels += _DOUBTFUL * (doubtful & np.isin(CLASSES, certain)[classes])
     labels = labels[follow(np.where(sure, np.arange(len(sure)), following))]
+    labels = _join_plateaus(labels, inside, values, lesion, np.isin(CLASSES, certain), classes)
     labels = _join_shoulders(labels, inside, values, following, image.grid.voxel_ml)
 
     pieces = _pieces(labels, inside) if np.ptp(labels) else np.zeros_like(labels)
@@ -136,6 +139,25 @@ def _pieces(labels: Ints, inside: Bools) -> Ints:
         block[inside] = chosen = labels == label
         pieces[chosen] = ndimage.label(block, CONNECTED)[0][block] + pieces.max()
     return pieces
+
+
+def _join_plateaus(
+    labels: Ints, inside: Bools, values: Floats, lesion: Floats, certain: Bools, classes: Ints
+) -> Ints:
+    """Gives an organ each unsure piece that looks like it, and that no valley parts from it."""
+    if not np.ptp(labels):
+        return labels
+    pieces, block = _pieces(labels, inside), np.zeros(inside.shape, dtype=np.float32)
+    index = np.arange(pieces.max() + 1)
+    peak = ndimage.maximum(values, pieces, index)
+    unsure = ndimage.mean(lesion, pieces, index) < 0.5
+    for organ in np.intersect1d(np.flatnonzero(certain), labels):
+        block[inside] = values * (labels == organ)
+        contact = np.minimum(values, ndimage.maximum_filter(block, 3)[inside])
+        level = ndimage.maximum(contact, pieces, index) > _PLATEAU * peak
+        alike = ndimage.mean(classes == organ, pieces, index) > 0.5
+        labels = np.where((unsure & level & alike)[pieces], organ, labels)
+    return labels
 
 
 def _join_shoulders(
