@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 
+from petvol.anatomy.organs import HOSTS
 from petvol.core import Grid, Mask
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
@@ -54,20 +55,23 @@ class Matcher:
         """Return the follow-up with its unreviewed regions labelled from the baseline.
 
         A region in the baseline's normal uptake gets an organ label. A region on a lesion that the
-        reader kept at baseline loses its label.
+        reader kept at baseline loses its label, and a probable label is lost on any lesion there.
         """
         old, normal = (
             counted_lesions(baseline),
             {r: self.carried(r.mask) for r in _normal(baseline)},
         )
         for each in (region for region in later.kept if _is_unreviewed(later, region)):
-            organ = each.organ
             if any(masks_overlap(self.carried(r.mask), each.mask) for r in old):
-                organ = None if baseline.reviewed else organ
-            elif not organ and (place := self._within(each.mask, normal)):
-                organ = place.organ or "normal uptake"
-            if organ != each.organ:
-                later = later.put(replace(each, organ=organ))
+                if each.probable or (each.organ and baseline.reviewed):
+                    later = later.put(replace(each, organ=None, probable=False))
+            elif not each.normal and (place := self._within(each.mask, normal)):
+                organ, probable = (
+                    place.organ or "normal uptake",
+                    place.probable and not place.removed,
+                )
+                if (organ, probable) != (each.organ, each.probable):
+                    later = later.put(replace(each, organ=organ, probable=probable))
         return later
 
     def _origins(
@@ -105,4 +109,6 @@ def counted_lesions(lesions: LesionSet) -> list[LesionRecord]:
 
 
 def _normal(lesions: LesionSet) -> list[LesionRecord]:
-    return [r for r in lesions.records if r.removed or (r.organ and not lesions.reviewed)]
+    """The places of normal uptake. A region in the other scan's liver may be a metastasis."""
+    normal = (r for r in lesions.records if r.removed or (r.organ and not lesions.reviewed))
+    return [each for each in normal if each.organ not in HOSTS]

@@ -58,6 +58,17 @@ class Measurements:
         new = (track for track in self.tracks if track.status == "new")
         return [self.later.name_of(each) for track in new for each in track.after.lesions]
 
+    @property
+    def is_psma(self) -> bool:
+        return any(scan.is_psma for scan in self.scans)
+
+    @property
+    def probable_organs(self) -> list[str]:
+        """The probable normal uptake that is left out, until a reader has judged it."""
+        scans = self.baseline, self.matcher.labelled(*self.scans)
+        regions = (each for scan in scans if not scan.reviewed for each in scan.kept)
+        return sorted({each.organ for each in regions if each.organ and each.probable})
+
     @cached_property
     def differences(self) -> tuple[list[str], list[str]]:
         return differences(*(conditions_of(scan.image) for scan in self.scans))
