@@ -1,4 +1,4 @@
-"""What is known of one scanner: its harmonising filter and its TSBR calibration."""
+"""What is known of one scanner: its harmonising filter, TSBR calibration and resolution."""
 
 import math
 import re
@@ -10,6 +10,9 @@ STANDARD_NAMES: dict[Standard, str] = {"earl1": "EARL standard 1", "earl2": "EAR
 
 UNNAMED = "unnamed"
 """What a study calls a scanner that neither its table nor its scans name."""
+
+RESOLUTION_RANGE_MM = (0.5, 30.0)
+"""The resolutions that are accepted, from a small-animal scanner's to a heavily filtered one's."""
 
 _VOXEL_TOLERANCE = 0.05
 
@@ -35,7 +38,7 @@ class Harmonisation:
 
 @dataclass(frozen=True)
 class ScannerProfile:
-    """A scanner's harmonising filter and TSBR calibration, and the scans that they apply to."""
+    """A scanner's filter, TSBR calibration and resolution, and the scans that they apply to."""
 
     scanner: str | None = None
     """The user's name for the scanner."""
@@ -49,6 +52,8 @@ class ScannerProfile:
     fwhm_mm: float = 0.0
     tsbr: tuple[float, float] | None = None
     """(a, b), for images that have been through the filter."""
+    resolution_mm: float | None = None
+    """The FWHM of the blur in images that have been through the filter."""
 
     @property
     def name(self) -> str | None:

@@ -48,3 +48,5 @@ class ReadOptions(TypedDict, total=False):
     """A scanner profile's file. Its filter harmonises the image, and tsbr takes its calibration."""
     force_scanner: bool | None
     """Apply that profile even to a scan of another model, reconstruction or voxel size."""
+    resolution_mm: float | None
+    """The scan's resolution as a FWHM, with which each mean is corrected for partial volume."""

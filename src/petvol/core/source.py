@@ -66,6 +66,8 @@ class Source:
     """Whether a `partial` series lacks only the head, which archives remove for anonymity."""
     identity: Identity = field(default_factory=Identity, repr=False)
     tracer: Tracer = field(default_factory=Tracer)
+    resolution_mm: float | None = None
+    """The FWHM of the image's blur, including any harmonising filter, if it is known."""
 
     def why_not_comparable(self, other: "Source") -> Message | None:
         """Why two scans cannot be compared, if their patients or tracers differ."""

@@ -1,21 +1,26 @@
-"""Fitting TSBR's (a, b) to one scanner's spheres."""
+"""Fitting TSBR's (a, b) and the resolution to one scanner's spheres."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from petvol.core import Doubles, PetvolError
-from petvol.core.profile import ScannerProfile
+from petvol.core.profile import RESOLUTION_RANGE_MM, ScannerProfile
 from petvol.evaluation.grading import counts_overall
 from petvol.evaluation.scans.study_scan import Condition, StudyScan
 from petvol.evaluation.statistics import grouped
 from petvol.evaluation.threshold_fit import Parameters, SphereCrop, best_percent, fit_parameters
+from petvol.phantom.quality import resolution_mm
 from petvol.suv.harmonisation import profile_of
 
 _MIN_SIZES = 3
 
 _MIN_CONTRAST_RANGE = 1.4
 """The highest SBRs of two scans must differ by this factor to fit a and b separately."""
+
+_MAX_RESOLUTION_RANGE = 1.2
+"""Reconstructions whose resolutions differ by more than this factor cannot share one."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class SphereSample:
     curve: Doubles
     crop: SphereCrop
     profile: ScannerProfile
-    """The scan's scanner, reconstruction and harmonising filter."""
+    """The scan's scanner, reconstruction, harmonising filter and measured resolution."""
 
     @property
     def percent(self) -> float:
@@ -48,6 +53,19 @@ class ScannerFit:
     """Each sample's CE, with (a, b) fitted only to the spheres of other sizes."""
 
     @property
+    def resolution_mm(self) -> float | None:
+        """The median over the scans; `None` if their reconstructions or voxel sizes disagree."""
+        own = {sample.condition.scan: sample.profile for sample in self.samples}.values()
+        medians = [
+            statistics.median(known)
+            for group in grouped(own, attrgetter("reconstructions", "voxels_mm")).values()
+            if (known := [each.resolution_mm for each in group if each.resolution_mm])
+        ]
+        if not medians or max(medians) > _MAX_RESOLUTION_RANGE * min(medians):
+            return None
+        return round(statistics.median(medians), 2)
+
+    @property
     def profile(self) -> ScannerProfile:
         """A profile with this fit, for every model, reconstruction and voxel size in it."""
         own = [sample.profile for sample in self.samples]
@@ -58,17 +76,28 @@ class ScannerFit:
             reconstructions=tuple(sorted({way for each in own for way in each.reconstructions})),
             voxels_mm=tuple(sorted({size for each in own for size in each.voxels_mm})),
             tsbr=(self.a, self.b),
+            resolution_mm=self.resolution_mm,
         )
 
 
 def samples_of(scan: StudyScan) -> list[SphereSample]:
-    samples = []
+    samples, profile = [], replace(profile_of(scan.image), resolution_mm=_resolution_mm(scan))
     for subject in scan.subjects:
         if (truth := subject.truth) and truth.mask and counts_overall(truth.diameter_mm):
             crop = SphereCrop.of(scan.image, truth)
             sphere = subject.name, truth.diameter_mm, crop.sbr, crop.curve(), crop
-            samples.append(SphereSample(scan.condition, *sphere, profile_of(scan.image)))
+            samples.append(SphereSample(scan.condition, *sphere, profile))
     return samples
+
+
+def _resolution_mm(scan: StudyScan) -> float | None:
+    """The mean FWHM over the three axes, on which a lesion's loss to partial volume depends."""
+    if widths := resolution_mm(scan.image, [each.truth for each in scan.subjects if each.truth]):
+        transaxial, axial = widths
+        finest_mm, coarsest_mm = RESOLUTION_RANGE_MM
+        if finest_mm <= (mean := (2 * transaxial + axial) / 3) <= coarsest_mm:
+            return mean
+    return None
 
 
 def fit_scanner(name: str, samples: Sequence[SphereSample]) -> ScannerFit:

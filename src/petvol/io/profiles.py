@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from petvol.core.errors import PetvolError
-from petvol.core.profile import STANDARD_NAMES, UNNAMED, ScannerProfile
+from petvol.core.profile import RESOLUTION_RANGE_MM, STANDARD_NAMES, UNNAMED, ScannerProfile
 from petvol.core.read_options import ReadOptions
 from petvol.storage.files import StrPath, os_errors
 from petvol.storage.versioned_json import read_json, write_json
@@ -118,6 +118,10 @@ def profile_from(content: dict[str, Any]) -> ScannerProfile:
         raise ValueError(f"its filter is {fwhm_mm:g} mm wide")
     if tsbr and not 2 <= sum(tsbr) < math.inf:
         raise ValueError(f"its a and b are {tsbr}, which are no percentages")
+    resolution_mm = content.get("resolution_mm")
+    finest_mm, coarsest_mm = RESOLUTION_RANGE_MM
+    if resolution_mm is not None and not finest_mm <= resolution_mm <= coarsest_mm:
+        raise ValueError(f"its resolution is {resolution_mm:g} mm")
     return ScannerProfile(
         None if name in (None, UNNAMED) else str(name),
         tuple(map(str, content.get("models", ()))),
@@ -126,4 +130,5 @@ def profile_from(content: dict[str, Any]) -> ScannerProfile:
         standard,
         fwhm_mm,
         tsbr,
+        resolution_mm,
     )

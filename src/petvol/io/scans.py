@@ -18,7 +18,7 @@ from petvol.io.profiles import with_profile_read
 from petvol.io.volumes.bids import Sidecar, sidecars
 from petvol.io.volumes.files import noted_harmonisation, open_volume, parse_note
 from petvol.storage.files import StrPath
-from petvol.suv.harmonisation import apply_profile, with_harmonisation
+from petvol.suv.harmonisation import apply_profile, with_harmonisation, with_resolution
 from petvol.suv.overrides import Overrides, cannot_take_effect
 from petvol.suv.scaling import scale
 
@@ -64,6 +64,7 @@ def read(path: StrPath, **options: Unpack[ReadOptions]) -> Image:
             cannot_take_effect(["force_scanner"]), advice("Give the profile with $scanner.")
         )
     image = read_modality(location := parse_location(path), overrides, "PT")
+    image = with_resolution(image, overrides.resolution_mm)
     if not overrides.scanner:
         return image
     with reading(location):

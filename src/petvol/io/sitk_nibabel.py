@@ -19,7 +19,7 @@ from petvol.io.masks import same_extent
 from petvol.io.nan_voxels import zero_nan_padding
 from petvol.io.profiles import with_profile_read
 from petvol.suv.acquisition import Acquisition
-from petvol.suv.harmonisation import apply_profile
+from petvol.suv.harmonisation import apply_profile, with_resolution
 from petvol.suv.overrides import Overrides
 from petvol.suv.scaling import scale
 
@@ -140,7 +140,7 @@ def as_image(volume: Any, **options: Unpack[ReadOptions]) -> Image:
     image = scale([Acquisition()], overrides, found.grid, load)
     assumptions = (*image.source.assumptions, *filter(None, [found.remark]))
     image = replace(image, source=replace(image.source, assumptions=assumptions))
-    profile = overrides.scanner
+    image, profile = with_resolution(image, overrides.resolution_mm), overrides.scanner
     return apply_profile(image, profile, force=overrides.force_scanner) if profile else image
 
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from petvol.core import Image, MaskLike, mask_of
+from petvol.core import Doubles, Image, MaskLike, mask_of
 from petvol.core.grid import Point
 from petvol.measurement.extent import centroid, longest_diameter_mm
+from petvol.measurement.partial_volume import corrected_mean
 from petvol.measurement.peak import ibsi_sphere_means, sphere_means
+from petvol.measurement.sphericity import sphericity
 from petvol.measurement.uptake import background_around
 
 
@@ -51,6 +53,17 @@ class Figures:
     """The mean divided by the background."""
     notes: tuple[str, ...] = ()
     """Why a figure is undefined."""
+    pvc_mean: float | None = None
+    """The mean corrected for partial volume. It needs the image's `source.resolution_mm`."""
+    cov: float | None = None
+    """The coefficient of variation: `sd` over `mean`."""
+    auc_csh: float | None = None
+    """The area under the cumulative SUV-volume histogram. It is 1 for even uptake."""
+    skewness: float | None = None
+    kurtosis: float | None = None
+    """The excess kurtosis, which is 0 for a normal distribution."""
+    sphericity: float | None = None
+    """IBSI's sphericity, of the mask's surface mesh."""
 
 
 FIGURE_COLUMNS = tuple(field.name for field in fields(Figures) if field.name != "centroid")
@@ -58,12 +71,13 @@ FIGURE_COLUMNS = tuple(field.name for field in fields(Figures) if field.name != 
 
 
 def measure(image: Image, mask: MaskLike) -> Figures:
-    """The size, position and uptake of a mask.
+    """The size, shape, position and uptake of a mask.
 
     Parameters
     ----------
     image
-        The scan. Uptake is given in its unit.
+        The scan. Uptake is given in its unit. For `pvc_mean`, read it with `resolution_mm` or
+        with a `scanner` profile.
     mask
         A `Mask` or a `Lesion` on the image's grid; or a NumPy array that is indexed like
         `image.array`, (slice, row, column), and is boolean or holds one label.
@@ -94,31 +108,59 @@ def measure(image: Image, mask: MaskLike) -> Figures:
     if not mask:
         return Figures(0, 0.0, notes=("The mask is empty.",))
     size = Figures(
-        mask.voxels, mask.volume_ml, centroid=centroid(mask), diameter_mm=longest_diameter_mm(mask)
+        mask.voxels,
+        mask.volume_ml,
+        centroid=centroid(mask),
+        diameter_mm=longest_diameter_mm(mask),
+        sphericity=sphericity(mask),
     )
     values = image.array[mask.window][mask.block].astype(np.float64)
     if unknown := np.count_nonzero(~np.isfinite(values)):
         return replace(size, notes=(f"No uptake figures: {unknown} voxels hold no finite number.",))
 
-    mean, ibsi_peaks = float(values.mean()), ibsi_sphere_means(image, mask)
-    background = background_around(image, mask)
-    contrast, notes = None, []
+    mean, highest = float(values.mean()), float(values.max())
+    sd, skewness, kurtosis = _moments(values - mean)
+    ibsi_peaks, background = ibsi_sphere_means(image, mask), background_around(image, mask)
+    contrast, pvc_mean, notes = None, None, []
     if background is None:
         notes.append("No background or contrast: the image holds nothing round the mask.")
     elif background.level > 0:
         contrast = mean / background.level
     else:
         notes.append("No contrast: the background is not above zero.")
+    if (fwhm_mm := image.source.resolution_mm) and background:
+        pvc_mean = corrected_mean(mean, background.level, mask, fwhm_mm)
+    elif fwhm_mm:
+        notes.append("No correction for partial volume: it needs the background.")
+    if mean <= 0:
+        notes.append("No coefficient of variation or AUC-CSH: the mean is not above zero.")
+    if not sd:
+        notes.append("No skewness or kurtosis: every voxel has the same value.")
     return replace(
         size,
-        max=float(values.max()),
+        max=highest,
         mean=mean,
         peak=float(sphere_means(image, mask).max()),
         ibsi_peak=float(ibsi_peaks.max()),
-        local_peak=float(ibsi_peaks[values == values.max()].max()),
-        sd=float(values.std()),
+        local_peak=float(ibsi_peaks[values == highest].max()),
+        sd=sd,
         tlg=mean * mask.volume_ml,
         background=background.level if background else None,
         contrast=contrast,
         notes=tuple(notes),
+        pvc_mean=pvc_mean,
+        cov=sd / mean if mean > 0 else None,
+        # A voxel is above the threshold for a share of its range that is its value over the max.
+        auc_csh=float(np.maximum(values, 0).mean()) / highest if mean > 0 else None,
+        skewness=skewness,
+        kurtosis=kurtosis,
     )
+
+
+def _moments(deviations: Doubles) -> tuple[float, float | None, float | None]:
+    """The SD, the skewness and the excess kurtosis, from the deviations from the mean."""
+    squares = deviations * deviations
+    if not (variance := float(squares.mean())):
+        return 0.0, None, None
+    third, fourth = (float(squares @ each) / squares.size for each in (deviations, squares))
+    return variance**0.5, third / variance**1.5, fourth / variance**2 - 3

@@ -133,13 +133,19 @@ def assess(
         )
 
     spheres = tuple(map(recovery, truths))
+    hot = [truth for truth, sphere in zip(truths, spheres, strict=True) if not sphere.cold]
+    transaxial, axial = resolution_mm(image, hot) or (None, None)
+    return Quality(level, region.variability(0) if region else None, transaxial, axial, spheres)
+
+
+def resolution_mm(image: Image, hot: Sequence[Truth]) -> tuple[float, float] | None:
+    """The transaxial and axial FWHM, fitted to the large spheres; `None` if there are none."""
     widths = [
         _blur_fwhm(image, truth, truth.diameter_mm)
-        for truth, sphere in zip(truths, spheres, strict=True)
-        if truth.diameter_mm and _is_large_ball(truth, truth.diameter_mm) and not sphere.cold
+        for truth in hot
+        if truth.diameter_mm and _is_large_ball(truth, truth.diameter_mm)
     ]
-    transaxial, axial = np.median(widths, axis=0).tolist() if widths else (None, None)
-    return Quality(level, region.variability(0) if region else None, transaxial, axial, spheres)
+    return tuple(np.median(widths, axis=0).tolist()) if widths else None
 
 
 def a50_and_max(image: Image, sphere: Mask, background: float) -> tuple[float, float]:

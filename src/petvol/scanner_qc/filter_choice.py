@@ -74,6 +74,7 @@ class FilterChoice:
             "highest_fwhm_mm": high,
             "tsbr_a": a,
             "tsbr_b": b,
+            "resolution_mm": self.profile and self.profile.resolution_mm,
         }
 
     def filters(self) -> Rows:
@@ -113,7 +114,8 @@ def harmonise(
     """Find the Gaussian filter that puts a NEMA scan most centrally within an EARL standard.
 
     Of the filters from 0 to 12 mm FWHM, in steps of 0.1, it takes the one whose worst recovery
-    coefficient lies nearest the middle of its band. TSBR is then calibrated on the filtered scan.
+    coefficient lies nearest the middle of its band. TSBR's calibration and the resolution are
+    then measured on the filtered scan.
 
     Parameters
     ----------
@@ -162,7 +164,7 @@ def harmonise(
     scan = StudyScan(Condition.of(image, "1"), filtered, tuple(map(StudyLesion.of, truths)))
     fit = fit_scanner(name or UNNAMED, samples_of(scan))
     name = name or (image.source.profile.scanner if image.source.profile else None)
-    profile = replace(profile, scanner=name, tsbr=(fit.a, fit.b))
+    profile = replace(profile, scanner=name, tsbr=(fit.a, fit.b), resolution_mm=fit.resolution_mm)
     return FilterChoice(analysis, standard, search, profile)
 
 

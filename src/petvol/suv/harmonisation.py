@@ -1,5 +1,6 @@
-"""Applying a scanner profile to an image."""
+"""Applying a scanner profile, or a stated resolution, to an image."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from petvol.core.errors import advice
 from petvol.core.profile import Harmonisation, ScannerProfile
 from petvol.core.separable import FWHM_PER_SIGMA
 
-_HARMONISED, _CALIBRATED = "Harmonised", "TSBR calibration"
+_HARMONISED, _CALIBRATED, _RESOLUTION = "Harmonised", "TSBR calibration", "Resolution"
 
 
 def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False) -> Image:
@@ -27,7 +28,8 @@ def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False)
     -------
     Image
         On the same grid. `source.profile` is set, and `source.harmonisation` too if the profile
-        has a standard.
+        has a standard. `source.resolution_mm` is the profile's, unless the image has its own,
+        which the filter then widens.
 
     Raises
     ------
@@ -65,17 +67,29 @@ def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False)
         # It sums in double precision, so the voxels and their hash do not depend on the BLAS.
         sigmas = profile.fwhm_mm / FWHM_PER_SIGMA / image.grid.spacing_mm
         array = ndimage.gaussian_filter(array, sigmas)
+        if own_mm := source.resolution_mm:
+            origin = f"from {own_mm:g} mm before the harmonising filter"
+            source = _with_resolution(source, math.hypot(own_mm, profile.fwhm_mm), origin)
     if not earlier:
         notes += _unverified(source, profile)
     source = replace(source, profile=profile, assumptions=(*source.assumptions, *notes))
     if by := profile.harmonisation:
         forced = bool(differences or (earlier and earlier.forced))
         source = with_harmonisation(replace(by, forced=forced), source)
+    whose = f"the profile of {profile.name}" if profile.name else "the scanner profile"
+    if profile.resolution_mm and not source.resolution_mm:
+        source = _with_resolution(source, profile.resolution_mm, f"in {whose}")
     if profile.tsbr:
-        whose = f"the profile of {profile.name}" if profile.name else "the scanner profile"
         pair = "a = {:g}, b = {:g}".format(*profile.tsbr)
         source = _with_row(source, _CALIBRATED, f"{pair} in {whose}")
     return replace(image, array=array, source=source)
+
+
+def with_resolution(image: Image, fwhm_mm: float | None) -> Image:
+    """The image with the resolution that the user gave, if any."""
+    if fwhm_mm is None:
+        return image
+    return replace(image, source=_with_resolution(image.source, fwhm_mm, "as given"))
 
 
 def with_harmonisation(harmonisation: Harmonisation, source: Source) -> Source:
@@ -89,10 +103,10 @@ def applied_fwhm_mm(image: Image) -> float:
 
 
 def profile_of(image: Image) -> ScannerProfile:
-    """A profile that describes this image's scanner and filter, without a TSBR calibration."""
+    """A profile that describes this image's scanner and filter, with nothing measured on it."""
     source = image.source
     if source.profile and source.profile.standard:
-        return replace(source.profile, tsbr=None)
+        return replace(source.profile, tsbr=None, resolution_mm=None)
     return ScannerProfile(
         models=tuple(filter(None, [source.scanner])),
         reconstructions=tuple(filter(None, [source.reconstruction])),
@@ -100,6 +114,11 @@ def profile_of(image: Image) -> ScannerProfile:
         standard=source.harmonisation.standard if source.harmonisation else None,
         fwhm_mm=applied_fwhm_mm(image),
     )
+
+
+def _with_resolution(source: Source, fwhm_mm: float, origin: str) -> Source:
+    row = f"{fwhm_mm:.3g} mm FWHM, {origin}"
+    return _with_row(replace(source, resolution_mm=fwhm_mm), _RESOLUTION, row)
 
 
 def _with_row(source: Source, quantity: str, value: str) -> Source:

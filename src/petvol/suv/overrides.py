@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from petvol.core import PetvolError, Unit
 from petvol.core.errors import Message, advice
-from petvol.core.profile import ScannerProfile
+from petvol.core.profile import RESOLUTION_RANGE_MM, ScannerProfile
 from petvol.core.read_options import ReadOptions, SuvKind
 from petvol.core.tracer import tracer_name
 from petvol.suv.body_size import NORMS
@@ -64,6 +64,7 @@ _RANGES = {
     "height_cm": (3, 300),
     "dose_mbq": (0.001, 50_000),
     "half_life_s": (5, 1e9),
+    "resolution_mm": RESOLUTION_RANGE_MM,
 }
 
 
@@ -92,6 +93,7 @@ class Overrides:
     same_patient: bool = False
     scanner: ScannerProfile | None = None
     force_scanner: bool = False
+    resolution_mm: float | None = None
 
     @classmethod
     def parse(cls, options: ReadOptions) -> Self:

@@ -29,6 +29,7 @@ READING_COLUMNS: dict[str, Callable[[Row, str], object]] = {
     **dict.fromkeys(("injection_time", "scan_time"), Row.datetime),
     **dict.fromkeys(("weight_kg", "height_cm", "dose_mbq", "half_life_s"), Row.number),
     "frame": Row.integer,
+    "resolution_mm": Row.number,
     "scanner": profile_path,
     **dict.fromkeys(("force_scanner", "same_patient"), Row.flag),
 }
