@@ -1,6 +1,6 @@
 """Run the studies behind docs/studies.md, print their tables, and put them and the figure there.
 
-python benchmarks/study_tables.py [robustness] [calibration] [repeatability]
+python benchmarks/study_tables.py [hatt2011] [robustness] [repeatability]
 """
 
 import sys
@@ -14,26 +14,26 @@ from petvol import studies
 from petvol.evaluation.outputs import Rows
 from petvol.methods import METHOD_NAMES
 from petvol.methods.growing import hottest_voxel
-from petvol.studies.calibration import published_table as published_calibration
 from petvol.studies.repeatability import published_table as published_variability
-from petvol.studies.robustness import published_table as published_errors
+
+
+def hatt2011() -> Iterator[tuple[str, Rows]]:
+    study = studies.hatt2011()
+    for part in (study.robustness, study.repeatability):
+        complete(part)
+    (DOCS / "robustness.svg").write_bytes(study.robustness.figure("region"))
+    yield "conclusions", study.verdict_table()
+    yield "region", study.tables()["III"]
+    yield "margins", study.region_table()
+    yield "calibration", study.tables()["II"]
+    yield "crossed", study.calibration.cross_table()
 
 
 def robustness() -> Iterator[tuple[str, Rows]]:
     study = complete(studies.robustness())
-    (DOCS / "robustness.svg").write_bytes(study.figure("region"))
-    for start in study.starts:
-        yield start, study.table(start, "diameter_mm")
-    yield "published", published_errors()
+    yield "click", study.table("click", "diameter_mm")
     yield "overall", study.overall_table("click")
     yield "scanners", study.table("click", "scanner")
-
-
-def calibrate() -> Iterator[tuple[str, Rows]]:
-    study = complete(studies.calibrate())
-    yield "calibration", [{k: v for k, v in row.items() if k != "File"} for row in study.table()]
-    yield "crossed", study.cross_table()
-    yield "published calibration", published_calibration()
 
 
 def repeatability() -> Iterator[tuple[str, Rows]]:
@@ -59,7 +59,7 @@ def complete(study):
     return study
 
 
-STUDIES = {"robustness": robustness, "calibration": calibrate, "repeatability": repeatability}
+STUDIES = {"hatt2011": hatt2011, "robustness": robustness, "repeatability": repeatability}
 
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or STUDIES:

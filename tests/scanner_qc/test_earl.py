@@ -144,6 +144,13 @@ def test_the_profile_puts_its_phantom_within_the_standard(series, tmp_path, caps
     assert 0 < found["lowest_fwhm_mm"] < found["fwhm_mm"] < found["highest_fwhm_mm"]
     image = petvol.read(series, scanner=found["profile"])
     assert image.source.profile.tsbr == (found["tsbr_a"], found["tsbr_b"])
+    before = analyse(petvol.read(series), ()).quality
+    widened_mm = np.hypot(
+        (2 * before.transaxial_fwhm_mm + before.axial_fwhm_mm) / 3, found["fwhm_mm"]
+    )
+    assert (
+        image.source.resolution_mm == found["resolution_mm"] == pytest.approx(widened_mm, rel=0.1)
+    )
     assert [check.value for check in analyse(image, (), ratio=10).checks["earl1"]] == pytest.approx(
         [check["value"] for check in found["checks"]], abs=0.01
     )

@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -37,6 +38,14 @@ def test_errors_on_the_crops_are_those_of_tsbr_on_the_whole_image(study, sources
         lesion = petvol.delineate(case.image, None, "tsbr", within=within, tsbr=(fit.a, fit.b))
         error = petvol.compare(lesion.mask, subject.truth.mask).ce_percent
         assert (error, lesion.details["sbr"]) == (sample.crop.error((fit.a, fit.b)), sample.sbr)
+
+
+def test_reconstructions_that_differ_in_resolution_share_none(study):
+    fit = study.fits["gemini"]
+    assert 6 < fit.profile.resolution_mm < 9
+    sharp = replace(fit.samples[0].profile, reconstructions=("PSF",), resolution_mm=4)
+    mixed = (*fit.samples[:5], *(replace(each, profile=sharp) for each in fit.samples[5:]))
+    assert replace(fit, samples=mixed).profile.resolution_mm is None
 
 
 def test_held_out_spheres_have_no_part_in_their_fit(study):

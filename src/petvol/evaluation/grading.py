@@ -13,10 +13,11 @@ from petvol.methods import Prompt
 from petvol.simulation.scan import Truth
 
 Start = Literal["region", "click"]
-"""What a method is given: a box round the truth, as in the 2011 study, or only a point."""
+"""What a method is given: a box round the truth, or only a point."""
 STARTS: tuple[Start, ...] = get_args(Start)
 
 REGION_MARGIN_MM = 8.0
+"""From the truth to the sides of its region. This is our choice: the 2011 paper gives no size."""
 _MIN_OVERALL_MM = 11.5
 
 
@@ -47,15 +48,19 @@ def counts_overall(diameter_mm: float | None) -> bool:
     return diameter_mm is None or diameter_mm >= _MIN_OVERALL_MM
 
 
-def region_of(truth: Truth) -> Mask:
+def region_of(truth: Truth, margin_mm: float = REGION_MARGIN_MM) -> Mask:
     """A lesion's own region: the box round its truth, with a margin."""
     grid = truth.mask.grid
-    window = grid.pad(truth.mask.window, REGION_MARGIN_MM)
+    window = grid.pad(truth.mask.window, margin_mm)
     return Mask.from_array(~Mask.empty(grid).over(window), grid, window)
 
 
 def grade(
-    scan: StudyScan, methods: Sequence[Method], starts: Sequence[Start], settings: Settings
+    scan: StudyScan,
+    methods: Sequence[Method],
+    starts: Sequence[Start],
+    settings: Settings,
+    margin_mm: float = REGION_MARGIN_MM,
 ) -> list[tuple[Trial, Mask]]:
     """Run every method on every lesion from each start. Returns each trial with its mask."""
     graded = []
@@ -64,7 +69,7 @@ def grade(
             continue
         for start in starts:
             if start == "region":
-                prompt = Prompt(scan.image, within=region_of(truth))
+                prompt = Prompt(scan.image, within=region_of(truth, margin_mm))
                 chosen = settings | {"classes": settings.get("classes") or 2}
             else:
                 prompt, chosen = Prompt(scan.image, subject.click), settings

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from petvol import report
+from petvol.core import Doubles
 from petvol.evaluation.grading import Trial
 from petvol.evaluation.statistics import MeanSd, grouped
+from petvol.report.upright import Plane
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,6 +46,11 @@ def colours(names: Sequence[str]) -> dict[str, str]:
     return dict(zip(dict.fromkeys(names), cycle(report.COLOURS), strict=False))
 
 
+def plane_through(centres: Doubles) -> Plane:
+    """The plane in which a phantom's spheres lie; the axial one if there are fewer than three."""
+    return report.PLANES[2 - int(np.ptp(centres, axis=0).argmin()) if len(centres) > 2 else 0]
+
+
 def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published: Errors) -> bytes:
     """Bar charts of the mean error and its SD, with a marker at each published mean."""
     palette, width = colours(methods), 0.84 / len(methods)
@@ -68,6 +75,22 @@ def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published:
             if not levels:
                 say_empty(plot, "Not given")
         add_legend(axes[0], {name: legend[name] for name in (*methods, *legend) if name in legend})
+    return svg.getvalue()
+
+
+def margin_curves(panels: Mapping[str, Mapping[str, Mapping[float, float | None]]]) -> bytes:
+    """The mean error against the region's margin. Each panel gives it by method and margin."""
+    palette = colours([method for panel in panels.values() for method in panel])
+    with svg_figure(1, len(panels), height_in=3.6) as (axes, svg):
+        legend = {}
+        for plot, (title, panel) in zip(axes, panels.items(), strict=True):
+            for method, errors in panel.items():
+                x, y = list(errors), np.array(list(errors.values()), float)
+                legend[method] = plot.plot(x, y, "o-", markersize=4, color=palette[method])[0]
+                plot.set(xticks=x)
+            plot.set(title=title, xlabel="Margin round the truth, mm")
+            _error_axis(plot)
+        add_legend(axes[0], legend)
     return svg.getvalue()
 
 

@@ -150,7 +150,7 @@ class Analysis:
         """The whole phantom with its truth, and each sphere with the contours from a click."""
         image, truths = self.image, self.reference.truths
         centres = np.array([truth.centre for truth in truths])
-        plane = report.PLANES[2 - int(np.ptp(centres, axis=0).argmin()) if len(truths) > 2 else 0]
+        plane = plots.plane_through(centres)
         top = round_up(max(sphere.peak or 0 for sphere in self.quality.spheres) or 1)
         colours = plots.colours([trial.method for trial in self.trials])
         true = [

@@ -11,6 +11,7 @@ from petvol.scanner_qc.nema_analysis import Analysis, analyse
 from petvol.scanner_qc.uniformity import Uniformity
 from petvol.studies.agreement import AgreementStudy, agreement
 from petvol.studies.calibration import Calibration, calibrate
+from petvol.studies.hatt2011 import Hatt2011, hatt2011
 from petvol.studies.readers.retests import read_retests
 from petvol.studies.repeatability import Repeatability, repeatability, variability_percent
 from petvol.studies.robustness import Robustness, robustness
@@ -25,6 +26,7 @@ __all__ = [
     "Analysis",
     "Calibration",
     "FilterChoice",
+    "Hatt2011",
     "Read",
     "Repeatability",
     "Robustness",
@@ -35,6 +37,7 @@ __all__ = [
     "analyse",
     "calibrate",
     "harmonise",
+    "hatt2011",
     "read_retests",
     "read_scans",
     "repeatability",

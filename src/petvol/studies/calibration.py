@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from operator import attrgetter
+from typing import Self
 
 from petvol import report
 from petvol.evaluation import plots
 from petvol.evaluation.outputs import (
     COMMON_FILES,
+    Files,
     Rows,
     StudyRecord,
     failures_csv,
@@ -42,6 +44,21 @@ class Calibration:
     lost: tuple[FailedScan, ...]
     record: StudyRecord
 
+    @classmethod
+    def of(
+        cls, fits: dict[str, ScannerFit], lost: tuple[FailedScan, ...], record: StudyRecord
+    ) -> Self:
+        """Try each scanner's (a, b), and petvol's default, on every scanner."""
+        pairs = {name: (fit.a, fit.b) for name, fit in fits.items()}
+        crossed = {
+            source: {
+                name: mean_sd(sample.crop.error(pair) for sample in fit.samples)
+                for name, fit in fits.items()
+            }
+            for source, pair in (pairs | {_DEFAULT: tsbr_parameters({})}).items()
+        }
+        return cls(fits, crossed, lost, record)
+
     @property
     def files(self) -> dict[str, str]:
         """The name of each scanner's profile."""
@@ -57,7 +74,7 @@ class Calibration:
             {"scanner": name, "a": fit.a, "b": fit.b, "tied": fit.tied, "spheres": len(fit.samples)}
             | _columns("fitted_ce", self.crossed[name][name])
             | _columns("held_out_ce", mean_sd(fit.held_out))
-            | {"file": self.files[name]}
+            | {"file": self.files[name], "resolution_mm": fit.resolution_mm}
             for name, fit in self.fits.items()
         ]
 
@@ -70,6 +87,7 @@ class Calibration:
                 "Spheres": len(fit.samples),
                 "CE where fitted, %": self.crossed[name][name].text(),
                 "CE held out, %": mean_sd(fit.held_out).text(),
+                "Resolution, mm": MeanSd(fit.resolution_mm, None).text(),
                 "File": self.files[name],
             }
             for name, fit in self.fits.items()
@@ -90,8 +108,8 @@ class Calibration:
             }
         )
 
-    def write(self, out: StrPath, *, overwrite: bool = False) -> None:
-        """Write each scanner's profile, the tables and report.html."""
+    def data_files(self, summary: str = "summary.csv") -> Files:
+        """Each scanner's profile, and the tables. `summary` is the name of the summary's file."""
         spheres = [
             asdict(sample.condition)
             | {key: getattr(sample, key) for key in ("lesion", "diameter_mm", "sbr", "percent")}
@@ -104,11 +122,15 @@ class Calibration:
             for source, errors in self.crossed.items()
             for name, error in errors.items()
         ]
-        files = failures_csv(self.lost)
-        files |= {"summary.csv": self.summary(), "spheres.csv": spheres, "crossed.csv": crossed}
+        files: Files = {summary: self.summary(), "spheres.csv": spheres, "crossed.csv": crossed}
         for row in self.summary():
             name, profile = row.pop("file"), self.fits[row["scanner"]].profile
             files[name] = partial(write_profile, profile, **row, simulated=self.record.simulated)
+        return files
+
+    def write(self, out: StrPath, *, overwrite: bool = False) -> None:
+        """Write each scanner's profile, the tables and report.html."""
+        files = failures_csv(self.lost) | self.data_files()
         template = "studies/templates/calibration.html"
         page = report.render(template, study=self, published=published_table())
         write_results(out, "study", self.FILES, asdict(self.record), files, page, overwrite)
@@ -117,7 +139,7 @@ class Calibration:
 def calibrate(
     scans: Sequence[ScanSource] | None = None, *, seed: int = 0, runner: Runner | None = None
 ) -> Calibration:
-    """Fit TSBR's (a, b) for each scanner among the scans.
+    """Fit TSBR's (a, b), and measure the resolution, for each scanner among the scans.
 
     The fit is the pair of least mean classification error over the spheres from 13 mm up.
 
@@ -159,15 +181,8 @@ def calibrate(
     samples, lost, left_out = map_scans(samples_of, sources, runner, "Calibration")
     scanners = grouped(samples, attrgetter("condition.scanner"))
     fits = {name: fit_scanner(name, group) for name, group in scanners.items()}
-    tried = {name: (fit.a, fit.b) for name, fit in fits.items()} | {_DEFAULT: tsbr_parameters({})}
-    crossed = {
-        source: {
-            name: mean_sd(s.crop.error(pair) for s in group) for name, group in scanners.items()
-        }
-        for source, pair in tried.items()
-    }
     record = replace(record_of("calibration", seed, sources, {}), left_out=left_out)
-    return Calibration(fits, crossed, lost, record)
+    return Calibration.of(fits, lost, record)
 
 
 def published_table() -> Rows:

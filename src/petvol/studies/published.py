@@ -6,6 +6,15 @@ were not measured on the same data.
 
 from petvol.evaluation.statistics import MeanSd
 
+SCANNERS = {
+    "gemini": ("RAMLA 3D, 2 iterations, 5 mm filter", "2x2x2, 4x4x4"),
+    "gemini-tf": ("Time-of-flight ML-EM", "2x2x2, 4x4x4"),
+    "biograph": ("FORE and OSEM 4i8s, 5 mm filter", "2x2x2, 5.33x5.33x2"),
+    "discovery-ls": ("FORE and OSEM 2i8s", "1.95x1.95x4.25, 4.3x4.3x4.25"),
+}
+"""Each scanner's reconstruction, and its voxel sizes in mm."""
+CONTRASTS, MINUTES = "4:1, 8:1", "1, 2, 5"
+
 _LEVELS = ("37 mm", "28 mm", "22 mm", "17 mm", "13 mm", "All")
 _CE = {
     "t42": ((10.5, 5.3), (17, 13.8), (23, 20.7), (49.1, 35), (113.6, 62.1), (42.6, 51.6)),
@@ -44,3 +53,12 @@ VARIABILITY = {
     "Expert 2 against expert 1": (MeanSd(16.4, 21.8), MeanSd(24.7, 17.5)),
 }
 """On 10 simulated tumours, and on 15 clinical ones."""
+
+ALGORITHMS = {
+    "t42": "Fixed thresholds",
+    "t50": "Fixed thresholds",
+    "tsbr": "TSBR",
+    "fcm": "FCM",
+    "flab": "FLAB",
+}
+"""The study's five algorithms by petvol's names, and the row of `VARIABILITY` for each."""

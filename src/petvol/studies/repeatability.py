@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from operator import attrgetter
-from pathlib import Path
-from typing import Unpack
+from typing import Self, Unpack
 
 from petvol import report
-from petvol.core import PetvolError
 from petvol.core.settings import Settings
 from petvol.evaluation import plots
-from petvol.evaluation.methods import STUDY_METHODS, Methods, resolve_methods
+from petvol.evaluation.methods import STUDY_METHODS, Methods
 from petvol.evaluation.outputs import (
     COMMON_FILES,
+    Files,
     Rows,
     StudyRecord,
     failure_table,
@@ -35,7 +34,6 @@ from petvol.studies.repeats.runs import RepeatPlan, Run
 
 VARIATIONS = ("seed", "click", "background", "repeat", "observer")
 """What differs between runs. "repeat" is for folders of masks, "observer" between two of them."""
-_MAX_RUNS = 1000
 
 
 @dataclass(frozen=True)
@@ -95,6 +93,23 @@ class Repeatability:
     agreement: AgreementStudy | None = None
     """The agreement between observers and between test and retest, if either was given."""
 
+    @classmethod
+    def of(
+        cls,
+        plan: RepeatPlan,
+        found: Sequence[object],
+        lost: tuple[FailedScan, ...],
+        record: StudyRecord,
+    ) -> Self:
+        """Gather what the plan found on every scan."""
+        names, agreement = plan.observers, None
+        if plan.compares:
+            compared = tuple(each for each in found if isinstance(each, ScanComparison))
+            others = tuple(method.name for method in plan.methods if method.name not in names)
+            agreement = AgreementStudy(compared, names, plan.retests, others)
+        runs = tuple(each for each in found if isinstance(each, Run))
+        return cls(runs, lost, record, names, agreement)
+
     def series(self) -> list[RunSeries]:
         """Each lesion's variability, by method and variation, and between the observers."""
         groups = grouped(self.runs, attrgetter("scan", "lesion", "method", "varied"))
@@ -153,14 +168,18 @@ class Repeatability:
             }
         )
 
-    def write(self, out: StrPath, *, overwrite: bool = False) -> None:
-        """Write runs.csv, lesions.csv, summary.csv, report.html, and any agreement's files."""
-        files = failures_csv(self.lost) | {
+    def data_files(self, summary: str = "summary.csv") -> Files:
+        """The tables, and any agreement's files. `summary` is the name of the summary's file."""
+        return {
             "runs.csv": [asdict(run) for run in self.runs],
             "lesions.csv": [asdict(series) for series in self.series()],
-            "summary.csv": self.summary(),
+            summary: self.summary(),
             **(self.agreement.data_files() if self.agreement else {}),
         }
+
+    def write(self, out: StrPath, *, overwrite: bool = False) -> None:
+        """Write runs.csv, lesions.csv, summary.csv, report.html, and any agreement's files."""
+        files = failures_csv(self.lost) | self.data_files()
         page = report.render(
             "studies/templates/repeatability.html",
             study=self,
@@ -222,21 +241,13 @@ def repeatability(
     >>> [(each.varied, each.runs) for each in study.series()]
     [('seed', 2), ('click', 2)]
     """
-    if not 2 <= runs <= _MAX_RUNS:
-        raise PetvolError(f"{runs} runs were asked for. Give 2 to {_MAX_RUNS}.")
+    plan = RepeatPlan.of(methods, observers, retest or {}, runs, settings)
     seed = settings.get("seed") or 0
     sources = simulated_tumours(seed=seed) if scans is None else scans
     record = record_of("repeatability", seed, sources, settings)
-    people = resolve_methods([Path(folder) for folder in observers]) if observers else ()
     require_listed(retest or {}, record.scans)
-    names = tuple(person.name for person in people)
-    plan = RepeatPlan(resolve_methods(methods, people), names, retest or {}, runs, settings)
     found, lost, left_out = map_scans(plan.run, sources, runner, "Repeatability", need_truth=False)
-    compared = tuple(each for each in found if isinstance(each, ScanComparison))
-    others = tuple(method.name for method in plan.methods if method.name not in names)
-    agreement = AgreementStudy(compared, names, plan.retests, others) if plan.compares else None
-    made = tuple(each for each in found if isinstance(each, Run))
-    return Repeatability(made, lost, replace(record, left_out=left_out), names, agreement)
+    return Repeatability.of(plan, found, lost, replace(record, left_out=left_out))
 
 
 def published_table() -> Rows:

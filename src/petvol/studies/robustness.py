@@ -10,7 +10,7 @@ from petvol import report
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
 from petvol.evaluation import plots
-from petvol.evaluation.grading import STARTS, Start, Trial, counts_overall, grade
+from petvol.evaluation.grading import REGION_MARGIN_MM, STARTS, Start, Trial, counts_overall, grade
 from petvol.evaluation.methods import STUDY_METHODS, Method, Methods, resolve_methods
 from petvol.evaluation.outputs import (
     COMMON_FILES,
@@ -140,19 +140,23 @@ class Robustness:
         }
         return plots.four_panels(self.methods, panels, published.CE)
 
+    def data_files(self) -> Files:
+        """Every trial, and their summary."""
+        return {"trials.csv": list(map(asdict, self.trials)), "summary.csv": self.summary()}
+
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write trials.csv, summary.csv, a figure for each start, and report.html."""
         figures = {start: self.figure(start) for start in self.starts}
         files: Files = {
             **failures_csv(self.lost),
-            "trials.csv": [asdict(trial) for trial in self.trials],
-            "summary.csv": self.summary(),
+            **self.data_files(),
             **{f"robustness-{start}.svg": svg for start, svg in figures.items()},
         }
         page = report.render(
             "studies/templates/robustness.html",
             study=self,
             plots=figures,
+            margin_mm=REGION_MARGIN_MM,
             published=published_table(),
             failures=failure_table(self.trials, "start"),
         )

@@ -24,7 +24,7 @@ def methods_to_study(
 
 
 def finish_study(
-    out: Path, failed: "Sequence[FailedScan]" = (), attempts: "Sequence[Trial] | Sequence[Run]" = ()
+    out: Path, failed: "Sequence[FailedScan]" = (), attempts: "Sequence[Trial | Run]" = ()
 ) -> None:
     """Name the report, and fail if a scan or a method raised an error. A refusal is no error."""
     print_note(f"The report is {out / 'report.html'}")

@@ -25,7 +25,7 @@ def calibrate(
     reading: options.Reading = None,
     workers: Workers | None = None,
 ) -> None:
-    """Fit TSBR's a and b for each scanner, and save them in its profile, for --scanner."""
+    """Fit TSBR's a and b and each scanner's resolution, and save its profile for --scanner."""
     from petvol import studies
 
     studies.require_free(out, studies.Calibration.FILES, overwrite)

@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
 
-from petvol.core import Mask
+from petvol.core import Image, Mask, PetvolError
 from petvol.core.settings import Settings
-from petvol.evaluation.methods import MaskFolder, Method
+from petvol.evaluation.grading import Start, region_of
+from petvol.evaluation.methods import MaskFolder, Method, Methods, resolve_methods
 from petvol.evaluation.scans.study_scan import StudyLesion, StudyScan, random_for
 from petvol.lesions.record import LesionRecord
 from petvol.methods import Prompt
 from petvol.pipeline.reads import Read
+from petvol.storage.files import StrPath
 from petvol.studies.readers.matching import by_name
 from petvol.studies.readers.retests import Retests
 from petvol.studies.readers.scan_reads import ScanComparison, compare_reads
 from petvol.studies.repeats.simulated_reader import SimulatedReader
+
+_MAX_RUNS = 1000
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,38 @@ class RepeatPlan:
     retests: Retests
     count: int
     settings: Settings
+    start: Start = "click"
+    """With "region", a lesion that has a truth is given its region, and no click is varied."""
+
+    @classmethod
+    def of(
+        cls,
+        methods: Methods,
+        observers: Sequence[StrPath],
+        retests: Retests,
+        count: int,
+        settings: Settings,
+        start: Start = "click",
+    ) -> Self:
+        """Check the user's choices, before any work is done."""
+        if not 2 <= count <= _MAX_RUNS:
+            raise PetvolError(f"{count} runs were asked for. Give 2 to {_MAX_RUNS}.")
+        people = resolve_methods([Path(folder) for folder in observers]) if observers else ()
+        names = tuple(person.name for person in people)
+        return cls(resolve_methods(methods, people), names, retests, count, settings, start)
+
+    def prompt(self, image: Image, subject: StudyLesion) -> Prompt:
+        """What every method is given of a lesion."""
+        if self.start == "region" and subject.truth and subject.truth.mask:
+            return Prompt(image, within=region_of(subject.truth))
+        return Prompt(image, subject.click)
+
+    @staticmethod
+    def given_repeats(
+        folder: MaskFolder, study_scan: StudyScan, subject: StudyLesion
+    ) -> list[LesionRecord]:
+        """A folder's contours of a lesion. They are taken whole, and not confined to its region."""
+        return folder.repeats(study_scan, subject, Prompt(study_scan.image, subject.click))
 
     @property
     def compares(self) -> bool:
@@ -89,7 +127,7 @@ class RepeatPlan:
         self, study_scan: StudyScan, subject: StudyLesion
     ) -> Iterator[tuple[str, str, list[LesionRecord]]]:
         count, settings = self.count, self.settings
-        seed, prompt = settings.get("seed") or 0, Prompt(study_scan.image, subject.click)
+        seed, prompt = settings.get("seed") or 0, self.prompt(study_scan.image, subject)
         reader = SimulatedReader(
             prompt, subject.truth, random_for(seed, study_scan.condition.scan, subject.name)
         )
@@ -99,9 +137,11 @@ class RepeatPlan:
             "click": [(Prompt(study_scan.image, at), settings) for at in clicks],
             "background": [(prompt, settings | {"background": each}) for each in backgrounds],
         }
+        if self.start == "region":
+            del variations["click"]
         for method in self.methods:
             if isinstance(method, MaskFolder):
-                yield method.name, "repeat", method.repeats(study_scan, subject, prompt)
+                yield method.name, "repeat", self.given_repeats(method, study_scan, subject)
                 continue
             for varied, jobs in variations.items():
                 if varied != "background" or method.reads_background:
