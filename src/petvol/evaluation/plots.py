@@ -88,7 +88,9 @@ def margin_curves(panels: Mapping[str, Mapping[str, Mapping[float, float | None]
                 x, y = list(errors), np.array(list(errors.values()), float)
                 legend[method] = plot.plot(x, y, "o-", markersize=4, color=palette[method])[0]
                 plot.set(xticks=x)
-            plot.set(title=title, xlabel="Margin round the truth, mm")
+            plot.set(
+                title=title, xlabel="Margin round the truth, mm", ylim=(0, 1.1 * plot.get_ylim()[1])
+            )
             _error_axis(plot)
         add_legend(axes[0], legend)
     return svg.getvalue()

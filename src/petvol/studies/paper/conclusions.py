@@ -79,7 +79,7 @@ def _apply(rule: _Rule, evidence: Evidence) -> Claim:
         holds, figures = rule.test(evidence)
     except NotTestedError as reason:
         return Claim(rule.claim, rule.wording, None, str(reason))
-    listed = ", ".join(f"{name}: {value:z.1f}" for name, value in figures.items())
+    listed = "; ".join(f"{name} {value:z.1f}" for name, value in figures.items())
     return Claim(rule.claim, rule.wording, holds, listed)
 
 
@@ -119,7 +119,7 @@ def _t50_underestimates(run: Evidence) -> _Outcome:
 
 def _fcm_fails(run: Evidence) -> _Outcome:
     small, large = run.error("fcm", high_mm=_SMALL_MM), run.error("fcm", low_mm=_SMALL_MM)
-    return small > max(_FAILING_CE, 2 * large), {"smaller": small, "larger": large}
+    return small > max(_FAILING_CE, 2 * large), {"smaller spheres": small, "larger spheres": large}
 
 
 def _most_sensitive(factor: Factor, run: Evidence) -> _Outcome:
@@ -143,7 +143,7 @@ def _tsbr_does_well(run: Evidence) -> _Outcome:
 
 def _tsbr_does_not_transfer(run: Evidence) -> _Outcome:
     other, own = (run.tsbr_error(own_scanner=own) for own in (False, True))
-    return other > _MARKED_FACTOR * own, {"own": own, "others'": other}
+    return other > _MARKED_FACTOR * own, {"own scanner": own, "other scanners": other}
 
 
 def _algorithms_repeat(run: Evidence) -> _Outcome:
@@ -222,7 +222,7 @@ _CONCLUSIONS = {
             _voxels_help_a_little,
         ),
         _Rule(
-            "They do not help T50",
+            "Smaller voxels do not help T50",
             f"They lower its mean CE by at most {_NOTHING_POINTS} point",
             _voxels_do_not_help_t50,
         ),
@@ -234,7 +234,7 @@ _CONCLUSIONS = {
             _tsbr_does_well,
         ),
         _Rule(
-            "It does markedly worse on another scanner",
+            "TSBR does markedly worse on another scanner",
             f"With the other scanners' a and b, its mean CE is over {_MARKED_FACTOR} times as high",
             _tsbr_does_not_transfer,
         ),
@@ -247,7 +247,7 @@ _CONCLUSIONS = {
             _algorithms_repeat,
         ),
         _Rule(
-            "They repeat far better than a person",
+            "The algorithms repeat far better than a person",
             "Each one's mean variability is under half of every observer's",
             _people_vary_more,
         ),

@@ -53,13 +53,14 @@ class ScanPictures:
         span_mm = float(np.ptp(centres, axis=0).max()) + _width_mm(largest.mask) + 30
         shown = min(truths, key=lambda t: abs((t.diameter_mm or 0) - _CLOSE_UP_DIAMETER_MM))
         outline = report.Outline(shown.mask)
+        close_up_mm = 3 * (shown.diameter_mm or _width_mm(shown.mask))
         return cls(
             scan.condition,
             image.source.reconstruction,
             as_point(grid.spacing_mm[grid.patient_order[::-1]].round(2)),
             report.slice_svg(image, [], plane, middle, span_mm, top),
             shown.name,
-            report.slice_svg(image, [outline], plane, shown.centre, 3 * _width_mm(shown.mask), top),
+            report.slice_svg(image, [outline], plane, shown.centre, close_up_mm, top),
         )
 
     @property
