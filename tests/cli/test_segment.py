@@ -57,7 +57,7 @@ def test_files_and_table_hold_what_the_library_gives(petvol, dicom, out):
 
 
 def test_every_figure_is_a_column_and_new_ones_come_last(petvol, nifti, out):
-    petvol("segment", nifti, "--at", TUMOUR, *T42, "--out", out)
+    petvol("segment", nifti, "--at", TUMOUR, *T42, "--resolution-mm", "7", "--out", out)
     (row,), (stored,) = table(out / "lesions.csv"), record(out)["lesions"]
     assert ",".join(row).startswith(
         "lesion,name,method,status,voxels,volume_ml,estimate_ml,estimate_low_ml,estimate_high_ml,"
@@ -65,7 +65,7 @@ def test_every_figure_is_a_column_and_new_ones_come_last(petvol, nifti, out):
         "centroid_y,centroid_z,x,y,z,edited,refusal,notes,ibsi_peak,ambiguous,alternatives_ml,"
         "organ,local_peak"
     )
-    image = io.read(nifti)
+    image = io.read(nifti, resolution_mm=7)
     figures = measure(image, delineate(image, TUMOUR, "t42"))
     for column in set(FIGURE_COLUMNS) - {"notes"}:
         assert stored[column] == getattr(figures, column)

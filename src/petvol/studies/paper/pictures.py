@@ -136,7 +136,8 @@ class TumourPictures:
             outlines = true + [report.Outline(mask, colour, layer=1) for mask in masks]
             slice_ = report.slice_svg(image, outlines, "axial", through, span_mm, 1.5 * top)
             panels.append((name, text, slice_))
-        return cls(scan.condition.scan, subject.name, truth and truth.volume_ml, tuple(panels))
+        true_ml = truth.volume_ml if truth else None
+        return cls(scan.condition.scan, subject.name, true_ml, tuple(panels))
 
 
 def _contours(scan: StudyScan, plan: RepeatPlan) -> dict[str, list[Mask]]:
