@@ -62,6 +62,7 @@ def test_a_contrary_run_bears_out_no_claim():
         run, trials=[*map(contrary, run.trials)], crossed=crossed, variability=variability
     )
     assert [each.verdict for each in judge(run)] == ["not borne out"] * 6
+    assert judge(replace(run, observers=[]))[5].verdict == "not borne out where tested"
 
 
 def test_what_the_scans_cannot_tell_is_not_tested():

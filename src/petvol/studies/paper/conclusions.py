@@ -13,7 +13,12 @@ from petvol.studies import published
 from petvol.studies.paper.evidence import Evidence, Factor, NotTestedError
 
 Verdict = Literal[
-    "borne out", "borne out where tested", "partly borne out", "not borne out", "not tested"
+    "borne out",
+    "borne out where tested",
+    "partly borne out",
+    "not borne out",
+    "not borne out where tested",
+    "not tested",
 ]
 
 _COMPARED = tuple(published.CE)
@@ -53,8 +58,10 @@ class Conclusion:
     @property
     def verdict(self) -> Verdict:
         outcomes = {claim.holds for claim in self.claims}
+        if {True, False} <= outcomes:
+            return "partly borne out"
         if False in outcomes:
-            return "partly borne out" if True in outcomes else "not borne out"
+            return "not borne out where tested" if None in outcomes else "not borne out"
         if True in outcomes:
             return "borne out where tested" if None in outcomes else "borne out"
         return "not tested"
@@ -79,7 +86,7 @@ def _apply(rule: _Rule, evidence: Evidence) -> Claim:
         holds, figures = rule.test(evidence)
     except NotTestedError as reason:
         return Claim(rule.claim, rule.wording, None, str(reason))
-    listed = "; ".join(f"{name} {value:z.1f}" for name, value in figures.items())
+    listed = "; ".join(f"{name}: {value:z.1f}" for name, value in figures.items())
     return Claim(rule.claim, rule.wording, holds, listed)
 
 
