@@ -24,12 +24,12 @@ def copy_structure_set(path: Location, source: SourceImages) -> Dataset:
         instance = find_one(path, ("RTSTRUCT",))
         patient = source.image.source.identity
         patient.require_same(instance.header.identity, f"The scan and the structure set {path}")
-        images = listed_images(instance.header)
+        images = set(listed_images(instance.header))
         if source.frame_uid not in frames_of_reference(instance.header) or (
             images and images.isdisjoint(source.series.instance_uids)
         ):
             raise PetvolError(
-                f"{path} was drawn on another series than the one that the contours go on.",
+                f"{path} was drawn on another series, not on that of the new contours.",
                 advice("Give its CT as $ct."),
             )
         with instance.open() as file:
