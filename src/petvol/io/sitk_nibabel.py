@@ -17,7 +17,7 @@ from petvol.io.limits import check_geometry, directions
 from petvol.io.masks import same_extent
 from petvol.io.profiles import with_profile_read
 from petvol.io.scans import read_volume
-from petvol.suv.harmonisation import apply_profile
+from petvol.suv.harmonisation import apply_profile, with_resolution
 from petvol.suv.overrides import Overrides
 
 _NAME = Path("The volume")
@@ -135,7 +135,7 @@ def as_image(volume: Any, **options: Unpack[ReadOptions]) -> Image:
         raise PetvolError(f"{_NAME} has no series.", advice("Leave $series out."))
     _require_geometry(found.grid)
     image = read_volume(_NAME, found, overrides)
-    profile = overrides.scanner
+    image, profile = with_resolution(image, overrides.resolution_mm), overrides.scanner
     return apply_profile(image, profile, force=overrides.force_scanner) if profile else image
 
 
