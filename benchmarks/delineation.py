@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 from skfuzzy import cmeans
 from threadpoolctl import threadpool_limits
-from timing import DATA, WHOLE_BODY, median_times, print_row, race, summarise
+from timing import DATA, WHOLE_BODY, median_times, print_row, race, summarise, timed
 
 import petvol
 from petvol import phantom
@@ -76,6 +76,19 @@ def race_from_click(name, image, at):
     race(f"`t42` from a click, {name}", ours, "SimpleITK", peer, repeats=15)
 
 
+def box_around(mask, margin_mm):
+    corners = mask.grid.crop(mask.grid.pad(mask.window, margin_mm)).corners
+    return petvol.Box(tuple(corners.min(axis=0)), tuple(corners.max(axis=0)))
+
+
+def race_in_box(name, image, at, repeats):
+    """petvol is given a box 8 mm round the lesion. Both return a mask of the whole image."""
+    box = box_around(petvol.delineate(image, at, "t42").mask, 8)
+    peer = itk_peer(image, petvol.delineate(image, at, "t42", within=box))
+    ours = partial(our_mask, image.array, image.grid, at, "t42", box)
+    race(f"`t42` in a box, {name}", ours, "SimpleITK", peer, repeats)
+
+
 def clicks_of(name):
     """A job for each click of a graded set."""
     for click in graded_clicks(DATA / name / "cases.csv"):
@@ -100,16 +113,22 @@ def race_two_litres():
     """petvol's time includes measuring the lesion. scikit-fuzzy is given the lesion's box."""
     image, at = noisy_lesion((240,) * 3, 78.2, cooler_half=0.5, voxel_mm=1)
 
-    def measured(method):
-        return petvol.measure(image, petvol.delineate(image, at, method).mask)
+    def measured(method, within=None):
+        return petvol.measure(image, petvol.delineate(image, at, method, within=within).mask)
 
-    lesion, methods = petvol.delineate(image, at, "t42"), ("t42", "fraction", "flab")
-    fuzzy = partial(fuzzy_mask, image.array[lesion.mask.window])
-    ours = (partial(measured, method) for method in methods)
-    *times, itk_time, fuzzy_time = median_times(*ours, itk_peer(image, lesion), fuzzy, repeats=1)
-    for method, taken in zip(methods, times, strict=True):
-        peer = ("SimpleITK", itk_time) if method == "t42" else ("scikit-fuzzy", fuzzy_time)
-        print_row(f"`{method}` and figures, 2 litres at 1 mm", taken, *peer)
+    race_in_box("2 litres at 1 mm", image, at, repeats=5)
+    lesion = petvol.delineate(image, at, "t42")
+    ours = {
+        "`t42` from a click": partial(measured, "t42"),
+        "`fraction` from a click": partial(measured, "fraction"),
+        "`flab` from a click": partial(measured, "flab"),
+        "`flab` in a box": partial(measured, "flab", box_around(lesion.mask, 8)),
+    }
+    *times, itk_time = median_times(*ours.values(), itk_peer(image, lesion), repeats=1)
+    _, fuzzy_time = timed(fuzzy_mask, image.array[lesion.mask.window])
+    for work, taken in zip(ours, times, strict=True):
+        peer = ("SimpleITK", itk_time) if "t42" in work else ("scikit-fuzzy", fuzzy_time)
+        print_row(f"{work}, with figures, 2 litres at 1 mm", taken, *peer)
 
 
 def race_threads():
@@ -128,6 +147,7 @@ if __name__ == "__main__":
     race_two_litres()
     race_threads()
     body = petvol.read(WHOLE_BODY)
+    race_in_box("whole-body scan", body, TUMOUR, repeats=15)
     race_from_click("whole-body scan", body, TUMOUR)
     cool = petvol.delineate(body, TUMOUR, "t42").mask.points[0]
     race_from_click("whole-body scan, on a cool part of the rim", body, cool)

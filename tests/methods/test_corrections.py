@@ -93,7 +93,7 @@ def test_a_close_rival_makes_a_lesion_ambiguous_and_its_interval_spans_both():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"include": [(1, 2)]}, "no point"),
+        ({"include": [(1, 2)]}, "not a point"),
         ({"include": "here"}, "no points"),
         ({"exclude": [(0, 0, 900)]}, "outside the image"),
         ({"exclude": [FIRST]}, "both meant and excluded"),

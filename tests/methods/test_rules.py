@@ -215,7 +215,7 @@ def test_bad_names_are_refused(typed):
         ({"tsbr": (0.4, 0.6)}, "in percent"),
         ({"background": "liver"}, "background"),
         ({"background": -1}, "background"),
-        ({"at": (1, 2)}, "no point"),
+        ({"at": (1, 2)}, "not a point"),
         ({"at": (1, 2, np.nan)}, "outside the image"),
         ({"at": None}, "Give a point"),
         ({"within": np.ones(IMAGE.grid.shape, bool)}, "Box or Mask"),

@@ -5,15 +5,15 @@ from threading import Barrier
 
 import numpy as np
 import pytest
-from lesion_builders import same, scan
+from lesion_builders import centred_grid, same, scan
 from scipy import ndimage
 from scipy.spatial.distance import pdist
 from skimage.measure import marching_cubes
 
-from petvol import Grid, Mask, delineate
+from petvol import Box, Grid, Mask, compare, delineate
 from petvol.measurement.extent import longest_diameter_mm
 from petvol.measurement.morphology import dilate_array
-from petvol.methods import Prompt, filters, mixture, outline
+from petvol.methods import Prompt, filters, flab, mixture, outline
 from petvol.methods.localiser.network import LocaliserNetwork
 
 CLICKS = (-25, 0, 0), (25, 5, 0)
@@ -48,13 +48,24 @@ def test_the_diameter_is_that_of_the_whole_mesh_on_a_sheared_grid(seed):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_flab_does_not_depend_on_the_size_of_its_slabs(classes, monkeypatch):
-    prompt, lesions = Prompt(IMAGE, CLICKS[1]), []
-    for voxels in (1, 10**9):
-        monkeypatch.setattr(mixture, "CACHED_VOXELS", voxels)
-        lesions.append(outline(prompt, "flab", {"classes": classes}))
-    assert same(lesions[0].mask, lesions[1].mask)
-    assert lesions[0].details == pytest.approx(lesions[1].details, rel=1e-4)
+def test_flab_on_coarser_nodes_gives_what_it_does_on_the_voxels(classes, monkeypatch):
+    image = scan(
+        ((0, 0, 0), 50, 4), ((8, 0, 0), 30, 4 * (classes - 1)), grid=centred_grid(80, (1.5,) * 3)
+    )
+    prompt = Prompt(image, within=Box((-40,) * 3, (40,) * 3))
+    on_nodes = outline(prompt, "flab", {"classes": classes}).mask
+    monkeypatch.setattr(flab, "_NODES", 10**9)
+    assert compare(on_nodes, outline(prompt, "flab", {"classes": classes}).mask).dice > 0.98
+
+
+def test_a_labels_prior_is_its_count_in_the_cube():
+    values = np.random.default_rng(0).random((5, 6, 7), np.float32)
+    model = mixture._StochasticEm(values, values > 0.1, None, 0.1)
+    model.update(labels := model.posterior())
+    for prior, label in zip(model.priors, labels, strict=True):
+        counts = 27 * ndimage.uniform_filter(label.reshape(model.shape), 3, mode="constant")
+        inside = model.inside > 0
+        assert prior[inside] == pytest.approx(counts.ravel()[inside] + 2, abs=1e-4)
 
 
 def test_methods_share_their_forward_passes(monkeypatch):

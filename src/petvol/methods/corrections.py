@@ -11,21 +11,21 @@ from petvol.methods.region import BLUR_MM
 _BALL_RADIUS_MM = 6.0
 
 
-def corrected(lesion: Lesion, prompt: Prompt) -> Lesion:
+def corrected(lesion: Lesion, prompt: Prompt, tissue: Mask) -> Lesion:
     """`lesion`, changed to hold every point to include and no point to exclude.
 
-    A threshold cannot take in a cold core, nor stop in the middle of even uptake. The localiser's
-    edge is used there, and where that is wrong too, a small ball at the point is added or removed.
+    A threshold cannot take in a cold core, nor stop in the middle of even uptake. The edge of
+    `tissue` is used there, and where that is wrong too, a small ball is added or removed.
     """
     mask, grid, notes = lesion.mask, prompt.image.grid, []
     for voxel in prompt.include:
         if voxel not in mask:
-            mask |= _part_at(voxel, prompt.tissue, mask)
+            mask |= _part_at(voxel, tissue, mask)
             notes.append(f"Tissue at {format_point(grid.to_patient(voxel))} was added as asked.")
     wanted = Mask.union((voxel_mask(grid, voxel) for voxel in prompt.include), grid)
     for voxel in prompt.exclude:
         if voxel in mask:
-            mask -= _part_at(voxel, mask, prompt.tissue) - wanted
+            mask -= _part_at(voxel, mask, tissue) - wanted
             notes.append(f"Tissue at {format_point(grid.to_patient(voxel))} was cut as asked.")
     if not notes:
         return lesion

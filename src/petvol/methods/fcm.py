@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from petvol.core import Doubles, Floats, Lesion
+from petvol.core import Doubles, Floats, Lesion, Mask
 from petvol.core.settings import Settings
 from petvol.methods.filters import uptake_in
 from petvol.methods.prompt import Prompt
@@ -19,7 +19,8 @@ def fcm(prompt: Prompt, settings: Settings) -> Lesion:
     low, high = cluster_centres(values[bounds.block]).tolist()
     threshold = (low + high) / 2
     details = {"threshold": threshold, "background": low, "uptake": high}
-    return Lesion(prompt.region.pieces(values > threshold), details=details)
+    hotter = Mask.from_array(values > threshold, bounds.grid, bounds.window)
+    return Lesion(prompt.region.pieces(hotter), details=details)
 
 
 def cluster_centres(values: Floats) -> Doubles:

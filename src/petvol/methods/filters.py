@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from petvol.core import Doubles, Floats, Image, Window
+from petvol.core import Doubles, Floats, Image, Ints, Window
 from petvol.core.grid import relative
 from petvol.core.separable import FWHM_PER_SIGMA, gaussian, transform
 
@@ -12,7 +12,7 @@ SMOOTHING_MM = 6.0
 """The FWHM after which a local maximum of the uptake is unlikely to be noise."""
 CACHED_VOXELS = 2**15
 """Repeated passes over a block are fastest on parts of this size, which fit the CPU's cache."""
-_REACH_SIGMAS = 2.5
+REACH_SIGMAS = 2.5
 
 
 def uptake_in(image: Image, window: Window) -> Floats:
@@ -24,7 +24,7 @@ def uptake_in(image: Image, window: Window) -> Floats:
 
 def smoothed(image: Image, window: Window, fwhm_mm: float) -> Floats:
     """A block after a Gaussian filter. A voxel's value does not depend on the window."""
-    outer = image.grid.pad(window, _REACH_SIGMAS * fwhm_mm / FWHM_PER_SIGMA)
+    outer = image.grid.pad(window, REACH_SIGMAS * fwhm_mm / FWHM_PER_SIGMA)
     values = uptake_in(image, outer)
     kernels = gaussian_kernels(values.shape, image.grid.spacing_mm, fwhm_mm)
     wanted = relative(window, outer)
@@ -32,9 +32,7 @@ def smoothed(image: Image, window: Window, fwhm_mm: float) -> Floats:
 
 
 def gaussian_kernels(shape: tuple[int, ...], spacing_mm: Doubles, fwhm_mm: float) -> list[Floats]:
-    return [
-        gaussian(n, mm, fwhm_mm, _REACH_SIGMAS) for n, mm in zip(shape, spacing_mm, strict=True)
-    ]
+    return [gaussian(n, mm, fwhm_mm, REACH_SIGMAS) for n, mm in zip(shape, spacing_mm, strict=True)]
 
 
 def local_maximum(values: Floats, spacing_mm: Doubles, radius_mm: float) -> Floats:
@@ -60,3 +58,21 @@ def local_maximum(values: Floats, spacing_mm: Doubles, radius_mm: float) -> Floa
             for offset in offsets:
                 np.maximum(part, run[margin + offset :][: part.size], out=part)
     return greatest.reshape(padded.shape)[slices:-slices, rows:-rows, columns:-columns]
+
+
+def basin_maxima(height: Floats) -> Ints:
+    """For each voxel, the flat index of the local maximum at which its steepest ascent ends.
+
+    The bits of a float that is not negative sort as it does, so one integer holds height and index.
+    """
+    best = height.view(np.int32).astype(np.int64) << 32
+    best |= np.arange(height.size).reshape(height.shape)
+    for axis in range(3):
+        rows = best.swapaxes(0, axis)
+        pairs = np.maximum(rows[:-1], rows[1:])
+        rows[:-1] = pairs
+        np.maximum(rows[1:], pairs, out=rows[1:])
+    uphill: Ints = best & (2**32 - 1)
+    while not np.array_equal(further := uphill.take(uphill), uphill):
+        uphill = further
+    return uphill

@@ -5,12 +5,14 @@ from itertools import combinations
 
 import numpy as np
 
-from petvol.core import Bools, Doubles, Floats, Lesion
+from petvol.core import Bools, Doubles, Floats, Lesion, Mask
 from petvol.core.grid import relative
 from petvol.core.separable import transform
 from petvol.core.settings import Settings
+from petvol.measurement.morphology import fill_holes
 from petvol.methods.filters import gaussian_kernels, local_maximum, smoothed
 from petvol.methods.prompt import Prompt
+from petvol.methods.region import background_beside
 
 _DENOISE_MM = 6.5
 _RESOLUTION_MM = 6.0  # assumed of the scanner
@@ -26,13 +28,18 @@ def gradient(prompt: Prompt, settings: Settings) -> Lesion:
     window = grid.pad(region.bounds.window, _SURROUNDINGS_MM)
     own = relative(region.bounds.window, window)
     sharp = _deblurred(smoothed(prompt.image, window, _DENOISE_MM), grid.spacing_mm)
-    rise = np.where(region.bounds.block, sharp[own] - region.background_in(sharp[own]).level, 0)
+    inside = region.bounds.block
+    lesion = fill_holes(region.extent).over(region.bounds.window)
+    rise = np.where(inside, sharp[own] - background_beside(sharp[own], inside, lesion).level, 0)
     typical = rise[region.extent.over(region.bounds.window)].mean()
     if not typical > 1e-4 * np.abs(sharp).max():
-        return Lesion(region.pieces(np.zeros_like(region.bounds.block)))
+        return Lesion(Mask.empty(grid))
     nearby = np.maximum(local_maximum(rise, grid.spacing_mm, _NEARBY_MM), typical)
     past_ridge = _past_ridge(sharp / typical, grid.spacing_mm)[own]
-    return Lesion(region.pieces(rise > np.where(past_ridge, *_BAND) * nearby))
+    taken = Mask.from_array(
+        rise > np.where(past_ridge, *_BAND) * nearby, grid, region.bounds.window
+    )
+    return Lesion(region.pieces(taken, region.extent & region.tissue))
 
 
 def _deblurred(blurred: Floats, spacing_mm: Doubles) -> Floats:

@@ -11,9 +11,12 @@ _STEP_MM = 32.0
 
 def hottest_voxel(image: Image, mask: Mask) -> tuple[int, ...]:
     """The index of the hottest voxel in a mask. Of tied voxels, the most central is taken."""
-    flat = np.flatnonzero(mask.block)
-    values = uptake_in(image, mask.window).take(flat)
-    ties = np.transpose(np.unravel_index(flat[values == values.max()], mask.block.shape))
+    values = image.array[mask.window]
+    if not np.isfinite(highest := values.max(where=mask.block, initial=-np.inf)) or highest < 0:
+        values = uptake_in(image, mask.window)
+        highest = values[mask.block].max()
+    flat = np.flatnonzero((values == highest) & mask.block)
+    ties = np.transpose(np.unravel_index(flat, mask.block.shape))
     offsets = (ties - ties.mean(axis=0)) * image.grid.spacing_mm
     index = ties[np.square(offsets).sum(axis=1).argmin()]
     return tuple(int(i) + span.start for i, span in zip(index, mask.window, strict=True))

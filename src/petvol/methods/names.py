@@ -23,6 +23,11 @@ def method_name(text: str) -> str:
     return "+".join(names)
 
 
+def needs_network(name: str, *, in_region: bool) -> bool:
+    """Whether a method runs the network: from a click all do, in a region only `fraction`."""
+    return not in_region or "fraction" in name.split("+")
+
+
 def split_number(name: str) -> tuple[str, float] | None:
     """("t", 42) for `t42` and ("suv", 2.5) for `suv2.5`."""
     match = _WITH_NUMBER.fullmatch(name)

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 from propcache import cached_property  # Python 3.11's own would make threads take turns
 
 from petvol.core import Box, Doubles, Image, Mask, PetvolError, Point, RefusedError
-from petvol.core.grid import as_point, format_point, overlap
-from petvol.measurement.morphology import fill_holes, voxel_window
+from petvol.core.grid import as_point, format_point
+from petvol.measurement.morphology import fill_holes
 from petvol.methods.growing import hottest_voxel
 from petvol.methods.localiser.lattice import outer_faces
 from petvol.methods.localiser.localiser import LARGEST_ML, Candidate, Localiser
 from petvol.methods.localiser.network import LocaliserNetwork, NetworkOutput
 from petvol.methods.localiser.patch import ImagePatch
 from petvol.methods.localiser.prediction import Prediction
-from petvol.methods.region import WorkingRegion
+from petvol.methods.region import GivenRegion, LocalisedRegion, WorkingRegion
 
 MAX_POINTS = 50
 _MIN_BOX_SHARE, _MIN_SHARE_IN_BOX = 0.02, 0.8  # see `Prompt.candidates`
@@ -27,9 +27,10 @@ _MIN_BOX_SHARE, _MIN_SHARE_IN_BOX = 0.02, 0.8  # see `Prompt.candidates`
 class Prompt:
     """A click on an image, a box or mask that confines the search, or both; and any corrections.
 
-    Methods that are given the same prompt outline the same tissue. That is the most likely of its
-    `candidates` or, with `about_ml`, the one that is nearest to that volume. Several prompts may be
-    worked on in threads at once, on one image too.
+    From a click alone, all methods outline the same tissue. That is the most likely of the
+    localiser's `candidates` or, with `about_ml`, the one that is nearest to that volume. In a box
+    or mask only `fraction` uses the localiser, and `region` is found without it. Several prompts
+    may be worked on in threads at once, on one image too.
     """
 
     def __init__(
@@ -161,17 +162,11 @@ class Prompt:
 
     @cached_property
     def region(self) -> WorkingRegion:
-        """Where the classical methods work: round `tissue`, or else a box's hottest uptake."""
-        if self.tissue:
-            return WorkingRegion.around(self.image, self.tissue, self.within)
-        assert self.within
-        grid, cell = self.image.grid, self.voxel and voxel_window(self.voxel)
-        if cell and overlap(grid.pad(self.within.window, 0.01), cell) != cell:
-            raise PetvolError(
-                f"The point {format_point(self.at)} is not in the box or mask, nor on a "
-                "lesion that reaches into it. Move one of them, or leave the point out."
-            )
-        return WorkingRegion.hottest_in(self.image, self.within)
+        """Where the classical methods work: in the box or mask, or else round `tissue`."""
+        if self.within:
+            points = self.voxel, self.include, self.exclude
+            return GivenRegion(self.image, self.within, *points, self.about_ml)
+        return LocalisedRegion(self.image, self.tissue)
 
     def _positions(self, voxels: Sequence[tuple[int, ...]]) -> Doubles:
         grid = self.image.grid

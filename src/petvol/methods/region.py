@@ -1,96 +1,132 @@
 """The region in which the classical methods work: the lesion and its background."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
+from propcache import cached_property
 
-from petvol.core import Bools, Floats, Image, Ints, Mask
-from petvol.core.grid import enclose
-from petvol.measurement.morphology import dilate, fill_holes, pieces_holding, voxel_mask
+from petvol.core import Bools, Floats, Image, Mask, PetvolError
+from petvol.core.grid import format_point, overlap
+from petvol.measurement.morphology import (
+    dilate,
+    fill_holes,
+    pieces_holding,
+    voxel_mask,
+    voxel_window,
+)
 from petvol.measurement.uptake import SHELL_MM, Background, background_of, shell_around
-from petvol.methods.filters import SMOOTHING_MM, smoothed, uptake_in
+from petvol.methods.filters import SMOOTHING_MM, basin_maxima, smoothed, uptake_in
 from petvol.methods.growing import grow_within, hottest_voxel
+from petvol.methods.structures import VISIBLE, HotStructures, Voxel
 
 BLUR_MM = 4.0
 """How far a lesion's visible uptake may reach past its edge."""
 _MARGIN_MM = 6.0
 _NOISE_SIGMAS = 5
-_VISIBLE = 0.35  # of the way from the background to the lesion's uptake
 
 
-@dataclass(frozen=True)
 class WorkingRegion:
     bounds: Mask
     """The lesion and some background round it, without its neighbours."""
     extent: Mask
     """A generous outline of the lesion's visible uptake."""
+    tissue: Mask
+    """A rough outline of the lesion, with any cold core."""
     core: Mask
     """Voxels that are surely lesion. A piece of a contour is kept only if it holds one."""
     neighbours: Mask
     """The voxels of adjacent structures, which no contour may enter."""
-    hottest: tuple[int, ...]
+    hottest: Voxel
     """The lesion's hottest voxel."""
+    about_ml: float | None = None
+    """In a box or mask, the rough volume of the structure meant; None if nothing stands out."""
 
-    @classmethod
-    def around(cls, image: Image, tissue: Mask, within: Mask | None = None) -> Self:
-        """The region round `tissue`. A neighbour is uptake that rises to a maximum outside it."""
-        grid = image.grid
+    def pieces(self, taken: Mask, seeds: Mask | None = None) -> Mask:
+        """The pieces of `taken` within the bounds that hold a seed, by default of the core."""
+        taken, seeds = taken & self.bounds, seeds or self.core
+        kept = pieces_holding(taken.block, seeds.over(taken.window)) if taken else taken.block
+        return Mask.from_array(kept, taken.grid, taken.window)
+
+
+class LocalisedRegion(WorkingRegion):
+    """The region round the tissue that the localiser finds at a click.
+
+    A neighbour is uptake that rises to a maximum outside that tissue.
+    """
+
+    def __init__(self, image: Image, tissue: Mask):
+        grid, self.tissue = image.grid, tissue
         window = grid.pad(tissue.window, SHELL_MM[1] + BLUR_MM)
-        window = enclose(window, within.window) if within else window
         height = np.maximum(smoothed(image, window, SMOOTHING_MM), 0)
         inside, near = tissue.over(window), dilate(tissue, BLUR_MM).over(window)
         shell = height[shell_around(tissue).over(window)]
         background, noise = background_of(shell) or Background(float(height.min()), 0)
         uptake = height[inside].mean(dtype=np.float64)
-        level = background + _VISIBLE * (uptake - background)
+        level = background + VISIBLE * (uptake - background)
 
-        maxima = _basin_maxima(height)
+        maxima = basin_maxima(height)
         structure = np.clip(background + _NOISE_SIGMAS * noise, level, uptake)
         rises_inside = inside.take(maxima)
         foreign = (~inside & (height > structure)).take(maxima)
-        neighbours = Mask.from_array(foreign & ~inside, grid, window)
-        allowed = near & ~neighbours.over(window) & (within.over(window) if within else True)
-        extent = Mask.from_array(allowed & (height >= level), grid, window) or tissue
-        bounds = (within or dilate(fill_holes(extent | tissue), _MARGIN_MM)) - neighbours
-        core = (extent & tissue) or tissue
-        own = Mask.from_array(core.over(window) & rises_inside, grid, window)
-        return cls(bounds, extent, core, neighbours, hottest_voxel(image, own or core))
-
-    @classmethod
-    def hottest_in(cls, image: Image, within: Mask) -> Self:
-        grid, hottest = image.grid, hottest_voxel(image, within)
-        low, high = np.percentile(uptake_in(image, within.window)[within.block], [25, 100])
-        extent = grow_within(image, hottest, float(low + _VISIBLE * (high - low)), within)
-        seed = voxel_mask(grid, hottest)
-        return cls(within, extent or seed, seed, Mask.empty(grid), hottest)
-
-    def background_in(self, values: Floats) -> Background:
-        """The background round `extent`, or else the minimum. `values` covers `bounds.window`."""
-        around = self.bounds.block & ~fill_holes(self.extent).over(self.bounds.window)
-        least = float(values[self.bounds.block].min())
-        return background_of(values[around]) or Background(least, 0)
-
-    def pieces(self, taken: Bools) -> Mask:
-        """The lesion's pieces among the voxels `taken`, which cover the window of `bounds`."""
-        window = self.bounds.window
-        kept = pieces_holding(taken & self.bounds.block, self.core.over(window))
-        return Mask.from_array(kept, self.bounds.grid, window)
+        self.neighbours = Mask.from_array(foreign & ~inside, grid, window)
+        allowed = near & ~self.neighbours.over(window)
+        self.extent = Mask.from_array(allowed & (height >= level), grid, window) or tissue
+        self.bounds = dilate(fill_holes(self.extent | tissue), _MARGIN_MM) - self.neighbours
+        self.core = (self.extent & tissue) or tissue
+        own = Mask.from_array(self.core.over(window) & rises_inside, grid, window)
+        self.hottest = hottest_voxel(image, own or self.core)
 
 
-def _basin_maxima(height: Floats) -> Ints:
-    """For each voxel, the flat index of the local maximum at which its steepest ascent ends.
+class GivenRegion(WorkingRegion):
+    """A user's box or mask, without any hot structure but the one meant. It needs no network."""
 
-    The bits of a float that is not negative sort as it does, so one integer holds height and index.
-    """
-    best = height.view(np.int32).astype(np.int64) << 32
-    best |= np.arange(height.size).reshape(height.shape)
-    for axis in range(3):
-        rows = best.swapaxes(0, axis)
-        pairs = np.maximum(rows[:-1], rows[1:])
-        rows[:-1] = pairs
-        np.maximum(rows[1:], pairs, out=rows[1:])
-    uphill: Ints = best & (2**32 - 1)
-    while not np.array_equal(further := uphill.take(uphill), uphill):
-        uphill = further
-    return uphill
+    def __init__(
+        self,
+        image: Image,
+        within: Mask,
+        click: Voxel | None,
+        include: Sequence[Voxel],
+        exclude: Sequence[Voxel],
+        about_ml: float | None,
+    ):
+        grid, self._image = image.grid, image
+        self._structures = structures = HotStructures(image, within, click, exclude)
+        if click and not _is_beside(click, within) and structures.at(click) is None:
+            raise PetvolError(
+                f"The point {format_point(grid.to_patient(click))} is not in the box or mask, nor "
+                "on a lesion that reaches into it. Move one of them, or leave the point out."
+            )
+        meant = structures.meant(about_ml)
+        self.about_ml = None if meant is None else float(structures.volumes_ml[meant])
+        self._wanted = [n for n in (meant, *map(structures.at, include)) if n is not None]
+        self.neighbours = structures.apart_from(self._wanted)
+        self.bounds = own = within
+        if structures.count > 1 and meant is not None:
+            self.bounds = (within - self.neighbours) or within
+            own = (within - structures.apart_from([meant])) or within
+        self.hottest = hottest_voxel(image, own)
+        self.core = Mask.union((voxel_mask(grid, each) for each in (self.hottest, *include)), grid)
+
+    @cached_property
+    def extent(self) -> Mask:  # type: ignore[override]
+        if self._wanted and (visible := self._structures.visible(self._wanted) & self.bounds):
+            return visible
+        values = uptake_in(self._image, self.bounds.window)[self.bounds.block]
+        low, high = np.percentile(values, [25, 100])
+        level = float(low + VISIBLE * (high - low))
+        return grow_within(self._image, self.hottest, level, self.bounds) or self.core
+
+    @cached_property
+    def tissue(self) -> Mask:  # type: ignore[override]
+        return fill_holes(self.extent)
+
+
+def background_beside(values: Floats, inside: Bools, lesion: Bools) -> Background:
+    """The background among the values `inside` that are not `lesion`, or else their minimum."""
+    return background_of(values[inside & ~lesion]) or Background(float(values[inside].min()), 0)
+
+
+def _is_beside(voxel: Voxel, mask: Mask) -> bool:
+    """Whether a voxel is in the mask's bounding box, or touches it."""
+    cell = voxel_window(voxel)
+    return overlap(mask.grid.pad(mask.window, 0.01), cell) == cell

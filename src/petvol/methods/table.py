@@ -18,7 +18,7 @@ from petvol.methods.fcm import fcm
 from petvol.methods.flab import flab
 from petvol.methods.fraction import fraction
 from petvol.methods.gradient import gradient
-from petvol.methods.names import DEFAULT_METHOD, method_name, split_number
+from petvol.methods.names import DEFAULT_METHOD, method_name, needs_network, split_number
 from petvol.methods.prompt import Prompt
 from petvol.methods.region import BLUR_MM
 from petvol.methods.settings import check_settings, require_calibrated
@@ -70,7 +70,7 @@ def delineate(
         for their majority.
     within
         Confines the method, which then needs no point and returns whatever it finds, if only an
-        empty mask.
+        empty mask. Every method but "fraction" then runs on this region without the network.
     include, exclude
         Further points in LPS mm. The result holds each of the first and none of the second.
     about_ml
@@ -82,6 +82,7 @@ def delineate(
     -------
     Lesion
         Its mask is on the image's grid. `alternatives` holds what else the point could mean.
+        `details["network"]` is "yes" if the network had any part in the contour, or else "no".
 
     Raises
     ------
@@ -125,6 +126,8 @@ def outline(
     check_settings(settings)
     require_calibrated(prompt.image, name, settings)
     lesion, others = _run_method(prompt, name, settings), []
+    if not needs_network(name, in_region=bool(prompt.within)):
+        return lesion
     for candidate in prompt.candidates[: 1 + MAX_ALTERNATIVES]:
         if candidate is not prompt.chosen and candidate.likelihood >= MIN_LIKELIHOOD:
             with suppress(RefusedError):
@@ -133,11 +136,18 @@ def outline(
 
 
 def _run_method(prompt: Prompt, name: str, settings: Settings) -> Lesion:
-    lesion = corrected(replace(_method(name)(prompt, settings), method=name), prompt)
+    lesion = _method(name)(prompt, settings)
+    networked = needs_network(name, in_region=bool(prompt.within))
+    details = {**lesion.details, "network": "yes" if networked else "no"}
+    lesion = replace(lesion, method=name, details=details)
+    if prompt.include or prompt.exclude:
+        lesion = corrected(lesion, prompt, prompt.tissue if networked else prompt.region.tissue)
     if prompt.within is None:
         _require_plausible(lesion, prompt)
-    if chosen := prompt.chosen:
+    if networked and (chosen := prompt.chosen):
         return replace(lesion, likelihood=chosen.likelihood, about_ml=chosen.outline.volume_ml)
+    if not networked and (about_ml := prompt.region.about_ml):
+        return replace(lesion, about_ml=about_ml)
     return replace(lesion, notes=("No lesion stands out in the box or mask.", *lesion.notes))
 
 

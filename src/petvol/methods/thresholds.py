@@ -29,7 +29,8 @@ def percent_of_maximum(percent: float, prompt: Prompt, settings: Settings) -> Le
 def fixed_suv(suv: float, prompt: Prompt, settings: Settings) -> Lesion:
     """A fixed SUV, as in `suv4`, grown from the click or else from the lesion's hottest voxel."""
     require_suv_bw(prompt.image, f"suv{suv:g}")
-    clicked = _grown_from(prompt, prompt.voxel, suv) if prompt.voxel else None
+    click = _seeding_click(prompt)
+    clicked = _grown_from(prompt, click, suv) if click else None
     mask = _with_points(clicked or _grown_from(prompt, prompt.region.hottest, suv), prompt, suv)
     maximum = float(values_in(prompt.image, mask).max()) if mask else _maximum(prompt)
     return Lesion(mask, details={"threshold": suv, "maximum": maximum})
@@ -97,10 +98,15 @@ def _thresholded(prompt: Prompt, threshold: float, **details: float) -> Lesion:
 
 def _with_points(mask: Mask, prompt: Prompt, threshold: float) -> Mask:
     """`mask`, with any other piece above `threshold` that holds the click or a point to include."""
-    for voxel in filter(None, (prompt.voxel, *prompt.include)):
+    for voxel in filter(None, (_seeding_click(prompt), *prompt.include)):
         if voxel not in mask:
             mask |= _grown_from(prompt, voxel, threshold)
     return mask
+
+
+def _seeding_click(prompt: Prompt) -> tuple[int, ...] | None:
+    """In a box or mask the click only says which structure is meant, and nothing grows from it."""
+    return None if prompt.within else prompt.voxel
 
 
 def _grown_from(prompt: Prompt, seed: tuple[int, ...], threshold: float) -> Mask:

@@ -17,6 +17,7 @@ from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import FROM_FILE
 from petvol.lesions.steps import reviewing
 from petvol.methods.localiser.network import LocaliserNetwork
+from petvol.methods.names import needs_network
 from petvol.methods.prompt import voxels_of
 from petvol.pipeline import whole_body
 from petvol.pipeline.contours import read_contours
@@ -118,8 +119,10 @@ def run(request: Request) -> Result:
     ['t42', 't50']
     """
     check(request)
-    if isinstance(request.lesions, Clicks):  # the network loads while the scan is read
-        Thread(target=LocaliserNetwork).start()
+    if isinstance(clicks := request.lesions, Clicks) and any(
+        needs_network(name, in_region=clicks.within is not None) for name in method_names(request)
+    ):
+        Thread(target=LocaliserNetwork).start()  # the network loads while the scan is read
     return analyse(request, *read_scans(request))
 
 
