@@ -82,4 +82,4 @@ class CoarseBlock:
     def _cells(self, axis: int) -> Ints:
         """The cell of each voxel along an axis."""
         span = self.window[axis]
-        return ((np.arange(span.stop - span.start) + 0.5) / self._widths[axis]).astype(np.intp)
+        return np.asarray((np.arange(span.stop - span.start) + 0.5) / self._widths[axis], np.intp)

@@ -19,17 +19,19 @@ from petvol.methods.mixture import fit_mixture
 from petvol.methods.prompt import Prompt
 from petvol.methods.region import WorkingRegion, background_beside
 
-_LIGHT_SMOOTHING_MM = 3.5  # keeps the parts of a lesion apart
+_LIGHT_SMOOTHING_MM = 4.0  # keeps the parts of a lesion apart
 _TWO_CLASS_SMOOTHING_MM = 7.0
+_SHARP_MM = 2.0  # the smoothing against which the loss of uptake is measured
 _NODES, _NODE_SPACING_MM = 2**15, (1.5, 3.0)
 _MARGIN_MM = 8.0
 _BLUR_MM = 7.0  # how far inside its edge a part reaches its own uptake
 # Levels run from 0, the background, to 1, the lesion's hottest part.
-_EDGE_LEVELS = (0.39, 0.63)  # of a lesion much wider than the blur, and of one that is no wider
-_LOSS_GAIN, _HOLLOW_GAIN = 1.1, 0.2
+_EDGE_LEVELS = (0.39, 0.62)  # of a lesion much wider than the blur, and of one that is no wider
+_THREE_CLASS_EDGE_LEVEL = 0.4
+_LOSS_GAIN, _HOLLOW_GAIN = 0.67, 0.2
 _SOLID_CENTRE = 1.25  # blur makes a solid lesion's centre at least this much hotter than its mean
 _MIN_PLATEAU = 0.3  # cooler uptake is spill-out, not a part of the lesion
-_COOL_LEVEL, _COOL_SHARE = 0.8, 0.01  # three classes, if this share of the lesion is this cool
+_COOL_LEVEL, _COOL_SHARE = 0.8, 0.05  # three classes, if this share of the lesion is this cool
 
 
 class _Levels(NamedTuple):
@@ -49,9 +51,9 @@ def flab(prompt: Prompt, settings: Settings) -> Lesion:
     block = CoarseBlock(grid, window, _NODES, _NODE_SPACING_MM)
     inside, extent, tissue = map(block.cells_of, (region.bounds, region.extent, region.tissue))
 
-    sharp, middle = block.smoothed(image, _LIGHT_SMOOTHING_MM), None
-    classes = settings.get("classes")
-    if (levels := _levels(sharp, inside, extent, tissue)) and classes != 2:
+    levels = _levels(block.smoothed(image, _LIGHT_SMOOTHING_MM), inside, extent, tissue)
+    middle, classes = None, settings.get("classes")
+    if levels and classes != 2:
         middle = _middle_class(levels.values, _plateaus(levels.values, block), extent, classes)
     if middle is None and not _has_neighbour(region):
         levels = _levels(block.smoothed(image, _TWO_CLASS_SMOOTHING_MM), inside, extent, tissue)
@@ -59,14 +61,16 @@ def flab(prompt: Prompt, settings: Settings) -> Lesion:
         return Lesion(Mask.empty(grid), notes=("No uptake stands above the rest.",))
 
     fit = fit_mixture(levels.values, inside, middle, levels.noise, settings.get("seed") or 0)
-    top, edge = float(fit.means[-1]), _edge_level(levels, sharp, tissue, block)
+    top = float(fit.means[-1])
     subvolumes: tuple[Mask, ...] = ()
     if middle is None:
-        above = fit.restored - top * edge
-        mask = _with_core(block.where_positive(above), region)
+        edge = top * _edge_level(levels, block.smoothed(image, _SHARP_MM), tissue, block)
+        mask = _with_core(block.where_positive(fit.restored - edge), region)
     else:  # each stretch of the edge is relative to the class just inside it
         least = min(max(float(fit.means[1]), _MIN_PLATEAU, 5 * levels.noise), top)
-        above = fit.restored - edge * _plateaus(fit.restored, block).clip(least, top)
+        above = fit.restored - _THREE_CLASS_EDGE_LEVEL * _plateaus(fit.restored, block).clip(
+            least, top
+        )
         mask = _with_core(block.where_positive(above), region)
         hot = block.where_positive(fit.restored - float(fit.means[1:].mean()))
         subvolumes = _subvolumes(mask, hot)
@@ -89,7 +93,7 @@ def _levels(uptake: Floats, inside: Bools, extent: Bools, tissue: Bools) -> _Lev
         return None
     hottest = extent & (rises >= 0.7 * highest)
     rise = float(rises[hottest].mean(dtype=np.float64))
-    return _Levels(rises / rise, noise / rise, hottest, background, rise)
+    return _Levels(np.asarray(rises / rise, np.float32), noise / rise, hottest, background, rise)
 
 
 def _plateaus(levels: Floats, block: CoarseBlock) -> Floats:
@@ -108,7 +112,7 @@ def _middle_class(
 
 
 def _edge_level(levels: _Levels, sharp: Floats, tissue: Bools, block: CoarseBlock) -> float:
-    """The level that divides the fuzzy transition between the background and the lesion.
+    """The level that divides the fuzzy transition between two classes.
 
     Blur leaves the edge of a wide, convex body a little below half way. A small lesion or a thin
     rim never reaches its true uptake, so its edge lies higher up the uptake that is left. A small

@@ -114,7 +114,7 @@ class _StochasticEm:
         means = self.means.tolist()
         hard = [sorted(abs(mean - other) for other in means)[1] for mean in means]
         fuzzy = [high - low for low, high in combinations(means, 2) for _ in _FUZZY_LEVELS]
-        return np.maximum(np.array(hard + fuzzy) * _FUZZY_LEVELS[0], _MIN_STEP)
+        return np.asarray(np.maximum(np.array(hard + fuzzy) * _FUZZY_LEVELS[0], _MIN_STEP))
 
     def _padded(self, block: Floats | Bools) -> Floats:
         padded = np.zeros(self.shape, np.float32)

@@ -101,9 +101,9 @@ class GivenRegion(WorkingRegion):
         self._wanted = [n for n in (meant, *map(structures.at, include)) if n is not None]
         self.neighbours = structures.apart_from(self._wanted)
         self.bounds = own = within
-        if structures.count > 1 and meant is not None:
+        if meant is not None and (others := structures.apart_from([meant])):
             self.bounds = (within - self.neighbours) or within
-            own = (within - structures.apart_from([meant])) or within
+            own = (within - others) or within
         self.hottest = hottest_voxel(image, own)
         self.core = Mask.union((voxel_mask(grid, each) for each in (self.hottest, *include)), grid)
 

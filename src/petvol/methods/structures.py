@@ -27,7 +27,7 @@ _MIN_CONTRAST, _MIN_SHARE_OF_MAXIMUM = 0.5, 0.01
 _FAINT_CONTRAST = 1.5
 # A valley's least depth, as a share of the lower summit's rise. A shallower valley will do beside
 # a structure that lies mostly outside the region, or that the user has excluded.
-_DEEP_VALLEY, _SHALLOW_VALLEY = 0.6, 0.2
+_DEEP_VALLEY, _SHALLOW_VALLEY = 0.7, 0.2
 
 
 class HotStructures:
@@ -90,17 +90,19 @@ class HotStructures:
         visible = self._inside & (self._rise > self._visible_levels[self._labels])
         return self._sums(visible) * float(np.prod(self._block.spacing_mm)) / 1000
 
-    def visible(self, numbers: Sequence[int]) -> Mask:
+    def visible(self, numbers: list[int]) -> Mask:
         """The visible uptake of those structures."""
         above = self._rise - self._visible_levels[numbers].min().astype(np.float32)
         own = np.isin(self._labels, numbers)
         return self._block.where_positive(np.where(own, above, -np.abs(above)))
 
-    def apart_from(self, numbers: Sequence[int]) -> Mask:
-        """The voxels of all other structures."""
-        if len(set(numbers)) == self.count:
+    def apart_from(self, numbers: list[int]) -> Mask:
+        """The voxels of the other structures. Those far fainter than these are background."""
+        others = self._heights > VISIBLE * self._heights[numbers].min(initial=np.inf)
+        others[numbers] = False
+        if not others.any():
             return Mask.empty(self._block.grid)
-        return self._block.voxels_of(~np.isin(self._labels, [-1, *numbers]))
+        return self._block.voxels_of(np.append(others, False)[self._labels])
 
     @cached_property
     def _visible_levels(self) -> Doubles:
