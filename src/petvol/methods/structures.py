@@ -97,8 +97,9 @@ class HotStructures:
         return self._block.where_positive(np.where(own, above, -np.abs(above)))
 
     def apart_from(self, numbers: list[int]) -> Mask:
-        """The voxels of the other structures. Those far fainter than these are background."""
-        others = self._heights > VISIBLE * self._heights[numbers].min(initial=np.inf)
+        """The voxels of the other structures. A faint one beside a hot lesion is background."""
+        visible = VISIBLE * self._heights[numbers].min(initial=np.inf)
+        others = self._heights > min(visible, _FAINT_CONTRAST * self._background)
         others[numbers] = False
         if not others.any():
             return Mask.empty(self._block.grid)
