@@ -7,7 +7,7 @@ from scipy import ndimage
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError
-from petvol.anatomy.body_map import map_body, segment_organs
+from petvol.anatomy.body_map import map_body
 from petvol.anatomy.division import divide_region
 from petvol.anatomy.lattice import Lattice
 from petvol.anatomy.organ_names import organ_named
@@ -185,7 +185,7 @@ def test_bad_input_is_refused():
 def test_a_featureless_image_has_no_organ_and_no_lesion(shape, value):
     image = Image(np.full(shape, value), Grid.axial(shape, (3, 4, 4)))
     body_map = map_body(image)
-    assert segment_organs(image) == {}
+    assert body_map.organs() == {}
     assert propose_lesions(image, body_map) == []
     assert liver_centre(image, body_map) is None
 

@@ -127,7 +127,7 @@ def test_a_calibration_of_release_0_3_still_opens(image, tmp_path):
     ("change", "message"),
     [
         ({"format_version": 2}, "Upgrade petvol"),
-        ({"format": "petvol-study"}, "no petvol scanner-profile"),
+        ({"format": "petvol-study"}, "is not a petvol scanner-profile"),
         ({"fwhm_mm": float("nan")}, "nan mm"),
         ({"fwhm_mm": -1}, "-1 mm"),
         ({"standard": "earl3"}, "earl3"),

@@ -1,5 +1,6 @@
 """In a user's box or mask, the classical methods run as published, without the network."""
 
+import csv
 import subprocess
 import sys
 
@@ -124,3 +125,6 @@ runpy.run_module("petvol", run_name="__main__")
     assert run.returncode == 0, run.stderr
     assert (tmp_path / "out" / "mask-flab.nii.gz").exists()
     assert run.stdout.splitlines()[-1] == "loaded: False"
+    with (tmp_path / "out" / "lesions.csv").open(encoding="utf-8-sig") as table:
+        assert [row["network"] for row in csv.DictReader(table)] == ["no", "no"]
+    assert "No network had a part" in (tmp_path / "out" / "report.html").read_text()

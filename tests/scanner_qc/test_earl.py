@@ -113,7 +113,7 @@ def test_a_ratio_needs_neither_the_scans_start_nor_its_unit():
         ({"sphere_kbq_ml": 20}, "cannot take effect"),
         ({"sphere_time": "noon"}, "cannot be 'noon'"),
         ({"scan_start": "22:00"}, "after the scan's start"),
-        ({"nuclide_half_life_s": 282_000}, "the dates count"),
+        ({"nuclide_half_life_s": 282_000}, "each time needs its date"),
         ({"background_ml": 0}, "above 0"),
     ],
 )

@@ -208,37 +208,6 @@ def map_body(
     return body_map if organs is None else body_map.with_organs(organs)
 
 
-def segment_organs(image: Image, *, tracer: Tracer | None = None) -> dict[str, Mask]:
-    """Outlines the organs of a PET scan, with no CT.
-
-    Parameters
-    ----------
-    image, tracer
-        As for `map_body`.
-
-    Returns
-    -------
-    dict
-        A mask on the image's grid for each of these that is present: `"brain"`, `"lacrimal gland"`,
-        `"salivary gland"`, `"right lung"`, `"left lung"`, `"heart"`, `"liver"`, `"spleen"`,
-        `"kidney"` and `"bladder"`. One mask holds both kidneys, and one all glands of a kind.
-
-    Raises
-    ------
-    PetvolError
-        As `map_body` does.
-
-    Examples
-    --------
-    >>> from petvol import anatomy
-    >>> from petvol.simulation.patients import simulate_patient
-    >>> organs = anatomy.segment_organs(simulate_patient(seed=4, voxel_mm=5).image)
-    >>> "liver" in organs, "bladder" in organs
-    (True, True)
-    """
-    return map_body(image, tracer=tracer).organs()
-
-
 def _judge_tracer(uptake: Floats, classes: NDArray[np.uint8]) -> Tracer:
     """The tracer that the first hot one of the telling organs shows, and else FDG."""
     for name, least, tracer in _TELLING_ORGANS:

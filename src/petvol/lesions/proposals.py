@@ -25,6 +25,7 @@ _BLUR_MM = 6.0
 _MAYBE_LESION = 0.2
 _MOST = 0.7
 """The share of one mask that must lie in another for the two to be the same lesion."""
+_BY_NETWORK = {"network": "yes"}
 
 
 def find_lesions(
@@ -144,9 +145,10 @@ def _draw(
             continue
         organs = _organs_in(image, mask, body_map) - rough
         if image.grid.voxel_at(hottest_point(image, mask)) not in organs:
+            lesion = replace(lesion, details={**lesion.details, **_BY_NETWORK})
             return leave_out(attempt.with_lesion(lesion), organs, "normal uptake")
     note = f"This is the network's rough outline, because {method} gave no plausible contour."
-    return proposal.with_lesion(Lesion(rough, method, notes=(note,)))
+    return proposal.with_lesion(Lesion(rough, method, details=_BY_NETWORK, notes=(note,)))
 
 
 def _attempts(image: Image, body_map: BodyMap, proposal: LesionRecord) -> Iterator[LesionRecord]:

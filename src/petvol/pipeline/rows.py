@@ -17,7 +17,7 @@ _FIXED_COLUMNS = (
     *("diameter_mm", "centroid_x", "centroid_y", "centroid_z", "x", "y", "z"),
     *("edited", "refusal", "notes", "ibsi_peak", "ambiguous", "alternatives_ml", "organ"),
 )
-_LATER_COLUMNS = ("local_peak", "organ_certain", "site", "likelihood")
+_LATER_COLUMNS = ("local_peak", "organ_certain", "site", "likelihood", "network")
 LESION_COLUMNS = tuple(dict.fromkeys((*_FIXED_COLUMNS, *_LATER_COLUMNS, *FIGURE_COLUMNS)))
 """The columns of lesions.csv. A new field of `Figures` is appended, so no column ever moves."""
 SITE_COLUMNS = ("method", "name", "site", "lesions", "volume_ml", "tlg")
@@ -63,6 +63,7 @@ def lesion_row(result: Result, record: LesionRecord) -> Row:
         "organ_certain": record.normal if record.organ else None,
         "site": record.site,
         "likelihood": record.likelihood,
+        "network": record.lesion.details.get("network"),
         "refusal": record.refusal,
         "notes": Message(*record.notes) or None,
         "ambiguous": record.lesion.ambiguous,

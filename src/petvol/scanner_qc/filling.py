@@ -158,7 +158,7 @@ class _FillingRecord:
             seconds = (start - then).total_seconds()
         elif self.half_life_s > DAY_S / 2:
             raise PetvolError(
-                f"With a half-life of {self.half_life_s / 3600:.0f} h the dates count.",
+                f"With a half-life of {self.half_life_s / 3600:.0f} h, each time needs its date.",
                 advice(f"Give ${name} and $scan_start as YYYY-MM-DD HH:MM."),
             )
         else:

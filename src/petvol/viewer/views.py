@@ -83,10 +83,8 @@ class Views:
         """A voxel's position and value, and the CT number there."""
         at = self.upright.grid.to_patient(voxel)
         found = {"voxel": voxel, "at": at.tolist(), "value": self.projector.array.item(*voxel)}
-        if self._ct:
-            index = np.rint(self._ct.grid.to_index(at)).astype(int)
-            if ((index >= 0) & (index < self._ct.grid.shape)).all():
-                found["hu"] = self._ct.array.item(*index)
+        if self._ct and self._ct.grid.covers(at):
+            found["hu"] = self._ct.array.item(*self._ct.grid.voxel_at(at))
         return found
 
     def _ct_slice(self, ct: Image, axis: int, index: int) -> Floats:
