@@ -84,14 +84,11 @@ class Lesion(Volume):
     def with_surroundings(self, image: Image) -> "Lesion":
         """The same lesion and alternatives, each with the part of `image` that its picture shows.
 
-        The parts are copies, so that a list of lesions does not keep whole scans in memory. A part
-        that is most of the scan is not copied, since that would save little.
+        The parts are copies, so that a list of lesions does not keep whole scans in memory.
         """
         image.grid.require_same(self.mask.grid)
         window = image.grid.pad(self.mask.window, _SURROUNDINGS_MM)
-        array = image.array[window]
-        array = array if 2 * array.size > image.array.size else array.copy()
-        part = Image(array, image.grid.crop(window), image.unit)
+        part = Image(image.array[window].copy(), image.grid.crop(window), image.unit)
         others = tuple(other.with_surroundings(image) for other in self.alternatives)
         return replace(self, surroundings=part, alternatives=others)
 
