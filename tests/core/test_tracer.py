@@ -11,9 +11,9 @@ from petvol.core.tracer import Tracer, tracer_name
         ("PSMA-11", ["Ga68-PSMA-11", "PSMA-11 Ga^68^", "68Ga_PSMA_HBED-CC", "gozetotide"]),
         ("PSMA-1007", ["18F-PSMA-1007", "PSMA-1007 F^18^", "psma 1007"]),
         ("PSMA-DCFPyL", ["Piflufolastat F^18^", "18F-DCFPyL", "PyL"]),
-        ("PSMA", ["PSMA", "68Ga-PSMA", "F18-PSMA"]),
+        ("PSMA", ["PSMA", "68Ga-PSMA", "F18-PSMA", "[¹⁸F]PSMA"]),
         ("FAPI46", ["68Ga-FAPI-46", "fapi 46"]),
-        (None, ["", "Other", "F-18", "^18^Fluorine", "Solution", "n/a"]),
+        (None, ["", "Other", "F-18", "^18^Fluorine", "Solution", "n/a", "⁶⁸Ga"]),
     ],
 )
 def test_a_tracer_has_one_name(name, spellings):

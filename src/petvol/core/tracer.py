@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -68,6 +69,7 @@ def tracer_name(*spellings: str) -> str | None:
 
 
 def _name(spelling: str) -> str | None:
-    letters = re.sub(r"[\W_]", "", _NUCLIDE.sub("", spelling.casefold().replace("_", " ")))
+    plain = unicodedata.normalize("NFKC", spelling).casefold()  # as for the superscript in ¹⁸F
+    letters = re.sub(r"[\W_]", "", _NUCLIDE.sub("", plain.replace("_", " ")))
     known = (name for name, pattern in _SYNONYMS.items() if re.search(pattern, letters))
     return next(known, None if letters in _PLACEHOLDERS else letters.upper())

@@ -69,7 +69,7 @@ def _allow_only(rows: Sequence[Row], allowed: Sequence[str], kind: str) -> None:
             if unused and (column not in ("resample", "reviewed") or row.flag(column)):
                 raise row.error(
                     f"{column} does not go with {kind}. Clear it, or move it to a row with "
-                    "another id: a scan takes clicks, a mask or the protocol whole-body."
+                    "another id: a scan takes clicks, a mask or a protocol."
                 )
 
 
@@ -92,7 +92,7 @@ def _clicks(rows: Sequence[Row]) -> Clicks:
     for row in rows:
         if (point := row.point()) is None:
             raise row.error(
-                "it asks for nothing. Give x, y and z, a mask, or the protocol whole-body."
+                "it asks for nothing. Give x, y and z, a mask, or the protocol whole-body or find."
             )
         if action := row.text("action"):
             corrections.append((row, action.lower(), point))
