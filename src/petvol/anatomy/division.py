@@ -109,7 +109,7 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     doubtful = (labels != _LESION) & ((lesion > _SURELY_NOT_LESION) | (confidence < _MAYBE_ORGAN))
     labels += _DOUBTFUL * (doubtful & np.isin(CLASSES, certain)[classes])
     labels = labels[follow(np.where(sure, np.arange(len(sure)), following))]
-    labels = _join_plateaus(labels, inside, values, lesion, np.isin(CLASSES, certain), classes)
+    labels = _join_plateaus(labels, inside, values)
     labels = _join_shoulders(labels, inside, values, following, image.grid.voxel_ml)
 
     pieces = _pieces(labels, inside) if np.ptp(labels) else np.zeros_like(labels)
@@ -141,22 +141,19 @@ def _pieces(labels: Ints, inside: Bools) -> Ints:
     return pieces
 
 
-def _join_plateaus(
-    labels: Ints, inside: Bools, values: Floats, lesion: Floats, certain: Bools, classes: Ints
-) -> Ints:
-    """Gives an organ each unsure piece that looks like it, and that no valley parts from it."""
-    if not np.ptp(labels):
+def _join_plateaus(labels: Ints, inside: Bools, values: Floats) -> Ints:
+    """Gives an organ each of its doubtful pieces that no valley parts from it."""
+    doubtful = np.intersect1d(labels[labels >= _DOUBTFUL] - _DOUBTFUL, labels)
+    if not doubtful.size:
         return labels
     pieces, block = _pieces(labels, inside), np.zeros(inside.shape, dtype=np.float32)
-    index = np.arange(pieces.max() + 1)
-    peak = ndimage.maximum(values, pieces, index)
-    unsure = ndimage.mean(lesion, pieces, index) < 0.5
-    for organ in np.intersect1d(np.flatnonzero(certain), labels):
+    peak = np.zeros(pieces.max() + 1, dtype=np.float32)
+    np.maximum.at(peak, pieces, values)
+    for organ in doubtful:
         block[inside] = values * (labels == organ)
         contact = np.minimum(values, ndimage.maximum_filter(block, 3)[inside])
-        level = ndimage.maximum(contact, pieces, index) > _PLATEAU * peak
-        alike = ndimage.mean(classes == organ, pieces, index) > 0.5
-        labels = np.where((unsure & level & alike)[pieces], organ, labels)
+        level = (labels == organ + _DOUBTFUL) & (contact > _PLATEAU * peak[pieces])
+        labels = np.where(np.isin(pieces, pieces[level]), organ, labels)
     return labels
 
 

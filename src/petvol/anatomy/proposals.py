@@ -29,8 +29,6 @@ _CANDIDATE = 0.2
 _VALLEY = 0.6
 """Two peaks are two lesions if the uptake between them falls below this share of the lower."""
 _ROUGH_EDGE = 0.4
-_MARROW_MARGIN = 1.7
-"""A lesion in bone is this many times as hot as the upper decile of the patient's other bone."""
 _FAINT_UPTAKE = 8
 """Below this multiple of soft tissue, which is about SUV 5, the odds of a lesion are lowered."""
 
@@ -83,8 +81,6 @@ def propose_lesions(
     """
     image.grid.require_same(body_map.lattice.scan)
     candidates, _ = ndimage.label(body_map.lesion > _CANDIDATE, CONNECTED)
-    marrow = body_map.uptake[body_map.is_class("bone") & (body_map.lesion < _CANDIDATE)]
-    normal_marrow = _MARROW_MARGIN * np.quantile(marrow, 0.9) if marrow.size else 0
     proposals = []
     for number, box in enumerate(ndimage.find_objects(candidates), start=1):
         inside = candidates[box] == number
@@ -94,12 +90,12 @@ def propose_lesions(
         foci = _split_at_valleys(uptake * probability, inside)
         for focus in (foci == label for label in np.unique(foci[inside])):
             weight = np.where(focus, uptake * probability, 0) ** 2 + 1e-30 * focus
-            peak = float(uptake[focus].max())
-            likelihood = _discount_faint(float(np.average(probability, weights=weight)), peak)
+            likelihood = _discount_faint(
+                float(np.average(probability, weights=weight)), float(uptake[focus].max())
+            )
             if likelihood >= min_likelihood and (found := _on_scan(image, body_map, box, focus)):
                 at, mask = found
-                if (site := site_of(mask, body_map)) != "bone" or peak > normal_marrow:
-                    proposals.append(Proposal(at, mask, likelihood, site))
+                proposals.append(Proposal(at, mask, likelihood, site_of(mask, body_map)))
     return sorted(proposals, key=lambda proposal: -proposal.likelihood)
 
 
