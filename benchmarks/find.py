@@ -50,7 +50,7 @@ SMALL_ML = np.pi / 6 * 1.3**3
 
 
 def read(path: str | Path) -> Image:
-    """The voxels alone: `preselect` would refuse the cervix series, whose head was removed."""
+    """The voxels alone, so that no header gives the tracer away."""
     image = petvol.read(DATA / path, **({} if (DATA / path).is_dir() else {"unit": "SUVbw"}))
     return Image(image.array, image.grid, image.unit)
 
