@@ -138,7 +138,7 @@ def test_the_regions_have_percists_sizes():
 def test_real_livers_are_found_again_on_a_follow_up(real, name):
     image = real(name)
     at = find_liver(image, preselect(image))
-    assert apart(at, LOBES[name]) < 80  # the lobe is about 15 cm across
+    assert apart(at, LOBES[name]) < 20
     assert mean_at(image, at) == pytest.approx(mean_at(image, LOBES[name]), rel=0.15)
     check_reference(image, LOBES[name], "liver", preselect(image))
     fainter = replace(image, array=0.66 * image.array)
@@ -146,7 +146,7 @@ def test_real_livers_are_found_again_on_a_follow_up(real, name):
     motion = pose((200, -90, 1000), (3, -3, 7), at)
     later = rescanned(image, motion, np.array([4, 5.5, 5.5]))
     again = find_liver(later, preselect(later))
-    assert apart(again, posed(LOBES[name], motion)) < 80
+    assert apart(again, posed(at, motion)) < 25
     assert mean_at(later, again) == pytest.approx(mean_at(image, at), rel=0.08)
 
 

@@ -10,6 +10,8 @@ from petvol.core import Image, Mask, Point
 _LEAST_LIVER_ML = 300
 _LEAST_CLEARANCE_MM, _AMPLE_CLEARANCE_MM = 20, 30
 """From the sphere's centre to the centre of the nearest voxel that is not healthy liver."""
+_EVEN = 2
+"""Even uptake has at most this many times the least coefficient of variation in the lobe."""
 _MAYBE_LESION = 0.2
 _BELOW_ARCH_MM = (60, 120)
 
@@ -17,8 +19,8 @@ _BELOW_ARCH_MM = (60, 120)
 def liver_centre(image: Image, body_map: BodyMap) -> Point | None:
     """The centre of PERCIST's 3 cm sphere in the right lobe of the liver.
 
-    Of the places that are well clear of lesions, of the liver's edge and of the end of the scan, it
-    is the one whose uptake is most even.
+    Of the places with even uptake that are well clear of lesions, of the liver's edge and of the
+    end of the scan, it is the nearest to the middle of the lobe. So noise does not move it.
 
     Parameters
     ----------
@@ -45,14 +47,17 @@ def liver_centre(image: Image, body_map: BodyMap) -> Point | None:
     healthy = liver.block & (body_map.lesion[liver.window] < _MAYBE_LESION)
     clearance = ndimage.distance_transform_edt(np.pad(healthy, 1), VOXEL_MM)[1:-1, 1:-1, 1:-1]
     points, clearance = liver.points, clearance[liver.block]
-    clearance *= points[:, 0] <= np.percentile(points[:, 0], 60)
+    right_lobe = points[:, 0] <= np.percentile(points[:, 0], 60)
+    clearance *= right_lobe
     if clearance.max() < _LEAST_CLEARANCE_MM:
         return None
     uptake = body_map.uptake[liver.window].astype(np.float64)
     mean, square = (ndimage.uniform_filter(uptake**power, 7)[liver.block] for power in (1, 2))
-    unevenness = square / np.maximum(mean**2, 1e-12)
-    unevenness[clearance < min(clearance.max(), _AMPLE_CLEARANCE_MM)] = np.inf
-    x, y, z = points[unevenness.argmin()].tolist()
+    variation = np.sqrt(np.maximum(square / np.maximum(mean**2, 1e-12) - 1, 0))
+    variation[clearance < min(clearance.max(), _AMPLE_CLEARANCE_MM)] = np.inf
+    places = points[variation <= _EVEN * variation.min()]
+    distances = np.linalg.norm(places - points[right_lobe].mean(axis=0), axis=1)
+    x, y, z = places[distances.argmin()].tolist()
     return x, y, z
 
 
