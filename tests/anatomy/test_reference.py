@@ -155,6 +155,7 @@ def test_a_real_body_without_its_liver_has_none(real, name):
     image, z = real(name), LOBES[name][2]
     assert find_liver(between(image, z + 65, z + 999)) is None
     assert find_liver(between(image, z - 999, z - 80)) is None
+    assert find_liver(Image(image.array[:, :, ::-1], image.grid)) is None
 
 
 def test_the_sphere_is_on_no_implanted_lesion(implants):

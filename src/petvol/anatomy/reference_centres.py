@@ -8,6 +8,8 @@ from petvol.anatomy.organ_network import VOXEL_MM
 from petvol.core import Image, Mask, Point
 
 _LEAST_LIVER_ML = 300
+_LEAST_LIVER_TO_SPLEEN = 1.5
+"""On a mirrored scan, or with situs inversus, the network takes each of them for the other."""
 _LEAST_CLEARANCE_MM, _AMPLE_CLEARANCE_MM = 20, 30
 """From the sphere's centre to the centre of the nearest voxel that is not healthy liver."""
 _EVEN = 2
@@ -42,7 +44,8 @@ def liver_centre(image: Image, body_map: BodyMap) -> Point | None:
     image.grid.require_same(body_map.lattice.scan)
     grid = body_map.lattice.grid
     liver = Mask.from_array(body_map.is_class("liver"), grid)
-    if liver.voxels * VOXEL_ML < _LEAST_LIVER_ML:
+    spleen_ml = body_map.is_class("spleen").sum() * VOXEL_ML
+    if liver.voxels * VOXEL_ML < max(_LEAST_LIVER_ML, _LEAST_LIVER_TO_SPLEEN * spleen_ml):
         return None
     healthy = liver.block & (body_map.lesion[liver.window] < _MAYBE_LESION)
     clearance = ndimage.distance_transform_edt(np.pad(healthy, 1), VOXEL_MM)[1:-1, 1:-1, 1:-1]
