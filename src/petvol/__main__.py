@@ -1,11 +1,16 @@
 """The `petvol` command, and `python -m petvol`."""
 
+import atexit
+import gc
 import os
 
 
 def run() -> int:
     """Run `cli.main` with one BLAS thread, since more only slow down small matrix products."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting while the libraries load, and at exit, would add a seventh to `petvol segment`.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     from petvol.cli import main
 
     return main()

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import scipy  # loads each of its modules on first use, so a click does not wait for them
 from numpy.typing import NDArray
-from scipy import ndimage, special
 
 from petvol.anatomy import organ_network
 from petvol.anatomy.basins import follow, uphill
@@ -120,7 +120,7 @@ class BodyMap:
         if not (mask := Mask.from_array(organ, grid)):
             return
         window = grid.pad(mask.window, _SPILL_VOXELS * VOXEL_MM)
-        near = ndimage.binary_dilation(organ[window], CONNECTED, _SPILL_VOXELS)
+        near = scipy.ndimage.binary_dilation(organ[window], CONNECTED, _SPILL_VOXELS)
         inside, probability = organ[window][near], lesion[window][near]
         following = uphill(self.uptake[window], near, grid.spacing_mm)
         source = follow(np.where(inside, np.arange(len(inside)), following))
@@ -194,7 +194,7 @@ def map_body(
     inner = tuple(map(slice, before, before + uptake.shape))
     classes, confidence = classify(anatomy)
     classes, confidence = classes[inner], confidence[inner]
-    lesion = special.expit(lesion[inner]) * (level > 0)
+    lesion = scipy.special.expit(lesion[inner]) * (level > 0)
     lesion = reconsider_foci(uptake, classes, lesion)
     cold_brain = (classes == CLASSES.index("brain")) & (uptake < _HOT_BRAIN)
     confidence[cold_brain] *= _SURE  # without uptake, a brain cannot be told from a raised arm
@@ -223,7 +223,7 @@ def _is_filled(window: Window) -> bool:
 
 def _around_body(uptake: Floats) -> Window:
     """Every slice, and the rows and columns that hold the patient, widened to whole blocks."""
-    tissue = ndimage.uniform_filter(uptake[::2, ::2, ::2], 3, mode="constant") > 0.3
+    tissue = scipy.ndimage.uniform_filter(uptake[::2, ::2, ::2], 3, mode="constant") > 0.3
     window = [slice(0, len(uptake))]
     for count, others in zip(uptake.shape[1:], ((0, 2), (0, 1)), strict=True):
         used = 2 * np.flatnonzero(tissue.any(axis=others))
@@ -236,11 +236,11 @@ def _around_body(uptake: Floats) -> Window:
 
 def classify(logits: Floats) -> tuple[NDArray[np.uint8], Floats]:
     """The most probable class and its probability, at twice the resolution of the logits."""
-    probabilities = special.softmax(logits, axis=0)
+    probabilities = scipy.special.softmax(logits, axis=0)
     shape = tuple(2 * count for count in logits.shape[1:])
     classes, confidence = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
     for index, coarse in enumerate(probabilities):
-        for box in ndimage.find_objects((coarse > 0.2).view(np.uint8)):
+        for box in scipy.ndimage.find_objects((coarse > 0.2).view(np.uint8)):
             window = tuple(
                 slice(max(2 * s.start - 1, 0), min(2 * s.stop + 1, count))
                 for s, count in zip(box, shape, strict=True)
@@ -260,11 +260,11 @@ def _drop_doubtful_organs(classes: NDArray[np.uint8], confidence: Floats) -> Non
 
     A liver with neither a lung nor a kidney in view is cleared too: it is a large, even tumour.
     """
-    boxes = ndimage.find_objects(classes, len(CLASSES))
+    boxes = scipy.ndimage.find_objects(classes, len(CLASSES))
     for name in ORGANS:
         if (box := boxes[CLASSES.index(name) - 1]) is None:
             continue
-        pieces, count = ndimage.label(classes[box] == CLASSES.index(name), CONNECTED)
+        pieces, count = scipy.ndimage.label(classes[box] == CLASSES.index(name), CONNECTED)
         sure = np.bincount(pieces[confidence[box] > _SURE], minlength=count + 1)
         least = sure[1:].max() if name in _SINGLE_ORGANS else 1
         doubtful = (sure < max(least, 1))[pieces] & (pieces > 0)

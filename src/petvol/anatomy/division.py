@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from petvol.anatomy.basins import follow, uphill
 from petvol.anatomy.body_map import CONNECTED, TAKEN_AS_NORMAL, BodyMap
@@ -122,7 +122,7 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     piece_labels = np.zeros(len(support), dtype=np.intp)
     piece_labels[pieces] = labels
     parts = []
-    for number, box in enumerate(ndimage.find_objects(numbered)):
+    for number, box in enumerate(scipy.ndimage.find_objects(numbered)):
         placed = tuple(
             slice(w.start + b.start, w.start + b.stop) for w, b in zip(window, box, strict=True)
         )
@@ -137,7 +137,7 @@ def _pieces(labels: Ints, inside: Bools) -> Ints:
     pieces, block = np.full_like(labels, -1), np.zeros_like(inside)
     for label in np.unique(labels):
         block[inside] = chosen = labels == label
-        pieces[chosen] = ndimage.label(block, CONNECTED)[0][block] + pieces.max()
+        pieces[chosen] = scipy.ndimage.label(block, CONNECTED)[0][block] + pieces.max()
     return pieces
 
 
@@ -151,7 +151,7 @@ def _join_plateaus(labels: Ints, inside: Bools, values: Floats) -> Ints:
     np.maximum.at(peak, pieces, values)
     for organ in doubtful:
         block[inside] = values * (labels == organ)
-        contact = np.minimum(values, ndimage.maximum_filter(block, 3)[inside])
+        contact = np.minimum(values, scipy.ndimage.maximum_filter(block, 3)[inside])
         level = (labels == organ + _DOUBTFUL) & (contact > _PLATEAU * peak[pieces])
         labels = np.where(np.isin(pieces, pieces[level]), organ, labels)
     return labels

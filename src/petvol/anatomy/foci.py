@@ -8,8 +8,8 @@ import json
 from functools import cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage, special
 
 from petvol.anatomy.basins import follow, uphill
 from petvol.anatomy.organ_network import CLASSES, WEIGHTS
@@ -33,7 +33,9 @@ def describe_foci(
     uptake: Floats, classes: NDArray[np.uint8], lesion: Floats
 ) -> tuple[Ints, Doubles]:
     """The peak of each focus (n x 3), and its features. The arrays' first axis is the body's."""
-    peaks = np.argwhere((uptake > _LEAST_UPTAKE) & (uptake == ndimage.maximum_filter(uptake, 3)))
+    peaks = np.argwhere(
+        (uptake > _LEAST_UPTAKE) & (uptake == scipy.ndimage.maximum_filter(uptake, 3))
+    )
 
     def around(array: Floats, shell: NDArray[np.bool_]) -> Floats:
         index = np.clip(peaks[:, None] + _OFFSETS[shell], 0, np.array(array.shape) - 1)
@@ -42,7 +44,7 @@ def describe_foci(
     surroundings = np.quantile(around(uptake, _OUTER), 0.75, axis=1)
     peaks = peaks[uptake[tuple(peaks.T)] > _LEAST_CONTRAST * surroundings]
     height = uptake[tuple(peaks.T)]
-    opinion = special.logit(np.clip(around(lesion, _CORE).mean(axis=1), 1e-3, 1 - 1e-3))
+    opinion = scipy.special.logit(np.clip(around(lesion, _CORE).mean(axis=1), 1e-3, 1 - 1e-3))
     columns = [np.ones(len(peaks)), opinion, np.maximum(opinion, 0), np.log(height / 10)]
     for shell in (_CORE, _INNER, _OUTER):
         share = np.clip(around(uptake, shell) / height[:, None], 0.02, 1)
@@ -56,7 +58,9 @@ def reconsider_foci(uptake: Floats, classes: NDArray[np.uint8], lesion: Floats) 
     """The probability of lesion, with the regression's in place of the network's on each focus."""
     peaks, features = describe_foci(uptake, classes, lesion)
     revised = lesion.copy()
-    for peak, probability in zip(peaks, special.expit(features @ _coefficients()), strict=True):
+    for peak, probability in zip(
+        peaks, scipy.special.expit(features @ _coefficients()), strict=True
+    ):
         start = np.maximum(peak - _REACH, 0)
         window = tuple(map(slice, start, peak + _REACH + 1))
         focus = uptake[window] >= 0.3 * uptake[tuple(peak)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from petvol.anatomy.basins import follow, uphill
 from petvol.anatomy.body_map import CONNECTED, BodyMap
@@ -80,9 +80,9 @@ def propose_lesions(
         If the map is of another grid.
     """
     image.grid.require_same(body_map.lattice.scan)
-    candidates, _ = ndimage.label(body_map.lesion > _CANDIDATE, CONNECTED)
+    candidates, _ = scipy.ndimage.label(body_map.lesion > _CANDIDATE, CONNECTED)
     proposals = []
-    for number, box in enumerate(ndimage.find_objects(candidates), start=1):
+    for number, box in enumerate(scipy.ndimage.find_objects(candidates), start=1):
         inside = candidates[box] == number
         uptake, probability = body_map.uptake[box], body_map.lesion[box]
         if probability[inside].max() < min_likelihood:

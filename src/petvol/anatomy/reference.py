@@ -5,7 +5,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from petvol.anatomy.body_map import ORGANS, BodyMap
 from petvol.anatomy.organ_network import CLASSES
@@ -177,7 +177,7 @@ def _relative_uptake(image: Image, at: Point, organ: Organ) -> tuple[float, bool
     coarse = _coarse_copies[image]
     offsets = reference_region(Grid.axial((9, 9, 9), 4, (-16, -16, -16)), (0, 0, 0), organ).points
     index = coarse.grid.to_index(np.add(at, _SAMPLED * offsets))
-    values = ndimage.map_coordinates(coarse.array, index.T, order=1, mode="grid-constant")
+    values = scipy.ndimage.map_coordinates(coarse.array, index.T, order=1, mode="grid-constant")
     level = float(np.median(values))
     return level, bool(_EVEN[0] * level <= values.min() and values.max() <= _EVEN[1] * level)
 

@@ -1,7 +1,7 @@
 """Where to centre PERCIST's reference regions, in the liver and in the aorta."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from petvol.anatomy.body_map import VOXEL_ML, BodyMap
 from petvol.anatomy.organ_network import VOXEL_MM
@@ -48,14 +48,14 @@ def liver_centre(image: Image, body_map: BodyMap) -> Point | None:
     if liver.voxels * VOXEL_ML < max(_LEAST_LIVER_ML, _LEAST_LIVER_TO_SPLEEN * spleen_ml):
         return None
     healthy = liver.block & (body_map.lesion[liver.window] < _MAYBE_LESION)
-    clearance = ndimage.distance_transform_edt(np.pad(healthy, 1), VOXEL_MM)[1:-1, 1:-1, 1:-1]
+    clearance = scipy.ndimage.distance_transform_edt(np.pad(healthy, 1), VOXEL_MM)[1:-1, 1:-1, 1:-1]
     points, clearance = liver.points, clearance[liver.block]
     right_lobe = points[:, 0] <= np.percentile(points[:, 0], 60)
     clearance *= right_lobe
     if clearance.max() < _LEAST_CLEARANCE_MM:
         return None
     uptake = body_map.uptake[liver.window].astype(np.float64)
-    mean, square = (ndimage.uniform_filter(uptake**power, 7)[liver.block] for power in (1, 2))
+    mean, square = (scipy.ndimage.uniform_filter(uptake**power, 7)[liver.block] for power in (1, 2))
     variation = np.sqrt(np.maximum(square / np.maximum(mean**2, 1e-12) - 1, 0))
     variation[clearance < min(clearance.max(), _AMPLE_CLEARANCE_MM)] = np.inf
     places = points[variation <= _EVEN * variation.min()]
