@@ -9,7 +9,7 @@ from petvol.core import Image, Mask, Point
 
 _LEAST_LIVER_ML = 300
 _LEAST_LIVER_TO_SPLEEN = 1.5
-"""On a mirrored scan, or with situs inversus, the network takes each of them for the other."""
+"""On a mirrored scan, or with situs inversus, the network swaps the liver and the spleen."""
 _LEAST_CLEARANCE_MM, _AMPLE_CLEARANCE_MM = 20, 30
 """From the sphere's centre to the centre of the nearest voxel that is not healthy liver."""
 _EVEN = 2
@@ -21,8 +21,8 @@ _BELOW_ARCH_MM = (60, 120)
 def liver_centre(image: Image, body_map: BodyMap) -> Point | None:
     """The centre of PERCIST's 3 cm sphere in the right lobe of the liver.
 
-    Of the places with even uptake that are well clear of lesions, of the liver's edge and of the
-    end of the scan, it is the nearest to the middle of the lobe. So noise does not move it.
+    It lies as near to the middle of the lobe as it can, so that a follow-up finds the same place.
+    It keeps to even uptake, well clear of lesions, the liver's edge and the end of the scan.
 
     Parameters
     ----------
