@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 
     TsbrSetting = str | Path | tuple[float, float]
     BackgroundSetting = str | float | Point | Box | Mask
+    ModelSetting = str | Path
 else:
-    TsbrSetting = BackgroundSetting = str
+    TsbrSetting = BackgroundSetting = ModelSetting = str
 
 
 class Settings(TypedDict, total=False):
@@ -27,3 +28,5 @@ class Settings(TypedDict, total=False):
     """For tsbr, a50p and nestle: its uptake, a point X,Y,Z in it, or a box's two corners."""
     nestle_factor: float | None
     """nestle's share of the lesion's uptake; 0.3 by default."""
+    model: ModelSetting | None
+    """A model that `petvol train` wrote, to use in place of the shipped one."""

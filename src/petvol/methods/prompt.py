@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from petvol.measurement.morphology import fill_holes
 from petvol.methods.growing import hottest_voxel
 from petvol.methods.localiser.lattice import outer_faces
 from petvol.methods.localiser.localiser import LARGEST_ML, Candidate, Localiser
-from petvol.methods.localiser.network import LocaliserNetwork, NetworkOutput
+from petvol.methods.localiser.network import NetworkOutput, load_network
 from petvol.methods.localiser.patch import ImagePatch
 from petvol.methods.localiser.prediction import Prediction
 from petvol.methods.region import GivenRegion, LocalisedRegion, WorkingRegion
@@ -42,9 +43,9 @@ class Prompt:
         include: ArrayLike = (),
         exclude: ArrayLike = (),
         about_ml: float | None = None,
-        network: LocaliserNetwork | None = None,
+        model: str | Path | None = None,
     ):
-        self.image, self._network, self.about_ml = image, network, about_ml
+        self.image, self._model, self.about_ml = image, model, about_ml
         self.within = None if within is None else voxels_of(within, image)
         if at is None and self.within is None:
             raise PetvolError("Nothing says where the lesion is. Give a point on it, or a box.")
@@ -79,7 +80,7 @@ class Prompt:
             start = [span.start for span in within.window]
             box = outer_faces(within.block.shape, grid.spacing_mm, start)[:, order]
         return Localiser(
-            self._network or LocaliserNetwork(),
+            load_network(self._model),
             self.image.array.transpose(order),
             grid.spacing_mm[order],
             None if self.voxel is None else self._positions([self.voxel])[0],

@@ -76,13 +76,14 @@ def delineate(
     about_ml
         Chooses, among the lesions that the point could mean, the one nearest to this volume.
     **settings
-        `seed`, `classes`, `tsbr`, `background` and `nestle_factor`, as `Settings` lists them.
+        `seed`, `classes`, `tsbr`, `background`, `nestle_factor` and `model`; see `Settings`.
 
     Returns
     -------
     Lesion
         Its mask is on the image's grid. `alternatives` holds what else the point could mean.
         `details["network"]` is "yes" if the network had any part in the contour, or else "no".
+        `details["weights"]` is then the SHA-256 of its model.
 
     Raises
     ------
@@ -114,7 +115,10 @@ def delineate(
     >>> petvol.delineate(image, method="suv4", within=box).details["threshold"]
     4.0
     """
-    prompt = Prompt(image, at, within, include=include, exclude=exclude, about_ml=about_ml)
+    model = settings.get("model")
+    prompt = Prompt(
+        image, at, within, include=include, exclude=exclude, about_ml=about_ml, model=model
+    )
     return outline(prompt, method, settings).with_surroundings(image)
 
 
@@ -143,6 +147,8 @@ def _run_method(prompt: Prompt, name: str, settings: Settings) -> Lesion:
     lesion = _method(name)(prompt, settings)
     networked = needs_network(name, in_region=bool(prompt.within))
     details = {**lesion.details, "network": "yes" if networked else "no"}
+    if networked:
+        details["weights"] = prompt.localiser.network.sha256
     lesion = replace(lesion, method=name, details=details)
     if prompt.include or prompt.exclude:
         lesion = corrected(lesion, prompt, prompt.tissue if networked else prompt.region.tissue)

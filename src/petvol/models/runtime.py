@@ -30,7 +30,11 @@ def shipped_session(name: str, *, reuse_memory: bool = True) -> Any:
         return _load(name, reuse_memory)
 
 
+def shipped_model(name: str) -> bytes:
+    """The contents of this package's `name`.onnx."""
+    return files(__package__).joinpath(f"{name}.onnx").read_bytes()
+
+
 @cache
 def _load(name: str, reuse_memory: bool) -> Any:
-    model = files(__package__).joinpath(f"{name}.onnx").read_bytes()
-    return open_session(model, reuse_memory=reuse_memory)
+    return open_session(shipped_model(name), reuse_memory=reuse_memory)

@@ -1,14 +1,16 @@
 """Runs the localiser's network on a patch, and unpacks its output."""
 
+import hashlib
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 
 from petvol.core import Doubles, Floats
 from petvol.methods.localiser.lattice import STEPS
 from petvol.methods.localiser.patch import ImagePatch
-from petvol.models.runtime import open_session, shipped_session
+from petvol.models.runtime import open_session, shipped_model, shipped_session
 
 INPUTS = ("uptake", "marks", "rulers", "sizes")  # in the model, `rulers` is the position encoding
 
@@ -35,6 +37,12 @@ class NetworkOutput:
         return NetworkOutput(**{k: (v + getattr(other, k)) / 2 for k, v in vars(self).items()})
 
 
+@cache
+def load_network(model: str | Path | None = None) -> "LocaliserNetwork":
+    """The network of the `model` setting."""
+    return LocaliserNetwork(Path(model).read_bytes() if model else None)
+
+
 class LocaliserNetwork:
     """The localiser's network: an exported `model`, or by default the shipped one."""
 
@@ -42,6 +50,7 @@ class LocaliserNetwork:
         load = partial(open_session, model) if model else partial(shipped_session, "localiser")
         self._session = load(reuse_memory=False)
         self._interval = float(self._session.get_modelmeta().custom_metadata_map["interval"])
+        self.sha256 = hashlib.sha256(model or shipped_model("localiser")).hexdigest()
 
     def run(self, patch: ImagePatch, *, mirrored: bool = False) -> NetworkOutput:
         """One forward pass. With `mirrored`, the patch is flipped along all three axes for it.
