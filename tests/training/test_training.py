@@ -22,13 +22,13 @@ from petvol.methods.localiser.patch import outer, resample
 from petvol.simulation.phantoms.scene import Part
 from petvol.simulation.phantoms.shapes import Sphere
 from training.localiser import bodies, evaluate, examples, implants, optimise
-from training.localiser.export import export, imported
-from training.localiser.loss import edge_losses, losses, proposal_losses
-from training.localiser.network import UNet
-from training.localiser.pool import ExamplePool
-from training.localiser.protocols import MAX_VOXELS
-from training.localiser.samples import batch, layout, plan
-from training.localiser.shards import pack
+from petvol.training.network.export import export, imported
+from petvol.training.loss import edge_losses, losses, proposal_losses
+from petvol.training.network.unet import UNet
+from petvol.training.batches.pool import ExamplePool
+from petvol.training.examples.protocols import MAX_VOXELS
+from petvol.training.batches.samples import batch, layout, plan
+from petvol.training.batches.shards import pack
 
 
 @pytest.fixture(scope="module")

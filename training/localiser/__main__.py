@@ -1,32 +1,31 @@
-"""Simulates the data, trains, calibrates, and writes the shipped weights.
+"""Trains and calibrates the shipped localiser. If it is stopped, it resumes from its checkpoint."""
 
-If it is stopped, it resumes from the checkpoint in its work folder.
-"""
-
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import cyclopts
-import torch
 
+import petvol
 from petvol.storage.files import new_file
-from training.localiser import bodies, evaluate
+from petvol.storage.hashes import image_hash
+from petvol.training.examples import implants, patients, reconstructions
+from petvol.training.examples.backgrounds import background_scan
+from petvol.training.optimise import train
+from petvol.training.recipe import Recipe, checkpoint_name
+from training.localiser import evaluate
 from training.localiser.calibrate import calibrated
-from training.localiser.export import imported
-from training.localiser.optimise import Budget, train
 
-_TRAINING = Path(__file__).parents[1]
-_SHIPPED = _TRAINING.parent / "src" / "petvol" / "models" / "localiser.onnx"
-_VALIDATION_SEEDS = range(1_000_001, 1_000_061, 2)  # reconstructions only
-_TEST_SEEDS = range(2_000_000, 2_000_020)
+_VALIDATION_SEEDS = range(1_000_000, 1_000_016)
+_TEST_SEEDS = range(2_000_000, 2_000_007)
 
 
 def main(
     *scans: str,
-    fresh: bool = False,
-    work: Path = _TRAINING / "work",
-    out: Path = _SHIPPED,
-    budget: Annotated[Budget | None, cyclopts.Parameter(name="*")] = None,
+    out: Path,
+    parent: Path | None = None,
+    work: Path = Path(__file__).parents[1] / "work",
+    recipe: Annotated[Recipe | None, cyclopts.Parameter(name="*")] = None,
 ) -> None:
     """Train the network of the localiser and `fraction`, and print its errors on fresh scans.
 
@@ -34,24 +33,32 @@ def main(
     ----------
     scans
         Real PET scans in SUV, to add lesions to. In SCAN=CONTOURS, those tumours are taken out.
-    fresh
-        Start from random weights, and not from the shipped weights.
+    out
+        The model to write. It must not exist yet.
+    parent
+        The model to go on from. Without it, training starts from random weights.
     """
-    if not scans:
-        raise SystemExit("Give at least one real whole-body scan, as a background for lesions.")
-    bodies.prepare(list(scans), store := work / "bodies.npz")
-    torch.set_flush_denormal(True)  # tiny numbers are slow on a CPU
-    start = None if fresh else imported(_SHIPPED.read_bytes())
-    trained = train(budget or Budget(), store, work / "checkpoint.pt", start)
-    model = calibrated(trained, evaluate.fresh(_VALIDATION_SEEDS, store))
-    with new_file(out, overwrite=True) as draft:
-        draft.write_bytes(model)
+    if not scans or out.exists():
+        raise SystemExit("Give at least one whole-body scan, and a file to write that is new.")
+    recipe, backgrounds, data = recipe or Recipe(), [], {}
+    for number, (path, _, contours) in enumerate((scan.partition("=") for scan in scans), 1):
+        image = petvol.read(path, **({} if Path(path).is_dir() else {"unit": "SUVbw"}))
+        tumours = petvol.read_masks(contours, image).values() if contours else ()
+        backgrounds.append(background_scan(image, tumours))
+        data[f"background {number}"] = image_hash(image)
+    sources = [reconstructions.shard, partial(implants.shard, backgrounds), patients.shard]
+    start = parent.read_bytes() if parent else None
+    record = recipe.record(start, data)
 
-    test = evaluate.fresh(_TEST_SEEDS, store)
-    print(evaluate.table(evaluate.each(evaluate.grade, model, test)))
-    clear = list({id(e.array): e for e in test if len(e.background_clicks)}.values())
-    refused = evaluate.each(evaluate.refuses_background, model, clear)
-    print(f"Background clicks refused: {sum(refused)} of {len(refused)}")
+    def report(step: int, losses: dict) -> None:
+        if step % 50 == 0:
+            print(f"Step {step}:", *(f"{name} {x:.4f}" for name, x in losses.items()), flush=True)
+
+    trained = train(recipe, sources, start, work / checkpoint_name(record), report)
+    model = calibrated(trained, evaluate.fresh(sources[:1], _VALIDATION_SEEDS), record, work)
+    with new_file(out) as draft:
+        draft.write_bytes(model)
+    print(evaluate.summary(out, evaluate.fresh(sources, _TEST_SEEDS)))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,19 @@
 """Calibrates the edge's offset and the interval's width on validation scans."""
 
+from pathlib import Path
+
 import numpy as np
 
-from training.localiser.evaluate import each, grade
-from training.localiser.examples import Example
-from training.localiser.export import export
-from training.localiser.network import UNet
+from training.localiser.evaluate import Grade, each, grade
+from petvol.training.examples.example import Example
+from petvol.training.network.export import export
+from petvol.training.network.unet import UNet
 
 _SMALL_ML = (1, 6)
 _TRIAL_OFFSET = 0.4
 
 
-def calibrated(trained: UNet, examples: list[Example]) -> bytes:
+def calibrated(trained: UNet, examples: list[Example], record: str, work: Path) -> bytes:
     """The exported model, with no mean bias on small lesions and with intervals that cover 90%.
 
     An offset to the logits moves an uncertain edge, and hardly moves a clear one. Small phantom
@@ -19,8 +21,15 @@ def calibrated(trained: UNet, examples: list[Example]) -> bytes:
     """
     small = [e for e in examples if _SMALL_ML[0] <= e.labels[0].volume_ml < _SMALL_ML[1]]
 
+    def graded(scans: list[Example], interval: float, offset: float) -> list[Grade]:
+        model = work / f"trial-{interval:.4f}-{offset:.4f}.onnx"
+        model.write_bytes(export(trained, interval, offset))
+        grades = each(grade, model, scans)
+        model.unlink()
+        return grades
+
     def bias(offset: float) -> float:
-        found = [g for g in each(grade, export(trained, offset=offset), small) if g.ce < 100]
+        found = [g for g in graded(small, 1, offset) if g.ce < 100]
         insert = np.array([g.example.labels[0].kind == "insert" for g in found])
         biases = np.array([g.bias for g in found])
         return float(biases[insert].mean() + biases[~insert].mean()) / 2
@@ -29,7 +38,7 @@ def calibrated(trained: UNet, examples: list[Example]) -> bytes:
     offset = _TRIAL_OFFSET * plain / (plain - moved)
     interval = 1.0
     for _ in range(2):  # twice, since the factor does not scale the scanner's share of the interval
-        grades = each(grade, export(trained, interval, offset), examples)
+        grades = graded(examples, interval, offset)
         interval *= float(np.quantile([g.miss for g in grades if g.miss is not None], 0.9))
     print(f"Bias {plain:.1f}%: offset {offset:.2f}, interval {interval:.2f}", flush=True)
-    return export(trained, interval, offset)
+    return export(trained, interval, offset, record)

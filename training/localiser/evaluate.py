@@ -1,8 +1,7 @@
 """Grades weights on simulated scans, from clicks, as a user would run them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -10,11 +9,10 @@ import numpy as np
 
 from petvol import Grid, Image, Lesion, RefusedError
 from petvol.methods import Prompt, outline
-from petvol.methods.localiser.network import LocaliserNetwork
 from petvol.methods.localiser.patch import resample
 from petvol.parallel import Failure, Runner
-from training.localiser.examples import Example
-from training.localiser.shards import shard
+from petvol.training.batches.shards import Source
+from petvol.training.examples.example import Example
 
 _CHUNK = 60
 _USUAL_ODDS = 0.6
@@ -36,17 +34,17 @@ class Grade:
     mean_error: float | None = None
 
 
-def click(network: LocaliserNetwork, example: Example, position: np.ndarray) -> Lesion | None:
+def click(model: Path, example: Example, position: np.ndarray) -> Lesion | None:
     grid = Grid.axial(example.array.shape, example.voxel_mm)
     try:
-        return outline(Prompt(Image(example.array, grid), position[::-1], network=network))
+        return outline(Prompt(Image(example.array, grid), position[::-1], model=model))
     except RefusedError:
         return None
 
 
-def grade(network: LocaliserNetwork, example: Example) -> Grade:
+def grade(model: Path, example: Example) -> Grade:
     label, truth = example.labels[0], _truth(example)
-    lesion = click(network, example, label.clicks[0])
+    lesion = click(model, example, label.clicks[0])
     if lesion is None:
         return Grade(example, 100, -100, missed=True)
     mask, true = lesion.mask.array, max(1, truth.sum())
@@ -65,30 +63,34 @@ def grade(network: LocaliserNetwork, example: Example) -> Grade:
     )
 
 
-def refuses_background(network: LocaliserNetwork, example: Example) -> bool:
-    return click(network, example, example.background_clicks[0]) is None
+def refuses_background(model: Path, example: Example) -> bool:
+    return click(model, example, example.background_clicks[0, :3]) is None
 
 
-def fresh(seeds: range, store: Path) -> list[Example]:
-    """New test examples: each implant that readers would usually mean, and each reconstruction."""
-    scans = _joined(Runner().map(partial(shard, store=store), seeds, "Simulating"))
+def fresh(sources: Sequence[Source], seeds: range) -> list[Example]:
+    """New test examples: the first lesion of each reconstruction, and each usual one in a body."""
+    shards = (Runner().map(source, seeds, "Simulating") for source in sources)
     return [
         replace(scan, labels=(label,))
-        for scan in scans
-        for label in (scan.labels[:1] if scan.protocol else scan.labels)
-        if label.exact and label.odds >= _USUAL_ODDS
+        for shard in shards
+        for scan in _joined(shard)
+        for label in scan.labels[: 1 if scan.source == "reconstruction" else None]
+        if (label.exact or label.kind == "lesion") and label.odds >= _USUAL_ODDS
     ]
 
 
-def each(judge: Callable, model: bytes, examples: list[Example]) -> list:
-    """`judge(network, example)` for every example, on all cores."""
-
-    def judged(chunk: list[Example]) -> list:
-        network = LocaliserNetwork(model)
-        return [judge(network, example) for example in chunk]
-
+def each(judge: Callable, model: Path, examples: list[Example]) -> list:
+    """`judge(model, example)` for every example, on all cores."""
     chunks = [examples[start : start + _CHUNK] for start in range(0, len(examples), _CHUNK)]
-    return _joined(Runner().map(judged, chunks, "Grading"))
+    return _joined(Runner().map(lambda chunk: [judge(model, e) for e in chunk], chunks, "Grading"))
+
+
+def summary(model: Path, examples: list[Example]) -> str:
+    """The table of errors, and how many clicks on background are refused."""
+    clear = list({id(e.array): e for e in examples if len(e.background_clicks)}.values())
+    refused = each(refuses_background, model, clear)
+    errors = table(each(grade, model, examples))
+    return f"{errors}\nBackground clicks refused: {sum(refused)} of {len(refused)}"
 
 
 def _joined(outcomes: list[list | Failure]) -> list:
@@ -125,18 +127,16 @@ def _groups() -> dict[str, Callable[[Example], bool]]:
             for low, high in pairwise(edges)
         }
 
-    kinds = ("smooth", "irregular", "uneven", "two-level", "necrotic", "mass", "node", "insert")
     return {
-        "Reconstructed": lambda e: e.protocol is not None,
-        "Implanted": lambda e: e.protocol is None,
+        "Reconstructed": lambda e: e.source == "reconstruction",
+        "Implanted": lambda e: e.source == "implant",
+        "Synthetic patients": lambda e: e.source == "patient",
         "Under 1 mL": lambda e: e.labels[0].volume_ml < 1,
-        **bands(lambda e: e.labels[0].volume_ml, "{} to {} mL", 1, 3, 10, 30, 114, 500),
-        "Over 500 mL": lambda e: e.labels[0].volume_ml >= 500,
+        **bands(lambda e: e.labels[0].volume_ml, "{} to {} mL", 1, 3, 10, 100),
+        "Over 100 mL": lambda e: e.labels[0].volume_ml >= 100,
         "Contrast under 4": lambda e: e.labels[0].contrast < 4,
         **bands(lambda e: e.labels[0].contrast, "Contrast {} to {}", 4, 14),
         "Contrast over 14": lambda e: e.labels[0].contrast >= 14,
-        **{k.capitalize(): lambda e, k=k: e.labels[0].kind == k for k in kinds},
-        **bands(lambda e: e.voxel_mm[1], "Pixels of {} to {} mm", 1, 3, 4.5, 5.6),
     }
 
 

@@ -1,49 +1,162 @@
-"""Makes a method's contour obey the user's points to include and to exclude."""
+"""Changes a contour by the user's points to include and to exclude.
 
+Each point is worked out alone, against the contour without corrections. A point to include only
+adds a part that is joined to it, and a point to exclude only takes one away. So their order does
+not matter, and no further point undoes what is right.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
-from petvol.core import Lesion, Mask
+import numpy as np
+
+from petvol.core import Estimate, Lesion, Mask, RefusedError
 from petvol.core.grid import format_point
-from petvol.measurement.morphology import ball, dilate, piece_at, voxel_mask
+from petvol.measurement.agreement import count_overlap
+from petvol.measurement.morphology import ball, dilate, piece_at, surface_points
+from petvol.methods.constraints import main_piece
 from petvol.methods.prompt import Prompt
 from petvol.methods.region import BLUR_MM
+from petvol.methods.structures import HotStructures, Voxel
 
-_BALL_RADIUS_MM = 6.0
+_BALL_RADII_MM = (6.0, 20.0)
+_MIN_DEPTH_SHARE = 0.35  # see `_Corrector._is_meant`
+_SAME_DICE = 0.95
 
 
-def corrected(lesion: Lesion, prompt: Prompt, tissue: Mask) -> Lesion:
-    """`lesion`, changed to hold every point to include and no point to exclude.
-
-    A threshold cannot take in a cold core, nor stop in the middle of even uptake. The edge of
-    `tissue` is used there, and where that is wrong too, a small ball is added or removed.
-    """
-    mask, grid, notes = lesion.mask, prompt.image.grid, []
+def corrected(prompt: Prompt, draw: Callable[[Prompt], Lesion], *, networked: bool) -> Lesion:
+    """The lesion that `draw` gives, with every point to include and no point to exclude."""
+    corrector = _Corrector(prompt, draw, networked)
+    plain, grid = corrector.drawn[0], prompt.image.grid
+    own = corrector.cuts(plain.mask, ())
+    kept = [corrector.rest(plain.mask, own, corrector.anchor)]
     for voxel in prompt.include:
-        if voxel not in mask:
-            mask |= _part_at(voxel, tissue, mask)
-            notes.append(f"Tissue at {format_point(grid.to_patient(voxel))} was added as asked.")
-    wanted = Mask.union((voxel_mask(grid, voxel) for voxel in prompt.include), grid)
-    for voxel in prompt.exclude:
+        part = corrector.part_to_add(voxel)
+        cuts = [*own, *corrector.cuts(part, [voxel])]
+        kept.append(corrector.rest(plain.mask | part, cuts, voxel))
+    mask = Mask.union(kept, grid)
+    return _redrawn_as(mask & prompt.within if prompt.within else mask, corrector)
+
+
+class _Corrector:
+    def __init__(self, prompt: Prompt, draw: Callable[[Prompt], Lesion], networked: bool) -> None:
+        self.prompt, self._draw, self._networked = prompt, draw, networked
+        self._plain = prompt.uncorrected
+        if not networked and prompt.exclude:  # it may say that another structure is meant
+            other = prompt.with_points(exclude=prompt.exclude)
+            self._plain = self._plain if other.region.hottest == self._plain.region.hottest else other
+        self.drawn = [draw(self._plain)]
+        """What the method drew: first without corrections, and then for single points."""
+        self.notes: list[str] = []
+
+    @cached_property
+    def anchor(self) -> Voxel | None:
+        """The voxel of the uncorrected contour that is nearest to the click, if there is one."""
+        if not (self.prompt.click and (mask := self.drawn[0].mask)):
+            return None
+        points = mask.points
+        voxel = mask.grid.voxel_at(points[np.square(points - self.prompt.click).sum(1).argmin()])
+        return None if voxel in self.prompt.exclude else voxel
+
+    def part_to_add(self, voxel: Voxel) -> Mask:
+        """What a point to include adds to the uncorrected contour."""
+        mask, grid = self.drawn[0].mask, self.prompt.image.grid
         if voxel in mask:
-            mask -= _part_at(voxel, mask, tissue) - wanted
-            notes.append(f"Tissue at {format_point(grid.to_patient(voxel))} was cut as asked.")
-    if not notes:
+            return Mask.empty(grid)
+        guided = self._plain.with_points(include=[voxel])
+        with suppress(RefusedError):
+            self.drawn.append(self._draw(guided))
+            if part := _part_at(voxel, self.drawn[-1].mask, mask):
+                return part
+        self._note(voxel, "added")
+        with suppress(RefusedError):  # a threshold cannot take in a cold core
+            if part := _part_at(voxel, self._tissue(guided), mask):
+                return part
+        return self._ball(voxel, mask)
+
+    def cuts(self, mask: Mask, include: Sequence[Voxel]) -> list[tuple[Voxel, Mask]]:
+        """Each point to exclude that lies in `mask`, with the part that it takes away."""
+        return [(v, self._part_to_cut(v, mask, include)) for v in self.prompt.exclude if v in mask]
+
+    def rest(self, mask: Mask, cuts: Sequence[tuple[Voxel, Mask]], kept: Voxel | None) -> Mask:
+        """The piece of `mask` at `kept` that the cuts leave. A cut that holds it goes half way."""
+        for voxel, cut in cuts:
+            mask -= _nearer(cut, voxel, kept) if kept and kept in cut else cut
+        return piece_at(mask, kept) if kept else main_piece(self.prompt.image, mask)
+
+    def _part_to_cut(self, voxel: Voxel, mask: Mask, include: Sequence[Voxel]) -> Mask:
+        kept = include[0] if include else self.anchor
+        cut = HotStructures(self.prompt.image, mask, None, [voxel]).beside(voxel, kept) & mask
+        guided = self._plain.with_points(include, [voxel])
+        with suppress(RefusedError):
+            for each in map(guided.with_candidate, guided.candidates) if self._networked else ():
+                part = _part_at(voxel, mask, each.tissue)
+                if part and self._is_meant(voxel, part, mask):
+                    self.drawn.append(self._draw(each))
+                    return cut | part
+        self._note(voxel, "cut")
+        return cut if voxel in cut else self._ball(voxel, mask)
+
+    def _is_meant(self, voxel: Voxel, part: Mask, mask: Mask) -> bool:
+        """Whether a point can mean `part`. To take most of a contour, it must lie deep in it."""
+        if 2 * part.voxels < mask.voxels:
+            return True
+        radius_mm = np.cbrt(750 / np.pi * part.volume_ml)
+        return bool(_distance_to_edge(voxel, mask) > _MIN_DEPTH_SHARE * radius_mm)
+
+    def _tissue(self, prompt: Prompt) -> Mask:
+        return prompt.tissue if self._networked else prompt.region.tissue
+
+    def _ball(self, voxel: Voxel, mask: Mask) -> Mask:
+        """A ball that reaches the contour's edge, if that is near."""
+        least, most = _BALL_RADII_MM
+        reach_mm = _distance_to_edge(voxel, mask) if mask else least
+        radius_mm = max(reach_mm, least) if reach_mm <= most else least
+        return ball(mask.grid, tuple(mask.grid.to_patient(voxel)), radius_mm + 0.01)
+
+    def _note(self, voxel: Voxel, verb: str) -> None:
+        place = format_point(self.prompt.image.grid.to_patient(voxel))
+        self.notes.append(f"Tissue at {place} was {verb} as asked.")
+
+
+def _redrawn_as(mask: Mask, corrector: _Corrector) -> Lesion:
+    """A lesion with this mask, and the details of the most similar one that the method drew."""
+    plain = corrector.drawn[0]
+    lesion = max(corrector.drawn, key=lambda each: count_overlap(each.mask, mask).dice)
+    if not (mask - lesion.mask or lesion.mask - mask):
         return lesion
-    mask = mask & prompt.within if prompt.within else mask
-    if lesion.estimate:
-        notes.append("No estimate: the uptake does not show that part of the edge.")
+    notes, estimate = [*lesion.notes, *dict.fromkeys(corrector.notes)], lesion.estimate
+    if estimate and count_overlap(lesion.mask, mask).dice >= _SAME_DICE and not corrector.notes:
+        volumes = np.array([estimate.volume_ml, estimate.low_ml, estimate.high_ml])
+        volume, low, high = (volumes * mask.voxels / lesion.mask.voxels).tolist()
+        estimate = Estimate(volume, low, high, estimate.corrected_mean)
+    elif estimate or plain.estimate:
+        estimate = None
+        notes.append("No estimate: the corrections changed the contour that it was made for.")
     parts = tuple(part & mask for part in lesion.subvolumes)
     if parts:  # added tissue joins the coolest subvolume
         parts = (parts[0] | (mask - lesion.mask), *parts[1:])
-    notes = [*lesion.notes, *notes]
     return replace(
-        lesion, mask=mask, notes=tuple(notes), subvolumes=parts, fraction=None, estimate=None
+        lesion, mask=mask, notes=tuple(notes), subvolumes=parts, fraction=None, estimate=estimate
     )
 
 
-def _part_at(voxel: tuple[int, ...], whole: Mask, rest: Mask) -> Mask:
+def _part_at(voxel: Voxel, whole: Mask, rest: Mask) -> Mask:
     """The part of `whole` at `voxel` that stands out from `rest` by more than an edge's width."""
     lobe = piece_at(whole - dilate(rest, BLUR_MM) if rest else whole, voxel)
-    if lobe:
-        return (dilate(lobe, BLUR_MM) & whole) - rest
-    return ball(whole.grid, tuple(whole.grid.to_patient(voxel)), _BALL_RADIUS_MM)
+    return (dilate(lobe, BLUR_MM) & whole) - rest if lobe else lobe
+
+
+def _distance_to_edge(voxel: Voxel, mask: Mask) -> float:
+    offsets = surface_points(mask) - mask.grid.to_patient(voxel)
+    return float(np.sqrt(np.square(offsets).sum(axis=1).min()))
+
+
+def _nearer(mask: Mask, voxel: Voxel, other: Voxel) -> Mask:
+    """The voxels of `mask` that are nearer to `voxel` than to `other`."""
+    squares = (np.square(mask.points - mask.grid.to_patient(v)).sum(axis=1) for v in (voxel, other))
+    nearer = np.zeros_like(mask.block)
+    nearer[mask.block] = next(squares) < next(squares) - 1e-6
+    return Mask.from_array(nearer, mask.grid, mask.window)

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from petvol.core import Doubles, Floats, Image, Ints, Window
+from petvol.core import Doubles, Floats, Image, Window
 from petvol.core.grid import relative
 from petvol.core.separable import FWHM_PER_SIGMA, gaussian, transform
 
@@ -58,21 +58,3 @@ def local_maximum(values: Floats, spacing_mm: Doubles, radius_mm: float) -> Floa
             for offset in offsets:
                 np.maximum(part, run[margin + offset :][: part.size], out=part)
     return greatest.reshape(padded.shape)[slices:-slices, rows:-rows, columns:-columns]
-
-
-def basin_maxima(height: Floats) -> Ints:
-    """For each voxel, the flat index of the local maximum at which its steepest ascent ends.
-
-    The bits of a float that is not negative sort as it does, so one integer holds height and index.
-    """
-    best = height.view(np.int32).astype(np.int64) << 32
-    best |= np.arange(height.size).reshape(height.shape)
-    for axis in range(3):
-        rows = best.swapaxes(0, axis)
-        pairs = np.maximum(rows[:-1], rows[1:])
-        rows[:-1] = pairs
-        np.maximum(rows[1:], pairs, out=rows[1:])
-    uphill: Ints = best & (2**32 - 1)
-    while not np.array_equal(further := uphill.take(uphill), uphill):
-        uphill = further
-    return uphill

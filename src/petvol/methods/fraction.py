@@ -4,7 +4,7 @@ import numpy as np
 
 from petvol.core import Estimate, Image, Lesion, Mask, RefusedError
 from petvol.core.settings import Settings
-from petvol.measurement.morphology import dilate, fill_holes
+from petvol.measurement.morphology import dilate
 from petvol.methods.localiser.network import NetworkOutput
 from petvol.methods.localiser.prediction import Prediction
 from petvol.methods.prompt import Prompt
@@ -12,6 +12,7 @@ from petvol.methods.region import BLUR_MM
 
 _VOXELS_MM = (0.95, 5.65)
 _VOLUMES_ML = (0.2, 2500.0)
+_MIRRORED_ML = 100.0  # the volume of a larger lesion gains nothing from a second forward pass
 _MAX_LOG_INTERVAL = 1.1
 _SCANNER_MM = 0.3  # how far real scanners move an edge, beyond what is simulated
 
@@ -26,11 +27,12 @@ def fraction(prompt: Prompt, settings: Settings) -> Lesion:
         raise RefusedError("fraction needs a volume, and this is one slice. Use flab or t42.")
     if not prompt.chosen:
         return Lesion(Mask.empty(grid))
-    outline, output = prompt.edge(with_mirror=True)
+    outline, output = prompt.edge(with_mirror=prompt.chosen.outline.volume_ml < _MIRRORED_ML)
 
     window, shares = outline.shares(grid)
-    mask = whole = fill_holes(Mask.from_array(shares >= 0.5, grid, window))
-    shares[whole.over(window) & (shares < 0.5)] = 1
+    mask = whole = prompt.solid(Mask.from_array(shares >= 0.5, grid, window))
+    inside = whole.over(window)
+    np.copyto(shares, inside, where=inside != (shares >= 0.5))
     shares *= dilate(whole, BLUR_MM).over(window) if whole else 0
     if prompt.within is not None:
         mask = whole & prompt.within

@@ -12,7 +12,8 @@ from propcache import cached_property  # Python 3.11's own would make threads ta
 
 from petvol.core import Box, Doubles, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.grid import as_point, format_point
-from petvol.measurement.morphology import fill_holes
+from petvol.measurement.morphology import fill_holes, piece_at
+from petvol.methods.constraints import main_piece, without_sliver
 from petvol.methods.growing import hottest_voxel
 from petvol.methods.localiser.lattice import outer_faces
 from petvol.methods.localiser.localiser import LARGEST_ML, Candidate, Localiser
@@ -20,6 +21,7 @@ from petvol.methods.localiser.network import NetworkOutput, load_network
 from petvol.methods.localiser.patch import ImagePatch
 from petvol.methods.localiser.prediction import Prediction
 from petvol.methods.region import GivenRegion, LocalisedRegion, WorkingRegion
+from petvol.methods.structures import Voxel
 
 MAX_POINTS = 50
 _MIN_BOX_SHARE, _MIN_SHARE_IN_BOX = 0.02, 0.8  # see `Prompt.candidates`
@@ -112,15 +114,18 @@ class Prompt:
                 f"No lesion of up to {LARGEST_ML / 1000:g} litres stands out from its background "
                 f"{self.where}. Click on the lesion's uptake, or confine the method with a box."
             )
-        return self.nearest(self.about_ml) if self.about_ml else next(iter(self.candidates), None)
-
-    def nearest(self, volume_ml: float, *, likelihood: float = 0) -> Candidate | None:
-        """Of the candidates with at least that `likelihood`, the one nearest to a volume."""
-        likely = (each for each in self.candidates if each.likelihood >= likelihood)
-        return min(likely, key=lambda c: abs(np.log(c.outline.volume_ml / volume_ml)), default=None)
+        if not (about_ml := self.about_ml):
+            return next(iter(self.candidates), None)
+        return min(
+            self.candidates, key=lambda c: abs(np.log(c.outline.volume_ml / about_ml)), default=None
+        )
 
     def with_candidate(self, candidate: Candidate) -> Self:
         """The same prompt, with another of its candidates chosen."""
+        if self is not self.uncorrected and any(candidate is c for c in self.uncorrected.candidates):
+            other = copy(self)
+            other.uncorrected = self.uncorrected.with_candidate(candidate)
+            return other
         if candidate is self.chosen:
             return self
         if candidate.outline not in self._alternatives:
@@ -134,22 +139,36 @@ class Prompt:
         return {}
 
     @cached_property
-    def outline(self) -> Prediction:
-        """The chosen candidate's rough outline, which is the same for any click on the lesion."""
-        assert self.chosen
-        return self.localiser.from_maximum(self.chosen.outline)
+    def uncorrected(self) -> Self:
+        """The same prompt, without its points to include and to exclude."""
+        return self.with_points() if self.include or self.exclude else self
+
+    def with_points(self, include: Sequence[Voxel] = (), exclude: Sequence[Voxel] = ()) -> Self:
+        """The same prompt, with these points in place of its own."""
+        other = copy(self)
+        other.include, other.exclude = list(include), list(exclude)
+        return other
 
     def edge(self, *, with_mirror: bool = False) -> tuple[Prediction, NetworkOutput]:
-        """The refined `outline`. `with_mirror` averages in a forward pass on the mirrored patch."""
-        patch, output = self._refined
+        """The chosen candidate, refined. `with_mirror` averages in a pass on the mirrored patch."""
+        assert self.chosen
+        rough, (patch, output) = self.chosen.outline, self._refined
         if with_mirror:
             output = output.averaged(self.localiser.network.run(patch, mirrored=True))
-        edge = Prediction(patch, output.refined).holding(patch.marks[0] > 0.5)
-        return edge if edge.inside.any() else self.outline, output
+        if not (edge := Prediction(patch, output.refined)).inside.any():
+            return rough, output
+        return edge.constrained([rough.patch.lattice.centre, *self.localiser.include]), output
 
     @cached_property
     def _refined(self) -> tuple[ImagePatch, NetworkOutput]:
-        return self.localiser.refined(self.outline)
+        assert self.chosen
+        return self.localiser.refined(self.chosen.outline)
+
+    def solid(self, mask: Mask) -> Mask:
+        """The lesion in a mask of the network's: its main piece, and any with a point to include."""
+        mask = without_sliver(self.image, mask)
+        pieces = [main_piece(self.image, mask), *(piece_at(mask, each) for each in self.include)]
+        return fill_holes(Mask.union(pieces, mask.grid))
 
     @cached_property
     def tissue(self) -> Mask:
@@ -158,7 +177,7 @@ class Prompt:
         if not self.chosen:
             return Mask.empty(grid)
         window, shares = self.edge()[0].shares(grid)
-        whole = fill_holes(Mask.from_array(shares >= min(0.5, shares.max()), grid, window))
+        whole = self.solid(Mask.from_array(shares >= min(0.5, shares.max()), grid, window))
         return whole & self.within if self.within else whole
 
     @cached_property

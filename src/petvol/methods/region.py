@@ -15,7 +15,8 @@ from petvol.measurement.morphology import (
     voxel_window,
 )
 from petvol.measurement.uptake import SHELL_MM, Background, background_of, shell_around
-from petvol.methods.filters import SMOOTHING_MM, basin_maxima, smoothed, uptake_in
+from petvol.methods.basins import basin_maxima
+from petvol.methods.filters import SMOOTHING_MM, smoothed, uptake_in
 from petvol.methods.growing import grow_within, hottest_voxel
 from petvol.methods.structures import VISIBLE, HotStructures, Voxel
 

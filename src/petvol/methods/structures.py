@@ -1,7 +1,6 @@
 """Tells apart the hot structures in a user's box or mask, from their uptake alone.
 
-Each local maximum of the smoothed uptake has a basin: the places from which the steepest ascent
-leads to it. Basins form one structure unless a deep valley lies between them.
+The basins of the smoothed uptake form one structure unless a deep valley lies between them.
 """
 
 from collections.abc import Sequence
@@ -12,8 +11,8 @@ from propcache import cached_property
 from petvol.core import Bools, Doubles, Image, Ints, Mask
 from petvol.core.grid import enclose
 from petvol.measurement.morphology import voxel_window
+from petvol.methods.basins import Basins, root
 from petvol.methods.coarse import CoarseBlock
-from petvol.methods.filters import basin_maxima
 
 Voxel = tuple[int, ...]
 
@@ -46,16 +45,12 @@ class HotStructures:
         least = max(_MIN_CONTRAST * self._background, _MIN_SHARE_OF_MAXIMUM * float(uptake.max()))
         self._hot = hot = self._rise > least / 2
 
-        maxima = basin_maxima(uptake)
-        summits = np.flatnonzero(hot.ravel() & (maxima.ravel() == np.arange(maxima.size)))
-        summits = summits[np.argsort(-uptake.take(summits))]
-        numbers = np.full(maxima.size, -1)
-        numbers[summits] = np.arange(summits.size)
-        self.count, self._labels = summits.size, numbers.take(maxima)
-        self._heights = self._rise.take(summits)
+        basins = Basins.of(uptake, hot)
+        self.count, self._labels = basins.summits.size, basins.labels
+        self._heights = self._rise.take(basins.summits)
         self._excluded_points = [each for each in exclude if each in within]
 
-        joined = self._join_basins(least)
+        joined = self._join_basins(basins, least)
         kept = (joined == np.arange(self.count)) & (self._heights > least)
         kept &= np.bincount(joined, self._sums(self._inside), self.count) > 0
         # The last entry is for the basins of the background, whose label is -1.
@@ -105,6 +100,13 @@ class HotStructures:
             return Mask.empty(self._block.grid)
         return self._block.voxels_of(np.append(others, False)[self._labels])
 
+    def beside(self, voxel: Voxel, other: Voxel | None) -> Mask:
+        """The voxels of the structure at `voxel`, unless it is the only one, or that at `other`."""
+        number = self.at(voxel)
+        if number is None or self.count < 2 or (other and number == self.at(other)):
+            return Mask.empty(self._block.grid)
+        return self._block.voxels_of(self._labels == number)
+
     @cached_property
     def _visible_levels(self) -> Doubles:
         """The typical uptake is weighted by uptake, so that a wide, faint skirt counts little."""
@@ -134,7 +136,7 @@ class HotStructures:
         offsets = (cells - self._block.cell_at(voxel)) * self._block.spacing_mm
         return int(self._labels[tuple(cells[np.square(offsets).sum(axis=1).argmin()])])
 
-    def _join_basins(self, least_depth: float) -> Ints:
+    def _join_basins(self, basins: Basins, least_depth: float) -> Ints:
         """For each basin, the highest one of its structure. Basins are numbered highest first."""
         parents = list(range(self.count))
         if self.count < 2:
@@ -142,34 +144,11 @@ class HotStructures:
         heights, excluded = self._heights.tolist(), self._excluded().tolist()
         surplus_inside = self._sums(np.where(self._inside, self._rise, -self._rise)).tolist()
 
-        def root(basin: int) -> int:
-            while parents[basin] != basin:
-                parents[basin] = parents[parents[basin]]
-                basin = parents[basin]
-            return basin
-
-        for first, second, saddle in self._saddles():
-            high, low = sorted((root(first), root(second)))
-            if high == low:
-                continue
+        for high, low, saddle in basins.meetings(parents):
             foreign = any(excluded[each] or surplus_inside[each] < 0 for each in (high, low))
             depth = (_SHALLOW_VALLEY if foreign else _DEEP_VALLEY) * heights[low]
-            if heights[low] - saddle < max(depth, least_depth):
+            if heights[low] - (saddle - self._background) < max(depth, least_depth):
                 parents[low] = high
                 surplus_inside[high] += surplus_inside[low]
                 excluded[high] |= excluded[low]
-        return np.array([root(basin) for basin in range(self.count)])
-
-    def _saddles(self) -> list[tuple[int, int, float]]:
-        """Each pair of adjacent basins with the highest pass between them, highest first."""
-        pairs, passes = [], []
-        for axis in range(3):
-            labels, rise, hot = (a.swapaxes(0, axis) for a in (self._labels, self._rise, self._hot))
-            border = (labels[:-1] != labels[1:]) & hot[:-1] & hot[1:]
-            pairs.append(labels[:-1][border] * self.count + labels[1:][border])
-            passes.append(np.minimum(rise[:-1][border], rise[1:][border]))
-        saddles = np.concatenate(passes)
-        order = np.argsort(-saddles)
-        highest = order[np.sort(np.unique(np.concatenate(pairs)[order], return_index=True)[1])]
-        first, second = np.divmod(np.concatenate(pairs)[highest], self.count)
-        return list(zip(first.tolist(), second.tolist(), saddles[highest].tolist(), strict=True))
+        return np.array([root(parents, basin) for basin in range(self.count)])

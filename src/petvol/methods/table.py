@@ -13,6 +13,7 @@ from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import require_suv_bw
 from petvol.methods import thresholds
 from petvol.methods.alternatives import MAX_ALTERNATIVES, MIN_LIKELIHOOD, with_alternatives
+from petvol.methods.constraints import main_piece
 from petvol.methods.corrections import corrected
 from petvol.methods.fcm import fcm
 from petvol.methods.flab import flab
@@ -136,22 +137,35 @@ def outline(
     lesion, others = _run_method(prompt, name, settings), []
     if not (alternatives and needs_network(name, in_region=bool(prompt.within))):
         return lesion
-    for candidate in prompt.candidates[: 1 + MAX_ALTERNATIVES]:
-        if candidate is not prompt.chosen and candidate.likelihood >= MIN_LIKELIHOOD:
+    plain = prompt.uncorrected
+    for candidate in plain.candidates[: 1 + MAX_ALTERNATIVES]:
+        if candidate is not plain.chosen and candidate.likelihood >= MIN_LIKELIHOOD:
             with suppress(RefusedError):
                 others.append(_run_method(prompt.with_candidate(candidate), name, settings))
-    return with_alternatives(lesion, others, settled=prompt.about_ml is not None)
+    settled = prompt.about_ml is not None or prompt is not plain
+    return with_alternatives(lesion, others, settled=settled)
 
 
 def _run_method(prompt: Prompt, name: str, settings: Settings) -> Lesion:
-    lesion = _method(name)(prompt, settings)
     networked = needs_network(name, in_region=bool(prompt.within))
+    draw = partial(_draw, name=name, settings=settings, networked=networked)
+    if prompt is prompt.uncorrected:
+        return draw(prompt)
+    lesion = corrected(prompt, draw, networked=networked)
+    if networked and (chosen := prompt.uncorrected.chosen):
+        return replace(lesion, likelihood=chosen.likelihood, about_ml=chosen.outline.volume_ml)
+    return lesion
+
+
+def _draw(prompt: Prompt, name: str, settings: Settings, networked: bool) -> Lesion:
+    """The method's contour. The prompt's points may guide it, but need not be obeyed."""
+    lesion = _method(name)(prompt, settings)
     details = {**lesion.details, "network": "yes" if networked else "no"}
     if networked:
         details["weights"] = prompt.localiser.network.sha256
     lesion = replace(lesion, method=name, details=details)
-    if prompt.include or prompt.exclude:
-        lesion = corrected(lesion, prompt, prompt.tissue if networked else prompt.region.tissue)
+    if not prompt.include and (mask := main_piece(prompt.image, lesion.mask)) is not lesion.mask:
+        lesion = replace(lesion, mask=mask, subvolumes=tuple(p & mask for p in lesion.subvolumes))
     if prompt.within is None:
         _require_plausible(lesion, prompt)
     if networked and (chosen := prompt.chosen):

@@ -13,7 +13,6 @@ from petvol.lesions.record import LesionRecord, empty_record
 from petvol.methods.alternatives import are_different_lesions
 
 _SAME_POINT_MM = 8.0
-_MIN_LIKELIHOOD = 0.2
 
 
 def outline(
@@ -66,10 +65,6 @@ def correct(lesions: LesionSet, number: int, at: Point, *, include: bool) -> Les
     corrections = replace(
         corrections, include=inside + (at,) * include, exclude=outside + (at,) * (not include)
     )
-    if chosen_ml := corrections.about_ml:  # stay near the size that the reader chose
-        prompt = lesions.delineator.prompt(replace(record, corrections=corrections))
-        nearest = prompt.nearest(chosen_ml, likelihood=_MIN_LIKELIHOOD)
-        corrections = replace(corrections, about_ml=nearest.outline.volume_ml if nearest else None)
     corrected = redrawn(lesions, replace(record, corrections=corrections), record.method)
     if include and voxel not in corrected[number].mask and (other := lesions.record_at(voxel)):
         remedy = "Restore it, and merge the two" if other.removed else "Merge the two"
@@ -80,7 +75,7 @@ def correct(lesions: LesionSet, number: int, at: Point, *, include: bool) -> Les
 def resize(lesions: LesionSet, number: int, *, larger: bool) -> LesionSet:
     """Step to the most likely larger, or smaller, lesion that the click could mean."""
     record = _require_automatic(lesions, number)
-    prompt = lesions.delineator.prompt(record)
+    prompt = lesions.delineator.prompt(record).uncorrected
     now_ml = prompt.chosen.outline.volume_ml if prompt.chosen else 0
     volumes = (candidate.outline.volume_ml for candidate in prompt.candidates)
     for ml in (ml for ml in volumes if (ml > now_ml if larger else ml < now_ml)):

@@ -17,9 +17,9 @@ from petvol.methods.localiser.prediction import Prediction, sigmoid
 
 LARGEST_ML = 3500.0  # a lesion of 2 litres, with room to spare
 _SAME_DICE = 0.7
-_EDGE_MM = 12.0  # how far outside a proposal a click on its blurred edge may lie
+_DOUBT = 0.1  # no forward pass is taken to be surer than this allows
+_MAX_MOVES, _APART_MM = 3, 5.0
 _CONFIDENT_LIKELIHOOD, _MIN_LIKELIHOOD = 0.9, 0.002
-_ForwardPass = tuple[ImagePatch, list["Candidate"]]
 
 
 class Candidate(NamedTuple):
@@ -41,31 +41,44 @@ class Localiser:
     """The positions of the box's faces (2 x 3)."""
     include: Doubles
     exclude: Doubles
-    _passes: dict[object, _ForwardPass] = field(default_factory=dict, init=False)
+    _passes: dict[object, list[Candidate]] = field(default_factory=dict, init=False)
 
     def candidates(self) -> list[Candidate]:
         """The candidates, most likely first. There are none on background or air.
 
+        All clicks on a lesion must agree. So the lesion is proposed again from its own maximum.
+        Where that maximum is a nodule, a click on the mass round it gives a second opinion.
+        """
+        found = self._proposed_at(self.click)
+        if not found or self.click is None or len(self.include) + len(self.exclude):
+            return found
+        for _ in range(_MAX_MOVES):
+            maximum = self._hottest_maximum(_widest(found))
+            if maximum is None or _key(maximum, self.voxel_mm) in self._passes:
+                break
+            there = self._holding_click(maximum)
+            apart = [each for each in found if each.outline.nearest(maximum)[1] > _APART_MM]
+            if there:
+                found = _weighed(there, 1 - _total(apart), apart, agreement=_total(there))
+        part, whole = found[0].outline, _widest(found)
+        if whole.volume_ml > 2 * part.volume_ml:
+            elsewhere = whole.hottest_beyond(part)
+            joined = [each for each in found if each.outline.nearest(elsewhere)[1] <= _APART_MM]
+            apart = [each for each in found if not any(each is other for other in joined)]
+            found = _weighed(joined, _total(joined), apart, _total(self._holding_click(elsewhere)))
+        return found
+
+    def _holding_click(self, position: Doubles) -> list[Candidate]:
+        """The candidates at another position that hold the click too."""
+        assert self.click is not None
+        return [each for each in self._proposed_at(position) if each.outline.holds(self.click)]
+
+    def _proposed_at(self, click: Doubles | None) -> list[Candidate]:
+        """The candidates at a click, or else for the box. They are cached by voxel.
+
         Where the network is unsure, its proposals for the mirrored patch are averaged in.
         """
-        patch, proposals = self._forward_pass(self.click)
-        if proposals and _merge_and_rank(proposals)[0].likelihood < _CONFIDENT_LIKELIHOOD:
-            proposals = proposals + self._proposals(patch, self.network.run(patch, mirrored=True))
-        return [c for c in _merge_and_rank(proposals) if c.likelihood >= _MIN_LIKELIHOOD]
-
-    def from_maximum(self, outline: Prediction) -> Prediction:
-        """The outline as proposed from its own maximum, so that all clicks on a lesion agree."""
-        if self.click is None or (maximum := self._hottest_maximum(outline)) is None:
-            return outline
-        patch, proposals = self._forward_pass(maximum)
-        candidates = _merge_and_rank(proposals)
-        before = Prediction(patch, outline.logits_at(patch.lattice.nodes))
-        same = max((each.outline for each in candidates), key=before.dice, default=outline)
-        return same if candidates and before.dice(same) >= _SAME_DICE else outline
-
-    def _forward_pass(self, click: Doubles | None) -> _ForwardPass:
-        """The patch and the proposals at a click, or else for the box. They are cached by voxel."""
-        key = None if click is None else tuple(np.rint(click / self.voxel_mm))
+        key = None if click is None else _key(click, self.voxel_mm)
         if key not in self._passes:
             if click is not None:
                 lattice = Lattice.at_click(click)
@@ -73,7 +86,17 @@ class Localiser:
                 assert self.box is not None
                 lattice = Lattice.around(self.box.mean(axis=0), np.ptp(self.box, axis=0) / 2)
             patch = replace(self, click=click).patch(lattice)
-            self._passes[key] = patch, self._proposals(patch, self.network.run(patch))
+            proposals = self._proposals(patch, self.network.run(patch))
+            if proposals and _merge_and_rank(proposals)[0].likelihood < _CONFIDENT_LIKELIHOOD:
+                proposals += self._proposals(patch, self.network.run(patch, mirrored=True))
+            seeds = [lattice.centre, *self.include]
+            self._passes[key] = _merge_and_rank(
+                [
+                    Candidate(outline.constrained(seeds).pieces_at(seeds), likelihood)
+                    for outline, likelihood in _merge_and_rank(proposals)
+                    if likelihood >= _MIN_LIKELIHOOD
+                ]
+            )
         return self._passes[key]
 
     def _hottest_maximum(self, outline: Prediction) -> Doubles | None:
@@ -110,17 +133,14 @@ class Localiser:
         """A proposal's pieces at the click and the points to include; None if the click misses."""
         if not proposal.inside.any() or proposal.volume_ml > LARGEST_ML:
             return None
-        node, away_mm = proposal.nearest(proposal.patch.lattice.centre)
-        if self.click is not None and away_mm > _EDGE_MM:
+        centre = proposal.patch.lattice.centre
+        if self.click is not None and not proposal.holds(centre):
             return None
-        seeds = np.zeros_like(proposal.inside)
-        for each in (node, *(proposal.nearest(point)[0] for point in self.include)):
-            seeds[each] = True
-        return proposal.holding(seeds)
+        return proposal.pieces_at([centre, *self.include])
 
     def _is_air(self, outline: Prediction) -> bool:
         """Whether an outline is all below the image's mean, which the network cannot see."""
-        return self.box is None and outline.patch.uptake[outline.inside].max() < self._image_mean
+        return outline.patch.uptake[outline.inside].max() < self._image_mean
 
     @cached_property
     def _image_mean(self) -> float:
@@ -142,6 +162,36 @@ class Localiser:
         encoding = lattice.position_encoding(self.voxel_mm, faces, click, box)
         uptake = resample(self.array, self.voxel_mm, lattice.nodes, lattice.gaps)
         return ImagePatch(lattice, uptake, marks, encoding, lattice.size_encoding(self.voxel_mm))
+
+
+def _total(candidates: Sequence[Candidate]) -> float:
+    return sum(each.likelihood for each in candidates)
+
+
+def _widest(candidates: Sequence[Candidate]) -> Prediction:
+    """The largest outline that is fairly likely."""
+    likely = [candidates[0], *(each for each in candidates if each.likelihood >= _DOUBT)]
+    return max((each.outline for each in likely), key=lambda outline: outline.volume_ml)
+
+
+def _weighed(
+    joined: Sequence[Candidate], share: float, apart: Sequence[Candidate], agreement: float
+) -> list[Candidate]:
+    """Combines two clicks' opinions on whether they lie in one lesion, by Bayes' rule.
+
+    The first click gives a `share` of its likelihood to the candidates that are `joined` to the
+    second, and the rest to those `apart` from it. For the second click that share is `agreement`.
+    """
+    agreement = min(max(agreement, _DOUBT), 1 - _DOUBT)
+    weighed = [Candidate(c.outline, c.likelihood / _total(joined) * share * agreement) for c in joined]
+    weighed += [Candidate(each.outline, each.likelihood * (1 - agreement)) for each in apart]
+    total = _total(weighed)
+    weighed.sort(key=lambda each: -each.likelihood)
+    return [Candidate(outline, likelihood / total) for outline, likelihood in weighed]
+
+
+def _key(position: Doubles, voxel_mm: Doubles) -> tuple[float, ...]:
+    return tuple(np.rint(position / voxel_mm))
 
 
 def _merge_and_rank(proposals: Sequence[Candidate]) -> list[Candidate]:

@@ -69,7 +69,7 @@ class LocaliserNetwork:
         (volumes,), (scalars,) = self._session.run(None, feed)
         logits = np.ascontiguousarray(np.flip(volumes, axes))
         below, above, recovery = np.exp(scalars[1:4]).tolist()
-        odds = np.exp(scalars[4:] - scalars[4:].max(), dtype=np.float64)
+        odds = np.exp(scalars[4:8] - scalars[4:8].max(), dtype=np.float64)
         interval = self._interval * below, self._interval * above
         likelihoods, present = odds / odds.sum(), float(scalars[0])
         return NetworkOutput(logits[1:], likelihoods, present, logits[0], *interval, recovery)

@@ -10,10 +10,12 @@ import numpy as np
 from petvol.core import Bools, Doubles, Floats, Grid, Window
 from petvol.core.separable import transform
 from petvol.measurement.morphology import dilate_array, pieces_holding
+from petvol.methods.constraints import own_tissue
 from petvol.methods.localiser.lattice import STEPS, extent
 from petvol.methods.localiser.patch import ImagePatch
 
 _OUTSIDE = -8.0  # log odds
+_EDGE_MM = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +51,43 @@ class Prediction:
         return 2 * float(np.minimum(self.ml, other.ml).sum()) / (self.volume_ml + other.volume_ml)
 
     def nearest(self, position: Doubles) -> tuple[tuple[int, ...], float]:
-        """The node inside the outline that is nearest to `position`, and its distance in mm."""
+        """The node inside the outline that is nearest to `position`.
+
+        Also gives how many mm farther away it is than the nearest node of all.
+        """
         z, y, x = (self.patch.lattice.nodes - position[:, None]) ** 2
         i, j, k = int(z.argmin()), int(y.argmin()), int(x.argmin())
         if not self.inside[i, j, k]:
             squares = np.where(self.inside, z[:, None, None] + y[:, None] + x, np.inf)
             i, j, k = map(int, np.unravel_index(squares.argmin(), squares.shape))
-        return (i, j, k), float(z[i] + y[j] + x[k]) ** 0.5
+        return (i, j, k), float((z[i] + y[j] + x[k]) ** 0.5 - (z.min() + y.min() + x.min()) ** 0.5)
 
-    def holding(self, seeds: Bools) -> Self:
-        """The outline without its connected pieces that hold no seed."""
-        kept = pieces_holding(self.inside, seeds)
+    def holds(self, position: Doubles) -> bool:
+        """Whether a position is in the outline, or on its blurred edge."""
+        return self.nearest(position)[1] <= _EDGE_MM
+
+    def hottest_beyond(self, part: "Prediction") -> Doubles:
+        """The position of the hottest node inside, with those near `part` or the edge put last."""
+        nodes = self.patch.lattice.nodes
+        beyond = ~dilate_array(part.logits_at(nodes) > 0, np.full(3, 2))
+        deep = ~dilate_array(~self.inside, np.full(3, 1))
+        rank = self.patch.uptake / self.patch.uptake.max() + deep + 2 * beyond + 4 * self.inside
+        return np.asarray(nodes[range(3), np.unravel_index(rank.argmax(), rank.shape)])
+
+    def pieces_at(self, positions: Sequence[Doubles]) -> Self:
+        """The outline's connected pieces that are nearest to these positions."""
+        seeds = np.zeros_like(self.inside)
+        for position in positions:
+            seeds[self.nearest(position)[0]] = True
+        return self._cut_to(pieces_holding(self.inside, seeds))
+
+    def constrained(self, positions: Sequence[Doubles]) -> Self:
+        """The tissue that the `constraints` allow to the lesion at these positions."""
+        seeds = [self.nearest(position)[0] for position in positions]
+        allowed = own_tissue(self.patch.uptake, self.patch.ml, self.inside, seeds)
+        return self._cut_to(allowed) if allowed.any() else self
+
+    def _cut_to(self, kept: Bools) -> Self:
         near = dilate_array(kept, np.full(3, 3)) & (kept | ~self.inside)
         return replace(self, logits=np.where(near, self.logits, self.logits.clip(None, _OUTSIDE)))
 

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from petvol.methods.localiser.lattice import Lattice, outer_faces
-from training.localiser.labels import CORRECTIONS
+from petvol.training.examples.labels import CLICKS, CORRECTIONS
 
 POINTS = 3
 
@@ -48,9 +48,10 @@ def to_refine(rng: np.random.Generator, lesions: np.ndarray) -> Prompts:
 def to_propose(rng: np.random.Generator, lesions: np.ndarray) -> Prompts:
     """A click or a box, on each lesion or on the background near it."""
     count, image = len(lesions), lesions["image"]
-    present = ~(lesions["has_background"] & (rng.random(count) < 0.14))
-    clicks = np.where(present[:, None, None], lesions["clicks"], lesions["background_clicks"])
-    click = clicks[range(count), rng.integers(clicks.shape[1], size=count)]
+    present = ~(lesions["has_background"] & (rng.random(count) < 0.15))
+    picks = np.arange(count), rng.integers(CLICKS, size=count)
+    background, room_mm = np.split(lesions["background_clicks"][picks], [3], axis=1)
+    click = np.where(present[:, None], lesions["clicks"][picks], background)
     click = click + rng.uniform(-0.5, 0.5, (count, 3)) * image["step"]
     speck = click[:, None] + rng.uniform(3, 9, (count, 2, 3)) * [[-1], [1]]
     faces, site = (np.where(present[:, None, None], lesions[k], speck) for k in ("faces", "site"))
@@ -61,7 +62,9 @@ def to_propose(rng: np.random.Generator, lesions: np.ndarray) -> Prompts:
     margins = rng.uniform(-0.07, looseness, (count, 2, 3)) * scale
     margins += rng.uniform(0, 32 * looseness, (count, 2, 3))
     box = faces + margins * [[-1], [1]]
-    unclicked = rng.random(count) < 0.15
+    empty = click[:, None] + room_mm[:, None] * rng.uniform(0.6, 1, (count, 2, 3)) * [[-1], [1]]
+    box = np.where((~present & (room_mm[:, 0] > 20))[:, None, None], empty, box)
+    unclicked = rng.random(count) < np.where(present, 0.15, 0.3)
     boxed = Lattice.around(box.mean(axis=1), np.ptp(box, axis=1) / 2)
     clicked = Lattice.at_click(click)
     lattice = Lattice(*np.where(unclicked[:, None], astuple(boxed), astuple(clicked)))
@@ -70,7 +73,7 @@ def to_propose(rng: np.random.Generator, lesions: np.ndarray) -> Prompts:
     box[~unclicked & (rng.random(count) > 0.14)] = np.nan
 
     crop, _ = _crop(rng, lesions, site, click, 0.35)
-    points, included = _points(rng, lesions, 0.22)
+    points, included = _points(rng, lesions, 0.18)
     points[~present] = click[unclicked] = np.nan
     never = np.zeros(count, bool)
     return Prompts(lattice, click, box, points, included, crop, present, never, np.zeros(count))

@@ -1,20 +1,17 @@
 """Real scans, which serve only as backgrounds for simulated lesions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-import petvol
-from petvol.core import Floats, Grid
+from petvol.core import Floats, Grid, Image, Mask
 from petvol.methods.localiser.patch import resample
 from petvol.simulation.phantoms.scene import centred_grid
 from petvol.simulation.scanner.projector import blur
-from petvol.storage.files import new_file
-from training.localiser.protocols import MAX_VOXELS
+from petvol.training.examples.protocols import MAX_VOXELS, draw_voxel_mm
 
 TISSUE_SUV = 0.25
 ORGAN_SUV = 4.5
@@ -37,8 +34,7 @@ class BackgroundScan:
         """A random block, its `plain` voxels and its grid. Most are rotated and resampled."""
         matrix, voxel_mm = np.eye(3), self.voxel_mm
         if resampled := rng.random() < 0.7:
-            pixel = rng.uniform(2, 5.6) if rng.random() < 0.6 else rng.uniform(3.8, 5.6)
-            voxel_mm = np.array([rng.choice([min(pixel, 5), rng.uniform(2, 5)]), pixel, pixel])
+            voxel_mm = draw_voxel_mm(rng)
             turn = Rotation.from_euler("xyz", rng.normal(0, (0.8, 0.15, 0.15))).as_matrix()
             matrix = turn * voxel_mm * np.exp(rng.normal(0, 0.13, 3)) / self.voxel_mm[:, None]
         grid = centred_grid(tuple(np.minimum(MAX_VOXELS, 340 // voxel_mm).astype(int)), voxel_mm)
@@ -54,31 +50,27 @@ class BackgroundScan:
         return gain * array ** np.float32(rng.uniform(0.8, 1.15)), plain, grid
 
 
-def prepare(scans: list[str], store: Path) -> None:
-    """Store scans, each a path or `SCAN=CONTOURS`, with their tumours and hot foci filled in.
+def background_scan(image: Image, tumours: Iterable[Mask] = ()) -> BackgroundScan:
+    """A scan in SUV, with its tumours and hot foci filled in.
 
     Those foci have no labels, so the network would otherwise learn that they are not lesions.
     """
-    arrays = {}
-    for number, (path, _, contours) in enumerate(scan.partition("=") for scan in scans):
-        image = petvol.read(path, **({} if Path(path).is_dir() else {"unit": "SUVbw"}))
-        grid, array = image.grid, image.array.clip(0)
-        smooth = blur(array, grid, 9, 9)
-        cube = tuple(np.rint(_ORGAN_MM / grid.spacing_mm).astype(int))
-        broad = ndimage.grey_dilation(ndimage.grey_opening(smooth, cube), cube)
-        hot = smooth > np.maximum(1.8 * broad, _FOCUS_SUV)
-        for mask in petvol.read_masks(contours, image).values() if contours else ():
-            hot |= mask.array
-        array = _filled_in(array, grid, ndimage.distance_transform_edt(~hot, grid.spacing_mm) < 11)
+    grid, array = image.grid, image.array.clip(0)
+    smooth = blur(array, grid, 9, 9)
+    cube = tuple(np.rint(_ORGAN_MM / grid.spacing_mm).astype(int))
+    broad = ndimage.grey_dilation(ndimage.grey_opening(smooth, cube), cube)
+    hot = smooth > np.maximum(1.8 * broad, _FOCUS_SUV)
+    for mask in tumours:
+        hot |= mask.array
+    array = _filled_in(array, grid, ndimage.distance_transform_edt(~hot, grid.spacing_mm) < 11)
 
-        smooth, around = (blur(array, grid, mm, mm) for mm in (11, 55))
-        foci = (smooth > 1.75 * np.maximum(around, 0.8)) & (smooth > 1.5 * broad)
-        plain = ndimage.distance_transform_edt(~foci & (smooth < ORGAN_SUV), grid.spacing_mm) > 14
-        parts = (array.astype(np.float16), plain, smooth > TISSUE_SUV)
-        arrays[f"volumes {number}"] = np.stack([p.transpose(grid.patient_order) for p in parts])
-        arrays[f"voxel {number}"] = grid.spacing_mm[grid.patient_order]
-    with new_file(store, overwrite=True) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, **arrays)
+    smooth, around = (blur(array, grid, mm, mm) for mm in (11, 55))
+    foci = (smooth > 1.75 * np.maximum(around, 0.8)) & (smooth > 1.5 * broad)
+    plain = ndimage.distance_transform_edt(~foci & (smooth < ORGAN_SUV), grid.spacing_mm) > 14
+    order = grid.patient_order
+    tissue = np.argwhere(smooth.transpose(order) > TISSUE_SUV)[::7]
+    array, plain = array.astype(np.float32).transpose(order), plain.transpose(order)
+    return BackgroundScan(array, grid.spacing_mm[order], plain, tissue)
 
 
 def _filled_in(array: Floats, grid: Grid, removed: np.ndarray) -> Floats:
@@ -90,13 +82,3 @@ def _filled_in(array: Floats, grid: Grid, removed: np.ndarray) -> Floats:
     noise = np.random.default_rng(0).standard_normal(grid.shape, np.float32)
     noise = blur(noise, grid, 4, 6)
     return np.where(removed, level / weight * np.exp(0.15 * noise / noise.std()), array)
-
-
-@cache
-def stored(store: Path) -> list[BackgroundScan]:
-    arrays, bodies = np.load(store), []
-    for number in range(len(arrays) // 2):
-        array, plain, tissue = arrays[f"volumes {number}"].astype(np.float32)
-        voxel_mm = arrays[f"voxel {number}"]
-        bodies.append(BackgroundScan(array, voxel_mm, plain > 0, np.argwhere(tissue)[::7]))
-    return bodies

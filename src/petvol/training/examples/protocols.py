@@ -1,10 +1,11 @@
 """Random scanners and reconstructions: the range of imaging that the network must cope with."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from petvol.core import Floats, Grid, Point
+from petvol.core import Doubles, Floats, Grid, Point
 from petvol.methods.localiser.patch import resample
 from petvol.simulation.phantoms.scene import Phantom
 from petvol.simulation.scanner.acquisition import WATER_PER_MM, acquire, count_rate
@@ -42,6 +43,13 @@ class ScanProtocol:
     noise: float
     """Roughly the background's coefficient of variation."""
 
+    @property
+    def fwhm_mm(self) -> float:
+        """Roughly the image's resolution in the plane."""
+        scanner = self.scanner
+        unmodelled = scanner.resolution_mm[1] * (1 - 0.4 * min(scanner.modelled, 1))
+        return math.hypot(unmodelled, scanner.filter_mm[1], self.sampling.voxel_mm[1] / 2)
+
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
@@ -53,6 +61,20 @@ def log_normal(
     while not low <= (value := median * np.exp(rng.normal(0, spread))) <= high:
         pass
     return float(value)
+
+
+def draw_voxel_mm(rng: np.random.Generator) -> Doubles:
+    """The distances between the slices, rows and columns of a clinical scan."""
+    pixel = rng.uniform(2, 5.6) if rng.random() < 0.6 else rng.uniform(3.8, 5.6)
+    return np.array([rng.choice([min(pixel, 5), rng.uniform(2, 5)]), pixel, pixel])
+
+
+def correlated_noise(rng: np.random.Generator, grid: Grid) -> Floats:
+    """Noise of unit variance, with the spatial correlation of a random reconstruction."""
+    across_mm = rng.uniform(1, 8)
+    along_mm = rng.choice([across_mm, rng.uniform(0, 7)])
+    grain = blur(rng.standard_normal(grid.shape, np.float32), grid, along_mm, across_mm)
+    return grain / grain.std()
 
 
 def draw_sampling(rng: np.random.Generator, field_mm: float) -> Sampling:

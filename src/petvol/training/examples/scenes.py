@@ -16,9 +16,9 @@ from petvol.simulation.phantoms.tumour import (
     random_direction,
     tumour,
 )
-from training.localiser.labels import Intent
-from training.localiser.protocols import log_normal, log_uniform
-from training.localiser.solids import depth_at
+from petvol.training.examples.labels import Intent
+from petvol.training.examples.protocols import log_normal, log_uniform
+from petvol.training.examples.solids import depth_at
 
 WIDE_FIELD_MM = 250
 

@@ -7,11 +7,11 @@ from torch.nn.functional import interpolate
 
 from petvol.methods.localiser.lattice import SIZE, outer_faces
 from petvol.methods.localiser.patch import outer
-from training.localiser.labels import LATTICE
-from training.localiser.layers import BROADCAST
-from training.localiser.pool import ExamplePool
-from training.localiser.prompts import POINTS, Prompts, to_propose, to_refine
-from training.localiser.protocols import MAX_VOXELS
+from petvol.training.examples.labels import LATTICE
+from petvol.training.network.layers import BROADCAST
+from petvol.training.batches.pool import ExamplePool
+from petvol.training.batches.prompts import POINTS, Prompts, to_propose, to_refine
+from petvol.training.examples.protocols import MAX_VOXELS
 
 _KNOTS = 5
 
@@ -68,6 +68,7 @@ def _planned(
         "refines": prompts.error_mm > 0,
         "mean": lesions["mean"].clip(1e-2),
         "nodes": 1000 * lesions["volume_ml"] / lattice.spacing.prod(axis=1),
+        "fwhm": np.nan_to_num(lesions["fwhm_mm"]),
         "present": prompts.present,
         "fitted": prompts.fitted,
     }

@@ -1,49 +1,43 @@
 """The newest examples, held on the device that trains."""
 
-from collections import deque
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from petvol.methods.localiser.patch import catmull_rom
-from training.localiser.shards import LESION, Packed
+from petvol.training.batches.shards import LESION, Packed
 
-_PER_SHARD = 4
+_SLOT = 2**24  # values: more than any shard has
 
 
 class ExamplePool:
-    """A ring buffer of `capacity` values, in which new shards overwrite the oldest."""
+    """Holds a number of shards, each in the slot that its seed gives it."""
 
-    def __init__(self, capacity: int, device: str) -> None:
-        self._capacity, self._end = capacity, 0
-        self._values = torch.empty(capacity, dtype=torch.float16, device=device)
-        self._shards: deque[tuple[int, np.ndarray, np.ndarray]] = deque()
+    def __init__(self, slots: int, device: str) -> None:
+        self._slots = slots
+        self._values = torch.empty(slots * _SLOT, dtype=torch.float16, device=device)
+        self._shards: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
-    def add(self, packed: Packed) -> None:
-        values, lesions = packed
-        if self._end % self._capacity + len(values) > self._capacity:
-            self._end += -self._end % self._capacity
-        start = self._end % self._capacity
-        self._values[start : start + len(values)] = torch.from_numpy(values)
+    def add(self, seed: int, packed: Packed) -> None:
+        """Add a shard, in place of the one whose seed is lower by the number of slots."""
+        (values, lesions), slot = packed, seed % self._slots
+        start = slot * _SLOT
+        self._values[start : start + _SLOT][: len(values)] = torch.from_numpy(values)
         lesions = lesions.copy()
         lesions["image"]["start"] += start
         lesions["depth"]["start"] += start
-        self._shards.append((self._end, lesions, lesions["odds"].cumsum(axis=0).T.copy()))
-        self._end += len(values)
-        while self._shards[0][0] < self._end - self._capacity:
-            self._shards.popleft()
+        self._shards[slot] = lesions, lesions["odds"].cumsum(axis=0).T.copy()
 
     def draw(self, rng: np.random.Generator, count: int, task: int) -> np.ndarray:
         """Random lesions, weighted by their odds for `task`: 0 to refine, or 1 to propose."""
-        shards = [self._shards[i] for i in rng.integers(len(self._shards), size=2 * count)]
-        totals = np.array([sums[task, -1] for *_, sums in shards])
+        shards = [self._shards[slot] for slot in sorted(self._shards)]
+        totals = np.array([sums[task, -1] for _, sums in shards])
         picks = []
-        for i in rng.choice(len(shards), -(-count // _PER_SHARD), p=totals / totals.sum()):
-            _, lesions, sums = shards[i]
-            picks.append(lesions[sums[task].searchsorted(rng.random(_PER_SHARD) * totals[i])])
-        # np.concatenate is slow on records.
-        return np.frombuffer(b"".join(pick.tobytes() for pick in picks), LESION)[:count]
+        for i in rng.choice(len(shards), count, p=totals / totals.sum()):
+            lesions, sums = shards[i]
+            picks.append(lesions[sums[task].searchsorted(rng.random() * totals[i])])
+        # np.stack is slow on records.
+        return np.frombuffer(b"".join(pick.tobytes() for pick in picks), LESION)
 
     def resample(self, layout: Tensor, index: Tensor, width: Tensor, side: int) -> Tensor:
         """`patch.resample` for a batch of blocks, none of which is longer than `side`.

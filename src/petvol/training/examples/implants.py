@@ -9,13 +9,13 @@ from petvol.simulation.phantoms.scene import Part, centred_grid
 from petvol.simulation.phantoms.shapes import Sphere, Union, centres
 from petvol.simulation.phantoms.tumour import blob
 from petvol.simulation.scanner.projector import blur
-from training.localiser.bodies import ORGAN_SUV, TISSUE_SUV, BackgroundScan
-from training.localiser.examples import Example, background_clicks
-from training.localiser.labels import Intent, label
-from training.localiser.masses import Site
-from training.localiser.protocols import MAX_VOXELS, log_normal, log_uniform
-from training.localiser.sites import lesion_site, nodes_site
-from training.localiser.solids import Cuboid, depth_at
+from petvol.training.examples.backgrounds import ORGAN_SUV, TISSUE_SUV, BackgroundScan
+from petvol.training.examples.example import Example, background_clicks
+from petvol.training.examples.labels import Intent, label
+from petvol.training.examples.masses import Site
+from petvol.training.examples.protocols import MAX_VOXELS, correlated_noise, log_normal, log_uniform
+from petvol.training.examples.sites import lesion_site, nodes_site
+from petvol.training.examples.solids import Cuboid, depth_at
 
 SCANS_PER_SHARD = 16
 _TEST_OBJECTS, _LIVERS = 0.1, 0.25
@@ -24,7 +24,7 @@ _TRIES = 7
 _PAINT_MM = 1.5
 
 
-def shard(seed: int, bodies: list[BackgroundScan], count: int = SCANS_PER_SHARD) -> list[Example]:
+def shard(bodies: list[BackgroundScan], seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
     rng, examples = np.random.default_rng(seed), []
     while len(examples) < count:
         digital = rng.random() < _TEST_OBJECTS
@@ -47,7 +47,7 @@ def _patient(rng: np.random.Generator, body: BackgroundScan) -> Example:
     parts, intents = _sites(rng, blur(painted, grid, 10, 10), grid)
     painted = _implanted(painted, grid, parts, fwhm_mm, overshoot)
 
-    grain = _correlated_noise(rng, grid)
+    grain = correlated_noise(rng, grid)
     noise = log_uniform(rng, 0.03, 0.45) * (rng.random() < 0.6)
     added = (abs(painted - array) / (painted + 0.1)).clip(0, 1)
     own = np.float32(rng.triangular(0, 0.08, 0.3)) * added
@@ -61,8 +61,10 @@ def _patient(rng: np.random.Generator, body: BackgroundScan) -> Example:
         logs = np.float32(spikiness) * (grain[::-1].clip(-5, 5) - spikiness / 2)
         array += np.float32(air) * np.exp(logs)
     if rng.random() < 0.15:
-        array = blur(array, grid, *[rng.uniform(3, 8)] * 2)
-    return _example(rng, array, grid, plain, parts, intents, np.hypot(noise, _OWN_NOISE))
+        array = blur(array, grid, *[smoothing_mm := rng.uniform(3, 8)] * 2)
+        fwhm_mm = np.hypot(fwhm_mm, smoothing_mm)
+    noise = np.hypot(noise, _OWN_NOISE)
+    return _example(rng, array, grid, plain, parts, intents, noise, fwhm_mm[1])
 
 
 def _sites(rng: np.random.Generator, smooth: Floats, grid: Grid) -> Site:
@@ -124,12 +126,12 @@ def _test_object(rng: np.random.Generator) -> Example:
         elif all(depth_at(part.shape, at) < -0.9 * size for part in parts):
             parts.append(Part(shape, log_normal(rng, 6, 0.7, 1.8, 100)))
             intents.append(Intent("test object", shape, background, parts[-1].uptake))
-    fwhm_mm = np.full(3, rng.choice([0, rng.uniform(4, 9), rng.uniform(0, 16)]))
+    fwhm_mm = np.full(3, rng.choice([0, rng.uniform(4, 9), rng.uniform(0, 20)]))
     array = _implanted(np.full(grid.shape, background, np.float32), grid, parts, fwhm_mm, 0)
     noise = log_uniform(rng, 0.01, 0.25) * (rng.random() < 0.6)
     white = rng.standard_normal(grid.shape, np.float32)
     array += noise * white * array.clip(0) ** rng.choice([0, 0.5])
-    return _example(rng, array, grid, np.ones(grid.shape, bool), parts, intents, noise)
+    return _example(rng, array, grid, np.ones(grid.shape, bool), parts, intents, noise, fwhm_mm[1])
 
 
 def _example(
@@ -140,10 +142,12 @@ def _example(
     parts: list[Part],
     intents: list[Intent],
     noise: float,
+    fwhm_mm: float,
 ) -> Example:
     labels = [label(rng, intent, array, grid, noise, _PAINT_MM) for intent in intents]
     clicks = background_clicks(rng, array, grid, [part.shape for part in parts], plain)
-    return Example(array.astype(np.float16), grid.spacing_mm, tuple(filter(None, labels)), clicks)
+    seen, fwhm_mm = tuple(filter(None, labels)), np.hypot(fwhm_mm, grid.spacing_mm[1] / 2)
+    return Example("implant", array.astype(np.float16), grid.spacing_mm, seen, clicks, fwhm_mm)
 
 
 def _implanted(
@@ -186,11 +190,3 @@ def _blur_matrix(
     narrow, wide = (np.exp(-0.5 * (offsets / width) ** 2) + 1e-12 for width in (sigma, 1.8 * sigma))
     narrow, wide = (bell / bell.sum(axis=1, keepdims=True) for bell in (narrow, wide))
     return (narrow + overshoot * (narrow - wide))[:, 40:-40].astype(np.float32)
-
-
-def _correlated_noise(rng: np.random.Generator, grid: Grid) -> Floats:
-    """Noise of unit variance, with the spatial correlation of a random reconstruction."""
-    across_mm = rng.uniform(1, 8)
-    along_mm = rng.choice([across_mm, rng.uniform(0, 7)])
-    grain = blur(rng.standard_normal(grid.shape, np.float32), grid, along_mm, across_mm)
-    return grain / grain.std()

@@ -1,22 +1,22 @@
-"""Examples packed into plain arrays, and simulated on all the processor's cores."""
+"""Examples packed into plain arrays, and simulated in other processes while the network trains."""
 
-import os
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from itertools import count
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from training.localiser import bodies, examples, implants
-from training.localiser.examples import Example
-from training.localiser.labels import CLICKS, CORRECTIONS
-from training.localiser.protocols import MAX_VOXELS
+from petvol.training.examples.example import Example
+from petvol.training.examples.labels import CLICKS, CORRECTIONS
+from petvol.training.examples.protocols import MAX_VOXELS
+
+Source = Callable[[int], list[Example]]
+"""Makes a shard of examples from a seed."""
 
 _LARGE_FIELD_MM = 115
+_sources: list[Source] = []  # in a worker
 
 VOLUME = np.dtype([("start", "i8"), ("shape", "i8", 3), ("origin", "f8", 3), ("step", "f8", 3)])
 """Where a volume's values are kept, and where they lie."""
@@ -38,8 +38,9 @@ LESION = np.dtype(
         ("image", VOLUME),
         ("depth", VOLUME),
         ("odds", "f8", 2),
-        ("background_clicks", "f4", (CLICKS, 3)),
+        ("background_clicks", "f4", (CLICKS, 4)),
         ("has_background", "?"),
+        ("fwhm_mm", "f8"),
         *_OF_LABEL,
     ]
 )
@@ -48,33 +49,33 @@ Packed = tuple[np.ndarray, np.ndarray]
 """The values of a shard's volumes, end to end, and a `LESION` for each of its labels."""
 
 
-def shard(seed: int, store: Path) -> list[Example]:
-    """A seed's examples: reconstructed if it is odd, or else implanted in the scans of `store`."""
-    return examples.shard(seed) if seed % 2 else implants.shard(seed, bodies.stored(store))
-
-
-def simulated(first_seed: int, store: Path) -> Iterator[Packed | None]:
-    """Shard after shard, or None while the next is not ready. One core is left to train on.
+def simulated(
+    sources: Sequence[Source], seeds: range, workers: int
+) -> Generator[Packed, None, None]:
+    """The shard of each seed, in order. The seed's remainder chooses its source.
 
     petvol's `Runner` is not used, because its workers would idle while a step runs.
     """
-    workers = max(1, os.cpu_count() - 1)
-    executor = ProcessPoolExecutor(workers, get_context("spawn"))
+    executor = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (sources,))
     try:
-        pending = deque()
-        for seed in count(first_seed):
-            pending.append(executor.submit(_packed_shard, seed, store))
+        pending: deque[Future[Packed]] = deque()
+        for seed in seeds:
+            pending.append(executor.submit(_packed_shard, seed))
             if len(pending) > 4 * workers:
-                while not pending[0].done():
-                    yield None
                 yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         executor.shutdown(cancel_futures=True)
 
 
-def _packed_shard(seed: int, store: Path) -> Packed:
+def _start_worker(sources: Sequence[Source]) -> None:
+    _sources[:] = sources
+
+
+def _packed_shard(seed: int) -> Packed:
     with threadpool_limits(1):
-        return pack(shard(seed, store))
+        return pack(_sources[seed % len(_sources)](seed))
 
 
 def pack(scans: list[Example]) -> Packed:
@@ -92,8 +93,9 @@ def pack(scans: list[Example]) -> Packed:
                 image,
                 keep(label.depth, label.origin, label.step),
                 _odds(scan, label.odds, first=label is scan.labels[0]),
-                np.resize(background, (CLICKS, 3)),
+                np.resize(background, (CLICKS, 4)),
                 len(background) > 0,
+                scan.fwhm_mm,
                 *(getattr(label, name) for name, *_ in _OF_LABEL),
             )
             lesions.append(lesion)
@@ -102,10 +104,15 @@ def pack(scans: list[Example]) -> Packed:
 
 
 def _odds(scan: Example, odds: float, first: bool) -> tuple[float, float]:
-    """A label's two odds. Edges are learnt more from reconstructions, proposals from real scans."""
-    if not scan.protocol:  # rare structures must be outlined as well as common ones
-        return 0.1 * odds**0.5, 0.8 * odds
+    """A label's two odds. Edges are learnt most from reconstructions, proposals from bodies."""
+    match scan.source:
+        case "implant":  # rare structures must be outlined as well as common ones
+            return 0.1 * odds**0.5, 0.7 * odds
+        case "patient":
+            return 0.22 * odds, 1.2 * odds
+        case "contour":
+            return 5 * odds, 10 * odds
     # Large scenes are slow to simulate, so there are few, and each is seen more often. They are
     # painted too coarsely to teach the edges of their small lesions.
-    large = scan.protocol.sampling.field_mm > _LARGE_FIELD_MM
-    return (1.0 + large) * first, (2.5 if large else 0.55) * odds
+    large = scan.array.shape[1] * scan.voxel_mm[1] > _LARGE_FIELD_MM
+    return (1.0 + large) * first, (2.5 if large else 0.6) * odds

@@ -14,10 +14,10 @@ from onnx import helper, numpy_helper
 
 from petvol.methods.localiser.lattice import SIZE
 from petvol.methods.localiser.network import INPUTS
-from training.localiser.network import UNet
+from petvol.training.network.unet import UNet
 
 
-def export(network: UNet, interval: float = 1.0, offset: float = 0.0) -> bytes:
+def export(network: UNet, interval: float = 1.0, offset: float = 0.0, recipe: str = "{}") -> bytes:
     """The ONNX model. `interval` scales the volume's interval, and `offset` moves the edge."""
     network.offset = offset
     stream = io.BytesIO()
@@ -35,7 +35,7 @@ def export(network: UNet, interval: float = 1.0, offset: float = 0.0) -> bytes:
             weight.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
             widen = helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
             model.graph.node.insert(0, widen)
-    helper.set_model_props(model, {"interval": f"{interval:.4f}"})
+    helper.set_model_props(model, {"interval": str(interval), "offset": str(offset), "recipe": recipe})
     return model.SerializeToString()
 
 
@@ -59,9 +59,17 @@ def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
+def properties(model: bytes) -> dict[str, str]:
+    """The `interval`, `offset` and `recipe` that a model was exported with."""
+    return {each.key: each.value for each in onnx.load_from_string(model).metadata_props}
+
+
 def imported(model: bytes) -> UNet:
-    """The PyTorch network with an exported model's weights, to train further."""
+    """The PyTorch network with an exported model's weights, to train further.
+
+    A layer that the model lacks keeps its random weights.
+    """
     network, stored = UNet(), onnx.load_from_string(model).graph.initializer
     weights = {w.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(w)) for w in stored}
-    network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    network.load_state_dict({k: weights.get(k, new) for k, new in network.state_dict().items()})
     return network

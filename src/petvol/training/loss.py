@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
 
 from petvol.methods.localiser.patch import outer
-from training.localiser.layers import BROADCAST
+from petvol.training.network.layers import BROADCAST
 
 _SPACE = (-3, -2, -1)
 _MIN_NODES = 80
@@ -20,7 +20,9 @@ def losses(logits: Tensor, scalars: Tensor, batch: Batch) -> dict[str, Tensor]:
     first = {name: values[:half] for name, values in batch.items()}
     second = {name: values[half:] for name, values in batch.items()}
     edges = edge_losses(logits[:half, 0], scalars[:half, 1:4], first)
-    return edges | proposal_losses(logits[half:, 1:], scalars[half:, 0], scalars[half:, 4:], second)
+    proposals = proposal_losses(logits[half:, 1:], scalars[half:, 0], scalars[half:, 4:-1], second)
+    fwhm_error = (scalars[:half, -1] - first["fwhm"].clamp(min=4).log()).abs() * (first["fwhm"] > 0)
+    return edges | proposals | {"resolution": 0.1 * fwhm_error.mean()}
 
 
 def edge_losses(logits: Tensor, scalars: Tensor, batch: Batch) -> dict[str, Tensor]:

@@ -1,9 +1,8 @@
-"""The training loop. It checkpoints, and resumes where it stopped."""
+"""The training loop. It checkpoints, and a run that is resumed ends as an unbroken one does."""
 
-import time
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,35 +11,22 @@ from torch import Tensor
 
 from petvol.methods.localiser.network import INPUTS
 from petvol.storage.files import new_file
-from training.localiser.loss import losses
-from training.localiser.muon import Muon
-from training.localiser.network import UNet
-from training.localiser.pool import ExamplePool
-from training.localiser.samples import batch, plan
-from training.localiser.shards import simulated
+from petvol.training.batches.pool import ExamplePool
+from petvol.training.batches.samples import batch, plan
+from petvol.training.batches.shards import Source, simulated
+from petvol.training.loss import losses
+from petvol.training.muon import Muon
+from petvol.training.network.export import imported
+from petvol.training.network.unet import UNet
+from petvol.training.recipe import Recipe
 
-_WARM_UP_STEPS = 200
-_CHECKPOINTS = 20
-_HEAD_START = 24  # shards
-
-
-@dataclass(frozen=True)
-class Budget:
-    minutes: float = 30
-    """Training takes as many steps, and sees as many scans, as the machine manages in this time."""
-    batch_size: int = 256
-    """The number of patches in each step; a multiple of 8."""
-    pool_gb: float = 16
-    """Memory for the newest scans, on the GPU if there is one."""
-    rate: float = 2e-3
-    seed: int = 0
-    """The first shard's seed. Those from 1,000,000 up are kept for validation and tests."""
+_CHECKPOINT_STEPS = 100
 
 
 class Trainer:
     def __init__(self, network: UNet, pool: ExamplePool, device: str) -> None:
         self.network, self._pool, self._device = network.to(device), pool, device
-        weights = list(network.parameters())
+        self._weights = weights = [p for p in network.parameters() if p.requires_grad]
         hidden = [p for p in weights if p.ndim > 1 and min(len(p), p[0].numel()) > 16]
         others = [p for p in weights if all(p is not h for h in hidden)]
         adam = torch.optim.Adam(others, betas=(0.9, 0.98), capturable=device == "cuda")
@@ -67,8 +53,8 @@ class Trainer:
         parts = losses(*self.network(*(samples[name] for name in INPUTS)), samples)
         self.network.zero_grad()
         sum(parts.values()).backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-        for weight in self.network.parameters():  # one freak scan must not end a run
+        torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
+        for weight in self._weights:  # one freak scan must not end a run
             weight.grad.nan_to_num_(0, 0, 0)
         for optimiser in self.optimisers:
             optimiser.step()
@@ -89,35 +75,44 @@ def _as_cuda_graph(step: Callable[[], None]) -> Callable[[], None]:
     return graph.replay
 
 
-def train(budget: Budget, store: Path, checkpoint: Path, start: UNet | None = None) -> UNet:
-    """Train on scans that are simulated meanwhile, some of them in the real scans of `store`."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    torch.manual_seed(0)
-    network, pool = start or UNet(), ExamplePool(int(budget.pool_gb * 1e9 / 2), device)
+def train(
+    recipe: Recipe,
+    sources: Sequence[Source],
+    parent: bytes | None,
+    checkpoint: Path,
+    on_step: Callable[[int, dict[str, Tensor]], None],
+) -> UNet:
+    """Train from the `parent` model, or from random weights, on shards of the `sources` in turn.
+
+    It resumes from `checkpoint` if that exists, so the caller names it after all its inputs.
+    `on_step` is given the number of steps done, and the running means of the losses.
+    """
+    device, cores = "cuda" if torch.cuda.is_available() else "cpu", os.cpu_count() or 1
+    threads = 1 if device == "cuda" else (cores + 1) // 2
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # tiny numbers are slow on a CPU
+    torch.manual_seed(recipe.seed)
+    network, pool = imported(parent) if parent else UNet(), ExamplePool(recipe.pool_shards, device)
+    if parent and recipe.keep_encoder:
+        network.encoder().requires_grad_(False)
     trainer = Trainer(network.to(memory_format=torch.channels_last_3d), pool, device)
-    saved, done, seed = [network, *trainer.optimisers], 0.0, budget.seed
+    saved, done = [network, *trainer.optimisers], 0
     if checkpoint.exists():
-        done, seed, states = torch.load(checkpoint, map_location=device)
+        done, states = torch.load(checkpoint, map_location=device)
         for part, state in zip(saved, states, strict=True):
             part.load_state_dict(state)
 
-    rng, step, added = np.random.default_rng([1, seed]), 0, 0
-    began = time.perf_counter() - 60 * budget.minutes * done
-    with closing(simulated(seed, store)) as shards:
-        while done < 1:
-            if packed := next(shards):
-                pool.add(packed)
-                added += 1
-            if added < _HEAD_START:
-                time.sleep(0.01)
-                continue
-            step += 1
-            rate = budget.rate * min(step / _WARM_UP_STEPS, 1.005 - done)
-            trainer.learn(plan(rng, pool, budget.batch_size), rate)
-            before, done = done, (time.perf_counter() - began) / (60 * budget.minutes)
-            if int(_CHECKPOINTS * done) > int(_CHECKPOINTS * before):
-                means = " ".join(f"{name} {loss:.4f}" for name, loss in trainer.losses.items())
-                print(f"Step {step}, shard {added}: {means}", flush=True)
+    seeds = range(recipe.shards_at(done).start, recipe.shards_at(recipe.steps - 1).stop)
+    with closing(simulated(sources, seeds, max(1, cores - threads))) as shards:
+        next_seed = seeds.start
+        for step in range(done, recipe.steps):
+            while next_seed in recipe.shards_at(step):
+                pool.add(next_seed, next(shards))
+                next_seed += 1
+            rng = np.random.default_rng([recipe.seed, step])
+            trainer.learn(plan(rng, pool, recipe.batch_size), recipe.rate_at(step))
+            if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == recipe.steps:
                 with new_file(checkpoint, overwrite=True) as draft:
-                    torch.save((done, seed + added, [part.state_dict() for part in saved]), draft)
+                    torch.save((step + 1, [part.state_dict() for part in saved]), draft)
+            on_step(step + 1, trainer.losses)
     return network.cpu().eval()

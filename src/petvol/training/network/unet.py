@@ -7,7 +7,7 @@ from torch.nn.utils.parametrize import register_parametrization
 
 from petvol.methods.localiser.lattice import SIZE
 from petvol.methods.localiser.patch import outer
-from training.localiser.layers import (
+from petvol.training.network.layers import (
     BROADCAST,
     SPACE,
     Attention,
@@ -31,8 +31,9 @@ class UNet(nn.Module):
     """Maps a batch of `ImagePatch` arrays to logits for each node, and to a few scalars.
 
     The first logits refine the rough outline, and the others are proposals. The scalars are the
-    logit that there is a lesion, the logarithms of the interval's two ends and of the recovery, and
-    a logit for each proposal. The layers' names are those in the weights file.
+    logit that there is a lesion, the logarithms of the interval's two ends and of the recovery, a
+    logit for each proposal, and the logarithm of the scan's resolution in mm. The layers' names are
+    those in the weights file.
     """
 
     def __init__(self) -> None:
@@ -62,6 +63,12 @@ class UNet(nn.Module):
         self.decode_fine = Residual(_FINE, 1)
         self.outline = Upsample(_FINE, 1 + _PROPOSALS, kernel=2)
         self.judge = perceptron(_SUMMARY + _COARSE + _MIDDLE + 2, _SUMMARY, 4 + _PROPOSALS)
+        self.resolution = perceptron(2 * _SUMMARY + _MIDDLE, _SUMMARY, 1)
+
+    def encoder(self) -> nn.Module:
+        """The layers that come before the coarsest scale."""
+        reading = self.texture, self.imaging, self.stem, self.along, self.to_fine
+        return nn.ModuleList([*reading, self.encode_fine, self.to_middle, self.encode_middle])
 
     def forward(
         self, uptake: Tensor, marks: Tensor, encoding: Tensor, sizes: Tensor
@@ -99,7 +106,10 @@ class UNet(nn.Module):
         size = (probability * valid).sum(SPACE) + 1
         uncertainty = ((probability * (1 - probability) * valid).sum(SPACE) + 1) / size
         shape = torch.stack([size.log() - 6, 2 * uncertainty.log() + 4], 1)
-        return logits, self.judge(torch.cat([*(p.float() for p in pooled), shape], 1))
+        summary, coarse, middle = (each.float() for each in pooled)
+        scalars = self.judge(torch.cat([summary, coarse, middle, shape], 1))
+        log_fwhm = 2 + self.resolution(torch.cat([summary, imaging.float(), middle], 1))
+        return logits, torch.cat([scalars, log_fwhm], 1)
 
     def _noise_power(self, log_uptake: Tensor, valid: Tensor) -> Tensor:
         """The noise's typical power in some learnt filters, which identifies the reconstruction."""

@@ -10,7 +10,7 @@ from petvol.methods.localiser.patch import outer
 from petvol.simulation.phantoms.scene import Uptake
 from petvol.simulation.phantoms.shapes import Shape, centres, occupancy
 from petvol.simulation.phantoms.tumour import random_direction
-from training.localiser.solids import depth_at, shifted
+from petvol.training.examples.solids import depth_at, shifted
 
 LATTICE = 28
 CLICKS = 16
@@ -69,10 +69,13 @@ def label(
     intent: Intent,
     array: np.ndarray,
     grid: Grid,
-    noise: float,
+    noise: float | None,
     paint_mm: float,
 ) -> Label | None:
-    """The ground truth, clicks and corrections of a lesion, or None if it cannot be seen."""
+    """The ground truth, clicks and corrections of a lesion, or None if it cannot be seen.
+
+    A lesion that someone has contoured on a real scan has no `noise`, and counts as seen.
+    """
     shape, background, corner = (intent.shape, intent.background, grid.affine[2::-1, 3])
     low, high = shape.bounds[:, ::-1] + [[-3], [3]]
     step = (high - low) / (LATTICE - 1)
@@ -94,12 +97,13 @@ def label(
     seen, width = array[window], 12.4 * np.cbrt(volume_ml)
     cool, hot = np.percentile(seen[inside], [30, 85])
     typical = max(seen[inside].mean(), hot / 1.3 * (volume_ml > _PATCHY_ML))
-    min_excess = max(0.22 * background, 28 * noise * max(1, background) ** 0.5 / width)
-    if typical < background + min_excess:
-        return None
-    outside = seen[filled == 0]
-    if volume_ml < _PATCHY_ML and outside.size and typical < np.percentile(outside, 88):
-        return None  # it is lost on the slope of something hotter
+    if noise is not None:
+        min_excess = max(0.22 * background, 28 * noise * max(1, background) ** 0.5 / width)
+        if typical < background + min_excess:
+            return None
+        outside = seen[filled == 0]
+        if volume_ml < _PATCHY_ML and outside.size and typical < np.percentile(outside, 88):
+            return None  # it is lost on the slope of something hotter
 
     # Clicks fall on visible uptake: on the hottest voxel, within the lesion, or on its blurred
     # edge. A few fall in a cold core.

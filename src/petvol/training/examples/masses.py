@@ -1,5 +1,7 @@
 """Large tumours as patients have them: patchy, with hot nodules, cold cores and broken rims."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -8,14 +10,26 @@ from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part
 from petvol.simulation.phantoms.shapes import Blob, Grown, Shape, Union, Waves
 from petvol.simulation.phantoms.tumour import blob, random_direction
-from training.localiser.labels import Intent
-from training.localiser.protocols import log_uniform
-from training.localiser.solids import Difference, Intersection, depth_at
+from petvol.training.examples.labels import Intent
+from petvol.training.examples.protocols import log_uniform
+from petvol.training.examples.solids import Difference, Intersection, depth_at
 
 Site = tuple[list[Part], list[Intent]]
 """The parts to paint, and what a click on them could mean."""
 
-_NODULE_ODDS, _CORRECTED_NODULE_ODDS = 0.045, 0.09
+_NODULE_ODDS, _CORRECTED_NODULE_ODDS = 0.03, 0.06
+_FADING = 0.45
+
+
+def fading(rng: np.random.Generator, shape: Shape) -> Callable[[Floats], Floats]:
+    """The share of its uptake that a lesion has at each point.
+
+    Many real tumours infiltrate, and so are hottest in the middle. A network that has seen only
+    sharp edges takes such a tumour for a smaller and hotter one in a blurred scan.
+    """
+    at_edge = rng.uniform(0.25, 0.7) if rng.random() < _FADING else 1.0
+    reach_mm = float(min(rng.uniform(0.25, 0.5) * np.ptp(shape.bounds, axis=0).min(), 14))
+    return lambda points: at_edge + (1 - at_edge) * np.clip(shape.depth(points) / reach_mm, 0, 1)
 
 
 def mass(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, hardswish, pad, scaled_dot_product_attention
 
-from training.localiser.winograd import winograd
+from petvol.training.network.winograd import winograd
 
 SPACE = (1, 2, 3)
 BROADCAST = (slice(None), None, None, None)

@@ -11,10 +11,10 @@ from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part, Uptake
 from petvol.simulation.phantoms.shapes import Grown, Shape, Union, Waves
 from petvol.simulation.phantoms.tumour import blob, blob_beside, random_direction, tumour
-from training.localiser.labels import Intent
-from training.localiser.masses import Site, mass
-from training.localiser.protocols import log_normal, log_uniform
-from training.localiser.solids import Difference, Tube, depth_at, shifted
+from petvol.training.examples.labels import Intent
+from petvol.training.examples.masses import Site, fading, mass
+from petvol.training.examples.protocols import log_normal, log_uniform
+from petvol.training.examples.solids import Difference, Tube, depth_at, shifted
 
 Background = Callable[[np.ndarray, float], float]
 """The body's uptake round a lesion of that centre and diameter."""
@@ -99,7 +99,18 @@ def _tumour(
     background: float,
 ) -> Site:
     made = tumour(rng, kind, as_point(centre), diameter, uptake, background)
-    return list(made.parts), [Intent(kind, made.shape, background, made.parts[-1].uptake)]
+    level = _faded(rng, made.shape, made.parts[-1].uptake, background)
+    return [Part(made.shape, level)], [Intent(kind, made.shape, background, level)]
+
+
+def _faded(rng: np.random.Generator, shape: Shape, uptake: Uptake, background: float) -> Uptake:
+    kept = fading(rng, shape)
+
+    def level(points: Floats) -> Floats:
+        values = uptake(points) if callable(uptake) else uptake
+        return np.asarray(background + (values - background) * kept(points), np.float32)
+
+    return level
 
 
 def _ragged(
@@ -116,7 +127,8 @@ def _ragged(
     def level(points: Floats) -> Floats:
         return np.maximum(uptake * np.exp(np.float32(strength) * texture(points)), floor)
 
-    return [Part(shape, level)], [Intent("irregular", shape, background, level, odds=1.4)]
+    faded = _faded(rng, shape, level, background)
+    return [Part(shape, faded)], [Intent("irregular", shape, background, faded, odds=1.4)]
 
 
 def _amended(rng: np.random.Generator, of: Intent, centre: np.ndarray, diameter: float) -> Intent:

@@ -8,9 +8,9 @@ from petvol.core.grid import as_point
 from petvol.simulation.phantoms.scene import Part, Phantom
 from petvol.simulation.phantoms.shapes import Blob, Shape, Union, Waves
 from petvol.simulation.phantoms.tumour import blob_beside, random_direction, tumour
-from training.localiser.masses import mass
-from training.localiser.protocols import log_normal, log_uniform
-from training.localiser.scenes import WIDE_FIELD_MM, Scene, intent_of
+from petvol.training.examples.masses import mass
+from petvol.training.examples.protocols import log_normal, log_uniform
+from petvol.training.examples.scenes import WIDE_FIELD_MM, Scene, intent_of
 
 _KINDS = {"smooth": 0.12, "irregular": 0.23, "uneven": 0.25, "two-level": 0.15, "necrotic": 0.25}
 

@@ -1,0 +1,1 @@
+"""Trains the localiser. All but `recipe` and `examples` needs the extra `train`."""

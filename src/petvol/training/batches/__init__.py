@@ -1,0 +1,1 @@
+"""Turns examples into batches of patches, with random clicks, boxes and corrections."""

@@ -1,0 +1,1 @@
+"""The localiser's network in PyTorch, and its export to ONNX."""

@@ -1,0 +1,57 @@
+"""What determines a training run, and the record of it that a model carries."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from petvol.core import PetvolError
+
+_WARM_UP = 0.04  # of the steps
+_SEEDS_PER_RUN = 3_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One recipe, parent and set of data give one model, apart from the processor's rounding."""
+
+    steps: int = 2200
+    batch_size: int = 32
+    """The number of patches in each step; a multiple of 8."""
+    rate: float = 5e-4
+    """The highest learning rate. The rate falls to zero in a straight line."""
+    steps_per_shard: float = 12
+    """A new shard of scans is simulated after this many steps."""
+    first_shards: int = 15
+    pool_shards: int = 150
+    """Patches are drawn from this many of the newest shards, which take about 10 MB each."""
+    keep_encoder: bool = True
+    """Leave the first layers as the parent has them, which makes a step a third quicker."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.steps < 1 or self.seed < 0:
+            raise PetvolError(
+                f"There cannot be {self.steps} steps with the seed {self.seed}. "
+                "Give at least one step, and a seed from 0 up."
+            )
+
+    def rate_at(self, step: int) -> float:
+        done = (step + 0.5) / self.steps
+        return self.rate * min(done / _WARM_UP, 1 - done)
+
+    def shards_at(self, step: int) -> range:
+        """The seeds of the shards that a step draws from. Lower seeds are kept for testing."""
+        first = (self.seed + 1) * _SEEDS_PER_RUN
+        stop = first + self.first_shards + int(step / self.steps_per_shard)
+        return range(max(first, stop - self.pool_shards), stop)
+
+    def record(self, parent: bytes | None, data: Mapping[str, str]) -> str:
+        """As JSON: this recipe, the SHA-256 of the parent model, and those of the data."""
+        parent_sha256 = hashlib.sha256(parent).hexdigest() if parent else None
+        return json.dumps(asdict(self) | {"parent_sha256": parent_sha256, "data_sha256": data})
+
+
+def checkpoint_name(record: str) -> str:
+    """A file name that only runs with this record share, so that no run resumes another."""
+    return f"checkpoint-{hashlib.sha256(record.encode()).hexdigest()[:16]}.pt"
