@@ -63,6 +63,11 @@ class LesionRecord:
         return self.lesion.mask
 
     @property
+    def weights(self) -> str | None:
+        """The SHA-256 of the localiser's model, if it had a part in the contour."""
+        return str(self.lesion.details.get("weights", "")) or None
+
+    @property
     def by_hand(self) -> bool:
         """Whether the contour was edited or loaded. A method redraws it only on request."""
         return self.edited or self.method == FROM_FILE

@@ -1,24 +1,31 @@
 """The truth of a real scan: nominal spheres where the PET or a CT has them, or a given mask."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import pdist
 
 from petvol import io
-from petvol.core import Image, Mask, PetvolError
+from petvol.core import Image, Mask, PetvolError, Point
+from petvol.core.grid import format_point
 from petvol.core.location import Location
 from petvol.io.masks import Masks
-from petvol.measurement.morphology import label
+from petvol.measurement.morphology import dilate, fill_holes, label
 from petvol.phantom import locate_spheres, place_by_ct
 from petvol.radiotherapy.ct import read_ct
-from petvol.simulation.phantoms.iec import NEMA_DIAMETERS_MM
+from petvol.simulation.phantoms.iec import NEMA_DIAMETERS_MM, RING_RADIUS_MM
 from petvol.simulation.phantoms.scene import Insert
 from petvol.simulation.phantoms.shapes import Sphere
 from petvol.simulation.scan import Truth
 
 _MAX_PIECES = 100
+_NEAR_MM = 8.0
+_NEMA_SPACINGS_MM = RING_RADIUS_MM * np.array([1, np.sqrt(3), 2])
+"""The distances between the centres of two spheres of the NEMA phantom."""
+_SPACING_TOLERANCE_MM = 6.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,8 @@ class GroundTruth:
     truths: tuple[Truth, ...]
     origin: str
     notes: tuple[str, ...] = ()
+    nema: bool = True
+    """Whether they are the spheres of the NEMA phantom."""
 
 
 def find_truths(
@@ -38,10 +47,7 @@ def find_truths(
     if mask and ct:
         raise PetvolError("Both a truth mask and a CT were given. Give only one as the truth.")
     if mask:
-        masks = io.read_masks(mask, image, resample=resample)
-        return GroundTruth(
-            _from_masks(image, masks, mask, resample), "the given mask", masks.left_out
-        )
+        return _from_masks(image, io.read_masks(mask, image, resample=resample), mask, resample)
     nominal = spheres = locate_spheres(image)
     found = [sphere.diameter_mm for sphere in nominal]
     notes = [f"The {d:g} mm sphere was not found." for d in NEMA_DIAMETERS_MM if d not in found]
@@ -67,44 +73,75 @@ def find_truths(
     return GroundTruth(tuple(truths), origin, tuple(notes))
 
 
-def _from_masks(
-    image: Image, structures: Masks, path: Location, resample: bool
-) -> tuple[Truth, ...]:
+def truth_of(name: str, image: Image, mask: Mask, diameter_mm: float | None = None) -> Truth:
+    """The truth that a mask gives. Its diameter is by default that of a sphere of its volume."""
+    diameter_mm = diameter_mm or float(round(equivalent_diameter_mm(mask.volume_ml)))
+    return Truth.of_share(name, image, mask.window, mask.block.astype(np.float32), diameter_mm)
+
+
+def equivalent_diameter_mm(volume_ml: float) -> float:
+    return float(np.cbrt(6000 * volume_ml / np.pi))
+
+
+def pieces_of(name: str, mask: Mask, path: Location) -> dict[str, Mask]:
+    """The connected pieces of a structure. Several are named `name.1`, `name.2` and so on."""
+    labels = label(mask.block)
+    if (count := labels.max()) > _MAX_PIECES:
+        raise PetvolError(f"{path} has {count} separate pieces. Label each object in it.")
+    if count < 2:
+        return {name: mask}
+    corner, pieces = np.array([span.start for span in mask.window]), {}
+    for number, part in enumerate(ndimage.find_objects(labels), start=1):
+        window = mask.grid.clip(corner + [s.start for s in part], corner + [s.stop for s in part])
+        pieces[f"{name}.{number}"] = Mask.from_array(labels[part] == number, mask.grid, window)
+    return pieces
+
+
+def truth_at(click: Point, truths: Sequence[Truth], image: Image) -> Truth | None:
+    """The truth that a click is on or close to. It is `None` only if there are no truths."""
+    voxel = image.grid.voxel_at(click)
+    near = [t for t in truths if voxel in dilate(fill_holes(t.mask), _NEAR_MM)]
+    if truths and not near:
+        raise PetvolError(
+            f"The point {format_point(click)} is on no object of the truth. Correct x, y and z, "
+            "or leave them empty to study every object."
+        )
+    return min(near, key=lambda t: np.square(t.mask.points - click).sum(1).min(), default=None)
+
+
+def _from_masks(image: Image, structures: Masks, path: Location, resample: bool) -> GroundTruth:
     """One truth for each structure or, if there is only one structure, for each of its pieces."""
     masks = {n: m for n, m in structures.items() if m}
-    if not resample:
-        io.refuse_cut(path, masks)
-    if len(masks) == 1:
-        ((name, whole),) = masks.items()
-        pieces = label(whole.block)
-        if (count := pieces.max()) > _MAX_PIECES:
-            raise PetvolError(f"{path} has {count} separate pieces. Label each object in it.")
-        if count > 1:
-            masks = {
-                f"{name}.{n}": Mask.from_array(pieces == n, whole.grid, whole.window)
-                for n in range(1, count + 1)
-            }
     if not masks:
         raise PetvolError(
             f"{path} marks no voxel of the scan.",
             *structures.left_out,
             "Give a mask of its objects.",
         )
-    return tuple(
-        Truth.of_share(name, image, mask.window, mask.block.astype(np.float32), diameter)
-        for (name, mask), diameter in zip(masks.items(), _diameters_mm(masks.values()), strict=True)
-    )
+    if not resample:
+        io.refuse_cut(path, masks)
+    empty = [f"The contour {n!r} holds no voxel of the scan." for n in structures if n not in masks]
+    if len(masks) == 1:
+        masks = pieces_of(*masks.popitem(), path)
+    nominal = _nema_diameters_mm(masks.values())
+    diameters = dict(zip(masks, nominal, strict=False))
+    truths = tuple(truth_of(name, image, mask, diameters.get(name)) for name, mask in masks.items())
+    return GroundTruth(truths, "the given mask", (*structures.left_out, *empty), bool(nominal))
 
 
-def _diameters_mm(masks: Collection[Mask]) -> list[float]:
-    """The NEMA diameters if the masks match them, or else each mask's equivalent diameter.
+def _nema_diameters_mm(masks: Collection[Mask]) -> list[float]:
+    """The masks' nominal diameters, if they have the sizes and the layout of the NEMA spheres.
 
     The masks are matched as a set, since coarse voxels can make 13 mm look like 10 mm.
     """
-    measured = np.cbrt([6000 * mask.volume_ml / np.pi for mask in masks])
+    if not 3 <= len(masks) <= len(NEMA_DIAMETERS_MM):
+        return []
+    measured = np.array([equivalent_diameter_mm(mask.volume_ml) for mask in masks])
     gaps = np.abs(measured[:, None] - NEMA_DIAMETERS_MM)
     own, nominal = linear_sum_assignment(gaps**2)
     tolerance = max(1.5, *(0.75 * np.cbrt(1000 * mask.grid.voxel_ml) for mask in masks))
-    if 3 <= len(masks) == len(own) and gaps[own, nominal].max() <= tolerance:
-        return [NEMA_DIAMETERS_MM[index] for index in nominal]
-    return [float(round(diameter)) for diameter in measured]
+    spacings = pdist([mask.points.mean(axis=0) for mask in masks])
+    misplaced_mm = np.abs(spacings[:, None] - _NEMA_SPACINGS_MM).min(axis=1).max()
+    if gaps[own, nominal].max() > tolerance or misplaced_mm > _SPACING_TOLERANCE_MM:
+        return []
+    return [NEMA_DIAMETERS_MM[index] for index in nominal]

@@ -4,18 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from petvol import io
-from petvol.core import Image, PetvolError, Point
-from petvol.core.grid import format_point
+from petvol.core import Image, Point
 from petvol.core.location import Location, parse_location
 from petvol.core.read_options import ReadOptions
-from petvol.evaluation.scans.ground_truth import find_truths
+from petvol.evaluation.scans.ground_truth import GroundTruth, find_truths, truth_at
 from petvol.evaluation.scans.study_scan import Condition, StudyLesion, StudyScan
 from petvol.io.tables import Row, common_value, listed_scan, read_scan_table
 from petvol.io.tables.scans import first_spelling, positive_number, profile_path, rows_by_scan
-from petvol.measurement.morphology import dilate, fill_holes
 from petvol.measurement.uptake import background_around, values_in
 from petvol.simulation.scan import Truth
 from petvol.storage.files import StrPath
@@ -25,14 +21,13 @@ _COLUMNS = (
     *("id", "scanner", "contrast", "minutes", "voxels"),
     *("truth", "ct", "resample", "lesion", "x", "y", "z"),
 )
-_ALIASES = {
+ALIASES = {
     **dict.fromkeys(("image", "pet", "path", "file"), "scan"),
     **dict.fromkeys(("ratio", "sbr"), "contrast"),
     **dict.fromkeys(("duration", "duration min"), "minutes"),
     **dict.fromkeys(("voxel", "voxel size"), "voxels"),
     **dict.fromkeys(("mask", "truth mask", "ground truth"), "truth"),
 }
-_NEAR_MM = 8.0
 
 
 @dataclass(frozen=True)
@@ -71,35 +66,30 @@ class ScanFile:
 
     def load(self, need_truth: bool) -> list[StudyScan]:
         image = io.read(self.scan, **self.reading)
-        truths: tuple[Truth, ...] = ()
-        left_out: tuple[str, ...] = ()
+        found = GroundTruth((), "none", nema=False)
         if need_truth or self.truth or not self.clicks:
             found = find_truths(image, mask=self.truth, ct=self.ct, resample=self.resample)
-            truths, left_out = found.truths, found.notes if self.truth else ()
-        named = [StudyLesion(n, at, _truth_at(at, truths, image)) for n, at in self.clicks.items()]
-        lesions = named or [StudyLesion(t.name, t.click, t) for t in truths if _is_hot(t, image)]
+        left_out = list(found.notes) if self.truth else []
+        lesions = [
+            StudyLesion(name, at, truth_at(at, found.truths, image), found.nema)
+            for name, at in self.clicks.items()
+        ]
+        for truth in () if self.clicks else found.truths:
+            if _is_hot(truth, image):
+                lesions.append(StudyLesion(truth.name, truth.click, truth, found.nema))
+            else:
+                left_out.append(f"{truth.name} is colder than its background, and is left out.")
         own = Condition.of(image, self.id)
         profiled = image.source.profile.scanner if image.source.profile else None
         scanner, voxels = self.scanner or profiled or own.scanner, self.voxels or own.voxels
         condition = Condition(self.id, scanner, self.contrast, self.minutes, voxels)
-        return [StudyScan(condition, image, tuple(lesions), left_out)]
+        return [StudyScan(condition, image, tuple(lesions), tuple(left_out))]
 
 
 def _is_hot(truth: Truth, image: Image) -> bool:
     """Whether an object is at least as hot as its background. Cold spheres are not studied."""
     background = background_around(image, truth.mask)
     return not background or values_in(image, truth.mask).mean() >= background.level
-
-
-def _truth_at(click: Point, truths: tuple[Truth, ...], image: Image) -> Truth | None:
-    voxel = image.grid.voxel_at(click)
-    near = [t for t in truths if voxel in dilate(fill_holes(t.mask), _NEAR_MM)]
-    if truths and not near:
-        raise PetvolError(
-            f"The point {format_point(click)} is on no object of the truth. Correct x, y and z, "
-            "or leave them empty to study every object."
-        )
-    return min(near, key=lambda t: np.square(t.mask.points - click).sum(1).min(), default=None)
 
 
 def read_scans(table: StrPath, reading: ReadOptions | None = None) -> list[ScanFile]:
@@ -137,14 +127,14 @@ def read_scans(table: StrPath, reading: ReadOptions | None = None) -> list[ScanF
     check_options(defaults := io.with_profile_read(reading or {}))
     # To ignore a column of truths or of scanners would change the results unnoticed.
     essential = [name for name in _COLUMNS if len(name) > 2]
-    found = read_scan_table(table, ["scan"], _COLUMNS, _ALIASES, essential=essential)
-    scans = rows_by_scan(found.rows, None if "id" in found.columns else _file_key)
+    found = read_scan_table(table, ["scan"], _COLUMNS, ALIASES, essential=essential)
+    scans = rows_by_scan(found.rows, None if "id" in found.columns else file_key)
     label = first_spelling()
     listed = (_scan_of(rows, str(n), label) for n, rows in enumerate(scans, 1))
     return [replace(scan, reading=defaults | scan.reading) for scan in listed]
 
 
-def _file_key(row: Row) -> object:
+def file_key(row: Row) -> object:
     return row.need(row.path, "scan"), row.text("series"), row.text("frame")
 
 

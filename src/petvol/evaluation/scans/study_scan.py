@@ -43,10 +43,12 @@ class StudyLesion:
     name: str
     click: Point
     truth: Truth | None = None
+    sphere: bool = False
+    """Whether it is a phantom's sphere of a nominal diameter."""
 
     @classmethod
     def of(cls, truth: Truth) -> Self:
-        return cls(truth.name, truth.click, truth)
+        return cls(truth.name, truth.click, truth, truth.diameter_mm is not None)
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class StudyScan:
     image: Image
     subjects: tuple[StudyLesion, ...]
     left_out: tuple[str, ...] = ()
-    """A sentence for each ROI of the truth that encloses no volume."""
+    """A sentence for each part of the truth that is no lesion, such as an ROI of points."""
+    failures: tuple[str, ...] = ()
+    """Why any contour of the truth could not be used."""
 
 
 class ScanSource(Protocol):
@@ -74,7 +78,7 @@ class ScanSource(Protocol):
 
 @dataclass(frozen=True)
 class FailedScan:
-    """A scan that could not be studied at all."""
+    """A scan, or one of its true contours, that could not be studied."""
 
     scan: str
     reason: str
@@ -96,26 +100,30 @@ def map_scans(
     results: list[Result] = []
     lost: list[FailedScan] = []
     left_out: list[str] = []
+    first: str | None = None
     for source, outcome in zip(sources, outcomes, strict=True):
-        if isinstance(outcome, Failure):
-            scan, *masks = source.paths or [None]
-            reason = redacted(outcome.reason, scan, list(filter(None, masks)))
-            lost += [FailedScan(name, in_column_terms(reason)) for name in source.ids]
-        else:
-            results += outcome[0]
-            left_out += outcome[1]
+        found, notes, reasons = (
+            ([], [], [outcome.reason]) if isinstance(outcome, Failure) else outcome
+        )
+        results += found
+        left_out += notes
+        first = first or next(iter(reasons), None)
+        scan, *masks = source.paths or [None]
+        for reason in reasons:
+            shown = in_column_terms(redacted(reason, scan, list(filter(None, masks))))
+            lost += [FailedScan(name, shown) for name in source.ids]
     if not results:
-        first = next((each.reason for each in outcomes if isinstance(each, Failure)), None)
         raise PetvolError("No scan could be studied.", first or "No scan holds a hot lesion.")
     return tuple(results), tuple(lost), tuple(left_out)
 
 
 def _work_on(
     work: Callable[[StudyScan], Sequence[Result]], need_truth: bool, source: ScanSource
-) -> tuple[list[Result], list[str]]:
+) -> tuple[list[Result], list[str], list[str]]:
     scans = source.load(need_truth)
     left_out = [f"{scan.condition.scan}: {text}" for scan in scans for text in scan.left_out]
-    return [result for scan in scans for result in work(scan)], left_out
+    failures = [reason for scan in scans for reason in scan.failures]
+    return [result for scan in scans for result in work(scan)], left_out, failures
 
 
 def random_for(seed: int, *names: object) -> np.random.Generator:
