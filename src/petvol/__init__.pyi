@@ -7,6 +7,7 @@ from petvol import methods as methods
 from petvol import phantom as phantom
 from petvol import pipeline as pipeline
 from petvol import studies as studies
+from petvol import training as training
 from petvol.cohort import batch as batch
 from petvol.core import Box as Box
 from petvol.core import Estimate as Estimate

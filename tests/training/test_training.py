@@ -1,9 +1,8 @@
 """The network must be run on what it was trained on, and be the network that was trained."""
 
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 from importlib.resources import files
-from itertools import count
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,47 +13,49 @@ torch = pytest.importorskip("torch")
 from lesion_builders import centred_grid
 from lesion_builders import scan as painted
 
-from petvol import Mask, io
+from petvol import Mask
 from petvol.methods.localiser.lattice import Lattice
 from petvol.methods.localiser.localiser import Localiser
 from petvol.methods.localiser.network import INPUTS, LocaliserNetwork
 from petvol.methods.localiser.patch import outer, resample
 from petvol.simulation.phantoms.scene import Part
-from petvol.simulation.phantoms.shapes import Sphere
-from training.localiser import bodies, evaluate, examples, implants, optimise
-from petvol.training.network.export import export, imported
-from petvol.training.loss import edge_losses, losses, proposal_losses
-from petvol.training.network.unet import UNet
+from petvol.simulation.phantoms.shapes import Sphere, occupancy
+from petvol.training import optimise
 from petvol.training.batches.pool import ExamplePool
-from petvol.training.examples.protocols import MAX_VOXELS
 from petvol.training.batches.samples import batch, layout, plan
 from petvol.training.batches.shards import pack
+from petvol.training.examples import contours, implants, patients, reconstructions
+from petvol.training.examples.backgrounds import background_scan
+from petvol.training.examples.protocols import MAX_VOXELS
+from petvol.training.examples.solids import Sampled, depth_at
+from petvol.training.loss import edge_losses, losses, proposal_losses
+from petvol.training.network.export import export, imported
+from petvol.training.network.unet import UNet
+from petvol.training.recipe import Recipe
+from training.localiser import evaluate
 
 
 @pytest.fixture(scope="module")
-def store(tmp_path_factory):
+def body():
     """A made-up body with a bladder, a liver, and a faint tumour that is contoured."""
-    folder, grid = tmp_path_factory.mktemp("bodies"), centred_grid(360, (5, 5, 5))
-    organs = ((0, 0, 90), 50, 20), ((0, 0, -90), 120, 8)
+    grid, organs = centred_grid(360, (5, 5, 5)), (((0, 0, 90), 50, 20), ((0, 0, -90), 120, 8))
     body = painted(((0, 0, 0), 330, 1), *organs, grid=grid, background=0)
     tumour = painted(((80, 0, 0), 40, 2), grid=grid, background=0, noise=0)
-    io.write_image(replace(body, array=body.array + tumour.array), folder / "body.nii")
-    io.write_labels([Mask.from_array(tumour.array > 0.5, grid)], grid, folder / "tumour.nii")
-    bodies.prepare([f"{folder / 'body.nii'}={folder / 'tumour.nii'}"], folder / "bodies.npz")
-    return folder / "bodies.npz"
+    image = replace(body, array=body.array + tumour.array)
+    return background_scan(image, [Mask.from_array(tumour.array > 0.5, grid)])
 
 
 @pytest.fixture(scope="module")
-def scans(store):
+def scans(body):
     torch.set_num_threads(1)
-    return [*examples.shard(5, count=18), *implants.shard(5, bodies.stored(store), count=6)]
+    made = reconstructions.shard(5, count=18), implants.shard([body], 5, 6), patients.shard(5, 2)
+    return [scan for source in made for scan in source]
 
 
 @pytest.fixture(scope="module")
 def pool(scans):
-    values, _ = packed = pack(scans)
-    pool = ExamplePool(len(values), "cpu")
-    pool.add(packed)
+    pool = ExamplePool(1, "cpu")
+    pool.add(0, pack(scans))
     return pool
 
 
@@ -66,13 +67,33 @@ def sampled(pool, volumes, lattice):
     return pool.resample(blocks, index, width, MAX_VOXELS).numpy()
 
 
-def test_a_seed_gives_the_same_scans(scans, store):
-    assert np.array_equal(examples.shard(5, count=1)[0].array, scans[0].array)
-    assert np.array_equal(implants.shard(5, bodies.stored(store), 1)[0].array, scans[18].array)
+def test_a_seed_gives_the_same_scans(scans, body):
+    assert np.array_equal(reconstructions.shard(5, count=1)[0].array, scans[0].array)
+    assert np.array_equal(implants.shard([body], 5, 1)[0].array, scans[18].array)
+    assert np.array_equal(patients.shard(5, 1)[0].array, scans[24].array)
 
 
-def test_a_body_loses_its_tumour_and_its_hot_foci_and_keeps_its_liver(store):
-    (body,) = bodies.stored(store)
+def test_a_shape_from_voxels_has_the_surface_and_the_volume_that_filled_them():
+    grid, ball = centred_grid(40, (3.3, 4.7, 4.7)), Sphere((1, 2, 3), 18)
+    window, shares = occupancy(ball, grid)
+    shape = Sampled.from_shares(shares, grid.crop(window))
+    directions = np.random.default_rng(0).normal(size=(50, 3))
+    surface = ball.centre + 9 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    assert np.abs(depth_at(shape, surface)).max() < 0.6
+    assert occupancy(shape, grid)[1].sum() == pytest.approx(shares.sum(), rel=0.04)
+
+
+def test_a_contour_turns_with_its_scan():
+    image = painted(((20, 5, 0), 30, 6), ((34, 5, 8), 20, 6))
+    lesion = contours.ContouredLesion.of(image, Mask.from_array(image.array > 3.2, image.grid))
+    examples = contours.shard([lesion], 0, count=4)
+    assert len({example.array.tobytes() for example in examples}) == 4
+    for example in examples:
+        truth, hot = evaluate.truth_of(example), example.array > 0.6
+        assert 2 * (truth & hot).sum() / (truth.sum() + hot.sum()) > 0.9
+
+
+def test_a_body_loses_its_tumour_and_its_hot_foci_and_keeps_its_liver(body):
     tumour, organ, liver = (36, 36, 52), (54, 36, 36), (18, 36, 36)
     assert [body.array[at] for at in (tumour, organ)] == pytest.approx([1, 1], abs=0.5)
     assert body.array[liver] == pytest.approx(8, rel=0.2)
@@ -110,13 +131,13 @@ def test_training_resamples_as_the_method_does(scans, pool, half_extent):
 
 def test_a_full_pool_forgets_the_oldest_scans_and_keeps_the_rest_whole(scans):
     scans = scans[:18]
-    pool = ExamplePool(int(1.2 * len(pack(scans[:8])[0])), "cpu")
-    for scan in scans:
-        pool.add(pack([scan]))
+    pool = ExamplePool(8, "cpu")
+    for seed, scan in enumerate(scans):
+        pool.add(seed, pack([scan]))
     lesions = pool.draw(np.random.default_rng(0), 240, task=0)
     owners = {label.volume_ml: i for i, scan in enumerate(scans) for label in scan.labels}
     drawn = [owners[volume_ml] for volume_ml in lesions["volume_ml"]]
-    assert 0 < min(drawn) < max(drawn) == len(scans) - 1
+    assert set(drawn) == set(range(10, 18))
     lattice = Lattice.around(np.full(3, 40.0), np.full(3, 30.0))
     for i, volume in zip(drawn, sampled(pool, lesions["image"][:30], lattice), strict=False):
         expected = resample(
@@ -220,26 +241,25 @@ def test_the_interval_is_best_where_one_miss_in_twenty_passes_each_end():
     assert loss(0.17, 0.37) < min(loss(*other) for other in others)
 
 
-def test_training_learns_and_resumes_from_its_checkpoint(scans, pool, tmp_path, monkeypatch):
-    def stream(seed, _):
-        asked.append(seed)
-        while seed != stop_at:
-            seed += 1
-            yield pack(scans[:4])
-        raise KeyboardInterrupt
+def test_training_learns_and_a_resumed_run_ends_as_an_unbroken_one(
+    scans, pool, tmp_path, monkeypatch
+):
+    def stop(step, _):
+        if step == 10:
+            raise KeyboardInterrupt
+
+    def stream(sources, seeds, workers):
+        return (pack(scans[seed % 4 :][:4]) for seed in seeds)
 
     monkeypatch.setattr(optimise, "simulated", stream)
-    monkeypatch.setattr(optimise, "time", SimpleNamespace(perf_counter=count().__next__))
-    for name, value in {"_WARM_UP_STEPS": 1, "_CHECKPOINTS": 4, "_HEAD_START": 1}.items():
-        monkeypatch.setattr(optimise, name, value)
-    budget = optimise.Budget(minutes=24 / 60, batch_size=8, pool_gb=0.02)  # a second a step
-    checkpoint, asked, stop_at = tmp_path / "checkpoint.pt", [], 13
+    monkeypatch.setattr(optimise, "_CHECKPOINT_STEPS", 5)
+    recipe = Recipe(12, 8, rate=3e-3, steps_per_shard=2, first_shards=1, pool_shards=3)
+    trained, steps = optimise.train(recipe, [], None, tmp_path / "a.pt", lambda *_: None), []
     with pytest.raises(KeyboardInterrupt):
-        optimise.train(budget, None, checkpoint)
-    assert torch.load(checkpoint)[:2] == (0.5, 12)
-    stop_at = None
-    trained = optimise.train(budget, None, checkpoint)
-    assert (asked, torch.load(checkpoint)[:2]) == ([0, 12], (1, 24))
+        optimise.train(recipe, [], None, tmp_path / "b.pt", stop)
+    resumed = optimise.train(recipe, [], None, tmp_path / "b.pt", lambda n, _: steps.append(n))
+    assert steps == [11, 12]
+    assert all(map(torch.equal, trained.parameters(), resumed.parameters()))
 
     seen = batch(pool, plan(np.random.default_rng(1), pool, 16))
     with torch.no_grad():
@@ -251,6 +271,14 @@ def test_training_learns_and_resumes_from_its_checkpoint(scans, pool, tmp_path, 
 
 
 def test_the_shipped_weights_are_graded_on_fresh_scans(scans):
-    grades = [evaluate.grade(LocaliserNetwork(), scan) for scan in scans[:6]]
+    grades = [evaluate.grade(None, scan) for scan in scans[:6]]
     assert np.median([grade.ce for grade in grades]) < 20
     assert "| Reconstructed | 6 |" in evaluate.table(grades)
+
+
+def test_the_shipped_model_records_the_recipe_that_is_the_default():
+    record = json.loads(LocaliserNetwork().metadata["recipe"])
+    while "parent_recipe" in record:
+        record = record["parent_recipe"]
+    assert asdict(Recipe()).items() <= record.items()
+    assert [len(h) for h in (record["parent_sha256"], *record["data_sha256"].values())] == [64] * 4

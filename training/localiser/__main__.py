@@ -7,6 +7,7 @@ from typing import Annotated
 import cyclopts
 
 import petvol
+from petvol.methods.localiser.network import load_network
 from petvol.storage.files import new_file
 from petvol.storage.hashes import image_hash
 from petvol.training.examples import implants, patients, reconstructions
@@ -48,7 +49,9 @@ def main(
         data[f"background {number}"] = image_hash(image)
     sources = [reconstructions.shard, partial(implants.shard, backgrounds), patients.shard]
     start = parent.read_bytes() if parent else None
-    record = recipe.record(start, data)
+    record = recipe.record(
+        start, data, load_network(parent).metadata.get("recipe") if parent else None
+    )
 
     def report(step: int, losses: dict) -> None:
         if step % 50 == 0:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from training.localiser.evaluate import Grade, each, grade
 from petvol.training.examples.example import Example
 from petvol.training.network.export import export
 from petvol.training.network.unet import UNet
+from training.localiser.evaluate import Grade, each, grade
 
 _SMALL_ML = (1, 6)
 _TRIAL_OFFSET = 0.4

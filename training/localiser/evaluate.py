@@ -43,7 +43,7 @@ def click(model: Path, example: Example, position: np.ndarray) -> Lesion | None:
 
 
 def grade(model: Path, example: Example) -> Grade:
-    label, truth = example.labels[0], _truth(example)
+    label, truth = example.labels[0], truth_of(example)
     lesion = click(model, example, label.clicks[0])
     if lesion is None:
         return Grade(example, 100, -100, missed=True)
@@ -140,7 +140,7 @@ def _groups() -> dict[str, Callable[[Example], bool]]:
     }
 
 
-def _truth(example: Example) -> np.ndarray:
+def truth_of(example: Example) -> np.ndarray:
     """The voxels that are at least half inside the first lesion."""
     label, voxel = example.labels[0], example.voxel_mm
     depth, share = label.depth.astype(np.float32), 0

@@ -46,7 +46,9 @@ class _Corrector:
         self._plain = prompt.uncorrected
         if not networked and prompt.exclude:  # it may say that another structure is meant
             other = prompt.with_points(exclude=prompt.exclude)
-            self._plain = self._plain if other.region.hottest == self._plain.region.hottest else other
+            self._plain = (
+                self._plain if other.region.hottest == self._plain.region.hottest else other
+            )
         self.drawn = [draw(self._plain)]
         """What the method drew: first without corrections, and then for single points."""
         self.notes: list[str] = []

@@ -122,7 +122,9 @@ class Prompt:
 
     def with_candidate(self, candidate: Candidate) -> Self:
         """The same prompt, with another of its candidates chosen."""
-        if self is not self.uncorrected and any(candidate is c for c in self.uncorrected.candidates):
+        if self is not self.uncorrected and any(
+            candidate is c for c in self.uncorrected.candidates
+        ):
             other = copy(self)
             other.uncorrected = self.uncorrected.with_candidate(candidate)
             return other

@@ -84,7 +84,7 @@ class Runner:
         if not items:
             return
         with (
-            _progress_bar(label, len(items), self.progress) as update,
+            progress_bar(label, len(items), self.progress) as update,
             closing(self._outcomes(function, items, update)) as outcomes,
         ):
             for outcome in outcomes:
@@ -153,7 +153,7 @@ def _require_picklable(function: Callable[..., Any]) -> None:
 
 
 @contextmanager
-def _progress_bar(label: str, total: int, wanted: bool) -> Iterator[Callable[..., None]]:
+def progress_bar(label: str, total: int, wanted: bool) -> Iterator[Callable[..., None]]:
     """Show a progress bar on standard error, and yield the function that updates it."""
     from rich import progress
     from rich.console import Console

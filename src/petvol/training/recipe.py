@@ -7,6 +7,9 @@ from dataclasses import asdict, dataclass
 
 from petvol.core import PetvolError
 
+ADAPTATION_STEPS = 360
+FOLDS = 3
+
 _WARM_UP = 0.04  # of the steps
 _SEEDS_PER_RUN = 3_000_000
 
@@ -46,10 +49,15 @@ class Recipe:
         stop = first + self.first_shards + int(step / self.steps_per_shard)
         return range(max(first, stop - self.pool_shards), stop)
 
-    def record(self, parent: bytes | None, data: Mapping[str, str]) -> str:
-        """As JSON: this recipe, the SHA-256 of the parent model, and those of the data."""
+    def record(
+        self, parent: bytes | None, data: Mapping[str, str], earlier: str | None = None
+    ) -> str:
+        """As JSON: this recipe, the SHA-256 of the parent model and of the data, and the parent's
+        own record, if it has one.
+        """
         parent_sha256 = hashlib.sha256(parent).hexdigest() if parent else None
-        return json.dumps(asdict(self) | {"parent_sha256": parent_sha256, "data_sha256": data})
+        record = asdict(self) | {"parent_sha256": parent_sha256, "data_sha256": data}
+        return json.dumps(record | ({"parent_recipe": json.loads(earlier)} if earlier else {}))
 
 
 def checkpoint_name(record: str) -> str:

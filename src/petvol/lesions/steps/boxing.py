@@ -28,7 +28,7 @@ def box(
     new = empty_record(grid, method, lesions.next_number)
     new = replace(new, box=box_mask(grid, cube), open_axis=axis)
     if number is not None and _surrounds(lesions, require_kept(lesions, number), rectangle, new):
-        return _confine(lesions, lesions[number], rectangle, axis)
+        return _confine(lesions, lesions[number], rectangle, new)
     if not lesions.delineator.prompt(new).tissue:
         raise RefusedError(
             "No lesion stands out in this box. Draw it round the lesion, or use the brush."
@@ -48,16 +48,34 @@ def _surrounds(
     if not (shared := record.mask & rectangle):
         return False
     assert new.open_axis is not None
-    if lies_in(_section(record.mask, rectangle, new.open_axis), rectangle):
+    if lies_in(section := _section(record.mask, rectangle, new.open_axis), rectangle):
         return True
     filling = lesions.delineator.prompt(new).tissue & rectangle
-    return 2 * (filling & shared).voxels >= filling.voxels
+    if 2 * (filling & shared).voxels < filling.voxels:
+        return False
+    if 2 * shared.voxels < rectangle.voxels and 2 * shared.voxels < section.voxels:
+        raise RefusedError(
+            f"This box only grazes {lesions.name_of(record)}. Draw it round the part to keep, or "
+            "clear of the lesion to outline another."
+        )
+    return True
 
 
-def _confine(lesions: LesionSet, record: LesionRecord, rectangle: Mask, axis: int) -> LesionSet:
-    """Redraw a lesion in the box, or crop a manual contour. A depth from another view is kept."""
-    grid = lesions.image.grid
-    depth, open_axis = grid.pad(record.mask.window, _MARGIN_MM)[axis], None
+def _confine(
+    lesions: LesionSet, record: LesionRecord, rectangle: Mask, new: LesionRecord
+) -> LesionSet:
+    """Redraw a lesion in the box, or crop a manual contour. A depth from another view is kept.
+
+    The box may mean more than the lesion, such as the mass round a nodule. So it is made deep
+    enough for the lesion that a `new` box there would outline, if that holds this one.
+    """
+    grid, axis, meant = lesions.image.grid, new.open_axis, record.mask
+    assert axis is not None
+    if not record.by_hand:
+        filling = lesions.delineator.prompt(new).tissue
+        if filling.voxels > 2 * meant.voxels and lies_in(meant, filling):
+            meant, record = filling, replace(record, at=None)
+    depth, open_axis = grid.pad(meant.window, _MARGIN_MM)[axis], None
     if record.box and record.open_axis != axis and not record.by_hand:
         depth = record.box.window[axis]
     else:

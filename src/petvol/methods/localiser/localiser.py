@@ -183,7 +183,9 @@ def _weighed(
     second, and the rest to those `apart` from it. For the second click that share is `agreement`.
     """
     agreement = min(max(agreement, _DOUBT), 1 - _DOUBT)
-    weighed = [Candidate(c.outline, c.likelihood / _total(joined) * share * agreement) for c in joined]
+    weighed = [
+        Candidate(c.outline, c.likelihood / _total(joined) * share * agreement) for c in joined
+    ]
     weighed += [Candidate(each.outline, each.likelihood * (1 - agreement)) for each in apart]
     total = _total(weighed)
     weighed.sort(key=lambda each: -each.likelihood)

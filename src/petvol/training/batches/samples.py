@@ -7,11 +7,11 @@ from torch.nn.functional import interpolate
 
 from petvol.methods.localiser.lattice import SIZE, outer_faces
 from petvol.methods.localiser.patch import outer
-from petvol.training.examples.labels import LATTICE
-from petvol.training.network.layers import BROADCAST
 from petvol.training.batches.pool import ExamplePool
 from petvol.training.batches.prompts import POINTS, Prompts, to_propose, to_refine
+from petvol.training.examples.labels import LATTICE
 from petvol.training.examples.protocols import MAX_VOXELS
+from petvol.training.network.layers import BROADCAST
 
 _KNOTS = 5
 

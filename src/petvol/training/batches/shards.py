@@ -1,10 +1,11 @@
 """Examples packed into plain arrays, and simulated in other processes while the network trains."""
 
+import signal
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
-from multiprocessing import get_context
+from concurrent.futures import Future
 
+import loky
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -16,6 +17,7 @@ Source = Callable[[int], list[Example]]
 """Makes a shard of examples from a seed."""
 
 _LARGE_FIELD_MM = 115
+_IDLE_S = 120  # after which a worker ends, so that none outlives a run that was killed
 _sources: list[Source] = []  # in a worker
 
 VOLUME = np.dtype([("start", "i8"), ("shape", "i8", 3), ("origin", "f8", 3), ("step", "f8", 3)])
@@ -56,7 +58,9 @@ def simulated(
 
     petvol's `Runner` is not used, because its workers would idle while a step runs.
     """
-    executor = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (sources,))
+    executor = loky.ProcessPoolExecutor(
+        workers, timeout=_IDLE_S, initializer=_start_worker, initargs=(sources,)
+    )
     try:
         pending: deque[Future[Packed]] = deque()
         for seed in seeds:
@@ -66,10 +70,11 @@ def simulated(
         while pending:
             yield pending.popleft().result()
     finally:
-        executor.shutdown(cancel_futures=True)
+        executor.shutdown(kill_workers=True)
 
 
 def _start_worker(sources: Sequence[Source]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is left to the parent
     _sources[:] = sources
 
 

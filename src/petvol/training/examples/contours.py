@@ -19,16 +19,15 @@ from petvol.training.examples.solids import Sampled
 
 SCANS_PER_SHARD = 14
 _SURROUNDINGS_MM = 130
-_STORED_VOXELS = 112
+_STORED_VOXELS = 96
 
 
 @dataclass(frozen=True, eq=False)
 class ContouredLesion:
     """A block of a scan round one lesion, with the axial axis first."""
 
-    uptake: Floats
-    """As a multiple of the lesion's mean."""
-    shares: Floats
+    volumes: np.ndarray
+    """In half precision: the uptake as a multiple of the lesion's mean, and the lesion's shares."""
     voxel_mm: Doubles
 
     @classmethod
@@ -40,10 +39,14 @@ class ContouredLesion:
         inside, own_mm = mask.over(window).transpose(order), grid.spacing_mm[order]
         lengths = np.multiply(uptake.shape, own_mm)
         voxel_mm = np.maximum(own_mm, lengths / _STORED_VOXELS)
-        nodes = [np.arange(0, n - mm / 2, s) for n, mm, s in zip(lengths, own_mm, voxel_mm, strict=True)]
+        nodes = [
+            np.arange(0, n - mm / 2, s) for n, mm, s in zip(lengths, own_mm, voxel_mm, strict=True)
+        ]
         uptake /= max(uptake[inside].mean(), 1e-30)
-        uptake, shares = (resample(v, own_mm, nodes, voxel_mm) for v in (uptake, np.float32(inside)))
-        return cls(uptake.clip(0, 1e3), shares, voxel_mm)
+        uptake, shares = (
+            resample(v, own_mm, nodes, voxel_mm) for v in (uptake, np.float32(inside))
+        )
+        return cls(np.array([uptake.clip(0, 1e3), shares], np.float16), voxel_mm)
 
 
 def shard(
@@ -55,20 +58,21 @@ def shard(
 
 
 def _example(rng: np.random.Generator, lesion: ContouredLesion) -> Example:
-    inside = np.argwhere(lesion.shares >= lesion.shares.max() / 2)
+    uptake, shares = lesion.volumes.astype(np.float32)
+    inside = np.argwhere(shares >= shares.max() / 2)
     stretch = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.08, 3))
     size_mm = (np.ptp(inside, axis=0) + 1) * lesion.voxel_mm * stretch
     size_mm[1:] = size_mm[1:].max()
     voxel_mm = np.maximum(lesion.voxel_mm * rng.uniform(0.8, 1.15), (size_mm + 50) / MAX_VOXELS)
-    lengths = np.multiply(lesion.uptake.shape, lesion.voxel_mm) * stretch
+    lengths = np.multiply(uptake.shape, lesion.voxel_mm) * stretch
     shape = np.minimum(MAX_VOXELS, np.ceil(lengths / voxel_mm)).astype(int)
     grid = centred_grid(tuple(shape), voxel_mm)
 
     turn = Rotation.from_euler("xyz", rng.normal(0, (2, 0.12, 0.12))).as_matrix()
     matrix = turn * (voxel_mm / stretch) / lesion.voxel_mm[:, None]
     offset = (inside.min(axis=0) + inside.max(axis=0)) / 2 - matrix @ (shape - 1) / 2
-    array = ndimage.affine_transform(lesion.uptake, matrix, offset, grid.shape, order=1, mode="nearest")
-    shares = ndimage.affine_transform(lesion.shares, matrix, offset, grid.shape, order=1).clip(0, 1)
+    array = ndimage.affine_transform(uptake, matrix, offset, grid.shape, order=1, mode="nearest")
+    shares = ndimage.affine_transform(shares, matrix, offset, grid.shape, order=1).clip(0, 1)
     array = _degraded(rng, array ** np.float32(rng.uniform(0.8, 1.2)), grid)
 
     labels = []

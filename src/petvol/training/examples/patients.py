@@ -31,7 +31,9 @@ _CLICKABLE = [
     among(*tissues)
     for name, whole in ORGANS.items()
     if name not in _BROAD_ORGANS
-    for tissues in ([[t] for t in whole] if name in ("salivary gland", "mouth and nose") else [whole])
+    for tissues in (
+        [[t] for t in whole] if name in ("salivary gland", "mouth and nose") else [whole]
+    )
 ]
 
 _body = lru_cache(1)(build_body)

@@ -35,7 +35,9 @@ def export(network: UNet, interval: float = 1.0, offset: float = 0.0, recipe: st
             weight.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
             widen = helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
             model.graph.node.insert(0, widen)
-    helper.set_model_props(model, {"interval": str(interval), "offset": str(offset), "recipe": recipe})
+    helper.set_model_props(
+        model, {"interval": str(interval), "offset": str(offset), "recipe": recipe}
+    )
     return model.SerializeToString()
 
 
@@ -57,11 +59,6 @@ def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:
     del graph.input[count:], graph.value_info[:]
     graph.initializer.extend(weights)
     return model
-
-
-def properties(model: bytes) -> dict[str, str]:
-    """The `interval`, `offset` and `recipe` that a model was exported with."""
-    return {each.key: each.value for each in onnx.load_from_string(model).metadata_props}
 
 
 def imported(model: bytes) -> UNet:

@@ -1,0 +1,2 @@
+from petvol.training.adaptation import Adaptation as Adaptation
+from petvol.training.adaptation import train as train
