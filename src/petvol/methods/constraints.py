@@ -11,15 +11,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from petvol.core import Bools, Floats, Image, Mask
+from petvol.core import Bools, Floats, Image, Ints, Mask
 from petvol.measurement.morphology import dilate_array, label, voxel_window
 from petvol.methods.basins import Basins, root
 from petvol.methods.filters import local_maximum, uptake_in
 from petvol.methods.growing import hottest_voxel
 
-# A valley is deep if it falls by these shares of the lower summit's rise, and of the higher one's.
-_VALLEY_DEPTHS = (0.4, 0.68)
-_STRUCTURE_SHARE = 0.2  # of the outline; anything smaller is a nodule of a patchy mass
+_VALLEY_DEPTH = 1 / 3  # of the lower summit's rise
+_NECK = 0.8  # the area where two parts meet, over the smaller one's volume to the power of 2/3
+_AT_SUMMIT = 0.9
+_AIR = 0.2  # of the uptake that only a tenth of the surroundings exceed
 _COLD = 0.12  # of the way from the background to the lesion's typical uptake
 _ENCLOSING_SIDES = 4  # of 6
 _SLIVER_SHARE = 0.25
@@ -32,11 +33,12 @@ def own_tissue(
 
     `ml` is the volume of image at each node. The `seeds` are nodes that the user means.
     """
-    shell = dilate_array(inside, np.full(3, 2)) & ~inside & (ml > 0)
-    if not shell.any():
+    shell = dilate_array(inside, np.full(3, 5)) & ~dilate_array(inside, np.full(3, 2)) & (ml > 0)
+    around = np.sort(uptake[shell])
+    if not around.size:
         return inside
-    around = uptake[shell]
-    rise = np.maximum(uptake - np.partition(around, around.size // 3)[around.size // 3], 0)
+    tissue = around[around.searchsorted(_AIR * around[9 * around.size // 10]) :]
+    rise = np.maximum(uptake - (tissue[tissue.size // 2] if tissue.size else 0), 0)
     inside = inside & ~_hotter_structures(rise, ml * inside, seeds)
     own = rise[inside].astype(np.float64)
     warm = inside & (rise * own.sum() >= _COLD * np.square(own).sum())
@@ -44,30 +46,41 @@ def own_tissue(
 
 
 def _hotter_structures(rise: Floats, ml: Floats, seeds: Sequence[tuple[int, ...]]) -> Bools:
-    """The basins of each large structure that is hotter than the seeds', across a deep valley."""
+    """The basins of each structure that is hotter than the seeds', across a deep valley."""
     inside = ml > 0
-    lowest = min(rise[seed] for seed in seeds)
-    if lowest > (1 - _VALLEY_DEPTHS[0]) * rise.max(where=inside, initial=0):
-        return np.zeros_like(inside)  # the seeds are too high for any valley to be deep
+    if min(rise[seed] for seed in seeds) >= _AT_SUMMIT * rise.max(where=inside, initial=0):
+        return np.zeros_like(inside)
     basins = Basins.of(rise * inside, inside & (rise > 0))
     heights, parents = rise.take(basins.summits).tolist(), list(range(basins.summits.size))
-    labels, levels, volumes = basins.labels[inside], rise[inside], ml[inside]
-    meant = {int(basins.labels[seed]) for seed in seeds} - {-1}
-    foreign = set()
+    meant, foreign = {int(basins.labels[seed]) for seed in seeds} - {-1}, set()
+
+    def groups() -> Ints:
+        numbers = np.array([*(root(parents, each) for each in range(len(parents))), -1])
+        return np.where(inside, numbers[basins.labels], -1)
+
     for high, low, saddle in basins.meetings(parents):
-        if high in foreign and (low in meant or low in foreign):
-            continue
-        depths = 1 - saddle / heights[low], 1 - saddle / heights[high]
-        if low in meant and high not in meant and np.greater(depths, _VALLEY_DEPTHS).all():
-            groups = np.array([*(root(parents, each) for each in range(len(parents))), -1])
-            bulk = (groups[labels] == high) & (levels > saddle)
-            if volumes[bulk].sum() > _STRUCTURE_SHARE * volumes.sum():
+        if low in meant and high not in meant and saddle < (1 - _VALLEY_DEPTH) * heights[low]:
+            numbers = groups()
+            if _are_apart(numbers == high, numbers == low, rise > saddle, ml):
                 foreign.add(high)
-                continue
-        parents[low] = high
-        meant |= {high} if low in meant else set()
-    taken = [root(parents, each) in foreign for each in range(len(parents))]
-    return np.array([*taken, False])[basins.labels]
+        if low not in foreign and not (high in foreign and low in meant):
+            parents[low] = high
+            meant |= {high} if low in meant else set()
+    return np.isin(groups(), list(foreign)) if foreign else np.zeros_like(inside)
+
+
+def _are_apart(first: Bools, second: Bools, above_valley: Bools, ml: Floats) -> bool:
+    """Whether two parts of an outline are two structures, and not nodules of one patchy mass.
+
+    They are if most of the outline is their own uptake above the valley, or if they meet in a neck.
+    """
+    if 2 * ml[(first | second) & above_valley].sum() > ml.sum():
+        return True
+    area = 0.0
+    for axis in range(3):
+        a, b, volumes = (each.swapaxes(0, axis) for each in (first, second, ml))
+        area += float((volumes[1:][(a[:-1] & b[1:]) | (b[:-1] & a[1:])] ** (2 / 3)).sum())
+    return bool(area < _NECK * min(ml[first].sum(), ml[second].sum()) ** (2 / 3))
 
 
 def _enclosed(cold: Bools, wall: Bools) -> Bools:

@@ -18,14 +18,14 @@ _SEEDS_PER_RUN = 3_000_000
 class Recipe:
     """One recipe, parent and set of data give one model, apart from the processor's rounding."""
 
-    steps: int = 2200
+    steps: int = 1100
     batch_size: int = 32
     """The number of patches in each step; a multiple of 8."""
-    rate: float = 5e-4
+    rate: float = 3e-4
     """The highest learning rate. The rate falls to zero in a straight line."""
     steps_per_shard: float = 12
     """A new shard of scans is simulated after this many steps."""
-    first_shards: int = 15
+    first_shards: int = 12
     pool_shards: int = 150
     """Patches are drawn from this many of the newest shards, which take about 10 MB each."""
     keep_encoder: bool = True

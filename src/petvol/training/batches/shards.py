@@ -112,9 +112,9 @@ def _odds(scan: Example, odds: float, first: bool) -> tuple[float, float]:
     """A label's two odds. Edges are learnt most from reconstructions, proposals from bodies."""
     match scan.source:
         case "implant":  # rare structures must be outlined as well as common ones
-            return 0.1 * odds**0.5, 0.7 * odds
+            return 0.1 * odds**0.5, 0.9 * odds
         case "patient":
-            return 0.22 * odds, 1.2 * odds
+            return 0.25 * odds, 1.0 * odds
         case "contour":
             return 5 * odds, 10 * odds
     # Large scenes are slow to simulate, so there are few, and each is seen more often. They are

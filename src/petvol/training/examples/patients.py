@@ -23,7 +23,9 @@ SCANS_PER_SHARD = 14
 _SITE_ODDS = {"head and neck": 7, "uterus": 5, "prostate": 2, "right lung": 1.5, "left lung": 1.5}
 _BESIDE_ORGAN_ODDS = 2.5
 _MAX_LESIONS, _MAX_ORGANS = 6, 4
-_ORGAN_ODDS, _ORGAN_SUV, _ORGAN_ML = 0.3, 2.5, (0.4, 1800)
+_ORGAN_ODDS, _ORGAN_SUV, _ORGAN_ML = 0.25, 2.5, (1.5, 1800)
+_MIN_CONTRAST = {"lesion": 1.7, "organ": 2.2}  # a fainter focus would teach that noise is a lesion
+_ODDS_BY_ML = (0.5, 3, 30, 200), (0.15, 1, 1.5, 4)
 _NEIGHBOUR_MM = 25
 _BROAD_ORGANS = ("liver", "muscle", "bone", "aorta", "right lung", "left lung", "breast")
 """A click on these means no lesion. A click on any other hot organ means that organ."""
@@ -55,7 +57,8 @@ def _block(rng: np.random.Generator, patient: Patient) -> Grid:
     """A grid round one lesion, or now and then round the throat."""
 
     def odds(lesion: Deposit) -> float:
-        return _SITE_ODDS.get(lesion.site, 1 if lesion.apart_from is None else _BESIDE_ORGAN_ODDS)
+        site = _SITE_ODDS.get(lesion.site, 1 if lesion.apart_from is None else _BESIDE_ORGAN_ODDS)
+        return site * float(np.interp(np.ptp(lesion.bounds, axis=0).mean(), (15, 120), (0.5, 3)))
 
     lesions = [deposit for deposit in patient.deposits if deposit.tissue is None]
     weights = np.array(list(map(odds, lesions)), float)
@@ -83,12 +86,15 @@ def _example(rng: np.random.Generator, patient: Patient, grid: Grid) -> Example:
         reach = dilate(mask, _NEIGHBOUR_MM)
         near = [s for other, s in structures if other is not mask and masks_overlap(reach, other)]
         rivals = tuple(Union((shape, other)) for other in near[:2])
-        shell = dilate(mask, 14) - dilate(mask, 7)
-        background = float(np.median(blurred[shell.window][shell.block])) if shell else 1.0
-        kind, odds = ("lesion", 1.0) if number < len(lesions) else ("organ", _ORGAN_ODDS)
-        odds *= 1 + bool(rivals)
+        shell = dilate(mask, 12) - dilate(mask, 4)
+        background = float(np.percentile(blurred[shell.window][shell.block], 60)) if shell else 1.0
+        kind = "lesion" if number < len(lesions) else "organ"
+        if blurred[mask.window][mask.block].mean() < _MIN_CONTRAST[kind] * background:
+            continue
+        odds = float(np.interp(mask.volume_ml, *_ODDS_BY_ML)) if kind == "lesion" else _ORGAN_ODDS
+        odds *= 1.5 if rivals else 1
         intent = Intent(kind, shape, background, None, odds, rivals, site=next(iter(rivals), None))
-        labels.append(label(rng, intent, array, grid, scanner.noise / 2, paint_mm=0))
+        labels.append(label(rng, intent, array, grid, scanner.noise, paint_mm=0))
 
     hot = (blurred > 1.5 * np.maximum(blur(blurred, grid, 45, 45), 1)) | (blurred > 4.5)
     hot |= rendering.lesion_fraction > 0
