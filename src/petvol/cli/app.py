@@ -21,6 +21,7 @@ _COMMANDS = {
     "compare": "Measure how well two contours agree.",
     "tmtv": "Measure whole-body tumour burden.",
     "find": "Propose lesions with no click.",
+    "validate": "Grade the methods on your own contours.",
     "view": "Click, review, correct and export in the browser.",
     "batch": "Process a cohort of scans from a manifest.",
     "review": "Read and sign a cohort's scans in turn.",

@@ -52,6 +52,7 @@ def view(
     """
     from petvol.lesions.protocol import WholeBody
     from petvol.methods import DEFAULT_METHOD
+    from petvol.methods.settings import require_model
     from petvol.pipeline.analysis import check, read_scans
     from petvol.pipeline.demo import demo_scan
     from petvol.pipeline.request import Clicks, Contours, Request
@@ -80,6 +81,12 @@ def view(
 
     with Session(request, *scans, out) as session:
         resuming = session.file.exists()
+        try:
+            require_model(request.settings)
+        except PetvolError as error:
+            if not resuming:
+                raise
+            print_note(error.message, "The saved work opens, but no click can be outlined.")
         session.lesions = with_organs(session.lesions, organ_mask)  # refuses a bad file now
         if proposals and resuming:
             print_note(f"Resuming saved work. To start from {proposals.name}, give another --out.")

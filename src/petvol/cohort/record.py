@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,10 @@ def open_cohort(folder: StrPath, manifest: StrPath | None = None) -> Cohort:
         raise PetvolError(f"The cohort's manifest is not at {path}.", advice("Give $manifest."))
     if file_hash(path) != provenance["sha256"]:
         raise PetvolError(f"{path} has changed since batch ran. Run batch again first.")
-    listed = read_manifest(path, **vars(Defaults.restored(provenance)))
+    defaults = Defaults.restored(provenance)
+    if defaults.settings and (model := defaults.settings.get("model")):
+        defaults.settings["model"] = out.resolve() / model
+    listed = read_manifest(path, need_models=False, **vars(defaults))
     scans = {scan.folder: scan for scan in listed.scans}
     statuses = dict.fromkeys(scans, ScanStatus())
     for name, (failure, edited) in stored["outcomes"].items():
@@ -54,7 +58,15 @@ def cohort_record(cohort: Cohort) -> dict[str, object]:
 
 
 def provenance_of(manifest: Path, out: Path, defaults: Defaults) -> dict[str, Any]:
-    location = str(manifest.absolute())
-    with suppress(ValueError):  # on another drive
-        location = Path(os.path.relpath(location, out.resolve())).as_posix()
+    if defaults.settings and (model := defaults.settings.get("model")):
+        located = _seen_from(out, Path(model).expanduser())
+        defaults = replace(defaults, settings=defaults.settings | {"model": located})
+    location = _seen_from(out, manifest)
     return {"manifest": location, "sha256": file_hash(manifest), **defaults.stored()}
+
+
+def _seen_from(out: Path, file: Path) -> str:
+    """A file's path from the cohort's folder, so that the two can be moved together."""
+    with suppress(ValueError):  # on another drive
+        return Path(os.path.relpath(file.absolute(), out.resolve())).as_posix()
+    return str(file.absolute())

@@ -13,6 +13,7 @@ from petvol.evaluation.scans.study_scan import Condition, StudyLesion, StudyScan
 from petvol.lesions.record import LesionRecord
 from petvol.measurement import count_overlap
 from petvol.methods import DEFAULT_METHOD, Prompt, check_settings
+from petvol.methods.settings import require_model
 from petvol.simulation.scan import Truth
 
 Start = Literal["region", "click"]
@@ -121,6 +122,7 @@ def grade_clicks(
 ) -> list[Trial]:
     """Grade each method on each lesion of a scan, from the lesion's click."""
     check_settings(settings)
+    require_model(settings)
     return [trial for trial, _ in grade(scan, resolve_methods(methods), ["click"], settings)]
 
 

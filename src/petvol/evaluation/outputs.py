@@ -1,21 +1,23 @@
 """The output folder of a study or a scanner check: tables, result.json and report.html."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from petvol.core import Image, PetvolError
 from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
 from petvol.core.version import VERSION
+from petvol.evaluation.scans.contoured import ContouredScan
 from petvol.evaluation.scans.listed import ScanFile
 from petvol.evaluation.scans.study_scan import FailedScan, ScanSource
 from petvol.evaluation.statistics import grouped
 from petvol.io.profiles import with_profile_read
 from petvol.io.tables import write_csv
 from petvol.methods import check_settings
+from petvol.methods.localiser.network import load_network
 from petvol.methods.settings import tsbr_parameters
 from petvol.storage.files import StrPath, require_new, write_text
 from petvol.storage.hashes import image_hash
@@ -39,16 +41,26 @@ class StudyRecord:
     profiles: tuple[ScannerProfile, ...] = ()
     """The scanner profiles that scans were read with."""
     left_out: tuple[str, ...] = ()
-    """A sentence for each ROI of a truth that encloses no volume."""
+    """A sentence for each part of a truth that is no lesion, such as an ROI of points."""
+    weights: tuple[str, ...] = ()
+    """The SHA-256 of the localiser's model, if it had a part in any contour."""
+
+    def completed(self, left_out: Iterable[str], attempts: Iterable[Any]) -> Self:
+        """The record once the study has made these trials or runs."""
+        return replace(self, left_out=tuple(left_out), weights=weights_of(attempts))
+
+
+def weights_of(attempts: Iterable[Any]) -> tuple[str, ...]:
+    """The hashes of the models that drew some trials or runs."""
+    return tuple(sorted({each.weights for each in attempts if each.weights}))
 
 
 def record_of(
     study: str, seed: int, sources: Sequence[ScanSource], settings: Settings
 ) -> StudyRecord:
     scans = tuple(scan for source in sources for scan in source.ids)
-    scanners = (
-        with_profile_read(s.reading).get("scanner") for s in sources if isinstance(s, ScanFile)
-    )
+    readings = (s.reading for s in sources if isinstance(s, ScanFile | ContouredScan))
+    scanners = (with_profile_read(reading).get("scanner") for reading in readings)
     profiles = tuple(dict.fromkeys(each for each in scanners if isinstance(each, ScannerProfile)))
     simulated = not any(each.paths for each in sources)
     return StudyRecord(study, seed, scans, simulated, settings_json(settings), profiles)
@@ -67,13 +79,15 @@ def scan_record(image: Image, filling: Sequence[tuple[str, str]]) -> dict[str, o
 
 
 def settings_json(settings: Settings) -> dict[str, object]:
-    """Check the settings, and convert them to JSON values."""
+    """Check the settings, and convert them to JSON values. A model is named by its hash."""
     check_settings(settings)
     kept: dict[str, object] = {
         key: value if isinstance(value, int | float) else str(value)
         for key, value in settings.items()
         if value is not None
     }
+    if model := settings.get("model"):
+        kept["model"] = load_network(model).sha256
     return kept | ({"tsbr": list(tsbr_parameters(settings))} if "tsbr" in kept else {})
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from petvol import report
 from petvol.core import Doubles
-from petvol.evaluation.grading import Trial
+from petvol.evaluation.grading import MISSED_BELOW_DICE, Trial
 from petvol.evaluation.statistics import MeanSd, grouped
 from petvol.report.upright import Plane
 
@@ -37,6 +37,7 @@ _STYLE: dict[Any, Any] = {
 }
 _WIDTH_IN = 10.5
 _ERROR_TICKS = (0, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
+_RATIO_TICKS = (0, 0.5, 1, 1.5, 2, 5, 10, 100, 1000)
 
 Errors = Mapping[str, Mapping[str, MeanSd]]
 """By method, then by level."""
@@ -75,6 +76,31 @@ def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published:
             if not levels:
                 say_empty(plot, "Not given")
         add_legend(axes[0], {name: legend[name] for name in (*methods, *legend) if name in legend})
+    return svg.getvalue()
+
+
+def against_true_volume(trials: Sequence[Trial]) -> bytes:
+    """One method's Dice and volumes against the true volumes, with any 90% intervals."""
+    true, method = np.array([trial.true_ml for trial in trials]), trials[0].method
+    style = {"s": 18, "color": report.COLOURS[0], "zorder": 3, "clip_on": False}
+    with svg_figure(1, 2, height_in=3.4) as ((dices, volumes), svg):
+        dices.scatter(true, [trial.dice for trial in trials], **style)
+        dices.axhline(MISSED_BELOW_DICE, color=TRUTH, linewidth=0.8, linestyle=":")
+        dices.set(title=f"Dice of {method}", ylim=(0, 1))
+        volumes.scatter(true, [trial.volume_ml / trial.true_ml for trial in trials], **style)
+        bounds = np.array([(trial.low_ml, trial.high_ml) for trial in trials], float).T / true
+        volumes.vlines(true, *bounds, color=report.COLOURS[0], linewidth=1, alpha=0.5)
+        volumes.axhline(1, color=TRUTH, linewidth=0.8)
+        volumes.set_yscale("symlog", linthresh=2, linscale=2)
+        volumes.set_yticks(_RATIO_TICKS, [f"{tick:g}" for tick in _RATIO_TICKS])
+        highest = np.nanmax([2, *bounds[1], *(t.volume_ml / t.true_ml for t in trials)])
+        intervals = ", with 90% intervals" if (bounds > 0).any() else ""
+        volumes.set(title=f"Its volume over the true volume{intervals}", ylim=(0, 1.05 * highest))
+        for plot in (dices, volumes):
+            decades = np.floor(np.log10(true.min())), np.floor(np.log10(true.max())) + 1
+            plot.set(xscale="log", xlabel="True volume, mL", xlim=np.power(10, decades))
+            plot.xaxis.set_major_formatter("{x:g}")
+            plot.xaxis.set_minor_formatter("")
     return svg.getvalue()
 
 

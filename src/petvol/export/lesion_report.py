@@ -10,6 +10,7 @@ from petvol.core.structure import Structure
 from petvol.lesions.record import LesionRecord
 from petvol.lesions.reference_regions import ReferenceRegion
 from petvol.measurement.coverage import coverage
+from petvol.models.runtime import shipped_hash
 from petvol.pipeline.result import Result
 from petvol.radiotherapy.report_section import planning_section
 from petvol.report.close_ups import (
@@ -59,6 +60,7 @@ def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
         source=image.source,
         coverage=coverage(image).description,
         colours=colours,
+        models=_models(result),
         lesions=lesions,
         close_up_limit=MAX_CLOSE_UPS
         if max(len(lesions), len(result.removed)) > MAX_CLOSE_UPS
@@ -77,6 +79,15 @@ def thumbnail_svg(result: Result) -> Markup:
         return slice_svg(result.image, [Outline(records[0].mask)], "axial", *view)
     outlines = [Outline(record.mask) for record in result.layers[0].records]
     return mip_svg(result.image, outlines, top=_projection_top(result))
+
+
+def _models(result: Result) -> list[tuple[str, str]]:
+    """The name and the hash of each model that had a part in the result."""
+    models = [
+        ("Shipped localiser" if each == shipped_hash("localiser") else "Other localiser", each)
+        for each in result.weights
+    ]
+    return models + ([("Organ network", result.organ_weights)] if result.organ_weights else [])
 
 
 def _pictures(image: Image, rows: Sequence[tuple[LesionRecord, Outline]]) -> dict[str, object]:

@@ -1,12 +1,13 @@
 """result.json: what was asked, what was assumed and what was found. It holds no path."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import numpy as np
 
-from petvol.core import Image, Lesion, Mask
+from petvol.core import Image, Lesion, Mask, PetvolError
 from petvol.core.location import SeriesAddress, parse_location
 from petvol.core.registered_ct import RegisteredCt, in_own_frame
 from petvol.core.settings import Settings
@@ -15,6 +16,7 @@ from petvol.core.version import VERSION
 from petvol.io.inputs import input_hash
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
+from petvol.methods.localiser.network import load_network
 from petvol.methods.settings import tsbr_parameters
 from petvol.pipeline.request import Clicks, Contours
 from petvol.pipeline.result import Result
@@ -52,6 +54,8 @@ def result_content(result: Result, structures: Sequence[Structure] = ()) -> dict
             "ct_series": _series(request.ct_series),
             "planning": _options(request.planning),
         },
+        "weights": result.weights,
+        "organ_weights": result.organ_weights,
         "assumptions": source.assumptions,
         "left_out": result.left_out,
         "lesions": [_lesion(result, record) for record in result.records],
@@ -108,9 +112,16 @@ def _ranking(lesion: Lesion) -> dict[str, float | None]:
     return {"likelihood": lesion.likelihood, "about_ml": lesion.about_ml}
 
 
-def _settings(settings: Settings) -> Settings:
-    """The settings, with a TSBR calibration file replaced by the numbers in it."""
-    return {**settings, "tsbr": tsbr_parameters(settings)} if settings.get("tsbr") else settings
+def _settings(settings: Settings) -> dict[str, object]:
+    """The settings, with a TSBR calibration file's numbers and a model's hash for their paths."""
+    stored: dict[str, object] = {**settings}
+    if settings.get("tsbr"):
+        stored["tsbr"] = tsbr_parameters(settings)
+    if settings.get("model"):
+        stored["model"] = {"sha256": None}
+        with suppress(PetvolError):  # a reader's work is exported even if its model is gone
+            stored["model"] = {"sha256": load_network(settings["model"]).sha256}
+    return stored
 
 
 def _options(options: Mapping[str, object]) -> dict[str, object]:

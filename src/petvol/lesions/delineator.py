@@ -31,7 +31,7 @@ class Delineator:
         @lru_cache(_CACHED_PROMPTS)
         def prompt(key: PromptKey) -> methods.Prompt:
             at, box, corrections = key
-            return methods.Prompt(image, at, box, **vars(corrections))
+            return methods.Prompt(image, at, box, **vars(corrections), model=settings.get("model"))
 
         @lru_cache(memory)
         def outline(key: PromptKey, method: str) -> Lesion:

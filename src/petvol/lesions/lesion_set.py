@@ -40,6 +40,8 @@ class LesionSet:
     """The key of the candidates as they were found; see `keys.preselection_key`."""
     tracer: TracerChoice | None = None
     """The tracer whose normal uptake was looked for, once the anatomy has been needed."""
+    organ_weights: str | None = None
+    """The SHA-256 of the organ network, once it has proposed or labelled regions."""
     given_map: BodyMap | None = field(default=None, compare=False)
     """The body map with the user's own organ masks in it. It is not saved."""
 

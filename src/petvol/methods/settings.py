@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
+from os import PathLike
 from pathlib import Path
 
 from petvol.core import Box, Image, Mask, PetvolError, Point, RefusedError
 from petvol.core.profile import ScannerProfile
 from petvol.core.settings import Settings
 from petvol.io.profiles import read_profile, write_profile
+from petvol.methods.localiser.network import load_network
 from petvol.storage.files import StrPath
 from petvol.suv.harmonisation import applied_fwhm_mm
 
@@ -46,8 +48,22 @@ def check_settings(settings: Settings) -> None:
         raise PetvolError(f"flab cannot have {classes!r} classes. Give 2 or 3, or let it choose.")
     if factor is not None and not (isinstance(factor, Real) and 0 < float(factor) < 1):
         raise PetvolError(f"nestle's factor is {factor!r}. Give one between 0 and 1, such as 0.3.")
+    model = settings.get("model")
+    if model is not None and not (isinstance(model, str | PathLike) and str(model)):
+        raise PetvolError(
+            f"The model is {model!r}. Give the path of a file that petvol train wrote."
+        )
     tsbr_parameters(settings)
     background_setting(settings)
+
+
+def require_model(settings: Settings) -> None:
+    """Load the user's model, if there is one, so that a bad file is refused before any work.
+
+    `check_settings` does not, because finished work must open and export without its model.
+    """
+    if model := settings.get("model"):
+        load_network(model)
 
 
 def tsbr_parameters(settings: Settings, image: Image | None = None) -> tuple[float, float]:

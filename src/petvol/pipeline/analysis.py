@@ -16,9 +16,10 @@ from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import FROM_FILE
 from petvol.lesions.steps import reviewing
-from petvol.methods.localiser.network import LocaliserNetwork
+from petvol.methods.localiser.network import load_network
 from petvol.methods.names import needs_network
 from petvol.methods.prompt import voxels_of
+from petvol.methods.settings import require_model
 from petvol.pipeline import whole_body
 from petvol.pipeline.contours import read_contours
 from petvol.pipeline.request import Clicks, Contours, Format, Request
@@ -121,10 +122,12 @@ def run(request: Request) -> Result:
     ['t42', 't50']
     """
     check(request)
+    require_model(request.settings)
     if isinstance(clicks := request.lesions, Clicks) and any(
         needs_network(name, in_region=clicks.within is not None) for name in method_names(request)
     ):
-        Thread(target=LocaliserNetwork).start()  # the network loads while the scan is read
+        # The network loads while the scan is read.
+        Thread(target=load_network, args=[request.settings.get("model")]).start()
     return analyse(request, *read_scans(request))
 
 
@@ -159,6 +162,7 @@ def analyse(request: Request, image: Image, ct: Image | None = None) -> Result:
     >>> pipeline.analyse(request, petvol.read("scan")).totals[0].lesions
     1
     """
+    require_model(request.settings)
     names = method_names(request)
     start = LesionSet(Delineator(image, request.settings, memory=None))
     match request.lesions:

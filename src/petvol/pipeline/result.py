@@ -132,6 +132,16 @@ class Result:
         """The tracer whose normal uptake was looked for, and why; None if none was."""
         return self.layers[0].lesions.tracer
 
+    @property
+    def weights(self) -> tuple[str, ...]:
+        """The SHA-256 of each model of the localiser that had a part in a contour."""
+        return tuple(dict.fromkeys(filter(None, (record.weights for record in self.records))))
+
+    @property
+    def organ_weights(self) -> str | None:
+        """The SHA-256 of the organ network, if it proposed or labelled regions."""
+        return self.layers[0].lesions.organ_weights
+
     @cached_property
     def records(self) -> tuple[LesionRecord, ...]:
         """The records of all layers, sorted by lesion and then in the order of the methods."""

@@ -17,7 +17,11 @@ _FIXED_COLUMNS = (
     *("diameter_mm", "centroid_x", "centroid_y", "centroid_z", "x", "y", "z"),
     *("edited", "refusal", "notes", "ibsi_peak", "ambiguous", "alternatives_ml", "organ"),
 )
-_LATER_COLUMNS = ("local_peak", "organ_certain", "site", "likelihood", "network")
+_LATER_COLUMNS = (
+    *("local_peak", "organ_certain", "site", "likelihood", "network"),
+    *("pvc_mean", "cov", "auc_csh", "skewness", "kurtosis", "sphericity"),
+    *("weights", "organ_weights"),
+)
 LESION_COLUMNS = tuple(dict.fromkeys((*_FIXED_COLUMNS, *_LATER_COLUMNS, *FIGURE_COLUMNS)))
 """The columns of lesions.csv. A new field of `Figures` is appended, so no column ever moves."""
 SITE_COLUMNS = ("method", "name", "site", "lesions", "volume_ml", "tlg")
@@ -64,6 +68,8 @@ def lesion_row(result: Result, record: LesionRecord) -> Row:
         "site": record.site,
         "likelihood": record.likelihood,
         "network": record.lesion.details.get("network"),
+        "weights": record.weights,
+        "organ_weights": result.organ_weights,
         "refusal": record.refusal,
         "notes": Message(*record.notes) or None,
         "ambiguous": record.lesion.ambiguous,

@@ -29,6 +29,8 @@ class Outline(NamedTuple):
     """Shown beside the outline on a projection."""
     layer: int = 0
     """Each layer is offset by a pixel, so that identical contours do not hide each other."""
+    offset: int | None = None
+    """The layer whose offset to use in place of its own, where few layers are shown at once."""
 
 
 def slice_svg(

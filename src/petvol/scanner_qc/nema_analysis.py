@@ -22,12 +22,14 @@ from petvol.evaluation.outputs import (
     failure_table,
     scan_record,
     settings_json,
+    weights_of,
     write_results,
 )
 from petvol.evaluation.scans.ground_truth import GroundTruth, find_truths
 from petvol.evaluation.scans.study_scan import Condition, StudyLesion, StudyScan
 from petvol.evaluation.statistics import grouped, mean_sd
 from petvol.methods import check_settings
+from petvol.methods.settings import require_model
 from petvol.phantom import Quality, assess
 from petvol.report.pictures import round_up
 from petvol.scanner_qc import earl_plots
@@ -127,6 +129,7 @@ class Analysis:
             "ratio": self.ratio,
             "true_uptake": self.uptake,
             "settings": settings_json(self.settings),
+            "weights": weights_of(self.trials),
             "notes": self.notes,
             **self.facts(),
             **self.verdicts(),
@@ -139,6 +142,7 @@ class Analysis:
         page = report.render(
             "scanner_qc/templates/analysis.html",
             study=self,
+            weights=weights_of(self.trials),
             failures=failure_table(self.trials, "start"),
             plot=plots.phantom_curves(self.spheres(), self.trials),
             bands=earl_plots.bands(self.checks) if any(self.checks.values()) else None,
@@ -223,6 +227,7 @@ def analyse(
     filling = {key: value for key, value in options.items() if key in Filling.__annotations__}
     settings = cast(Settings, {key: value for key, value in options.items() if key not in filling})
     check_settings(settings)
+    require_model(settings)
     graded_methods = resolve_methods(methods) if methods else ()
     filled = fill_spheres(image, cast(Filling, filling))
     mask_path, ct_path = (Path(path) if path else None for path in (truth, ct))

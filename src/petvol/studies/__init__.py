@@ -16,6 +16,7 @@ from petvol.studies.readers.retests import read_retests
 from petvol.studies.repeatability import Repeatability, repeatability, variability_percent
 from petvol.studies.robustness import Robustness, robustness
 from petvol.studies.uniformity import uniformity
+from petvol.studies.validation import Validation, validate
 
 Agreement = AgreementStudy
 
@@ -33,6 +34,7 @@ __all__ = [
     "ScanFile",
     "Trial",
     "Uniformity",
+    "Validation",
     "agreement",
     "analyse",
     "calibrate",
@@ -47,5 +49,6 @@ __all__ = [
     "simulated_spheres",
     "simulated_tumours",
     "uniformity",
+    "validate",
     "variability_percent",
 ]

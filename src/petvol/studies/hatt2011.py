@@ -11,7 +11,7 @@ from petvol import report
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
 from petvol.evaluation import plots
-from petvol.evaluation.grading import REGION_MARGIN_MM, Trial, counts_overall
+from petvol.evaluation.grading import REGION_MARGIN_MM, Trial
 from petvol.evaluation.methods import STUDY_METHODS, MaskFolder, Methods, resolve_methods
 from petvol.evaluation.outputs import (
     Rows,
@@ -110,13 +110,13 @@ class Hatt2011:
     def region_errors(
         self, low_mm: float = 0, high_mm: float = math.inf
     ) -> dict[str, dict[float, MeanSd]]:
-        """CE by method and margin, over the spheres from 13 mm up in a range of diameters."""
+        """CE by method and margin, over the trials that count overall in a range of diameters."""
         return {
             method: {
                 margin_mm: mean_sd(
                     t.ce_percent
                     for t in trials
-                    if t.method == method and counts_overall(t.diameter_mm)
+                    if t.method == method and t.counts_overall
                     if low_mm <= (t.diameter_mm or 0) < high_mm
                 )
                 for margin_mm, trials in self.regions.items()
@@ -245,8 +245,8 @@ def hatt2011(
     )
     work = partial(study_phantom, resolve_methods(methods), settings)
     results, lost, left_out = map_scans(work, scans, runner, "Phantoms (2 of 2)")
-    record = replace(record, left_out=left_out)
     regions = {mm: [trial for each in results for trial in each.trials[mm]] for mm in MARGINS_MM}
+    record = record.completed(left_out, regions[REGION_MARGIN_MM])
     fits, uncalibrated = _fit_scanners(results)
     return Hatt2011(
         Robustness(tuple(regions[REGION_MARGIN_MM]), lost, record),
@@ -288,8 +288,9 @@ def _repeat(
     plan = replace(plan, methods=usable)
     work = partial(study_tumours, plan)
     found, lost, left_out = map_scans(work, tumours, runner, "Tumours (1 of 2)", need_truth=False)
+    runs = (each for each in found if isinstance(each, Run))
     drawn = [each for each in found if isinstance(each, TumourPictures)]
     return (
-        Repeatability.of(plan, found, lost, replace(record, left_out=left_out)),
+        Repeatability.of(plan, found, lost, record.completed(left_out, runs)),
         max(drawn, key=lambda each: each.true_ml or 0, default=None),
     )

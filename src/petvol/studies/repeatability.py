@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import combinations
 from operator import attrgetter
 from typing import Self, Unpack
@@ -247,7 +247,8 @@ def repeatability(
     record = record_of("repeatability", seed, sources, settings)
     require_listed(retest or {}, record.scans)
     found, lost, left_out = map_scans(plan.run, sources, runner, "Repeatability", need_truth=False)
-    return Repeatability.of(plan, found, lost, replace(record, left_out=left_out))
+    record = record.completed(left_out, (each for each in found if isinstance(each, Run)))
+    return Repeatability.of(plan, found, lost, record)
 
 
 def published_table() -> Rows:

@@ -1,7 +1,7 @@
 """Robustness: the error of one setting of each method, over every condition."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from operator import attrgetter
 from typing import Unpack
@@ -10,7 +10,7 @@ from petvol import report
 from petvol.core import PetvolError
 from petvol.core.settings import Settings
 from petvol.evaluation import plots
-from petvol.evaluation.grading import REGION_MARGIN_MM, STARTS, Start, Trial, counts_overall, grade
+from petvol.evaluation.grading import REGION_MARGIN_MM, STARTS, Start, Trial, grade
 from petvol.evaluation.methods import STUDY_METHODS, Method, Methods, resolve_methods
 from petvol.evaluation.outputs import (
     COMMON_FILES,
@@ -55,24 +55,30 @@ class Robustness:
         return list(dict.fromkeys(trial.start for trial in self.trials))
 
     @property
+    def on_phantom(self) -> bool:
+        """Whether every lesion is a sphere of the NEMA phantom, as in the 2011 study."""
+        return all(trial.sphere for trial in self.trials)
+
+    @property
     def methods(self) -> list[str]:
         return list(dict.fromkeys(trial.method for trial in self.trials))
 
     def groups(self, start: Start, factor: str | None = None) -> dict[str, dict[str, list[Trial]]]:
         """Trials by method, then by level; without a factor, the one level is "All".
 
-        Spheres under 13 mm appear only by diameter.
+        A phantom's 10 mm sphere appears only by diameter. Other lesions count whatever their size,
+        and their levels of diameter are classes of size.
         """
         trials = [trial for trial in self.trials if trial.start == start]
         if factor != "diameter_mm":
-            trials = [trial for trial in trials if counts_overall(trial.diameter_mm)]
+            trials = [trial for trial in trials if trial.counts_overall]
         level = attrgetter(factor) if factor else lambda _: "All"
         trials = [trial for trial in trials if level(trial) is not None]
         if factor and FACTORS[factor] != "{}":
             trials.sort(key=level, reverse=factor == "diameter_mm")
-        label = FACTORS[factor] if factor else "{}"
+        label = partial(_level, factor)
         return {
-            method: grouped(group, lambda trial: label.format(level(trial)))
+            method: grouped(group, label)
             for method, group in grouped(trials, attrgetter("method")).items()
         }
 
@@ -100,7 +106,7 @@ class Robustness:
         ]
 
     def overall_table(self, start: Start) -> Rows:
-        """Each method's metrics over all spheres from 13 mm up, as the report shows them."""
+        """Each method's metrics over all that counts overall, as the report shows them."""
         return [
             {
                 "Method": method,
@@ -116,7 +122,7 @@ class Robustness:
         ]
 
     def table(self, start: Start, factor: str) -> Rows:
-        """CE by method and level. By diameter, a last column holds all from 13 mm up."""
+        """CE by method and level. By diameter, a last column holds the overall figure."""
         overall = self.errors(start) if factor == "diameter_mm" else {}
         return _as_rows(
             {
@@ -129,16 +135,12 @@ class Robustness:
         """CE by diameter, contrast, duration and voxel size, as SVG."""
         titles = ("Diameter", "Contrast", "Duration", "Voxel size")
         panels = {t: self.errors(start, f) for t, f in zip(titles, FACTORS, strict=False)}
-        overall = {
-            FACTORS["diameter_mm"].format(t.diameter_mm)
-            for t in self.trials
-            if t.diameter_mm and counts_overall(t.diameter_mm)
-        }
+        overall = {_level("diameter_mm", t) for t in self.trials if t.counts_overall}
         panels["Diameter"] = {
             method: {level: error for level, error in levels.items() if level in overall}
             for method, levels in panels["Diameter"].items()
         }
-        return plots.four_panels(self.methods, panels, published.CE)
+        return plots.four_panels(self.methods, panels, published.CE if self.on_phantom else {})
 
     def data_files(self) -> Files:
         """Every trial, and their summary."""
@@ -171,7 +173,7 @@ def robustness(
     runner: Runner | None = None,
     **settings: Unpack[Settings],
 ) -> Robustness:
-    """Grade each method on each sphere of each scan: by default, in 48 simulated conditions.
+    """Grade each method on each lesion of each scan: by default, in 48 simulated conditions.
 
     Parameters
     ----------
@@ -214,7 +216,7 @@ def robustness(
     record = record_of("robustness", seed, sources, settings)
     work = partial(_trials, resolve_methods(methods), tuple(dict.fromkeys(starts)), settings)
     trials, lost, left_out = map_scans(work, sources, runner, "Robustness")
-    return Robustness(trials, lost, replace(record, left_out=left_out))
+    return Robustness(trials, lost, record.completed(left_out, trials))
 
 
 def published_table() -> Rows:
@@ -225,6 +227,12 @@ def _trials(
     methods: Sequence[Method], starts: Sequence[Start], settings: Settings, scan: StudyScan
 ) -> list[Trial]:
     return [trial for trial, _ in grade(scan, methods, starts, settings)]
+
+
+def _level(factor: str | None, trial: Trial) -> str:
+    if factor == "diameter_mm" and not trial.sphere:
+        return trial.size
+    return FACTORS[factor].format(getattr(trial, factor)) if factor else "All"
 
 
 def _as_rows(errors: dict[str, dict[str, MeanSd]]) -> Rows:

@@ -30,7 +30,7 @@ def finish_study(
     print_note(f"The report is {out / 'report.html'}")
     if failed:
         raise PetvolError(
-            f"Scans left out of the study: {len(failed)}; see {out / 'failures.csv'}. "
+            f"Scans or contours left out of the study: {len(failed)}; see {out / 'failures.csv'}. "
             f"The first is {failed[0].scan}:",
             failed[0].reason,
         )

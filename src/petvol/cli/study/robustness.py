@@ -29,7 +29,7 @@ def robustness(
     Parameters
     ----------
     start
-        What a method is given: the sphere's own region, or a click. Both by default.
+        What a method is given: the lesion's own region, or a click. Both by default.
     """
     from petvol import studies
     from petvol.evaluation.grading import STARTS

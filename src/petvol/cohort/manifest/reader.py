@@ -17,12 +17,12 @@ from petvol.core.settings import Settings
 from petvol.io.tables import Row, common_value, listed_scan, read_scan_table
 from petvol.io.tables.scans import blaming, collecting, first_spelling, rows_by_scan
 from petvol.lesions.protocol import LeanMass, WholeBody
-from petvol.methods.settings import TsbrCalibration, tsbr_calibration
+from petvol.methods.settings import TsbrCalibration, require_model, tsbr_calibration
 from petvol.pipeline import Contours, Request
 from petvol.storage.files import StrPath
 from petvol.suv.overrides import check_options
 
-_OPTIONAL = ("patient", "time_point", "scan_date", "centre", "method", "tsbr", "lean_mass")
+_OPTIONAL = ("patient", "time_point", "scan_date", "centre", "method", "tsbr", "lean_mass", "model")
 _ALIASES = {
     **dict.fromkeys(("study date", "pet date"), "scan_date"),
     "center": "centre",
@@ -39,10 +39,11 @@ class Manifest:
     """The headings of columns that petvol does not use."""
 
 
-def read_manifest(path: StrPath, **defaults: Any) -> Manifest:
+def read_manifest(path: StrPath, *, need_models: bool = True, **defaults: Any) -> Manifest:
     """Read a manifest, without opening any scan. Rows with one `id` and `time_point` are a scan.
 
     The keywords are those of `batch` that hold for every scan whose rows do not say otherwise.
+    Without `need_models`, a model's file may be missing, as it may once a cohort is finished.
     """
     given = Defaults(**defaults)
     default_request = Request(
@@ -56,6 +57,8 @@ def read_manifest(path: StrPath, **defaults: Any) -> Manifest:
     )
     pipeline.check(default_request)
     check_options(default_request.reading)
+    if need_models:
+        require_model(default_request.settings)
     optional = *_OPTIONAL, *LESION_COLUMNS
     table = read_scan_table(path, ("id", "scan"), optional, _ALIASES, lists=["region"])
 
@@ -70,6 +73,8 @@ def read_manifest(path: StrPath, **defaults: Any) -> Manifest:
         with collecting(errors):
             patient, centre = (common_value(rows, Row.text, col) for col in ("patient", "centre"))
             request = _request(rows, default_request)
+            with blaming(rows[0]):
+                require_model(request.settings if need_models else {})
             lines = tuple(row.line for row in rows)
             day = common_value(rows, Row.text, "scan_date")
             scan = CohortScan(name, patient or name, time_point, centre, lines, request, day)
@@ -91,7 +96,9 @@ def _request(rows: Sequence[Row], defaults: Request) -> Request:
     calibration = common_value(rows, _tsbr, "tsbr")
     if not calibration and defaults.settings.get("tsbr"):
         calibration = tsbr_calibration(defaults.settings)
-    settings = cast(Settings, _merged(defaults.settings, {"tsbr": calibration}))
+    model = common_value(rows, Row.path, "model") or defaults.settings.get("model")
+    model = model and Path(str(model)).expanduser().absolute()
+    settings = cast(Settings, _merged(defaults.settings, {"tsbr": calibration, "model": model}))
     methods = common_value(rows, _methods, "method") or defaults.methods
     lean_mass = common_value(rows, _lean_mass, "lean_mass")
     lean_mass = lean_mass or defaults.lean_mass or ("james" if rows[0].text("time_point") else None)

@@ -11,6 +11,7 @@ from petvol.core.location import Location, SeriesAddress
 from petvol.core.version import VERSION
 from petvol.io.inputs import files_of, input_hash, scan_files
 from petvol.io.profiles import with_profile_read
+from petvol.methods.localiser.network import load_network
 from petvol.pipeline import Request
 from petvol.storage.files import os_errors
 from petvol.storage.hashes import image_hash
@@ -25,7 +26,7 @@ def of_metadata(request: Request) -> str:
     archived = [
         input_hash(p) for p in (request.scan, *request.masks) if isinstance(p, SeriesAddress)
     ]
-    return _hash(VERSION, _with_profile(request), marks, *archived)
+    return _hash(VERSION, _with_contents(request), marks, *archived)
 
 
 def of_parameters(request: Request) -> str:
@@ -46,7 +47,7 @@ def of_row(request: Request) -> dict[str, str]:
 
 def _described(request: Request, name_of: Callable[[Location], str]) -> str:
     """The request without its scan's path, and with other names for its masks."""
-    text = repr(replace(_with_profile(request), scan=Path()))
+    text = repr(replace(_with_contents(request), scan=Path()))
     for mask in request.masks:
         text = text.replace(repr(mask), name_of(mask))
     return text
@@ -59,9 +60,12 @@ def of_image(image: Image) -> str:
     return _hash(image_hash(image), image.unit, source, astuple(source.identity))
 
 
-def _with_profile(request: Request) -> Request:
-    """The request with its scanner profile's contents in place of the path."""
-    return replace(request, reading=with_profile_read(request.reading))
+def _with_contents(request: Request) -> Request:
+    """The request with its scanner profile's contents and its model's hash for their paths."""
+    settings = request.settings
+    if model := settings.get("model"):
+        settings = settings | {"model": load_network(model).sha256}
+    return replace(request, reading=with_profile_read(request.reading), settings=settings)
 
 
 def _hash(*parts: object) -> str:

@@ -78,18 +78,20 @@ class ContouredScan:
 
 
 def reader_click(image: Image, mask: Mask) -> Point:
-    """The point of a contour that is deepest inside its visible uptake.
+    """The point well inside a contour's visible uptake that is nearest to that uptake's centre.
 
-    That uptake is the contour's hotter half, less whatever is under half of its 95th percentile.
-    So the click avoids a cold core, and the edge that a hot neighbour spills into.
+    The visible uptake is the contour's hotter half, less whatever is under half of its 95th
+    percentile. So the click avoids a cold core, and the edge that a hot neighbour spills into.
     """
     values = image.array[mask.window]
     median, high = np.percentile(values[mask.block], [50, 95], method="lower")
     visible = mask.block & (values >= max(median, high / 2))
     depths = ndimage.distance_transform_edt(np.pad(visible, 1), mask.grid.spacing_mm)
-    depths = depths[1:-1, 1:-1, 1:-1]
-    deepest = np.argwhere(depths > depths.max() - 1e-3)
-    hottest = deepest[values[tuple(deepest.T)].argmax()]
+    inner = np.argwhere(depths[1:-1, 1:-1, 1:-1] > 0.6 * depths.max())
+    offsets_mm = (inner - np.argwhere(visible).mean(axis=0)) * mask.grid.spacing_mm
+    distances_mm = np.linalg.norm(offsets_mm, axis=1)
+    nearest = inner[distances_mm < distances_mm.min() + 1e-3]
+    hottest = nearest[values[tuple(nearest.T)].argmax()]
     return as_point(mask.grid.crop(mask.window).to_patient(hottest))
 
 

@@ -16,6 +16,7 @@ from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.measurement.burden import require_whole_series
 from petvol.measurement.extent import centroid
 from petvol.measurement.pieces import pieces
+from petvol.models.runtime import shipped_hash
 
 
 def use_organs(lesions: LesionSet, organs: Mapping[str, Mask]) -> LesionSet:
@@ -117,5 +118,6 @@ def _begun(lesions: LesionSet, rules: WholeBody, new: Sequence[LesionRecord]) ->
         protocol=rules,
         preselection=key if key and not new else preselection_key(lesions, new),
         tracer=tracer_choice(lesions.image),
+        organ_weights=shipped_hash("organs"),
         next_number=lesions.next_number + len(new),
     )

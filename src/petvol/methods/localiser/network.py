@@ -2,17 +2,27 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
-from petvol.core import Doubles, Floats
+from petvol.core import Doubles, Floats, PetvolError
 from petvol.methods.localiser.lattice import STEPS
 from petvol.methods.localiser.patch import ImagePatch
-from petvol.models.runtime import open_session, shipped_model, shipped_session
+from petvol.models.runtime import (
+    MODEL_ADVICE,
+    open_session,
+    read_model,
+    shipped_hash,
+    shipped_session,
+)
+from petvol.storage.files import os_errors
 
 INPUTS = ("uptake", "marks", "rulers", "sizes")  # in the model, `rulers` is the position encoding
+_CACHED_MODELS = 8
+_LOADING = Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +47,38 @@ class NetworkOutput:
         return NetworkOutput(**{k: (v + getattr(other, k)) / 2 for k, v in vars(self).items()})
 
 
-@cache
 def load_network(model: str | Path | None = None) -> "LocaliserNetwork":
-    """The network of the `model` setting."""
-    return LocaliserNetwork(Path(model).read_bytes() if model else None)
+    """The network of the `model` setting. It is loaded again only if its file has changed."""
+    with _LOADING:
+        if not model:
+            return _shipped_network()
+        path = Path(model).expanduser().absolute()
+        with os_errors("read", path):
+            if not path.exists():
+                raise PetvolError(f"The model {path} does not exist.", MODEL_ADVICE)
+            file = path.stat()
+            return _network_in(path, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns)
+
+
+@cache
+def _shipped_network() -> "LocaliserNetwork":
+    return LocaliserNetwork()
+
+
+@lru_cache(_CACHED_MODELS)
+def _network_in(path: Path, *_version: int) -> "LocaliserNetwork":
+    """A user's model, once it has given a sound result for a uniform image."""
+    contents = read_model(path)
+    try:
+        network = LocaliserNetwork(contents)
+        network.check()
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no common class
+        raise PetvolError(
+            f"{path} is damaged, or is not a model of this release's localiser.", MODEL_ADVICE
+        ) from error
+    return network
 
 
 class LocaliserNetwork:
@@ -49,8 +87,18 @@ class LocaliserNetwork:
     def __init__(self, model: bytes | None = None) -> None:
         load = partial(open_session, model) if model else partial(shipped_session, "localiser")
         self._session = load(reuse_memory=False)
-        self._interval = float(self._session.get_modelmeta().custom_metadata_map["interval"])
-        self.sha256 = hashlib.sha256(model or shipped_model("localiser")).hexdigest()
+        self.sha256 = hashlib.sha256(model).hexdigest() if model else shipped_hash("localiser")
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self._interval = float(self.metadata["interval"])
+
+    def check(self) -> None:
+        """Raise an error unless the model takes and gives what a localiser does."""
+        shapes = {each.name: each.shape for each in self._session.get_inputs()}
+        feed = {name: np.ones(shapes[name], np.float32) for name in INPUTS}
+        (volumes,), (scalars,) = self._session.run(None, feed)
+        fits = volumes.shape == (len(scalars) - 3, *[len(STEPS)] * 3)
+        if not (fits and np.isfinite(volumes).all() and np.isfinite(scalars).all()):
+            raise ValueError("The model's outputs are not those of a localiser.")
 
     def run(self, patch: ImagePatch, *, mirrored: bool = False) -> NetworkOutput:
         """One forward pass. With `mirrored`, the patch is flipped along all three axes for it.

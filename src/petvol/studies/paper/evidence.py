@@ -7,7 +7,7 @@ from operator import attrgetter
 from statistics import fmean, stdev
 from typing import Literal
 
-from petvol.evaluation.grading import Trial, counts_overall
+from petvol.evaluation.grading import Trial
 from petvol.evaluation.statistics import MeanSd, grouped
 
 Factor = Literal["contrast", "duration", "voxel size"]
@@ -34,7 +34,7 @@ class Evidence:
         """A method's trials that count overall, on lesions in a range of diameters."""
         if not (own := [trial for trial in self.trials if trial.method == method]):
             raise NotTestedError(f"{method} was not run.")
-        chosen = [trial for trial in own if counts_overall(trial.diameter_mm)]
+        chosen = [trial for trial in own if trial.counts_overall]
         if (low_mm, high_mm) != (0, math.inf):
             chosen = [t for t in chosen if t.diameter_mm and low_mm <= t.diameter_mm < high_mm]
         if not chosen:

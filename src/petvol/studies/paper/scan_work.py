@@ -34,7 +34,11 @@ def study_phantom(
     """Grade the methods in regions of each size, and try TSBR's thresholds."""
     if not (pictures := ScanPictures.of(scan)):
         return []
-    counted = tuple(s for s in scan.subjects if s.truth and counts_overall(s.truth.diameter_mm))
+    counted = tuple(
+        s
+        for s in scan.subjects
+        if s.truth and (not s.sphere or counts_overall(s.truth.diameter_mm))
+    )
     trials = {}
     for margin_mm in MARGINS_MM:
         chosen = scan if margin_mm == REGION_MARGIN_MM else replace(scan, subjects=counted)

@@ -34,6 +34,8 @@ class Run:
     volume_ml: float
     failure: str
     fault: bool
+    weights: str | None = None
+    """The SHA-256 of the localiser's model, if it had a part in the contour."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,10 @@ class RepeatPlan:
 
     def prompt(self, image: Image, subject: StudyLesion) -> Prompt:
         """What every method is given of a lesion."""
+        model = self.settings.get("model")
         if self.start == "region" and subject.truth and subject.truth.mask:
-            return Prompt(image, within=region_of(subject.truth))
-        return Prompt(image, subject.click)
+            return Prompt(image, within=region_of(subject.truth), model=model)
+        return Prompt(image, subject.click, model=model)
 
     @staticmethod
     def given_repeats(
@@ -90,7 +93,7 @@ class RepeatPlan:
             for name, varied, records in self._repeat(study_scan, subject):
                 for number, record in enumerate(records, start=1):
                     mask, which = record.lesion.mask, (subject.name, name, varied, number)
-                    what = (mask.volume_ml, record.refusal or "", record.fault)
+                    what = (mask.volume_ml, record.refusal or "", record.fault, record.weights)
                     runs.append(Run(study_scan.condition.scan, *which, *what))
                     if subject.name not in firsts[name]:
                         firsts[name][subject.name] = mask
@@ -126,7 +129,7 @@ class RepeatPlan:
     def _repeat(
         self, study_scan: StudyScan, subject: StudyLesion
     ) -> Iterator[tuple[str, str, list[LesionRecord]]]:
-        count, settings = self.count, self.settings
+        count, settings, model = self.count, self.settings, self.settings.get("model")
         seed, prompt = settings.get("seed") or 0, self.prompt(study_scan.image, subject)
         reader = SimulatedReader(
             prompt, subject.truth, random_for(seed, study_scan.condition.scan, subject.name)
@@ -134,7 +137,7 @@ class RepeatPlan:
         clicks, backgrounds = reader.clicks(count), reader.backgrounds(count)
         variations: dict[str, list[tuple[Prompt, Settings]]] = {
             "seed": [(prompt, settings | {"seed": seed + run}) for run in range(count)],
-            "click": [(Prompt(study_scan.image, at), settings) for at in clicks],
+            "click": [(Prompt(study_scan.image, at, model=model), settings) for at in clicks],
             "background": [(prompt, settings | {"background": each}) for each in backgrounds],
         }
         if self.start == "region":

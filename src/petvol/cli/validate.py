@@ -1,0 +1,66 @@
+"""`petvol validate`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from petvol.cli.shared import options
+from petvol.cli.shared.printing import print_note, print_table
+from petvol.cli.shared.studies import finish_study
+from petvol.cli.study.inputs import Workers, runner_for
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class ContourOptions:
+    structure: Annotated[options.Repeated[str], Parameter(metavar="NAME")] = ()
+    """A structure to use, as in GTV*. By default those named as tumours, or else all."""
+    resample: options.Resample = False
+
+
+_DEFAULTS = ContourOptions()
+
+
+def validate(
+    table: Path,
+    /,
+    *,
+    out: options.Out,
+    method: options.Methods = (),
+    own: options.OwnMethods = (),
+    masks: options.OwnMasks = (),
+    contours: ContourOptions = _DEFAULTS,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+    settings: options.MethodSettings = None,
+    reading: options.Reading = None,
+    workers: Workers | None = None,
+) -> None:
+    """Grade the methods on your own contours, from one click on each lesion.
+
+    Parameters
+    ----------
+    table
+        CSV or xlsx with the columns id, scan and truth: an RTSTRUCT, a SEG or a label map.
+    """
+    from petvol import studies
+    from petvol.methods import DEFAULT_METHOD
+
+    studies.require_free(out, studies.Validation.FILES, overwrite)
+    others = [*own, *masks]
+    study = studies.validate(
+        table,
+        [*others, *(method or [DEFAULT_METHOD])] if method or others else None,
+        structures=contours.structure,
+        resample=contours.resample,
+        reading=reading,
+        runner=runner_for(workers),
+        **(settings or {}),
+    )
+    study.write(out, overwrite=overwrite)
+    print_table(study.summary() if json else study.overall_table(), as_json=json)
+    for note in study.record.left_out:
+        print_note(note)
+    finish_study(out, study.lost, study.trials)
