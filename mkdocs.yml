@@ -36,6 +36,7 @@ nav:
       - The fraction model: fraction.md
       - The organ model: organ-model.md
       - accuracy.md
+      - validation.md
       - simulator.md
       - studies.md
   - Reference:

@@ -7,6 +7,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,12 @@ from scipy import ndimage
 from timing import DATA
 
 import petvol
+from petvol.evaluation.grading import Trial, trial_of
+from petvol.evaluation.scans.ground_truth import truth_of
+from petvol.evaluation.scans.study_scan import Condition, StudyLesion
+from petvol.evaluation.scores import Scores
+from petvol.evaluation.statistics import grouped
+from petvol.lesions.record import LesionRecord
 from petvol.measurement import count_overlap
 from petvol.parallel import Failure
 
@@ -35,18 +42,11 @@ CORRECTIONS, TOLERATED_MM = 2, 6.0
 
 @dataclass(frozen=True)
 class Grade:
-    """The result of one click. The figures of agreement and `width` are in percent."""
+    """The result of one click: its trial, as `petvol validate` grades it, and a little more."""
 
-    lesion: tuple[str, str]
+    trial: Trial
     group: str
-    volume_ml: float
-    dice: float
-    ce: float
-    bias: float
     best_offered_dice: float
-    ambiguous: bool
-    covered: bool
-    width: float | None
 
 
 def smooth(image):
@@ -88,35 +88,26 @@ def deepest_error(mask, truth):
 
 
 def grade(case, lesion):
-    own, *others = (count_overlap(each.mask, case.truth) for each in (lesion, *lesion.alternatives))
-    true_ml, estimate = case.true_ml, lesion.estimate
-    return Grade(
-        case.lesion,
-        case.group,
-        lesion.mask.volume_ml,
-        100 * own.dice,
-        own.ce_percent,
-        own.volume_error_percent,
-        100 * max(each.dice for each in (own, *others)),
-        lesion.ambiguous,
-        bool(estimate and estimate.low_ml <= true_ml <= estimate.high_ml),
-        estimate and 100 * (estimate.high_ml - estimate.low_ml) / true_ml,
-    )
+    scan, name = case.lesion
+    truth = replace(truth_of(name, case.image, case.truth), volume_ml=case.true_ml)
+    subject, record = StudyLesion(name, case.at, truth), LesionRecord(0, name, "", lesion)
+    trial = trial_of(Condition.of(case.image, scan), subject, "click", record)
+    others = (count_overlap(each.mask, case.truth).dice for each in lesion.alternatives)
+    return Grade(trial, case.group, max((trial.dice, *others)))
 
 
-def mean(grades, figure, scale=1):
-    return f"{scale * np.mean([getattr(g, figure) for g in grades]):.1f}"
+def score(grades, figure, scale=1, decimals=1):
+    """One of the `Scores` of some grades, as text."""
+    return f"{scale * getattr(Scores.of([g.trial for g in grades]), figure):.{decimals}f}"
 
 
-def missed(grades):
-    return f"{100 * np.mean([g.dice < 50 for g in grades]):.1f}"
+def percent(grades, figure):
+    return f"{100 * np.mean(list(map(attrgetter(figure), grades))):.1f}"
 
 
 def by_lesion(grades):
-    volumes = defaultdict(list)
-    for g in grades:
-        volumes[g.lesion].append(g.volume_ml)
-    return [np.array(each) for each in volumes.values()]
+    lesions = grouped((g.trial for g in grades), attrgetter("scan", "lesion"))
+    return [np.array([trial.volume_ml for trial in trials]) for trials in lesions.values()]
 
 
 def variation(grades):
@@ -126,8 +117,8 @@ def variation(grades):
 
 
 def median_volume_change(before, after):
-    pairs = [(a.volume_ml, b.volume_ml) for a, b in zip(before, after, strict=True) if a.volume_ml]
-    return f"{np.median([100 * abs(b / a - 1) for a, b in pairs]):.1f}"
+    pairs = [(a.trial.volume_ml, b.trial.volume_ml) for a, b in zip(before, after, strict=True)]
+    return f"{np.median([100 * abs(b / a - 1) for a, b in pairs if a]):.1f}"
 
 
 def print_flab_on_whole_sarcomas():
@@ -153,12 +144,12 @@ def main():
         return grades["sarcoma-clicks", method, *how]
 
     sarcomas = {
-        "Dice": lambda m: mean(of(m), "dice"),
-        "Missed": lambda m: missed(of(m)),
-        "Dice of the best outline offered": lambda m: mean(of(m), "best_offered_dice"),
-        "Flagged as ambiguous": lambda m: mean(of(m), "ambiguous", 100),
-        "Dice after corrections": lambda m: mean(of(m, False, CORRECTIONS), "dice"),
-        "Missed after corrections": lambda m: missed(of(m, False, CORRECTIONS)),
+        "Dice": lambda m: score(of(m), "dice", 100),
+        "Missed": lambda m: score(of(m), "missed_percent"),
+        "Dice of the best outline offered": lambda m: percent(of(m), "best_offered_dice"),
+        "Flagged as ambiguous": lambda m: percent(of(m), "trial.ambiguous"),
+        "Dice after corrections": lambda m: score(of(m, False, CORRECTIONS), "dice", 100),
+        "Missed after corrections": lambda m: score(of(m, False, CORRECTIONS), "missed_percent"),
         "Variation over clicks: median, mean": lambda m: variation(of(m)),
         "Tumours whose clicks differ over twofold, of 30": lambda m: sum(
             v.max() > 2 * v.min() for v in by_lesion(of(m))
@@ -166,9 +157,9 @@ def main():
         "Median change on smoothing by 6 mm": lambda m: median_volume_change(of(m), of(m, True)),
     }
     known = {
-        "Implants: Dice": lambda m: mean(grades["implants", m], "dice"),
-        "Implants: missed": lambda m: missed(grades["implants", m]),
-    } | {f"{SETS[n]}: CE": lambda m, n=n: mean(grades[n, m], "ce") for n in list(SETS)[1:]}
+        "Implants: Dice": lambda m: score(grades["implants", m], "dice", 100),
+        "Implants: missed": lambda m: score(grades["implants", m], "missed_percent"),
+    } | {f"{SETS[n]}: CE": lambda m, n=n: score(grades[n, m], "ce_percent") for n in list(SETS)[1:]}
     for name, table in (("sarcomas", sarcomas), ("known", known)):
         rows = [{"": k} | {f"`{m}`": cell(m) for m in METHODS} for k, cell in table.items()]
         publish("accuracy.md", name, rows)
@@ -180,9 +171,9 @@ def main():
         {
             "Lesions": title,
             "Clicks": len(group),
-            "Mean bias": mean(group, "bias"),
-            "Interval covers": mean(group, "covered", 100),
-            "Its median width": f"{np.median([g.width for g in group if g.width]):.0f}",
+            "Mean bias": score(group, "bias_percent"),
+            "Interval covers": score(group, "covered_percent"),
+            "Its median width": score(group, "width_percent", decimals=0),
         }
         for title, group in groups.items()
     ]

@@ -245,3 +245,12 @@ def test_a_calibration_holds_only_for_its_scanner(petvol, tmp_path, out, about, 
         rows = table(folder / "lesions.csv")
         assert [row["status"] == "ok" for row in rows] == [True, holds, holds]
         assert holds or rows[1]["refusal"].endswith("41,59.")
+
+
+def test_the_report_shows_heterogeneity_shape_and_the_corrected_mean(petvol, nifti, out):
+    words = "--at", TUMOUR, "--method", "t50", "--resolution-mm", 6, "--out", out, "--json"
+    (row,) = petvol("segment", nifti, *words).json
+    page = (out / "report.html").read_text(encoding="utf-8")
+    shown = re.findall(r'<td class="number">([^<]*)', page.partition("heterogeneity and shape")[2])
+    names = "pvc_mean", "cov", "auc_csh", "skewness", "kurtosis", "sphericity"
+    assert list(map(float, shown)) == pytest.approx([row[name] for name in names], abs=0.0051)

@@ -74,7 +74,7 @@ def test_colour_maps_run_from_the_bottom_of_the_window_to_its_top():
 
 
 @pytest.mark.parametrize("most_voxels", [10**6, 200])
-@pytest.mark.parametrize("angle", [0, 25, 45, 90, 160, 180, 235, 310])
+@pytest.mark.parametrize("angle", [0, 25, 45, 90, 160, 180, 235, 270, 310])
 def test_each_pixel_of_a_projection_leads_back_to_its_voxel(angle, most_voxels, monkeypatch):
     monkeypatch.setattr(projection, "_MAX_VOXELS", most_voxels)
     array = np.random.default_rng(angle).random((5, 13, 11))

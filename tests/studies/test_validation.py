@@ -28,7 +28,8 @@ def folder(dicom, tmp_path_factory):
     io.write_labels([Mask.empty(image.grid)], image.grid, folder / "empty.nii")
     io.write_labels([ball(TUMOUR, 17, patient.CT_GRID)], patient.CT_GRID, folder / "on-ct.nii")
     io.write_seg({"Primary": GTV, "LN 4R": SMALL}, image, folder / "seg.dcm")
-    io.write_rtstruct({"GTVp": GTV, "Bladder": ORGAN, "GTVn": SMALL}, image, folder / "rs.dcm")
+    structures = {"GTVp": GTV, "Bladder": ORGAN, "GTVn": SMALL, "CTV primary": ball(TUMOUR, 24)}
+    io.write_rtstruct(structures, image, folder / "rs.dcm")
     return folder
 
 
@@ -69,7 +70,7 @@ def test_structures_are_chosen_by_name_or_pattern_and_a_row_overrides_the_option
     path = listed("id,scan,truth,ROI", "a,DICOM,rs.dcm,", "a,,,bladder; GTVp")
     lesions, scan = lesions_of(path, structures=["*p"])
     assert lesions == [("GTVp", GTV.voxels), ("Bladder", ORGAN.voxels)]
-    assert "not graded: GTVn." in scan.left_out[0]
+    assert "not graded: GTVn, CTV primary." in scan.left_out[0]
 
 
 def test_given_clicks_replace_the_automatic_one_and_cost_no_other_lesion(listed):

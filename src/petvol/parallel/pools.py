@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
-from multiprocessing import Pipe
 from typing import Any, cast
 
 from petvol.core.errors import PetvolError
@@ -35,6 +34,8 @@ class LocalPool:
     """What a future raises when its worker has died."""
 
     def __init__(self, processes: int | None) -> None:
+        from multiprocessing import Pipe
+
         import loky
 
         self._size: int = processes or loky.cpu_count()

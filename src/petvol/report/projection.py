@@ -23,11 +23,17 @@ class Projector:
         self.block = np.ones(3, dtype=np.intp)
         while np.ceil(self.array.shape / self.block).prod() > _MAX_VOXELS:
             self.block[np.argmin(self.block * self.upright.grid.spacing_mm)] += 1
-        deep, high, wide = self.block.tolist()
-        slabs = (self.array[k : k + deep].max(axis=0) for k in range(0, len(self.array), deep))
-        pooled = np.stack([_max_pool(_max_pool(slab, high).T, wide).T for slab in slabs])
-        self.pooled = np.ascontiguousarray(pooled.transpose(1, 2, 0))
-        """Indexed (row, column, slice), so that a projection reads contiguous memory."""
+        pooled, (deep, high, wide) = self.array, self.block.tolist()
+        if self.block.max() > 1:
+            slabs = (self.array[k : k + deep].max(axis=0) for k in range(0, len(self.array), deep))
+            pooled = np.stack([_max_pool(_max_pool(slab, high).T, wide).T for slab in slabs])
+        self.pooled = pooled.transpose(1, 2, 0)
+        """Indexed (row, column, slice)."""
+
+    @cached_property
+    def contiguous(self) -> Floats:
+        """A copy of `pooled` from which oblique projections are fast. Others do not need it."""
+        return np.ascontiguousarray(self.pooled)
 
 
 class Projection:
@@ -55,9 +61,13 @@ class Projection:
 
     @cached_property
     def values(self) -> Floats:
-        pooled = np.moveaxis(self._projector.pooled, self._across, 1)
+        order = np.moveaxis(self._columns, self._across, 1)
+        if (order == order[0]).all():  # the rays run along an axis
+            along = self._projector.pooled.max(axis=1 - self._across)
+            return (along if order[0, 0] == 0 else along[::-1]).T
+        pooled = np.moveaxis(self._projector.contiguous, self._across, 1)
         picture = np.full((self._columns.max() + 1, pooled.shape[2]), -np.inf, dtype=np.float32)
-        for line, columns in zip(pooled, np.moveaxis(self._columns, self._across, 1), strict=True):
+        for line, columns in zip(pooled, order, strict=True):
             first, last = columns[0], columns[-1]
             part = picture[min(first, last) : max(first, last) + 1]
             np.maximum(part, line if first <= last else line[::-1], out=part)

@@ -20,7 +20,8 @@ from petvol.io.masks import Masks
 from petvol.simulation.scan import Truth
 
 _TUMOUR_NAME = re.compile(
-    r"gtv|mtv|btv|tumou?r|lesion|primary|mass\b|node|nodul|metasta|(?<![a-z])(ln|mets?)(?![a-z])",
+    r"^(?!.*[cip]tv).*"  # a clinical or planning target volume is larger than its tumour
+    r"([gmb]tv|tumou?r|lesion|primary|node|nodul|metasta|(?<![a-z])(ln|mets?|mass)(?![a-z]))",
     re.IGNORECASE,
 )
 

@@ -13,8 +13,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from petvol.core.errors import PetvolError
 from petvol.io.tables.row import UNCALCULATED
 from petvol.storage.files import os_errors
@@ -65,6 +63,8 @@ def _header(lines: Iterable[Cells], score: Score) -> tuple[float, int]:
 
 
 def _csv(path: Path, data: bytes, score: Score) -> Sheet:
+    from charset_normalizer import from_bytes  # most commands only write tables
+
     # The order decides, not how the text looks: a short table in UTF-8 can look like Windows-1252.
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
     text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
