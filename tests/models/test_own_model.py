@@ -154,3 +154,6 @@ def test_a_cohort_redoes_the_scans_whose_model_has_changed(nifti, own, tmp_path)
     model.unlink()
     models = [scan.request.settings["model"].resolve() for scan in open_cohort(out).scans]
     assert models == [model, own[0]]
+    reviewed = open_cohort(out, model=own[0])
+    drawn = steps.outline(LesionSet(reviewed.delineator(reviewed.scans[0])), TUMOUR, "t50")
+    assert drawn[1].weights == own[1]

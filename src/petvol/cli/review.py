@@ -18,6 +18,7 @@ def review(
     port: Port = 0,
     no_browser: options.Flag = False,
     manifest: Path | None = None,
+    model: Path | None = None,
     final: options.Flag = False,
 ) -> None:
     """Read and sign a cohort's scans in turn. Its tables then hold the signed figures.
@@ -32,6 +33,8 @@ def review(
         Print the address without opening a browser.
     manifest
         Where the cohort's manifest is, if it has moved.
+    model
+        A model that petvol train wrote, to outline with in place of the one that batch used.
     final
         Mark all this reader's signed reads as final, without opening the viewer.
     """
@@ -47,7 +50,7 @@ def review(
     from petvol.viewer import serve
     from petvol.viewer.review import Worklist
 
-    with Worklist(cohort, reader, manifest) as worklist:
+    with Worklist(cohort, reader, manifest, model) as worklist:
         try:
             serve(worklist, port, on_ready(f"Reads are saved in {cohort}", no_browser))
         finally:

@@ -14,13 +14,19 @@ from petvol.cohort.manifest.visits import Timeline
 from petvol.cohort.scans.update import ScanStatus
 from petvol.core import PetvolError
 from petvol.core.errors import advice
+from petvol.methods.settings import require_model
 from petvol.storage.files import StrPath
 from petvol.storage.hashes import file_hash
 from petvol.storage.run_folder import RunFolder
 
 
-def open_cohort(folder: StrPath, manifest: StrPath | None = None) -> Cohort:
-    """Open a finished cohort. Only its manifest holds the scans' paths, so it must be unchanged."""
+def open_cohort(
+    folder: StrPath, manifest: StrPath | None = None, model: Path | None = None
+) -> Cohort:
+    """Open a finished cohort. Only its manifest holds the scans' paths, so it must be unchanged.
+
+    A `model` replaces each scan's own for any further contour.
+    """
     out = Path(folder).absolute()
     if not (stored := RunFolder(out, COHORT_LAYOUT).record.get("cohort")):
         raise PetvolError(
@@ -33,10 +39,14 @@ def open_cohort(folder: StrPath, manifest: StrPath | None = None) -> Cohort:
     if file_hash(path) != provenance["sha256"]:
         raise PetvolError(f"{path} has changed since batch ran. Run batch again first.")
     defaults = Defaults.restored(provenance)
-    if defaults.settings and (model := defaults.settings.get("model")):
-        defaults.settings["model"] = out.resolve() / model
+    if defaults.settings and (default_model := defaults.settings.get("model")):
+        defaults.settings["model"] = out.resolve() / default_model
     listed = read_manifest(path, need_models=False, **vars(defaults))
     scans = {scan.folder: scan for scan in listed.scans}
+    if model:
+        require_model({"model": model})
+        for scan in scans.values():
+            scan.request.settings["model"] = model
     statuses = dict.fromkeys(scans, ScanStatus())
     for name, (failure, edited) in stored["outcomes"].items():
         statuses[name] = ScanStatus(edited=tuple(edited), failure=failure, redacted_failure=failure)

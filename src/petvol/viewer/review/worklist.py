@@ -25,8 +25,11 @@ _MAX_OPEN_SCANS = 3
 class Worklist:
     """Use it in a `with` block. The page identifies a scan by its position in the list."""
 
-    def __init__(self, folder: Path, reader: str, manifest: Path | None = None) -> None:
-        self.cohort, self.reader, self._manifest = open_cohort(folder, manifest), reader, manifest
+    def __init__(
+        self, folder: Path, reader: str, manifest: Path | None = None, model: Path | None = None
+    ) -> None:
+        self.cohort = open_cohort(folder, manifest, model)
+        self.reader, self._manifest = reader, manifest
         self._rows: dict[str, Json] = {}
         for scan in self.cohort.scans:
             if summary := self.cohort.proposed(scan):
