@@ -9,7 +9,7 @@ import patient
 import pytest
 from patient import TUMOUR, ball, record, table
 
-from petvol import PetvolError, Runner, batch, delineate, io, pipeline, studies
+from petvol import PetvolError, Runner, batch, delineate, io, pipeline, studies, viewer
 from petvol.cohort.record import open_cohort
 from petvol.export import export
 from petvol.lesions import steps, work_file
@@ -18,6 +18,7 @@ from petvol.lesions.lesion_set import LesionSet
 from petvol.methods.localiser.network import load_network
 from petvol.models.runtime import shipped_model
 from petvol.pipeline.result import result_of
+from petvol.storage.hashes import image_hash
 
 onnx = pytest.importorskip("onnx")
 
@@ -130,6 +131,20 @@ def test_saved_work_opens_and_exports_without_its_model(tmp_path):
     assert record(tmp_path / "out")["weights"] == [weights]
     with pytest.raises(PetvolError, match="does not exist"):
         steps.outline(opened, patient.NODE, "t50")
+
+
+def test_the_viewer_needs_its_model_only_to_start_afresh(petvol, nifti, out, monkeypatch):
+    served = []
+    monkeypatch.setattr(viewer, "serve", lambda scan, *_: served.append(scan))
+    words = "view", nifti, "--out", out, "--model", out / "gone.onnx", "--no-browser"
+    assert "does not exist" in petvol(*words).failure
+    image = io.read(nifti)
+    lesions = steps.preselect(LesionSet(Delineator(image, {})), pipeline.WholeBody())
+    work_file.save(path := out / f"work-{image_hash(image)[:12]}.json", lesions)
+    done = petvol(*words)
+    assert (done.status, len(served), "saved work opens" in done.err) == (0, 1, True)
+    opened = work_file.load(path, lesions.delineator)
+    assert opened.organ_weights == sha256(shipped_model("organs"))
 
 
 def test_a_cohort_redoes_the_scans_whose_model_has_changed(nifti, own, tmp_path):

@@ -49,7 +49,7 @@ def validate(
     from petvol.methods import DEFAULT_METHOD
 
     studies.require_free(out, studies.Validation.FILES, overwrite)
-    others = [*own, *masks]
+    others: list[str | Path] = [*own, *masks]
     study = studies.validate(
         table,
         [*others, *(method or [DEFAULT_METHOD])] if method or others else None,

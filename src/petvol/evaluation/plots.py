@@ -82,7 +82,7 @@ def four_panels(methods: Sequence[str], panels: Mapping[str, Errors], published:
 def against_true_volume(trials: Sequence[Trial]) -> bytes:
     """One method's Dice and volumes against the true volumes, with any 90% intervals."""
     true, method = np.array([trial.true_ml for trial in trials]), trials[0].method
-    style = {"s": 18, "color": report.COLOURS[0], "zorder": 3, "clip_on": False}
+    style: dict[str, Any] = {"s": 18, "color": report.COLOURS[0], "zorder": 3, "clip_on": False}
     with svg_figure(1, 2, height_in=3.4) as ((dices, volumes), svg):
         dices.scatter(true, [trial.dice for trial in trials], **style)
         dices.axhline(MISSED_BELOW_DICE, color=TRUTH, linewidth=0.8, linestyle=":")

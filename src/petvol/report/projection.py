@@ -63,7 +63,7 @@ class Projection:
     def values(self) -> Floats:
         order = np.moveaxis(self._columns, self._across, 1)
         if (order == order[0]).all():  # the rays run along an axis
-            along = self._projector.pooled.max(axis=1 - self._across)
+            along: Floats = self._projector.pooled.max(axis=1 - self._across)
             return (along if order[0, 0] == 0 else along[::-1]).T
         pooled = np.moveaxis(self._projector.contiguous, self._across, 1)
         picture = np.full((self._columns.max() + 1, pooled.shape[2]), -np.inf, dtype=np.float32)
