@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,19 @@ from petvol.cohort.manifest.visits import Timeline
 from petvol.cohort.scans.update import ScanStatus
 from petvol.core import PetvolError
 from petvol.core.errors import advice
+from petvol.methods.settings import require_model
 from petvol.storage.files import StrPath
 from petvol.storage.hashes import file_hash
 from petvol.storage.run_folder import RunFolder
 
 
-def open_cohort(folder: StrPath, manifest: StrPath | None = None) -> Cohort:
-    """Open a finished cohort. Only its manifest holds the scans' paths, so it must be unchanged."""
+def open_cohort(
+    folder: StrPath, manifest: StrPath | None = None, model: Path | None = None
+) -> Cohort:
+    """Open a finished cohort. Only its manifest holds the scans' paths, so it must be unchanged.
+
+    A `model` replaces each scan's own for any further contour.
+    """
     out = Path(folder).absolute()
     if not (stored := RunFolder(out, COHORT_LAYOUT).record.get("cohort")):
         raise PetvolError(
@@ -31,8 +38,15 @@ def open_cohort(folder: StrPath, manifest: StrPath | None = None) -> Cohort:
         raise PetvolError(f"The cohort's manifest is not at {path}.", advice("Give $manifest."))
     if file_hash(path) != provenance["sha256"]:
         raise PetvolError(f"{path} has changed since batch ran. Run batch again first.")
-    listed = read_manifest(path, **vars(Defaults.restored(provenance)))
+    defaults = Defaults.restored(provenance)
+    if defaults.settings and (default_model := defaults.settings.get("model")):
+        defaults.settings["model"] = out.resolve() / default_model
+    listed = read_manifest(path, need_models=False, **vars(defaults))
     scans = {scan.folder: scan for scan in listed.scans}
+    if model:
+        require_model({"model": model})
+        for scan in scans.values():
+            scan.request.settings["model"] = model
     statuses = dict.fromkeys(scans, ScanStatus())
     for name, (failure, edited) in stored["outcomes"].items():
         statuses[name] = ScanStatus(edited=tuple(edited), failure=failure, redacted_failure=failure)
@@ -54,7 +68,15 @@ def cohort_record(cohort: Cohort) -> dict[str, object]:
 
 
 def provenance_of(manifest: Path, out: Path, defaults: Defaults) -> dict[str, Any]:
-    location = str(manifest.absolute())
-    with suppress(ValueError):  # on another drive
-        location = Path(os.path.relpath(location, out.resolve())).as_posix()
+    if defaults.settings and (model := defaults.settings.get("model")):
+        located = _seen_from(out, Path(model).expanduser())
+        defaults = replace(defaults, settings=defaults.settings | {"model": located})
+    location = _seen_from(out, manifest)
     return {"manifest": location, "sha256": file_hash(manifest), **defaults.stored()}
+
+
+def _seen_from(out: Path, file: Path) -> str:
+    """A file's path from the cohort's folder, so that the two can be moved together."""
+    with suppress(ValueError):  # on another drive
+        return Path(os.path.relpath(file.absolute(), out.resolve())).as_posix()
+    return str(file.absolute())
