@@ -7,7 +7,7 @@ from typing import Annotated
 import cyclopts
 
 import petvol
-from petvol.methods.localiser.network import load_network
+from petvol.methods.localiser.network import LocaliserNetwork
 from petvol.storage.files import new_file
 from petvol.storage.hashes import image_hash
 from petvol.training.examples import implants, patients, reconstructions
@@ -50,7 +50,7 @@ def main(
     sources = [reconstructions.shard, partial(implants.shard, backgrounds), patients.shard]
     start = parent.read_bytes() if parent else None
     record = recipe.record(
-        start, data, load_network(parent).metadata.get("recipe") if parent else None
+        start, data, LocaliserNetwork(start).metadata.get("recipe") if start else None
     )
 
     def report(step: int, losses: dict) -> None:

@@ -22,6 +22,7 @@ _COMMANDS = {
     "tmtv": "Measure whole-body tumour burden.",
     "find": "Propose lesions with no click.",
     "validate": "Grade the methods on your own contours.",
+    "train": "Adapt the network to your own contours.",
     "view": "Click, review, correct and export in the browser.",
     "batch": "Process a cohort of scans from a manifest.",
     "review": "Read and sign a cohort's scans in turn.",
@@ -32,7 +33,11 @@ _PHANTOM_COMMANDS = {
     "uniformity": "Check calibration on a cylinder.",
     "harmonise": "Find a scanner's filter for EARL.",
 }
-_EXTRAS = {"starlette": "viewer", "uvicorn": "viewer", "dask": "cluster", "distributed": "cluster"}
+_EXTRAS = {
+    **dict.fromkeys(("starlette", "uvicorn"), "viewer"),
+    **dict.fromkeys(("dask", "distributed"), "cluster"),
+    **dict.fromkeys(("torch", "onnx"), "train"),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

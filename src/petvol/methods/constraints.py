@@ -11,15 +11,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from petvol.core import Bools, Floats, Image, Ints, Mask
+from petvol.core import Bools, Floats, Image, Mask
 from petvol.measurement.morphology import dilate_array, label, voxel_window
-from petvol.methods.basins import Basins, root
 from petvol.methods.filters import local_maximum, uptake_in
 from petvol.methods.growing import hottest_voxel
+from petvol.methods.valleys import Valleys
 
-_VALLEY_DEPTH = 1 / 3  # of the lower summit's rise
-_NECK = 0.8  # the area where two parts meet, over the smaller one's volume to the power of 2/3
-_AT_SUMMIT = 0.9
+_AT_SUMMIT = 0.9  # no structure counts as hotter than a click that has this share of the maximum
 _AIR = 0.2  # of the uptake that only a tenth of the surroundings exceed
 _COLD = 0.12  # of the way from the background to the lesion's typical uptake
 _ENCLOSING_SIDES = 4  # of 6
@@ -31,56 +29,22 @@ def own_tissue(
 ) -> Bools:
     """An outline on a lattice, without hotter structures and the cold tissue that lies open.
 
-    `ml` is the volume of image at each node. The `seeds` are nodes that the user means.
+    `ml` is the volume of image at each node. The first seed is the click's node. Any others are
+    points to include, and if one of those is cold, then the user means cold tissue.
     """
     shell = dilate_array(inside, np.full(3, 5)) & ~dilate_array(inside, np.full(3, 2)) & (ml > 0)
-    around = np.sort(uptake[shell])
+    around = np.sort(uptake[shell].clip(0))
     if not around.size:
         return inside
     tissue = around[around.searchsorted(_AIR * around[9 * around.size // 10]) :]
-    rise = np.maximum(uptake - (tissue[tissue.size // 2] if tissue.size else 0), 0)
-    inside = inside & ~_hotter_structures(rise, ml * inside, seeds)
+    rise = np.maximum(uptake - tissue[tissue.size // 2], 0)
+    if rise[seeds[0]] < _AT_SUMMIT * rise.max(where=inside, initial=0):
+        inside = inside & ~Valleys(rise, ml * inside).hotter_than(seeds)
     own = rise[inside].astype(np.float64)
-    warm = inside & (rise * own.sum() >= _COLD * np.square(own).sum())
+    warm: Bools = inside & (rise * own.sum() >= _COLD * np.square(own).sum())
+    if not all(warm[seed] for seed in seeds[1:]):
+        return inside
     return warm | _enclosed(inside & ~warm, warm | (ml == 0))
-
-
-def _hotter_structures(rise: Floats, ml: Floats, seeds: Sequence[tuple[int, ...]]) -> Bools:
-    """The basins of each structure that is hotter than the seeds', across a deep valley."""
-    inside = ml > 0
-    if min(rise[seed] for seed in seeds) >= _AT_SUMMIT * rise.max(where=inside, initial=0):
-        return np.zeros_like(inside)
-    basins = Basins.of(rise * inside, inside & (rise > 0))
-    heights, parents = rise.take(basins.summits).tolist(), list(range(basins.summits.size))
-    meant, foreign = {int(basins.labels[seed]) for seed in seeds} - {-1}, set()
-
-    def groups() -> Ints:
-        numbers = np.array([*(root(parents, each) for each in range(len(parents))), -1])
-        return np.where(inside, numbers[basins.labels], -1)
-
-    for high, low, saddle in basins.meetings(parents):
-        if low in meant and high not in meant and saddle < (1 - _VALLEY_DEPTH) * heights[low]:
-            numbers = groups()
-            if _are_apart(numbers == high, numbers == low, rise > saddle, ml):
-                foreign.add(high)
-        if low not in foreign and not (high in foreign and low in meant):
-            parents[low] = high
-            meant |= {high} if low in meant else set()
-    return np.isin(groups(), list(foreign)) if foreign else np.zeros_like(inside)
-
-
-def _are_apart(first: Bools, second: Bools, above_valley: Bools, ml: Floats) -> bool:
-    """Whether two parts of an outline are two structures, and not nodules of one patchy mass.
-
-    They are if most of the outline is their own uptake above the valley, or if they meet in a neck.
-    """
-    if 2 * ml[(first | second) & above_valley].sum() > ml.sum():
-        return True
-    area = 0.0
-    for axis in range(3):
-        a, b, volumes = (each.swapaxes(0, axis) for each in (first, second, ml))
-        area += float((volumes[1:][(a[:-1] & b[1:]) | (b[:-1] & a[1:])] ** (2 / 3)).sum())
-    return bool(area < _NECK * min(ml[first].sum(), ml[second].sum()) ** (2 / 3))
 
 
 def _enclosed(cold: Bools, wall: Bools) -> Bools:

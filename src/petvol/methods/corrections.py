@@ -12,16 +12,20 @@ from functools import cached_property
 
 import numpy as np
 
-from petvol.core import Estimate, Lesion, Mask, RefusedError
+from petvol.core import Estimate, Image, Lesion, Mask, RefusedError
 from petvol.core.grid import format_point
 from petvol.measurement.agreement import count_overlap
 from petvol.measurement.morphology import ball, dilate, piece_at, surface_points
+from petvol.methods.coarse import CoarseBlock
 from petvol.methods.constraints import main_piece
 from petvol.methods.prompt import Prompt
 from petvol.methods.region import BLUR_MM
-from petvol.methods.structures import HotStructures, Voxel
+from petvol.methods.structures import Voxel
+from petvol.methods.valleys import Valleys
 
 _BALL_RADII_MM = (6.0, 20.0)
+_NEAR_MM = 30.0
+_NODES, _NODE_SPACING_MM, _SMOOTHING_MM = 2**15, (2.5, 8.0), 4.0
 _MIN_DEPTH_SHARE = 0.35  # see `_Corrector._is_meant`
 _SAME_DICE = 0.95
 
@@ -90,7 +94,7 @@ class _Corrector:
 
     def _part_to_cut(self, voxel: Voxel, mask: Mask, include: Sequence[Voxel]) -> Mask:
         kept = include[0] if include else self.anchor
-        cut = HotStructures(self.prompt.image, mask, None, [voxel]).beside(voxel, kept) & mask
+        cut = _structure_at(self.prompt.image, mask, voxel, kept)
         guided = self._plain.with_points(include, [voxel])
         with suppress(RefusedError):
             for each in map(guided.with_candidate, guided.candidates) if self._networked else ():
@@ -145,10 +149,21 @@ def _redrawn_as(mask: Mask, corrector: _Corrector) -> Lesion:
     )
 
 
+def _structure_at(image: Image, mask: Mask, voxel: Voxel, other: Voxel | None) -> Mask:
+    """The structure of `mask` at `voxel`, if a valley parts it from the one at `other`."""
+    block = CoarseBlock(image.grid, mask.window, _NODES, _NODE_SPACING_MM)
+    uptake, inside = block.smoothed(image, _SMOOTHING_MM).clip(0), block.cells_of(mask)
+    cells = block.cell_at(voxel), block.cell_at(other) if other and other in mask else None
+    return block.voxels_of(Valleys(uptake, inside.astype(np.float32)).structure_at(*cells)) & mask
+
+
 def _part_at(voxel: Voxel, whole: Mask, rest: Mask) -> Mask:
-    """The part of `whole` at `voxel` that stands out from `rest` by more than an edge's width."""
-    lobe = piece_at(whole - dilate(rest, BLUR_MM) if rest else whole, voxel)
-    return (dilate(lobe, BLUR_MM) & whole) - rest if lobe else lobe
+    """The part of `whole` outside `rest` at `voxel`. Far from it, a mere shift of edge is left."""
+    if not (piece := piece_at(whole - rest, voxel)):
+        return piece
+    near = piece & ball(piece.grid, tuple(piece.grid.to_patient(voxel)), _NEAR_MM)
+    lobes = piece - dilate(rest, BLUR_MM) if rest else piece
+    return piece_at(near | (dilate(lobes, BLUR_MM) & piece) if lobes else near, voxel)
 
 
 def _distance_to_edge(voxel: Voxel, mask: Mask) -> float:

@@ -12,6 +12,7 @@ from petvol.methods.region import BLUR_MM
 
 _VOXELS_MM = (0.95, 5.65)
 _VOLUMES_ML = (0.2, 2500.0)
+_MAX_FWHM_MM = 11.0
 _MIRRORED_ML = 100.0  # the volume of a larger lesion gains nothing from a second forward pass
 _MAX_LOG_INTERVAL = 1.1
 _SCANNER_MM = 0.3  # how far real scanners move an edge, beyond what is simulated
@@ -81,6 +82,11 @@ def _why_no_estimate(image: Image, output: NetworkOutput, mask: Mask, whole: Mas
     inside = image.array[mask.window][mask.block]
     if len(inside) > 20 and (inside == inside.max()).mean() > 0.2:
         return "the lesion's values are flat or clipped, unlike those of a reconstructed scan"
+    if output.fwhm_mm > _MAX_FWHM_MM:
+        return (
+            f"the scan is blurred by about {output.fwhm_mm:.0f} mm, and the interval is calibrated "
+            f"up to {_MAX_FWHM_MM:g} mm"
+        )
     if max(output.below, output.above) > _MAX_LOG_INTERVAL:
         return "the lesion is too faint or blurred for its volume to be bounded"
     return None

@@ -167,7 +167,7 @@ class Prompt:
         return self.localiser.refined(self.chosen.outline)
 
     def solid(self, mask: Mask) -> Mask:
-        """The lesion in a mask of the network's: its main piece, and any with a point to include."""
+        """The main piece of the network's mask, and any piece with a point to include."""
         mask = without_sliver(self.image, mask)
         pieces = [main_piece(self.image, mask), *(piece_at(mask, each) for each in self.include)]
         return fill_holes(Mask.union(pieces, mask.grid))

@@ -100,13 +100,6 @@ class HotStructures:
             return Mask.empty(self._block.grid)
         return self._block.voxels_of(np.append(others, False)[self._labels])
 
-    def beside(self, voxel: Voxel, other: Voxel | None) -> Mask:
-        """The voxels of the structure at `voxel`, unless it is the only one, or that at `other`."""
-        number = self.at(voxel)
-        if number is None or self.count < 2 or (other and number == self.at(other)):
-            return Mask.empty(self._block.grid)
-        return self._block.voxels_of(self._labels == number)
-
     @cached_property
     def _visible_levels(self) -> Doubles:
         """The typical uptake is weighted by uptake, so that a wide, faint skirt counts little."""

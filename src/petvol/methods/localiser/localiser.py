@@ -140,7 +140,7 @@ class Localiser:
 
     def _is_air(self, outline: Prediction) -> bool:
         """Whether an outline is all below the image's mean, which the network cannot see."""
-        return outline.patch.uptake[outline.inside].max() < self._image_mean
+        return float(outline.patch.uptake[outline.inside].max()) < self._image_mean
 
     @cached_property
     def _image_mean(self) -> float:

@@ -42,6 +42,8 @@ class NetworkOutput:
     """How far the volume's 90% interval reaches below and above it, in natural logarithms."""
     recovery: float
     """The lesion's true mean uptake, divided by the image's mean inside it."""
+    fwhm_mm: float
+    """The scan's resolution, as the network judges it from the noise and the lesion's edge."""
 
     def averaged(self, other: "NetworkOutput") -> "NetworkOutput":
         return NetworkOutput(**{k: (v + getattr(other, k)) / 2 for k, v in vars(self).items()})
@@ -96,7 +98,7 @@ class LocaliserNetwork:
         shapes = {each.name: each.shape for each in self._session.get_inputs()}
         feed = {name: np.ones(shapes[name], np.float32) for name in INPUTS}
         (volumes,), (scalars,) = self._session.run(None, feed)
-        fits = volumes.shape == (len(scalars) - 3, *[len(STEPS)] * 3)
+        fits = volumes.shape == (len(scalars) - 4, *[len(STEPS)] * 3)
         if not (fits and np.isfinite(volumes).all() and np.isfinite(scalars).all()):
             raise ValueError("The model's outputs are not those of a localiser.")
 
@@ -116,8 +118,8 @@ class LocaliserNetwork:
         feed = {k: np.ascontiguousarray(v)[None] for k, v in zip(INPUTS, inputs, strict=True)}
         (volumes,), (scalars,) = self._session.run(None, feed)
         logits = np.ascontiguousarray(np.flip(volumes, axes))
-        below, above, recovery = np.exp(scalars[1:4]).tolist()
-        odds = np.exp(scalars[4:8] - scalars[4:8].max(), dtype=np.float64)
+        below, above, *others = np.exp(scalars[[1, 2, 3, -1]]).tolist()
+        odds = np.exp(scalars[4:-1] - scalars[4:-1].max(), dtype=np.float64)
         interval = self._interval * below, self._interval * above
         likelihoods, present = odds / odds.sum(), float(scalars[0])
-        return NetworkOutput(logits[1:], likelihoods, present, logits[0], *interval, recovery)
+        return NetworkOutput(logits[1:], likelihoods, present, logits[0], *interval, *others)
