@@ -37,6 +37,7 @@ nav:
       - The organ model: organ-model.md
       - accuracy.md
       - validation.md
+      - training.md
       - simulator.md
       - studies.md
   - Reference:

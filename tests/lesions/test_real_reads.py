@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from graded_sets import sarcoma
 from patient import table
 from reading import Reader, opened
 
 import petvol
 from petvol import RefusedError, io, pipeline
 from petvol.lesions import steps
+from petvol.measurement import count_overlap
+from petvol.methods.growing import hottest_voxel
 from petvol.viewer.actions import load
 
 TUMOUR, BESIDE = (44.5, 44.5, -789.7), (68.0, -16.4, -776.7)
@@ -136,3 +139,41 @@ def test_the_scan_is_reviewed_in_two_actions(reader):
     assert {each.number for each in thigh} <= {each.number for each in result.records}
     assert result.totals[0].volume_ml < 0.3 * before
     assert (result.totals[0].name, result.totals[0].measurable) == ("TMTV", True)
+
+
+def rectangle(reader, at, half_rows, half_columns):
+    return np.add(reader.voxel(at), np.outer([-1, 1], [0, half_rows, half_columns])).tolist()
+
+
+@pytest.mark.parametrize("method", ["fraction", "flab"])
+@pytest.mark.parametrize(
+    ("at", "half"),
+    [((-250, -220, -600), 6), ((200, 200, -400), 12), ((-105, -20, -900), 12), ((-105, -20, -930), 22)],
+    ids=["air", "more air", "in a thigh", "round a thigh"],
+)
+def test_a_box_on_air_or_a_healthy_thigh_adds_nothing(reader, at, half, method):
+    with pytest.raises(RefusedError, match="No lesion stands out"):
+        reader.do("box", path=rectangle(reader, at, half, half), method=method)
+
+
+def test_a_box_that_grazes_the_selected_lesion_does_not_cut_it(reader):
+    mass = reader.click(TUMOUR, "fraction").mask
+    on_slice = mass.points[np.abs(mass.points[:, 2] - TUMOUR[2]) < 1]
+    edge = on_slice[on_slice[:, 0].argmax()]
+    with pytest.raises(RefusedError, match="only grazes"):
+        reader.do("box", path=rectangle(reader, edge + (18, 0, 0), 4, 4), method="fraction")
+    assert reader.session.lesions[reader.selected].mask is mass
+
+
+@pytest.mark.parametrize("method", ["fraction", "flab"])
+def test_a_box_round_the_mass_takes_it_in_place_of_its_nodule(data, tmp_path, method):
+    image, contour, *_ = sarcoma(data / "sarcoma" / "nifti" / "STS_005")
+    at = image.grid.to_patient(voxel := hottest_voxel(image, contour))
+    rows, columns = np.nonzero(contour.array[voxel[0] + 12])
+    path = [[voxel[0], min(rows) - 3, min(columns) - 3], [voxel[0], max(rows) + 3, max(columns) + 3]]
+    with opened(tmp_path, image) as session:
+        reader = Reader(session)
+        reader.click(at, method)
+        assert reader.do("smaller").records[0].mask.volume_ml < 100
+        (mass,) = reader.do("box", path=np.array(path).tolist(), method=method).records
+    assert count_overlap(mass.mask, contour).dice > 0.6
