@@ -25,6 +25,7 @@ from petvol.models.runtime import read_model, shipped_model
 from petvol.parallel.runner import Runner, progress_bar
 from petvol.storage.files import StrPath, new_file, require_new
 from petvol.storage.hashes import image_hash
+from petvol.training.batches.shards import Source
 from petvol.training.examples import contours, patients, reconstructions
 from petvol.training.recipe import ADAPTATION_STEPS, FOLDS, Recipe, checkpoint_name
 
@@ -100,7 +101,7 @@ def train(
     out
         The model to write, for the setting `model`.
     model
-        The model to go on from; by default the shipped one.
+        The model to start from; by default the shipped one.
     steps
         How long to train. One core does about 30 steps a minute.
     fold
@@ -145,7 +146,11 @@ def train(
     if seen := [scan.id for scan in testing if scan.image_sha256 in about.get("recipe", "")]:
         notes += (f"The old model was trained on {', '.join(seen)}, so both scores flatter.",)
     lesions = [lesion for scan in training for lesion in scan.lesions]
-    sources = [partial(contours.shard, lesions), reconstructions.shard, patients.shard]
+    sources: list[Source] = [
+        partial(contours.shard, lesions),
+        reconstructions.shard,
+        patients.shard,
+    ]
     checkpoint = out.with_name(f"{out.stem}-{checkpoint_name(record)}")
     with progress_bar("Training", steps, runner.progress) as update:
         network = optimise.train(

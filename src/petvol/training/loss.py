@@ -16,6 +16,7 @@ Batch = dict[str, Tensor]
 
 
 def losses(logits: Tensor, scalars: Tensor, batch: Batch) -> dict[str, Tensor]:
+    """The weighted losses by name. The batch's first half refines, and its second half proposes."""
     half = len(logits) // 2
     first = {name: values[:half] for name, values in batch.items()}
     second = {name: values[half:] for name, values in batch.items()}
@@ -26,14 +27,15 @@ def losses(logits: Tensor, scalars: Tensor, batch: Batch) -> dict[str, Tensor]:
 
 
 def edge_losses(logits: Tensor, scalars: Tensor, batch: Batch) -> dict[str, Tensor]:
+    """The losses of the refined outline, of its volume's interval, and of its mean uptake."""
     valid = outer(batch["rulers"][:, :, 0])
     inside = (2 * logits.detach()).sigmoid() * valid
     size = inside.sum(_SPACE) + 1e-3
     logits = _interpolated(logits[:, None], batch["between"])[:, 0]
     valid, truth = valid[:, 1:, 1:, 1:], batch["truth"]
     drawn, true = ((share * valid).sum(_SPACE) + 1 for share in ((2 * logits).sigmoid(), truth))
-    # Errors count relative to the lesion's size. Dividing by the predicted size, and not by the
-    # true one, keeps the answer from leaning small.
+    # Errors are relative to the lesion's predicted size. Dividing by its true size would bias the
+    # network towards small outlines.
     scale = size.clamp(true / 2.5, true * 2.5) + _MIN_NODES
 
     log_below, log_above, log_recovery = scalars.unbind(1)
@@ -55,7 +57,7 @@ def edge_losses(logits: Tensor, scalars: Tensor, batch: Batch) -> dict[str, Tens
 def proposal_losses(
     logits: Tensor, present: Tensor, odds: Tensor, batch: Batch
 ) -> dict[str, Tensor]:
-    """Winner takes all: the proposal nearest the truth learns from it, so they specialise."""
+    """Mainly the proposal nearest the truth is trained, so that the proposals come to differ."""
     logits, truth = _interpolated(logits, batch["between"]), batch["truth"][:, None]
     valid = outer(batch["rulers"][:, :, 0])[:, None, 1:, 1:, 1:]
     probability, true = logits.sigmoid() * valid, (truth * valid).sum(_SPACE)
@@ -71,6 +73,7 @@ def proposal_losses(
 
 
 def _interpolated(logits: Tensor, shares: Tensor) -> Tensor:
+    """The logits between the nodes, at these `shares` of the way to the next along each axis."""
     for axis, share in enumerate(shares.unbind(1), 2):
         length = logits.shape[axis] - 1
         first, second = logits.narrow(axis, 0, length), logits.narrow(axis, 1, length)

@@ -1,6 +1,8 @@
 """The optimiser of the hidden layers."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,14 +17,20 @@ class Muon(torch.optim.Optimizer):
     PyTorch's own Muon does not accept the weights of convolutions.
     """
 
-    def __init__(self, parameters: list[Tensor]) -> None:
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
         by_shape = defaultdict(list)
         for weight in parameters:
             by_shape[weight.shape].append(weight)
         super().__init__([{"params": weights} for weights in by_shape.values()], {"lr": 0.0})
 
+    def step(self, closure: Callable[[], float] | None = None) -> Any:
+        """Update the weights. As in PyTorch's optimisers, a `closure` first computes the loss."""
+        loss = closure() if closure else None
+        self._update()
+        return loss
+
     @torch.no_grad()
-    def step(self) -> None:
+    def _update(self) -> None:
         for group in self.param_groups:
             weights, rate = group["params"], group["lr"]
             gradient = torch.stack([weight.grad for weight in weights]).flatten(2)
@@ -38,7 +46,7 @@ def _orthogonal(matrices: Tensor) -> Tensor:
     """Newton-Schulz steps, which drive every singular value towards 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonal(matrices.mT).mT
-    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
+    x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
     x = x.bfloat16() if x.is_cuda else x
     for _ in range(5):
         gram = x @ x.mT

@@ -1,8 +1,9 @@
-"""The training loop. It checkpoints, and a run that is resumed ends as an unbroken one does."""
+"""The training loop. On a CPU, a run resumed from its checkpoint gives the same weights."""
 
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ _CHECKPOINT_STEPS = 100
 
 
 class Trainer:
+    """Trains a network, one batch at a time."""
+
     def __init__(self, network: UNet, pool: ExamplePool, device: str) -> None:
         self.network, self._pool, self._device = network.to(device), pool, device
         self._weights = weights = [p for p in network.parameters() if p.requires_grad]
@@ -34,7 +37,7 @@ class Trainer:
         self._rate = torch.zeros((), device=device)
         self._planned: dict[str, Tensor] = {}
         self.losses: dict[str, Tensor] = {}
-        """Running means."""
+        """The running mean of each loss."""
 
     def learn(self, planned: dict[str, Tensor], rate: float) -> None:
         if not self._planned:
@@ -50,12 +53,14 @@ class Trainer:
 
     def _step(self) -> None:
         samples = batch(self._pool, self._planned)
-        parts = losses(*self.network(*(samples[name] for name in INPUTS)), samples)
+        logits, scalars = self.network(*(samples[name] for name in INPUTS))
+        parts = losses(logits, scalars, samples)
         self.network.zero_grad()
-        sum(parts.values()).backward()
+        torch.autograd.backward(reduce(torch.add, parts.values()))
         torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
-        for weight in self._weights:  # one freak scan must not end a run
-            weight.grad.nan_to_num_(0, 0, 0)
+        for weight in self._weights:
+            if weight.grad is not None:  # a NaN from one odd scan must not spoil the weights
+                weight.grad.nan_to_num_(0, 0, 0)
         for optimiser in self.optimisers:
             optimiser.step()
         for name, loss in parts.items():
@@ -63,10 +68,10 @@ class Trainer:
 
 
 def _as_cuda_graph(step: Callable[[], None]) -> Callable[[], None]:
-    """`step` as a CUDA graph. Launching its small kernels one by one is slower than their work."""
+    """`step` as a CUDA graph. Its small kernels take longer to launch singly than to run."""
     torch.backends.cudnn.benchmark = True
     torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
+    with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
         for _ in range(3):
             step()
     torch.cuda.synchronize()
@@ -84,7 +89,7 @@ def train(
 ) -> UNet:
     """Train from the `parent` model, or from random weights, on shards of the `sources` in turn.
 
-    It resumes from `checkpoint` if that exists, so the caller names it after all its inputs.
+    It resumes from `checkpoint` if that exists, so that file's name must be unique to the run.
     `on_step` is given the number of steps done, and the running means of the losses.
     """
     device, cores = "cuda" if torch.cuda.is_available() else "cpu", os.cpu_count() or 1
@@ -95,8 +100,9 @@ def train(
     network, pool = imported(parent) if parent else UNet(), ExamplePool(recipe.pool_shards, device)
     if parent and recipe.keep_encoder:
         network.encoder().requires_grad_(False)
-    trainer = Trainer(network.to(memory_format=torch.channels_last_3d), pool, device)
-    saved, done = [network, *trainer.optimisers], 0
+    network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    trainer, done = Trainer(network, pool, device), 0
+    saved: list[UNet | torch.optim.Optimizer] = [network, *trainer.optimisers]
     if checkpoint.exists():
         done, states = torch.load(checkpoint, map_location=device)
         for part, state in zip(saved, states, strict=True):

@@ -16,16 +16,17 @@ _SEEDS_PER_RUN = 3_000_000
 
 @dataclass(frozen=True)
 class Recipe:
-    """One recipe, parent and set of data give one model, apart from the processor's rounding."""
+    """A run's settings. With the parent model and the data, they fix the result up to rounding."""
 
     steps: int = 1100
     batch_size: int = 32
     """The number of patches in each step; a multiple of 8."""
     rate: float = 3e-4
-    """The highest learning rate. The rate falls to zero in a straight line."""
+    """The learning rate, which is reached in a short warm-up and then falls linearly to zero."""
     steps_per_shard: float = 12
     """A new shard of scans is simulated after this many steps."""
     first_shards: int = 12
+    """The number of shards that are simulated before the first step."""
     pool_shards: int = 150
     """Patches are drawn from this many of the newest shards, which take about 10 MB each."""
     keep_encoder: bool = True
@@ -61,5 +62,5 @@ class Recipe:
 
 
 def checkpoint_name(record: str) -> str:
-    """A file name that only runs with this record share, so that no run resumes another."""
+    """A file name that is unique to this record, so that no run resumes from another's state."""
     return f"checkpoint-{hashlib.sha256(record.encode()).hexdigest()[:16]}.pt"

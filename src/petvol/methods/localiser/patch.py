@@ -1,13 +1,20 @@
 """The network's input: the image and the prompts, sampled on a lattice."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from petvol.core import Doubles, Floats
 from petvol.core.separable import transform
 from petvol.methods.localiser.lattice import Lattice
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_Array = TypeVar("_Array", Floats, Doubles, "Tensor")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +46,14 @@ class ImagePatch:
         return outer(self.encoding[:, 4])
 
 
-def outer(rows: Floats) -> Floats:
+def outer(rows: _Array) -> _Array:
     """The outer product of three rows, one for each axis. Training calls it with tensors."""
     z, y, x = (rows[..., axis, :] for axis in range(3))
-    volume: Floats = z[..., :, None, None] * y[..., None, :, None] * x[..., None, None, :]
+    volume: _Array = z[..., :, None, None] * y[..., None, :, None] * x[..., None, None, :]
     return volume
 
 
-def resample(array: Floats, voxel_mm: Doubles, nodes: Doubles, gaps: Doubles) -> Floats:
+def resample(array: Floats, voxel_mm: Doubles, nodes: Iterable[Doubles], gaps: Doubles) -> Floats:
     """Cubic samples of `array`, averaged where nodes are sparser than voxels."""
     matrices, window = [], []
     for length, voxel, at, gap in zip(array.shape, voxel_mm, nodes, gaps, strict=True):
@@ -63,8 +70,8 @@ def resample(array: Floats, voxel_mm: Doubles, nodes: Doubles, gaps: Doubles) ->
     return samples
 
 
-def catmull_rom(offset: Doubles) -> Doubles:
+def catmull_rom(offset: _Array) -> _Array:
     """The cubic kernel. Training calls it with tensors."""
     near, far = (1 - abs(offset)).clip(0), (2 - abs(offset)).clip(0)
-    weights: Doubles = near * near * (1 - 2 * near) + far * far * (far - 1) / 2
+    weights: _Array = near * near * (1 - 2 * near) + far * far * (far - 1) / 2
     return weights

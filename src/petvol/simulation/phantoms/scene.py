@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from petvol.core import Floats, Grid, Point
+from petvol.core import Doubles, Floats, Grid, Point
 from petvol.simulation.phantoms.shapes import Shape, centres, occupancy
 
 Uptake = float | Callable[[Floats], Floats]
@@ -60,6 +60,6 @@ class Phantom:
         return uptake, density
 
 
-def centred_grid(shape: tuple[int, ...], spacing_mm: Point) -> Grid:
+def centred_grid(shape: tuple[int, ...], spacing_mm: Point | Doubles) -> Grid:
     origin = -(np.array(shape) - 1) / 2 * spacing_mm
     return Grid.axial(shape, spacing_mm, origin[::-1])

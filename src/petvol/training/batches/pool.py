@@ -7,7 +7,7 @@ from torch import Tensor
 from petvol.methods.localiser.patch import catmull_rom
 from petvol.training.batches.shards import LESION, Packed
 
-_SLOT = 2**24  # values: more than any shard has
+_SLOT = 2**24  # the number of values that each shard has room for
 
 
 class ExamplePool:
@@ -52,6 +52,6 @@ class ExamplePool:
         weights = catmull_rom(offsets / width[..., None]) * (along < shape)[:, :, None]
         block = block.float()
         for matrix in (weights / weights.sum(3, keepdim=True)).unbind(1):
-            # Each product takes the first axis away, and puts its nodes last.
-            block = (block.flatten(2).mT @ matrix.mT).unflatten(1, block.shape[2:])
+            # Each product resamples the first of the three axes, and moves it to the end.
+            block = torch.unflatten(block.flatten(2).mT @ matrix.mT, 1, block.shape[2:])
         return block

@@ -18,13 +18,15 @@ class Prompts:
     click: np.ndarray
     box: np.ndarray
     points: np.ndarray
-    """Corrections (batch x POINTS x 3), and whether each is to include."""
+    """The positions of corrections (batch x POINTS x 3)."""
     included: np.ndarray
+    """Whether each correction is a point to include, rather than one to exclude."""
     crop: np.ndarray
     """The first and the last voxel that the image keeps (batch x 2 x 3)."""
     present: np.ndarray
+    """Whether the prompt is on a lesion, rather than on the background."""
     fitted: np.ndarray
-    """Whether the sample is like the final forward pass in use, and so trains the interval."""
+    """Whether the lattice fits as in the method's last pass. Only these train the interval."""
     error_mm: np.ndarray
     """The typical error of the rough outline that is to be refined."""
 
@@ -100,7 +102,10 @@ def _points(
 def _crop(
     rng: np.random.Generator, lesions: np.ndarray, faces: np.ndarray, at: np.ndarray, share: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Crop a `share` of the images round `faces`, and flag the few cut to thin slabs at `at`."""
+    """The voxels that each image keeps, and whether those are only a thin slab.
+
+    A `share` of the images are cropped round `faces`, and a few are cut to a slab through `at`.
+    """
     count, image = len(lesions), lesions["image"]
     margins = rng.uniform(6, 70, (count, 1, 1)) * rng.uniform(0.6, 1.4, (count, 2, 3))
     cropped = (rng.random(count) < share)[:, None, None]

@@ -17,9 +17,10 @@ _KNOTS = 5
 
 
 def plan(rng: np.random.Generator, pool: ExamplePool, size: int) -> dict[str, Tensor]:
-    """All of a batch but its volumes, which `batch` adds. `size` is a multiple of 8.
+    """The random choices for a batch, from which `batch` makes its volumes.
 
-    Of the half that refines, the last quarter sees the same lesions as the first.
+    `size` is a multiple of 8. In the half that refines, the last quarter of the samples show the
+    same lesions as the first quarter.
     """
     refined = pool.draw(rng, size * 3 // 8, task=0)
     refined = refined[np.arange(size // 2) % len(refined)]
@@ -43,7 +44,7 @@ def _planned(
     faces = outer_faces(shape, voxel_mm, start)
     encoding = lattice.position_encoding(voxel_mm, faces, prompts.click, prompts.box)
     points = flipped(lattice.spots(prompts.points.swapaxes(0, 1))).swapaxes(0, 1)
-    # Truth lies between the nodes, so that the network learns to be interpolated.
+    # The truth is sampled between the nodes, because in use the network's output is interpolated.
     between = rng.random((count, 3))
     middles = nodes + between[..., None] * np.diff(nodes, append=0)
     middles[..., -1] = nodes[..., -1]
@@ -87,8 +88,9 @@ def layout(volumes: np.ndarray, start: np.ndarray | int, shape: np.ndarray) -> n
 
 def batch(pool: ExamplePool, planned: dict[str, Tensor]) -> dict[str, Tensor]:
     """A planned batch, completed with its uptake, marks and truth."""
-    image = (planned[f"image {part}"] for part in ("layout", "index", "width"))
-    uptake = pool.resample(*image, MAX_VOXELS)
+    uptake = pool.resample(
+        planned["image layout"], planned["image index"], planned["image width"], MAX_VOXELS
+    )
     depth, truth = (
         pool.resample(planned["depth layout"], planned[index], planned["depth width"], LATTICE)
         - _summed(planned["beyond"].square()).sqrt()
@@ -109,5 +111,5 @@ def batch(pool: ExamplePool, planned: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def _summed(rows: Tensor) -> Tensor:
-    """The volumes that are the sums of a row along each axis (batch, 3, node)."""
+    """The outer sum of three rows, one for each axis (batch x 3 x node)."""
     return rows[:, 0, :, None, None] + rows[:, 1, None, :, None] + rows[:, 2, None, None, :]

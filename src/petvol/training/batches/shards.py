@@ -4,6 +4,7 @@ import signal
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
+from typing import Any
 
 import loky
 import numpy as np
@@ -17,12 +18,12 @@ Source = Callable[[int], list[Example]]
 """Makes a shard of examples from a seed."""
 
 _LARGE_FIELD_MM = 115
-_IDLE_S = 120  # after which a worker ends, so that none outlives a run that was killed
+_IDLE_S = 120  # an idle worker ends after this long, so that none outlives a killed run
 _sources: list[Source] = []  # in a worker
 
 VOLUME = np.dtype([("start", "i8"), ("shape", "i8", 3), ("origin", "f8", 3), ("step", "f8", 3)])
-"""Where a volume's values are kept, and where they lie."""
-_OF_LABEL = [
+"""Where a volume starts among the shard's values, and its shape, origin and spacing."""
+_OF_LABEL: list[tuple[Any, ...]] = [
     ("centre", "f8", 3),
     ("half_extent", "f8", 3),
     ("faces", "f8", (2, 3)),
@@ -46,7 +47,7 @@ LESION = np.dtype(
         *_OF_LABEL,
     ]
 )
-"""One label as a record. Its two odds weight its draws for refining and for proposing."""
+"""One label as a record. Its two odds say how often it is drawn to refine, and to propose."""
 Packed = tuple[np.ndarray, np.ndarray]
 """The values of a shard's volumes, end to end, and a `LESION` for each of its labels."""
 
@@ -84,9 +85,10 @@ def _packed_shard(seed: int) -> Packed:
 
 
 def pack(scans: list[Example]) -> Packed:
-    volumes, lesions = [], []
+    volumes: list[np.ndarray] = []
+    lesions = []
 
-    def keep(array: np.ndarray, origin: np.ndarray, step: np.ndarray) -> tuple:
+    def keep(array: np.ndarray, origin: np.ndarray, step: np.ndarray) -> tuple[object, ...]:
         start = sum(volume.size for volume in volumes)
         volumes.append(array.ravel())
         return start, array.shape, origin, step
@@ -104,7 +106,7 @@ def pack(scans: list[Example]) -> Packed:
                 *(getattr(label, name) for name, *_ in _OF_LABEL),
             )
             lesions.append(lesion)
-    volumes.append(np.zeros(MAX_VOXELS, np.float16))  # rows are read at full length
+    volumes.append(np.zeros(MAX_VOXELS, np.float16))  # the pool reads past the last row's end
     return np.concatenate(volumes), np.array(lesions, LESION)
 
 

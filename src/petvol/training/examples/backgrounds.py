@@ -40,9 +40,11 @@ class BackgroundScan:
         grid = centred_grid(tuple(np.minimum(MAX_VOXELS, 340 // voxel_mm).astype(int)), voxel_mm)
         middle = matrix @ np.floor_divide(grid.shape, 2)
         offset = self.tissue[rng.integers(len(self.tissue))] - middle
-        array, plain = (
-            ndimage.affine_transform(volume, matrix, offset, grid.shape, order=order, mode="mirror")
-            for volume, order in ((self.array, int(resampled)), (self.plain, 0))
+        array = ndimage.affine_transform(
+            self.array, matrix, offset, grid.shape, order=1 if resampled else 0, mode="mirror"
+        )
+        plain = ndimage.affine_transform(
+            self.plain, matrix, offset, grid.shape, order=0, mode="mirror"
         )
         knots = rng.normal(0, rng.uniform(0, 0.3), (5, 5, 5)).astype(np.float32)
         nodes = [np.linspace(0, 4, count) for count in grid.shape]

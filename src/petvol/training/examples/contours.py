@@ -27,7 +27,7 @@ class ContouredLesion:
     """A block of a scan round one lesion, with the axial axis first."""
 
     volumes: np.ndarray
-    """In half precision: the uptake as a multiple of the lesion's mean, and the lesion's shares."""
+    """The uptake divided by the lesion's mean, and the share of each voxel in the lesion."""
     voxel_mm: Doubles
 
     @classmethod
@@ -44,7 +44,7 @@ class ContouredLesion:
         ]
         uptake /= max(uptake[inside].mean(), 1e-30)
         uptake, shares = (
-            resample(v, own_mm, nodes, voxel_mm) for v in (uptake, np.float32(inside))
+            resample(v, own_mm, nodes, voxel_mm) for v in (uptake, inside.astype(np.float32))
         )
         return cls(np.array([uptake.clip(0, 1e3), shares], np.float16), voxel_mm)
 
@@ -53,7 +53,8 @@ def shard(
     lesions: Sequence[ContouredLesion], seed: int, count: int = SCANS_PER_SHARD
 ) -> list[Example]:
     rng = np.random.default_rng(seed)
-    examples = [_example(rng, lesions[i]) for i in np.resize(rng.permutation(len(lesions)), count)]
+    order = np.resize(rng.permutation(len(lesions)), count).tolist()
+    examples = [_example(rng, lesions[i]) for i in order]
     return [example for example in examples if example.labels]
 
 

@@ -24,7 +24,7 @@ class Example:
     background_clicks: Doubles
     """Each row holds a position, and half the side of the largest empty box round it."""
     fwhm_mm: float = np.nan
-    """The resolution in the plane, where it is known."""
+    """The transaxial resolution, or NaN if it is not known."""
 
 
 def background_clicks(

@@ -1,5 +1,7 @@
 """Adds blurred lesions to real scans, with noise that does not reveal where they were added."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from petvol.core import Floats, Grid
@@ -15,7 +17,7 @@ from petvol.training.examples.labels import Intent, label
 from petvol.training.examples.masses import Site
 from petvol.training.examples.protocols import MAX_VOXELS, correlated_noise, log_normal, log_uniform
 from petvol.training.examples.sites import lesion_site, nodes_site
-from petvol.training.examples.solids import Cuboid, depth_at
+from petvol.training.examples.solids import Cuboid, EvenPart, depth_at
 
 SCANS_PER_SHARD = 16
 _TEST_OBJECTS, _LIVERS = 0.1, 0.25
@@ -25,7 +27,8 @@ _PAINT_MM = 1.5
 
 
 def shard(bodies: list[BackgroundScan], seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
-    rng, examples = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    examples: list[Example] = []
     while len(examples) < count:
         digital = rng.random() < _TEST_OBJECTS
         example = _test_object(rng) if digital else _patient(rng, bodies[rng.integers(len(bodies))])
@@ -68,7 +71,7 @@ def _patient(rng: np.random.Generator, body: BackgroundScan) -> Example:
 
 
 def _sites(rng: np.random.Generator, smooth: Floats, grid: Grid) -> Site:
-    """Place as many lesions as fit, the largest first. Some are put in or near hot organs."""
+    """Place as many lesions as fit, the large ones first. Some are put in or near hot organs."""
 
     def background(centre: np.ndarray, diameter: float) -> float:
         index, reach = grid.to_index(centre), 0.4 * diameter / grid.spacing_mm
@@ -81,8 +84,9 @@ def _sites(rng: np.random.Generator, smooth: Floats, grid: Grid) -> Site:
     sizes = [log_uniform(rng, 38, largest) ** 0.6 * rng.uniform(38, largest) ** 0.4 for _ in "ab"]
     sizes = sizes[: rng.choice(3, p=[0.2, 0.55, 0.25])]
     sizes += [log_normal(rng, 22, 0.45, 9, 60) for _ in range(_TRIES - len(sizes))]
-    parts, intents, free = [], [], (levels > TISSUE_SUV) & (levels < 14)
-    taken = np.empty((0, 2, 3))
+    parts: list[Part] = []
+    intents: list[Intent] = []
+    free, taken = (levels > TISSUE_SUV) & (levels < 14), np.empty((0, 2, 3))
     for size in sizes:
         room = (grid.shape * grid.spacing_mm)[::-1] / 2 - abs(places)
         odds = free * np.where(room.min(axis=1) > 0.65 * size + 15, 1, 0.03)
@@ -105,11 +109,13 @@ def _test_object(rng: np.random.Generator) -> Example:
     """A digital test object: spheres and cuboids on a uniform or empty background."""
     voxel_mm = np.repeat(rng.uniform(1, 5.5, 2), (1, 2))
     voxel_mm[0] = rng.choice([voxel_mm[1], np.clip(voxel_mm[0], voxel_mm[1] / 2, 2 * voxel_mm[1])])
-    grid = centred_grid((rng.integers(24, MAX_VOXELS + 1),) * 3, voxel_mm)
+    grid = centred_grid((int(rng.integers(24, MAX_VOXELS + 1)),) * 3, voxel_mm)
     half_field = grid.shape * voxel_mm / 2
     background = rng.choice([0, 1, rng.random()], p=[0.2, 0.7, 0.1])
-    parts, intents = [], []
-    sizes = np.exp(rng.uniform(*np.log([9, max(12, 1.3 * half_field.min())]), 4))
+    parts: list[EvenPart] = []
+    intents = []
+    low, high = np.log([9, max(12, 1.3 * half_field.min())])
+    sizes = np.exp(rng.uniform(low, high, 4))
     for size in np.sort(sizes)[::-1]:
         at = rng.uniform(-0.6, 0.6, 3) * half_field[::-1] * (len(parts) > 0 or rng.random())
         corners = at + np.outer([-0.5, 0.5], size * rng.uniform(0.6, 1, 3))
@@ -119,12 +125,13 @@ def _test_object(rng: np.random.Generator) -> Example:
             whole = parts[0]  # a large object is more likely an organ with a lesion in it
             span_mm = np.ptp(whole.shape.bounds, axis=0).min()
             at = whole.shape.bounds.mean(axis=0) + rng.uniform(-0.25, 0.25, 3) * (span_mm - size)
-            parts.append(Part(Sphere(as_point(at), size), whole.uptake * rng.uniform(1.8, 4.5)))
+            uptake = whole.uptake * rng.uniform(1.8, 4.5)
+            parts.append(EvenPart(Sphere(as_point(at), size), uptake))
             odds = np.interp(span_mm, [70, 130], [0.12, 1.6])
-            nested = (parts[1].shape, whole.uptake, parts[1].uptake, odds, (whole.shape,))
+            nested = (parts[1].shape, whole.uptake, uptake, odds, (whole.shape,))
             intents.append(Intent("test object", *nested, site=whole.shape))
         elif all(depth_at(part.shape, at) < -0.9 * size for part in parts):
-            parts.append(Part(shape, log_normal(rng, 6, 0.7, 1.8, 100)))
+            parts.append(EvenPart(shape, log_normal(rng, 6, 0.7, 1.8, 100)))
             intents.append(Intent("test object", shape, background, parts[-1].uptake))
     fwhm_mm = np.full(3, rng.choice([0, rng.uniform(4, 9), rng.uniform(0, 20)]))
     array = _implanted(np.full(grid.shape, background, np.float32), grid, parts, fwhm_mm, 0)
@@ -139,7 +146,7 @@ def _example(
     array: Floats,
     grid: Grid,
     plain: np.ndarray,
-    parts: list[Part],
+    parts: Sequence[Part],
     intents: list[Intent],
     noise: float,
     fwhm_mm: float,
@@ -151,7 +158,7 @@ def _example(
 
 
 def _implanted(
-    array: Floats, grid: Grid, parts: list[Part], fwhm_mm: np.ndarray, overshoot: float
+    array: Floats, grid: Grid, parts: Sequence[Part], fwhm_mm: np.ndarray, overshoot: float
 ) -> Floats:
     """`array`, with each part painted on a fine lattice and blurred, in place of the tissue."""
     array = array.copy()
@@ -189,4 +196,4 @@ def _blur_matrix(
     sigma = max(np.hypot(fwhm_mm / FWHM_PER_SIGMA, voxel_mm / 12**0.5), step / 2)
     narrow, wide = (np.exp(-0.5 * (offsets / width) ** 2) + 1e-12 for width in (sigma, 1.8 * sigma))
     narrow, wide = (bell / bell.sum(axis=1, keepdims=True) for bell in (narrow, wide))
-    return (narrow + overshoot * (narrow - wide))[:, 40:-40].astype(np.float32)
+    return np.asarray((narrow + overshoot * (narrow - wide))[:, 40:-40], np.float32)

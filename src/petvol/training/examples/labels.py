@@ -10,7 +10,7 @@ from petvol.methods.localiser.patch import outer
 from petvol.simulation.phantoms.scene import Uptake
 from petvol.simulation.phantoms.shapes import Shape, centres, occupancy
 from petvol.simulation.phantoms.tumour import random_direction
-from petvol.training.examples.solids import depth_at, shifted
+from petvol.training.examples.solids import depth_at, random_points, shifted
 
 LATTICE = 28
 CLICKS = 16
@@ -27,13 +27,13 @@ class Intent:
     shape: Shape
     background: float
     uptake: Uptake | None = None
-    """None unless the shape is one lesion of known uptake. Only those train the interval."""
+    """Given only for a single lesion of known uptake. Only such lesions train the interval."""
     odds: float = 1.0
-    """How often readers mean it."""
+    """How often readers mean it, relative to other structures."""
     rivals: tuple[Shape, ...] = ()
     """Shapes that might be outlined by mistake. Corrections fall where they differ from it."""
     corrected: bool = False
-    """Whether it is meant only when the user corrects the first rival."""
+    """Whether a click alone means the first rival, and this only after a correction."""
     site: Shape | None = None
     """The largest thing that the click could mean, if that is not `shape`."""
 
@@ -60,7 +60,7 @@ class Label:
     clicks: np.ndarray
     corrections: np.ndarray
     included: np.ndarray
-    """Whether each correction is to include."""
+    """Whether each correction is a point to include, rather than one to exclude."""
     corrected: bool
 
 
@@ -103,7 +103,7 @@ def label(
             return None
         outside = seen[filled == 0]
         if volume_ml < _PATCHY_ML and outside.size and typical < np.percentile(outside, 88):
-            return None  # it is lost on the slope of something hotter
+            return None  # it is hidden by the spill from something hotter
 
     # Clicks fall on visible uptake: on the hottest voxel, within the lesion, or on its blurred
     # edge. A few fall in a cold core.
@@ -145,14 +145,14 @@ def label(
 
 
 def _corrections(rng: np.random.Generator, intent: Intent) -> np.ndarray:
-    """Points deep in what a rival would miss or wrongly take. The first is of the first rival."""
+    """Points deep in what a rival would miss or wrongly include, for each rival in turn."""
     shape, points = intent.shape, []
     astray = shifted(
         shape, random_direction(rng) * np.ptp(shape.bounds, axis=0) * rng.uniform(0.2, 0.6)
     )
     rivals = [*intent.rivals, astray]
     for rival in rivals:
-        probes = np.vstack([rng.uniform(*s.bounds, (_PROBES, 3)) for s in (shape, rival)])
+        probes = np.vstack([random_points(rng, s, _PROBES) for s in (shape, rival)])
         ours, theirs = depth_at(shape, probes), depth_at(rival, probes)
         odds = (np.minimum(abs(ours), abs(theirs)) * (ours * theirs < 0) + 1e-3).astype(float) ** 4
         points.append(rng.choice(probes, CORRECTIONS, p=odds / odds.sum()))

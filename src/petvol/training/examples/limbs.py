@@ -40,7 +40,7 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
     def tissue(points: Floats) -> Floats:
         depth = body.depth(points)
         layer = np.select([depth < skin_mm, depth < fat_mm], [skin, fat], 1)
-        return layer * np.exp(strength * texture(points))
+        return np.asarray(layer * np.exp(strength * texture(points)))
 
     parts = [Part(body, tissue)]
     places = rng.uniform(-0.5, 0.5, (24, 3)) * field
@@ -56,7 +56,7 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
         painted, intents = mass(rng, np.array(centre), diameter, uptake, background=1.0)
     else:
         made = tumour(rng, kind, centre, diameter, uptake, background=1.6)
-        painted, intents = made.parts, [intent_of(kind, made, 1.0)]
+        painted, intents = list(made.parts), [intent_of(kind, made, 1.0)]
 
     hot = [intents[0].shape]
     if rng.random() < 0.35:  # inflamed tissue or a muscle, right against the tumour

@@ -12,7 +12,7 @@ from petvol.simulation.phantoms.shapes import Blob, Grown, Shape, Union, Waves
 from petvol.simulation.phantoms.tumour import blob, random_direction
 from petvol.training.examples.labels import Intent
 from petvol.training.examples.protocols import log_uniform
-from petvol.training.examples.solids import Difference, Intersection, depth_at
+from petvol.training.examples.solids import Difference, Intersection, depth_at, random_points
 
 Site = tuple[list[Part], list[Intent]]
 """The parts to paint, and what a click on them could mean."""
@@ -46,7 +46,7 @@ def mass(
     floor = np.clip(background * rng.uniform(least, 2.6), 0.4 * (1 - large) * uptake, uptake)
     fade_mm = large * rng.uniform(-8, 12)  # it may thin out towards its edge
 
-    probes = rng.uniform(*shape.bounds, (200, 3))
+    probes = random_points(rng, shape, 200)
     depths = depth_at(shape, probes)
     places = probes[np.argsort(-np.minimum(depths, 3), kind="stable")]
     if bulges := rng.random() < 0.3 * large:  # the first nodule is a lobe at its edge
@@ -60,7 +60,7 @@ def mass(
     soft_mm = rng.uniform(2, 10 + 8 * large)
     shape = Union((shape, nodules[0])) if bulges else shape
 
-    core = None
+    core: Shape | None = None
     if necrotic:
         core = Grown(shape, -log_uniform(rng, 3.5, 8 + 0.1 * diameter))
         if rng.random() < 0.6:  # one side stays viable
@@ -82,9 +82,9 @@ def mass(
             share = np.clip(0.5 + nodule.depth(points) / soft_mm, 0, 1)
             values += (uptake * ratio - values) * share
         fade = np.clip(0.35 + shape.depth(points) / fade_mm, 0.35, 1) if fade_mm > 1 else 1
-        return (background + fade * (values - background)).astype(np.float32)
+        return np.asarray(background + fade * (values - background), np.float32)
 
-    viable = [Difference(shape, core)] if necrotic else []
+    viable = [Difference(shape, core)] if core and necrotic else []
     intents = [Intent("mass", shape, background, level, rivals=(*viable, *nodules[:1]))]
     if nodules and sizes[0] < diameter / 2:
         nodule = Intersection(nodules[0], shape)

@@ -42,8 +42,9 @@ _body = lru_cache(1)(build_body)
 
 
 def shard(seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
-    """Blocks of patients who share one body."""
-    rng, examples = np.random.default_rng(seed), []
+    """Blocks from the scans of several patients, who all have the same anatomy."""
+    rng = np.random.default_rng(seed)
+    examples: list[Example] = []
     while len(examples) < count:
         psma = rng.random() < 0.25
         patterns = int(rng.integers(4, 16))
@@ -120,7 +121,7 @@ def _joined(rendering: Rendering) -> list[Mask]:
 
 
 def _lesion(rng: np.random.Generator, rendering: Rendering, mask: Mask) -> tuple[Mask, Shape]:
-    """A lesion's shape. The uptake of some is made to fade towards their edge."""
+    """A lesion's mask and shape. Some lesions are faded towards their edge, in `rendering`."""
     near = dilate(mask, 0)
     share = rendering.lesion_fraction[near.window] * near.block
     grid = mask.grid.crop(near.window)
@@ -149,7 +150,7 @@ def _organs(
 
 
 def _hot_pieces(organ: Mask, activity: Floats) -> list[tuple[float, Mask]]:
-    """The largest pieces of an organ that have much of its highest uptake, each with its mean."""
+    """The largest connected pieces of an organ's hotter part, each with its mean uptake."""
     inside: Bools = organ.block & (activity > 0.25 * np.percentile(activity[organ.block], 90))
     numbers, pieces = number_pieces(inside), []
     for number in 1 + np.argsort(-np.bincount(numbers.ravel())[1:])[:3]:

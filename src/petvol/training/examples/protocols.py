@@ -45,7 +45,7 @@ class ScanProtocol:
 
     @property
     def fwhm_mm(self) -> float:
-        """Roughly the image's resolution in the plane."""
+        """Roughly the image's transaxial resolution."""
         scanner = self.scanner
         unmodelled = scanner.resolution_mm[1] * (1 - 0.4 * min(scanner.modelled, 1))
         return math.hypot(unmodelled, scanner.filter_mm[1], self.sampling.voxel_mm[1] / 2)
@@ -74,7 +74,7 @@ def correlated_noise(rng: np.random.Generator, grid: Grid) -> Floats:
     across_mm = rng.uniform(1, 8)
     along_mm = rng.choice([across_mm, rng.uniform(0, 7)])
     grain = blur(rng.standard_normal(grid.shape, np.float32), grid, along_mm, across_mm)
-    return grain / grain.std()
+    return np.asarray(grain / grain.std())
 
 
 def draw_sampling(rng: np.random.Generator, field_mm: float) -> Sampling:
@@ -97,7 +97,7 @@ def draw_protocol(rng: np.random.Generator, sampling: Sampling) -> ScanProtocol:
     slice_mm, pixel, _ = sampling.voxel_mm
     resolution = rng.triangular(2.8, 4.5, 7.2)
     modelled = rng.triangular(0.5, 1, 1.2) if rng.random() < 0.5 else 0
-    # Sites that model the resolution filter less.
+    # Sites that use resolution modelling (PSF) apply less post-filtering.
     if rng.random() < (0.3 if modelled else 0.15):
         smoothing = 0.0
     else:
@@ -106,8 +106,8 @@ def draw_protocol(rng: np.random.Generator, sampling: Sampling) -> ScanProtocol:
     # Oblique lines and rebinning share counts between neighbouring slices.
     axial_smoothing = np.hypot(axial_smoothing, slice_mm * max(0, rng.uniform(-0.8, 1.1)))
 
-    # OSEM converges by updates over the activity along a line, so a short line stands in for
-    # many updates, and for time of flight.
+    # OSEM converges faster where a line of response crosses less activity. A smaller body thus
+    # imitates more updates, or time of flight, and is quicker to simulate.
     updates = log_normal(rng, 80 if modelled else 58, 0.6, 14, 260)
     steps = np.clip(updates * sampling.field_mm / _BODY_MM * 1.2, 20, 36)
     iterations = int(np.ceil(steps / sampling.subsets))
@@ -161,7 +161,7 @@ def _denoised(rng: np.random.Generator, array: Floats, grid: Grid, noise: float)
     mean = blur(array, grid, *widths)
     variance = np.maximum(blur(array * array, grid, *widths) - mean * mean, 0)
     kept = variance / (variance + float(noise * rng.uniform(1, 3)) ** 2 * mean + 1e-9)
-    return mean + kept * (array - mean)
+    return np.asarray(mean + kept * (array - mean))
 
 
 def _resampled(

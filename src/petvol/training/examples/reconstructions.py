@@ -23,7 +23,8 @@ _MAX_LABELS = 4
 
 
 def shard(seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
-    rng, examples = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    examples: list[Example] = []
     while len(examples) < count:
         family = limbs if rng.random() < _LIMBS else scenes
         diameter, field = family.draw_size(rng)
@@ -42,7 +43,7 @@ def _example(rng: np.random.Generator, scene: Scene, protocol: ScanProtocol) -> 
     if scene.haze:
         array += scene.haze * (blur(array, grid, *[log_uniform(rng, 10, 45)] * 2) - array)
     fwhm_mm = protocol.fwhm_mm
-    if rng.random() < _OVERSMOOTHED:  # so that the network can say when a scan is out of range
+    if rng.random() < _OVERSMOOTHED:  # so that the network learns to recognise a very blurred scan
         array = blur(array, grid, *[smoothing_mm := rng.uniform(7, 19)] * 2)
         fwhm_mm = np.hypot(fwhm_mm, smoothing_mm)
     labels = [

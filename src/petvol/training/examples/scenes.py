@@ -1,4 +1,4 @@
-"""Random patients: a lesion, its neighbours, and the anatomy round them."""
+"""Random scenes to reconstruct: a lesion, its neighbours, and the anatomy round them."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from petvol.simulation.phantoms.tumour import (
 )
 from petvol.training.examples.labels import Intent
 from petvol.training.examples.protocols import log_normal, log_uniform
-from petvol.training.examples.solids import depth_at
+from petvol.training.examples.solids import EvenPart, depth_at
 
 WIDE_FIELD_MM = 250
 
@@ -43,7 +43,7 @@ def draw_size(rng: np.random.Generator) -> tuple[float, float]:
 
 
 def _small_diameter(rng: np.random.Generator) -> float:
-    """A small lesion's diameter. Blur hides such sizes, so the network relies on this prior.
+    """A small lesion's diameter. Blur hides such sizes, so the network learns their distribution.
 
     Tiny lesions are made rare, or every small one would be read as smaller and hotter than it is.
     """
@@ -62,20 +62,20 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
         axis, side = (2, length) if rng.random() < 0.8 else (0, field)
         centre[axis] = side / 2 - diameter * rng.uniform(0, 0.6)
     plain = rng.random() < 0.5
-    tissue, anatomy = _anatomy(rng, centre, diameter, field, plain)
+    body, organs = _anatomy(rng, centre, diameter, field, plain)
 
     places = [(centre, diameter)]
     for _ in range(12 if wide else 2 * (rng.random() < 0.3)):
         size = log_uniform(rng, 10, 70 if wide else 40)
         at = rng.uniform(-0.5, 0.5, 3) * (field, field, length) * (0.7 if wide else 1.2)
         apart = all(np.linalg.norm(at - c) > 0.7 * (size + d) + 8 for c, d in places)
-        if apart and depth_at(tissue, at) > size / 3:
+        if apart and depth_at(body.shape, at) > size / 3:
             places.append((at, size))
 
     kinds, backgrounds, made = [], [], []
     for at, size in places:
-        touched = [p.uptake for p in anatomy[1:] if depth_at(p.shape, at) > -0.7 * size - 3]
-        covered = any(depth_at(p.shape, at) > 0.7 * size for p in anatomy[1:])
+        touched = [p.uptake for p in organs if depth_at(p.shape, at) > -0.7 * size - 3]
+        covered = any(depth_at(p.shape, at) > 0.7 * size for p in organs)
         backgrounds.append(max([*touched, 0 if covered else 1]))
         kinds.append(_kind(rng, size, plain))
         uptake = _contrast(rng, kinds[-1]) * max(backgrounds[-1], 0.3)
@@ -84,12 +84,12 @@ def draw_scene(rng: np.random.Generator, diameter: float, field: float) -> Scene
     # The first lesion is painted last, so that nothing covers it.
     parts = [part for lesion in made[::-1] for part in lesion.parts]
     phantom = Phantom(
-        (*anatomy, *parts),
+        (body, *organs, *parts),
         (),
         (length, field, field),
         motion_mm=rng.uniform(3, 15) if not plain and rng.random() < 0.15 else 0,
     )
-    warm = [part for part in anatomy[1:] if part.uptake > 1.25]
+    warm = [part for part in organs if part.uptake > 1.25]
     hot = tuple(part.shape for part in (*warm, *parts))
     haze = rng.uniform(0, 0.2) * (rng.random() < (0.15 if plain else 0.5))
     intents = tuple(map(intent_of, kinds, made, backgrounds))
@@ -148,8 +148,8 @@ def _lesion(
 
 def _anatomy(
     rng: np.random.Generator, centre: np.ndarray, diameter: float, field: float, plain: bool
-) -> tuple[Shape, list[Part]]:
-    """The body's outline, and its parts: first the body, then organs of even uptake."""
+) -> tuple[Part, list[EvenPart]]:
+    """The body, and the organs in it."""
     half = np.array([2000.0, 2000, 2000])
     offset = np.zeros(3)
     if field > 150 or rng.random() < 0.25:
@@ -161,11 +161,11 @@ def _anatomy(
             random_direction(rng) * np.maximum(half - 0.55 * diameter, 0) * rng.uniform(0.3, 1.1)
         )
         offset[2] = np.clip(offset[2], -40, 40)
-    body: Shape = Cylinder(as_point(centre + offset), as_point(half))
+    outline: Shape = Cylinder(as_point(centre + offset), as_point(half))
     if half[0] < 2000 and rng.random() < 0.15:  # a head, a stump or a flask
         size = max(log_uniform(rng, 70, 220), 2.5 * diameter)
         at = centre + random_direction(rng) * (size - diameter) * rng.uniform(0, 0.4)
-        body = blob(rng, as_point(at), size, rng.uniform(0, 0.12), 0)
+        outline = blob(rng, as_point(at), size, rng.uniform(0, 0.12), 0)
 
     strength = 0 if plain else rng.uniform(0, 0.4)
     texture = Waves.random(rng, log_uniform(rng, 25, 160), 8)
@@ -173,29 +173,31 @@ def _anatomy(
     def level(points: Floats) -> Floats:
         return np.exp(strength * texture(points))
 
-    parts = [Part(body, level if strength else 1.0)]
+    body, organs = Part(outline, level if strength else 1.0), []
     if rng.random() < (0.5 if plain else 0.15):  # an airway, a bone or a phantom's insert
         radius, heading = rng.uniform(8, 30), random_direction(rng) * (1, 1, 0)
         gap = radius + 0.55 * diameter + rng.uniform(2, 30)
         at = centre + heading / np.linalg.norm(heading) * gap
-        parts.append(Part(Cylinder(as_point(at), (radius, radius, 500)), rng.uniform(0, 0.2)))
+        cylinder = Cylinder(as_point(at), (radius, radius, 500))
+        organs.append(EvenPart(cylinder, rng.uniform(0, 0.2)))
     if plain:
-        return body, parts
+        return body, organs
     if diameter < 70 and rng.random() < 0.1:  # the lesion lies in a lung
         size = rng.uniform(150, 260)
         at = centre + random_direction(rng) * (size / 2 - diameter) * rng.uniform(0.4, 1.1)
-        parts.append(Part(blob(rng, as_point(at), size, 0.1, 0.05), log_uniform(rng, 0.02, 0.4)))
+        lung = blob(rng, as_point(at), size, 0.1, 0.05)
+        organs.append(EvenPart(lung, log_uniform(rng, 0.02, 0.4)))
     for _ in range(rng.poisson(2 if field > 150 else 0.7)):  # lung, fat, liver, blood pool
         size = max(log_uniform(rng, 50, 220), min(3.5 * diameter, 220))
         cold = rng.random() < 0.55
         reach = rng.uniform(0 if cold or size > 3.4 * diameter else 0.5, 0.6) * size
         at = centre + random_direction(rng) * (reach + rng.uniform(0, 0.4) * field)
         uptake = log_uniform(rng, 0.02, 0.7) if cold else rng.uniform(1.2, 3)
-        parts.append(Part(blob(rng, as_point(at), size, 0.2, 0.08), uptake))
+        organs.append(EvenPart(blob(rng, as_point(at), size, 0.2, 0.08), uptake))
     for _ in range(rng.poisson(0.6)):  # vessels and bowel
         at = centre + random_direction(rng) * (diameter / 2 + rng.uniform(5, field / 2))
         axes = np.linalg.qr(rng.normal(size=(3, 3)) + 3 * np.eye(3))[0]
         radii = (*rng.uniform(3, 11, 2), rng.uniform(30, 150))
         vessel = Blob(as_point(at), axes * radii, 0.05, Waves.random(rng, 2))
-        parts.append(Part(vessel, rng.uniform(1.3, 2.5)))
-    return body, parts
+        organs.append(EvenPart(vessel, rng.uniform(1.3, 2.5)))
+    return body, organs

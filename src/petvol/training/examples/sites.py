@@ -61,7 +61,8 @@ def nodes_site(rng: np.random.Generator, centre: np.ndarray, background: Backgro
     count, usual_mm = rng.integers(2, 6 if curl else 5), log_uniform(rng, 12, 26)
     usual = _uptake(rng, background(centre, usual_mm))
     widest_gap = rng.choice([4, 10, 22])
-    parts, nodes, gaps, at, size = [], [], [], centre, 0.0
+    nodes: list[Intent] = []
+    parts, gaps, at, size = [], [], centre, 0.0
     for _ in range(count):
         last, size = size, np.clip(usual_mm * np.exp(rng.normal(0, 0.3)), 8, 42)
         gaps.append(rng.uniform(0, widest_gap))
@@ -117,7 +118,8 @@ def _ragged(
     rng: np.random.Generator, centre: np.ndarray, diameter: float, uptake: float, background: float
 ) -> Site:
     """Flat, long or curved, and patchy, as a tumour that spreads along the throat or a bronchus."""
-    shape = blob(rng, as_point(centre), diameter, rng.uniform(0.25, 0.5), rng.uniform(0.05, 0.25))
+    stretch, roughness = rng.uniform(0.25, 0.5), rng.uniform(0.05, 0.25)
+    shape: Shape = blob(rng, as_point(centre), diameter, stretch, roughness)
     if rng.random() < 0.35:
         at = centre + random_direction(rng) * diameter * rng.uniform(0.3, 0.55)
         shape = Difference(shape, blob(rng, as_point(at), 0.7 * diameter, 0.3, 0.05))
@@ -125,18 +127,20 @@ def _ragged(
     floor = max(0.4 * uptake, 1.6 * background)
 
     def level(points: Floats) -> Floats:
-        return np.maximum(uptake * np.exp(np.float32(strength) * texture(points)), floor)
+        values = uptake * np.exp(np.float32(strength) * texture(points))
+        return np.asarray(np.maximum(values, floor))
 
     faded = _faded(rng, shape, level, background)
     return [Part(shape, faded)], [Intent("irregular", shape, background, faded, odds=1.4)]
 
 
 def _amended(rng: np.random.Generator, of: Intent, centre: np.ndarray, diameter: float) -> Intent:
-    """A lesion with a part added or removed against the uptake, as a reader might from the CT."""
+    """A lesion with a part added or removed whatever its uptake, as a reader might from the CT."""
     at = centre + random_direction(rng) * diameter * rng.uniform(0.3, 0.65)
     part = blob(rng, as_point(at), diameter * rng.uniform(0.6, 1), 0.15, 0.04)
     drawn_out = Union((of.shape, shifted(of.shape, (at - centre) * rng.uniform(0.6, 1))))
-    shape = [Union((of.shape, part)), drawn_out, Difference(of.shape, part)][rng.integers(3)]
+    shapes: list[Shape] = [Union((of.shape, part)), drawn_out, Difference(of.shape, part)]
+    shape = shapes[rng.integers(3)]
     return Intent("amended", shape, of.background, None, _AMENDED_ODDS, (of.shape,), True)
 
 
@@ -206,7 +210,8 @@ def _airway(
     patchy, loops = partial(_patchy, rng, level), []
     for _ in range(rng.integers(1, 4)):
         across = np.cross(outward, random_direction(rng))
-        angles = np.linspace(*np.sort(rng.uniform(-4, 4, 2) * (0.3, 1)), 22)[:, None]
+        start, stop = np.sort(rng.uniform(-4, 4, 2) * (0.3, 1))
+        angles = np.linspace(start, stop, 22)[:, None]
         path = np.sin(angles) * across / np.linalg.norm(across) - np.cos(angles) * outward
         radii = rng.uniform(3.5, 8) * np.exp(0.3 * np.sin(angles[:, 0] * rng.uniform(1, 4)))
         loops.append(Tube(middle + radius * path * rng.uniform(0.8, 1.3), radii))

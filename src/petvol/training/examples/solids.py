@@ -1,4 +1,4 @@
-"""Shapes that only the training scenes need."""
+"""Shapes and parts that only the training scenes need."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,9 +9,17 @@ from scipy import ndimage
 from petvol.core import Doubles, Floats, Grid
 from petvol.core.grid import as_point
 from petvol.methods.localiser.patch import resample
+from petvol.simulation.phantoms.scene import Part
 from petvol.simulation.phantoms.shapes import Moved, Shape
 
 _SAMPLES = 30  # along each axis of a `Sampled` shape
+
+
+@dataclass(frozen=True)
+class EvenPart(Part):
+    """A part whose uptake is the same throughout."""
+
+    uptake: float
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,8 @@ class Tube:
     def depth(self, points: Floats) -> Floats:
         path = self.path.astype(np.float32)
         squares = (path**2).sum(axis=1)[:, None] - 2 * path @ points + (points**2).sum(axis=0)
-        return (self.radii[:, None].astype(np.float32) - np.sqrt(np.abs(squares))).max(axis=0)
+        depths = self.radii[:, None].astype(np.float32) - np.sqrt(np.abs(squares))
+        return np.asarray(depths.max(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +69,7 @@ class Cuboid:
 
     def depth(self, points: Floats) -> Floats:
         low, high = self.bounds[..., None].astype(np.float32)
-        return np.minimum(points - low, high - points).min(axis=0)
+        return np.asarray(np.minimum(points - low, high - points).min(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +82,10 @@ class Sampled:
 
     @classmethod
     def from_shares(cls, shares: Floats, grid: Grid) -> Self:
-        """The smooth shape that fills these shares of an axial grid's voxels, and their volume."""
+        """A smooth shape from the share of each voxel that it fills, with the same total volume.
+
+        The grid must be axial.
+        """
         shares, voxel_mm = np.pad(shares, 2), grid.spacing_mm
         lengths = (np.array(shares.shape) - 1) * voxel_mm
         step = np.full(3, np.cbrt(lengths.prod()) / _SAMPLES)
@@ -83,7 +95,7 @@ class Sampled:
         level = np.partition(fine, -count, axis=None)[-count]
         inside, edt = fine >= level, ndimage.distance_transform_edt
         depths = np.where(inside, edt(inside) - 0.5, 0.5 - edt(~inside))
-        # Beside the surface, the slope of the shares places it between the lattice's points.
+        # Near the surface, the gradient of the shares gives depths finer than the lattice's step.
         slope = np.linalg.norm(np.gradient(fine), axis=0) + 1e-6
         depths = np.where(abs(depths) < 1, ((fine - level) / slope).clip(-1, 1), depths)
         lattice = Grid.axial(fine.shape, step, grid.to_patient((-2, -2, -2)))
@@ -101,6 +113,12 @@ class Sampled:
 
 def shifted(shape: Shape, by_mm: np.ndarray) -> Shape:
     return Moved(shape, np.eye(3), as_point(by_mm))
+
+
+def random_points(rng: np.random.Generator, shape: Shape, count: int) -> Doubles:
+    """Points spread uniformly over the box round `shape` (count x 3)."""
+    low, high = shape.bounds
+    return rng.uniform(low, high, (count, 3))
 
 
 def depth_at(shape: Shape, points: np.ndarray) -> np.ndarray:

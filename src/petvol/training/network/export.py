@@ -23,10 +23,19 @@ def export(network: UNet, interval: float = 1.0, offset: float = 0.0, recipe: st
     stream = io.BytesIO()
     cube = (SIZE,) * 3
     inputs = tuple(torch.ones(1, *shape) for shape in (cube, (3, *cube), (3, 6, SIZE), (3, 2)))
-    names = {"input_names": list(INPUTS), "output_names": ["logits", "verdict"]}
-    options = {"opset_version": 18, "dynamo": False, "do_constant_folding": False}  # keeps names
-    with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):  # fixed sizes
-        torch.onnx.export(network.eval(), inputs, stream, **options, **names)
+    # The tracer warns that it fixes the inputs' sizes, which never change.
+    fixed_sizes = torch.jit.TracerWarning  # type: ignore[attr-defined]
+    with warnings.catch_warnings(action="ignore", category=fixed_sizes):
+        torch.onnx.export(
+            network.eval(),
+            inputs,
+            stream,  # type: ignore[arg-type]
+            input_names=list(INPUTS),
+            output_names=["logits", "verdict"],
+            opset_version=18,
+            dynamo=False,
+            do_constant_folding=False,  # folding would rename the weights
+        )
     model = _simplified(onnx.load_from_string(stream.getvalue()))
     learnt = network.state_dict()
     for weight in model.graph.initializer:
@@ -38,7 +47,7 @@ def export(network: UNet, interval: float = 1.0, offset: float = 0.0, recipe: st
     helper.set_model_props(
         model, {"interval": str(interval), "offset": str(offset), "recipe": recipe}
     )
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def _simplified(model: onnx.ModelProto) -> onnx.ModelProto:

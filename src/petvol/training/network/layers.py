@@ -11,6 +11,10 @@ BROADCAST = (slice(None), None, None, None)
 
 
 class Conv(nn.Conv3d):
+    """A 3D convolution, which is computed with 2D ones when the network is not training."""
+
+    padding: tuple[int, ...]
+
     def forward(self, features: Tensor) -> Tensor:
         if self.training:
             return super().forward(features.movedim(4, 1)).movedim(1, 4).contiguous()
@@ -41,6 +45,7 @@ class Conv(nn.Conv3d):
         weight = weight.reshape(groups, stride, self.out_channels, -1).transpose(1, 2)
         weight = weight.reshape(-1, stride * channels, kernel, kernel)
         # The second group enters every output with a weight of 1, so it carries the bias.
+        assert self.bias is not None
         bias = pad(self.bias, (self.out_channels, (groups - 2) * self.out_channels))
         tiles = (into @ slices.reshape(depth, -1)).reshape(-1, len(taps) * channels, rows, columns)
         products = conv2d(tiles, weight, bias, stride, margin, groups=groups)
@@ -75,7 +80,8 @@ class Attention(nn.Module):
         parts = self.ask(cells).reshape(-1, count, 3, self.heads, width // self.heads)
         attended = scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4).unbind(0))
         cells = cells + self.hear(attended.transpose(1, 2).flatten(2))
-        return cells + self.think(cells)
+        result: Tensor = cells + self.think(cells)
+        return result
 
 
 class Upsample(nn.Module):
@@ -86,7 +92,7 @@ class Upsample(nn.Module):
         self.eighths = Conv(inputs, 8 * width, kernel, padding=kernel - 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        eighths = self.eighths(hardswish(features))
+        eighths: Tensor = self.eighths(hardswish(features))
         cells, width = eighths.shape[1], eighths.shape[4] // 8
         split = eighths.reshape(-1, cells, cells, cells, 2, 2, 2 * width)
         return split.permute(0, 1, 4, 2, 5, 3, 6).reshape(-1, *[2 * cells] * 3, width)
@@ -102,7 +108,9 @@ class Modulate(nn.Module):
         nn.init.ones_(self.gain.bias)
 
     def forward(self, features: Tensor, summary: Tensor) -> Tensor:
-        return features * self.gain(summary)[BROADCAST] + self.shift(summary)[BROADCAST]
+        gain: Tensor = self.gain(summary)
+        shift: Tensor = self.shift(summary)
+        return features * gain[BROADCAST] + shift[BROADCAST]
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:

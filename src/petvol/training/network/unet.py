@@ -112,8 +112,8 @@ class UNet(nn.Module):
         return logits, torch.cat([scalars, log_fwhm], 1)
 
     def _noise_power(self, log_uptake: Tensor, valid: Tensor) -> Tensor:
-        """The noise's typical power in some learnt filters, which identifies the reconstruction."""
-        power = (self.texture(log_uptake[..., None]).square() + 1e-6).log()
+        """The noise's mean log power in some learnt filters, which tells reconstructions apart."""
+        power: Tensor = (self.texture(log_uptake[..., None]).square() + 1e-6).log()
         whole = (valid[:, :-3:2, :-3:2, :-3:2] * valid[:, 3::2, 3::2, 3::2])[..., None]
         return ((power + 7) * whole).sum(SPACE) / (whole.sum(SPACE) + 1) / 2
 
@@ -123,7 +123,7 @@ def _channels(uptake: Tensor, marks: Tensor, encoding: Tensor) -> tuple[list[Ten
     valid, click = outer(encoding[:, :, 0]), outer(encoding[:, :, 2])
     near = outer(encoding[:, :, 0] * encoding[:, :, 1])
     level = uptake.clamp(min=0) / uptake.amax(SPACE, keepdim=True).clamp(min=1e-30)
-    # The lesion sets this cubic mean, whether or not it fills the click's neighbourhood.
+    # Uptake is divided by its cubic mean near the click, which even a small lesion dominates.
     cubes = (near * level * level * level).sum(SPACE) / (near.sum(SPACE) + 1e-12)
     level = level / cubes.clamp(min=1e-12).pow(1 / 3)[BROADCAST]
     scales = (4 * (level / 4).tanh() - 0.5, (level + 0.05).log() + 0.7)

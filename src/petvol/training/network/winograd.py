@@ -9,21 +9,21 @@ _POINTS = (0, 1, -1, 2, -0.5)  # and infinity
 
 
 def winograd(length: int, kernel: int, stride: int, margin: int) -> tuple[Floats, Floats, Floats]:
-    """The matrices that take a row, and a filter, to factors; and their products to the result.
+    """The transforms of the input and of the filter, and that from their products to the output.
 
-    Each tile of outputs takes one product at each point. With a stride, each of those is a sum
-    over that many neighbouring factors.
+    A tile of outputs needs one multiplication for each interpolation point. With a stride, it
+    needs the sum of `stride` such products.
     """
     taps, tiles = kernel // stride, length // stride // _TILE
     count = _TILE + taps - 1
 
     def values(terms: int) -> np.ndarray:
-        """From a polynomial's coefficients to its values at the points."""
+        """The matrix that takes a polynomial's coefficients to its values at the points."""
         powers = np.vander(_POINTS[: count - 1], terms, increasing=True)
         return np.vstack([powers, np.eye(terms)[-1]])
 
     tile = np.kron(np.linalg.inv(values(count)).T, np.eye(stride))
-    starts = np.arange(tiles) * _TILE * stride - margin
+    starts = [number * _TILE * stride - margin for number in range(tiles)]
     matrices = (
         np.vstack([tile @ np.eye(len(tile), length, start) for start in starts]).round(12),
         np.kron(values(taps), np.eye(stride)),
