@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -28,6 +28,8 @@ from petvol.storage.hashes import image_hash
 from petvol.training.batches.shards import Source
 from petvol.training.examples import contours, patients, reconstructions
 from petvol.training.recipe import ADAPTATION_STEPS, FOLDS, Recipe, checkpoint_name
+
+_RECIPE = Recipe(rate=2e-4, first_shards=6, pool_shards=45)
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ def train(
     from petvol.training.network.export import export
 
     out, runner, start = Path(out), runner or Runner(), Path(model) if model else None
-    recipe = Recipe(steps=steps, rate=3e-4, first_shards=6, seed=seed)
+    recipe = replace(_RECIPE, steps=steps, seed=seed)
     if fold not in range(FOLDS + 1):
         raise PetvolError(advice(f"$fold is {fold}. Give 1, 2 or 3, or 0 to hold out nobody."))
     require_new(out, overwrite=overwrite)

@@ -107,7 +107,7 @@ def outer_faces(shape: ArrayLike, voxel_mm: Doubles, start: ArrayLike = 0) -> Do
 
 
 def between_faces(faces: Doubles, nodes: Doubles, ramp_mm: Doubles) -> Doubles:
-    """Along each axis: 1 where a node lies between_faces the faces (2 x 3), and 0 beyond them."""
+    """Along each axis: 1 where a node lies between the faces (2 x 3), and 0 beyond them."""
     room = np.minimum(nodes - faces[..., 0, :, None], faces[..., 1, :, None] - nodes)
     return np.asarray(np.clip(0.5 + room / ramp_mm, 0, 1))
 
