@@ -148,7 +148,12 @@ def rectangle(reader, at, half_rows, half_columns):
 @pytest.mark.parametrize("method", ["fraction", "flab"])
 @pytest.mark.parametrize(
     ("at", "half"),
-    [((-250, -220, -600), 6), ((200, 200, -400), 12), ((-105, -20, -900), 12), ((-105, -20, -930), 22)],
+    [
+        ((-250, -220, -600), 6),
+        ((200, 200, -400), 12),
+        ((-105, -20, -900), 12),
+        ((-105, -20, -930), 22),
+    ],
     ids=["air", "more air", "in a thigh", "round a thigh"],
 )
 def test_a_box_on_air_or_a_healthy_thigh_adds_nothing(reader, at, half, method):
@@ -170,7 +175,10 @@ def test_a_box_round_the_mass_takes_it_in_place_of_its_nodule(data, tmp_path, me
     image, contour, *_ = sarcoma(data / "sarcoma" / "nifti" / "STS_005")
     at = image.grid.to_patient(voxel := hottest_voxel(image, contour))
     rows, columns = np.nonzero(contour.array[voxel[0] + 12])
-    path = [[voxel[0], min(rows) - 3, min(columns) - 3], [voxel[0], max(rows) + 3, max(columns) + 3]]
+    path = [
+        [voxel[0], min(rows) - 3, min(columns) - 3],
+        [voxel[0], max(rows) + 3, max(columns) + 3],
+    ]
     with opened(tmp_path, image) as session:
         reader = Reader(session)
         reader.click(at, method)

@@ -9,7 +9,9 @@ from petvol.methods.basins import Basins, root
 
 Node = tuple[int, ...]
 
-_DEPTH = 1 / 3  # of the lower summit's height
+_SHALLOW = 2 / 3  # a pass above this share of the lower summit's height
+_DEEP = 0.2  # a pass below this share of the geometric mean of the two summits' heights
+_BULK = 0.75  # of the outline's total uptake
 _NECK = 0.8  # the area where two parts meet, over the smaller one's volume to the power of 2/3
 
 
@@ -50,14 +52,17 @@ class Valleys:
     def _are_apart(self, high: int, low: int, saddle: float) -> bool:
         """Whether two groups of basins are two structures, and not nodules of one patchy mass.
 
-        A deep valley must lie between them. Then they are apart if their own uptake above that
-        valley fills most of the outline, or if they meet only in a neck.
+        A deep valley always parts them, and a shallow one never does. Between the two, they are
+        apart if most of the outline's uptake is theirs, above the valley, or if they meet in a neck.
         """
-        if saddle > (1 - _DEPTH) * self._heights[low]:
+        if saddle > _SHALLOW * self._heights[low]:
             return False
+        if saddle < _DEEP * np.sqrt(self._heights[low] * self._heights[high]):
+            return True
         groups, ml, area = self._groups(), self._ml, 0.0
         first, second = groups == high, groups == low
-        if 2 * ml[(first | second) & (self._uptake > saddle)].sum() > ml.sum():
+        uptake = self._uptake * ml
+        if uptake[(first | second) & (self._uptake > saddle)].sum() > _BULK * uptake.sum():
             return True
         for axis in range(3):
             a, b, volumes = first.swapaxes(0, axis), second.swapaxes(0, axis), ml.swapaxes(0, axis)

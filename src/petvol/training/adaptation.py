@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from petvol.core import PetvolError
+from petvol.core import Image, Mask, PetvolError, Unit
 from petvol.core.errors import advice
 from petvol.core.read_options import ReadOptions
 from petvol.evaluation.grading import Trial, grade_clicks
@@ -26,10 +26,12 @@ from petvol.parallel.runner import Runner, progress_bar
 from petvol.storage.files import StrPath, new_file, require_new
 from petvol.storage.hashes import image_hash
 from petvol.training.batches.shards import Source
-from petvol.training.examples import contours, patients, reconstructions
+from petvol.training.examples import contours, implants, patients, reconstructions
+from petvol.training.examples.backgrounds import BackgroundScan, background_scan
 from petvol.training.recipe import ADAPTATION_STEPS, FOLDS, Recipe, checkpoint_name
 
-_RECIPE = Recipe(rate=2e-4, first_shards=6, pool_shards=45)
+_RECIPE = Recipe(rate=2e-4, first_shards=8, pool_shards=48)
+_BACKGROUNDS, _BACKGROUND_VOXELS = 12, 60
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class _Scan(NamedTuple):
     image_sha256: str
     contours_sha256: str
     lesions: list[contours.ContouredLesion]
+    unit: Unit = Unit.UNKNOWN
 
 
 def train(
@@ -93,7 +96,7 @@ def train(
 ) -> Adaptation:
     """Fine-tune the localiser on your own contours. It needs the extra `train`.
 
-    Half of what the network sees is simulated, so that it keeps what it knows of other lesions.
+    Most of what the network sees is simulated, so that it keeps what it knows of other lesions.
     A run that is stopped resumes when it is started again with the same arguments.
 
     Parameters
@@ -140,19 +143,15 @@ def train(
     scans, failed, notes = map_scans(_read, listed.scans, runner, "Reading")
     patient_of = {scan.id: scan.patient for scan in listed.scans}
     training, testing = _split(scans, patient_of, fold, seed)
-    tested = [source for source in listed.scans if source.id in {scan.id for scan in testing}]
+    files = {scan.id: scan for scan in listed.scans}
+    tested = [files[scan.id] for scan in testing]
     before = _graded(tested, start, runner)
 
     data = {scan.image_sha256: scan.contours_sha256 for scan in training}
     record = recipe.record(parent, data, about.get("recipe"))
     if seen := [scan.id for scan in testing if scan.image_sha256 in about.get("recipe", "")]:
         notes += (f"The old model was trained on {', '.join(seen)}, so both scores flatter.",)
-    lesions = [lesion for scan in training for lesion in scan.lesions]
-    sources: list[Source] = [
-        partial(contours.shard, lesions),
-        reconstructions.shard,
-        patients.shard,
-    ]
+    sources = _sources(training, files, runner)
     checkpoint = out.with_name(f"{out.stem}-{checkpoint_name(record)}")
     with progress_bar("Training", steps, runner.progress) as update:
         network = optimise.train(
@@ -176,7 +175,38 @@ def _read(scan: StudyScan) -> list[_Scan]:
     hashes = {hashlib.sha256(m.points.round(3).tobytes()).hexdigest(): m for m in masks.values()}
     lesions = [contours.ContouredLesion.of(scan.image, hashes[key]) for key in sorted(hashes)]
     digest = hashlib.sha256(json.dumps(sorted(hashes)).encode()).hexdigest()
-    return [_Scan(scan.condition.scan, image_hash(scan.image), digest, lesions)] * bool(lesions)
+    found = _Scan(scan.condition.scan, image_hash(scan.image), digest, lesions, scan.image.unit)
+    return [found] if lesions else []
+
+
+def _sources(
+    scans: Sequence[_Scan], files: dict[str, ContouredScan], runner: Runner
+) -> list[Source]:
+    """The user's lesions, and simulated ones.
+
+    Some of those are added to the user's own scans. Otherwise the network would learn to tell real
+    scans from simulated ones by their noise, and to expect only the user's kind of lesion in them.
+    """
+    lesions = [lesion for scan in scans for lesion in scan.lesions]
+    sources: list[Source] = [
+        partial(contours.shard, lesions),
+        reconstructions.shard,
+        patients.shard,
+    ]
+    in_suv = [files[scan.id] for scan in scans if scan.unit.is_suv][:_BACKGROUNDS]
+    found = map_scans(_background, in_suv, runner, "Preparing")[0] if in_suv else ()
+    backgrounds = [each for each in found if len(each.tissue)]
+    return sources + [partial(implants.shard, backgrounds)] * bool(backgrounds)
+
+
+def _background(scan: StudyScan) -> list[BackgroundScan]:
+    """The part of a scan round its largest lesion, with every lesion filled in."""
+    image, masks = scan.image, [each.truth.mask for each in scan.subjects if each.truth]
+    largest = max(masks, key=lambda mask: mask.voxels)
+    window = image.grid.pad(largest.window, _BACKGROUND_VOXELS * image.grid.spacing_mm.min())
+    grid = image.grid.crop(window)
+    part = Image(np.nan_to_num(image.array[window], posinf=0), grid)
+    return [background_scan(part, [Mask.from_array(mask.over(window), grid) for mask in masks])]
 
 
 def _split(

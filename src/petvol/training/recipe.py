@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from petvol.core import PetvolError
 
-ADAPTATION_STEPS = 360
+ADAPTATION_STEPS = 300
 FOLDS = 3
 
 _WARM_UP = 0.04  # of the steps

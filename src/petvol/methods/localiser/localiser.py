@@ -57,14 +57,12 @@ class Localiser:
             if maximum is None or _key(maximum, self.voxel_mm) in self._passes:
                 break
             there = self._holding_click(maximum)
-            apart = [each for each in found if each.outline.nearest(maximum)[1] > _APART_MM]
-            if there:
-                found = _weighed(there, 1 - _total(apart), apart, agreement=_total(there))
+            joined, apart = _divided(found, maximum)
+            found = _weighed(there or joined, _total(joined), apart, agreement=_total(there))
         part, whole = found[0].outline, _widest(found)
         if whole.volume_ml > 2 * part.volume_ml:
             elsewhere = whole.hottest_beyond(part)
-            joined = [each for each in found if each.outline.nearest(elsewhere)[1] <= _APART_MM]
-            apart = [each for each in found if not any(each is other for other in joined)]
+            joined, apart = _divided(found, elsewhere)
             found = _weighed(joined, _total(joined), apart, _total(self._holding_click(elsewhere)))
         return found
 
@@ -172,6 +170,14 @@ def _widest(candidates: Sequence[Candidate]) -> Prediction:
     """The largest outline that is fairly likely."""
     likely = [candidates[0], *(each for each in candidates if each.likelihood >= _DOUBT)]
     return max((each.outline for each in likely), key=lambda outline: outline.volume_ml)
+
+
+def _divided(
+    candidates: Sequence[Candidate], position: Doubles
+) -> tuple[list[Candidate], list[Candidate]]:
+    """The candidates that hold a position, and the others."""
+    joined = [each for each in candidates if each.outline.nearest(position)[1] <= _APART_MM]
+    return joined, [each for each in candidates if each not in joined]
 
 
 def _weighed(
