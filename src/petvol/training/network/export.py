@@ -23,9 +23,8 @@ def export(network: UNet, interval: float = 1.0, offset: float = 0.0, recipe: st
     stream = io.BytesIO()
     cube = (SIZE,) * 3
     inputs = tuple(torch.ones(1, *shape) for shape in (cube, (3, *cube), (3, 6, SIZE), (3, 2)))
-    # The tracer warns that it fixes the inputs' sizes, which never change.
-    fixed_sizes = torch.jit.TracerWarning  # type: ignore[attr-defined]
-    with warnings.catch_warnings(action="ignore", category=fixed_sizes):
+    # The exporter warns that it fixes the inputs' sizes, and that there is a newer exporter.
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network.eval(),
             inputs,
