@@ -20,13 +20,25 @@ def hash_data() -> str:
     files = [
         atlas.FILE,
         *sorted(atlas.FILE.parent.glob("*.py")),
-        Path(__file__).with_name("samples.py"),
+        *(Path(__file__).with_name(name) for name in ("samples.py", "harder.py")),
     ]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def export(network: OrganNetwork, recipe: Recipe, data_hash: str, path: Path) -> None:
-    """Writes a model that takes an image of any whole number of blocks."""
+def read_network(path: Path) -> OrganNetwork:
+    """The network that `export` wrote."""
+    weights, network = onnx.load(path).graph.initializer, OrganNetwork()
+    network.load_state_dict({w.name: torch.tensor(onnx.numpy_helper.to_array(w)) for w in weights})
+    return network
+
+
+def export(
+    network: OrganNetwork, recipe: Recipe, data_hash: str, path: Path, start: Path | None = None
+) -> None:
+    """Writes a model that takes an image of any whole number of blocks.
+
+    `start` is the model from which the training began. Its record becomes part of this one's.
+    """
     stream, names = io.BytesIO(), ["anatomy", "lesion", "psma"]
     torch.onnx.export(
         network.eval(),
@@ -44,5 +56,7 @@ def export(network: OrganNetwork, recipe: Recipe, data_hash: str, path: Path) ->
         "atlas_sha256": hashlib.sha256(atlas.FILE.read_bytes()).hexdigest(),
         "classes": json.dumps(CLASSES),
     }
+    if start:
+        record["start"] = json.dumps({p.key: p.value for p in onnx.load(start).metadata_props})
     onnx.helper.set_model_props(model, record)
     onnx.save(model, path)

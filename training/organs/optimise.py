@@ -24,16 +24,23 @@ class Recipe:
     seed: int = 0
     samples_per_step: int = 2
     learning_rate: float = 0.0025
+    harder: bool = False
+    """Whether the patients are those of `harder.py`."""
 
     def rate_at(self, step: int) -> float:
         """It warms up, holds, and falls to nothing over the last 70% of the steps."""
         return self.learning_rate * min((step + 1) / 60, 1, (1 - step / self.steps) / 0.7)
 
 
-def train(recipe: Recipe, data_hash: str, checkpoint: Path) -> OrganNetwork:
-    """Trains from nothing, or from `checkpoint` if the same recipe and data made it."""
+FINE_TUNING = Recipe(steps=840, seed=1, learning_rate=0.0006, harder=True)
+
+
+def train(
+    recipe: Recipe, data_hash: str, checkpoint: Path, start: OrganNetwork | None = None
+) -> OrganNetwork:
+    """Trains `start` or a new network. It resumes a `checkpoint` of the same recipe and data."""
     torch.manual_seed(recipe.seed)
-    network = OrganNetwork().to(memory_format=torch.channels_last_3d)
+    network = (start or OrganNetwork()).train().to(memory_format=torch.channels_last_3d)
     hidden = [p for name, p in network.named_parameters() if _is_hidden(name, p)]
     others = [p for name, p in network.named_parameters() if not _is_hidden(name, p)]
     adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0)
@@ -52,7 +59,8 @@ def train(recipe: Recipe, data_hash: str, checkpoint: Path) -> OrganNetwork:
     history = []
     for step in range(first, recipe.steps):
         network.zero_grad()
-        losses = _losses(network, draw_batch(recipe.seed, step, recipe.samples_per_step))
+        batch = draw_batch(recipe.seed, step, recipe.samples_per_step, recipe.harder)
+        losses = _losses(network, batch)
         losses.sum().backward()
         history.append(losses.detach().numpy())
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2)

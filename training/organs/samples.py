@@ -15,8 +15,17 @@ from petvol.anatomy.organ_network import (
 )
 from petvol.core import Floats, Grid
 from petvol.core.separable import gaussian, transform
-from petvol.simulation.patients import ORGANS, Patient, Rendering, Tissue, build_body, draw_patient
+from petvol.simulation.patients import (
+    ORGANS,
+    Body,
+    Patient,
+    Rendering,
+    Tissue,
+    build_body,
+    draw_patient,
+)
 from petvol.simulation.patients.uptake import TissueUptake
+from training.organs.harder import build_harder_body, draw_harder_patient
 
 BODIES_AT_ONCE = 12
 SAMPLES_PER_BODY = 70
@@ -37,7 +46,10 @@ _CLASS_OF_TISSUE = np.zeros(len(Tissue), dtype=np.intp)
 for _organ, _tissues in ORGANS.items():
     _CLASS_OF_TISSUE[list(_tissues)] = CLASSES.index(_organ)
 
-_body = lru_cache(BODIES_AT_ONCE)(build_body)
+
+@lru_cache(BODIES_AT_ONCE)
+def _body(seed: int, harder: bool) -> Body:
+    return build_harder_body(seed) if harder else build_body(seed)
 
 
 @dataclass(frozen=True)
@@ -55,23 +67,26 @@ class Sample:
     weight: Floats
 
 
-def draw_batch(seed: int, step: int, size: int) -> list[Sample]:
+def draw_batch(seed: int, step: int, size: int, harder: bool) -> list[Sample]:
     """The samples of a step, which have one shape."""
     shape = np.random.default_rng([seed, 3, step]).choice(list(_SHAPES), p=list(_SHAPES.values()))
-    return [draw_sample(seed, step * size + index, shape) for index in range(size)]
+    return [draw_sample(seed, step * size + index, shape, harder) for index in range(size)]
 
 
-def draw_sample(seed: int, number: int, shape: np.ndarray) -> Sample:
+def draw_sample(seed: int, number: int, shape: np.ndarray, harder: bool) -> Sample:
     """The sample of this number. A few bodies serve in turn, and then the next few."""
     rng = np.random.default_rng([seed, 2, number])
     group = number // (BODIES_AT_ONCE * SAMPLES_PER_BODY)
-    body = _body(1_000_000 * (seed + 1) + group * BODIES_AT_ONCE + number % BODIES_AT_ONCE)
+    body = _body(1_000_000 * (seed + 1) + group * BODIES_AT_ONCE + number % BODIES_AT_ONCE, harder)
     tracer = "PSMA" if rng.random() < 0.33 else "FDG"
-    patient = draw_patient(body, tracer, rng, int(rng.integers(0, 14)))
+    draw = draw_harder_patient if harder else draw_patient
+    patient = draw(body, tracer, rng, int(rng.integers(0, 14)))
     featureless = rng.random() < 0.02
     if featureless:
         patient = _without_organs(patient, rng)
-    grid, padding = _field_of_view(patient, rng, shape)
+    grid, padding = _field_of_view(
+        patient, rng, shape, ends_in_kidney=harder and rng.random() < 0.12
+    )
     rendering = patient.render(grid)
 
     blurred = patient.scanner.blur(rendering.activity, grid)
@@ -100,13 +115,16 @@ def _without_organs(patient: Patient, rng: np.random.Generator) -> Patient:
 
 
 def _field_of_view(
-    patient: Patient, rng: np.random.Generator, shape: np.ndarray
+    patient: Patient, rng: np.random.Generator, shape: np.ndarray, ends_in_kidney: bool
 ) -> tuple[Grid, np.ndarray]:
     """A grid on the patient, and the padding that makes it up to whole blocks."""
     heights = rng.choice([*_CENTRES, (0, 0)], p=[*_CENTRES.values(), 1 - sum(_CENTRES.values())])
     centre = rng.normal((rng.uniform(*heights), -35, 0), (0, 18, 25))
     lesions = [deposit for deposit in patient.deposits if deposit.tissue is None]
-    if not heights.any():
+    if ends_in_kidney:  # as a scan of the chest does
+        kidney = patient.body.point_in(rng, Tissue.KIDNEY)
+        centre[0] = kidney[0] - rng.uniform(0, 30) + shape[0] * VOXEL_MM / 2
+    elif not heights.any():
         limb = [*patient.body.arms, *patient.body.legs][rng.integers(4)]
         centre = limb[rng.integers(3)] * (1, 1, rng.random())
     elif centre[0] > 450 and rng.random() < 0.5:  # most scans end within the head

@@ -29,3 +29,23 @@ def follow(following: Ints) -> Ints:
     while not np.array_equal(further := following[following], following):
         following = further
     return following
+
+
+def passes(basins: Ints, inside: Bools, values: Floats) -> tuple[Ints, Ints, Floats]:
+    """Each pair of basins that share a face, in both orders, and the highest pass between them.
+
+    `basins` and `values` are those of the voxels inside. The lowest pass comes first.
+    """
+    numbers = np.full(inside.shape, -1, dtype=np.int32)
+    numbers[inside] = np.arange(len(basins))
+    faces = []
+    for axis in range(3):
+        along = np.moveaxis(numbers, axis, 0)
+        both = np.minimum(along[1:], along[:-1]) >= 0
+        pairs = np.stack([along[1:][both], along[:-1][both]])
+        faces.append(pairs[:, basins[pairs[0]] != basins[pairs[1]]])
+    voxels = np.hstack([*faces, *(pairs[::-1] for pairs in faces)])
+    voxels = voxels[:, np.argsort(-values[voxels].min(axis=0), kind="stable")]
+    _, highest = np.unique(basins[voxels[0]] * len(basins) + basins[voxels[1]], return_index=True)
+    voxels = voxels[:, np.sort(highest)[::-1]]
+    return basins[voxels[0]], basins[voxels[1]], values[voxels].min(axis=0)

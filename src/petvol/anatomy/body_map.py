@@ -12,11 +12,13 @@ from petvol.anatomy.basins import follow, uphill
 from petvol.anatomy.foci import reconsider_foci
 from petvol.anatomy.lattice import Lattice, interpolate
 from petvol.anatomy.organ_names import merge_organs
-from petvol.anatomy.organ_network import BLOCK, CLASSES, VOXEL_MM, Tracer
+from petvol.anatomy.organ_network import BLOCK, CLASSES, VOXEL_MM, Prediction, Tracer
 from petvol.core import Bools, Floats, Image, Mask, PetvolError, Window
 
 CONNECTED = np.ones((3, 3, 3), dtype=bool)
 VOXEL_ML = VOXEL_MM**3 / 1000
+MAYBE_LESION = 0.2
+"""Uptake with a higher probability of lesion than this is not taken for healthy tissue."""
 
 ORGANS = (
     "brain",
@@ -33,7 +35,7 @@ ORGANS = (
 """The organs that the network outlines well enough to return as masks."""
 
 _SINGLE_ORGANS = ("brain", "heart", "liver", "spleen", "bladder")
-TAKEN_AS_NORMAL = ("brain", "lacrimal gland", "salivary gland", "heart", "kidney", "bladder")
+_TAKEN_AS_NORMAL = ("brain", "lacrimal gland", "salivary gland", "heart", "kidney", "bladder")
 """All uptake inside a user's mask of one of these organs is normal."""
 _SPILL_VOXELS = 3
 _HOT_BRAIN = 4
@@ -105,7 +107,7 @@ class BodyMap:
         for name, mask in given.items():
             inside = self._on_lattice(mask)
             classes[inside], confidence[inside] = CLASSES.index(name), 1
-            if name in TAKEN_AS_NORMAL:
+            if name in _TAKEN_AS_NORMAL:
                 self._clear_lesion(lesion, inside)
         given = {**self.given, **given}
         return replace(self, classes=classes, confidence=confidence, lesion=lesion, given=given)
@@ -113,6 +115,21 @@ class BodyMap:
     def is_class(self, name: str) -> Bools:
         """The lattice's voxels of one class, without the pieces that are in doubt."""
         return np.asarray((self.classes == CLASSES.index(name)) & (self.confidence > 0))
+
+    def sample(self, mask: Mask) -> tuple[NDArray[np.uint8], Floats, Floats]:
+        """`classes`, `confidence` and `lesion` at each voxel of a mask on the scan's grid.
+
+        The edges of the user's own organs are exact here, though they are rounded on the lattice.
+        """
+        lattice, window, inside = self.lattice, mask.window, mask.block
+        classes = lattice.nearest(self.classes, window)[inside]
+        confidence = lattice.nearest(self.confidence, window)[inside]
+        lesion = lattice.linear(self.lesion, window)[inside]
+        for name, organ in self.given.items():
+            if name in _TAKEN_AS_NORMAL:
+                given = organ.over(window)[inside]
+                classes[given], confidence[given], lesion[given] = CLASSES.index(name), 1, 0
+        return classes, confidence, lesion
 
     def _clear_lesion(self, lesion: Floats, organ: Bools) -> None:
         """Clears an organ, and the spill round it where the network took the organ for a lesion."""
@@ -185,17 +202,9 @@ def map_body(
     lattice = lattice.crop(Mask.from_array(lattice.as_stored(kept), lattice.grid).window)
     uptake = uptake[window]
 
-    missing = -np.array(uptake.shape) % BLOCK
-    before = missing // 2
-    encoded = np.pad(
-        organ_network.encode(uptake), [(0, 0), *zip(before, missing - before, strict=True)]
-    )
-    anatomy, lesion, _ = organ_network.run_network(encoded, tracer)
-    inner = tuple(map(slice, before, before + uptake.shape))
-    classes, confidence = classify(anatomy)
-    classes, confidence = classes[inner], confidence[inner]
-    lesion = scipy.special.expit(lesion[inner]) * (level > 0)
-    lesion = reconsider_foci(uptake, classes, lesion)
+    prediction = organ_network.run_network(uptake, tracer)
+    classes, confidence = _classify(prediction)
+    lesion = reconsider_foci(uptake, prediction) * (level > 0)
     cold_brain = (classes == CLASSES.index("brain")) & (uptake < _HOT_BRAIN)
     confidence[cold_brain] *= _SURE  # without uptake, a brain cannot be told from a raised arm
     _drop_doubtful_organs(classes, confidence)
@@ -234,12 +243,11 @@ def _around_body(uptake: Floats) -> Window:
     return tuple(window)
 
 
-def classify(logits: Floats) -> tuple[NDArray[np.uint8], Floats]:
-    """The most probable class and its probability, at twice the resolution of the logits."""
-    probabilities = scipy.special.softmax(logits, axis=0)
-    shape = tuple(2 * count for count in logits.shape[1:])
+def _classify(prediction: Prediction) -> tuple[NDArray[np.uint8], Floats]:
+    """Each voxel's most probable class, and its probability."""
+    shape = prediction.lesion.shape
     classes, confidence = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
-    for index, coarse in enumerate(probabilities):
+    for index, coarse in enumerate(prediction.anatomy):
         for box in scipy.ndimage.find_objects((coarse > 0.2).view(np.uint8)):
             window = tuple(
                 slice(max(2 * s.start - 1, 0), min(2 * s.stop + 1, count))

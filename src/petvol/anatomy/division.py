@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+import cc3d
 import numpy as np
 import scipy
 
-from petvol.anatomy.basins import follow, uphill
-from petvol.anatomy.body_map import CONNECTED, TAKEN_AS_NORMAL, BodyMap
+from petvol.anatomy.basins import follow, passes, uphill
+from petvol.anatomy.body_map import MAYBE_LESION, BodyMap
 from petvol.anatomy.organ_network import CLASSES
-from petvol.core import Bools, Floats, Image, Ints, Mask
+from petvol.core import Bools, Doubles, Floats, Image, Ints, Mask
 
 CERTAIN = {
     "FDG": ("brain", "heart", "liver", "kidney", "bladder"),
@@ -27,11 +28,14 @@ _NORMAL["bone"] = "bone marrow"
 _IS_NORMAL = np.isin(CLASSES, list(_NORMAL))
 _LESION = 0
 """The label of all that is not normal uptake. The other labels are indices into `CLASSES`."""
-_DOUBTFUL = len(CLASSES)
-"""Added to the label of a peak that is only probably an organ's, to keep it apart from the rest."""
+_DOUBT = len(CLASSES)
+"""Added to an organ's label once if its peak is in doubt, and twice if it may be a lesion."""
 
-_SURELY_LESION, _MAYBE_LESION, _SURELY_NOT_LESION = 0.6, 0.3, 0.1
-_SURELY_ORGAN, _MAYBE_ORGAN = 0.7, 0.5
+_SURELY_LESION, _SURELY_ORGAN, _SURELY_NOT_LESION = 0.6, 0.7, 0.02
+_SLIGHT_SUSPICION = 0.06
+"""An organ's peak is in doubt above this probability of lesion."""
+_TOP = 0.75
+"""A peak is judged together with the voxels that climb to it from above this share of it."""
 _PLATEAU = 0.85
 """Uptake that stays above this share of a peak is no valley."""
 _LEAST_LESION_ML, _LEAST_ORGAN_ML = 1.0, 5.0
@@ -84,42 +88,38 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     PetvolError
         If the region or the map is of another grid.
     """
-    lattice, window, inside = body_map.lattice, region.window, region.block
+    window, inside = region.window, region.block
     image.grid.require_same(region.grid)
-    image.grid.require_same(lattice.scan)
+    image.grid.require_same(body_map.lattice.scan)
     if not region:
         return []
-    lesion = lattice.linear(body_map.lesion, window)[inside]
-    classes = lattice.nearest(body_map.classes, window)[inside].astype(np.intp)
-    confidence = lattice.nearest(body_map.confidence, window)[inside]
-    for name, mask in body_map.given.items():
-        if name in TAKEN_AS_NORMAL:  # the user's mask is finer than the lattice
-            given = mask.over(window)[inside]
-            classes[given], confidence[given], lesion[given] = CLASSES.index(name), 1, 0
+    classes, confidence, lesion = body_map.sample(region)
+    classes = classes.astype(np.intp)
     if lesion.min() > _SURELY_LESION or not _IS_NORMAL[classes].any():
         return [Part(region)]
-    values = np.nan_to_num(image.array[window])
+    values = np.nan_to_num(image.array[window], posinf=0, neginf=0)
     following = uphill(values, inside, image.grid.spacing_mm)
     values = values[inside]
 
-    certain = CERTAIN[body_map.tracer]
-    sure = np.isin(CLASSES, certain)[classes] & (confidence > _SURELY_ORGAN)
-    sure = (sure & (lesion < _SURELY_NOT_LESION)) | (lesion > _SURELY_LESION)
-    labels = np.where((lesion > _MAYBE_LESION) | ~_IS_NORMAL[classes], _LESION, classes)
-    doubtful = (labels != _LESION) & ((lesion > _SURELY_NOT_LESION) | (confidence < _MAYBE_ORGAN))
-    labels += _DOUBTFUL * (doubtful & np.isin(CLASSES, certain)[classes])
-    labels = labels[follow(np.where(sure, np.arange(len(sure)), following))]
+    removable = np.isin(CLASSES, CERTAIN[body_map.tracer])
+    sure = removable[classes] & (confidence > _SURELY_ORGAN) & (lesion < _SURELY_NOT_LESION)
+    sure |= lesion > _SURELY_LESION
+    ends = follow(np.where(sure, np.arange(len(sure)), following))
+    labels = _name_peaks(classes, lesion, values, ends)
+    top = (values >= _TOP * values[ends]) & ~sure[ends]
+    suspicion = np.maximum(lesion[ends], _means(ends, lesion, top)[ends])
+    unsure = (confidence[ends] < 0.5) | (classes[ends] != labels)
+    doubt = (unsure | (suspicion > _SLIGHT_SUSPICION)).astype(np.intp) + (suspicion > MAYBE_LESION)
+    labels += _DOUBT * doubt * removable[labels]
     labels = _join_plateaus(labels, inside, values)
     labels = _join_shoulders(labels, inside, values, following, image.grid.voxel_ml)
 
-    pieces = _pieces(labels, inside) if np.ptp(labels) else np.zeros_like(labels)
+    pieces = _pieces(labels, inside)
     numbered = np.zeros(inside.shape, dtype=np.int32)
     numbered[inside] = pieces + 1
-    weight = np.maximum(values, 1e-30, dtype=np.float64)
-    weight *= classes == labels
-    support = np.bincount(pieces, weight * confidence * (1 - lesion))
-    support = support / (np.bincount(pieces, weight) + 1e-300)
-    piece_labels = np.zeros(len(support), dtype=np.intp)
+    is_certain = np.bincount(pieces, (classes == labels) & (confidence > _SURELY_ORGAN)) > 0
+    is_certain &= _means(pieces, lesion, np.maximum(values, 0)) < MAYBE_LESION
+    piece_labels = np.zeros(len(is_certain), dtype=np.intp)
     piece_labels[pieces] = labels
     parts = []
     for number, box in enumerate(scipy.ndimage.find_objects(numbered)):
@@ -127,34 +127,58 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
             slice(w.start + b.start, w.start + b.stop) for w, b in zip(window, box, strict=True)
         )
         mask = Mask.from_array(numbered[box] == number + 1, region.grid, placed)
-        organ = _NORMAL.get(CLASSES[piece_labels[number] % _DOUBTFUL])
-        parts.append(Part(mask, organ, bool(organ in certain and support[number] > _SURELY_ORGAN)))
+        index = piece_labels[number] % _DOUBT
+        certain = bool(removable[index] and is_certain[number])
+        parts.append(Part(mask, _NORMAL.get(CLASSES[index]), certain))
     return sorted(parts, key=lambda part: -part.mask.voxels)
+
+
+def _name_peaks(classes: Ints, lesion: Floats, values: Floats, ends: Ints) -> Ints:
+    """For each voxel, the label of the voxel at which its climb ends.
+
+    A small organ's peak can lie just outside its outline. So a peak that is neither a lesion nor of
+    any class takes the label of the hottest normal uptake that climbs to it.
+    """
+    labels = np.where(_IS_NORMAL[classes] & (lesion < 0.5), classes, _LESION)
+    unnamed = (classes == CLASSES.index("other")) & (lesion < _SLIGHT_SUSPICION)
+    named = np.flatnonzero((labels != _LESION) & unnamed[ends])
+    named = named[np.argsort(values[named])]
+    labels[ends[named]] = labels[named]
+    return labels[ends]
+
+
+def _means(groups: Ints, values: Floats, weights: Floats | Bools) -> Doubles:
+    """The weighted mean of each numbered group; 0 where it has no weight."""
+    return np.bincount(groups, weights * values) / (np.bincount(groups, weights) + 1e-300)
 
 
 def _pieces(labels: Ints, inside: Bools) -> Ints:
     """Numbers the connected pieces of equal label, from 0."""
-    pieces, block = np.full_like(labels, -1), np.zeros_like(inside)
-    for label in np.unique(labels):
-        block[inside] = chosen = labels == label
-        pieces[chosen] = scipy.ndimage.label(block, CONNECTED)[0][block] + pieces.max()
-    return pieces
+    if not np.ptp(labels):
+        return np.zeros_like(labels)
+    block = np.zeros(inside.shape, dtype=np.uint8)
+    block[inside] = labels + 1
+    return np.asarray(cc3d.connected_components(block)[inside], dtype=np.intp) - 1
 
 
 def _join_plateaus(labels: Ints, inside: Bools, values: Floats) -> Ints:
-    """Gives an organ each of its doubtful pieces that no valley parts from it."""
-    doubtful = np.intersect1d(labels[labels >= _DOUBTFUL] - _DOUBTFUL, labels)
-    if not doubtful.size:
+    """Gives each doubtful piece to a lesion or to its organ, if no valley parts it from that.
+
+    If it meets both, it goes to the side with the higher pass. A piece that may be a lesion is
+    never given to the organ.
+    """
+    if labels.max() < _DOUBT or not np.ptp(labels):
         return labels
-    pieces, block = _pieces(labels, inside), np.zeros(inside.shape, dtype=np.float32)
-    peak = np.zeros(pieces.max() + 1, dtype=np.float32)
+    pieces = _pieces(labels, inside)
+    peak, label = np.zeros(pieces.max() + 1, np.float32), np.zeros(pieces.max() + 1, np.intp)
     np.maximum.at(peak, pieces, values)
-    for organ in doubtful:
-        block[inside] = values * (labels == organ)
-        contact = np.minimum(values, scipy.ndimage.maximum_filter(block, 3)[inside])
-        level = (labels == organ + _DOUBTFUL) & (contact > _PLATEAU * peak[pieces])
-        labels = np.where(np.isin(pieces, pieces[level]), organ, labels)
-    return labels
+    label[pieces] = labels
+    own, other, height = passes(pieces, inside, values)
+    joins = (label[other] == _LESION) | (np.abs(label[other] - label[own]) == _DOUBT)
+    joins &= (label[own] >= _DOUBT) & (height > _PLATEAU * peak[own])
+    joins &= (label[own] < 2 * _DOUBT) | (label[other] == _LESION)
+    label[own[joins]] = label[other[joins]]  # the highest pass comes last, and so counts
+    return label[pieces]
 
 
 def _join_shoulders(

@@ -1,75 +1,142 @@
-"""A second look at small foci, which the network alone judges least well.
+"""A second look at each focus of uptake, by a small network that sees its shape in detail.
 
-A logistic regression weighs the network's opinion of each focus with how round and isolated it is.
-`python -m training.organs` fits it on synthetic patients, after the network.
+The organ network works on voxels of 10 mm and more, in which a node and a stretch of ureter or bowel
+look alike. The focus network sees a cube of 65 mm round one peak, together with what the organ
+network made of it. `python -m training.organs` trains both, on synthetic patients.
 """
 
-import json
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
+from numpy.lib.stride_tricks import sliding_window_view
 
 from petvol.anatomy.basins import follow, uphill
-from petvol.anatomy.organ_network import CLASSES, WEIGHTS
-from petvol.core import Doubles, Floats, Ints
+from petvol.anatomy.organ_network import CLASSES, Prediction
+from petvol.core import Floats, Ints
+from petvol.models.runtime import shipped_session
 
-COEFFICIENTS = WEIGHTS.with_name("organs-foci.json")
-
-_LEAST_UPTAKE = 3.5
-"""Relative to soft tissue; about SUV 2."""
-_LEAST_CONTRAST = 1.7
-"""Of a focus's peak to the upper quartile of the uptake 20 to 25 mm away."""
-_REACH = 5
-_OFFSETS = np.argwhere(np.ones((2 * _REACH + 1,) * 3)) - _REACH
+REACH = 6
+"""A patch extends this many voxels from its peak."""
+_LEAST_UPTAKE = 3
+"""Relative to soft tissue; about SUV 1.8."""
+_LEAST_CONTRAST, _LEAST_PROBABILITY = 2, 0.02
+"""A peak is looked at if it exceeds either: against its background, or as a lesion."""
+_EDGE = 0.35
+"""A focus ends at this share of its height above the background."""
+_BATCH = 128
+_OFFSETS = np.argwhere(np.ones((2 * REACH + 1,) * 3)) - REACH
 _DISTANCE = np.linalg.norm(_OFFSETS, axis=1)
-_CORE = _DISTANCE < 1.5
-_INNER = (_DISTANCE >= 2.4) & (_DISTANCE < 3.4)
-_OUTER = (_DISTANCE >= 4) & (_DISTANCE < 5)
+_CORE, _SHELL = _OFFSETS[_DISTANCE < 1.1], _OFFSETS[(_DISTANCE >= 4) & (_DISTANCE < 4.3)]
 
 
-def describe_foci(
-    uptake: Floats, classes: NDArray[np.uint8], lesion: Floats
-) -> tuple[Ints, Doubles]:
-    """The peak of each focus (n x 3), and its features. The arrays' first axis is the body's."""
+@dataclass(frozen=True, eq=False)
+class Foci:
+    """The peaks of an upright scan that may be lesions. `find_foci` makes it.
+
+    Attributes
+    ----------
+    peaks
+        Their voxels (n x 3).
+    height, background
+        The uptake at each, and its median 20 mm away.
+    lesion
+        The organ network's probability of lesion at each.
+    """
+
+    peaks: Ints
+    height: Floats
+    background: Floats
+    lesion: Floats
+
+
+def find_foci(uptake: Floats, prediction: Prediction) -> Foci:
+    """The peaks that stand out from their background, or that the organ network suspects."""
     peaks = np.argwhere(
         (uptake > _LEAST_UPTAKE) & (uptake == scipy.ndimage.maximum_filter(uptake, 3))
     )
-
-    def around(array: Floats, shell: NDArray[np.bool_]) -> Floats:
-        index = np.clip(peaks[:, None] + _OFFSETS[shell], 0, np.array(array.shape) - 1)
-        return np.asarray(array[tuple(index.T)].T)
-
-    surroundings = np.quantile(around(uptake, _OUTER), 0.75, axis=1)
-    peaks = peaks[uptake[tuple(peaks.T)] > _LEAST_CONTRAST * surroundings]
-    height = uptake[tuple(peaks.T)]
-    opinion = scipy.special.logit(np.clip(around(lesion, _CORE).mean(axis=1), 1e-3, 1 - 1e-3))
-    columns = [np.ones(len(peaks)), opinion, np.maximum(opinion, 0), np.log(height / 10)]
-    for shell in (_CORE, _INNER, _OUTER):
-        share = np.clip(around(uptake, shell) / height[:, None], 0.02, 1)
-        on_both_sides = np.minimum(share, share[:, ::-1]).max(axis=1)  # high along a tube
-        columns += [*np.log(np.quantile(share, (0.5, 0.9), axis=1)), np.log(on_both_sides)]
-    columns.append(np.minimum(peaks[:, 0], len(uptake) - 1 - peaks[:, 0]) < 2)
-    return peaks, np.column_stack([*columns, np.eye(len(CLASSES))[classes[tuple(peaks.T)]]])
+    height, background = uptake[tuple(peaks.T)], np.median(_around(uptake, peaks, _SHELL), axis=1)
+    lesion = _around(prediction.lesion, peaks, _CORE).mean(axis=1)
+    kept = (height > _LEAST_CONTRAST * background) | (lesion > _LEAST_PROBABILITY)
+    kept &= height > background
+    return Foci(peaks[kept], height[kept], background[kept], lesion[kept])
 
 
-def reconsider_foci(uptake: Floats, classes: NDArray[np.uint8], lesion: Floats) -> Floats:
-    """The probability of lesion, with the regression's in place of the network's on each focus."""
-    peaks, features = describe_foci(uptake, classes, lesion)
+def describe_foci(uptake: Floats, prediction: Prediction, foci: Foci) -> Floats:
+    """For each focus, what its patch cannot show. The first column is the logit of `foci.lesion`."""
+    z, y, x = foci.peaks.T
+    anatomy = prediction.anatomy[:, z // 2, y // 2, x // 2].T
+    log_height = np.log(foci.height)
+
+    # Normal uptake seldom comes alone: other vertebrae or loops of bowel are about as hot.
+    normal = anatomy * (1 - foci.lesion[:, None])
+    peers = (anatomy * (normal.sum(axis=0) - normal)).sum(axis=1)
+    own = normal * log_height[:, None]
+    peer_height = (anatomy * (own.sum(axis=0) - own)).sum(axis=1) / (peers + 0.1)
+
+    tissue = np.minimum(uptake, 1.5).sum(axis=1) + 1e-6
+    midline = tissue @ np.arange(uptake.shape[2]) / tissue.sum(axis=1)
+    opposite = np.column_stack([z, y, np.rint(2 * midline[z]).astype(np.intp) - x])
+    twin = _around(uptake, opposite, _OFFSETS[_DISTANCE < 2.5]).max(axis=1)
+
+    in_liver = prediction.anatomy[CLASSES.index("liver")] > 0.8
+    liver = np.log(uptake[::2, ::2, ::2][in_liver] + 0.2) if in_liver.any() else np.zeros(1)
+    columns = [
+        scipy.special.logit(np.clip(foci.lesion, 1e-3, 1 - 1e-3)),
+        log_height - 2,
+        np.log1p(peers),
+        np.clip(log_height - peer_height, -2, 2),
+        np.log(np.clip(twin / foci.height, 0.1, 2)),
+        np.abs(x - midline[z]) / 20,
+        np.exp(-np.minimum(z, len(uptake) - 1 - z) / 2),
+        np.full(len(z), np.median(liver) - 1.5),
+        np.full(len(z), 5 * np.subtract(*np.quantile(liver, (0.75, 0.25)))),
+    ]
+    return np.column_stack([*columns, np.sqrt(anatomy)]).astype(np.float32)
+
+
+def cut_patches(uptake: Floats, prediction: Prediction, peaks: Ints) -> Floats:
+    """Round each peak, the uptake relative to the peak's and the probability of lesion."""
+    padded = np.pad([uptake, prediction.lesion], [(0, 0), *[(REACH, REACH)] * 3], mode="edge")
+    cubes = np.moveaxis(sliding_window_view(padded, (2 * REACH + 1,) * 3, axis=(1, 2, 3)), 0, 3)
+    patches = cubes[tuple(peaks.T)]
+    patches[:, 0] /= uptake[tuple(peaks.T)].reshape(-1, 1, 1, 1)
+    return np.asarray(patches)
+
+
+def reconsider_foci(uptake: Floats, prediction: Prediction) -> Floats:
+    """The probability of lesion, moved on each focus to what the focus network gives it."""
+    foci = find_foci(uptake, prediction)
+    if not len(foci.peaks):
+        return prediction.lesion
+    context = describe_foci(uptake, prediction, foci)
+    patches, session = cut_patches(uptake, prediction, foci.peaks), shipped_session("foci")
+    logits = [
+        session.run(None, {"patch": patches[i : i + _BATCH], "context": context[i : i + _BATCH]})[0]
+        for i in range(0, len(context), _BATCH)
+    ]
+    return _revised(uptake, prediction.lesion, foci, scipy.special.expit(np.concatenate(logits)))
+
+
+def _revised(uptake: Floats, lesion: Floats, foci: Foci, probability: Floats) -> Floats:
+    """Lowers each focus's basin by as much as its peak falls, and raises the focus itself.
+
+    A lesion on the slope of an organ is therefore unchanged where both networks agree on the organ.
+    """
+    inside = uptake > _LEAST_UPTAKE / 2
+    numbers = np.full(uptake.shape, -1, dtype=np.int32)
+    numbers[tuple(foci.peaks.T)] = np.arange(len(foci.peaks))
+    basin = numbers[inside][follow(uphill(uptake, inside, np.ones(3)))]
+    inside[inside.copy()] = basin >= 0
+    basin = basin[basin >= 0]
+    edge = foci.background + _EDGE * (foci.height - foci.background)
+    lowered = lesion[inside] - np.maximum(foci.lesion - probability, 0)[basin]
     revised = lesion.copy()
-    for peak, probability in zip(
-        peaks, scipy.special.expit(features @ _coefficients()), strict=True
-    ):
-        start = np.maximum(peak - _REACH, 0)
-        window = tuple(map(slice, start, peak + _REACH + 1))
-        focus = uptake[window] >= 0.3 * uptake[tuple(peak)]
-        summits = np.argwhere(focus)[follow(uphill(uptake[window], focus, np.ones(3)))]
-        focus[focus.copy()] = (summits == peak - start).all(axis=1)
-        revised[window][focus] = probability
+    revised[inside] = np.maximum(lowered, probability[basin] * (uptake[inside] > edge[basin]))
     return revised
 
 
-@cache
-def _coefficients() -> Doubles:
-    return np.array(json.loads(COEFFICIENTS.read_text(encoding="utf-8")))
+def _around(array: Floats, voxels: Ints, offsets: Ints) -> Floats:
+    """The values at these offsets from each voxel, a row for each."""
+    index = np.clip(voxels[:, None] + offsets, 0, np.array(array.shape) - 1)
+    return np.asarray(array[tuple(index.T)].T)

@@ -66,7 +66,8 @@ class Lattice:
         result = np.empty(self.shape, dtype=np.float32)
         for index, weights in enumerate(slices):
             first, last = np.flatnonzero(weights)[[0, -1]]
-            plane = np.tensordot(weights[first : last + 1], array[first : last + 1], 1)
+            with np.errstate(invalid="ignore"):  # infinities of both signs sum to NaN
+                plane = np.tensordot(weights[first : last + 1], array[first : last + 1], 1)
             result[index] = rows @ np.nan_to_num(plane, copy=False, posinf=0, neginf=0) @ columns.T
         return np.maximum(result, 0, out=result)
 

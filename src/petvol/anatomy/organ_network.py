@@ -1,9 +1,11 @@
 """What the organ network takes and gives. Its training shares these definitions."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import scipy
 
 from petvol.core import Floats
 from petvol.core.separable import gaussian, transform
@@ -55,6 +57,14 @@ CLASSES = (
 """The anatomy output's channels. Inside a lesion, the class is that of the lesion's site."""
 
 
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The probability of each of `CLASSES` in blocks of 2x2x2 voxels, and of lesion in voxels."""
+
+    anatomy: Floats
+    lesion: Floats
+
+
 def tissue_level(array: Floats) -> float:
     """The typical value of soft tissue, which is about SUV 0.6; 0 if the image is empty.
 
@@ -82,9 +92,16 @@ def encode(relative: Floats) -> Floats:
     return np.stack([np.log(relative + 0.2), 4 * np.log((relative + 1) / (around + 1))])
 
 
-def run_network(encoded: Floats, tracer: Tracer | None) -> tuple[Floats, Floats, Floats]:
-    """The logits of the anatomy classes, of lesion, and of the tracer being PSMA."""
+def run_network(relative: Floats, tracer: Tracer | None, session: Any = None) -> Prediction:
+    """Runs the shipped network, or the one in `session`, on an upright scan of any shape."""
+    missing = -np.array(relative.shape) % BLOCK
+    before = (missing + 1) // 4 * 2  # even, so that the blocks of 2x2x2 start at the first voxel
+    encoded = np.pad(encode(relative), [(0, 0), *zip(before, missing - before, strict=True)])
     code = np.full((1, 1, 1, 1, 1), TRACER_CODES[tracer], dtype=np.float32)
-    session = shipped_session("organs")
-    anatomy, lesion, psma = session.run(None, {"image": encoded[None], "tracer": code})
-    return anatomy[0], lesion[0, 0], psma[0, 0]
+    session = session or shipped_session("organs")
+    anatomy, lesion = session.run(["anatomy", "lesion"], {"image": encoded[None], "tracer": code})
+    after = before + relative.shape
+    return Prediction(
+        scipy.special.softmax(anatomy[0, :, *map(slice, before // 2, (after + 1) // 2)], axis=0),
+        scipy.special.expit(lesion[0, 0, *map(slice, before, after)]),
+    )

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from threading import Lock
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from petvol.anatomy.body_map import BodyMap, map_body
 from petvol.anatomy.division import Part, divide_region
 from petvol.anatomy.organ_network import Tracer
 from petvol.anatomy.proposals import site_of
 from petvol.core import Image, Mask
+from petvol.core.grid import enclose, overlap, relative
 from petvol.measurement.morphology import dilate
 from petvol.measurement.pieces import pieces
 
@@ -63,16 +66,23 @@ def parts_of(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
 def _with_lesions_whole(parts: list[Part]) -> list[Part]:
     """Joins each part that is only probably normal to a larger lesion that it touches."""
     lesions = [part for part in parts if not part.organ]
+    probable = [part for part in parts if part.organ and not part.certain]
+    if not (lesions and probable):
+        return parts
+    grid, window = parts[0].mask.grid, enclose(*(part.mask.window for part in parts))
+    touching = np.zeros([s.stop - s.start for s in window], np.int32)  # the largest lesion's size
+    for lesion in sorted(lesions, key=lambda part: part.mask.voxels):
+        around = dilate(lesion.mask, 0)
+        shared = overlap(around.window, window)
+        touching[relative(shared, window)][around.over(shared)] = lesion.mask.voxels
     joining = [
         part
-        for part in parts
-        if part.organ and not part.certain
-        for lesion in lesions
-        if lesion.mask.voxels > part.mask.voxels and dilate(part.mask, 0) & lesion.mask
+        for part in probable
+        if touching[relative(part.mask.window, window)][part.mask.block].max() > part.mask.voxels
     ]
     if not joining:
         return parts
-    whole = Mask.union((part.mask for part in (*lesions, *joining)), parts[0].mask.grid)
+    whole = Mask.union((part.mask for part in (*lesions, *joining)), grid)
     organs = (part for part in parts if part.organ and part not in joining)
     return sorted((*map(Part, pieces(whole)), *organs), key=lambda part: -part.mask.voxels)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from petvol.anatomy.basins import follow, uphill
-from petvol.anatomy.body_map import CONNECTED, BodyMap
+from petvol.anatomy.basins import follow, passes, uphill
+from petvol.anatomy.body_map import CONNECTED, MAYBE_LESION, BodyMap
 from petvol.anatomy.organ_network import CLASSES
 from petvol.core import Bools, Floats, Image, Ints, Mask, Point, Window
 
@@ -24,13 +24,13 @@ SITES = (*dict.fromkeys(_SITE_OF_CLASS.values()), "soft tissue")
 """Every site that a lesion can be given."""
 _SITE_INDEX = np.array([SITES.index(_SITE_OF_CLASS.get(name, SITES[-1])) for name in CLASSES])
 
-_CANDIDATE = 0.2
-"""Voxels with a lower probability of lesion are not looked at."""
 _VALLEY = 0.6
 """Two peaks are two lesions if the uptake between them falls below this share of the lower."""
 _ROUGH_EDGE = 0.4
 _FAINT_UPTAKE = 8
 """Below this multiple of soft tissue, which is about SUV 5, the odds of a lesion are lowered."""
+_COST_OF_A_MISS = 1.5
+"""The odds are raised by this factor, which gives synthetic patients a median of 2 false proposals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ def propose_lesions(
     body_map
         From `map_body`, for this scan.
     min_likelihood
-        A lower value, down to 0.2, finds more lesions and more normal uptake.
+        A lower value, down to 0.3, finds more lesions and more normal uptake.
 
     Returns
     -------
@@ -80,17 +80,17 @@ def propose_lesions(
         If the map is of another grid.
     """
     image.grid.require_same(body_map.lattice.scan)
-    candidates, _ = scipy.ndimage.label(body_map.lesion > _CANDIDATE, CONNECTED)
+    candidates, _ = scipy.ndimage.label(body_map.lesion > MAYBE_LESION, CONNECTED)
     proposals = []
     for number, box in enumerate(scipy.ndimage.find_objects(candidates), start=1):
         inside = candidates[box] == number
         uptake, probability = body_map.uptake[box], body_map.lesion[box]
-        if probability[inside].max() < min_likelihood:
+        if _likelihood(probability[inside].max(), uptake[inside].max()) < min_likelihood:
             continue
         foci = _split_at_valleys(uptake * probability, inside)
         for focus in (foci == label for label in np.unique(foci[inside])):
             weight = np.where(focus, uptake * probability, 0) ** 2 + 1e-30 * focus
-            likelihood = _discount_faint(
+            likelihood = _likelihood(
                 float(np.average(probability, weights=weight)), float(uptake[focus].max())
             )
             if likelihood >= min_likelihood and (found := _on_scan(image, body_map, box, focus)):
@@ -116,9 +116,9 @@ def site_of(mask: Mask, body_map: BodyMap) -> str:
     return SITES[int(np.bincount(_SITE_INDEX[classes], uptake + 1e-6).argmax())]
 
 
-def _discount_faint(probability: float, peak: float) -> float:
+def _likelihood(probability: float, peak: float) -> float:
     """Real patients have more kinds of faint benign uptake than synthetic ones do."""
-    for_lesion = probability * min(peak / _FAINT_UPTAKE, 1) ** 2
+    for_lesion = _COST_OF_A_MISS * probability * min(peak / _FAINT_UPTAKE, 1) ** 2
     return for_lesion / max(for_lesion + 1 - probability, 1e-12)
 
 
@@ -126,24 +126,15 @@ def _split_at_valleys(values: Floats, inside: Bools) -> Ints:
     """Labels the voxels inside by their peak, after joining peaks that no deep valley parts."""
     heights = values[inside]
     peaks = follow(uphill(values, inside, np.ones(3)))
-    basins = np.full(inside.shape, -1)
-    basins[inside] = peaks
-    passes: list[tuple[float, int, int]] = []
-    for axis in range(3):
-        basin, height = np.moveaxis(basins, axis, 0), np.moveaxis(values, axis, 0)
-        meet = (basin[1:] != basin[:-1]) & (np.minimum(basin[1:], basin[:-1]) >= 0)
-        saddles = np.minimum(height[1:], height[:-1])[meet]
-        passes += zip(
-            saddles.tolist(), basin[1:][meet].tolist(), basin[:-1][meet].tolist(), strict=True
-        )
-
     joined = np.arange(len(heights))
-    for saddle, first, second in sorted(passes, reverse=True):
+    highest_first = (column[::-1].tolist() for column in passes(peaks, inside, heights))
+    for first, second, saddle in zip(*highest_first, strict=True):
         while joined[first] != first or joined[second] != second:
             first, second = joined[first], joined[second]
         lower, higher = sorted((first, second), key=heights.__getitem__)
         if saddle > _VALLEY * heights[lower]:
             joined[lower] = higher
+    basins = np.full(inside.shape, -1)
     basins[inside] = follow(joined)[peaks]
     return basins
 

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from petvol.anatomy.body_map import VOXEL_ML, BodyMap
+from petvol.anatomy.body_map import MAYBE_LESION, VOXEL_ML, BodyMap
 from petvol.anatomy.organ_network import VOXEL_MM
 from petvol.core import Image, Mask, Point
 
@@ -14,7 +14,6 @@ _LEAST_CLEARANCE_MM, _AMPLE_CLEARANCE_MM = 20, 30
 """From the sphere's centre to the centre of the nearest voxel that is not healthy liver."""
 _EVEN = 2
 """Even uptake has at most this many times the least coefficient of variation in the lobe."""
-_MAYBE_LESION = 0.2
 _BELOW_ARCH_MM = (60, 120)
 
 
@@ -47,7 +46,7 @@ def liver_centre(image: Image, body_map: BodyMap) -> Point | None:
     spleen_ml = body_map.is_class("spleen").sum() * VOXEL_ML
     if liver.voxels * VOXEL_ML < max(_LEAST_LIVER_ML, _LEAST_LIVER_TO_SPLEEN * spleen_ml):
         return None
-    healthy = liver.block & (body_map.lesion[liver.window] < _MAYBE_LESION)
+    healthy = liver.block & (body_map.lesion[liver.window] < MAYBE_LESION)
     clearance = scipy.ndimage.distance_transform_edt(np.pad(healthy, 1), VOXEL_MM)[1:-1, 1:-1, 1:-1]
     points, clearance = liver.points, clearance[liver.block]
     right_lobe = points[:, 0] <= np.percentile(points[:, 0], 60)
@@ -91,7 +90,7 @@ def aorta_centre(image: Image, body_map: BodyMap) -> Point | None:
     if not (aorta := body_map.given.get("aorta")):
         return None
     points, half_slice_mm = aorta.points, image.grid.spacing_mm[image.grid.patient_order[0]] / 2
-    grid, best, lowest = body_map.lattice.grid, None, _MAYBE_LESION
+    grid, best, lowest = body_map.lattice.grid, None, MAYBE_LESION
     for z in points[:, 2].max() - np.linspace(*_BELOW_ARCH_MM, 7)[[3, 2, 4, 1, 5, 0, 6]]:
         level = points[np.abs(points[:, 2] - z) <= half_slice_mm + 2]
         if not len(level):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from petvol import methods
-from petvol.anatomy.body_map import BodyMap
+from petvol.anatomy.body_map import MAYBE_LESION, BodyMap
 from petvol.anatomy.organs import HOSTS, body_map_of, parts_of, site_in
 from petvol.anatomy.proposals import propose_lesions
 from petvol.core import Image, Lesion, Mask, RefusedError
@@ -22,7 +22,6 @@ from petvol.measurement.morphology import dilate, fill_holes, masks_overlap
 
 _BLUR_MM = 6.0
 """How far a true edge may lie from the rough outline."""
-_MAYBE_LESION = 0.2
 _MOST = 0.7
 """The share of one mask that must lie in another for the two to be the same lesion."""
 _BY_NETWORK = {"network": "yes"}
@@ -170,7 +169,7 @@ def _covers(mask: Mask, rough: Mask) -> bool:
 
 def _is_lesion(mask: Mask, rough: Mask, body_map: BodyMap) -> bool:
     """Whether most of a contour lies near the rough outline, or where the network sees lesion."""
-    likely = body_map.lattice.nearest(body_map.lesion, mask.window) > _MAYBE_LESION
+    likely = body_map.lattice.nearest(body_map.lesion, mask.window) > MAYBE_LESION
     seen = Mask.from_array(likely, mask.grid, mask.window) | dilate(rough, _BLUR_MM)
     return (fill_holes(seen) & mask).voxels >= _MOST * mask.voxels
 
