@@ -28,7 +28,9 @@ def main(arguments: list[str] | None = None) -> None:
     for stage, start, path in ((Recipe(), None, first), (FINE_TUNING, first, organs)):
         if not path.exists():
             recipe = replace(stage, seed=stage.seed + 2 * options.seed)
-            network = train(recipe, data_hash, path.with_suffix(".pt"), start and read_network(start))
+            network = train(
+                recipe, data_hash, path.with_suffix(".pt"), start and read_network(start)
+            )
             export(network, recipe, data_hash, path, start)
     if not focus.exists():
         recipe = foci.FocusRecipe(seed=options.seed)

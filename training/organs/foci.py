@@ -48,7 +48,7 @@ def collect(organ_model: Path, recipe: FocusRecipe) -> list[np.ndarray]:
         foci = find_foci(uptake, prediction)
         context = describe_foci(uptake, prediction, foci)
         kept = (np.abs(context[:, 0]) < _OBVIOUS_LOGIT) | (rng.random(len(context)) < _OBVIOUS_KEPT)
-        patches = cut_patches(uptake, prediction, foci.peaks[kept]).astype(np.float16)
+        patches = np.vstack([*cut_patches(uptake, prediction, foci.peaks[kept])], dtype=np.float16)
         examples.append((patches, context[kept], from_lesion[tuple(foci.peaks[kept].T)] > 0.4))
     return [np.concatenate(column) for column in zip(*examples, strict=True)]
 

@@ -17,8 +17,6 @@ from petvol.core import Bools, Floats, Image, Mask, PetvolError, Window
 
 CONNECTED = np.ones((3, 3, 3), dtype=bool)
 VOXEL_ML = VOXEL_MM**3 / 1000
-MAYBE_LESION = 0.2
-"""Uptake with a higher probability of lesion than this is not taken for healthy tissue."""
 
 ORGANS = (
     "brain",
@@ -47,6 +45,11 @@ _TELLING_ORGANS: list[tuple[str, float, Tracer]] = [
 """An organ, and the uptake relative to soft tissue above which it shows the tracer."""
 _SURE = 0.9
 """An organ is present only where the network gives some voxel of it a higher probability."""
+_USUAL_FIT, _BETTER_FIT = 0.75, 0.05
+"""The mean confidence in the liver and spleen is about 0.8, and about 0.65 if they are swapped."""
+_SWAP_LUNGS = np.arange(len(CLASSES), dtype=np.uint8)
+_LUNGS = [CLASSES.index("right lung"), CLASSES.index("left lung")]
+_SWAP_LUNGS[_LUNGS] = _LUNGS[::-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,9 @@ class BodyMap:
         The probability that most of a voxel's uptake comes from a lesion.
     given
         The user's own masks that replace the network's organs, by petvol's names.
+    mirrored
+        Whether the liver lies on the left, as on a mirrored scan or with situs inversus. The lungs
+        are still named by the scan's coordinates.
     """
 
     tracer: Tracer
@@ -76,6 +82,7 @@ class BodyMap:
     confidence: Floats = field(repr=False)
     lesion: Floats = field(repr=False)
     given: Mapping[str, Mask] = field(default_factory=dict)
+    mirrored: bool = False
 
     def organs(self) -> dict[str, Mask]:
         """The organs that are present, on the scan's grid, with the user's own among them."""
@@ -202,19 +209,40 @@ def map_body(
     lattice = lattice.crop(Mask.from_array(lattice.as_stored(kept), lattice.grid).window)
     uptake = uptake[window]
 
-    prediction = organ_network.run_network(uptake, tracer)
-    classes, confidence = _classify(prediction)
-    lesion = reconsider_foci(uptake, prediction) * (level > 0)
-    cold_brain = (classes == CLASSES.index("brain")) & (uptake < _HOT_BRAIN)
-    confidence[cold_brain] *= _SURE  # without uptake, a brain cannot be told from a raised arm
-    _drop_doubtful_organs(classes, confidence)
+    prediction, classes, confidence = _recognise(uptake, tracer)
+    mirrored = False
+    if (fit := _fit(classes, confidence)) < _USUAL_FIT:
+        other = _recognise(uptake[..., ::-1], tracer)
+        if mirrored := fit + _BETTER_FIT < _fit(*other[1:]):
+            prediction = other[0]
+            classes, confidence = _SWAP_LUNGS[other[1][..., ::-1]], other[2][..., ::-1]
+    across = slice(None, None, -1 if mirrored else 1)
+    lesion = reconsider_foci(uptake[..., across], prediction)[..., across] * (level > 0)
 
     tracer = tracer or _judge_tracer(uptake, classes)
     arrays = (uptake, confidence, lesion)
     uptake, confidence, lesion = (np.ascontiguousarray(lattice.as_stored(a)) for a in arrays)
     classes = np.ascontiguousarray(lattice.as_stored(classes))
-    body_map = BodyMap(tracer, lattice, uptake, classes, confidence, lesion)
+    body_map = BodyMap(tracer, lattice, uptake, classes, confidence, lesion, mirrored=mirrored)
     return body_map if organs is None else body_map.with_organs(organs)
+
+
+def _recognise(
+    uptake: Floats, tracer: Tracer | None
+) -> tuple[Prediction, NDArray[np.uint8], Floats]:
+    """The network's prediction, and each voxel's class and confidence in it."""
+    prediction = organ_network.run_network(uptake, tracer)
+    classes, confidence = _classify(prediction)
+    cold_brain = (classes == CLASSES.index("brain")) & (uptake < _HOT_BRAIN)
+    confidence[cold_brain] *= _SURE  # without uptake, a brain cannot be told from a raised arm
+    _drop_doubtful_organs(classes, confidence)
+    return prediction, classes, confidence
+
+
+def _fit(classes: NDArray[np.uint8], confidence: Floats) -> float:
+    """The mean confidence in the liver and the spleen; NaN if too little of them is seen."""
+    seen = confidence[(classes == CLASSES.index("liver")) | (classes == CLASSES.index("spleen"))]
+    return float(seen.mean()) if seen.size * VOXEL_ML > 100 else np.nan
 
 
 def _judge_tracer(uptake: Floats, classes: NDArray[np.uint8]) -> Tracer:

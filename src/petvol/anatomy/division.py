@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 
 from petvol.anatomy.basins import follow, passes, uphill
-from petvol.anatomy.body_map import MAYBE_LESION, BodyMap
-from petvol.anatomy.organ_network import CLASSES
+from petvol.anatomy.body_map import BodyMap
+from petvol.anatomy.organ_network import CLASSES, MAYBE_LESION
 from petvol.core import Bools, Doubles, Floats, Image, Ints, Mask
 
 CERTAIN = {
@@ -33,7 +33,7 @@ _DOUBT = len(CLASSES)
 
 _SURELY_LESION, _SURELY_ORGAN, _SURELY_NOT_LESION = 0.6, 0.7, 0.02
 _SLIGHT_SUSPICION = 0.06
-"""An organ's peak is in doubt above this probability of lesion."""
+"""An organ is only probable if its peak, or the whole part, has a higher probability of lesion."""
 _TOP = 0.75
 """A peak is judged together with the voxels that climb to it from above this share of it."""
 _PLATEAU = 0.85
@@ -118,7 +118,7 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     numbered = np.zeros(inside.shape, dtype=np.int32)
     numbered[inside] = pieces + 1
     is_certain = np.bincount(pieces, (classes == labels) & (confidence > _SURELY_ORGAN)) > 0
-    is_certain &= _means(pieces, lesion, np.maximum(values, 0)) < MAYBE_LESION
+    is_certain &= _means(pieces, lesion, np.square(values, dtype=np.float64)) < _SLIGHT_SUSPICION
     piece_labels = np.zeros(len(is_certain), dtype=np.intp)
     piece_labels[pieces] = labels
     parts = []
@@ -147,7 +147,7 @@ def _name_peaks(classes: Ints, lesion: Floats, values: Floats, ends: Ints) -> In
     return labels[ends]
 
 
-def _means(groups: Ints, values: Floats, weights: Floats | Bools) -> Doubles:
+def _means(groups: Ints, values: Floats, weights: Doubles | Bools) -> Doubles:
     """The weighted mean of each numbered group; 0 where it has no weight."""
     return np.bincount(groups, weights * values) / (np.bincount(groups, weights) + 1e-300)
 

@@ -1,18 +1,21 @@
 """A second look at each focus of uptake, by a small network that sees its shape in detail.
 
-The organ network works on voxels of 10 mm and more, in which a node and a stretch of ureter or bowel
-look alike. The focus network sees a cube of 65 mm round one peak, together with what the organ
-network made of it. `python -m training.organs` trains both, on synthetic patients.
+The organ network works on voxels of 10 mm and more, in which a node and a stretch of ureter or
+bowel look alike. The focus network sees a cube of 65 mm round one peak, together with what the
+organ network made of it. `python -m training.organs` trains both, on synthetic patients.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from petvol.anatomy.basins import follow, uphill
-from petvol.anatomy.organ_network import CLASSES, Prediction
+from petvol.anatomy.organ_network import CLASSES, MAYBE_LESION, Prediction
 from petvol.core import Floats, Ints
 from petvol.models.runtime import shipped_session
 
@@ -24,7 +27,7 @@ _LEAST_CONTRAST, _LEAST_PROBABILITY = 2, 0.02
 """A peak is looked at if it exceeds either: against its background, or as a lesion."""
 _EDGE = 0.35
 """A focus ends at this share of its height above the background."""
-_BATCH = 128
+_BATCH = 32
 _OFFSETS = np.argwhere(np.ones((2 * REACH + 1,) * 3)) - REACH
 _DISTANCE = np.linalg.norm(_OFFSETS, axis=1)
 _CORE, _SHELL = _OFFSETS[_DISTANCE < 1.1], _OFFSETS[(_DISTANCE >= 4) & (_DISTANCE < 4.3)]
@@ -63,7 +66,7 @@ def find_foci(uptake: Floats, prediction: Prediction) -> Foci:
 
 
 def describe_foci(uptake: Floats, prediction: Prediction, foci: Foci) -> Floats:
-    """For each focus, what its patch cannot show. The first column is the logit of `foci.lesion`."""
+    """For each focus, what its patch cannot show. Column 0 is the logit of `foci.lesion`."""
     z, y, x = foci.peaks.T
     anatomy = prediction.anatomy[:, z // 2, y // 2, x // 2].T
     log_height = np.log(foci.height)
@@ -95,13 +98,14 @@ def describe_foci(uptake: Floats, prediction: Prediction, foci: Foci) -> Floats:
     return np.column_stack([*columns, np.sqrt(anatomy)]).astype(np.float32)
 
 
-def cut_patches(uptake: Floats, prediction: Prediction, peaks: Ints) -> Floats:
-    """Round each peak, the uptake relative to the peak's and the probability of lesion."""
+def cut_patches(uptake: Floats, prediction: Prediction, peaks: Ints) -> Iterator[Floats]:
+    """Round each peak, the uptake relative to it and the probability of lesion, in batches."""
     padded = np.pad([uptake, prediction.lesion], [(0, 0), *[(REACH, REACH)] * 3], mode="edge")
     cubes = np.moveaxis(sliding_window_view(padded, (2 * REACH + 1,) * 3, axis=(1, 2, 3)), 0, 3)
-    patches = cubes[tuple(peaks.T)]
-    patches[:, 0] /= uptake[tuple(peaks.T)].reshape(-1, 1, 1, 1)
-    return np.asarray(patches)
+    for batch in _in_batches(peaks):
+        patches = cubes[tuple(batch.T)]
+        patches[:, 0] /= uptake[tuple(batch.T)].reshape(-1, 1, 1, 1)
+        yield patches
 
 
 def reconsider_foci(uptake: Floats, prediction: Prediction) -> Floats:
@@ -112,14 +116,14 @@ def reconsider_foci(uptake: Floats, prediction: Prediction) -> Floats:
     context = describe_foci(uptake, prediction, foci)
     patches, session = cut_patches(uptake, prediction, foci.peaks), shipped_session("foci")
     logits = [
-        session.run(None, {"patch": patches[i : i + _BATCH], "context": context[i : i + _BATCH]})[0]
-        for i in range(0, len(context), _BATCH)
+        session.run(None, {"patch": patch, "context": rows})[0]
+        for patch, rows in zip(patches, _in_batches(context), strict=True)
     ]
     return _revised(uptake, prediction.lesion, foci, scipy.special.expit(np.concatenate(logits)))
 
 
 def _revised(uptake: Floats, lesion: Floats, foci: Foci, probability: Floats) -> Floats:
-    """Lowers each focus's basin by as much as its peak falls, and raises the focus itself.
+    """Lowers each focus's basin by as much as its peak falls, and raises a possible lesion.
 
     A lesion on the slope of an organ is therefore unchanged where both networks agree on the organ.
     """
@@ -131,9 +135,14 @@ def _revised(uptake: Floats, lesion: Floats, foci: Foci, probability: Floats) ->
     basin = basin[basin >= 0]
     edge = foci.background + _EDGE * (foci.height - foci.background)
     lowered = lesion[inside] - np.maximum(foci.lesion - probability, 0)[basin]
+    raised = np.where(probability > MAYBE_LESION, probability, 0)[basin]
     revised = lesion.copy()
-    revised[inside] = np.maximum(lowered, probability[basin] * (uptake[inside] > edge[basin]))
+    revised[inside] = np.maximum(lowered, raised * (uptake[inside] > edge[basin]))
     return revised
+
+
+def _in_batches(rows: NDArray[Any]) -> list[NDArray[Any]]:
+    return np.split(rows, range(_BATCH, len(rows), _BATCH))
 
 
 def _around(array: Floats, voxels: Ints, offsets: Ints) -> Floats:

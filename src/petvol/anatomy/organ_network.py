@@ -18,6 +18,8 @@ VOXEL_MM = 5.0
 """The voxels of the input and of the lesion output. The anatomy output's are twice as large."""
 BLOCK = 16
 """Each side of the input is a multiple of this many voxels."""
+MAYBE_LESION = 0.2
+"""Uptake with a higher probability of lesion than this is not taken for healthy tissue."""
 TRACER_CODES: dict[Tracer | None, float] = {"FDG": -1, None: 0, "PSMA": 1}
 
 CLASSES = (

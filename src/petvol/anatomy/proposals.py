@@ -6,8 +6,8 @@ import numpy as np
 import scipy
 
 from petvol.anatomy.basins import follow, passes, uphill
-from petvol.anatomy.body_map import CONNECTED, MAYBE_LESION, BodyMap
-from petvol.anatomy.organ_network import CLASSES
+from petvol.anatomy.body_map import CONNECTED, BodyMap
+from petvol.anatomy.organ_network import CLASSES, MAYBE_LESION
 from petvol.core import Bools, Floats, Image, Ints, Mask, Point, Window
 
 _NODES = ("nodes above the diaphragm", "nodes below the diaphragm")
@@ -30,7 +30,7 @@ _ROUGH_EDGE = 0.4
 _FAINT_UPTAKE = 8
 """Below this multiple of soft tissue, which is about SUV 5, the odds of a lesion are lowered."""
 _COST_OF_A_MISS = 1.5
-"""The odds are raised by this factor, which gives synthetic patients a median of 2 false proposals."""
+"""The odds are raised by this factor. Synthetic patients then have about 2 false proposals each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ def site_of(mask: Mask, body_map: BodyMap) -> str:
 
 
 def _likelihood(probability: float, peak: float) -> float:
-    """Real patients have more kinds of faint benign uptake than synthetic ones do."""
+    """Faint uptake is discounted: real patients have more benign kinds than synthetic ones do."""
     for_lesion = _COST_OF_A_MISS * probability * min(peak / _FAINT_UPTAKE, 1) ** 2
     return for_lesion / max(for_lesion + 1 - probability, 1e-12)
 

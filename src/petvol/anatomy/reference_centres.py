@@ -3,13 +3,11 @@
 import numpy as np
 import scipy
 
-from petvol.anatomy.body_map import MAYBE_LESION, VOXEL_ML, BodyMap
-from petvol.anatomy.organ_network import VOXEL_MM
+from petvol.anatomy.body_map import VOXEL_ML, BodyMap
+from petvol.anatomy.organ_network import MAYBE_LESION, VOXEL_MM
 from petvol.core import Image, Mask, Point
 
 _LEAST_LIVER_ML = 300
-_LEAST_LIVER_TO_SPLEEN = 1.5
-"""On a mirrored scan, or with situs inversus, the network swaps the liver and the spleen."""
 _LEAST_CLEARANCE_MM, _AMPLE_CLEARANCE_MM = 20, 30
 """From the sphere's centre to the centre of the nearest voxel that is not healthy liver."""
 _EVEN = 2
@@ -43,13 +41,13 @@ def liver_centre(image: Image, body_map: BodyMap) -> Point | None:
     image.grid.require_same(body_map.lattice.scan)
     grid = body_map.lattice.grid
     liver = Mask.from_array(body_map.is_class("liver"), grid)
-    spleen_ml = body_map.is_class("spleen").sum() * VOXEL_ML
-    if liver.voxels * VOXEL_ML < max(_LEAST_LIVER_ML, _LEAST_LIVER_TO_SPLEEN * spleen_ml):
+    if liver.voxels * VOXEL_ML < _LEAST_LIVER_ML:
         return None
     healthy = liver.block & (body_map.lesion[liver.window] < MAYBE_LESION)
     clearance = scipy.ndimage.distance_transform_edt(np.pad(healthy, 1), VOXEL_MM)[1:-1, 1:-1, 1:-1]
     points, clearance = liver.points, clearance[liver.block]
-    right_lobe = points[:, 0] <= np.percentile(points[:, 0], 60)
+    medial = -points[:, 0] if body_map.mirrored else points[:, 0]
+    right_lobe = medial <= np.percentile(medial, 60)
     clearance *= right_lobe
     if clearance.max() < _LEAST_CLEARANCE_MM:
         return None

@@ -65,7 +65,7 @@ class Delineator:
         while True:
             drawn = try_outline(fresh, partial(self._outline, _prompt_key(fresh), name))
             if not (deeper := _deeper_box(drawn)):
-                return drawn
+                return drawn if record.likelihood is None else with_network_credited(drawn)
             fresh = replace(fresh, box=deeper)
 
     def redraw(self, record: LesionRecord, method: str) -> LesionRecord:
@@ -82,6 +82,14 @@ class Delineator:
 
 def hottest_point(image: Image, mask: Mask) -> Point:
     return as_point(image.grid.to_patient(hottest_voxel(image, mask)))
+
+
+def with_network_credited(proposal: LesionRecord) -> LesionRecord:
+    """The organ network chose a proposal's point and box, whichever method then drew its edge."""
+    if not proposal.mask:
+        return proposal
+    details = {**proposal.lesion.details, "network": "yes"}
+    return proposal.with_lesion(replace(proposal.lesion, details=details))
 
 
 def _prompt_key(record: LesionRecord) -> PromptKey:

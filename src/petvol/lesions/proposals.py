@@ -9,13 +9,14 @@ from dataclasses import replace
 from typing import Unpack
 
 from petvol import methods
-from petvol.anatomy.body_map import MAYBE_LESION, BodyMap
+from petvol.anatomy.body_map import BodyMap
+from petvol.anatomy.organ_network import MAYBE_LESION
 from petvol.anatomy.organs import HOSTS, body_map_of, parts_of, site_in
 from petvol.anatomy.proposals import propose_lesions
 from petvol.core import Image, Lesion, Mask, RefusedError
 from petvol.core.settings import Settings
 from petvol.lesions.corrections import Corrections
-from petvol.lesions.delineator import Delineator, hottest_point
+from petvol.lesions.delineator import Delineator, hottest_point, with_network_credited
 from petvol.lesions.overlaps import leave_out
 from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.measurement.morphology import dilate, fill_holes, masks_overlap
@@ -24,7 +25,6 @@ _BLUR_MM = 6.0
 """How far a true edge may lie from the rough outline."""
 _MOST = 0.7
 """The share of one mask that must lie in another for the two to be the same lesion."""
-_BY_NETWORK = {"network": "yes"}
 
 
 def find_lesions(
@@ -105,7 +105,7 @@ def draw_proposals(
     waiting = list(proposals)
     while waiting:
         proposal = waiting.pop(0)
-        record = _draw(delineator, body_map, proposal, method)
+        record = with_network_credited(_draw(delineator, body_map, proposal, method))
         for other in existing:
             record = _without(record, other.mask, other)
         for index, other in enumerate(drawn):  # a shared voxel in the rough outline is this one's
@@ -144,10 +144,9 @@ def _draw(
             continue
         organs = _organs_in(image, mask, body_map) - rough
         if image.grid.voxel_at(hottest_point(image, mask)) not in organs:
-            lesion = replace(lesion, details={**lesion.details, **_BY_NETWORK})
             return leave_out(attempt.with_lesion(lesion), organs, "normal uptake")
     note = f"This is the network's rough outline, because {method} gave no plausible contour."
-    return proposal.with_lesion(Lesion(rough, method, details=_BY_NETWORK, notes=(note,)))
+    return proposal.with_lesion(Lesion(rough, method, notes=(note,)))
 
 
 def _attempts(image: Image, body_map: BodyMap, proposal: LesionRecord) -> Iterator[LesionRecord]:
