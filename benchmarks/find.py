@@ -29,6 +29,8 @@ from petvol.anatomy.division import divide_region
 from petvol.anatomy.proposals import propose_lesions
 from petvol.anatomy.reference_centres import liver_centre
 from petvol.measurement import preselect
+from petvol.measurement.morphology import masks_overlap
+from petvol.simulation.patients import simulate_patient
 
 BODIES = {
     "whole-body": "whole-body/image",
@@ -107,7 +109,7 @@ class Scan:
         return proposed
 
     def false_proposals(self, body: str, lesions: list[Mask]) -> int:
-        known = TUMOURS[body] + DOUBTFUL.get(body, [])
+        known = TUMOURS.get(body, []) + DOUBTFUL.get(body, [])
         false = [
             proposal
             for proposal in self.proposals
@@ -250,6 +252,26 @@ def mimics(pictures: Path | None) -> None:
         )
 
 
+def synthetic(pictures: Path | None) -> None:
+    """Crowded patients that no network has seen. Lesions that overlap another are not counted."""
+    counts, false = Counter(), []
+    for seed in range(800_000, 800_012):
+        patient = simulate_patient("FDG" if seed % 3 else "PSMA", seed=seed, patterns=14)
+        scan = Scan(f"synthetic-{seed}", patient.image, pictures)
+        masks = [lesion.mask for lesion in patient.lesions]
+        for lesion in patient.lesions:
+            if sum(masks_overlap(lesion.mask, other) for other in masks) == 1:
+                size = "small" if lesion.volume_ml < SMALL_ML else "large"
+                counts.update({size: 1, f"{size} proposed": scan.is_proposed(lesion.mask)})
+                counts.update(cut=scan.is_cut(lesion.mask))
+        false.append(scan.false_proposals("synthetic", masks))
+    print(
+        f"synthetic: proposed {counts['large proposed']} of {counts['large']} from 13 mm and "
+        f"{counts['small proposed']} of {counts['small']} under; {counts['cut']} cut; "
+        f"a median of {statistics.median(false)} false proposals"
+    )
+
+
 def sarcomas(pictures: Path | None) -> None:
     tight = [(n, image, lesions[0][0]) for n, image, lesions in graded_scans("sarcoma-clicks")]
     wide = []
@@ -312,9 +334,8 @@ def speed(_: Path | None) -> None:
 
 
 def main() -> None:
-    sections = {
-        f.__name__: f for f in (speed, real_bodies, added_lesions, mimics, sarcomas, phantoms)
-    }
+    every = (speed, real_bodies, added_lesions, mimics, synthetic, sarcomas, phantoms)
+    sections = {section.__name__: section for section in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; by default all")
     parser.add_argument("--pictures", type=Path)

@@ -7,11 +7,12 @@ from scipy import ndimage
 
 import petvol
 from petvol import Grid, Image, Mask, PetvolError
-from petvol.anatomy.body_map import map_body
+from petvol.anatomy.basins import passes
+from petvol.anatomy.body_map import BodyMap, map_body
 from petvol.anatomy.division import divide_region
 from petvol.anatomy.lattice import Lattice
 from petvol.anatomy.organ_names import organ_named
-from petvol.anatomy.organ_network import tissue_level
+from petvol.anatomy.organ_network import CLASSES, tissue_level
 from petvol.anatomy.proposals import propose_lesions, site_of
 from petvol.anatomy.reference_centres import aorta_centre, liver_centre
 from petvol.measurement import preselect
@@ -135,6 +136,68 @@ def test_a_given_mask_labels_its_uptake_and_spares_the_lesion_that_touches_it():
     assert body_map.organs()["bladder"].voxels == organ.voxels
 
 
+def divided_row(uptake, lesion, classes):
+    """The label of each voxel of a row of 5 mm slabs, where the map is as given."""
+    grid = Grid.axial((len(uptake), 8, 8), (5, 5, 5))
+    uptake, lesion, classes = (
+        np.broadcast_to(np.float32(row)[:, None, None], grid.shape).copy()
+        for row in (uptake, lesion, [CLASSES.index(name) for name in classes])
+    )
+    confidence = np.full_like(uptake, 0.9)
+    seen = BodyMap("FDG", Lattice.covering(grid), uptake, np.uint8(classes), confidence, lesion)
+    parts = divide_region(Image(uptake, grid), Mask.from_array(uptake, grid), seen)
+    return [
+        next((part.organ, part.certain) for part in parts if (z, 0, 0) in part.mask)
+        for z in range(len(uptake))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("to_lesion", "to_heart", "probability", "label"),
+    [
+        (9.6, 9.0, 0.08, (None, False)),
+        (9.0, 9.6, 0.08, ("heart", True)),
+        (6.0, 6.0, 0.08, ("heart", False)),
+        (6.0, 9.6, 0.30, ("heart", False)),
+    ],
+)
+def test_a_doubtful_peak_goes_to_the_side_with_the_higher_pass(
+    to_lesion, to_heart, probability, label
+):
+    uptake = [12, 11, to_lesion, 9.7, 9.8, 10, 9.8, 9.7, to_heart, 10, 11, 12, 11, 10]
+    labels = divided_row(uptake, [0.9] * 2 + [probability] * 7 + [0] * 5, ["heart"] * 14)
+    assert (labels[0], labels[5], labels[-1]) == ((None, False), label, ("heart", True))
+
+
+@pytest.mark.parametrize(("probability", "label"), [(0.01, "kidney"), (0.4, None)])
+def test_a_peak_just_outside_an_organ_is_probably_that_organ(probability, label):
+    classes = ["kidney", "kidney", "other", "other", "other"]
+    assert divided_row([5, 20, 50, 20, 5], [probability] * 5, classes)[2] == (label, False)
+
+
+def test_the_passes_between_basins_come_lowest_first():
+    basins, values = np.array([0, 0, 1, 1, 2, 1]), np.float32([9, 4, 5, 8, 7, 2])
+    first, second, height = passes(basins, np.ones((1, 1, 6), bool), values)
+    assert height.tolist() == [4, 4, 7, 7]
+    assert sorted(zip(first, second, strict=True)) == [(0, 1), (1, 0), (1, 2), (2, 1)]
+
+
+def test_a_speck_is_proposed_only_if_it_has_a_peak_of_its_own():
+    grid = Grid.axial((9, 9, 9), (5, 5, 5))
+    uptake, lesion = np.ones(grid.shape, np.float32), np.zeros(grid.shape, np.float32)
+    uptake[2, 4, 4] = uptake[6, 4, 4] = 20
+    uptake[7, 4, 4], lesion[uptake == 20] = 60, 0.9
+    seen = BodyMap("FDG", Lattice.covering(grid), uptake, np.uint8(0 * lesion), lesion, lesion)
+    assert [grid.voxel_at(p.at) for p in propose_lesions(Image(uptake, grid), seen)] == [(2, 4, 4)]
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinities_of_both_signs_count_as_no_uptake():
+    array = np.full((30, 8, 8), np.inf)
+    array[::2] *= -1
+    assert not map_body(Image(array, Grid.axial(array.shape, (3, 4, 4)))).uptake.any()
+
+
 def test_the_blood_pool_needs_a_mask_and_lies_in_the_descending_aorta():
     patient, body_map = healthy()
     assert aorta_centre(patient.image, body_map) is None
@@ -181,7 +244,7 @@ def test_bad_input_is_refused():
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 40, 40), (30, 40, 50)])
-@pytest.mark.parametrize("value", [0, 1, -1, np.nan])
+@pytest.mark.parametrize("value", [0, 1, -1, np.nan, np.inf])
 def test_a_featureless_image_has_no_organ_and_no_lesion(shape, value):
     image = Image(np.full(shape, value), Grid.axial(shape, (3, 4, 4)))
     body_map = map_body(image)

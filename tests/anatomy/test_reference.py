@@ -9,7 +9,13 @@ from anatomy_builders import LIVER, between, pose, posed, rescanned, whole_body,
 from scipy import ndimage
 
 from petvol import Grid, Image, PetvolError
-from petvol.anatomy import check_reference, find_liver, label_organs, reference_region
+from petvol.anatomy import (
+    check_reference,
+    find_liver,
+    label_organs,
+    reference_region,
+    segment_organs,
+)
 from petvol.core import RefusedError
 from petvol.measurement import preselect
 from petvol.measurement.morphology import ball
@@ -155,7 +161,18 @@ def test_a_real_body_without_its_liver_has_none(real, name):
     image, z = real(name), LOBES[name][2]
     assert find_liver(between(image, z + 65, z + 999)) is None
     assert find_liver(between(image, z - 999, z - 80)) is None
-    assert find_liver(Image(image.array[:, :, ::-1], image.grid)) is None
+
+
+@pytest.mark.parametrize("name", LOBES)
+def test_a_mirrored_scan_has_the_mirrored_sphere_and_keeps_the_sides_of_its_lungs(real, name):
+    image = real(name)
+    mirrored = Image(image.array[:, :, ::-1], image.grid)
+    z, y, x = image.grid.to_index(find_liver(mirrored))
+    assert apart(image.grid.to_patient((z, y, image.grid.shape[2] - 1 - x)), LOBES[name]) < 20
+    organs = segment_organs(mirrored)
+    across = {organ: mask.points[:, 0].mean() for organ, mask in organs.items()}
+    assert across["spleen"] < across["liver"]
+    assert across["right lung"] < across["left lung"]
 
 
 def test_the_sphere_is_on_no_implanted_lesion(implants):

@@ -64,6 +64,15 @@ def test_a_proposal_that_the_method_refuses_keeps_its_rough_outline():
 
 
 @stand_in
+def test_a_proposal_redrawn_in_its_box_still_says_that_a_network_had_a_part():
+    start = pipeline.LesionSet(pipeline.Delineator(small.image(), {}))
+    proposal = replace(holding(steps.propose(start, "t42").kept, NODE), box=ball(NODE, 20))
+    for likelihood, network in ((proposal.likelihood, "yes"), (None, "no")):
+        redrawn = start.delineator.redraw(replace(proposal, likelihood=likelihood), "t50")
+        assert redrawn.lesion.details["network"] == network
+
+
+@stand_in
 def test_find_twice_or_after_preselect_lists_nothing_twice(tmp_path):
     with opened(tmp_path) as session:
         reader = Reader(session)

@@ -35,6 +35,8 @@ ORGANS = (
 _SINGLE_ORGANS = ("brain", "heart", "liver", "spleen", "bladder")
 _TAKEN_AS_NORMAL = ("brain", "lacrimal gland", "salivary gland", "heart", "kidney", "bladder")
 """All uptake inside a user's mask of one of these organs is normal."""
+_GLANDS, _GLAND_EDGE = ("lacrimal gland", "salivary gland"), 0.3
+"""The network draws these too large, so they are cut back to this share of their high uptake."""
 _SPILL_VOXELS = 3
 _HOT_BRAIN = 4
 _TELLING_ORGANS: list[tuple[str, float, Tracer]] = [
@@ -153,6 +155,8 @@ class BodyMap:
 
     def _outline(self, name: str) -> Mask:
         inside, lattice = self.is_class(name), self.lattice
+        if name in _GLANDS and inside.any():
+            inside &= self.uptake >= _GLAND_EDGE * np.quantile(self.uptake[inside], 0.9)
         if not (block := Mask.from_array(inside, lattice.grid)):
             return Mask.empty(lattice.scan)
         if not _is_filled(window := lattice.on_scan(block.window)):

@@ -38,7 +38,7 @@ _TOP = 0.75
 """A peak is judged together with the voxels that climb to it from above this share of it."""
 _PLATEAU = 0.85
 """Uptake that stays above this share of a peak is no valley."""
-_LEAST_LESION_ML, _LEAST_ORGAN_ML = 1.0, 5.0
+LEAST_LESION_ML, _LEAST_ORGAN_ML = 1.0, 5.0
 """A part with no peak of its own joins its hotter neighbour, if it is smaller than this."""
 
 
@@ -105,7 +105,7 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     sure = removable[classes] & (confidence > _SURELY_ORGAN) & (lesion < _SURELY_NOT_LESION)
     sure |= lesion > _SURELY_LESION
     ends = follow(np.where(sure, np.arange(len(sure)), following))
-    labels = _name_peaks(classes, lesion, values, ends)
+    labels = _own_labels(classes, lesion, values, follow(following))[ends]
     top = (values >= _TOP * values[ends]) & ~sure[ends]
     suspicion = np.maximum(lesion[ends], _means(ends, lesion, top)[ends])
     unsure = (confidence[ends] < 0.5) | (classes[ends] != labels)
@@ -133,18 +133,18 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     return sorted(parts, key=lambda part: -part.mask.voxels)
 
 
-def _name_peaks(classes: Ints, lesion: Floats, values: Floats, ends: Ints) -> Ints:
-    """For each voxel, the label of the voxel at which its climb ends.
+def _own_labels(classes: Ints, lesion: Floats, values: Floats, peaks: Ints) -> Ints:
+    """Each voxel's label by the network alone, given the peak to which each climbs.
 
     A small organ's peak can lie just outside its outline. So a peak that is neither a lesion nor of
     any class takes the label of the hottest normal uptake that climbs to it.
     """
     labels = np.where(_IS_NORMAL[classes] & (lesion < 0.5), classes, _LESION)
     unnamed = (classes == CLASSES.index("other")) & (lesion < _SLIGHT_SUSPICION)
-    named = np.flatnonzero((labels != _LESION) & unnamed[ends])
+    named = np.flatnonzero((labels != _LESION) & unnamed[peaks])
     named = named[np.argsort(values[named])]
-    labels[ends[named]] = labels[named]
-    return labels[ends]
+    labels[peaks[named]] = labels[named]
+    return labels
 
 
 def _means(groups: Ints, values: Floats, weights: Doubles | Bools) -> Doubles:
@@ -191,7 +191,7 @@ def _join_shoulders(
     order = np.argsort(values)
     hottest = np.zeros(pieces.max() + 1, dtype=np.intp)
     hottest[pieces[order]] = order
-    least_ml = np.where(labels[hottest] == _LESION, _LEAST_LESION_ML, _LEAST_ORGAN_ML)
+    least_ml = np.where(labels[hottest] == _LESION, LEAST_LESION_ML, _LEAST_ORGAN_ML)
     small = np.bincount(pieces) * voxel_ml < least_ml
     joined = follow(np.where(small, pieces[following[hottest]], np.arange(len(hottest))))
     return np.asarray(labels[hottest[joined]][pieces])

@@ -100,10 +100,11 @@ def run_network(relative: Floats, tracer: Tracer | None, session: Any = None) ->
     before = (missing + 1) // 4 * 2  # even, so that the blocks of 2x2x2 start at the first voxel
     encoded = np.pad(encode(relative), [(0, 0), *zip(before, missing - before, strict=True)])
     code = np.full((1, 1, 1, 1, 1), TRACER_CODES[tracer], dtype=np.float32)
-    session = session or shipped_session("organs")
+    session = session or shipped_session("organs", keep_memory=False)
     anatomy, lesion = session.run(["anatomy", "lesion"], {"image": encoded[None], "tracer": code})
     after = before + relative.shape
-    return Prediction(
-        scipy.special.softmax(anatomy[0, :, *map(slice, before // 2, (after + 1) // 2)], axis=0),
-        scipy.special.expit(lesion[0, 0, *map(slice, before, after)]),
-    )
+    anatomy = anatomy[0, :, *map(slice, before // 2, (after + 1) // 2)]
+    anatomy = anatomy - anatomy.max(axis=0)
+    np.exp(anatomy, out=anatomy)  # SciPy's softmax would hold two more copies
+    anatomy /= anatomy.sum(axis=0)
+    return Prediction(anatomy, scipy.special.expit(lesion[0, 0, *map(slice, before, after)]))

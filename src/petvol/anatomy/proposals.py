@@ -7,6 +7,7 @@ import scipy
 
 from petvol.anatomy.basins import follow, passes, uphill
 from petvol.anatomy.body_map import CONNECTED, BodyMap
+from petvol.anatomy.division import LEAST_LESION_ML
 from petvol.anatomy.organ_network import CLASSES, MAYBE_LESION
 from petvol.core import Bools, Floats, Image, Ints, Mask, Point, Window
 
@@ -142,7 +143,7 @@ def _split_at_valleys(values: Floats, inside: Bools) -> Ints:
 def _on_scan(
     image: Image, body_map: BodyMap, box: Window, focus: Bools
 ) -> tuple[Point, Mask] | None:
-    """A focus's point and rough outline on the scan's own voxels; None if it holds none."""
+    """A focus's point and rough outline on the scan's own voxels; None if it is no lesion there."""
     lattice = body_map.lattice.crop(box)
     window = lattice.on_scan(lattice.grid.whole)
     if any(s.stop == s.start for s in window):
@@ -153,5 +154,15 @@ def _on_scan(
     if values[peak] <= 0:
         return None
     inside = (values >= _ROUGH_EDGE * values[peak]) & (probability >= probability[peak] / 2)
+    mask = Mask.from_array(inside, image.grid, window)
+    if mask.volume_ml < LEAST_LESION_ML and _is_slope(image, mask):
+        return None
     x, y, z = image.grid.to_patient(np.add(peak, [s.start for s in window])).tolist()
-    return (x, y, z), Mask.from_array(inside, image.grid, window)
+    return (x, y, z), mask
+
+
+def _is_slope(image: Image, mask: Mask) -> bool:
+    """Whether a mask has no peak of its own, because a voxel beside its hottest is hotter."""
+    values = np.where(mask.block, image.array[mask.window], -np.inf)
+    voxel = np.add(np.unravel_index(values.argmax(), values.shape), [s.start for s in mask.window])
+    return bool(image.array[image.grid.clip(voxel - 1, voxel + 2)].max() > values.max())
