@@ -6,21 +6,27 @@ import numpy as np
 
 from petvol.core import Bools, Doubles, Floats, Ints
 
+_OFFSETS = np.array(sorted(product((-1, 0, 1), repeat=3), key=any))
+"""A voxel itself, which therefore wins a tie, and then its 26 neighbours."""
+_VOXELS_AT_ONCE = 4096
+
 
 def uphill(values: Floats, inside: Bools, spacing_mm: Doubles) -> Ints:
     """For each voxel inside, the neighbour inside with the steepest rise, or itself at a peak.
 
     Voxels are numbered in the order of `values[inside]`.
     """
-    padded = np.pad(np.where(inside, values, -np.inf), 1, constant_values=-np.inf)
-    flat, voxels = padded.ravel(), np.flatnonzero(np.pad(inside, 1))
-    strides = np.array([padded.shape[1] * padded.shape[2], padded.shape[2], 1])
-    own, best, steepest = flat[voxels], voxels.copy(), np.zeros(len(voxels), np.float32)
-    for offset in np.array([o for o in product((-1, 0, 1), repeat=3) if any(o)]):
-        neighbours = voxels + offset @ strides
-        slope = (flat[neighbours] - own) / float(np.linalg.norm(offset * spacing_mm))
-        np.copyto(best, neighbours, where=slope > steepest)
-        np.maximum(steepest, slope, out=steepest)
+    padded = np.full(np.add(inside.shape, 2), -np.inf, dtype=np.float32)
+    padded[1:-1, 1:-1, 1:-1][inside] = np.nan_to_num(values[inside], posinf=0, neginf=0)
+    flat, voxels = padded.ravel(), np.flatnonzero(padded > -np.inf)
+    strides = np.array(padded.strides) // padded.itemsize
+    steps, lengths = _OFFSETS @ strides, np.linalg.norm(_OFFSETS * spacing_mm, axis=1)
+    best = np.empty_like(voxels)
+    for start in range(0, len(voxels), _VOXELS_AT_ONCE):
+        own = voxels[start : start + _VOXELS_AT_ONCE]
+        slopes = flat.take(own[:, None] + steps) - flat[own, None]
+        slopes[:, 1:] /= lengths[1:].astype(slopes.dtype)
+        best[start : start + len(own)] = own + steps[slopes.argmax(axis=1)]
     return np.searchsorted(voxels, best)
 
 

@@ -67,6 +67,7 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
 
     A voxel of which the network is sure keeps its label. Every other voxel takes the label of the
     voxel that it reaches by climbing the uptake, so the parts meet along the valleys between them.
+    A peak that is in doubt stays apart as probable, unless no valley parts it from a neighbour.
 
     Parameters
     ----------
@@ -93,8 +94,8 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     image.grid.require_same(body_map.lattice.scan)
     if not region:
         return []
-    classes, confidence, lesion = body_map.sample(region)
-    classes = classes.astype(np.intp)
+    seen, confidence, lesion = body_map.sample(region)
+    classes = seen.astype(np.intp)
     if lesion.min() > _SURELY_LESION or not _IS_NORMAL[classes].any():
         return [Part(region)]
     values = np.nan_to_num(image.array[window], posinf=0, neginf=0)
