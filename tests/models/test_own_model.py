@@ -58,7 +58,7 @@ def test_segment_uses_the_model_and_records_its_hash_but_not_its_path(petvol, ni
 
 def test_a_whole_body_result_records_the_organ_network_too(petvol, nifti, own, out):
     petvol("tmtv", nifti, "--method", "t50", "--model", own[0], "--out", out)
-    organs = sha256(shipped_model("organs"))
+    organs = sha256(shipped_model("organs") + shipped_model("foci"))
     assert (record(out)["weights"], record(out)["organ_weights"]) == ([own[1]], organs)
     assert {row["organ_weights"] for row in table(out / "lesions.csv")} == {organs}
     assert organs in (out / "report.html").read_text("utf-8")
@@ -144,7 +144,7 @@ def test_the_viewer_needs_its_model_only_to_start_afresh(petvol, nifti, out, mon
     done = petvol(*words)
     assert (done.status, len(served), "saved work opens" in done.err) == (0, 1, True)
     opened = work_file.load(path, lesions.delineator)
-    assert opened.organ_weights == sha256(shipped_model("organs"))
+    assert opened.organ_weights == sha256(shipped_model("organs") + shipped_model("foci"))
 
 
 def test_a_cohort_redoes_the_scans_whose_model_has_changed(nifti, own, tmp_path):

@@ -12,7 +12,7 @@ from petvol.anatomy.basins import follow, uphill
 from petvol.anatomy.foci import reconsider_foci
 from petvol.anatomy.lattice import Lattice, interpolate
 from petvol.anatomy.organ_names import merge_organs
-from petvol.anatomy.organ_network import BLOCK, CLASSES, VOXEL_MM, Tracer
+from petvol.anatomy.organ_network import BLOCK, CLASSES, VOXEL_MM, Prediction, Tracer
 from petvol.core import Bools, Floats, Image, Mask, PetvolError, Window
 
 CONNECTED = np.ones((3, 3, 3), dtype=bool)
@@ -33,8 +33,10 @@ ORGANS = (
 """The organs that the network outlines well enough to return as masks."""
 
 _SINGLE_ORGANS = ("brain", "heart", "liver", "spleen", "bladder")
-TAKEN_AS_NORMAL = ("brain", "lacrimal gland", "salivary gland", "heart", "kidney", "bladder")
+_TAKEN_AS_NORMAL = ("brain", "lacrimal gland", "salivary gland", "heart", "kidney", "bladder")
 """All uptake inside a user's mask of one of these organs is normal."""
+_GLANDS, _GLAND_EDGE = ("lacrimal gland", "salivary gland"), 0.3
+"""The network draws these too large, so they are cut back to this share of their high uptake."""
 _SPILL_VOXELS = 3
 _HOT_BRAIN = 4
 _TELLING_ORGANS: list[tuple[str, float, Tracer]] = [
@@ -45,6 +47,11 @@ _TELLING_ORGANS: list[tuple[str, float, Tracer]] = [
 """An organ, and the uptake relative to soft tissue above which it shows the tracer."""
 _SURE = 0.9
 """An organ is present only where the network gives some voxel of it a higher probability."""
+_USUAL_FIT, _BETTER_FIT = 0.75, 0.05
+"""The mean confidence in the liver and spleen is about 0.8, and about 0.65 if they are swapped."""
+_SWAP_LUNGS = np.arange(len(CLASSES), dtype=np.uint8)
+_LUNGS = [CLASSES.index("right lung"), CLASSES.index("left lung")]
+_SWAP_LUNGS[_LUNGS] = _LUNGS[::-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +72,9 @@ class BodyMap:
         The probability that most of a voxel's uptake comes from a lesion.
     given
         The user's own masks that replace the network's organs, by petvol's names.
+    mirrored
+        Whether the liver lies on the left, as on a mirrored scan or with situs inversus. The lungs
+        are still named by the scan's coordinates.
     """
 
     tracer: Tracer
@@ -74,6 +84,7 @@ class BodyMap:
     confidence: Floats = field(repr=False)
     lesion: Floats = field(repr=False)
     given: Mapping[str, Mask] = field(default_factory=dict)
+    mirrored: bool = False
 
     def organs(self) -> dict[str, Mask]:
         """The organs that are present, on the scan's grid, with the user's own among them."""
@@ -105,7 +116,7 @@ class BodyMap:
         for name, mask in given.items():
             inside = self._on_lattice(mask)
             classes[inside], confidence[inside] = CLASSES.index(name), 1
-            if name in TAKEN_AS_NORMAL:
+            if name in _TAKEN_AS_NORMAL:
                 self._clear_lesion(lesion, inside)
         given = {**self.given, **given}
         return replace(self, classes=classes, confidence=confidence, lesion=lesion, given=given)
@@ -113,6 +124,21 @@ class BodyMap:
     def is_class(self, name: str) -> Bools:
         """The lattice's voxels of one class, without the pieces that are in doubt."""
         return np.asarray((self.classes == CLASSES.index(name)) & (self.confidence > 0))
+
+    def sample(self, mask: Mask) -> tuple[NDArray[np.uint8], Floats, Floats]:
+        """`classes`, `confidence` and `lesion` at each voxel of a mask on the scan's grid.
+
+        The edges of the user's own organs are exact here, though they are rounded on the lattice.
+        """
+        lattice, window, inside = self.lattice, mask.window, mask.block
+        classes = lattice.nearest(self.classes, window)[inside]
+        confidence = lattice.nearest(self.confidence, window)[inside]
+        lesion = lattice.linear(self.lesion, window)[inside]
+        for name, organ in self.given.items():
+            if name in _TAKEN_AS_NORMAL:
+                given = organ.over(window)[inside]
+                classes[given], confidence[given], lesion[given] = CLASSES.index(name), 1, 0
+        return classes, confidence, lesion
 
     def _clear_lesion(self, lesion: Floats, organ: Bools) -> None:
         """Clears an organ, and the spill round it where the network took the organ for a lesion."""
@@ -129,6 +155,8 @@ class BodyMap:
 
     def _outline(self, name: str) -> Mask:
         inside, lattice = self.is_class(name), self.lattice
+        if name in _GLANDS and inside.any():
+            inside &= self.uptake >= _GLAND_EDGE * np.quantile(self.uptake[inside], 0.9)
         if not (block := Mask.from_array(inside, lattice.grid)):
             return Mask.empty(lattice.scan)
         if not _is_filled(window := lattice.on_scan(block.window)):
@@ -185,27 +213,40 @@ def map_body(
     lattice = lattice.crop(Mask.from_array(lattice.as_stored(kept), lattice.grid).window)
     uptake = uptake[window]
 
-    missing = -np.array(uptake.shape) % BLOCK
-    before = missing // 2
-    encoded = np.pad(
-        organ_network.encode(uptake), [(0, 0), *zip(before, missing - before, strict=True)]
-    )
-    anatomy, lesion, _ = organ_network.run_network(encoded, tracer)
-    inner = tuple(map(slice, before, before + uptake.shape))
-    classes, confidence = classify(anatomy)
-    classes, confidence = classes[inner], confidence[inner]
-    lesion = scipy.special.expit(lesion[inner]) * (level > 0)
-    lesion = reconsider_foci(uptake, classes, lesion)
-    cold_brain = (classes == CLASSES.index("brain")) & (uptake < _HOT_BRAIN)
-    confidence[cold_brain] *= _SURE  # without uptake, a brain cannot be told from a raised arm
-    _drop_doubtful_organs(classes, confidence)
+    prediction, classes, confidence = _recognise(uptake, tracer)
+    mirrored = False
+    if (fit := _fit(classes, confidence)) < _USUAL_FIT:
+        other = _recognise(uptake[..., ::-1], tracer)
+        if mirrored := fit + _BETTER_FIT < _fit(*other[1:]):
+            prediction = other[0]
+            classes, confidence = _SWAP_LUNGS[other[1][..., ::-1]], other[2][..., ::-1]
+    across = slice(None, None, -1 if mirrored else 1)
+    lesion = reconsider_foci(uptake[..., across], prediction)[..., across] * (level > 0)
 
     tracer = tracer or _judge_tracer(uptake, classes)
     arrays = (uptake, confidence, lesion)
     uptake, confidence, lesion = (np.ascontiguousarray(lattice.as_stored(a)) for a in arrays)
     classes = np.ascontiguousarray(lattice.as_stored(classes))
-    body_map = BodyMap(tracer, lattice, uptake, classes, confidence, lesion)
+    body_map = BodyMap(tracer, lattice, uptake, classes, confidence, lesion, mirrored=mirrored)
     return body_map if organs is None else body_map.with_organs(organs)
+
+
+def _recognise(
+    uptake: Floats, tracer: Tracer | None
+) -> tuple[Prediction, NDArray[np.uint8], Floats]:
+    """The network's prediction, and each voxel's class and confidence in it."""
+    prediction = organ_network.run_network(uptake, tracer)
+    classes, confidence = _classify(prediction)
+    cold_brain = (classes == CLASSES.index("brain")) & (uptake < _HOT_BRAIN)
+    confidence[cold_brain] *= _SURE  # without uptake, a brain cannot be told from a raised arm
+    _drop_doubtful_organs(classes, confidence)
+    return prediction, classes, confidence
+
+
+def _fit(classes: NDArray[np.uint8], confidence: Floats) -> float:
+    """The mean confidence in the liver and the spleen; NaN if too little of them is seen."""
+    seen = confidence[(classes == CLASSES.index("liver")) | (classes == CLASSES.index("spleen"))]
+    return float(seen.mean()) if seen.size * VOXEL_ML > 100 else np.nan
 
 
 def _judge_tracer(uptake: Floats, classes: NDArray[np.uint8]) -> Tracer:
@@ -234,12 +275,11 @@ def _around_body(uptake: Floats) -> Window:
     return tuple(window)
 
 
-def classify(logits: Floats) -> tuple[NDArray[np.uint8], Floats]:
-    """The most probable class and its probability, at twice the resolution of the logits."""
-    probabilities = scipy.special.softmax(logits, axis=0)
-    shape = tuple(2 * count for count in logits.shape[1:])
+def _classify(prediction: Prediction) -> tuple[NDArray[np.uint8], Floats]:
+    """Each voxel's most probable class, and its probability."""
+    shape = prediction.lesion.shape
     classes, confidence = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
-    for index, coarse in enumerate(probabilities):
+    for index, coarse in enumerate(prediction.anatomy):
         for box in scipy.ndimage.find_objects((coarse > 0.2).view(np.uint8)):
             window = tuple(
                 slice(max(2 * s.start - 1, 0), min(2 * s.stop + 1, count))

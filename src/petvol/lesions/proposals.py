@@ -10,22 +10,22 @@ from typing import Unpack
 
 from petvol import methods
 from petvol.anatomy.body_map import BodyMap
+from petvol.anatomy.organ_network import MAYBE_LESION
 from petvol.anatomy.organs import HOSTS, body_map_of, parts_of, site_in
 from petvol.anatomy.proposals import propose_lesions
 from petvol.core import Image, Lesion, Mask, RefusedError
 from petvol.core.settings import Settings
 from petvol.lesions.corrections import Corrections
-from petvol.lesions.delineator import Delineator, hottest_point
+from petvol.lesions.delineator import Delineator, hottest_point, with_network_credited
 from petvol.lesions.overlaps import leave_out
 from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.measurement.morphology import dilate, fill_holes, masks_overlap
+from petvol.models.runtime import shipped_hash
 
 _BLUR_MM = 6.0
 """How far a true edge may lie from the rough outline."""
-_MAYBE_LESION = 0.2
 _MOST = 0.7
 """The share of one mask that must lie in another for the two to be the same lesion."""
-_BY_NETWORK = {"network": "yes"}
 
 
 def find_lesions(
@@ -69,8 +69,14 @@ def find_lesions(
     methods.check_settings(settings)
     method, body_map = methods.method_name(method), body_map_of(image)
     rough = rough_proposals(image, body_map)
+    weights = {"organ_weights": shipped_hash("organs", "foci")}
     return [
-        replace(each.lesion, site=each.site, likelihood=each.likelihood).with_surroundings(image)
+        replace(
+            each.lesion,
+            site=each.site,
+            likelihood=each.likelihood,
+            details={**each.lesion.details, **weights},
+        ).with_surroundings(image)
         for each in draw_proposals(Delineator(image, settings), body_map, rough, method)
     ]
 
@@ -106,7 +112,7 @@ def draw_proposals(
     waiting = list(proposals)
     while waiting:
         proposal = waiting.pop(0)
-        record = _draw(delineator, body_map, proposal, method)
+        record = with_network_credited(_draw(delineator, body_map, proposal, method))
         for other in existing:
             record = _without(record, other.mask, other)
         for index, other in enumerate(drawn):  # a shared voxel in the rough outline is this one's
@@ -145,10 +151,9 @@ def _draw(
             continue
         organs = _organs_in(image, mask, body_map) - rough
         if image.grid.voxel_at(hottest_point(image, mask)) not in organs:
-            lesion = replace(lesion, details={**lesion.details, **_BY_NETWORK})
             return leave_out(attempt.with_lesion(lesion), organs, "normal uptake")
     note = f"This is the network's rough outline, because {method} gave no plausible contour."
-    return proposal.with_lesion(Lesion(rough, method, details=_BY_NETWORK, notes=(note,)))
+    return proposal.with_lesion(Lesion(rough, method, notes=(note,)))
 
 
 def _attempts(image: Image, body_map: BodyMap, proposal: LesionRecord) -> Iterator[LesionRecord]:
@@ -170,7 +175,7 @@ def _covers(mask: Mask, rough: Mask) -> bool:
 
 def _is_lesion(mask: Mask, rough: Mask, body_map: BodyMap) -> bool:
     """Whether most of a contour lies near the rough outline, or where the network sees lesion."""
-    likely = body_map.lattice.nearest(body_map.lesion, mask.window) > _MAYBE_LESION
+    likely = body_map.lattice.nearest(body_map.lesion, mask.window) > MAYBE_LESION
     seen = Mask.from_array(likely, mask.grid, mask.window) | dilate(rough, _BLUR_MM)
     return (fill_holes(seen) & mask).voxels >= _MOST * mask.voxels
 

@@ -21,14 +21,18 @@ _MAX_MODEL_BYTES = 500_000_000
 _EXTERNAL_DATA = re.compile(rb"location(?<=[\x00\x08]location)")
 
 
-def open_session(model: bytes, *, reuse_memory: bool = True) -> Any:
-    """An `InferenceSession` on one CPU thread. Without `reuse_memory`, a small model is faster."""
+def open_session(model: bytes, *, reuse_memory: bool = True, keep_memory: bool = True) -> Any:
+    """An `InferenceSession` on one CPU thread. Without `reuse_memory`, a small model is faster.
+
+    Without `keep_memory`, the working memory is given back after each run.
+    """
     import onnxruntime  # slow to import, and most commands run no network
 
     onnxruntime.disable_telemetry_events()  # in case it was imported before petvol
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_reuse = reuse_memory
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = keep_memory
     options.log_severity_level = 4  # errors are raised, and need not be printed as well
     options.add_session_config_entry("session.load_model_format", "ONNX")
     return onnxruntime.InferenceSession(
@@ -49,10 +53,10 @@ def read_model(path: Path) -> bytes:
     return contents
 
 
-def shipped_session(name: str, *, reuse_memory: bool = True) -> Any:
+def shipped_session(name: str, *, reuse_memory: bool = True, keep_memory: bool = True) -> Any:
     """The session of this package's `name`.onnx. It is loaded once, and threads may share it."""
     with _LOADING:
-        return _load(name, reuse_memory)
+        return _load(name, reuse_memory, keep_memory)
 
 
 def shipped_model(name: str) -> bytes:
@@ -61,11 +65,11 @@ def shipped_model(name: str) -> bytes:
 
 
 @cache
-def shipped_hash(name: str) -> str:
-    """The SHA-256 of this package's `name`.onnx."""
-    return hashlib.sha256(shipped_model(name)).hexdigest()
+def shipped_hash(*names: str) -> str:
+    """The SHA-256 of this package's models of these names, end to end."""
+    return hashlib.sha256(b"".join(map(shipped_model, names))).hexdigest()
 
 
 @cache
-def _load(name: str, reuse_memory: bool) -> Any:
-    return open_session(shipped_model(name), reuse_memory=reuse_memory)
+def _load(name: str, reuse_memory: bool, keep_memory: bool) -> Any:
+    return open_session(shipped_model(name), reuse_memory=reuse_memory, keep_memory=keep_memory)

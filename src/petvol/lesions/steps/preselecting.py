@@ -118,6 +118,6 @@ def _begun(lesions: LesionSet, rules: WholeBody, new: Sequence[LesionRecord]) ->
         protocol=rules,
         preselection=key if key and not new else preselection_key(lesions, new),
         tracer=tracer_choice(lesions.image),
-        organ_weights=shipped_hash("organs"),
+        organ_weights=shipped_hash("organs", "foci"),
         next_number=lesions.next_number + len(new),
     )
