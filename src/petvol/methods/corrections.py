@@ -118,7 +118,7 @@ class _Corrector:
         return structure if voxel in structure else parts.ball_to_edge(voxel, mask)
 
     def _guided(self, include: Sequence[Voxel], exclude: Sequence[Voxel]) -> Iterator[Prompt]:
-        """The prompts for what these points could mean. Of the plausible, the least change leads."""
+        """What these points could mean. The plausible come first, and of those the least change."""
         guided = self._plain.with_points(include, exclude)
         if not self._networked:
             yield guided

@@ -53,7 +53,7 @@ class Valleys:
         """Whether two groups of basins are two structures, and not nodules of one patchy mass.
 
         A deep valley always parts them, and a shallow one never does. Between the two, they are
-        apart if most of the outline's uptake is theirs, above the valley, or if they meet in a neck.
+        apart if their tops above the valley hold most of the uptake, or if they meet in a neck.
         """
         if saddle > _SHALLOW * self._heights[low]:
             return False

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from petvol.training.network.layers import has_bfloat16
+
 _MOMENTUM = 0.93
 _DECAY = 0.1
 
@@ -47,7 +49,7 @@ def _orthogonal(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonal(matrices.mT).mT
     x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
-    x = x.bfloat16() if x.is_cuda else x
+    x = x.bfloat16() if has_bfloat16(x) else x
     for _ in range(5):
         gram = x @ x.mT
         x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

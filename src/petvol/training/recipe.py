@@ -18,7 +18,7 @@ _SEEDS_PER_RUN = 3_000_000
 class Recipe:
     """A run's settings. With the parent model and the data, they fix the result up to rounding."""
 
-    steps: int = 1100
+    steps: int = 2000
     batch_size: int = 32
     """The number of patches in each step; a multiple of 8."""
     rate: float = 3e-4

@@ -141,18 +141,21 @@ def draw_protocol(rng: np.random.Generator, sampling: Sampling) -> ScanProtocol:
 
 def image(
     rng: np.random.Generator, phantom: Phantom, protocol: ScanProtocol
-) -> tuple[Floats, Grid]:
+) -> tuple[Floats, Grid, float]:
+    """A scan of the phantom, its grid, and its resolution in mm."""
     sampling, scanner = protocol.sampling, protocol.scanner
     if rng.random() < 0.04:  # blur and white noise, as in digital test objects
-        grid = phantom.grid(sampling.voxel_mm)
-        array = blur(phantom.paint(grid)[0], grid, *[rng.uniform(0, 9)] * 2)
+        grid, fwhm_mm = phantom.grid(sampling.voxel_mm), rng.uniform(0, 9)
+        array = blur(phantom.paint(grid)[0], grid, fwhm_mm, fwhm_mm)
         noise = rng.choice([0, protocol.noise]) * rng.standard_normal(grid.shape, np.float32)
-        return (array + noise * array ** rng.choice([0, 0.5])).astype(np.float32), grid
+        return (array + noise * array ** rng.choice([0, 0.5])).astype(np.float32), grid, fwhm_mm
     rate = count_rate(phantom, scanner, paint_mm=sampling.paint_mm, unseen_mm=protocol.unseen_mm)
     array, grid = reconstruct(acquire(rate, [1], rng)[1], scanner, phantom, sampling.voxel_mm)
     if scanner.filter_mm[1] < 4 and rng.random() < 0.12:
         array = _denoised(rng, array, grid, protocol.noise)
-    return _resampled(rng, array, grid, phantom) if rng.random() < 0.04 else (array, grid)
+    if rng.random() < 0.04:
+        array, grid = _resampled(rng, array, grid, phantom)
+    return array, grid, protocol.fwhm_mm
 
 
 def _denoised(rng: np.random.Generator, array: Floats, grid: Grid, noise: float) -> Floats:

@@ -39,10 +39,9 @@ def shard(seed: int, count: int = SCANS_PER_SHARD) -> list[Example]:
 
 def _example(rng: np.random.Generator, scene: Scene, protocol: ScanProtocol) -> Example | None:
     """The reconstructed scene with its labels, or None if its first lesion cannot be seen."""
-    array, grid = image(rng, scene.phantom, protocol)
+    array, grid, fwhm_mm = image(rng, scene.phantom, protocol)
     if scene.haze:
         array += scene.haze * (blur(array, grid, *[log_uniform(rng, 10, 45)] * 2) - array)
-    fwhm_mm = protocol.fwhm_mm
     if rng.random() < _OVERSMOOTHED:  # so that the network learns to recognise a very blurred scan
         array = blur(array, grid, *[smoothing_mm := rng.uniform(7, 19)] * 2)
         fwhm_mm = np.hypot(fwhm_mm, smoothing_mm)

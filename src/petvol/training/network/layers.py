@@ -10,6 +10,11 @@ SPACE = (1, 2, 3)
 BROADCAST = (slice(None), None, None, None)
 
 
+def has_bfloat16(tensor: Tensor) -> bool:
+    """Whether the tensor's device computes in bfloat16. Many CPUs only emulate it, slowly."""
+    return tensor.is_cuda or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 class Conv(nn.Conv3d):
     """A 3D convolution, which is computed with 2D ones when the network is not training."""
 
@@ -78,7 +83,8 @@ class Attention(nn.Module):
     def forward(self, cells: Tensor) -> Tensor:
         _, count, width = cells.shape
         parts = self.ask(cells).reshape(-1, count, 3, self.heads, width // self.heads)
-        attended = scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4).unbind(0))
+        with torch.autocast("cpu", enabled=False):  # on a CPU, its gradient is slow in bfloat16
+            attended = scaled_dot_product_attention(*parts.float().permute(2, 0, 3, 1, 4).unbind(0))
         cells = cells + self.hear(attended.transpose(1, 2).flatten(2))
         result: Tensor = cells + self.think(cells)
         return result

@@ -15,6 +15,7 @@ from petvol.training.network.layers import (
     Modulate,
     Residual,
     Upsample,
+    has_bfloat16,
     perceptron,
 )
 
@@ -78,8 +79,8 @@ class UNet(nn.Module):
         rows = encoding[:, 0, 2:3], encoding[:, 0, 4:], marks[:, :1].flatten(2)
         task = torch.cat([row.amax(2) for row in rows], 1)
         stacked = torch.stack(channels, 2).permute(0, 1, 3, 4, 2).contiguous()
-        # Most CPUs only emulate bfloat16, which is many times slower than float32.
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.training and uptake.is_cuda):
+        quick = self.training and has_bfloat16(uptake)
+        with torch.autocast(uptake.device.type, torch.bfloat16, enabled=quick):
             noise = self._noise_power(channels[1], valid)
             imaging = self.imaging(torch.cat([sizes.flatten(1), noise, task], 1))
             z, y, x = (read(encoding[:, i]).transpose(1, 2) for i, read in enumerate(self.along))
