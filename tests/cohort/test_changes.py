@@ -3,8 +3,8 @@ import pytest
 import petvol
 from petvol import Mask, io
 from petvol.cohort.manifest.cohort_scan import CohortScan
-from petvol.cohort.reads import CurrentResult
-from petvol.cohort.tables.changes import change_rows
+from petvol.cohort.trial.changes import change_rows
+from petvol.cohort.trial.patient_reads import CurrentResult
 
 
 def test_each_patients_change_is_taken_from_baseline(lab):
@@ -55,9 +55,9 @@ def test_pairs_that_differ_are_flagged(later, flags, tlg_change):
     total = {"method": "t50", "name": "TMTV", "refused": 0, "volume_ml": 2, "tlg": 8, "peak": 5}
     scan = {"unit": "SUVbw", "scanner": "A", "reconstruction": "OSEM", "uptake_min": 60}
     scan |= {"totals": [total | {"liver_sul_mean": 2}], "suv_kind": None}
-    was, now = (CurrentResult(digest, "", None, None, "") for digest in (scan, scan | later))
+    was, now = (CurrentResult(digest, "") for digest in (scan, scan | later))
     case = CohortScan("P", "P", "1", None, (2,), None)
-    (row,) = change_rows(case, was, case, now, [])
+    (row,) = change_rows(case, was, case, now, {"response": {}, "tracks": []})
     assert (row["flags"], row.get("tlg_change_percent")) == (flags, tlg_change)
     assert row["volume_change_percent"] == 0
 

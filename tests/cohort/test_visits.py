@@ -100,3 +100,18 @@ def test_the_scans_dates_decide_and_reach_no_file(lab, caplog):
     assert "No change is given" in (lab.out / "index.html").read_text("utf-8")
     for file in (f for kind in ("csv", "json", "html") for f in lab.out.rglob(f"*.{kind}")):
         assert not any(day in file.read_text("utf-8") for day in ("20190314", "2019-03-14"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "before"),
+    [
+        ("baseline|week 12|week 6", ["baseline", "week 6"]),
+        ("baseline|End of treatment|interim", ["baseline", "interim"]),
+        ("baseline|month 3|week 6", ["baseline"]),
+        ("baseline|week 6|month 3", ["baseline"]),
+    ],
+)
+def test_a_follow_up_comes_after_another_only_if_something_tells_so(labels, before):
+    cases = [CohortScan("P", "P", label, None, (2,), None) for label in labels.split("|")]
+    for rows in permutations(cases):
+        assert [each.time_point for each in order_visits(rows, {}).before(cases[1])] == before

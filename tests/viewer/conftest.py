@@ -6,6 +6,9 @@ import patient
 import pytest
 from playwright.sync_api import sync_playwright
 from screen import Screen
+from trial import Idle, Trial
+
+from petvol.viewer.review import scan_list
 
 OWN = ("http://127.0.0.1:", "data:")
 
@@ -14,6 +17,31 @@ OWN = ("http://127.0.0.1:", "data:")
 def scan(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scan")
     return patient.write_pet(folder, ManufacturerModelName="<img src=x onerror=alert(1)>")
+
+
+@pytest.fixture(scope="session")
+def made(tmp_path_factory):
+    return Trial(tmp_path_factory.mktemp("trial"))
+
+
+@pytest.fixture
+def idle_tables(monkeypatch):
+    monkeypatch.setattr(scan_list, "TableUpdater", Idle)
+
+
+@pytest.fixture
+def trial(made, tmp_path, idle_tables):
+    return made.copy_to(tmp_path / "moved")
+
+
+@pytest.fixture(scope="session")
+def made_with_relapse(tmp_path_factory):
+    return Trial(tmp_path_factory.mktemp("relapse"), relapse=True)
+
+
+@pytest.fixture
+def relapse(made_with_relapse, tmp_path, idle_tables):
+    return made_with_relapse.copy_to(tmp_path / "moved")
 
 
 class Server:

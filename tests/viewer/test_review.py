@@ -2,64 +2,20 @@
 
 import json
 import os
-import shutil
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import count
 
 import numpy as np
 import pytest
-from anatomy_builders import AXILLA, LUNG
-from reading import voxel
-from trial import LATER_NECK, Trial
+from anatomy_builders import LUNG
+from trial import LATER_NECK, do, read, reading
 
 from petvol import PetvolError, RefusedError, cohort, io
 from petvol.cli import main
 from petvol.cohort.scans import fingerprint
-from petvol.cohort.tables.refresh import refresh
-from petvol.viewer.review import Worklist, worklist
+from petvol.viewer.review import Worklist
 
 pytestmark = pytest.mark.usefixtures("without_network")
-
-
-class Idle:
-    """Stands in for the process that rewrites the tables, which `reading` does at its end."""
-
-    def __init__(self, *_):
-        self.expire = self.close = lambda: None
-
-
-@pytest.fixture(scope="module")
-def made(tmp_path_factory):
-    return Trial(tmp_path_factory.mktemp("trial"))
-
-
-@pytest.fixture
-def trial(made, tmp_path, monkeypatch):
-    monkeypatch.setattr(worklist, "TableUpdater", Idle)
-    copy = Trial.__new__(Trial)
-    shutil.copytree(made.folder, folder := tmp_path / "moved")
-    vars(copy).update(vars(made), folder=folder, out=folder / "out")
-    return copy
-
-
-@contextmanager
-def reading(trial, reader):
-    with Worklist(trial.out, reader) as scans:
-        yield scans
-    refresh(trial.out)
-
-
-def do(scan, action, at=None, **message):
-    place = at and voxel(at, grid=scan.session.image.grid)
-    return scan.act({"action": action, "voxel": place, "path": [place], "axis": 0} | message)
-
-
-def read(scan, *, erasing_mm=0):
-    scan.work()
-    do(scan, "organs")
-    if erasing_mm:
-        do(scan, "eraser", AXILLA, radius_mm=erasing_mm, ball=True)
-    return do(scan, "sign")
 
 
 def baseline_row(trial):

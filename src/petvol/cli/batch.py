@@ -19,6 +19,7 @@ def batch(
     method: options.Methods = (),
     format: options.Formats = (),
     lean_mass: options.Choice[Literal["lbm", "james", "james128"] | None] = None,
+    criteria: options.Choice[Literal["percist", "lugano", "recip"] | None] = None,
     jobs: Annotated[int | None, Parameter(metavar="N")] = None,
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
     overwrite: options.Flag = False,
@@ -34,6 +35,8 @@ def batch(
         CSV or xlsx with the columns id, scan and x, y, z (or mask, or protocol).
     lean_mass
         The formula for SUL: by default james with time points, as in PERCIST, and otherwise lbm.
+    criteria
+        The trial's response criteria, which the folder keeps. By default percist; recip for PSMA.
     jobs
         How many scans to process at once; by default one for each core.
     scheduler
@@ -53,6 +56,7 @@ def batch(
         reading=reading,
         settings=settings,
         lean_mass=lean_mass,
+        criteria=criteria,
         runner=Runner(jobs, scheduler),
         overwrite=overwrite,
     )

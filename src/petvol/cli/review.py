@@ -19,6 +19,7 @@ def review(
     no_browser: options.Flag = False,
     manifest: Path | None = None,
     final: options.Flag = False,
+    adjudicate: options.Flag = False,
 ) -> None:
     """Read and sign a cohort's scans in turn. Its tables then hold the signed figures.
 
@@ -33,24 +34,30 @@ def review(
     manifest
         Where the cohort's manifest is, if it has moved.
     final
-        Mark all this reader's signed reads as final, without opening the viewer.
+        Name this reader final for every patient that they have read, without opening the viewer.
+    adjudicate
+        Open the patients on whom the readers differ, and choose one reader's timeline for each.
     """
     if not (0 < len(reader := reader.strip()) <= _MAX_ID_LENGTH and reader.isprintable()):
         raise PetvolError(
             f"--reader is {reader!r}. Give an ID of 1 to {_MAX_ID_LENGTH} characters."
         )
+    if final and adjudicate:
+        raise PetvolError("--final and --adjudicate do different jobs. Give one of them.")
     if final:
         from petvol.cohort.tables.refresh import name_final
 
         print_note(f"Reads by {reader} that are final: {name_final(cohort, reader, manifest)}.")
         return
     from petvol.viewer import serve
-    from petvol.viewer.review import Worklist
+    from petvol.viewer.review import AdjudicationList, Worklist
 
-    with Worklist(cohort, reader, manifest) as worklist:
+    with (AdjudicationList if adjudicate else Worklist)(cohort, reader, manifest) as worklist:
         try:
             serve(worklist, port, on_ready(f"Reads are saved in {cohort}", no_browser))
         finally:
             print_note("Bringing the cohort's tables up to date.")
+    for name in worklist.tables.set_aside:
+        print_note(f"A table that you edited is kept as {name}.")
     if worklist.tables.failure:
         raise PetvolError(worklist.tables.status, "The signed reads are safe.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from petvol import pipeline
 from petvol.cohort.layout import PROPOSAL
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.manifest.visits import Timeline
-from petvol.cohort.reads import CurrentResult, ReadLog, Signature
+from petvol.cohort.reads import ReadLog, Signature
 from petvol.cohort.scans.summary import ScanSummary
 from petvol.cohort.scans.update import ScanStatus, scan_folder
 from petvol.core import PetvolError
@@ -29,6 +30,25 @@ class Cohort:
     provenance: Mapping[str, Any]
     """The manifest's path and hash, and the options that it was run with."""
 
+    @property
+    def criteria(self) -> str | None:
+        """The trial's response criteria, if it has chosen any."""
+        return self.provenance.get("criteria")
+
+    @cached_property
+    def units(self) -> list[Timeline]:
+        """What is read as one: each patient's timeline, and each scan that is in no timeline."""
+        return list(
+            {each.visits[0].folder: each for each in map(self.unit_of, self.scans)}.values()
+        )
+
+    def unit_of(self, scan: CohortScan) -> Timeline:
+        return self._timeline_of.get(scan.folder) or Timeline((scan,))
+
+    @cached_property
+    def _timeline_of(self) -> dict[str, Timeline]:
+        return {scan.folder: each for each in self.timelines for scan in each.visits}
+
     def only(self, timeline: Timeline) -> "Cohort":
         """The part of the cohort with only these visits, small enough to send to a worker."""
         statuses = {scan.folder: self.statuses[scan.folder] for scan in timeline.visits}
@@ -45,14 +65,6 @@ class Cohort:
                 "machine and every worker see under the same path."
             )
         return summary
-
-    def current_result(self, scan: CohortScan) -> CurrentResult | None:
-        if not (summary := self.proposed(scan)):
-            return None
-        reads, reading = ReadLog(self.out, scan), summary["reading"]
-        if not (final := reads.final(reading)):
-            return CurrentResult(summary, scan.folder, reads, None, reading)
-        return CurrentResult(reads.figures(final), final.name, reads, final, reading)
 
     def delineator(self, scan: CohortScan) -> Delineator:
         """Read the scan for outlining. It must not have changed since `batch` ran."""

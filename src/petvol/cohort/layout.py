@@ -3,8 +3,10 @@
 from petvol.storage.run_folder import Layout
 
 SCANS, READS, PATIENTS = "scans", "reads", "patients"
+ALIGNMENTS = "alignments"
 INDEX_FROM_SCAN = "../../index.html"
 THUMBNAIL = "thumbnail.svg"
+LOG = "log.jsonl"
 PROPOSAL = "lesions.json"
 """The first method's lesions, from which readers start."""
 

@@ -1,16 +1,17 @@
-"""One scan's signed reads, and the append-only log that says which of them are in force."""
+"""One scan's signed reads, and the append-only log of what was done with them."""
 
 import json
 import stat
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from filelock import FileLock
 
-from petvol.cohort.layout import READS
+from petvol.cohort.layout import LOG, READS
 from petvol.cohort.manifest.cohort_scan import CohortScan, safe_name
 from petvol.cohort.scans.summary import ScanSummary
 from petvol.core import PetvolError, RefusedError
@@ -23,10 +24,32 @@ from petvol.pipeline import MIXED
 from petvol.storage.files import append_line, os_errors, sync_folders
 from petvol.storage.versioned_json import read_json, write_json
 
-Event = dict[str, Any]
+Event = Row = dict[str, Any]
 
-_LOG_VERSION = 1
-_FIGURES = ("read-figures", 1)
+_LOG_VERSION = 2
+_FIGURES = ("read-figures", 2)
+
+
+class FollowUp(TypedDict):
+    """A follow-up's rows of response.csv, tracks.csv and changes.csv, from one comparison."""
+
+    response: Row
+    tracks: list[Row]
+    changes: list[Row]
+
+
+class Assessment(TypedDict):
+    """What a signature covers besides the contours and their figures."""
+
+    criteria: str
+    rules: int
+    """The version of petvol's rules for categories and scores."""
+    deauville: str | None
+    deauville_suggested: str | None
+    deauville_reason: str
+    compared: dict[str, str]
+    """The `Signature.key` of the reader's read of each earlier visit, by its time point."""
+    follow_up: FollowUp | None
 
 
 @dataclass(frozen=True)
@@ -39,17 +62,39 @@ class Signature:
     """The scan's `reading_key` at signing. If that key changes, the read is stale."""
     name: str
     """The stem of the read's files, relative to the cohort's folder."""
+    compared: tuple[str, ...] | None
+    """The keys of the reads that it was compared with. None if only contours were signed."""
+    criteria: str | None
+    category: str | None
+    deauville: str | None
+
+    @property
+    def key(self) -> str:
+        """Identifies this signature in the cohort, whatever its scan is called."""
+        return f"{self.reading}/{self.name.split('/', 2)[2]} at {self.time}"
+
+
+def require_reason(reason: str, purpose: str) -> str:
+    """The reason on one line. An empty one is refused."""
+    if not (reason := " ".join(reason.split())):
+        raise RefusedError(f"Give a reason for {purpose}.")
+    return reason
 
 
 class ReadLog:
-    """A scan's log, read once on first use. Make a new `ReadLog` to see later events."""
+    """A scan's log, read once on first use. Make a new `ReadLog` to see later events.
 
-    def __init__(self, out: Path, scan: CohortScan) -> None:
-        self._out, self._name = out, f"{READS}/{scan.name}"
-        self._log = out / self._name / "log.jsonl"
+    A scan that is no longer in the manifest is given by the name of its folder in `reads`.
+    """
+
+    def __init__(self, out: Path, scan: CohortScan | str) -> None:
+        name, self._labels = (scan, {}) if isinstance(scan, str) else (scan.name, scan.labels)
+        self._out, self._name = out, f"{READS}/{name}"
+        self.folder = out / self._name
+        self._log = self.folder / LOG
 
     def folder_of(self, reader: str) -> Path:
-        return self._out / self._name / safe_name(reader.casefold())
+        return self.folder / safe_name(reader.casefold())
 
     @cached_property
     def events(self) -> list[Event]:
@@ -70,34 +115,34 @@ class ReadLog:
         latest: dict[str, Signature | None] = {}
         for event in self.events:
             if event["event"] == "signed":
-                details = (event[key] for key in ("reader", "time", "contours", "reading", "name"))
-                latest[event["reader"].casefold()] = Signature(*details)
+                latest[event["reader"].casefold()] = self._signature(event)
             elif event["event"] == "reopened":
                 latest[event["reader"].casefold()] = None
         return {reader: signature for reader, signature in latest.items() if signature}
 
-    @property
-    def named(self) -> str | None:
-        """The reader whose read was last named final."""
-        names = [event["reader"] for event in self.events if event["event"] == "named final"]
-        return str(names[-1]).casefold() if names else None
-
-    def valid(self, reading: str | None) -> dict[str, Signature]:
-        return {name: each for name, each in self.signatures.items() if each.reading == reading}
-
-    def final(self, reading: str | None) -> Signature | None:
-        """The named reader's read; until one is named, the first that was signed."""
-        valid = self.valid(reading)
-        return valid.get(self.named) if self.named else next(iter(valid.values()), None)
+    def _signature(self, event: Event) -> Signature:
+        return Signature(
+            name=f"{self._name}/{event['name'].split('/', 2)[2]}",  # the scan may have been renamed
+            compared=tuple(event["compared"].values()) if "compared" in event else None,
+            **{key: event[key] for key in ("reader", "time", "contours", "reading")},
+            **{key: event.get(key) for key in ("criteria", "category", "deauville")},
+        )
 
     def figures(self, signature: Signature) -> ScanSummary:
         """A read's figures as they were signed, whichever release reads them."""
-        file = self._out / f"{signature.name}-figures.json"
-        summary: ScanSummary = read_json(file, *_FIGURES)["digest"]
+        summary: ScanSummary = self._stored(signature)["digest"]
         for row in (*summary["lesions"], *summary["totals"]):
             if row["method"] == "final":  # its name up to release 0.4.0
                 row["method"] = MIXED
         return summary
+
+    def assessment(self, signature: Signature) -> Assessment | None:
+        """The assessment as it was signed. Up to release 0.4.0, a signature covered none."""
+        assessment: Assessment | None = self._stored(signature).get("assessment")
+        return assessment
+
+    def _stored(self, signature: Signature) -> dict[str, Any]:
+        return read_json(self._out / f"{signature.name}-figures.json", *_FIGURES)
 
     def lesions(self, signature: Signature, delineator: Delineator) -> LesionSet:
         lesions = work_file.load(file := self._out / f"{signature.name}.json", delineator)
@@ -105,7 +150,13 @@ class ReadLog:
             raise PetvolError(f"{file} is not what was signed. Restore it from a backup.")
         return lesions
 
-    def sign(self, reader: str, lesions: LesionSet, figures: ScanSummary) -> None:
+    def sign(
+        self,
+        reader: str,
+        lesions: LesionSet,
+        figures: ScanSummary,
+        assessment: Assessment | None = None,
+    ) -> None:
         """Sign a read. Its files reach the disk before the log names them, so this is atomic."""
         signers = [each["reader"].casefold() for each in self.events if each["event"] == "signed"]
         stem = self.folder_of(reader) / f"signed-{signers.count(reader.casefold()) + 1}"
@@ -116,7 +167,8 @@ class ReadLog:
                 if unsigned.exists():
                     unsigned.chmod(stat.S_IREAD | stat.S_IWRITE)
             work_file.save(files[0], lesions)
-            write_json(files[1], *_FIGURES, {"digest": figures}, overwrite=True)
+            content = {"digest": figures, "assessment": assessment}
+            write_json(files[1], *_FIGURES, content, overwrite=True)
             for file in files:
                 file.chmod(file.stat().st_mode & ~(stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH))
             sync_folders(self._out, [name])  # the viewer made the reader's folder, and did not sync
@@ -126,23 +178,31 @@ class ReadLog:
             contours=contours_hash(lesions),
             reading=reading_key(lesions.image),
             name=name,
+            **(_logged(assessment) if assessment else {}),
         )
 
     def reopen(self, reader: str, reason: str) -> None:
-        if not (reason := " ".join(reason.split())):
-            raise RefusedError("Give a reason for reopening this signed read.")
+        reason = require_reason(reason, "reopening this signed read")
         self._record("reopened", reader, reason=reason)
 
     def name_final(self, reader: str) -> None:
-        if self.named != reader.casefold():
-            self._record("named final", reader)
+        self._record("named final", reader)
 
-    def _record(self, event: str, reader: str, **details: str) -> None:
+    def adjudicate(self, adjudicator: str, reader: str, reason: str, seen: Sequence[str]) -> None:
+        """Record whose timeline an adjudicator chose, and the keys of the signatures in view."""
+        reason = require_reason(reason, "your decision")
+        self._record("adjudicated", reader, adjudicator=adjudicator, reason=reason, seen=seen)
+
+    def note_renaming(self, former_name: str) -> None:
+        self._record("renamed", "", reason=f"The scan's folder was {former_name}.")
+
+    def _record(self, event: str, reader: str, **details: object) -> None:
         line = {
             "format_version": _LOG_VERSION,
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "event": event,
             "reader": reader,
+            "scan": self._labels,
             **details,
             "petvol_version": VERSION,
         }
@@ -150,13 +210,12 @@ class ReadLog:
             append_line(self._log, json.dumps(line))
 
 
-@dataclass(frozen=True)
-class CurrentResult:
-    """The result that the tables show for a scan: its final read, or else that of `batch`."""
-
-    summary: ScanSummary
-    folder: str
-    """The folder of its report and contours, relative to the cohort's."""
-    reads: ReadLog
-    signature: Signature | None
-    reading: str
+def _logged(assessment: Assessment) -> Mapping[str, Any]:
+    """The part of an assessment that the log repeats, so that the audit trail shows it."""
+    response = assessment["follow_up"]["response"] if assessment["follow_up"] else {}
+    return {
+        **{key: value for key, value in assessment.items() if key != "follow_up"},
+        "category": response.get("category"),
+        "overruled": response.get("overruled"),
+        "reason": response["category_reason"] if response.get("overruled") else None,
+    }

@@ -9,7 +9,7 @@ from petvol.cohort.cohort import Cohort
 from petvol.cohort.layout import COHORT_LAYOUT
 from petvol.cohort.manifest.defaults import Defaults
 from petvol.cohort.manifest.reader import read_manifest
-from petvol.cohort.manifest.visits import Timeline
+from petvol.cohort.manifest.visits import stored_timeline, unordered_in
 from petvol.cohort.scans.update import ScanStatus
 from petvol.core import PetvolError
 from petvol.core.errors import advice
@@ -36,11 +36,25 @@ def open_cohort(folder: StrPath, manifest: StrPath | None = None) -> Cohort:
     statuses = dict.fromkeys(scans, ScanStatus())
     for name, (failure, edited) in stored["outcomes"].items():
         statuses[name] = ScanStatus(edited=tuple(edited), failure=failure, redacted_failure=failure)
+    unordered = unordered_in(stored)
     timelines = [
-        Timeline(tuple(scans[name] for name in names), problem)
+        stored_timeline([scans[name] for name in names], problem, unordered)
         for names, problem in stored["courses"]
     ]
     return Cohort(out, list(scans.values()), statuses, timelines, provenance)
+
+
+def require_unchanged(cohort: Cohort, manifest: StrPath | None) -> None:
+    """Refuse if the manifest has changed since the cohort was opened, or `batch` ran otherwise."""
+    path = Path(manifest or cohort.out.resolve() / cohort.provenance["manifest"])
+    stored = RunFolder(cohort.out, COHORT_LAYOUT).record.get("cohort")  # absent while replaced
+    if file_hash(path) != cohort.provenance["sha256"] or (
+        stored and stored["origin"] != cohort.provenance
+    ):
+        raise PetvolError(
+            "The cohort's manifest or options have changed since this review began. Your work is "
+            "saved. Once batch has run, start the review again."
+        )
 
 
 def cohort_record(cohort: Cohort) -> dict[str, object]:
@@ -50,6 +64,7 @@ def cohort_record(cohort: Cohort) -> dict[str, object]:
         "origin": cohort.provenance,
         "outcomes": {name: each for name, each in statuses.items() if any(each)},
         "courses": [([v.folder for v in each.visits], each.problem) for each in cohort.timelines],
+        "unordered": sorted(pair for each in cohort.timelines for pair in each.unordered),
     }
 
 

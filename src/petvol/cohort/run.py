@@ -18,8 +18,10 @@ from petvol.cohort.record import provenance_of
 from petvol.cohort.scans.earlier_run import EarlierRun
 from petvol.cohort.scans.update import ScanStatus, failed, update_scan
 from petvol.cohort.tables.gather import FILES
-from petvol.cohort.tables.patients import folder_of
 from petvol.cohort.tables.refresh import lock_results, write_results
+from petvol.cohort.trial.criteria import trial_criteria
+from petvol.cohort.trial.renaming import follow_renamed_scans
+from petvol.cohort.trial.unsigned import folder_of
 from petvol.core.errors import Message, PetvolError, advice
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
@@ -60,6 +62,7 @@ def batch(
     reading: ReadOptions | None = None,
     settings: Settings | None = None,
     lean_mass: LeanMass | None = None,
+    criteria: str | None = None,
     runner: Runner = Runner(),  # noqa: B008 (it is frozen)
     overwrite: bool = False,
 ) -> Summary:
@@ -81,6 +84,9 @@ def batch(
     lean_mass
         The formula for SUL. By default James's for scans with a time point, as PERCIST has it,
         and Janmahasatian's ("lbm") for others.
+    criteria
+        The trial's response criteria: "percist", "lugano" or "recip". The folder keeps them, and
+        they cannot change once a category is signed. By default PERCIST, or RECIP for PSMA.
     runner
         How many scans run at once, and where.
     overwrite
@@ -115,12 +121,15 @@ def batch(
     with _lock_cohort(out):
         folder = RunFolder(out, COHORT_LAYOUT)
         folder.require_replaceable(*FILES, overwrite=overwrite)
+        if criteria := trial_criteria(criteria, out, folder.record.get("cohort", {})):
+            provenance["criteria"] = criteria
         earlier = EarlierRun.of(folder, provenance)
         statuses = {scan.folder: _conclude(scan, status, earlier) for scan, status in missing}
         present = [scan for scan in scans if scan.folder not in statuses]
         folder.remove_results()  # so that a killed run leaves no old tables beside new contours
         statuses |= _update_all(present, earlier, runner, overwrite)
         cohort = Cohort(out, scans, statuses, _timelines(scans, statuses, earlier), provenance)
+        follow_renamed_scans(cohort)
         done = [s.folder for s in scans if _keeps_folder(s, statuses[s.folder], earlier)]
         _clear_leftovers(out / SCANS, SCAN_LAYOUT, done, overwrite)
         pages = [folder_of(each) for each in cohort.timelines if not each.problem]

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from petvol.cohort.record import open_cohort
+from petvol.cohort.trial.patient_reads import PatientReads
 from petvol.pipeline import Read
 from petvol.storage.files import StrPath
 
 
 def signed_reads(folder: StrPath, manifest: StrPath | None = None) -> Iterator[Read]:
-    """Every signed read of a cohort that is not stale, scan by scan.
+    """Every signed read of a cohort whose scan has not changed since, scan by scan.
 
     Parameters
     ----------
@@ -29,12 +30,13 @@ def signed_reads(folder: StrPath, manifest: StrPath | None = None) -> Iterator[R
     """
     cohort = open_cohort(folder, manifest)
     for scan in cohort.scans:
-        current = cohort.current_result(scan)
-        if not current or not (valid := current.reads.valid(current.reading)):
+        reads = PatientReads(cohort, cohort.unit_of(scan))
+        signatures = [each for name in reads.readers if (each := reads.signature(scan, name))]
+        if not signatures:
             continue
         delineator = cohort.delineator(scan)
         image = delineator.image
-        for signature in valid.values():
+        for signature in signatures:
             lesions = cohort.lesions(scan, signature, delineator).kept
             masks = {f"{each.number} {each.name}".strip(): each.mask for each in lesions}
             yield Read(scan.name, scan.patient, scan.time_point, signature.reader, masks, image)

@@ -9,6 +9,7 @@ from petvol.anatomy.body_map import BodyMap
 from petvol.anatomy.organs import TracerChoice, body_map_of, site_in
 from petvol.core import Image, Mask, Point, RefusedError
 from petvol.lesions.delineator import Delineator
+from petvol.lesions.judgement import Judgement
 from petvol.lesions.protocol import LeanMass, WholeBody
 from petvol.lesions.record import LesionRecord
 from petvol.measurement.morphology import masks_overlap
@@ -40,6 +41,7 @@ class LesionSet:
     """The key of the candidates as they were found; see `keys.preselection_key`."""
     tracer: TracerChoice | None = None
     """The tracer whose normal uptake was looked for, once the anatomy has been needed."""
+    judgement: Judgement = field(default_factory=Judgement)
     given_map: BodyMap | None = field(default=None, compare=False)
     """The body map with the user's own organ masks in it. It is not saved."""
 

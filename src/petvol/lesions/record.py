@@ -11,6 +11,8 @@ from petvol.parallel.outcome import Failure
 
 FROM_FILE, MANUAL = "given", "manual"
 """The `method` of a contour that was loaded from a file, and of one that was drawn by hand."""
+NOT_OUTLINED = (0,)
+"""The `origin` of a lesion that was on the baseline, but has no contour there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +43,11 @@ class LesionRecord:
     """Whether the reader removed this preselected region as normal uptake. It can be restored."""
     organ: str | None = None
     """The organ whose normal uptake this preselected region is."""
-    origin: tuple[Point, ...] | None = None
-    """The reader's link to the baseline: one point in each baseline lesion that matches this.
+    origin: tuple[int, ...] | None = None
+    """The reader's link to the baseline: the numbers of the lesions there that became this one.
 
-    None leaves the matching to the registration. An empty tuple marks the lesion as new.
+    None leaves the matching to the alignment. An empty tuple accepts the lesion as new, and
+    `NOT_OUTLINED` says that it was there without a contour.
     """
     probable: bool = False
     """Whether `organ` is only probable. The region then counts until a reader removes it."""

@@ -17,6 +17,7 @@ from petvol.core import Estimate, Grid, Image, Lesion, Mask, PetvolError, Point
 from petvol.core.grid import as_point
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.delineator import Delineator
+from petvol.lesions.judgement import Judgement, Overruling
 from petvol.lesions.keys import reading_key
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
@@ -24,7 +25,7 @@ from petvol.lesions.record import LesionRecord
 from petvol.storage.files import write_text
 from petvol.storage.versioned_json import read_json
 
-_KIND, _VERSION = "viewer-work", 4
+_KIND, _VERSION = "viewer-work", 5
 _RANKING = ("likelihood", "about_ml", "ambiguous")
 _SCALARS = (
     *("number", "name", "method", "edited", "open_axis", "preselected", "removed", "organ"),
@@ -58,6 +59,7 @@ def save(path: Path, lesions: LesionSet, scan_key: str | None = None) -> None:
         "liver_in_view": lesions.liver_in_view,
         "lean_mass": lesions.lean_mass,
         "left_out": lesions.left_out,
+        "judgement": asdict(lesions.judgement),
     }
     for record in lesions.records:
         if record not in _encoded_records:
@@ -73,6 +75,8 @@ def load(path: Path, delineator: Delineator) -> LesionSet:
     try:
         if content["format_version"] < 3:
             content = _from_version_2(content, image)
+        if content["format_version"] < 5:
+            content = _from_version_4(content)
         if not Grid(**content["grid"]).matches(image.grid):
             raise OtherGridError(f"The lesions in {path} belong to another scan.", path=path)
         protocol = content["protocol"] and WholeBody(**content["protocol"])
@@ -90,6 +94,7 @@ def load(path: Path, delineator: Delineator) -> LesionSet:
             liver_in_view=content["liver_in_view"],
             lean_mass=content["lean_mass"],
             left_out=tuple(content.get("left_out", ())),
+            judgement=_decode_judgement(**content["judgement"]),
         )
     except OtherGridError:
         raise
@@ -123,6 +128,21 @@ def _from_version_2(content: _Json, image: Image) -> _Json:
     }
 
 
+def _from_version_4(content: _Json) -> _Json:
+    """Set aside the links that are points, until the baseline tells which lesions they mean."""
+    linked = [each for each in content["lesions"] if each.get("origin")]
+    points = [(each["number"], each.pop("origin")) for each in linked]
+    return content | {"judgement": asdict(Judgement()) | {"linked_points": points}}
+
+
+def _decode_judgement(overruling: _Json | None, linked_points: list[Any], **rest: Any) -> Judgement:
+    return Judgement(
+        overruling=Overruling(**overruling) if overruling else None,
+        linked_points=tuple((number, tuple(map(as_point, at))) for number, at in linked_points),
+        **rest,
+    )
+
+
 def _encode_record(record: LesionRecord) -> _Json:
     return _encode_lesion(record.lesion) | {
         **{key: getattr(record, key) for key in _SCALARS},
@@ -141,7 +161,7 @@ def _decode_record(stored: Mapping[str, Any], lesions: LesionSet) -> LesionRecor
         lesion=_decode_lesion(stored, stored["method"], grid),
         at=_point(stored["at"]),
         likelihood=stored.get("proposal_likelihood"),
-        origin=None if origin is None else tuple(map(tuple, origin)),
+        origin=None if origin is None else tuple(map(int, origin)),
         corrections=Corrections(**stored.get("corrections", {})),
         box=_decode_mask(stored["box"], grid) if stored.get("box") else None,
         overlays=tuple(_decode_record(overlay, lesions) for overlay in stored.get("overlays", ())),

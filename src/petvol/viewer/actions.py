@@ -105,6 +105,10 @@ class Actions:
                 return self._candidates(lesions, "proposals", method)
             case {"action": "organs"}:
                 return steps.remove_organs(lesions)
+            case {"action": "labelled"}:
+                return steps.remove_labelled(lesions)
+            case {"action": "label", "number": int(number), "normal": bool(normal)}:
+                return (steps.call_normal if normal else steps.call_lesion)(lesions, number)
             case {"action": "liver" | "aorta" as organ}:
                 voxel = message.get("voxel")
                 lesions = with_organs(lesions, self._organ_masks)

@@ -26,7 +26,7 @@ from petvol.storage.files import os_errors
 from petvol.viewer.actions import load
 from petvol.viewer.guard import Guard
 from petvol.viewer.open_scan import OpenScan
-from petvol.viewer.review import Worklist
+from petvol.viewer.review import ScanList
 from petvol.viewer.session import StaleError, UnsavedError
 from petvol.viewer.views import Json, Shading
 
@@ -36,7 +36,7 @@ _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-
 _MAX_UPLOAD_BYTES = 2**31
 
 
-def application(served: OpenScan | Worklist, token: str) -> ASGIApp:
+def application(served: OpenScan | ScanList[Any], token: str) -> ASGIApp:
     api = _Api(served)
     inner = [
         Route("/static/{name}", _asset),
@@ -50,7 +50,7 @@ def application(served: OpenScan | Worklist, token: str) -> ASGIApp:
         Route("/contours", api.contours, methods=["POST"]),
         Route("/exports/{number:int}/{name}", api.exported),
     ]
-    if reviewing := isinstance(served, Worklist):
+    if reviewing := isinstance(served, ScanList):
         inner += [
             Route("/worklist", lambda _: JSONResponse(served.listing())),
             Route(
@@ -59,19 +59,22 @@ def application(served: OpenScan | Worklist, token: str) -> ASGIApp:
             ),
         ]
     scripts = sorted(file.name for file in _ASSETS.glob("*.js"))
-    page = report.render("viewer/page.html", token=token, reviewing=reviewing, scripts=scripts)
+    adjudicating = isinstance(served, ScanList) and served.adjudicating
+    modes = {"reviewing": reviewing, "adjudicating": adjudicating}
+    page = report.render("viewer/page.html", token=token, scripts=scripts, **modes)
     routes = [Route("/", lambda _: HTMLResponse(page)), Mount(f"/{token}", routes=inner)]
     handlers = {PetvolError: _refusal, ClientDisconnect: _refusal}
     return Guard(Starlette(routes=routes, exception_handlers=handlers), token)
 
 
 class _Api:
-    def __init__(self, served: OpenScan | Worklist) -> None:
+    def __init__(self, served: OpenScan | ScanList[Any]) -> None:
         self._served = served
 
     def scan_of(self, request: Request) -> OpenScan:
-        if isinstance(self._served, Worklist):
-            return self._served.scan(_position(request, self._served))
+        if isinstance(self._served, ScanList):
+            opened: OpenScan = self._served.scan(_position(request, self._served))
+            return opened
         return self._served
 
     def slice(self, request: Request) -> Response:
@@ -149,7 +152,7 @@ class _Api:
             return scan.work() | {"select": before.next_number, "left_out": left_out}
 
 
-def _position(request: Request, worklist: Worklist) -> int:
+def _position(request: Request, worklist: ScanList[Any]) -> int:
     return _index(request, "scan", len(worklist.scans))
 
 

@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import uvicorn
@@ -13,11 +14,11 @@ from petvol import pipeline
 from petvol.core import Grid, Image, PetvolError, Unit
 from petvol.core.errors import advice
 from petvol.viewer.open_scan import OpenScan
-from petvol.viewer.review import Worklist
+from petvol.viewer.review import ScanList
 from petvol.viewer.routes import application
 
 
-def serve(served: OpenScan | Worklist, port: int, announce: Callable[[str], None]) -> None:
+def serve(served: OpenScan | ScanList[Any], port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. Port 0 is any free one; `announce` is given the address."""
     try:
         listener = socket.create_server(("127.0.0.1", port))

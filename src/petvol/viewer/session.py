@@ -83,11 +83,11 @@ class Session:
         return work_file.load(self.file, self.lesions.delineator)
 
     @cached_property
-    def _scan_key(self) -> str:
+    def scan_key(self) -> str:
         return scan_key(self.image)
 
     def _find_earlier_work(self) -> EarlierWork | None:
-        return find_earlier_work(self.file, self._scan_key, self.lesions.delineator)
+        return find_earlier_work(self.file, self.scan_key, self.lesions.delineator)
 
     @property
     def earlier_work(self) -> EarlierWork | None:
@@ -139,7 +139,7 @@ class Session:
 
     def _commit(self, lesions: LesionSet) -> None:
         try:
-            work_file.save(self.file, lesions, self._scan_key)
+            work_file.save(self.file, lesions, self.scan_key)
         except PetvolError as error:
             raise UnsavedError("This step was not taken.", error.message) from error
         self.lesions = lesions

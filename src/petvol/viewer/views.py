@@ -29,6 +29,8 @@ class Views:
         self._image, self._ct = image, ct
         self.projector = Projector(image)
         self.upright = self.projector.upright
+        self.others: Sequence[Mask] = ()
+        """Other readers' contours, for an adjudicator."""
 
     def geometry(self) -> Json:
         """The upright grid, and the patient's bounding box on it."""
@@ -53,7 +55,7 @@ class Views:
     ) -> Json:
         values = np.moveaxis(self.projector.array, axis, 0)[index]
         outlines = []
-        for label, stored in _masks(records):
+        for label, stored in _masks(records, self.others):
             mask = self.upright.mask(stored)
             if path := slice_path(mask, axis, index):
                 area = slice_area(mask, axis, index) if label["kind"] == "lesion" else ""
@@ -66,8 +68,8 @@ class Views:
     ) -> Json:
         projection = Projection(self.projector, angle_deg)
         outlines = []
-        for label, mask in _masks(records):
-            if label["kind"] in ("lesion", "removed"):
+        for label, mask in _masks(records, self.others):
+            if label["kind"] in ("lesion", "removed", "other"):
                 covered, top, left = projection.silhouette(mask)
                 corner = (top, left + covered.shape[1])
                 outlines.append(label | {"path": edge_path(covered, top, left), "corner": corner})
@@ -110,7 +112,8 @@ def _picture(values: Floats, shading: Shading) -> str:
     return base64.b64encode(png(values, *shading)).decode("ascii")
 
 
-def _masks(records: Sequence[LesionRecord]) -> Iterator[tuple[Json, Mask]]:
+def _masks(records: Sequence[LesionRecord], others: Sequence[Mask]) -> Iterator[tuple[Json, Mask]]:
+    yield from (({"kind": "other"}, mask) for mask in others)
     for record in records:
         label = {"number": record.number}
         if record.box:

@@ -1,11 +1,11 @@
 """Orders a patient's visits by their names, numbers and dates, never by the order of rows."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from datetime import date
-from itertools import combinations, product
-from typing import TypeVar
+from itertools import combinations, permutations, product
+from typing import Any, TypeVar
 
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.io.tables.datetimes import date_readings
@@ -19,6 +19,8 @@ _PRE_OR_POST = re.compile(r"(?:(pre|before)|post|after)[\W_]*(.*)")
 # A count, a year or a spreadsheet's day number. 140324 and 03.2024 are dates, and sort otherwise.
 _NUMBERED = re.compile(r"(\D*?)((?:(?<!\w)-)?\d{1,5}(?:[.,]\d)?)(\D*)")
 _COUNTDOWN = re.compile(r".*(pre|before|prior|ago)")
+_INTERIM = re.compile(r"(interim|mid)\b.*|ipet")
+_END = re.compile(r"(end|eot|final)\b.*")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,13 @@ class Timeline:
     """The baseline first, unless there is a `problem`."""
     problem: str | None = None
     """Why no visit can be taken for the baseline, with the remedy."""
+    unordered: frozenset[tuple[str, str]] = frozenset()
+    """The folders of each two follow-ups, as listed, of which nothing tells the order."""
+
+    def before(self, scan: CohortScan) -> list[CohortScan]:
+        """The visits that are known to precede a scan, in order. The first is the baseline."""
+        listed = [] if self.problem else self.visits[: self.visits.index(scan)]
+        return [each for each in listed if (each.folder, scan.folder) not in self.unordered]
 
 
 def by_patient(scans: Sequence[CohortScan]) -> list[list[CohortScan]]:
@@ -65,7 +74,30 @@ def order_visits(visits: Sequence[CohortScan], dates: Mapping[str, date | None])
             f"nothing tells which of {names} is the first. "
             "Call one time_point baseline, or give each scan a scan_date, year first",
         )
-    return Timeline(ordered)
+    for a, b in permutations(ordered[1:], 2):
+        if _INTERIM.fullmatch(_label(a)) and _END.fullmatch(_label(b)):
+            later[a.folder] |= set() if a.folder in later[b.folder] else {b.folder}
+    ordered = (ordered[0], *sorted(ordered[1:], key=lambda scan: -len(later[scan.folder])))
+    pairs = combinations((scan.folder for scan in ordered), 2)
+    return Timeline(ordered, None, frozenset((a, b) for a, b in pairs if b not in later[a]))
+
+
+def unordered_in(record: Mapping[str, Any]) -> frozenset[tuple[str, str]] | None:
+    """All the `unordered` pairs in a cohort's record. Release 0.4.0 did not record them."""
+    return frozenset(map(tuple, record["unordered"])) if "unordered" in record else None
+
+
+def stored_timeline(
+    visits: Sequence[CohortScan], problem: str | None, unordered: Set[tuple[str, str]] | None
+) -> Timeline:
+    """A timeline from a cohort's record. Without `unordered`, only the manifest tells the order."""
+    pairs = frozenset(combinations((scan.folder for scan in visits[1:]), 2))
+    if unordered is not None:
+        return Timeline(tuple(visits), problem, frozenset(p for p in pairs if p in unordered))
+    by_labels = order_visits(visits, {})
+    if by_labels.problem or by_labels.visits[0] != visits[0]:
+        return Timeline(tuple(visits), problem, pairs)
+    return replace(by_labels, problem=problem)
 
 
 def _label(scan: CohortScan) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from petvol.cohort.manifest.cohort_scan import CohortScan
-from petvol.cohort.manifest.visits import Timeline
+from petvol.cohort.manifest.visits import Timeline, stored_timeline, unordered_in
 from petvol.cohort.scans import fingerprint
 from petvol.cohort.scans.update import UNCHECKED, ScanStatus, scan_folder
 from petvol.core.errors import PetvolError
@@ -25,6 +25,7 @@ class EarlierRun:
     """The folders of the scans that it left out of the tables."""
     timelines: Mapping[str, tuple[list[str], str | None]]
     """By a visit's folder: the folders of that patient's visits in order, and any problem."""
+    unordered: frozenset[tuple[str, str]] | None
 
     @classmethod
     def of(cls, folder: RunFolder, provenance: Mapping[str, Any]) -> Self:
@@ -34,6 +35,7 @@ class EarlierRun:
             stored.get("origin") == json.loads(json.dumps(provenance)),
             frozenset(name for name, (failure, _) in stored.get("outcomes", {}).items() if failure),
             {name: (names, why) for names, why in stored.get("courses", ()) for name in names},
+            unordered_in(stored),
         )
 
     def keep_if_unavailable(self, scan: CohortScan, status: ScanStatus) -> ScanStatus:
@@ -73,5 +75,5 @@ class EarlierRun:
         for names, problem in filter(None, map(self.timelines.get, scans)):
             remaining = tuple(scans[name] for name in names if name in scans)
             if names[0] in scans and len(remaining) > 1:
-                return Timeline(remaining, problem)
+                return stored_timeline(remaining, problem, self.unordered)
         return None

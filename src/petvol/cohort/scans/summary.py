@@ -6,7 +6,7 @@ from petvol import pipeline
 from petvol.cohort.scans.qc_flags import QcFlag, qc_flags
 from petvol.lesions.keys import reading_key
 from petvol.pipeline import Result
-from petvol.response import Conditions, conditions_of
+from petvol.response import Conditions, conditions_of, scan_row
 
 
 class ScanSummary(Conditions):
@@ -17,6 +17,8 @@ class ScanSummary(Conditions):
     doubts: list[QcFlag]
     sites: NotRequired[list[dict[str, Any]]]
     """Absent from the reads that were signed up to release 0.4.0."""
+    deauville: NotRequired[str | None]
+    """The score that the first method's lesions suggest, without a baseline."""
 
 
 def summarise(result: Result) -> ScanSummary:
@@ -26,5 +28,6 @@ def summarise(result: Result) -> ScanSummary:
         "lesions": pipeline.lesion_rows(result),
         "totals": pipeline.total_rows(result),
         "sites": pipeline.site_rows(result),
+        "deauville": scan_row(result.layers[0].lesions)["deauville"],
         "doubts": qc_flags(result),
     }

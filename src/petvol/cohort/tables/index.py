@@ -1,16 +1,22 @@
-"""The index page: a tile for each scan, with those that need a look first."""
+"""The index page: each patient's response, and a tile for each scan, the doubtful ones first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import itemgetter
-from typing import Any, NamedTuple
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
+
+from markupsafe import Markup
 
 from petvol import report
 from petvol.cohort.layout import THUMBNAIL
 from petvol.cohort.manifest.cohort_scan import CohortScan
-from petvol.cohort.reads import CurrentResult
+from petvol.cohort.reads import Row
 from petvol.cohort.scans.qc_flags import Concern, QcFlag, urgency
-from petvol.cohort.tables.plots import waterfall
+from petvol.cohort.tables.plots import waterfall, waterfall_bar
+from petvol.cohort.tables.rows import Tables
+from petvol.cohort.trial.patient_reads import CurrentResult
+from petvol.cohort.trial.patient_record import PatientRecord
+from petvol.cohort.trial.unsigned import folder_of
 from petvol.pipeline import MIXED
 
 
@@ -26,27 +32,42 @@ class MethodTotals(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Tile:
-    scan: CohortScan
-    qc_flags: Sequence[QcFlag]
-    lines: Sequence[MethodTotals] = ()
-    caption: str = ""
-    unit: str = ""
-    folder: str = ""
+    patient: str
+    urgency: list[int]
+    html: Markup
 
 
-def tile(
-    scan: CohortScan,
-    current: CurrentResult | None,
-    qc_flags: Sequence[QcFlag],
-    changes: Sequence[dict[str, Any]],
-) -> Tile:
-    if current is None:
-        return Tile(scan, qc_flags)
-    summary = current.summary
-    flags = {f"Against {row['from']}: {row['flags']}.": None for row in changes if row["flags"]}
-    qc_flags = sorted([*qc_flags, *((Concern.DOUBTFUL, flag) for flag in flags)], key=itemgetter(0))
+@dataclass(frozen=True, slots=True)
+class PatientEntry:
+    html: Markup
+    """The patient's rows in the table of responses."""
+    bar: Row | None
+    disputed: bool
+
+
+def tile(record: PatientRecord, scan: CohortScan, qc_flags: Sequence[QcFlag]) -> Tile:
+    result, follow_up = record.results[scan.folder], record.follow_ups.get(scan.folder)
+    changes = follow_up["changes"] if follow_up and result else []
+    texts = {f"Against {row['from']}: {row['flags']}.": None for row in changes if row["flags"]}
+    if result and record.timeline.problem:
+        texts[f"No change is given: {record.timeline.problem}."] = None
+    flags = sorted([*qc_flags, *((Concern.DOUBTFUL, text) for text in texts)], key=itemgetter(0))
+    html = report.render(
+        "cohort/templates/tile.html",
+        scan=scan,
+        result=result,
+        flags=flags,
+        lines=result and _lines(result, changes),
+        caption=result and _caption(result),
+        thumbnail=THUMBNAIL,
+        Concern=Concern,
+    )
+    return Tile(scan.patient, urgency(flags), Markup(html))
+
+
+def _lines(result: CurrentResult, changes: Sequence[Row]) -> list[MethodTotals]:
     lines = []
-    for total in summary["totals"]:
+    for total in result.summary["totals"]:
         methods = total["method"], MIXED
         change = next((row for row in changes if row.get("method") in methods), {})
         if total["lesions"] or not total["refused"]:
@@ -54,35 +75,38 @@ def tile(
             lines.append(
                 MethodTotals(total["method"], total["volume_ml"], total["peak"], *percents)
             )
-    count = len({row["lesion"] for row in summary["lesions"] if row["voxels"]})
-    name = summary["totals"][0]["name"]
+    return lines
+
+
+def _caption(result: CurrentResult) -> str:
+    count = len({row["lesion"] for row in result.summary["lesions"] if row["voxels"]})
+    name = result.summary["totals"][0]["name"]
     noun = "region" if name == "candidate volume" else "lesion"
     caption = f"{count} {noun}{'s' * (count != 1)}" + f", {name}" * (name != "total volume")
-    if current.signature:
-        caption += f", signed by {current.signature.reader}"
-    return Tile(scan, qc_flags, lines, caption, summary["unit"], current.folder)
+    return caption + (f", signed by {result.signature.reader}" if result.signature else "")
 
 
-def index_page(
-    tiles: Sequence[Tile], files: Sequence[str], responses: Sequence[dict[str, Any]]
-) -> str:
-    best: dict[str, dict[str, Any]] = {}
-    for row in (each for each in responses if each["percist"] != "not evaluable"):
-        so_far = best.get(row["patient"], row)
-        best[row["patient"]] = min(so_far, row, key=itemgetter("sul_peak_change_percent"))
-    groups: dict[str, list[Tile]] = {"failed": [], "doubtful": [], "clear": []}
-    for one in sorted(tiles, key=lambda each: urgency(each.qc_flags)):
-        worst = urgency(one.qc_flags)[0]
-        group = "doubtful" if worst < Concern.NOTED else "clear"
-        groups["failed" if worst == Concern.FAILED else group].append(one)
+def patient_entry(record: PatientRecord, tables: Tables) -> PatientEntry | None:
+    if not (rows := tables["response"]):
+        return None
+    page = f"{folder_of(record.timeline)}/index.html" if record.follow_up_scans else None
+    html = report.render("cohort/templates/response-rows.html", rows=rows, page=page)
+    bar = waterfall_bar(rows, tables["patients"][0], page) if page else None
+    return PatientEntry(Markup(html), bar, record.is_disputed)
+
+
+def index_page(tiles: Sequence[Tile], entries: Sequence[PatientEntry], files: Sequence[str]) -> str:
+    groups: dict[str, list[Markup]] = {"failed": [], "doubtful": [], "clear": []}
+    for one in sorted(tiles, key=attrgetter("urgency")):
+        group = "doubtful" if one.urgency[0] < Concern.NOTED else "clear"
+        groups["failed" if one.urgency[0] == Concern.FAILED else group].append(one.html)
     return report.render(
         "cohort/templates/index.html",
         **groups,
         scans=len(tiles),
-        patients=len({one.scan.patient for one in tiles}),
+        patients=len({one.patient for one in tiles}),
         files=files,
-        responses=responses,
-        waterfall=waterfall(list(best.values())),
-        thumbnail=THUMBNAIL,
-        Concern=Concern,
+        responses=[each.html for each in sorted(entries, key=lambda each: not each.disputed)],
+        disputed=sum(each.disputed for each in entries),
+        waterfall=waterfall([each.bar for each in entries if each.bar]),
     )

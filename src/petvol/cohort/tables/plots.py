@@ -7,6 +7,14 @@ from markupsafe import Markup
 
 from petvol import report
 from petvol.report.pictures import round_up
+from petvol.response import CRITERIA, NOT_EVALUABLE
+
+_COLOURS = ("#0b5cad", "#4fa3e0", "#97a4b2", "#c0392b")  # from complete response to progression
+_CHANGES = {
+    "percist": "sul_peak_change_percent",
+    "lugano": "suv_max_change_percent",
+    "recip": "tumour_ml_change_percent",
+}
 
 
 def time_plot(title: str, names: Sequence[str], values: Sequence[float | None]) -> Markup | None:
@@ -19,10 +27,33 @@ def time_plot(title: str, names: Sequence[str], values: Sequence[float | None]) 
     return Markup(report.render(template, title=title, names=names, points=known, top=top))
 
 
+def waterfall_bar(
+    responses: Sequence[Mapping[str, Any]], overall: Mapping[str, Any], page: str
+) -> dict[str, Any] | None:
+    """A patient's best change, in the figure that the criteria judge by, and best response."""
+    column = _CHANGES[overall["criteria"]]
+    own = (row for row in responses if row.get("reader") == overall["reader"])
+    changes = [(row[column], row["to"]) for row in own if row.get(column) is not None]
+    if not changes or overall["best_response"] == NOT_EVALUABLE:
+        return None
+    change, visit = min(changes)
+    return {
+        **overall,
+        "category": overall["best_response"],
+        "change": change,
+        "to": visit,
+        "page": page,
+    }
+
+
 def waterfall(bars: Sequence[Mapping[str, Any]]) -> Markup | None:
-    """Each patient's best change in SULpeak, from the worst to the best."""
+    """The patients' bars, from the worst change to the best."""
     if not bars:
         return None
-    ordered = sorted(bars, key=lambda bar: -bar["sul_peak_change_percent"])
-    top = min(round_up(max(ordered[0]["sul_peak_change_percent"], 50)), 200)
-    return Markup(report.render("cohort/templates/waterfall.svg", bars=ordered, top=top))
+    ordered = sorted(bars, key=lambda bar: -bar["change"])
+    top = min(round_up(max(ordered[0]["change"], 50)), 200)
+    colours: dict[str, str] = {}
+    for name in dict.fromkeys(bar["criteria"] for bar in bars):
+        colours.update(zip(CRITERIA[name].categories, _COLOURS, strict=True))
+    template = "cohort/templates/waterfall.svg"
+    return Markup(report.render(template, bars=ordered, top=top, colours=colours))

@@ -1,6 +1,7 @@
-"""Writing CSV and xlsx tables that are safe to open in a spreadsheet."""
+"""Writing CSV tables that are safe to open in a spreadsheet."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,9 +13,6 @@ from petvol.storage.files import StrPath, new_file
 # Where a formula could begin: at a cell's start, or where another locale would split the cell.
 _FORMULA_START = re.compile(r'^(?=\s*[=+\-@])|(?<=[;\t\r\n])(?="?[=+\-@])')
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
-
-_Contents = tuple[Sequence[str], Iterable[Mapping[str, object]]]
-"""A worksheet's column names and rows."""
 
 
 def write_csv(
@@ -37,6 +35,14 @@ def write_csv(
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
 
 
+def csv_lines(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
+    """The lines that `write_csv` would write for these rows, without the header."""
+    csv.writer(text := io.StringIO()).writerows(
+        [_cell(row.get(column)) for column in columns] for row in rows
+    )
+    return text.getvalue().encode(errors="replace")
+
+
 def _cell(value: object) -> str:
     if value is None:
         return ""
@@ -48,31 +54,3 @@ def _cell(value: object) -> str:
         return f"{float(value) + 0:.7g}" if math.isfinite(value) else ""
     text = str(for_user(value))
     return text if _NEGATIVE_NUMBER.fullmatch(text) else _FORMULA_START.sub("'", text)
-
-
-def write_workbook(
-    path: StrPath, sheets: Mapping[str, _Contents], *, overwrite: bool = False
-) -> None:
-    """Write one xlsx, in which text stays text: 007 is not 7, and nothing is a formula."""
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    book = Workbook(write_only=True)
-
-    def cell(sheet: object, value: object) -> object:
-        if isinstance(value, float):
-            return float(f"{value:.7g}") if math.isfinite(value) else None
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value) or None)
-        text.data_type = "s"
-        return text
-
-    for name, (columns, rows) in sheets.items():
-        sheet = book.create_sheet(name)
-        sheet.freeze_panes = "A2"
-        sheet.append(list(columns))
-        for row in rows:
-            sheet.append([cell(sheet, row.get(column)) for column in columns])
-    with new_file(path, overwrite=overwrite) as draft:
-        book.save(draft)

@@ -18,9 +18,12 @@ from petvol.lesions.steps.preselecting import load_proposals as load_proposals
 from petvol.lesions.steps.preselecting import preselect as preselect
 from petvol.lesions.steps.preselecting import propose as propose
 from petvol.lesions.steps.preselecting import use_organs as use_organs
+from petvol.lesions.steps.reviewing import call_lesion as call_lesion
+from petvol.lesions.steps.reviewing import call_normal as call_normal
 from petvol.lesions.steps.reviewing import find_references as find_references
 from petvol.lesions.steps.reviewing import load as load
 from petvol.lesions.steps.reviewing import remove as remove
+from petvol.lesions.steps.reviewing import remove_labelled as remove_labelled
 from petvol.lesions.steps.reviewing import remove_organs as remove_organs
 from petvol.lesions.steps.reviewing import rename as rename
 from petvol.lesions.steps.reviewing import restore as restore

@@ -62,6 +62,25 @@ def remove_organs(lesions: LesionSet) -> LesionSet:
     return remove(lesions, *(each.number for each in lesions.kept if each.normal))
 
 
+def remove_labelled(lesions: LesionSet) -> LesionSet:
+    """Remove every region that is labelled as normal uptake, whether certain or probable."""
+    return remove(lesions, *(each.number for each in lesions.kept if each.organ))
+
+
+def call_lesion(lesions: LesionSet, number: int) -> LesionSet:
+    """Overrule a region's label: it is a lesion. A removed region is restored."""
+    lesions = restore(lesions, number) if lesions[number].removed else lesions
+    return lesions.put(replace(lesions[number], organ=None, probable=False))
+
+
+def call_normal(lesions: LesionSet, number: int) -> LesionSet:
+    """Label any contour as normal uptake, and remove it. It stays on record."""
+    record = lesions[number]
+    organ = record.organ or "normal uptake"
+    labelled = replace(record, organ=organ, probable=False, preselected=True, origin=None)
+    return remove(lesions.put(labelled), number)
+
+
 def find_references(lesions: LesionSet, lean_mass: LeanMass) -> LesionSet:
     """Turn on PERCIST's figures, and place the reference regions that are not placed yet.
 
@@ -97,7 +116,7 @@ def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionS
     return replace(lesions, liver=at, liver_in_view=lesions.liver_in_view or bool(at))
 
 
-def set_origin(lesions: LesionSet, number: int, origin: tuple[Point, ...] | None) -> LesionSet:
+def set_origin(lesions: LesionSet, number: int, origin: tuple[int, ...] | None) -> LesionSet:
     """Link a lesion to lesions of the baseline; see `LesionRecord.origin`."""
     return lesions.put(replace(lesions[number], origin=origin))
 

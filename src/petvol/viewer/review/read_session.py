@@ -3,13 +3,15 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from petvol import pipeline
 from petvol.cohort.cohort import Cohort
 from petvol.cohort.manifest.cohort_scan import CohortScan
-from petvol.cohort.reads import ReadLog, Signature
-from petvol.cohort.scans.summary import summarise
-from petvol.core import RefusedError
+from petvol.cohort.reads import Assessment, ReadLog, Signature
+from petvol.cohort.scans import fingerprint
+from petvol.cohort.scans.summary import ScanSummary
+from petvol.cohort.trial.patient_reads import PatientReads, State
+from petvol.core import PetvolError, RefusedError
 from petvol.lesions import steps, work_file
-from petvol.lesions.delineator import Delineator
 from petvol.lesions.keys import reading_key
 from petvol.lesions.lesion_set import LesionSet
 from petvol.viewer.session import Session
@@ -18,63 +20,93 @@ from petvol.viewer.session import Session
 class ReadSession(Session):
     """A session in the reader's own folder. It never loads another reader's work."""
 
-    def __init__(
-        self, cohort: Cohort, scan: CohortScan, reader: str, delineator: Delineator
-    ) -> None:
+    def __init__(self, cohort: Cohort, scan: CohortScan, reader: str) -> None:
         self.cohort, self.scan, self.reader = cohort, scan, reader
-        request = replace(scan.request, index=None)
-        super().__init__(request, delineator.image, None, self.reads.folder_of(reader))
+        self._metadata = fingerprint.of_metadata(scan.request)  # before reading, in case it changes
+        image, request = cohort.delineator(scan).image, replace(scan.request, index=None)
+        super().__init__(request, image, None, self.log.folder_of(reader))
+        self.state = State.UNSIGNED
         self.signature: Signature | None = None
-        self.stale = False
-        """Whether the scan's data have changed since the reader signed it."""
+        """The signature that locks this read. A stale one does not."""
 
     @property
-    def reads(self) -> ReadLog:
+    def log(self) -> ReadLog:
         return ReadLog(self.cohort.out, self.scan)
+
+    def patient_reads(self) -> PatientReads:
+        """The patient's reads as they are now."""
+        return PatientReads(self.cohort, self.cohort.unit_of(self.scan))
 
     def _load_saved(self) -> LesionSet:
         """Load the signed read, or else the reader's latest work, or else the automatic result."""
-        delineator = self.lesions.delineator
-        signed = self.reads.signatures.get(self.reader.casefold())
-        self.stale = bool(signed and signed.reading != reading_key(self.image))
-        self.signature = None if self.stale else signed
+        reads, reader, delineator = (
+            self.patient_reads(),
+            self.reader.casefold(),
+            self.lesions.delineator,
+        )
+        self.state, signature = reads.state(self.scan, reader), reads.signature(self.scan, reader)
+        self.signature = signature if self.state is State.SIGNED else None
         if self.signature:
-            return self.cohort.lesions(self.scan, self.signature, delineator)
+            return self.cohort.lesions(self.scan, signature, delineator)
         if self.file.exists():
-            return work_file.load(self.file, delineator)
-        if files := list(self.out.glob("work-*.json")):
+            return replace(work_file.load(self.file, delineator), reviewed=False)
+        if not signature and (files := list(self.out.glob("work-*.json"))):
             earlier = max(files, key=lambda file: file.stat().st_mtime)
             with suppress(work_file.OtherGridError):
                 return steps.carry_over(work_file.load(earlier, delineator))
-        return replace(self.cohort.lesions(self.scan, None, delineator), reviewed=False)
+        return replace(self.cohort.lesions(self.scan, signature, delineator), reviewed=False)
 
     def _find_earlier_work(self) -> None:
         """Nothing is offered, because `_load_saved` has already carried earlier work over."""
 
     def reload(self) -> None:
-        """Load the saved lesions again, for a baseline that is only displayed."""
+        """Start again from what is saved. A page that shows the old lesions is then out of date."""
         self.lesions = self._load_saved()
+        self.undo_stack.clear()
+        self.redo_stack.clear()
+        self.revision += 1
 
-    def _commit(self, lesions: LesionSet) -> None:
+    def require_unlocked(self) -> None:
         if self.signature:
             raise RefusedError("This read is signed, and so locked. Reopen it to change it.")
-        super()._commit(lesions)
-
-    def sign(self) -> None:
-        with self.locked():
-            self._commit(steps.set_reviewed(self.lesions, True))
-            self.reads.sign(self.reader, self.lesions, summarise(self.result))
-            self.signature, self.stale = self.reads.signatures[self.reader.casefold()], False
-            self.undo_stack.clear()
-            self.redo_stack.clear()
-
-    def reopen(self, reason: str) -> None:
-        with self.locked():
-            self.require_signed()
-            self.reads.reopen(self.reader, reason)
-            self.signature = None
-            self._commit(steps.set_reviewed(self.lesions, False))
 
     def require_signed(self) -> None:
         if not self.signature:
             raise RefusedError("This read is not signed. Sign it first.")
+
+    def require_in_place(self) -> None:
+        if not self.out.is_dir():
+            raise PetvolError(
+                f"{self.scan.title} has been renamed since this review began. "
+                "Start the review again."
+            )
+
+    def require_same_scan(self) -> None:
+        """Refuse if the scan's files, or the results of `batch`, are no longer those on show."""
+        proposed, request = self.cohort.proposed(self.scan), self.scan.request
+        same = proposed and proposed["reading"] == reading_key(self.image)
+        if same and fingerprint.of_metadata(request) != self._metadata:
+            now = pipeline.read_scans(request)[0]
+            same = fingerprint.of_image(now) == fingerprint.of_image(self.image)
+        if not same:
+            raise PetvolError(
+                f"The scan {self.scan.title} has changed since it was opened. Your work is saved. "
+                "Once batch has run, start the review again."
+            )
+
+    def _commit(self, lesions: LesionSet) -> None:
+        if not self._file_lock.is_locked:
+            raise RefusedError("This read is only on show here, and cannot be changed.")
+        self.require_unlocked()
+        self.require_in_place()
+        super()._commit(lesions)
+
+    def sign(self, lesions: LesionSet, figures: ScanSummary, assessment: Assessment) -> None:
+        self._commit(replace(lesions, reviewed=False))  # so that reopening starts from these
+        self.log.sign(self.reader, lesions, figures, assessment)
+
+    def reopen(self, reason: str) -> None:
+        self.require_signed()
+        self.require_in_place()
+        work_file.save(self.file, self.lesions, self.scan_key)
+        self.log.reopen(self.reader, reason)

@@ -1,50 +1,66 @@
 """Keep a cohort's tables up to date while it is being reviewed."""
 
-import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
-from petvol.cohort.tables.refresh import refresh
+from petvol.cohort.tables.refresh import Refresher
 from petvol.core.errors import as_flags
 from petvol.parallel.outcome import Failure, attempt
 from petvol.parallel.pools import LocalPool
 
-_PAUSE_S = 1.0  # lets the next scan open first
+_Result = TypeVar("_Result")
+_refresher = cache(Refresher)
+"""The worker keeps its `Refresher`, which remembers the rows that have not changed."""
 
 
 class TableUpdater:
     """Rewrites the tables in another process, so that signing never waits for a large cohort."""
 
     def __init__(self, out: Path, manifest: Path | None) -> None:
-        self._job = partial(attempt, partial(refresh, manifest=manifest), out)
+        self._cohort = out, manifest
         self._pool, self._queue = LocalPool(1), ThreadPoolExecutor(1)
-        self._closing, self._due = threading.Event(), False
+        self._asked = self._written = 0
         self.failure: str | None = None
+        self.set_aside: list[str] = []
+        """The new names of the tables that a user had edited."""
         self.expire()  # a server that was killed may have left them out of date
 
     def expire(self) -> None:
-        """Schedule an update, unless one is already waiting to start."""
-        if not self._due:
-            self._due = True
-            self._latest = self._queue.submit(self._update)
+        self._asked += 1
+        self._queue.submit(self._update)
 
     @property
     def status(self) -> str:
-        if not self._latest.done():
+        if self._written < self._asked:
             return "The cohort's tables are being updated."
         if self.failure:
-            return as_flags("The cohort's tables are out of date.", self.failure)
-        return "The cohort's tables are up to date."
+            return as_flags("The cohort's results are out of date.", self.failure)
+        kept = (f" A table that you edited is kept as {name}." for name in self.set_aside)
+        return "The cohort's tables are up to date." + "".join(kept)
 
     def close(self) -> None:
         """Wait until the tables include every signed read."""
-        self._closing.set()
         self._queue.shutdown()
         self._pool.close()
 
     def _update(self) -> None:
-        self._closing.wait(_PAUSE_S)
-        self._due = False
-        outcome = attempt(lambda job: self._pool.submit(job).result(), self._job)
+        """Write the tables and then, unless they are due again already, the slower reports."""
+        if (asked := self._asked) == self._written:
+            return
+        self.set_aside += self._in_worker(Refresher.write_tables) or []
+        self._written = asked
+        if asked == self._asked and not self.failure:
+            self._in_worker(Refresher.write_reports)
+
+    def _in_worker(self, method: Callable[[Refresher], _Result]) -> _Result | None:
+        job = partial(attempt, partial(_call, method), self._cohort)
+        outcome = attempt(lambda each: self._pool.submit(each).result(), job)
         self.failure = outcome.reason if isinstance(outcome, Failure) else None
+        return None if isinstance(outcome, Failure) else outcome
+
+
+def _call(method: Callable[[Refresher], _Result], cohort: tuple[Path, Path | None]) -> _Result:
+    return method(_refresher(*cohort))

@@ -1,146 +1,82 @@
-"""One reader's list of a cohort's scans. The next scan loads while the current one is read."""
+"""One reader's list of a cohort's scans."""
 
-import threading
-from collections import OrderedDict
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 from petvol.cohort.manifest.cohort_scan import CohortScan
-from petvol.cohort.manifest.lesion_columns import in_manifest_terms
-from petvol.cohort.reads import ReadLog
-from petvol.cohort.record import open_cohort
+from petvol.cohort.manifest.visits import Timeline
 from petvol.cohort.scans.qc_flags import Concern, urgency
+from petvol.cohort.trial.patient_reads import PatientReads, State
 from petvol.core import PetvolError
-from petvol.viewer.review.baseline import Baseline
-from petvol.viewer.review.read_scan import ReadScan
-from petvol.viewer.review.read_session import ReadSession
-from petvol.viewer.review.table_updater import TableUpdater
+from petvol.viewer.review.read_scan import SIGN_AGAIN, ReadScan
+from petvol.viewer.review.scan_list import ScanList
 from petvol.viewer.views import Json
 
-_MAX_OPEN_SCANS = 3
 
-
-class Worklist:
-    """Use it in a `with` block. The page identifies a scan by its position in the list."""
-
+class Worklist(ScanList[ReadScan]):
     def __init__(self, folder: Path, reader: str, manifest: Path | None = None) -> None:
-        self.cohort, self.reader, self._manifest = open_cohort(folder, manifest), reader, manifest
+        super().__init__(folder, reader, manifest)
         self._rows: dict[str, Json] = {}
-        for scan in self.cohort.scans:
-            if summary := self.cohort.proposed(scan):
-                self._rows[scan.folder] = self._row(scan, summary["reading"], summary["doubts"])
+        for timeline in self.cohort.units:
+            self._update_rows(timeline)
         if not self._rows:
             raise PetvolError(f"Every scan in {folder} failed. See its failures.csv.")
-        timelines = [each for each in self.cohort.timelines if not each.problem]
-        self._baselines = {v.folder: each.visits[0] for each in timelines for v in each.visits[1:]}
         self.scans = self._ordered()
-        self._open: OrderedDict[int, Future[ReadScan]] = OrderedDict()
-        self._opening = threading.Lock()
 
-    def __enter__(self) -> Self:
-        self._loader = ThreadPoolExecutor(2)
-        self.tables = TableUpdater(self.cohort.out, self._manifest)
-        self._load(0)
-        return self
+    def _row(self, position: int) -> Json:
+        return self._rows[self.scans[position].folder]
 
-    def __exit__(self, *_: object) -> None:
-        self._loader.shutdown(cancel_futures=True)
-        for future in self._open.values():
-            _close(future)
-        self.tables.close()
-
-    def scan(self, position: int) -> ReadScan:
-        future = self._load(position)
-        if future.exception():  # forget the failure, so that the next request tries again
-            with self._opening:
-                self._open.pop(position, None)
-        return future.result()
-
-    def describe(self, position: int) -> Json:
-        """Describe the reader's position, and start to load the next unsigned scan."""
-        if (upcoming := self.next_unsigned(position)) is not None:
-            self._load(upcoming)
-        return {
-            **self._rows[self.scans[position].folder],
-            "reader": self.reader,
-            "position": position,
-            "next": upcoming,
-            "count": len(self.scans),
-        }
-
-    def listing(self) -> Json:
-        return {"scans": [self._rows[c.folder] for c in self.scans], "tables": self.tables.status}
-
-    def next_unsigned(self, position: int) -> int | None:
-        """The next scan that this reader has not signed."""
-        positions = ((position + step) % len(self.scans) for step in range(1, len(self.scans)))
-        return next((n for n in positions if not self._rows[self.scans[n].folder]["signed"]), None)
-
-    def _row(self, scan: CohortScan, reading: str, flags: list[tuple[int, str]]) -> Json:
-        signature = ReadLog(self.cohort.out, scan).signatures.get(self.reader.casefold())
-        stale = bool(signature and signature.reading != reading)
-        flags = [(Concern.REFUSED, "The data have changed since you signed.")] * stale + flags
-        return {
-            "title": scan.title,
-            "signed": bool(signature) and not stale,
-            "urgency": urgency(flags),
-            "flags": [text for concern, text in flags if concern < Concern.NOTED],
-        }
+    def _update_rows(self, timeline: Timeline) -> None:
+        reads = PatientReads(self.cohort, timeline)
+        for scan in timeline.visits:
+            if not (summary := reads.proposed(scan)):
+                continue
+            state, flags = reads.state(scan, self.reader.casefold()), summary["doubts"]
+            again = SIGN_AGAIN.get(state)
+            self._rows[scan.folder] = {
+                "title": scan.title,
+                "done": state is State.SIGNED,
+                "status": "signed"
+                if state is State.SIGNED
+                else "sign again"
+                if again
+                else "unread",
+                "urgency": urgency([(Concern.REFUSED, again), *flags] if again else flags),
+                "flags": [again] if again else [text for c, text in flags if c < Concern.NOTED],
+            }
 
     def _ordered(self) -> list[CohortScan]:
         """Unread before signed, and flagged first. A patient's visits stay together, in order."""
-        groups = {scan.folder: [scan] for scan in self.cohort.scans}
-        for timeline in self.cohort.timelines:
-            for visit in timeline.visits:
-                groups[visit.folder] = []
-            groups[timeline.visits[0].folder] = list(timeline.visits)
         runs = [
-            [scan for scan in group if self._rows.get(scan.folder, {}).get("signed") is signed]
-            for signed in (False, True)
-            for group in groups.values()
+            [scan for scan in each.visits if self._rows.get(scan.folder, {}).get("done") is done]
+            for done in (False, True)
+            for each in self.cohort.units
         ]
 
         def rank(run: list[CohortScan]) -> tuple[bool, list[int]]:
             rows = (self._rows[scan.folder] for scan in run)
-            return min((row["signed"], row["urgency"]) for row in rows)
+            return min((row["done"], row["urgency"]) for row in rows)
 
         return [scan for run in sorted(filter(None, runs), key=rank) for scan in run]
 
-    def _load(self, position: int) -> Future[ReadScan]:
-        with self._opening:
-            if position not in self._open:
-                self._open[position] = self._loader.submit(self._open_scan, self.scans[position])
-            self._open.move_to_end(position)
-            while len(self._open) > _MAX_OPEN_SCANS:
-                self._open.popitem(last=False)[1].add_done_callback(_close)
-            return self._open[position]
+    def next_unsigned(self, position: int) -> int | None:
+        """The patient's first visit that is not signed, or else the next such scan in the list."""
+        for visit in self.cohort.unit_of(self.scans[position]).visits:
+            if (
+                visit != self.scans[position]
+                and self._rows.get(visit.folder, {}).get("done") is False
+            ):
+                return self.scans.index(visit)
+        return super().next_unsigned(position)
 
-    def _open_scan(self, scan: CohortScan) -> ReadScan:
-        session, baseline = self._session(scan), None
-        if (first := self._baselines.get(scan.folder)) and first.folder in self._rows:
-            earlier = self._session(first)
-            if mismatch := earlier.image.source.why_not_comparable(session.image.source):
-                note = f"The baseline is not shown. {in_manifest_terms(mismatch)}"
-                flags = self._rows[scan.folder]["flags"]
-                flags += [note] * (note not in flags)
-            else:
-                baseline = Baseline(earlier, session.image)
-        opened = ReadScan(session, baseline, partial(self._read_changed, session))
-        _ = opened.description  # computed now, in the background
-        session.__enter__()
+    def _open_scan(self, position: int) -> ReadScan:
+        scan = self.scans[position]
+        opened = ReadScan(
+            self.cohort, scan, self.reader, partial(self._logged, scan), self._manifest
+        )
+        opened.session.__enter__()
         return opened
 
-    def _session(self, scan: CohortScan) -> ReadSession:
-        return ReadSession(self.cohort, scan, self.reader, self.cohort.delineator(scan))
-
-    def _read_changed(self, session: ReadSession) -> None:
-        self._rows[session.scan.folder]["signed"] = bool(session.signature)
+    def _logged(self, scan: CohortScan) -> None:
         self.tables.expire()
-
-
-def _close(future: Future[ReadScan]) -> None:
-    if not (future.cancelled() or future.exception()):
-        with (session := future.result().session).locked():
-            session.__exit__()
+        self._update_rows(self.cohort.unit_of(scan))

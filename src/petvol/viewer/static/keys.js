@@ -1,14 +1,23 @@
 // The keyboard.
 
-import { hideMessage } from "./bubble.js";
+import { hideMessage, say } from "./bubble.js";
 import { $ } from "./dom.js";
 import { cancelDrag, zoom } from "./gestures.js";
-import { sign, moveInWorklist } from "./review.js";
+import { sign } from "./review.js";
 import { act, select } from "./steps.js";
 import { state, update } from "./store.js";
 import { resizeBrush } from "./tools.js";
+import { moveInWorklist } from "./worklist.js";
 
 const TYPING = "input:not([type=range], [type=checkbox])";
+const STEERING = /^(enter|shift|arrow.*)$/;
+const LEAVE_CONTROLS = "To sign, press Esc and then Enter.";
+
+/**
+ * Whether the last key went to a control. A control that is redrawn loses the focus, and the Enter
+ * that was meant for it must not sign.
+ */
+let inControls = false;
 
 /** A control loses the focus after a click, so that shortcuts work. After Tab it keeps it. */
 function releaseControls() {
@@ -46,14 +55,15 @@ export function setUpKeys(panes) {
     "[": () => resizeBrush(-1),
     "]": () => resizeBrush(1),
     i: sending("interpolate"),
-    n: sending("organs"),
+    n: (event) => act({ action: event.shiftKey ? "labelled" : "organs" }),
     pageup: () => moveInWorklist(-1),
     pagedown: () => moveInWorklist(1),
-    enter: (event) => event.repeat || sign(event.shiftKey),
+    enter: (event) => event.repeat || (inControls && state.work.read ? say(LEAVE_CONTROLS) : sign()),
     h: () => update({ contours: !state.contours }),
     delete: () => state.selected && act({ action: "remove", number: state.selected }),
     escape() {
       hideMessage();
+      document.activeElement.blur();
       if (!cancelDrag()) select(null);
     },
   };
@@ -61,8 +71,12 @@ export function setUpKeys(panes) {
     z: (event) => act({ action: event.shiftKey ? "redo" : "undo" }),
     y: () => act({ action: "redo" }),
   };
+  addEventListener("pointerdown", () => (inControls = false), { capture: true });
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
+    const toControl = event.target !== document.body;
+    if (key === "escape" || !(toControl || STEERING.test(key))) inControls = false;
+    else if (toControl) inControls = true;
     const steering = key.startsWith("arrow") && event.target.matches("input, select");
     const pressing = key === "enter" && event.target.matches("button, select, a");
     if (steering || pressing || event.target.matches(TYPING) || $("dialog[open]")) return;

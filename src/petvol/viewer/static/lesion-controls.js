@@ -1,6 +1,8 @@
 // The controls that appear in the selected lesion's row.
 
 import { button, element, figure, options } from "./dom.js";
+import { isEditable } from "./follow-up.js";
+import { chooseLink } from "./links.js";
 import { overlayColour } from "./marks.js";
 import { act, select } from "./steps.js";
 import { lesionNumbered, state } from "./store.js";
@@ -35,8 +37,10 @@ function overlay(row, { method, volume_ml, mean }) {
 export function controls(row) {
   const step = (action, more) => act({ action, number: row.lesion, ...more });
   const stepButton = (label, action, title = "") => button(label, () => step(action), { title });
+  const label = (text, normal) => button(text, () => step("label", { normal }));
+  const asLesion = row.organ && label("This is a lesion", false);
   if (row.status === "removed")
-    return element("div", { className: "controls" }, stepButton("Restore", "remove"));
+    return element("div", { className: "controls" }, stepButton("Restore", "remove"), asLesion);
 
   const menu = (action, label, first, names) =>
     element(
@@ -56,6 +60,13 @@ export function controls(row) {
   return element(
     "div",
     { className: "controls" },
+    element(
+      "span",
+      { className: "steps judgement" },
+      asLesion,
+      state.work.whole_body && label("Normal uptake", true),
+      isEditable() && state.work.baseline?.aligned && !row.organ && button("At baseline…", () => chooseLink(row.lesion)),
+    ),
     menu("method", "Lesion's method", byHand && "Redraw by…", [
       ...new Set([...methods, ...shown.filter(Boolean)]),
     ]),

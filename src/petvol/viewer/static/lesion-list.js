@@ -6,7 +6,7 @@ import { act, goTo } from "./steps.js";
 import { state, watch } from "./store.js";
 
 const AMBIGUOUS = "A very different outline is nearly as likely. Try Smaller and Larger.";
-const PROBABLE = "It counts in the total until you remove it.";
+const PROBABLE = "Remove it, or select it and call it a lesion.";
 const items = new Map();
 
 export const uptakeName = (what) => (state.scan.unit.startsWith("SUV") ? `SUV${what}` : what);
@@ -86,9 +86,9 @@ function item(row) {
 function show() {
   // Replacing a button that is being pressed would swallow its click.
   if ($("#lesions button:active")) return requestAnimationFrame(show);
-  const rows = state.work.lesions.toSorted(
-    (a, b) => (a.status === "removed") - (b.status === "removed"),
-  );
+  const appeared = new Set(state.work.baseline?.tracks.flatMap((t) => (t.status === "new" ? t.after : [])));
+  const rank = (row) => (row.status === "removed") - appeared.has(row.lesion);
+  const rows = state.work.lesions.toSorted((a, b) => rank(a) - rank(b));
   const list = $("#lesions");
   const wanted = new Set(rows.map(item));
   for (const [number, { li }] of items) {

@@ -1,5 +1,6 @@
 // Starts the page.
 
+import { setUpAdjudication } from "./adjudication.js";
 import { get } from "./api.js";
 import { say } from "./bubble.js";
 import { setUpDialogs } from "./dialogs.js";
@@ -11,12 +12,13 @@ import { listen } from "./gestures.js";
 import { setUpKeys } from "./keys.js";
 import { setUpLesionList } from "./lesion-list.js";
 import { ProjectionPane } from "./projection-pane.js";
-import { setUpReview, setUpWorklist } from "./review.js";
+import { setUpReview } from "./review.js";
 import { SlicePane } from "./slice-pane.js";
 import { act, showWork } from "./steps.js";
 import { state, watch } from "./store.js";
 import { setUpTools } from "./tools.js";
 import { setUpTotals } from "./totals.js";
+import { offerWorklist, setUpWorklist } from "./worklist.js";
 
 function setUpHistory() {
   for (const action of ["undo", "redo"]) {
@@ -34,12 +36,16 @@ function setUpHistory() {
 const reviewing = "reviewing" in document.body.dataset;
 const [scan, work] = await Promise.all([get("scan"), get("work")]).catch((error) => {
   say(error.message);
-  if (reviewing) setUpWorklist();
+  if (reviewing) offerWorklist();
   throw error;
 });
-const lesion = work.lesions.findLast((row) => row.status !== "removed");
+const deciding = work.baseline?.tracks[0];
+const lesion = deciding
+  ? (work.lesions.find((row) => deciding.after.includes(row.lesion)) ?? deciding)
+  : work.lesions.findLast((row) => row.status !== "removed");
 showWork(work, {
   scan,
+  ...(work.adjudication && { tool: "locate" }),
   method: work.whole_body ? scan.protocol_method : scan.method,
   window: [0, scan.top],
   cursor: lesion?.voxel ?? scan.body.map(([start, stop]) => Math.floor((start + stop) / 2)),
@@ -52,7 +58,8 @@ export const panes = [
   ...scan.planes.map(({ name }, axis) => new SlicePane($(`#${name}`), axis)),
   new ProjectionPane($("#projection")),
 ];
-if (work.baseline) {
+if (work.baseline) setUpFollowUp();
+if (work.baseline?.aligned) {
   const [axial, coronal, , projection] = panes;
   panes.push(
     new SlicePane($("#baseline-axial"), 0, axial),
@@ -60,7 +67,6 @@ if (work.baseline) {
     new ProjectionPane($("#baseline-projection"), projection),
   );
   $("#panes").classList.add("paired");
-  setUpFollowUp();
 }
 for (const pane of panes) listen(pane, panes);
 setUpHistory();
@@ -74,4 +80,6 @@ setUpKeys(panes);
 document.title = [scan.label, "petvol"].filter(Boolean).join(" · ");
 await Promise.all(panes.map((pane) => pane.firstShown));
 performance.mark("pictures");
-if (reviewing) await setUpReview();
+if (reviewing) await setUpWorklist();
+if (work.read) setUpReview();
+if (work.adjudication) setUpAdjudication();

@@ -6,6 +6,7 @@ const COLOURS = {
   lesion: "#12b76a",
   selected: "#2196ff",
   baseline: "#b86bff",
+  other: "#ff3df0",
   removed: "#8e9aa8",
   box: "#f5a623",
   exclude: "#e5484d",
@@ -48,7 +49,7 @@ export function drawOutlines(context, outlines, placement, dark) {
       context.fillStyle = colour + TINT;
       context.fill(placed(outline.fill));
     }
-    const turn = outline.kind === "overlay" ? ++overlays : 0;
+    const turn = outline.kind === "overlay" ? ++overlays : Number(outline.kind === "other");
     const path = placed(outline.shape, (-1) ** turn * Math.ceil(turn / 2) * NUDGE_PX);
     const bold = selected && outline.kind === "lesion" && placement.a > 3;
     lines.push({ path, colour, width: bold ? 2 : 1.5 });

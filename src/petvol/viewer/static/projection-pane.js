@@ -88,7 +88,7 @@ export class ProjectionPane extends Pane {
     drawCrosshair(context, this.screenOf(state.cursor), 26);
     const { liver } = state.work;
     if (liver && !this.baseline) drawCircle(context, this.screenOf(liver), LIVER_RADIUS_MM * this.scale);
-    for (const outline of this.shown.outlines) {
+    for (const outline of this.shown.outlines.filter((each) => each.number)) {
       const { x, y } = this.toScreen(outline.corner);
       const label = { number: outline.number, x, y };
       const hides = (other) => Math.abs(other.x - x) < 23 && Math.abs(other.y - label.y) < 16;

@@ -1,94 +1,69 @@
-// Reading a cohort: signing, reopening, and moving to the next scan.
+// A reader's signature: the Deauville score, what is left to settle, signing and reopening.
 
-import { get, POSITION } from "./api.js";
 import { say } from "./bubble.js";
 import { $, button, element } from "./dom.js";
+import { askReason } from "./reason.js";
 import { act, settled } from "./steps.js";
 import { state, update, watch } from "./store.js";
+import { goToNext } from "./worklist.js";
 
-function addressOf(position) {
-  const address = new URL(location);
-  address.searchParams.set("scan", position);
-  return address;
-}
+const SCORES = ["1", "2", "3", "4", "5"];
+const REOPENING =
+  "The read leaves the results, and any later visit is stale, until you sign again. " +
+  "The log keeps the old signature, and your reason.";
 
-async function goToScan(position) {
-  await settled();
-  location.assign(addressOf(position));
-}
+const verdict = () => `${state.work.baseline?.response.category} ${state.work.read.assessment?.deauville}`;
 
-export function moveInWorklist(count) {
-  const position = POSITION + count;
-  if (position >= 0 && position < state.worklist?.count) goToScan(position);
-}
-
-/** Signs the scan and opens the next, unless a step that was still pending is refused. */
-export async function sign(insist = false) {
-  if (!state.worklist || state.signing) return;
+/** Signs the scan and opens the next, unless a pending step is refused or changes the verdict. */
+export async function sign() {
+  if (!state.worklist || !state.work.read || state.signing) return;
   update({ signing: true });
-  const waited = state.pending > 0;
-  const ready = (await settled()) || !waited;
-  const done = ready && (state.work.read.signed_at || (await act({ action: "sign", insist })));
-  if (done && state.worklist.next !== null) return goToScan(state.worklist.next);
-  update({ signing: false });
-  if (done) showWorklist();
+  const [waited, seen] = [state.pending > 0, verdict()];
+  let ready = (await settled()) || !waited;
+  if (ready && verdict() !== seen) ready = say("Your last step changed the result. Check it, and sign again.");
+  const done = ready && (state.work.read.signed_at || (await act({ action: "sign" })));
+  if (!(done && (await goToNext()))) update({ signing: false });
 }
 
-async function showWorklist() {
-  const { scans, tables } = await get("worklist").catch((error) => say(error.message) ?? {});
-  if (!scans) return;
-  const row = ({ title, signed, flags }, position) =>
-    element(
-      "li",
-      { ariaCurrent: position === POSITION },
-      element("a", { href: addressOf(position) }, title),
-      element("span", { className: "tag" }, signed ? "signed" : "unread"),
-      !signed && element("p", {}, flags.join(" ")),
-    );
-  const count = scans.filter((each) => each.signed).length;
-  $("#progress").textContent = `You have signed ${count} of ${scans.length}. ${tables}`;
-  $("#scans").replaceChildren(...scans.map(row));
-  $("#worklist-dialog").showModal();
+async function reopen() {
+  const reason = await askReason("Reopen this read", REOPENING, "Reopen the read");
+  if (reason) act({ action: "reopen", reason });
+}
+
+function deauville({ deauville, deauville_suggested, deauville_reason }, locked) {
+  const choose = (score) => () => act({ action: "deauville", score: score === deauville_suggested ? null : score });
+  const choice = (score) =>
+    button(score, choose(score), { ariaPressed: score === deauville, disabled: locked, ariaLabel: `Deauville ${score}` });
+  const suggestion = deauville_suggested ? `suggested ${deauville_suggested}` : "no suggestion";
+  return element(
+    "div",
+    { id: "deauville", title: deauville_reason },
+    element("span", {}, "Deauville ", element("b", {}, deauville ?? "–"), element("small", {}, ` ${suggestion}`)),
+    element("span", { className: "choices" }, SCORES.map(choice)),
+  );
 }
 
 function showRead() {
-  const { signed_at, stale, final } = state.work.read;
+  const { signed_at, note, obstacles, final, assessment } = state.work.read;
   const { reader, flags } = state.worklist;
-  const notes = stale
-    ? ["This scan's data have changed since you signed it. Check the contours and sign again."]
-    : flags.filter((flag) => !flag.startsWith("Not reviewed"));
+  const notes = note ? [note] : flags.filter((flag) => !/^(Not reviewed|Stale)/.test(flag));
   const main = { className: "primary", title: "Enter" };
   const parts = signed_at
     ? [
         element("p", {}, `Signed by ${reader}, ${new Date(signed_at).toLocaleString()}`),
-        button("Reopen", () => $("#reopen-dialog").showModal()),
+        button("Reopen", reopen),
         button(final ? "Final" : "Name final", () => act({ action: "final" }), { disabled: final }),
-        button("Next", () => sign(), main),
+        button("Next", sign, main),
       ]
     : [
-        ...notes.map((note) => element("p", { className: "refusal" }, note)),
-        button(`Sign as ${reader}`, (event) => sign(event.shiftKey), main),
+        element("div", { id: "obstacles" }, [...obstacles, ...notes].map((text) => element("p", { className: "refusal" }, text))),
+        button(`Sign as ${reader}`, sign, main),
       ];
-  $("#read").replaceChildren(...parts);
+  const scored = assessment && !state.work.no_percist_reason;
+  $("#read").replaceChildren(scored ? deauville(assessment, Boolean(signed_at)) : "", ...parts);
 }
 
-/** Also called if the scan cannot be opened, so that the reader can choose another. */
-export function setUpWorklist() {
-  $("#worklist").hidden = false;
-  $("#worklist").onclick = showWorklist;
-}
-
-/** Called once the pictures are shown, so that nothing is signed unseen. The next scan then loads. */
-export async function setUpReview() {
-  update({ worklist: await get("position") });
-  const { position, count } = state.worklist;
-  setUpWorklist();
-  $("#worklist").textContent = `Scan ${position + 1} of ${count}`;
+export function setUpReview() {
   $("#read").hidden = false;
-  $("#reopen-dialog .primary").onclick = async () => {
-    if (!$("#reason").reportValidity()) return;
-    $("#reopen-dialog").close();
-    if (await act({ action: "reopen", reason: $("#reason").value })) $("#reason").value = "";
-  };
   watch(["work"], showRead);
 }

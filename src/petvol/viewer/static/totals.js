@@ -92,10 +92,12 @@ function wholeBody() {
   const onchange = ({ target }) => act({ action: "review", reviewed: target.checked });
   const box = element("input", { type: "checkbox", checked: reviewed, onchange });
   const organs = lesions.filter((row) => row.organ_certain && row.status !== "removed").length;
+  const labelled = lesions.filter((row) => row.organ && row.status !== "removed").length;
   const onclick = () => act({ action: "organs" });
   return [
     ...sources,
     organs > 0 && button(`Remove ${organs} normal`, onclick, { title: "N" }),
+    !organs && labelled > 0 && button(`Remove ${labelled} probable`, () => act({ action: "labelled" }), { title: "Shift+N" }),
     !read && element("label", {}, box, " Reviewed"),
     total.tracer &&
       element("p", { id: "tracer" }, `Normal uptake of ${total.tracer}. ${total.tracer_reason}`),

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from petvol.cohort.manifest.cohort_scan import CohortScan
-from petvol.cohort.reads import CurrentResult
-from petvol.cohort.tables.patients import PAIR_COLUMNS, Row, pair_of
+from petvol.cohort.reads import FollowUp, Row
+from petvol.cohort.scans.summary import ScanSummary
+from petvol.cohort.trial.assessment import MISMATCH
+from petvol.cohort.trial.patient_reads import CurrentResult
 from petvol.pipeline import MIXED
-from petvol.response.conditions import differences, reference_difference, same_suv
+from petvol.response.conditions import deviations, differences, reference_difference, same_suv
 
+PAIR_COLUMNS = ("patient", "from", "to", "id_from", "id_to")
 _FIGURES = {
     "volume_ml": "volume_change_percent",
     "tlg": "tlg_change_percent",
@@ -21,26 +24,42 @@ CHANGE_COLUMNS = (
 )
 
 
+def pair_of(first: CohortScan, later: CohortScan) -> Row:
+    values = first.patient, first.time_point, later.time_point, first.id, later.id
+    return dict(zip(PAIR_COLUMNS, values, strict=True))
+
+
 def change_rows(
     first: CohortScan,
     was: CurrentResult | None,
     later: CohortScan,
     now: CurrentResult | None,
-    tracks: Sequence[Row],
+    follow_up: FollowUp,
 ) -> Iterator[Row]:
-    """A row for each method, or one row if either scan is signed. A failed scan is `None`."""
-    pair = pair_of(first, later)
+    """A row for each method, or one row if either scan is signed. A failed scan is `None`.
+
+    The first method's figures are those of the comparison, so they agree with the response.
+    """
+    pair, tracks = pair_of(first, later), follow_up["tracks"]
+    if mismatch := follow_up["response"].get(MISMATCH):
+        yield pair | {"flags": mismatch.rstrip(".")}
+        return
     if was is None or now is None:
         yield pair | {"flags": f"the scan at {(later if was else first).time_point} failed"}
         return
     before, after = was.summary, now.summary
     found, unknown = differences(before, after)
+    found += deviations(before, after)
     found += _hidden_changes(before["totals"][0], after["totals"][0], tracks)
-    totals = [{total["method"]: total for total in scan["totals"]} for scan in (before, after)]
+    counted = [[_counted(scan, total) for total in scan["totals"]] for scan in (before, after)]
+    if tracks:
+        counted[0][0] |= _as_compared(follow_up, "from", "before")
+        counted[1][0] |= _as_compared(follow_up, "to", "after")
+    totals = [{total["method"]: total for total in each} for each in counted]
     if was.signature or now.signature:
-        methods = {scan["totals"][0]["method"] for scan in (before, after)}
+        methods = {each[0]["method"] for each in counted}
         name = methods.pop() if len(methods) == 1 else MIXED
-        totals = [{name: scan["totals"][0]} for scan in (before, after)]
+        totals = [{name: each[0]} for each in counted]
     for method in totals[0] | totals[1]:
         old, new = (by_method.get(method, {}) for by_method in totals)
         flags = list(found)
@@ -64,6 +83,28 @@ def change_rows(
             if complete and (same_suv(before, after) or name == "volume_ml"):
                 row[change] = _percent_change(old[name], new[name])
         yield row
+
+
+def _counted(scan: ScanSummary, total: Row) -> Row:
+    """A total. A candidate volume loses its regions of normal uptake, as in the response."""
+    if total["name"] != "candidate volume":
+        return dict(total)
+    own = (row for row in scan["lesions"] if row["method"] == total["method"])
+    rows = [row for row in own if row["voxels"] and not row.get("organ")]
+    sums = {name: sum(row[name] for row in rows) for name in ("volume_ml", "tlg")}
+    peak = max((row["peak"] for row in rows if row["peak"]), default=None)
+    return total | sums | {"lesions": len(rows), "peak": peak}
+
+
+def _as_compared(follow_up: FollowUp, end: str, side: str) -> Row:
+    response, tracks = follow_up["response"], follow_up["tracks"]
+    measured = [track for track in tracks if end == "to" or track[side]]
+    return {
+        "lesions": sum(len(track[side]) for track in tracks),
+        "volume_ml": response[f"tmtv_ml_{end}"],
+        "tlg": response[f"tlg_{end}"],
+        "peak": max(filter(None, (track[f"peak_{end}"] for track in measured)), default=None),
+    }
 
 
 def _percent_change(old: float | None, new: float | None) -> float | None:

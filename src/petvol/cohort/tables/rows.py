@@ -1,0 +1,179 @@
+"""The rows of the cohort's tables, from one patient's record."""
+
+from collections.abc import Iterator, Mapping
+
+from petvol.cohort.manifest.cohort_scan import LABELS, CohortScan
+from petvol.cohort.reads import ReadLog, Row, Signature
+from petvol.cohort.scans.qc_flags import Concern, QcFlag
+from petvol.cohort.scans.update import UNCHECKED, scan_folder
+from petvol.cohort.trial.changes import CHANGE_COLUMNS, PAIR_COLUMNS
+from petvol.cohort.trial.patient_reads import State
+from petvol.cohort.trial.patient_record import DISPUTED, NOT_SIGNED, SIGNED, STALE, PatientRecord
+from petvol.pipeline import LESION_COLUMNS, SITE_COLUMNS
+from petvol.response import NOT_EVALUABLE, RESPONSE_COLUMNS, TRACK_COLUMNS
+
+Tables = dict[str, list[Row]]
+
+_SIGNED = ("reader", "signed_at", "contours_sha256")
+_TOTALS = (
+    *("method", "name", "lesions", "refused", "volume_ml", "tlg", "peak", "dmax_mm"),
+    *("sul_peak", "sul_formula", "percist_threshold", "measurable"),
+)
+_REFERENCE = (
+    *("liver_sul_mean", "liver_sul_sd", "liver_x", "liver_y", "liver_z"),
+    *("aorta_sul_mean", "aorta_sul_sd", "preselection", "harmonised"),
+)
+_ABOUT_SCAN = ("unit", "scanner", "reconstruction", "uptake_min", "doubts", "folder")
+_COVERAGE = ("coverage_mm", "coverage")
+_LATER_TOTALS = (*_COVERAGE, "tracer", "tracer_reason", "deauville")
+_ASSESSMENT = ("criteria", "category", "deauville")
+_CATEGORY = ("criteria", "category", "category_reason", "overruled", "overruled_reason")
+_EVENT = ("time", "event", "reader", "reason", "contours", "petvol_version")
+COLUMNS = {
+    "lesions": (*LABELS, *LESION_COLUMNS, *_SIGNED),
+    "totals": (*LABELS, *_TOTALS, *_ABOUT_SCAN, *_REFERENCE, *_SIGNED, *_LATER_TOTALS),
+    "sites": (*LABELS, *SITE_COLUMNS, *_SIGNED),
+    "failures": (*LABELS, "row", "lesion", "method", "reason"),
+    "changes": (*CHANGE_COLUMNS, "reader", "status"),
+    "response": (*PAIR_COLUMNS, *RESPONSE_COLUMNS, "reader", "status", "signed_at", *_CATEGORY),
+    "tracks": (*PAIR_COLUMNS, *TRACK_COLUMNS, "reader"),
+    "patients": (
+        *("patient", "criteria", "best_response", "best_at", "first_progression"),
+        *("reader", "status", "provisional", "note"),
+    ),
+    "adjudication": (
+        *(*LABELS, "reader", "category", "deauville", "status"),
+        *("final_reader", "adjudicator", "reason"),
+    ),
+    "reads": (*LABELS, "status", *_SIGNED, *_TOTALS, "folder", *_COVERAGE, *_ASSESSMENT),
+    "audit": (*LABELS, *_EVENT, *_ASSESSMENT, "overruled", "rules", "compared", "adjudicator"),
+}
+WHY_TO_SIGN_AGAIN = {
+    State.SCAN_CHANGED: "is stale: the scan or its reading options changed",
+    State.EARLIER_READ_CHANGED: "is stale: the earlier reads that it was compared with changed",
+    State.CONTOURS_ONLY: "was signed by an earlier release, whose signatures cover no category",
+}
+
+
+def scan_rows(record: PatientRecord, scan: CohortScan, flags: list[QcFlag]) -> Tables:
+    """A scan's rows of the tables that list scans."""
+    log, where = record.reads.log(scan), {**scan.labels, "row": scan.row()}
+    tables = {"reads": list(_reads(record, scan)), "audit": list(_audit(log, scan.labels))}
+    if not (result := record.results[scan.folder]):
+        reason = record.reads.cohort.statuses[scan.folder].redacted_failure
+        return tables | {"failures": [where | {"reason": reason}]}
+    summary, about = result.summary, scan.labels | _signed(result.signature)
+    doubts = " ".join(text for _, text in flags)
+    shared = {**summary, **about, "doubts": doubts, "folder": result.folder, "deauville": None}
+    totals = [shared | row for row in summary["totals"]]
+    totals[0]["deauville"] = _deauville(record, scan)
+    return tables | {
+        "lesions": [about | row for row in summary["lesions"]],
+        "totals": totals,
+        "sites": [about | row for row in summary.get("sites", ())],
+        "failures": [
+            where | row | {"row": scan.row(row["lesion"]), "reason": row["refusal"]}
+            for row in summary["lesions"]
+            if row["refusal"]
+        ],
+    }
+
+
+def patient_rows(record: PatientRecord) -> Tables:
+    """A patient's rows of the tables that compare visits or readers."""
+    tables = {"adjudication": list(_adjudication(record))}
+    if problem := record.timeline.problem:
+        about, reason = {"patient": record.timeline.visits[0].patient}, f"No baseline: {problem}."
+        response = about | {"percist": NOT_EVALUABLE, "category": NOT_EVALUABLE}
+        return tables | {
+            "response": [response | {"reason": reason, "category_reason": reason}],
+            "changes": [about | {"flags": f"no baseline: {problem}"}],
+            "patients": [about | {"best_response": NOT_EVALUABLE, "note": reason}],
+        }
+    follow_ups = record.follow_ups.values()
+    return tables | {
+        "response": [each["response"] for each in follow_ups],
+        "changes": [row for each in follow_ups for row in each["changes"]],
+        "tracks": [row for each in follow_ups for row in each["tracks"]],
+        "patients": [record.overall] if follow_ups else [],
+    }
+
+
+def unlisted_rows(log: ReadLog) -> Tables:
+    """The reads and events of a scan that is no longer in the manifest."""
+    scan_id, _, time_point = log.folder.name.replace("+", " ").partition("@")
+    labels = {"id": scan_id, "time_point": time_point}  # release 0.4.0 logged no labels
+    for event in log.events:
+        labels |= event.get("scan", {})
+    reads = [_read(log, each) | labels for each in log.signatures.values()]
+    return {
+        "reads": [row | {"status": "not in the manifest"} for row in reads],
+        "audit": list(_audit(log, labels)),
+    }
+
+
+def qc_flags(record: PatientRecord, scan: CohortScan) -> list[QcFlag]:
+    reads, cohort = record.reads, record.reads.cohort
+    status, signatures = cohort.statuses[scan.folder], reads.log(scan).signatures
+    if not (result := record.results[scan.folder]):
+        return [(Concern.FAILED, f"Row {scan.row()}: {status.redacted_failure}")]
+    texts = [f"{name} was edited later. The figures do not show that." for name in status.edited]
+    for reader, signature in signatures.items():
+        if why := WHY_TO_SIGN_AGAIN.get(reads.state(scan, reader)):
+            texts.append(f"The read by {signature.reader} {why}.")
+    if reason := scan_folder(cohort.out, scan).record.get(UNCHECKED):
+        texts.append(f"The scan could not be checked, so these are earlier results. {reason}")
+    if record.is_disputed:
+        texts.append("The readers differ, so this patient awaits adjudication.")
+    elif len(reads.readers) > 1 and not reads.decision:
+        name = reads.readers[reads.final_reader]
+        texts.append(f"No reader is named final, so the reads by {name} are used.")
+    return [*result.summary["doubts"], *((Concern.DOUBTFUL, text) for text in texts)]
+
+
+def _deauville(record: PatientRecord, scan: CohortScan) -> object:
+    """The signed score, or else the suggested one."""
+    result, follow_up = record.results[scan.folder], record.follow_ups.get(scan.folder)
+    assert result
+    if result.signature and result.signature.compared is not None:
+        return result.signature.deauville
+    if follow_up and follow_up["response"]["status"] == NOT_SIGNED and follow_up["tracks"]:
+        return follow_up["response"]["deauville"]
+    return result.summary.get("deauville")
+
+
+def _reads(record: PatientRecord, scan: CohortScan) -> Iterator[Row]:
+    reads, log = record.reads, record.reads.log(scan)
+    for reader, signature in log.signatures.items():
+        status = "final" if reader == reads.final_reader else SIGNED
+        status = STALE if reads.state(scan, reader).is_stale else status
+        yield _read(log, signature) | scan.labels | {"status": status}
+
+
+def _read(log: ReadLog, signature: Signature) -> Row:
+    assessed = {name: getattr(signature, name) for name in _ASSESSMENT}
+    totals = log.figures(signature)["totals"][0]
+    return totals | assessed | _signed(signature) | {"folder": signature.name}
+
+
+def _audit(log: ReadLog, labels: Mapping[str, object]) -> Iterator[Row]:
+    """The events, each under the labels that its scan had at the time."""
+    for event in log.events:
+        compared = "; ".join(f"{name}: {key}" for name, key in event.get("compared", {}).items())
+        yield {**labels, **event.get("scan", {}), **event, "compared": compared}
+
+
+def _adjudication(record: PatientRecord) -> Iterator[Row]:
+    decision: Row = {"status": DISPUTED}
+    if record.differences and not record.is_disputed and (event := record.reads.decision):
+        decision = event | {"status": "adjudicated", "final_reader": event["reader"]}
+    for scan in record.differences:
+        for reader, outcome in record.outcomes(scan).items():
+            signature = record.reads.log(scan).signatures[reader]
+            own = {"reader": signature.reader, "deauville": signature.deauville}
+            yield decision | scan.labels | own | {"category": outcome}
+
+
+def _signed(signature: Signature | None) -> Row:
+    values = (signature.reader, signature.time, signature.contours) if signature else ()
+    return dict(zip(_SIGNED, values, strict=False))
