@@ -1,4 +1,5 @@
-"""Reading a cohort in Chromium: from the key that signs one scan to the pictures of the next.
+"""Reading a cohort in Chromium: from the key that signs one scan to the pictures of the next,
+and to the tables. Then an edit on a follow-up with 400 lesions.
 
 python benchmarks/review.py
 
@@ -6,26 +7,30 @@ Every patient has the whole-body scan as baseline and follow-up. `batch` runs on
 folders are then copied, since 2,000 scans would take most of an hour.
 """
 
-import json
 import shutil
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from browser import opened, print_times
 from playwright.sync_api import Page
-from timing import WHOLE_BODY, timed
+from scipy import ndimage
+from timing import WHOLE_BODY, summarise, timed
 
 import petvol
 from petvol.cohort.cohort import Cohort
 from petvol.cohort.manifest.defaults import Defaults
 from petvol.cohort.manifest.reader import read_manifest
 from petvol.cohort.manifest.visits import by_patient, order_visits
-from petvol.cohort.record import provenance_of
+from petvol.cohort.record import open_cohort, provenance_of
 from petvol.cohort.scans.update import ScanStatus
-from petvol.cohort.tables.patients import inputs_of, patient_folder
+from petvol.cohort.tables.patients import page_key
 from petvol.cohort.tables.refresh import write_results
+from petvol.cohort.trial.patient_record import PatientRecord
+from petvol.cohort.trial.unsigned import folder_of
+from petvol.viewer.review.read_scan import ReadScan
 
 READING_S = 4  # how long the reader looks at each scan
 IN_PROCESS = petvol.Runner(jobs=0, progress=False)
@@ -50,32 +55,79 @@ def copy_cohort(first: Path, patients: int) -> Path:
     timelines = [order_visits(visits, {}) for visits in by_patient(scans)]
     statuses = dict.fromkeys((scan.folder for scan in scans), ScanStatus())
     cohort = Cohort(out, scans, statuses, timelines, provenance_of(manifest, out, Defaults()))
+    (out / "alignments").mkdir()
     for each in timelines:
-        folder = patient_folder(cohort, each).path
-        record = shutil.copytree(first / "patients" / "0", folder) / "batch-patient.json"
-        inputs = {"inputs": inputs_of(cohort, each)}
-        record.write_text(json.dumps(json.loads(record.read_text()) | inputs))
+        patient, later = each.visits[0].patient, each.visits[1]
+        (out / "alignments" / f"{later.name}.npz").hardlink_to(first / "alignments" / "0@2.npz")
+        folder = shutil.copytree(first / "patients" / "0", out / folder_of(each))
+        text = (file := folder / "batch-patient.json").read_text()
+        file.write_text(text.replace("/0@", f"/{patient}@").replace('"0 (', f'"{patient} ('))
+        record = PatientRecord(cohort, each)
+        record.unsigned.folder.update(page=page_key(record))
     _, taken = timed(write_results, cohort, IN_PROCESS, overwrite=False)
     print(f"| The tables of {len(scans):,} scans | {taken} |")
     return out
 
 
-def read(page: Page, scans: int) -> None:
-    signatures, waits = [], []
+def read(page: Page, out: Path, scans: int) -> None:
+    signatures, waits, tables = [], [], []
+    page.wait_for_selector("text=Scan 1 of", timeout=120_000)
+    while "up to date" not in page.evaluate("fetch('worklist').then((it) => it.text())"):
+        page.wait_for_timeout(500)
     for place in range(1, 9):
         page.wait_for_selector(f"text=Scan {place} of")
-        page.keyboard.press("n")
+        page.keyboard.press("Shift+N")
         page.wait_for_timeout(1000 * READING_S)
         pressed_ms = 1000 * time.time()
         with page.expect_response(lambda response: "/act" in response.url) as signed:
-            page.keyboard.press("Shift+Enter")
+            page.keyboard.press("Enter")
         signatures.append(signed.value.request.timing["responseStart"])
         page.wait_for_selector(f"text=Scan {place + 1} of")
         shown = "performance.timeOrigin + performance.getEntriesByName('pictures')[0].startTime"
         waits.append(page.evaluate(shown) - pressed_ms)
+        while (written_ms := written_at(out)) < pressed_ms:
+            page.wait_for_timeout(100)
+        tables.append(written_ms - pressed_ms)
     times = {"A signature": signatures, "To a follow-up": waits[::2], "To a baseline": waits[1::2]}
-    for what, ms in times.items():
+    for what, ms in (times | {"To the tables": tables}).items():
         print_times(f"{what}, of {scans:,}", ms)
+
+
+def written_at(out: Path) -> float:
+    """When the tables were last moved into place, in ms. Their record is moved last."""
+    try:
+        return (out / "batch.json").stat().st_ctime_ns / 1e6
+    except FileNotFoundError:
+        return 0
+
+
+def edit_among(count: int, folder: Path) -> None:
+    """Brush strokes on a follow-up of the whole-body scan with many lesions added to both visits."""
+    body = petvol.read(WHOLE_BODY)
+    step = np.ceil(28 / body.grid.spacing_mm).astype(int)
+    tissue = ndimage.uniform_filter(body.array, step)
+    places = step * np.argwhere(((tissue > 0.45) & (tissue < 1.3))[:: step[0], :: step[1], :: step[2]])
+    spots = np.zeros_like(body.array)
+    spots[tuple(np.random.default_rng(0).permutation(places)[:count].T)] = 1
+    spots = ndimage.gaussian_filter(spots, 7 / body.grid.spacing_mm)
+    rows = ["id,time_point,scan,protocol,weight_kg,height_cm,sex"]
+    for visit, suv in ((1, 16), (2, 12)):
+        image = petvol.Image(body.array + suv * spots / spots.max(), body.grid, body.unit)
+        petvol.io.write_image(image, folder / f"many-{visit}.nii")
+        rows.append(f"many,{visit},many-{visit}.nii,whole-body,{body.source.weight_kg},163,M")
+    (manifest := folder / "many.csv").write_text("\n".join(rows))
+    petvol.batch(manifest, folder / "many", runner=IN_PROCESS)
+    cohort = open_cohort(folder / "many")
+    scan = ReadScan(cohort, cohort.scans[1], "A", lambda: None)
+    with scan.session:
+        rows_shown = [row for row in scan.work()["lesions"] if not row["organ"]]
+        strokes = (
+            {"action": "brush", "selected": row["lesion"], "path": [row["voxel"]], "axis": 0}
+            | {"radius_mm": 16}
+            for row in rows_shown[:: len(rows_shown) // 20]
+        )
+        taken = summarise(timed(scan.act, each)[1] for each in strokes)
+    print(f"| An edit on a follow-up with {len(rows_shown)} lesions | {taken} |")
 
 
 def main(folder: Path, cohort_sizes: tuple[int, ...] = (10, 1000)) -> None:
@@ -83,8 +135,10 @@ def main(folder: Path, cohort_sizes: tuple[int, ...] = (10, 1000)) -> None:
     _, taken = timed(petvol.batch, manifest, folder / "one", runner=IN_PROCESS)
     print(f"| One patient's two scans and response | {taken} |")
     for patients in cohort_sizes:
-        with opened("review", copy_cohort(folder / "one", patients), "--reader", "A") as page:
-            read(page, 2 * patients)
+        out = copy_cohort(folder / "one", patients)
+        with opened("review", out, "--reader", "A") as page:
+            read(page, out, 2 * patients)
+    edit_among(400, folder)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ def main(folder, screen):
     )
     petvol.batch(manifest, folder / "cohort")
     with served(screen, "review", folder / "cohort", "--reader", "AB"):
-        for place, keys in enumerate((["n", "Enter"], ["n"]), 1):
+        for place, keys in enumerate((["Shift+N", "Enter"], ["Shift+N"]), 1):
             screen.page.wait_for_selector(f"text=Scan {place} of")
             for key in keys:
                 screen.page.keyboard.press(key)

@@ -23,7 +23,7 @@ def has_current_page(record: PatientRecord) -> bool:
     if not record.follow_up_scans:
         return True
     folder = record.unsigned.folder
-    return folder.is_complete() and folder.record.get("page") == _page_key(record)
+    return folder.is_complete() and folder.record.get("page") == page_key(record)
 
 
 def write_page(record: PatientRecord, *, overwrite: bool) -> None:
@@ -47,10 +47,11 @@ def write_page(record: PatientRecord, *, overwrite: bool) -> None:
     comparisons = folder.record[COMPARISONS]
     with folder.replacing(overwrite=overwrite) as (draft, stored):
         write_text(draft / "index.html", page)
-        stored.update({COMPARISONS: comparisons, "page": _page_key(record) if whole else None})
+        stored.update({COMPARISONS: comparisons, "page": page_key(record) if whole else None})
 
 
-def _page_key(record: PatientRecord) -> str:
+def page_key(record: PatientRecord) -> str:
+    """A hash of all that the page shows."""
     reader = record.reads.final_reader
     sources = [record.unsigned.source(scan, reader) for scan in record.timeline.visits]
     return hashlib.sha256(json.dumps([VERSION, sources, record.follow_ups]).encode()).hexdigest()

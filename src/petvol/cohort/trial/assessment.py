@@ -54,11 +54,7 @@ def assess(lesions: LesionSet, history: History | None, criteria: str | None) ->
     """Score a scan, and compare it with its history. The reader's judgement is applied."""
     criteria = criteria or default_criteria(history.baseline if history else lesions)
     follow_up = _compare(lesions, history, criteria) if history else None
-    if follow_up and history and history.pair:
-        score = follow_up["response"]
-    else:
-        score = scan_row(lesions)
-        score |= {"deauville_suggested": score["deauville"]}
+    score = follow_up["response"] if follow_up and follow_up["tracks"] else scan_row(lesions)
     return {
         "criteria": criteria,
         "rules": RULES_VERSION,
