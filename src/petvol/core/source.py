@@ -68,6 +68,8 @@ class Source:
     tracer: Tracer = field(default_factory=Tracer)
     resolution_mm: float | None = None
     """The FWHM of the image's blur, including any harmonising filter, if it is known."""
+    dose_mbq: float | None = None
+    """The injected activity."""
 
     def why_not_comparable(self, other: "Source") -> Message | None:
         """Why two scans cannot be compared, if their patients or tracers differ."""

@@ -41,7 +41,7 @@ class LesionRecord:
     """Whether the reader removed this preselected region as normal uptake. It can be restored."""
     organ: str | None = None
     """The organ whose normal uptake this preselected region is."""
-    origin: tuple[Point, ...] | None = None
+    origin: tuple[int, ...] | None = None
     """The reader's link to the baseline: one point in each baseline lesion that matches this.
 
     None leaves the matching to the registration. An empty tuple marks the lesion as new.

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from petvol.core import Floats, Grid, Image
+from petvol.core import Doubles, Floats, Grid, Image, Mask
 from petvol.core.separable import transform
 
 VOXEL_MM = 8.0
 
 SKIN_LEVEL = 0.4
 """The body's outline is where uptake falls to this fraction of the soft-tissue level."""
+_HALF_BRIGHT = 2  # the multiple of the soft-tissue level that `brightness` maps to 0.5
 
 
 def coarsen(image: Image, voxel_mm: float, max_voxels: int = 320) -> Image:
@@ -52,3 +53,15 @@ def tissue_level(values: Floats) -> float:
         low, high = np.searchsorted(ranked, [level * SKIN_LEVEL, level / SKIN_LEVEL])
         level = ranked[(low + high) // 2]
     return float(level) or 1.0
+
+
+def in_tissue_units(image: Image) -> Image:
+    """The image divided by its soft-tissue level, and cropped to the body."""
+    uptake = image.array / tissue_level(image.array)
+    window = image.grid.pad(Mask.from_array(uptake > SKIN_LEVEL, image.grid).window, 3 * VOXEL_MM)
+    return Image(uptake[window], image.grid.crop(window))
+
+
+def brightness(uptake: Floats | Doubles) -> Doubles:
+    """Uptake compressed to between 0 and 1, so that no hot organ outweighs the rest of the body."""
+    return np.asarray(uptake / (uptake + _HALF_BRIGHT), np.float64)

@@ -8,15 +8,20 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 from scipy.spatial.transform import Rotation
 
-from petvol.core import Doubles, Floats, Image, Mask
+from petvol.core import Doubles, Floats, Image
 from petvol.registration.alignment import Alignment
-from petvol.registration.coarsening import SKIN_LEVEL, VOXEL_MM, coarsen, tissue_level
+from petvol.registration.coarsening import (
+    SKIN_LEVEL,
+    VOXEL_MM,
+    brightness,
+    coarsen,
+    in_tissue_units,
+)
 
 _FINE_VOXELS = 1_500_000
 _MAX_SAMPLES = 20_000
 _MAX_STEPS = 30
 _MIN_OVERLAP = 0.3  # of the smaller body
-_HALF_BRIGHT = 2  # the multiple of the soft-tissue level that `_brightness` maps to 0.5
 
 
 def align(baseline: Image, follow_up: Image) -> Alignment:
@@ -50,7 +55,7 @@ def align(baseline: Image, follow_up: Image) -> Alignment:
     scans = (baseline, follow_up)
     volume_mm3 = max(1000 * scan.grid.voxel_ml * scan.array.size for scan in scans)
     fine_mm = float(np.clip(np.cbrt(volume_mm3 / _FINE_VOXELS), VOXEL_MM / 2, VOXEL_MM))
-    fixed, moving = (_in_tissue_units(coarsen(scan, fine_mm)) for scan in scans)
+    fixed, moving = (in_tissue_units(coarsen(scan, fine_mm)) for scan in scans)
     if min(*fixed.grid.shape, *moving.grid.shape) < 4:
         return Alignment(np.eye(4), 0)
     rough = coarsen(fixed, 2 * fine_mm), coarsen(moving, 2 * fine_mm)
@@ -59,24 +64,12 @@ def align(baseline: Image, follow_up: Image) -> Alignment:
     return Alignment(matrix, _similarity(fixed, moving, matrix))
 
 
-def _in_tissue_units(image: Image) -> Image:
-    """The image divided by its soft-tissue level, and cropped to the body."""
-    uptake = image.array / tissue_level(image.array)
-    window = image.grid.pad(Mask.from_array(uptake > SKIN_LEVEL, image.grid).window, 3 * VOXEL_MM)
-    return Image(uptake[window], image.grid.crop(window))
-
-
-def _brightness(uptake: Floats | Doubles) -> Doubles:
-    """Uptake compressed to between 0 and 1, so that no hot organ outweighs the rest of the body."""
-    return np.asarray(uptake / (uptake + _HALF_BRIGHT), np.float64)
-
-
 def _best_shift(fixed: Image, moving: Image) -> Doubles:
     """The shift by whole voxels with the best correlation where the scans overlap."""
     size = [fft.next_fast_len(int(n), True) for n in np.add(fixed.grid.shape, moving.grid.shape)]
 
     def spectra(image: Image) -> list[NDArray[np.complex128]]:
-        values = _brightness(image.array)
+        values = brightness(image.array)
         parts = (np.ones_like(values), values, values**2, image.array > SKIN_LEVEL)
         return [fft.rfftn(part, size) for part in parts]
 
@@ -122,7 +115,7 @@ def _interpolate(image: Image, points: Doubles, array: Floats | Doubles) -> Doub
 def _refine(fixed: Image, moving: Image, matrix: Doubles) -> Doubles:
     """Improve `matrix` by Gauss-Newton steps. Cauchy weights discount regions that changed."""
     points, uptake = _samples(fixed, SKIN_LEVEL / 2)
-    slopes = np.array(np.gradient(_brightness(moving.array)))
+    slopes = np.array(np.gradient(brightness(moving.array)))
     per_mm = np.linalg.inv(moving.grid.affine[:3, :3])
     for _ in range(_MAX_STEPS):
         moved = points @ matrix[:3, :3].T + matrix[:3, 3]
@@ -132,7 +125,7 @@ def _refine(fixed: Image, moving: Image, matrix: Doubles) -> Doubles:
             break
         moved, ours, theirs = moved[seen], uptake[seen], theirs[seen]
         gain = np.median(theirs / ours)
-        residual = _brightness(gain * ours) - _brightness(theirs)
+        residual = brightness(gain * ours) - brightness(theirs)
         slope = np.column_stack([_interpolate(moving, moved, s) for s in slopes]) @ per_mm
         centre = moved.mean(axis=0)
         jacobian = np.column_stack([np.cross(moved - centre, slope), slope])
@@ -151,7 +144,7 @@ def _similarity(fixed: Image, moving: Image, matrix: Doubles) -> float:
     points, ours = _samples(Image(fixed.array * interior, fixed.grid), 0)
     theirs = _interpolate(moving, points @ matrix[:3, :3].T + matrix[:3, 3], moving.array)
     seen = theirs > SKIN_LEVEL
-    values = _brightness(np.array([ours[seen], theirs[seen]]))
+    values = brightness(np.array([ours[seen], theirs[seen]]))
     if seen.sum() < 50 or values.std(axis=1).min() < 1e-4:
         return 0.0
     # Rank correlation tolerates a changed tumour, and Pearson's a noisy, uniform background.

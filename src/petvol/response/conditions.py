@@ -6,6 +6,8 @@ from petvol.core import Image, Unit
 from petvol.core.profile import STANDARD_NAMES
 
 UPTAKE_TOLERANCE_MIN = 15
+_UPTAKE_MIN = (50, 70)
+_MAX_DOSE_CHANGE = 0.2
 _MAX_REFERENCE_CHANGE, _MAX_REFERENCE_CHANGE_SUL = 0.2, 0.3
 
 
@@ -17,6 +19,7 @@ class Conditions(TypedDict):
     uptake_min: float | None
     harmonised: NotRequired[str | None]
     """The standard, such as EARL 1, to which the image was harmonised."""
+    dose_mbq: NotRequired[float | None]
 
 
 def conditions_of(image: Image) -> Conditions:
@@ -29,6 +32,7 @@ def conditions_of(image: Image) -> Conditions:
         reconstruction=source.reconstruction,
         uptake_min=source.uptake_min,
         harmonised=str(standard) if standard else None,
+        dose_mbq=source.dose_mbq,
     )
 
 
@@ -62,6 +66,20 @@ def differences(before: Conditions, after: Conditions) -> tuple[list[str], list[
     elif not same_suv(before, after):
         found.append(f"lean mass differs: {before['suv_kind']} and {after['suv_kind']}")
     return found, unknown
+
+
+def deviations(before: Conditions, after: Conditions) -> list[str]:
+    """The departures from PERCIST's protocol that are flagged, but do not prevent a category."""
+    found, (earliest, latest) = [], _UPTAKE_MIN
+    for when, scan in (("baseline", before), ("follow-up", after)):
+        if (minutes := scan["uptake_min"]) is not None and not earliest <= round(minutes) <= latest:
+            found.append(
+                f"uptake time at {when} is {minutes:.0f} min, outside {earliest} to {latest}"
+            )
+    old, new = before.get("dose_mbq"), after.get("dose_mbq")
+    if old and new and round(abs(new / old - 1), 6) > _MAX_DOSE_CHANGE:
+        found.append(f"dose differs by over 20%: {old:.0f} and {new:.0f} MBq")
+    return found
 
 
 def reference_difference(organ: str, before: float, after: float) -> str | None:

@@ -1,108 +1,83 @@
-"""What is measured on a baseline and a follow-up. Every response criterion starts from this."""
+"""The plain numbers and names from which every set of criteria gives its category."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from petvol import measurement
-from petvol.core import PetvolError
-from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.reference_regions import PercistReferences, ReferenceRegion, percist_references
-from petvol.response.conditions import conditions_of, differences
-from petvol.response.matching import Matcher
-from petvol.response.tracks import Track, Uptake, tracks
+NOT_EVALUABLE = "not evaluable"
 
 Row = dict[str, Any]
+Assessment = tuple[str | None, str]
+"""A category, or None if the criteria do not apply to the tracer, and the reason."""
+
+
+@dataclass(frozen=True)
+class ScanMeasurements:
+    """One scan's totals, over every site that holds a lesion on either scan."""
+
+    sul_peak: float | None = None
+    suv_max: float | None = None
+    percist_tlg: float | None = None
+    """In SUL times mL, of the tissue above this scan's reference mean + 2 SD."""
+    tumour_ml: float = 0.0
+    """The contours' volume, and at a site with none the volume above the other scan's edge."""
+    threshold: float | None = None
+    """The lowest SULpeak that PERCIST can measure."""
+    lesion_to_liver: float | None = None
+    """The highest peak of the lesions that remain, over the liver's mean."""
+    lesion_to_blood_pool: float | None = None
+    remaining: Sequence[str] = ()
+    """The names of the lesions that can still be told from their surroundings."""
 
 
 @dataclass(frozen=True)
 class Measurements:
-    """Each pair of values is in the order (baseline, follow-up)."""
+    """What a baseline and a follow-up show. Lesions are given by their names."""
 
-    baseline: LesionSet
-    later: LesionSet
-    matcher: Matcher
+    before: ScanMeasurements
+    after: ScanMeasurements
+    new: Sequence[str] = ()
+    risen: Sequence[str] = ()
+    """The lesions whose SULpeak rose by over 30%."""
+    unseen: Sequence[str] = ()
+    """The lesions that are in view on one scan only."""
+    is_psma: bool = False
+    obstacles: Sequence[str] = ()
+    """Why no criteria can be applied."""
+    percist_obstacles: Sequence[str] = ()
+    """Why the two scans' SULs cannot be compared."""
+    deauville: str | None = None
+    """The follow-up's score: the reader's, or else the suggestion."""
+    earlier: Sequence[Mapping[str, Any]] = ()
+    """The rows of the follow-ups between these two scans, oldest first."""
 
-    def __post_init__(self) -> None:
-        if reason := self.baseline.image.source.why_not_comparable(self.later.image.source):
-            raise PetvolError(reason)
+    def evaluated(self, criteria: str) -> list[Mapping[str, Any]]:
+        """The earlier follow-ups that have a category by these criteria."""
+        return [row for row in self.earlier if row.get(criteria) not in (None, NOT_EVALUABLE)]
 
-    @cached_property
-    def tracks(self) -> list[Track]:
-        """Each lesion's course between the scans. Empty if the scans could not be aligned."""
-        old, new = (each.factor for each in self.sul)
-        scale = new / old if old and new else 1.0
-        found = tracks(self.baseline, self.later, self.matcher, scale)
-        return list(found) if self.matcher.alignment.trusted else []
-
-    @property
-    def scans(self) -> tuple[LesionSet, LesionSet]:
-        return self.baseline, self.later
-
-    @cached_property
-    def sul(self) -> list[PercistReferences]:
-        """Each scan's factor from SUV to SUL, and its liver and aorta."""
-        return [percist_references(scan) for scan in self.scans]
-
-    @cached_property
-    def references(self) -> tuple[ReferenceRegion, ReferenceRegion] | None:
-        """The liver on both scans, or failing that the aorta on both."""
-        old, new = self.sul
-        if old.liver and new.liver:
-            return old.liver, new.liver
-        return (old.aorta, new.aorta) if old.aorta and new.aorta else None
-
-    @property
-    def new(self) -> list[str]:
-        """The names of the new lesions."""
-        new = (track for track in self.tracks if track.status == "new")
-        return [self.later.name_of(each) for track in new for each in track.after.lesions]
-
-    @property
-    def is_psma(self) -> bool:
-        return any(scan.is_psma for scan in self.scans)
-
-    @property
-    def probable_organs(self) -> list[str]:
-        """The probable normal uptake that is left out, until a reader has judged it."""
-        scans = self.baseline, self.matcher.labelled(*self.scans)
-        regions = (each for scan in scans if not scan.reviewed for each in scan.kept)
-        return sorted({each.organ for each in regions if each.organ and each.probable})
-
-    @cached_property
-    def differences(self) -> tuple[list[str], list[str]]:
-        return differences(*(conditions_of(scan.image) for scan in self.scans))
-
-    @cached_property
-    def figures(self) -> tuple[Row, Row]:
-        """The totals of the baseline's lesions, and of the follow-up's with any residual uptake."""
-        before = [track.before for track in self.tracks if track.before.lesions]
-        return self._totals(0, before), self._totals(1, [track.after for track in self.tracks])
-
-    @property
-    def residual_sul_peak(self) -> float | None:
-        """The follow-up's highest SULpeak, or None if a baseline lesion is out of its view."""
-        hidden = any(t.status == "out of view" and t.before.lesions for t in self.tracks)
-        return self.figures[1]["sul_peak"] if self.tracks and not hidden else None
-
-    def name_of(self, track: Track) -> str:
-        if track.before.lesions:
-            return f"the baseline's {self.baseline.name_of(track.before.lesions[0])}"
-        return self.later.name_of(track.after.lesions[0])
-
-    def _totals(self, scan: int, sites: list[Uptake]) -> Row:
-        masks = [each.mask for site in sites for each in site.lesions]
-        burden = measurement.total_burden(self.scans[scan].image, masks)
-        sites = [site for site in sites if site.peak is not None]
-        peak = max((site.peak or 0 for site in sites), default=None)
-        return {
-            "sul_peak": to_sul(peak, self.sul[scan].factor),
-            "suv_max": max((site.max or 0 for site in sites), default=None),
-            "tmtv_ml": burden.volume_ml,
-            "tlg": burden.tlg,
-            "dmax_mm": burden.dmax_mm,
-        }
+    def lowest(self, criteria: str, figure: str) -> float:
+        """The nadir of a figure: its lowest value at baseline and at those follow-ups."""
+        earlier = (row.get(f"{figure}_to") for row in self.evaluated(criteria))
+        values = (getattr(self.before, figure), *earlier)
+        return float(min(value for value in values if value is not None))
 
 
-def to_sul(value: float | None, factor: float | None) -> float | None:
-    return value * factor if value is not None and factor else None
+def not_evaluable(causes: Sequence[str]) -> Assessment:
+    if len(causes) == 1 and causes[0].endswith("."):
+        return NOT_EVALUABLE, causes[0]  # it may be a `Message`, which names options
+    text = "; ".join(each.rstrip(".") for each in causes)
+    return NOT_EVALUABLE, f"{text[0].upper()}{text[1:]}."
+
+
+def out_of_view(measured: Measurements) -> Assessment:
+    return NOT_EVALUABLE, f"In view on one scan only: {listed(measured.unseen)}."
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def reaches(value: float, limit: float) -> bool:
+    """Whether a value is at least a limit, regardless of floating-point rounding."""
+    return round(value - limit, 6) >= 0

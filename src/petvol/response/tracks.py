@@ -1,36 +1,41 @@
 """Follow each lesion between two scans. Where one has no contour, the same site is measured."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
-from petvol import measurement
+import numpy as np
+
 from petvol.core import Mask
+from petvol.core.grid import as_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
-from petvol.measurement.morphology import dilate
-from petvol.measurement.uptake import background_of, values_in
-from petvol.response.matching import TOLERANCE_MM, Matcher
+from petvol.response.matching import groups, reader_link
+from petvol.response.pair import ScanPair
+from petvol.response.sites import (
+    MaskIndex,
+    SiteMeter,
+    Uptake,
+    counted_lesions,
+    normal_uptake,
+    shows_lesion,
+)
 
 Status = Literal["persisting", "new", "resolved", "split", "merged", "out of view"]
 
-SIGNIFICANT_CHANGE = 0.3  # of SULpeak, as in PERCIST
-_IN_VIEW = 0.5  # of a lesion's volume
-_SURROUNDINGS_MM = (15.0, 25.0)
-_VISIBLE_RATIO = 1.3
-"""A peak is visible above this multiple of its surroundings' median plus 2 SD."""
+_AIR = 0.2
+"""Surroundings under this multiple of soft tissue are air: the limb lies elsewhere on this scan."""
 
 
 @dataclass(frozen=True)
-class Uptake:
-    """Uptake on one scan, in its unit: in `lesions`, or at the site of the other scan's lesion."""
+class Side:
+    """A lesion on one scan: its contours there, if any, and the uptake at its site."""
 
     lesions: Sequence[LesionRecord] = ()
-    peak: float | None = None
-    max: float | None = None
-    surroundings: float | None = None
-    visible: bool = False
-    """Whether the peak stands out from the surroundings."""
+    sites: Sequence[Mask] = ()
+    """The contours, and those of the other scan carried to this one."""
+    uptake: Uptake = Uptake()
 
     @property
     def volume_ml(self) -> float:
@@ -40,76 +45,106 @@ class Uptake:
 @dataclass(frozen=True)
 class Track:
     status: Status
-    before: Uptake
-    after: Uptake
+    before: Side
+    after: Side
 
 
-def has_risen(before: float, after: float) -> bool:
-    return round(after - before, 6) > round(SIGNIFICANT_CHANGE * before, 6)
+@dataclass(frozen=True)
+class Scan:
+    """One scan's lesions, arranged for measuring many sites."""
+
+    lesions: LesionSet
+    meter: SiteMeter
+    carried: Sequence[Mask] = ()
+    """The sites of the other scan's lesions."""
+
+    @cached_property
+    def counted(self) -> list[LesionRecord]:
+        return counted_lesions(self.lesions)
+
+    @cached_property
+    def _taken(self) -> MaskIndex:
+        return MaskIndex([each.mask for each in (*self.counted, *normal_uptake(self.lesions))])
+
+    @cached_property
+    def _hot(self) -> MaskIndex:
+        return MaskIndex([*self._taken.masks, *self.carried])
+
+    def uptake_in(self, mask: Mask) -> Uptake:
+        return self.meter.outlined(mask, self._hot)
+
+    def outlined(self, lesions: Sequence[LesionRecord], carried: Sequence[Mask] = ()) -> Side:
+        uptakes = [self.uptake_in(each.mask) for each in lesions]
+        uptake = max(uptakes, key=lambda each: each.peak or 0)
+        if len(uptakes) > 1:
+            most, visible = max(u.max or 0 for u in uptakes), any(u.visible for u in uptakes)
+            uptake = Uptake(uptake.peak, most, uptake.at, uptake.surroundings, visible)
+        return Side(lesions, [*(each.mask for each in lesions), *filter(None, carried)], uptake)
+
+    def residual(self, site: Mask, *, in_view: bool = True) -> Side:
+        """The side of a site with no contour. It has no `sites` if this scan does not show it."""
+        if not (site and in_view):
+            return Side()
+        uptake = self.meter.residual(site, self._taken, self._hot)
+        level = max(uptake.surroundings or 0, uptake.peak or 0)
+        is_air = uptake.peak is not None and level < _AIR * self.meter.soft_tissue
+        return Side() if is_air else Side((), [site], uptake)
 
 
-def tracks(
-    baseline: LesionSet, later: LesionSet, matcher: Matcher, scale: float
-) -> Iterator[Track]:
-    """Yield every track. `scale` corrects the follow-up's values for a change in lean mass."""
-    groups = matcher.groups(baseline, later)
-    old_sites = [matcher.carried(each.mask) for old, _ in groups for each in old]
-    for old, new in groups:
+def scans_of(pair: ScanPair, baseline: LesionSet, later: LesionSet) -> tuple[Scan, Scan]:
+    carried = [pair.carry(each.mask) for each in counted_lesions(baseline)]
+    return Scan(baseline, pair.meters[0]), Scan(later, pair.meters[1], carried)
+
+
+def tracks(pair: ScanPair, first: Scan, later: Scan) -> Iterator[Track]:
+    """The course of every lesion that either scan counts."""
+    numbers = {each.number for each in first.counted}
+    for old, new in groups(pair, first.counted, later.counted):
         if old and new:
             status: Status = "split" if len(old) < len(new) else "persisting"
             status = "merged" if len(old) > len(new) else status
-            yield Track(status, _outlined(baseline, old, []), _outlined(later, new, old_sites))
+            before = first.outlined(old, [pair.carry_back(each.mask) for each in new])
+            yield Track(status, before, later.outlined(new, [pair.carry(r.mask) for r in old]))
         elif old:
-            place = matcher.carried(old[0].mask)
-            seen = place.volume_ml >= _IN_VIEW * old[0].mask.volume_ml
-            after = _residual(later, place, old_sites) if seen else Uptake()
-            status = "persisting" if after.visible else "resolved" if seen else "out of view"
-            yield Track(status, _outlined(baseline, old, []), after)
+            mask = old[0].mask
+            after = later.residual(pair.carry(mask), in_view=pair.in_view(mask, True))
+            yield Track(_remains(after), first.outlined(old), after)
         else:
-            yield _appeared(baseline, _outlined(later, new, old_sites), matcher, scale)
+            yield appeared(pair, first, later.outlined(new), reader_link(new[0], numbers))
 
 
-def _appeared(baseline: LesionSet, after: Uptake, matcher: Matcher, scale: float) -> Track:
-    """Track a lesion with no baseline contour. It is not new if it only crossed the threshold."""
-    (lesion,) = after.lesions
-    place = matcher.alignment.carry_back(lesion.mask, baseline.image.grid)
-    seen = place.volume_ml >= _IN_VIEW * lesion.mask.volume_ml
-    before = _residual(baseline, place, []) if seen else Uptake()
-    if lesion.origin is not None:
-        return Track("persisting" if lesion.origin else "new", before, after)
-    if not seen:
+def appeared(pair: ScanPair, first: Scan, after: Side, link: tuple[int, ...] | None) -> Track:
+    """Track uptake with no baseline contour. It is not new if it has only passed a threshold."""
+    mask = after.sites[0]
+    before = first.residual(pair.origin(mask), in_view=pair.in_view(mask, False))
+    if link is not None:
+        return Track("persisting" if link else "new", before, after)
+    if not before.sites:
         return Track("out of view", before, after)
-    steady = before.peak and after.peak and not has_risen(before.peak, after.peak * scale)
-    return Track("persisting" if steady else "new", before, after)
+    was_there = shows_lesion(before.uptake, (after.uptake.peak or 0) / pair.gain)
+    return Track("persisting" if was_there else "new", before, after)
 
 
-def _outlined(scan: LesionSet, lesions: Sequence[LesionRecord], tumour: Sequence[Mask]) -> Uptake:
-    figures = [each.figures for each in lesions if each.figures]
-    peak, most = (max(getattr(f, name) or 0 for f in figures) for name in ("peak", "max"))
-    whole = Mask.union((each.mask for each in lesions), scan.image.grid)
-    return Uptake(lesions, peak, most, *_contrast(scan, whole, peak, tumour))
+def earlier_tracks(
+    pair: ScanPair, first: Scan, later: Scan, rows: Sequence[Mapping[str, Any]]
+) -> Iterator[Track]:
+    """The course of the lesions that only earlier follow-ups outlined, given by their rows."""
+    known = [*later.carried, *(each.mask for each in later.counted)]
+    for row in reversed(rows):
+        index = MaskIndex(known)
+        for track in row.get("tracks", ()):
+            at = track.get("baseline_at")
+            if not at or track["before"] or not pair.baseline.grid.covers(at):
+                continue
+            if not (volume_ml := track["volume_ml_to"]):
+                continue
+            origin = pair.ball(as_point(at), float(np.cbrt(750 * volume_ml / np.pi)))
+            site = pair.carry(origin)
+            if site and not any(pair.overlap(site, other) for other in index.near(site)):
+                known.append(site)
+                after = later.residual(site, in_view=pair.in_view(origin, True))
+                yield Track(_remains(after), first.residual(origin), after)
 
 
-def _residual(scan: LesionSet, place: Mask, tumour: Sequence[Mask]) -> Uptake:
-    """Measure a site that has no contour, leaving out the voxels near any other contour."""
-    reach = dilate(place, TOLERANCE_MM / 2)
-    for other in scan.overlapping(dilate(reach, TOLERANCE_MM)):
-        reach -= dilate(other.mask, TOLERANCE_MM)
-    if not (values := values_in(scan.image, reach)).size:
-        return Uptake()
-    peak = float(measurement.sphere_means(scan.image, reach).max())
-    return Uptake((), peak, float(values.max()), *_contrast(scan, place, peak, tumour))
-
-
-def _contrast(
-    scan: LesionSet, place: Mask, peak: float, tumour: Sequence[Mask]
-) -> tuple[float | None, bool]:
-    """The surroundings' level, away from any `tumour` site, and whether the peak stands out."""
-    near_mm, far_mm = _SURROUNDINGS_MM
-    shell = dilate(place, far_mm) - dilate(place, near_mm)
-    for other in tumour:
-        if other and shell & other:
-            shell = (shell - dilate(other, near_mm)) or shell
-    if not (around := background_of(values_in(scan.image, shell))):
-        return None, True
-    return around.level, peak > _VISIBLE_RATIO * (around.level + 2 * around.noise)
+def _remains(after: Side) -> Status:
+    return "persisting" if after.uptake.visible else "resolved" if after.sites else "out of view"

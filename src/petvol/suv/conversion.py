@@ -55,6 +55,7 @@ class Conversion(Quantities):
             height_cm=body.height_cm,
             sex=body.sex,
             uptake_min=uptake_min,
+            dose_mbq=self.known_dose_mbq(acq),
             bq_ml_per_unit=bq_ml,
         )
 

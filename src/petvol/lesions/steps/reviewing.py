@@ -97,7 +97,7 @@ def set_reference(lesions: LesionSet, organ: Organ, at: Point | None) -> LesionS
     return replace(lesions, liver=at, liver_in_view=lesions.liver_in_view or bool(at))
 
 
-def set_origin(lesions: LesionSet, number: int, origin: tuple[Point, ...] | None) -> LesionSet:
+def set_origin(lesions: LesionSet, number: int, origin: tuple[int, ...] | None) -> LesionSet:
     """Link a lesion to lesions of the baseline; see `LesionRecord.origin`."""
     return lesions.put(replace(lesions[number], origin=origin))
 

@@ -1,0 +1,104 @@
+"""One scan's reference regions, and its totals over the sites of a comparison."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from petvol.anatomy.reference import reference_region
+from petvol.core import Ints, Mask
+from petvol.lesions.reference_regions import (
+    PercistReferences,
+    ReferenceRegion,
+    percist_references,
+    placement_problem,
+)
+from petvol.measurement.uptake import Organ, values_in
+from petvol.response.measurements import ScanMeasurements
+from petvol.response.sites import normal_uptake
+from petvol.response.tracks import Scan, Side
+
+_CLEARLY_ABOVE: dict[Organ, float] = {"liver": 1.5, "aorta": 2}
+"""Noise in the liver does not take a peak to this multiple of the reference's mean."""
+
+
+@dataclass(frozen=True)
+class Totals:
+    scan: Scan
+
+    @cached_property
+    def sul(self) -> PercistReferences:
+        """The factor from SUV to SUL, and the liver and the aorta in SUL."""
+        return percist_references(self.scan.lesions)
+
+    @cached_property
+    def _means(self) -> dict[Organ, float]:
+        """The reference regions' means in the scan's own unit, since a ratio needs no SUL."""
+        lesions, means = self.scan.lesions, {}
+        for organ, at in zip(_CLEARLY_ABOVE, (lesions.liver, lesions.aorta), strict=True):
+            if at and not placement_problem(lesions, organ, at):
+                region = reference_region(lesions.image.grid, at, organ)
+                means[organ] = float(values_in(lesions.image, region).mean())
+        return means
+
+    def remains(self, side: Side) -> bool:
+        """Whether a site still holds disease: it stands out, or it is above the reference."""
+        if side.uptake.visible:
+            return True
+        if self.scan.lesions.is_psma or not self._means:
+            return bool(side.lesions)
+        organ, mean = next(iter(self._means.items()))
+        return (side.uptake.peak or 0) > mean * (1 if side.lesions else _CLEARLY_ABOVE[organ])
+
+    def to_sul(self, value: float | None) -> float | None:
+        return value * self.sul.factor if value is not None and self.sul.factor else None
+
+    def measurements(
+        self,
+        sides: Sequence[Side],
+        names: Sequence[str],
+        reference: ReferenceRegion | None = None,
+        tumour_ml: float = 0.0,
+    ) -> ScanMeasurements:
+        measured = [side.uptake for side in sides if side.uptake.peak is not None]
+        left = [(name, s.uptake) for name, s in zip(names, sides, strict=True) if self.remains(s)]
+        peaks = [each.peak or 0 for each in [uptake for _, uptake in left] or measured]
+        ratios = {organ: max(peaks) / mean for organ, mean in self._means.items() if peaks}
+        return ScanMeasurements(
+            sul_peak=self.to_sul(max((each.peak or 0 for each in measured), default=None)),
+            suv_max=max((each.max or 0 for each in measured), default=None),
+            percist_tlg=reference and self._tlg(sides, reference.mean + 2 * reference.sd),
+            tumour_ml=tumour_ml,
+            threshold=reference and reference.threshold,
+            lesion_to_liver=ratios.get("liver"),
+            lesion_to_blood_pool=ratios.get("aorta"),
+            remaining=[name for name, _ in left],
+        )
+
+    def volume_above(self, sites: Sequence[tuple[Mask, float]]) -> float:
+        """The volume, outside this scan's contours, at which each site reaches its level."""
+        image = self.scan.lesions.image
+        hot = [self._above([site], level) for site, level in sites]
+        outlined = [self.scan.meter.voxels(each.mask, 0) for each in self.scan.counted]
+        voxels = np.setdiff1d(_joined(hot), _joined([self._normal, *outlined])) if hot else ()
+        return len(voxels) * image.grid.voxel_ml
+
+    def _tlg(self, sides: Sequence[Side], least_sul: float) -> float:
+        image, factor = self.scan.lesions.image, self.sul.factor or 1
+        sites = [site for side in sides if self.remains(side) for site in side.sites]
+        voxels = np.setdiff1d(self._above(sites, least_sul / factor), self._normal)
+        return float(image.array.flat[voxels].sum(dtype=np.float64)) * factor * image.grid.voxel_ml
+
+    def _above(self, sites: Sequence[Mask], level: float) -> Ints:
+        voxels = _joined([self.scan.meter.voxels(site) for site in sites])
+        return np.asarray(voxels[self.scan.lesions.image.array.flat[voxels] >= level])
+
+    @cached_property
+    def _normal(self) -> Ints:
+        """The voxels of normal uptake and of its spill."""
+        return _joined([self.scan.meter.voxels(r.mask) for r in normal_uptake(self.scan.lesions)])
+
+
+def _joined(voxels: Sequence[Ints]) -> Ints:
+    return np.concatenate([np.zeros(0, np.intp), *voxels])
