@@ -20,7 +20,7 @@ from reading import voxel
 
 import petvol
 from petvol import io
-from petvol.cohort.tables.refresh import refresh
+from petvol.cohort.tables.refresh import Refresher
 from petvol.viewer.review import Worklist
 
 MOTION = pose((12, -20, 300), (1, 0, 3))
@@ -84,7 +84,7 @@ class Idle:
 def reading(trial, reader, kind=Worklist):
     with kind(trial.out, reader) as scans:
         yield scans
-    refresh(trial.out)
+    Refresher(trial.out).write_tables()
 
 
 def visit(scans, time_point):

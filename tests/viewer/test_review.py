@@ -13,6 +13,7 @@ from trial import LATER_NECK, do, read, reading
 from petvol import PetvolError, RefusedError, cohort, io
 from petvol.cli import main
 from petvol.cohort.scans import fingerprint
+from petvol.cohort.tables.refresh import refresh
 from petvol.viewer.review import Worklist
 
 pytestmark = pytest.mark.usefixtures("without_network")
@@ -31,6 +32,7 @@ def test_signed_figures_take_the_proposals_place_and_outlive_an_upgrade(trial, m
         shown = read(scans.scan(0), erasing_mm=10)["total"]
         read(scans.scan(scans.next_unsigned(0)))
         assert scans.next_unsigned(1) is None
+    refresh(trial.out)
     row = baseline_row(trial)
     assert (row["name"], row["reader"], len(row["contours_sha256"])) == ("TMTV", "AB", 64)
     assert float(row["volume_ml"]) == pytest.approx(shown["volume_ml"])
@@ -95,7 +97,7 @@ def test_readers_are_blind_to_each_other_and_one_read_is_final(trial):
     with reading(trial, "AB") as first, reading(trial, "CD") as second:
         smaller = read(first.scan(0), erasing_mm=14)["total"]["volume_ml"]
         assert second.scan(0).work()["total"]["name"] == "candidate volume"
-        assert len(second.scan(1).work()["baseline"]["lesions"]) == 7
+        assert len(second.scan(1).work()["baseline"]["lesions"]) == 2
         assert read(second.scan(0))["total"]["volume_ml"] > smaller
     assert trial.table("reads", "reader", "status") == [("AB", "final"), ("CD", "signed")]
     assert "named final" in baseline_row(trial)["doubts"]
@@ -117,7 +119,7 @@ def test_the_reader_corrects_which_lesion_is_which(trial):
             found = do(later, "link", number=number, to=choice)["baseline"]
             return [track["status"] for track in found["tracks"]], found["response"]["percist"]
 
-        assert linked("new") == (["persisting", "resolved", "new"], "PMD")
+        assert linked("new") == (["new", "persisting", "resolved"], "PMD")
         assert linked(groin) == (["persisting", "persisting"], "PMR")
         do(later, "sign")
     assert trial.table("tracks", "status", "by_reader")[1] == ("persisting", "true")

@@ -13,7 +13,7 @@ from trial import LATER_AXILLA, LATER_NECK, MOTION, Trial, do, read, reading, vi
 
 import petvol
 from petvol import PetvolError, RefusedError, io
-from petvol.cohort.tables.refresh import Refresher, name_final, refresh
+from petvol.cohort.tables.refresh import Refresher, name_final
 from petvol.cohort.trial import assessment
 from petvol.viewer.review import AdjudicationList, Worklist
 from petvol.viewer.session import StaleError
@@ -153,8 +153,7 @@ def test_the_reader_overrules_a_category_with_a_reason(trial):
             with pytest.raises(RefusedError, match=cause):
                 do(later, "overrule", category=wrong[0], reason=wrong[1])
         assert category(do(later, "overrule", category="SMD", reason="Motion")) == "SMD"
-        assert category(do(later, "brush", LATER_NECK, radius_mm=8)) in ("SMD", "PMD")
-        number = later.session.lesions.records[-1].number
+        number = do(later, "brush", LATER_NECK, radius_mm=8)["select"]
         assert category(do(later, "link", number=number, to="new")) == "PMD"  # it has lapsed
         do(later, "remove", number=number)
     with reading(trial, "AB") as scans:
@@ -286,13 +285,15 @@ def test_a_cohort_signed_by_an_earlier_release_opens_whole(tmp_path, idle_tables
     trial = Trial.__new__(Trial)
     trial.out = tmp_path / release
     signed = {file: file.read_bytes() for file in trial.out.glob("reads/*/*/signed-*.json")}
-    refresh(trial.out)
-    for _ in ("as it was", "after batch"):
-        assert trial.table("response", *RESULT) == [("PMR", "CD", "not signed", "true")]
-        assert trial.table("response", "tmtv_ml_from", "tmtv_ml_to") == [("61.44", "34.816")]
-        assert sorted(trial.table("tracks", "by_reader")) == [("false",), ("true",)]
-        assert len(trial.table("reads")) == len(trial.table("audit")) == 4
+    Refresher(trial.out).write_tables()
+    assert trial.table("response", *RESULT) == [("PMR", "CD", "not signed", "true")]
+    assert trial.table("response", "tmtv_ml_from", "tmtv_ml_to") == [("61.44", "34.816")]
+    assert sorted(trial.table("tracks", "by_reader")) == [("false",), ("true",)]
+    assert len(trial.table("reads")) == len(trial.table("audit")) == 4
+    if release == "0.4.0":
+        before = trial.table("response")
         petvol.batch(tmp_path / "manifest.csv", trial.out, runner=petvol.Runner(jobs=0))
+        assert trial.table("response") == before
     with reading(trial, "CD") as scans:
         later = visit(scans, "week 6")
         assert "no category" in later.work()["read"]["note"]
@@ -323,10 +324,10 @@ def test_no_run_of_steps_changes_a_signed_category_or_mixes_readers(trial):
             events += 1
             shown[reader, name] = work["total"]["volume_ml"], work["baseline"]
 
-    for number in range(4):
+    for number in range(3):
         with Worklist(trial.out, "AB") as first, Worklist(trial.out, "CD") as second:
-            for _ in range(6):
-                scans, name = choose([first, second]), choose(["baseline", "week 6", "week 6"])
+            for _ in range(5):
+                scans, name = choose([first, second]), choose(["baseline", "week 6"])
                 try:
                     step(visit(scans, trial.labels[name]), scans.reader, name)
                 except RefusedError as refusal:

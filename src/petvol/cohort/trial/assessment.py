@@ -12,6 +12,8 @@ from petvol.core import Image
 from petvol.lesions import steps
 from petvol.lesions.judgement import Overruling
 from petvol.lesions.lesion_set import LesionSet
+from petvol.lesions.protocol import WholeBody
+from petvol.pipeline.whole_body import with_organs
 from petvol.response import (
     CRITERIA,
     NOT_EVALUABLE,
@@ -21,6 +23,7 @@ from petvol.response import (
     default_criteria,
     not_evaluable_row,
     scan_row,
+    with_new_foci,
 )
 
 MISMATCH = "mismatch"
@@ -45,6 +48,13 @@ def scan_pair(cohort: Cohort, scan: CohortScan, baseline: Image, later: Image) -
     return ScanPair.cached(baseline, later, cohort.out / ALIGNMENTS / f"{scan.name}.npz")
 
 
+def with_foci(scan: CohortScan, later: LesionSet, baseline: LesionSet, pair: ScanPair) -> LesionSet:
+    """A follow-up with its new foci as candidates. The search uses the manifest's organ masks."""
+    if isinstance(protocol := scan.request.lesions, WholeBody):
+        later = with_organs(later, protocol.organ_masks)
+    return with_new_foci(pair, baseline, later)
+
+
 def as_signed(lesions: LesionSet) -> LesionSet:
     """A reader's work as it can be signed: reviewed, and without the regions still labelled."""
     return steps.set_reviewed(steps.remove_labelled(lesions), True)
@@ -55,10 +65,13 @@ def assess(lesions: LesionSet, history: History | None, criteria: str | None) ->
     criteria = criteria or default_criteria(history.baseline if history else lesions)
     follow_up = _compare(lesions, history, criteria) if history else None
     score = follow_up["response"] if follow_up and follow_up["tracks"] else scan_row(lesions)
+    deauville = lesions.judgement.deauville or score["deauville"]
+    if follow_up and MISMATCH not in follow_up["response"]:
+        follow_up["response"]["deauville"] = deauville  # a failed alignment leaves the scan's own
     return {
         "criteria": criteria,
         "rules": RULES_VERSION,
-        "deauville": lesions.judgement.deauville or score["deauville"],
+        "deauville": deauville,
         "deauville_suggested": score["deauville_suggested"],
         "deauville_reason": in_manifest_terms(score["deauville_reason"] or ""),
         "compared": dict(history.compared) if history else {},

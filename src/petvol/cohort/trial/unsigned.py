@@ -14,7 +14,7 @@ from petvol.cohort.manifest.cohort_scan import CohortScan, safe_name
 from petvol.cohort.manifest.visits import Timeline
 from petvol.cohort.reads import FollowUp
 from petvol.cohort.scans.update import failed, scan_folder
-from petvol.cohort.trial.assessment import History, assess, not_compared, scan_pair
+from petvol.cohort.trial.assessment import History, assess, not_compared, scan_pair, with_foci
 from petvol.cohort.trial.changes import change_rows
 from petvol.cohort.trial.links import with_links_to
 from petvol.cohort.trial.patient_reads import PatientReads, State
@@ -22,7 +22,7 @@ from petvol.core.version import VERSION
 from petvol.lesions.delineator import Delineator
 from petvol.lesions.lesion_set import LesionSet
 from petvol.parallel import Failure
-from petvol.response import RULES_VERSION, counted_lesions, with_new_foci
+from petvol.response import RULES_VERSION, counted_lesions
 from petvol.storage.files import remove_drafts
 from petvol.storage.run_folder import RunFolder
 
@@ -150,7 +150,7 @@ class UnsignedComparisons:
     ) -> tuple[FollowUp, str]:
         if pair := scan_pair(self._cohort, scan, baseline.image, later.image):
             later = with_links_to(later, baseline, "") if reader else later
-            later = with_new_foci(pair, baseline, later)
+            later = with_foci(scan, later, baseline, pair)
         earlier = [self.follow_up(each, reader) for each in self._reads.earlier(scan)[1:]]
         follow_up = assess(later, History(baseline, pair, earlier), self._cohort.criteria)
         assert follow_up["follow_up"]

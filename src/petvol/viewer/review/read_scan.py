@@ -11,14 +11,14 @@ from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.reads import Assessment, require_reason
 from petvol.cohort.record import require_unchanged
 from petvol.cohort.scans.summary import summarise
-from petvol.cohort.trial.assessment import History, as_signed, assess
+from petvol.cohort.trial.assessment import History, as_signed, assess, with_foci
 from petvol.cohort.trial.changes import change_rows
 from petvol.cohort.trial.links import link, with_links_to
 from petvol.cohort.trial.patient_reads import CurrentResult, PatientReads, State
 from petvol.core import RefusedError
 from petvol.lesions.judgement import Overruling
 from petvol.lesions.lesion_set import LesionSet
-from petvol.response import CRITERIA, DEAUVILLE_SCORES, NOT_EVALUABLE, with_new_foci
+from petvol.response import CRITERIA, DEAUVILLE_SCORES, NOT_EVALUABLE
 from petvol.viewer.review.baseline import describe_follow_up
 from petvol.viewer.review.cohort_view import CohortView
 from petvol.viewer.review.read_session import ReadSession
@@ -76,7 +76,7 @@ class ReadScan(CohortView):
         visits = [*reads.earlier(session.scan), session.scan]
         seen = (
             [(reads.state(v, self._reader), reads.signature(v, self._reader)) for v in visits],
-            first and first.file.exists() and first.file.stat().st_mtime_ns,
+            first and first.saved_stamp,
         )
         if seen == self._seen:
             return False
@@ -85,7 +85,7 @@ class ReadScan(CohortView):
             self._history = history = self._history_from(first, reads)
             if history.pair and not session.signature:  # these are saved with the next step
                 linked = with_links_to(session.lesions, history.baseline, first.scan_key)
-                session.lesions = with_new_foci(history.pair, history.baseline, linked)
+                session.lesions = with_foci(session.scan, linked, history.baseline, history.pair)
         self._seen = seen
         return True
 

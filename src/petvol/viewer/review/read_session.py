@@ -28,6 +28,8 @@ class ReadSession(Session):
         self.state = State.UNSIGNED
         self.signature: Signature | None = None
         """The signature that locks this read. A stale one does not."""
+        self._saved: tuple[object, LesionSet] | None = None
+        """The lesions on the disk, after the signature or stamp of their file."""
 
     @property
     def log(self) -> ReadLog:
@@ -37,15 +39,26 @@ class ReadSession(Session):
         """The patient's reads as they are now."""
         return PatientReads(self.cohort, self.cohort.unit_of(self.scan))
 
+    @property
+    def saved_stamp(self) -> object:
+        """A value that changes whenever the work file is written."""
+        with suppress(FileNotFoundError):
+            status = self.file.stat()
+            return status.st_mtime_ns, status.st_size, status.st_ino
+        return None
+
     def _load_saved(self) -> LesionSet:
-        """Load the signed read, or else the reader's latest work, or else the automatic result."""
-        reads, reader, delineator = (
-            self.patient_reads(),
-            self.reader.casefold(),
-            self.lesions.delineator,
-        )
+        reads, reader = self.patient_reads(), self.reader.casefold()
         self.state, signature = reads.state(self.scan, reader), reads.signature(self.scan, reader)
         self.signature = signature if self.state is State.SIGNED else None
+        source = self.signature or self.saved_stamp
+        if not self._saved or self._saved[0] != source:
+            self._saved = source, self._read_saved(signature)
+        return self._saved[1]
+
+    def _read_saved(self, signature: Signature | None) -> LesionSet:
+        """Read the signed lesions, or else the reader's latest work, or else those of `batch`."""
+        delineator = self.lesions.delineator
         if self.signature:
             return self.cohort.lesions(self.scan, signature, delineator)
         if self.file.exists():
@@ -61,7 +74,7 @@ class ReadSession(Session):
 
     def reload(self) -> None:
         """Start again from what is saved. A page that shows the old lesions is then out of date."""
-        self.lesions = self._load_saved()
+        self.lesions = replace(self._load_saved(), given_map=self.lesions.given_map)
         self.undo_stack.clear()
         self.redo_stack.clear()
         self.revision += 1
@@ -100,10 +113,12 @@ class ReadSession(Session):
         self.require_unlocked()
         self.require_in_place()
         super()._commit(lesions)
+        self._saved = self.saved_stamp, lesions
 
     def sign(self, lesions: LesionSet, figures: ScanSummary, assessment: Assessment) -> None:
         self._commit(replace(lesions, reviewed=False))  # so that reopening starts from these
         self.log.sign(self.reader, lesions, figures, assessment)
+        self._saved = self.log.signatures[self.reader.casefold()], lesions
 
     def reopen(self, reason: str) -> None:
         self.require_signed()

@@ -87,7 +87,11 @@ class ScanList(ABC, Generic[View]):
     def _prepared(self, position: int) -> View:
         require_unchanged(self.cohort, self._manifest)
         opened = self._open_scan(position)
-        _ = opened.description  # computed now, in the background
+        try:
+            _ = opened.description, opened.work()  # computed now, in the background
+        except BaseException:
+            opened.session.__exit__()
+            raise
         return opened
 
 
