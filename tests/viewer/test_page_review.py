@@ -124,7 +124,7 @@ def test_what_is_signed_in_the_page_is_what_the_tables_hold(screens, start, rela
     arrive(second, 2, 3)
     second.press("Overrule")
     second.page.get_by_label("Category").select_option("SMD")
-    give_reason(second, "Motion", "Overrule")
+    give_reason(second, "Motion", "Use this category")
     sign(second, 2)
     arrive(second, 3, 3)
     path = relapse.folder / "007 week 12.nii"

@@ -16,6 +16,12 @@ function peaks(row) {
   return `${name} ${figure(row[`${key}_from`])} → ${figure(row[`${key}_to`])}`;
 }
 
+/** Accepts or dismisses a new focus, and shows the next one. */
+async function decide(message) {
+  const next = (await act(message))?.baseline.tracks.find((each) => each.undecided);
+  if (next) goTo(next.after[0]);
+}
+
 function track(row) {
   const { status, before, after, voxel, by_reader } = row;
   const onclick = () => (after.length ? goTo(after[0]) : voxel && update({ cursor: voxel }));
@@ -33,8 +39,8 @@ function track(row) {
       element("span", {}, undecided ? "" : peaks(row)),
     ),
     undecided && [
-      button("Accept", () => act({ action: "link", number, to: "new" }), { title: "It is a new lesion" }),
-      button("Dismiss", () => act({ action: "remove", number }), { title: "It is no lesion" }),
+      button("Accept", () => decide({ action: "link", number, to: "new" }), { title: "It is a new lesion" }),
+      button("Dismiss", () => decide({ action: "remove", number }), { title: "It is no lesion" }),
     ],
   );
 }
@@ -46,13 +52,13 @@ async function overrule() {
   const reason = await askReason(
     "Overrule the category",
     element("label", {}, `In place of ${response.category}, sign `, menu),
-    "Overrule",
+    "Use this category",
   );
   if (reason) act({ action: "overrule", category: menu.value, reason });
 }
 
 function show() {
-  const { time_point, criteria, aligned, tracks, response } = state.work.baseline;
+  const { criteria, aligned, tracks, response } = state.work.baseline;
   const { category, category_reason, overruled, overruled_reason, flags } = response;
   const others = Object.entries(OTHER_CRITERIA)
     .filter(([name]) => name !== response.criteria && response[name])
@@ -62,7 +68,7 @@ function show() {
     : button("Overrule", overrule);
   const scrolled = $("#tracks")?.scrollTop;
   const parts = [
-    element("h2", {}, element("span", { id: "category" }, category), ` by ${criteria}, against ${time_point}`),
+    element("h2", {}, element("span", { id: "category" }, category), ` by ${criteria}`),
     isEditable() && aligned && change,
     element("p", { id: "category-reason" }, [category_reason, ...others].join(" ")),
     overruled && element("p", {}, `Calculated: ${overruled}. ${overruled_reason}`),

@@ -6,7 +6,7 @@ import { act, goTo } from "./steps.js";
 import { state, watch } from "./store.js";
 
 const AMBIGUOUS = "A very different outline is nearly as likely. Try Smaller and Larger.";
-const PROBABLE = "Remove it, or select it and call it a lesion.";
+const PROBABLE = "It counts in the total until you remove it. Select it to overrule the label.";
 const items = new Map();
 
 export const uptakeName = (what) => (state.scan.unit.startsWith("SUV") ? `SUV${what}` : what);
