@@ -88,11 +88,13 @@ class Refresher:
             _replace_tables(self._cohort, parts, overwrite=False)
             return renamed
 
-    def write_reports(self) -> None:
-        """Write the slower files of the patients whose tables were written: reports and pages."""
+    def write_next_reports(self) -> bool:
+        """Write the slower files, reports and page, of one patient. Return whether more are due."""
         with lock_results(self._out):
-            while self._due:
+            if self._due and self._record == RunFolder(self._out, COHORT_LAYOUT).record.get("cohort"):
                 _write_patient(self._cohort.only(self._due.popitem()[1]), overwrite=False)
+                return bool(self._due)
+        return False
 
     def _part(self, timeline: Timeline) -> PatientPart:
         name, stamp = timeline.visits[0].folder, list(self._stamps(timeline))
@@ -121,7 +123,8 @@ def refresh(out: Path, manifest: Path | None = None) -> None:
     refresher = Refresher(out, manifest)
     for name in refresher.write_tables():
         log.warning("A table that you edited is kept as %s.", name)
-    refresher.write_reports()
+    while refresher.write_next_reports():
+        pass
 
 
 def name_final(folder: Path, reader: str, manifest: Path | None = None) -> int:

@@ -165,7 +165,7 @@ def _audit(log: ReadLog, labels: Mapping[str, object]) -> Iterator[Row]:
 
 def _adjudication(record: PatientRecord) -> Iterator[Row]:
     decision: Row = {"status": DISPUTED}
-    if record.differences and not record.is_disputed and (event := record.reads.decision):
+    if event := record.adjudication:
         decision = event | {"status": "adjudicated", "final_reader": event["reader"]}
     for scan in record.differences:
         for reader, outcome in record.outcomes(scan).items():

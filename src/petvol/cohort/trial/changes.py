@@ -8,7 +8,7 @@ from petvol.cohort.scans.summary import ScanSummary
 from petvol.cohort.trial.assessment import MISMATCH
 from petvol.cohort.trial.patient_reads import CurrentResult
 from petvol.pipeline import MIXED
-from petvol.response.conditions import deviations, differences, reference_difference, same_suv
+from petvol.response.conditions import differences, reference_difference, same_suv
 
 PAIR_COLUMNS = ("patient", "from", "to", "id_from", "id_to")
 _FIGURES = {
@@ -49,8 +49,9 @@ def change_rows(
         return
     before, after = was.summary, now.summary
     found, unknown = differences(before, after)
-    found += deviations(before, after)
     found += _hidden_changes(before["totals"][0], after["totals"][0], tracks)
+    flagged = (follow_up["response"].get("flags") or "").split("; ")
+    found += [flag for flag in flagged if flag not in "; ".join(found)]
     counted = [[_counted(scan, total) for total in scan["totals"]] for scan in (before, after)]
     if tracks:
         counted[0][0] |= _as_compared(follow_up, "from", "before")

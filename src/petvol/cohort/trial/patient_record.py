@@ -5,7 +5,7 @@ from functools import cached_property
 from petvol.cohort.cohort import Cohort
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.manifest.visits import Timeline
-from petvol.cohort.reads import FollowUp, Row
+from petvol.cohort.reads import Event, FollowUp, Row
 from petvol.cohort.trial.changes import pair_of
 from petvol.cohort.trial.patient_reads import CurrentResult, PatientReads, State
 from petvol.cohort.trial.unsigned import UnsignedComparisons
@@ -91,6 +91,11 @@ class PatientRecord:
     def is_disputed(self) -> bool:
         """Whether the readers differ in a read that no adjudicator has seen."""
         return not {*self.differing_reads} <= {*(self.reads.decision or {}).get("seen", ())}
+
+    @property
+    def adjudication(self) -> Event | None:
+        """The decision that settles the readers' differences, if there is one."""
+        return self.reads.decision if self.differences and not self.is_disputed else None
 
     @cached_property
     def overall(self) -> Row:

@@ -71,7 +71,7 @@ class SignedScan(CohortView):
 
     def _describe(self) -> Json:
         record, readers = self._record, self._record.reads.readers
-        decision = None if record.is_disputed else record.reads.decision
+        decision = record.adjudication
         return {
             "readers": list(readers.values()),
             "shown": readers[self.session.reader],

@@ -52,8 +52,9 @@ class TableUpdater:
             return
         self.set_aside += self._in_worker(Refresher.write_tables) or []
         self._written = asked
-        if asked == self._asked and not self.failure:
-            self._in_worker(Refresher.write_reports)
+        more = not self.failure
+        while more and asked == self._asked:
+            more = bool(self._in_worker(Refresher.write_next_reports))
 
     def _in_worker(self, method: Callable[[Refresher], _Result]) -> _Result | None:
         job = partial(attempt, partial(_call, method), self._cohort)

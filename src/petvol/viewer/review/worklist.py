@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from petvol.cohort.manifest.cohort_scan import CohortScan
+from petvol.cohort.manifest.lesion_columns import in_manifest_terms
 from petvol.cohort.manifest.visits import Timeline
 from petvol.cohort.scans.qc_flags import Concern, urgency
 from petvol.cohort.trial.patient_reads import PatientReads, State
@@ -74,6 +75,10 @@ class Worklist(ScanList[ReadScan]):
         opened = ReadScan(
             self.cohort, scan, self.reader, partial(self._logged, scan), self._manifest
         )
+        first, later = opened.first, opened.session.image.source
+        if first and (mismatch := first.image.source.why_not_comparable(later)):
+            flags, note = self._rows[scan.folder]["flags"], in_manifest_terms(mismatch)
+            flags += [note] * (note not in flags)
         opened.session.__enter__()
         return opened
 

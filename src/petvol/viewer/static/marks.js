@@ -49,10 +49,10 @@ export function drawOutlines(context, outlines, placement, dark) {
       context.fillStyle = colour + TINT;
       context.fill(placed(outline.fill));
     }
-    const turn = outline.kind === "overlay" ? ++overlays : Number(outline.kind === "other");
+    const turn = outline.kind === "overlay" ? ++overlays : 0;
     const path = placed(outline.shape, (-1) ** turn * Math.ceil(turn / 2) * NUDGE_PX);
     const bold = selected && outline.kind === "lesion" && placement.a > 3;
-    lines.push({ path, colour, width: bold ? 2 : 1.5 });
+    lines.push({ path, colour, width: outline.kind === "other" ? 4 : bold ? 2 : 1.5 });
   }
   context.lineCap = "square";
   const casings = dark ? lines.map((l) => ({ ...l, colour: "#000c", width: l.width + 1.5 })) : [];

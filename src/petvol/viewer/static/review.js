@@ -46,7 +46,8 @@ function deauville({ deauville, deauville_suggested, deauville_reason }, locked)
 function showRead() {
   const { signed_at, note, obstacles, final, assessment } = state.work.read;
   const { reader, flags } = state.worklist;
-  const notes = note ? [note] : flags.filter((flag) => !/^(Not reviewed|Stale)/.test(flag));
+  const shown = state.work.baseline?.response.category_reason;
+  const notes = note ? [note] : flags.filter((flag) => !/^(Not reviewed|Stale)/.test(flag) && flag !== shown);
   const main = { className: "primary", title: "Enter" };
   const parts = signed_at
     ? [
