@@ -108,11 +108,11 @@ def edit_among(count: int, folder: Path) -> None:
     tissue = ndimage.uniform_filter(body.array, step)
     places = step * np.argwhere(((tissue > 0.45) & (tissue < 1.3))[:: step[0], :: step[1], :: step[2]])
     spots = np.zeros_like(body.array)
-    spots[tuple(np.random.default_rng(0).permutation(places)[:count].T)] = 1
+    spots[centres := tuple(np.random.default_rng(0).permutation(places)[:count].T)] = 1
     spots = ndimage.gaussian_filter(spots, 7 / body.grid.spacing_mm)
     rows = ["id,time_point,scan,protocol,weight_kg,height_cm,sex"]
-    for visit, suv in ((1, 16), (2, 12)):
-        image = petvol.Image(body.array + suv * spots / spots.max(), body.grid, body.unit)
+    for visit, suv in ((1, 14), (2, 11)):
+        image = petvol.Image(body.array + suv * spots / np.median(spots[centres]), body.grid, body.unit)
         petvol.io.write_image(image, folder / f"many-{visit}.nii")
         rows.append(f"many,{visit},many-{visit}.nii,whole-body,{body.source.weight_kg},163,M")
     (manifest := folder / "many.csv").write_text("\n".join(rows))
@@ -138,7 +138,7 @@ def main(folder: Path, cohort_sizes: tuple[int, ...] = (10, 1000)) -> None:
         out = copy_cohort(folder / "one", patients)
         with opened("review", out, "--reader", "A") as page:
             read(page, out, 2 * patients)
-    edit_among(400, folder)
+    edit_among(430, folder)
 
 
 if __name__ == "__main__":
