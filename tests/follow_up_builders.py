@@ -5,7 +5,7 @@ and a head that turn about their joints, and a bent spine. The registration know
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from anatomy_builders import pose, posed, with_lesions
@@ -25,7 +25,7 @@ BODIES = {
         {},
         [((-40, -18, -120), 58), ((18, 10, -115), 25), ((-13, -40, 12), 42)],
     ),
-    "cervix": ("cervix/pet", {}, [((-3, 60, 88), 36)]),
+    "cervix": ("cervix/pet", {}, [((-3, 60, 88), 30), ((-3, 44, 82), 18)]),
     "psma": ("psma/pet.nii.gz", {"unit": "SUVbw", "tracer": "PSMA"}, []),
 }
 """Each body's path, its reading options, and balls that enclose its own disease."""
@@ -91,19 +91,23 @@ class Body:
     def tumour(self):
         """The uptake of the body's own disease, above that of the tissue round it."""
         excess, grid = np.zeros_like(self.smooth), self.image.grid
-        organs = self.organs["bladder"] if self.disease else 0
         for at, radius_mm in self.disease:
             inside = ball(grid, at, radius_mm).array
             rim = ball(grid, at, radius_mm + 8).array & ~inside
             level = np.median(self.smooth[rim & (self.smooth > 0.2)])
-            share = smoothed(inside, grid, 8) * (1 - organs)
-            excess = np.maximum(excess, share * (self.smooth - level).clip(0))
+            excess = np.maximum(excess, smoothed(inside, grid, 6) * (self.smooth - level).clip(0))
         return excess
 
     @cached_property
     def organs(self):
-        return {name: self.share(name) for name in ("heart", "bladder", "kidney", "bowel")}
+        """The organs whose normal uptake varies. Of the heart, that is the ventricles."""
+        shares = {name: self.share(name) for name in ("heart", "bladder", "kidney", "bowel")}
+        grid = self.image.grid
+        z = grid.to_patient(np.outer(range(grid.shape[0]), (1, 0, 0)))[:, 2, None, None]
+        shares["heart"] *= expit((self.chest[2] + 50 - z) / 5)
+        return shares
 
+    @cache
     def places(self, site):
         """Points where a lesion of this site can lie, clear of hot organs and the scan's ends."""
         grid, uptake = self.map.lattice.grid, self.map.uptake
@@ -193,9 +197,9 @@ def scan(
     `tumour` multiplies the body's own disease, and `normal` the uptake of some of `body.organs`.
     """
     array, source = body.smooth - (1 - tumour) * body.tumour, body.image.grid
+    excess = (body.smooth - body.tumour - 0.7 * body.liver).clip(0)
     for name, factor in (normal or {}).items():
-        excess = (array - 0.7 * body.liver).clip(0) - tumour * body.tumour
-        array = array + (factor - 1) * body.organs[name] * excess.clip(0)
+        array = array + (factor - 1) * body.organs[name] * excess
     spacing_mm = source.spacing_mm if spacing_mm is None else np.array(spacing_mm, float)
     low, high = source.corners.min(axis=0), source.corners.max(axis=0)
     shape = (np.minimum(high - low, (560, 420, np.inf))[::-1] // spacing_mm).astype(int) + 1

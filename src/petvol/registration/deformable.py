@@ -26,14 +26,16 @@ class _Level(NamedTuple):
     with_organs: bool
 
 
-_LEVELS = (_Level(20, 6, 5, True), _Level(12, 6, 5, True), _Level(7, 4, 5, False))
+_LEVELS = (_Level(20, 4, 0.25, True), _Level(11, 6, 0.15, True), _Level(6.5, 5, 0.1, False))
 _NODE_MM = 20.0
-_BENDING = 1.0
+_AXIS_STIFFNESS = (1.0, 4.0, 6.0)
+"""Organs slide towards the head and feet far more freely than backwards or sideways."""
+_BENDING = 3.0
 """The weight of the field's curvature, relative to that of its slope."""
-_UPTAKE_NOISE, _ORGAN_NOISE = 0.015, 0.15
+_UPTAKE_NOISE, _ORGAN_NOISE = 0.01, 0.1
 """The differences in brightness, and in an organ's share of a voxel, that are always expected."""
-_AGREEMENT_VOXELS, _TREND_VOXELS = 3, 8  # as FWHM
-_SOLVER_STEPS = 30
+_AGREEMENT_VOXELS, _TREND_VOXELS = 2.5, 8  # as FWHM
+_SOLVER_STEPS = 20
 
 
 def deform(
@@ -109,8 +111,11 @@ def _stepped(shifts: Floats, terms: Floats, stiffness: float) -> Floats:
     hessian, force, shape = terms[:, :3], terms[:, 3], shifts.shape
     cosines = [fft.dct(np.eye(n, dtype=np.float32), axis=0, norm="ortho") for n in shape[1:]]
     z, y, x = np.ix_(*(2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in shape[1:]))
-    roughness = (stiffness * (z + y + x) * (1 + _BENDING * (z + y + x))).astype(np.float32)
-    diagonal = np.tile((roughness + np.trace(hessian).mean() / 3 + 1e-6).ravel(), 3)
+    roughness = np.multiply.outer(
+        _AXIS_STIFFNESS, stiffness * (z + y + x) * (1 + _BENDING * (z + y + x))
+    )
+    roughness = roughness.astype(np.float32)
+    diagonal = (roughness + np.trace(hessian).mean() / 3 + 1e-6).ravel()
 
     def spectrum(field: Floats) -> Floats:
         return np.stack([transform(each, cosines) for each in field])

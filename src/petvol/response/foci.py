@@ -5,11 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from petvol.anatomy.organs import HOSTS, body_map_of, parts_of
-from petvol.anatomy.proposals import propose_lesions
-from petvol.core import Image, Lesion, Mask, Point
-from petvol.core.grid import as_point
-from petvol.core.separable import gaussian, transform
+from petvol.anatomy.organs import HOSTS, parts_of
+from petvol.core import Lesion, Mask, Point
 from petvol.lesions.delineator import hottest_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.overlaps import leave_out
@@ -17,120 +14,135 @@ from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.measurement.morphology import ball, dilate, piece_at, voxel_mask
 from petvol.measurement.uptake import background_around
 from petvol.response.pair import ScanPair
-from petvol.response.sites import counted_lesions
+from petvol.response.sites import MaskIndex, counted_lesions
 from petvol.response.tracks import Scan, Side, appeared, scans_of
 
-_SMOOTHING_MM = 8.0
-_RISE, _LEAST_RISE = 1.4, 1.0
-"""A focus has this multiple of the baseline's uptake nearby, and this much soft tissue more."""
-_LEAST_PEAK = 2.5
-"""In multiples of soft tissue, which makes it about the blood pool's uptake."""
 _CONTRAST = 1.4
 """A new focus stands out more than a known lesion must, since the whole body is searched for it."""
 _MAX_RADIUS_MM = 30.0
-_SURE = 0.8
+_LIKELY, _SURE = 0.5, 0.8
+_SAME_REGION = 0.3  # as a Dice coefficient
+_DIFFUSE = (*HOSTS, "muscle", "bone marrow")
+"""The normal uptake of these tissues is diffuse, so a focus in one of them is not normal."""
 _NOTE = "Found by comparison with the baseline, and outlined half way from its background."
 
 
 def with_new_foci(pair: ScanPair, baseline: LesionSet, later: LesionSet) -> LesionSet:
     """The follow-up with a candidate added for each new focus that it does not list yet.
 
-    A focus is proposed by the lesion finder, or by its rise from the baseline. Whether it is normal
-    uptake is judged on the follow-up alone. A clear lesion that both scans show, but that was too
-    small for the whole-body protocol, is added too, so that it prevents a complete response.
+    A focus is proposed by the lesion finder, or by its rise from the baseline. A clear lesion that
+    both scans show, but that was too small for the whole-body protocol, is added too, so that it
+    prevents a complete response. A threshold's region that is no such focus, and that the finder
+    does not take for a lesion, is labelled as probably normal.
     """
     if not pair.trusted:
         return later
-    image = later.image
-    proposed = [(p.at, p.likelihood) for p in propose_lesions(image, later.body_map)]
     first, scan = scans_of(pair, baseline, later)
-    for at, likelihood in (*proposed, *((at, None) for at in _risen_peaks(pair))):
-        if _is_listed(scan, at) or not (mask := _outline(scan, at)):
-            continue
-        if not _is_disease(pair, first, scan, mask, likelihood):
-            continue
-        number = later.next_number
-        for organ in later.overlapping(mask):  # the focus takes its voxels from normal uptake
-            rest = leave_out(organ, mask, f"number {number}")
-            later = later.put(rest) if rest.mask else later.drop(organ.number)
-        lesion = Lesion(mask, FROM_FILE, notes=(_NOTE,))
-        at = hottest_point(image, mask)
-        later = later.put(
-            LesionRecord(
-                number, "", FROM_FILE, lesion, at=at, preselected=True, likelihood=likelihood
-            )
-        )
-        scan = replace(scan, lesions=later)
-    return later
-
-
-def _risen_peaks(pair: ScanPair) -> Iterator[Point]:
-    """The follow-up's local maxima that far exceed all of the baseline's uptake nearby."""
-    old, new = (_smoothed(image) for image in (pair.baseline, pair.follow_up))
-    was = pair.deformation.warp(old, new.grid, np.inf).array
-    now = new.array
-    index = np.argwhere((now > _LEAST_PEAK) & (now > _RISE * was))
-    for voxel in index[np.argsort(-now[tuple(index.T)])]:
-        near = new.grid.clip(voxel - 1, voxel + 2)
-        peak, before = now[tuple(voxel)], was[near].max()
-        if peak == now[near].max() and peak > max(_RISE * before, before + _LEAST_RISE):
-            if pair.follow_up.grid.covers(at := as_point(new.grid.to_patient(voxel))):
-                yield at
-
-
-def _smoothed(image: Image) -> Image:
-    """A scan on the organ network's voxels, in multiples of its soft tissue's uptake."""
-    body_map = body_map_of(image)
-    grid = body_map.lattice.grid
-    filters = [
-        gaussian(n, mm, _SMOOTHING_MM) for n, mm in zip(grid.shape, grid.spacing_mm, strict=True)
+    doubtful = [
+        each for each in _unjudged(pair, scan) if not _is_new_focus(pair, first, scan, each)
     ]
-    return Image(transform(body_map.uptake, filters), grid)
+    later = later.put(*(replace(each, organ="normal uptake", probable=True) for each in doubtful))
+    scan = replace(scan, lesions=later)
+    proposed = [(each.at, each.likelihood) for each in pair.proposals(later.body_map)]
+    for at, likelihood in (*proposed, *((at, None) for at in pair.risen_peaks)):
+        mask = _outline(scan.lesions, at)
+        if mask and _is_disease(pair, first, scan, mask, likelihood):
+            scan = replace(scan, lesions=_with_focus(scan.lesions, mask, likelihood))
+    return scan.lesions
 
 
-def _claimed(lesions: LesionSet) -> list[LesionRecord]:
-    """The lesions, and what the reader removed. A removed liver or spleen may hide a focus."""
-    return [*counted_lesions(lesions), *(r for r in lesions.removed if r.organ not in HOSTS)]
+def _unjudged(pair: ScanPair, scan: Scan) -> Iterator[LesionRecord]:
+    """The regions that count only by their SUV: no reader, finder or baseline lesion backs them."""
+    lesions = scan.lesions
+    for each in () if lesions.reviewed else scan.counted:
+        judged = each.by_hand or each.origin is not None or each.likelihood is not None
+        if each.preselected and not judged and not _continues(pair, scan, each.mask):
+            body_map, window, block = lesions.body_map, each.mask.window, each.mask.block
+            probability = body_map.lattice.linear(body_map.lesion, window)[block]
+            if np.average(probability, weights=lesions.image.array[window][block] ** 2) < _LIKELY:
+                yield each
 
 
-def _is_listed(scan: Scan, at: Point) -> bool:
-    grid = scan.lesions.image.grid
-    near = dilate(voxel_mask(grid, grid.voxel_at(at)), 0)
-    return not {*scan.lesions.overlapping(near)}.isdisjoint(_claimed(scan.lesions))
-
-
-def _outline(scan: Scan, at: Point) -> Mask:
-    """The uptake round a point that is over half way from the background to its maximum."""
-    image, grid = scan.lesions.image, scan.lesions.image.grid
-    core = dilate(voxel_mask(grid, grid.voxel_at(at)), 0)
-    voxel = grid.voxel_at(hottest_point(image, core))
-    reach, claimed = ball(grid, at, _MAX_RADIUS_MM), _claimed(scan.lesions)
-    for other in scan.lesions.overlapping(reach):
-        reach -= other.mask if other in claimed else Mask.empty(grid)
-    background = background_around(image, core)
-    level = (image.array[voxel] + (background.level if background else 0)) / 2
-    above = reach.block & (image.array[reach.window] >= level)
-    return piece_at(Mask.from_array(above, grid, reach.window), voxel)
+def _is_new_focus(pair: ScanPair, first: Scan, scan: Scan, region: LesionRecord) -> bool:
+    """Whether a region is a focus of its own, and not the baseline's uptake under another label."""
+    if not (_stands_out(scan, region.mask) and _is_new(pair, first, scan, region.mask)):
+        return False
+    site = pair.carry_back(region.mask)
+    normal = [each.mask for each in first.lesions.overlapping(site) if each.organ or each.removed]
+    if normal and any(each.organ for each in scan.lesions.overlapping(dilate(region.mask, 0))):
+        return False  # it is a piece of an organ that both scans show here
+    return all(2 * (site & m).voxels < _SAME_REGION * (site.voxels + m.voxels) for m in normal)
 
 
 def _is_disease(
     pair: ScanPair, first: Scan, scan: Scan, mask: Mask, likelihood: float | None
 ) -> bool:
     lesions = scan.lesions
-    uptake = scan.uptake_in(mask)
-    if not uptake.visible or (uptake.peak or 0) < _CONTRAST * (uptake.surroundings or 0):
+    if not _stands_out(scan, mask) or _continues(pair, scan, mask):
         return False
-    if any(pair.overlap(site, mask) for site in scan.carried):
-        return False  # it is measured as what remains of the baseline's lesion
+    if any(each in scan.counted for each in lesions.overlapping(dilate(mask, 0))):
+        return False  # it is the edge of a lesion that is listed
     if not likelihood and _is_normal(lesions, mask):
         return False
-    if appeared(pair, first, Side((), [mask], uptake), None).status == "new":
+    if _is_new(pair, first, scan, mask):
         return True
     protocol = lesions.protocol
-    hot = protocol and protocol.thresholds and (uptake.max or 0) >= protocol.threshold_suv
+    hot = (
+        protocol
+        and protocol.thresholds
+        and (scan.uptake_in(mask).max or 0) >= protocol.threshold_suv
+    )
     return bool(hot and (likelihood or 0) >= _SURE)
 
 
+def _continues(pair: ScanPair, scan: Scan, mask: Mask) -> bool:
+    """Whether a mask lies at the site of a baseline lesion, where uptake is measured in any case."""
+    return any(pair.overlap(site, mask) for site in scan.carried_index.near(mask))
+
+
+def _stands_out(scan: Scan, mask: Mask) -> bool:
+    """Whether a mask holds a summit of its own, well above its surroundings."""
+    uptake = scan.summit_in(mask)
+    return uptake.visible and (uptake.peak or 0) >= _CONTRAST * (uptake.surroundings or 0)
+
+
+def _is_new(pair: ScanPair, first: Scan, scan: Scan, mask: Mask) -> bool:
+    return appeared(pair, first, Side((), [mask], scan.uptake_in(mask)), None).status == "new"
+
+
 def _is_normal(lesions: LesionSet, mask: Mask) -> bool:
-    part = parts_of(lesions.image, mask, lesions.body_map)[0]
-    return bool(part.organ) and part.organ not in (*HOSTS, "muscle", "bone marrow")
+    """Whether the scan's own anatomy explains a focus, or the organ that it is a hot spot of."""
+    voxel = mask.grid.voxel_at(hottest_point(lesions.image, mask))
+    around = lesions.record_at(voxel)
+    organ = around.organ if around else parts_of(lesions.image, mask, lesions.body_map)[0].organ
+    return bool(organ) and organ not in _DIFFUSE
+
+
+def _claimed(lesions: LesionSet, near: Mask) -> list[Mask]:
+    """The lesions near a mask, and what the reader removed. A removed liver may hide a focus."""
+    records = (*counted_lesions(lesions), *(r for r in lesions.removed if r.organ not in HOSTS))
+    return list(MaskIndex([each.mask for each in records]).near(near))
+
+
+def _outline(lesions: LesionSet, at: Point) -> Mask | None:
+    """The uptake round a point, to half way from its background; None if the point is listed."""
+    image, grid = lesions.image, lesions.image.grid
+    core = dilate(voxel_mask(grid, grid.voxel_at(at)), 0)
+    if any(core & other for other in _claimed(lesions, core)):
+        return None
+    voxel, reach = grid.voxel_at(hottest_point(image, core)), ball(grid, at, _MAX_RADIUS_MM)
+    reach -= Mask.union(_claimed(lesions, reach), grid)
+    background = background_around(image, core)
+    level = (image.array[voxel] + (background.level if background else 0)) / 2
+    above = reach.block & (image.array[reach.window] >= level)
+    return piece_at(Mask.from_array(above, grid, reach.window), voxel)
+
+
+def _with_focus(lesions: LesionSet, mask: Mask, likelihood: float | None) -> LesionSet:
+    """Add a candidate, which takes its voxels from any normal uptake that holds them."""
+    number, at = lesions.next_number, hottest_point(lesions.image, mask)
+    for organ in lesions.overlapping(mask):
+        rest = leave_out(organ, mask, f"number {number}")
+        lesions = lesions.put(rest) if rest.mask else lesions.drop(organ.number)
+    focus = LesionRecord(number, "", FROM_FILE, Lesion(mask, FROM_FILE, notes=(_NOTE,)), at=at)
+    return lesions.put(replace(focus, preselected=True, likelihood=likelihood))

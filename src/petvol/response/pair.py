@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from petvol.anatomy.organs import body_map_of
+from petvol.anatomy.proposals import propose_lesions
 from petvol.core import Grid, Image, Mask, PetvolError, Point
 from petvol.core.grid import as_point
 from petvol.core.version import VERSION
@@ -17,6 +18,7 @@ from petvol.registration.alignment import Alignment
 from petvol.registration.deformable import deform
 from petvol.registration.deformation import Deformation
 from petvol.response.breathing import site_along_breath
+from petvol.response.difference import risen_peaks
 from petvol.response.sites import CACHED, MaskIndex, meter_of
 from petvol.storage.files import new_file
 from petvol.storage.hashes import image_hash
@@ -46,6 +48,7 @@ class ScanPair:
         self.overlap = lru_cache(CACHED)(masks_overlap)
         self.origin = lru_cache(CACHED)(self._origin)
         self.in_view = lru_cache(CACHED)(self._in_view)
+        self.proposals = lru_cache(1)(lambda body_map: propose_lesions(follow_up, body_map))
         self.ball = lru_cache(CACHED)(lambda at, radius_mm: ball(baseline.grid, at, radius_mm))
 
     @classmethod
@@ -89,6 +92,10 @@ class ScanPair:
         """The follow-up's level of soft tissue over the baseline's."""
         old, new = self.meters
         return new.soft_tissue / old.soft_tissue
+
+    @cached_property
+    def risen_peaks(self) -> list[Point]:
+        return risen_peaks(self.baseline, self.follow_up, self.deformation)
 
     def _origin(self, lesion: Mask) -> Mask:
         """A follow-up lesion's site on the baseline, or the place that breathing moved it from."""

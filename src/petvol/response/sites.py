@@ -1,6 +1,6 @@
 """Measure the uptake at a lesion's site in one way, whether or not the scan has a contour there."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -22,7 +22,7 @@ SURROUNDINGS_MM = (12.0, 22.0)
 _SPILL_MM = 8.0
 _BRIGHT_SURROUNDINGS = 0.85
 """This quantile of the surroundings is their level, so that the edge of an organ is not a focus."""
-_VISIBLE_RATIO, _VISIBLE_EXCESS = 1.25, 0.6
+_VISIBLE_RATIO, _VISIBLE_EXCESS = 1.25, 1.0
 """A visible peak has this multiple of that level, and exceeds it by this much soft tissue."""
 _STEADY, _GROWN = 1 / 1.3, 0.5
 """Uptake is not new if the baseline had the first share of its peak, or a focus with the second."""
@@ -75,12 +75,19 @@ class SiteMeter:
         """The uptake in a contour. The `hot` masks are kept out of its surroundings."""
         return self._uptake(mask, None, hot.near(mask, SURROUNDINGS_MM[1] + _SPILL_MM))
 
-    def residual(self, site: Mask, taken: MaskIndex, hot: MaskIndex) -> Uptake:
+    def residual(
+        self, site: Mask, taken: MaskIndex, hot: MaskIndex, labelled: Container[Mask] = ()
+    ) -> Uptake:
         """The uptake at a site with no contour, without the slopes of any neighbour's uptake.
 
-        Peaks in the `taken` masks belong to other lesions or to organs.
+        Peaks in the `taken` masks belong to other lesions or to organs. But if one of them is
+        only `labelled` as an organ, and covers most of the site, it may be the lesion.
         """
-        others = taken.near(site, REACH_MM + _SPILL_MM)
+        others = tuple(
+            mask
+            for mask in taken.near(site, REACH_MM + _SPILL_MM)
+            if not (mask in labelled and 2 * (mask & site).voxels > site.voxels)
+        )
         return self._uptake(site, others, hot.near(site, SURROUNDINGS_MM[1] + _SPILL_MM))
 
     def _voxels(self, site: Mask, margin_mm: float = REACH_MM) -> Ints:

@@ -11,9 +11,11 @@ from petvol.core import Mask
 from petvol.core.grid import as_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
+from petvol.measurement.morphology import dilate
 from petvol.response.matching import groups, reader_link
 from petvol.response.pair import ScanPair
 from petvol.response.sites import (
+    REACH_MM,
     MaskIndex,
     SiteMeter,
     Uptake,
@@ -63,8 +65,16 @@ class Scan:
         return counted_lesions(self.lesions)
 
     @cached_property
+    def carried_index(self) -> MaskIndex:
+        return MaskIndex(self.carried)
+
+    @cached_property
     def _taken(self) -> MaskIndex:
         return MaskIndex([each.mask for each in (*self.counted, *normal_uptake(self.lesions))])
+
+    @cached_property
+    def _labelled(self) -> set[Mask]:
+        return {each.mask for each in normal_uptake(self.lesions) if not each.removed}
 
     @cached_property
     def _hot(self) -> MaskIndex:
@@ -72,6 +82,12 @@ class Scan:
 
     def uptake_in(self, mask: Mask) -> Uptake:
         return self.meter.outlined(mask, self._hot)
+
+    def summit_in(self, mask: Mask) -> Uptake:
+        """The uptake at a mask's own highest summit, which is not a slope of its neighbour's."""
+        near = self.lesions.overlapping(dilate(mask, 2 * REACH_MM))
+        others = MaskIndex([rest for each in near if (rest := each.mask - mask)])
+        return self.meter.residual(mask, others, self._hot)
 
     def outlined(self, lesions: Sequence[LesionRecord], carried: Sequence[Mask] = ()) -> Side:
         uptakes = [self.uptake_in(each.mask) for each in lesions]
@@ -81,11 +97,14 @@ class Scan:
             uptake = Uptake(uptake.peak, most, uptake.at, uptake.surroundings, visible)
         return Side(lesions, [*(each.mask for each in lesions), *filter(None, carried)], uptake)
 
-    def residual(self, site: Mask, *, in_view: bool = True) -> Side:
-        """The side of a site with no contour. It has no `sites` if this scan does not show it."""
+    def residual(self, site: Mask, *, in_view: bool = True, known: bool = False) -> Side:
+        """The side of a site with no contour. It has no `sites` if this scan does not show it.
+
+        At the site of a `known` lesion, only a reader's word makes the uptake normal.
+        """
         if not (site and in_view):
             return Side()
-        uptake = self.meter.residual(site, self._taken, self._hot)
+        uptake = self.meter.residual(site, self._taken, self._hot, self._labelled if known else ())
         level = max(uptake.surroundings or 0, uptake.peak or 0)
         is_air = uptake.peak is not None and level < _AIR * self.meter.soft_tissue
         return Side() if is_air else Side((), [site], uptake)
@@ -107,7 +126,7 @@ def tracks(pair: ScanPair, first: Scan, later: Scan) -> Iterator[Track]:
             yield Track(status, before, later.outlined(new, [pair.carry(r.mask) for r in old]))
         elif old:
             mask = old[0].mask
-            after = later.residual(pair.carry(mask), in_view=pair.in_view(mask, True))
+            after = later.residual(pair.carry(mask), in_view=pair.in_view(mask, True), known=True)
             yield Track(_remains(after), first.outlined(old), after)
         else:
             yield appeared(pair, first, later.outlined(new), reader_link(new[0], numbers))
@@ -142,7 +161,7 @@ def earlier_tracks(
             site = pair.carry(origin)
             if site and not any(pair.overlap(site, other) for other in index.near(site)):
                 known.append(site)
-                after = later.residual(site, in_view=pair.in_view(origin, True))
+                after = later.residual(site, in_view=pair.in_view(origin, True), known=True)
                 yield Track(_remains(after), first.residual(origin), after)
 
 
