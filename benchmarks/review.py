@@ -102,17 +102,21 @@ def written_at(out: Path) -> float:
 
 
 def edit_among(count: int, folder: Path) -> None:
-    """Brush strokes on a follow-up of the whole-body scan with many lesions added to both visits."""
+    """Brush strokes on a follow-up with many lesions, added to the whole-body scan."""
     body = petvol.read(WHOLE_BODY)
     step = np.ceil(28 / body.grid.spacing_mm).astype(int)
     tissue = ndimage.uniform_filter(body.array, step)
-    places = step * np.argwhere(((tissue > 0.45) & (tissue < 1.3))[:: step[0], :: step[1], :: step[2]])
+    places = step * np.argwhere(
+        ((tissue > 0.45) & (tissue < 1.3))[:: step[0], :: step[1], :: step[2]]
+    )
     spots = np.zeros_like(body.array)
     spots[centres := tuple(np.random.default_rng(0).permutation(places)[:count].T)] = 1
     spots = ndimage.gaussian_filter(spots, 7 / body.grid.spacing_mm)
     rows = ["id,time_point,scan,protocol,weight_kg,height_cm,sex"]
     for visit, suv in ((1, 14), (2, 11)):
-        image = petvol.Image(body.array + suv * spots / np.median(spots[centres]), body.grid, body.unit)
+        image = petvol.Image(
+            body.array + suv * spots / np.median(spots[centres]), body.grid, body.unit
+        )
         petvol.io.write_image(image, folder / f"many-{visit}.nii")
         rows.append(f"many,{visit},many-{visit}.nii,whole-body,{body.source.weight_kg},163,M")
     (manifest := folder / "many.csv").write_text("\n".join(rows))
@@ -138,7 +142,7 @@ def main(folder: Path, cohort_sizes: tuple[int, ...] = (10, 1000)) -> None:
         out = copy_cohort(folder / "one", patients)
         with opened("review", out, "--reader", "A") as page:
             read(page, out, 2 * patients)
-    edit_among(430, folder)
+    edit_among(480, folder)
 
 
 if __name__ == "__main__":

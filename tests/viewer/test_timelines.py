@@ -72,7 +72,7 @@ def test_a_signed_category_is_stale_and_not_recomputed_when_its_baseline_changes
             do(later, "sign")
     assert trial.table("response") == [signed | {"status": "stale", "provisional": "true"}]
     assert trial.table("reads", "status") == [("stale",), ("final",)]
-    assert trial.table("patients", "status", "provisional") == [("stale", "true")]
+    assert trial.table("best-response", "status", "provisional") == [("stale", "true")]
     with reading(trial, "AB") as scans:
         assert visit(scans, "week 6").work()["read"]["stale"]
         shown = read(visit(scans, "week 6"))["baseline"]["response"]
@@ -95,6 +95,7 @@ def test_a_label_is_overruled_both_ways_and_the_page_shows_what_is_signed(trial)
         )
         shown = do(later, "label", number=node, normal=False)["baseline"]["response"]
         total = read(later)["total"]
+        assert later.session.lesions[node].confirmed
     (response,), (change,) = trial.table("response"), trial.table("changes")
     assert (response["percist"], response["reason"]) == (shown["percist"], shown["reason"])
     assert response["tmtv_ml_to"] == change["volume_ml_to"] == trial.table("totals")[0]["volume_ml"]
@@ -127,7 +128,7 @@ def test_a_new_focus_in_the_baselines_heart_must_be_accepted_or_dismissed(relaps
         assert do(later, "undo")["read"]["obstacles"]
         assert category(read(later)) == "PMD"
     overall = ("best_response", "best_at", "first_progression", "reader", "provisional")
-    assert relapse.table("patients", *overall) == [("PMR", "week 6", "week 12", "AB", "false")]
+    assert relapse.table("best-response", *overall) == [("PMR", "week 6", "week 12", "AB", "false")]
 
 
 def test_a_link_outlives_edits_of_both_lesions(trial):

@@ -24,7 +24,8 @@ from petvol.pipeline import MIXED
 from petvol.storage.files import append_line, os_errors, sync_folders
 from petvol.storage.versioned_json import read_json, write_json
 
-Event = Row = dict[str, Any]
+Row = dict[str, Any]
+Event = dict[str, Any]
 
 _LOG_VERSION = 2
 _FIGURES = ("read-figures", 2)
@@ -122,10 +123,15 @@ class ReadLog:
 
     def _signature(self, event: Event) -> Signature:
         return Signature(
+            reader=event["reader"],
+            time=event["time"],
+            contours=event["contours"],
+            reading=event["reading"],
             name=f"{self._name}/{event['name'].split('/', 2)[2]}",  # the scan may have been renamed
             compared=tuple(event["compared"].values()) if "compared" in event else None,
-            **{key: event[key] for key in ("reader", "time", "contours", "reading")},
-            **{key: event.get(key) for key in ("criteria", "category", "deauville")},
+            criteria=event.get("criteria"),
+            category=event.get("category"),
+            deauville=event.get("deauville"),
         )
 
     def figures(self, signature: Signature) -> ScanSummary:

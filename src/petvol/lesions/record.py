@@ -55,6 +55,8 @@ class LesionRecord:
     """Where it lies, in words. Only the lesions of a whole-body review have one."""
     likelihood: float | None = None
     """For the network's proposal, how likely it is to be a lesion, from 0 to 1."""
+    confirmed: bool = False
+    """Whether a reader has called it a lesion, so that it is never labelled as normal again."""
 
     @property
     def normal(self) -> bool:

@@ -29,7 +29,7 @@ _KIND, _VERSION = "viewer-work", 5
 _RANKING = ("likelihood", "about_ml", "ambiguous")
 _SCALARS = (
     *("number", "name", "method", "edited", "open_axis", "preselected", "removed", "organ"),
-    *("probable", "site"),
+    *("probable", "site", "confirmed"),
 )
 _Json = dict[str, Any]
 _encoded_records: WeakKeyDictionary[LesionRecord, str] = WeakKeyDictionary()

@@ -1,5 +1,7 @@
 """Lengths and positions of masks."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from petvol.core import Bools, Doubles, Ints, Mask, Point
@@ -8,15 +10,19 @@ from petvol.core.grid import as_point
 _PAIRS_AT_ONCE = 2**18
 _OFFSETS = np.argwhere(np.ones((5, 5, 5)))[:62] - 2  # to nearby voxels, one of each opposite pair
 _FACES = np.vstack([np.eye(3), -np.eye(3)]) / 2
+_centroids: WeakKeyDictionary[Mask, Point] = WeakKeyDictionary()
+"""Each edit of one lesion among hundreds needs the centroids of all of them again."""
 
 
 def centroid(mask: Mask) -> Point:
     """The mean position of the voxels of a mask that is not empty."""
-    index = [
-        mask.block.sum(axis=others) @ np.arange(span.start, span.stop) / mask.voxels
-        for span, others in zip(mask.window, ((1, 2), (0, 2), (0, 1)), strict=True)
-    ]
-    return as_point(mask.grid.to_patient(index))
+    if mask not in _centroids:
+        index = [
+            mask.block.sum(axis=others) @ np.arange(span.start, span.stop) / mask.voxels
+            for span, others in zip(mask.window, ((1, 2), (0, 2), (0, 1)), strict=True)
+        ]
+        _centroids[mask] = as_point(mask.grid.to_patient(index))
+    return _centroids[mask]
 
 
 def longest_diameter_mm(mask: Mask) -> float:

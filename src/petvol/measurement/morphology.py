@@ -4,7 +4,6 @@ import cc3d
 import numpy as np
 
 from petvol.core import Bools, Box, Doubles, Grid, Ints, Mask, Point, Window
-from petvol.core.grid import overlap
 
 
 def voxel_window(voxel: tuple[int, ...]) -> Window:
@@ -17,7 +16,10 @@ def voxel_mask(grid: Grid, voxel: tuple[int, ...]) -> Mask:
 
 def masks_overlap(a: Mask, b: Mask) -> bool:
     """Whether two masks share a voxel. It is fast if their windows do not overlap."""
-    return all(span.stop > span.start for span in overlap(a.window, b.window)) and bool(a & b)
+    for p, q in zip(a.window, b.window, strict=True):
+        if p.stop <= q.start or q.stop <= p.start:
+            return False
+    return bool(a & b)
 
 
 def dilate_array(inside: Bools, steps: Ints) -> Bools:

@@ -56,6 +56,7 @@ def _unjudged(pair: ScanPair, scan: Scan) -> Iterator[LesionRecord]:
     lesions = scan.lesions
     for each in () if lesions.reviewed else scan.counted:
         judged = each.by_hand or each.origin is not None or each.likelihood is not None
+        judged |= each.confirmed
         if each.preselected and not judged and not _continues(pair, scan, each.mask):
             body_map, window, block = lesions.body_map, each.mask.window, each.mask.block
             probability = body_map.lattice.linear(body_map.lesion, window)[block]

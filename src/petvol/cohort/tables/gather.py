@@ -80,7 +80,7 @@ def _tables_of(cohort: Cohort, with_rows: set[str]) -> list[str]:
     if any(isinstance(scan.request.lesions, WholeBody) for scan in cohort.scans):
         names.add("sites")
     if any(scan.time_point for scan in cohort.scans):
-        names |= {"changes", "response", "tracks", "patients"}
+        names |= {"changes", "response", "tracks", "best-response"}
     if "audit" in names:
         names |= {"reads", "adjudication"}
     return [name for name in COLUMNS if name in names]

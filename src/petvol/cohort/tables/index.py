@@ -80,7 +80,7 @@ def _lines(result: CurrentResult, changes: Sequence[Row]) -> list[MethodTotals]:
 
 def _caption(result: CurrentResult) -> str:
     count = len({row["lesion"] for row in result.summary["lesions"] if row["voxels"]})
-    name = result.summary["totals"][0]["name"]
+    name: str = result.summary["totals"][0]["name"]
     noun = "region" if name == "candidate volume" else "lesion"
     caption = f"{count} {noun}{'s' * (count != 1)}" + f", {name}" * (name != "total volume")
     return caption + (f", signed by {result.signature.reader}" if result.signature else "")
@@ -91,7 +91,7 @@ def patient_entry(record: PatientRecord, tables: Tables) -> PatientEntry | None:
         return None
     page = f"{folder_of(record.timeline)}/index.html" if record.follow_up_scans else None
     html = report.render("cohort/templates/response-rows.html", rows=rows, page=page)
-    bar = waterfall_bar(rows, tables["patients"][0], page) if page else None
+    bar = waterfall_bar(rows, tables["best-response"][0], page) if page else None
     return PatientEntry(Markup(html), bar, record.is_disputed)
 
 

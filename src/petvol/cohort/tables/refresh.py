@@ -14,6 +14,7 @@ from petvol.cohort.cohort import Cohort
 from petvol.cohort.layout import (
     COHORT_LAYOUT,
     LOG,
+    PATIENT_LAYOUT,
     PATIENTS,
     READS,
     SCAN_LAYOUT,
@@ -30,6 +31,7 @@ from petvol.cohort.tables.patients import has_current_page, write_page
 from petvol.cohort.trial.assessment import MISMATCH
 from petvol.cohort.trial.patient_reads import PatientReads
 from petvol.cohort.trial.patient_record import PatientRecord
+from petvol.cohort.trial.unsigned import folder_of
 from petvol.core.errors import Message, PetvolError, advice, options_spelt_by
 from petvol.export.lesion_report import thumbnail_svg
 from petvol.parallel import Failure, Runner
@@ -91,7 +93,9 @@ class Refresher:
     def write_next_reports(self) -> bool:
         """Write the slower files, reports and page, of one patient. Return whether more are due."""
         with lock_results(self._out):
-            if self._due and self._record == RunFolder(self._out, COHORT_LAYOUT).record.get("cohort"):
+            if self._due and self._record == RunFolder(self._out, COHORT_LAYOUT).record.get(
+                "cohort"
+            ):
                 _write_patient(self._cohort.only(self._due.popitem()[1]), overwrite=False)
                 return bool(self._due)
         return False
@@ -108,14 +112,16 @@ class Refresher:
         return self._parts[name][1]
 
     def _stamps(self, timeline: Timeline) -> Iterator[object]:
-        """What changes when any reader signs or `batch` redoes a scan. No file is read."""
-        for scan in timeline.visits:
-            for name in (f"{READS}/{scan.name}/{LOG}", f"{scan.folder}/{SCAN_LAYOUT.record}"):
-                try:
-                    status = os.stat(f"{self._out}/{name}")  # noqa: PTH116 (a Path takes longer)
-                    yield status.st_size, status.st_mtime_ns
-                except FileNotFoundError:
-                    yield None
+        """What changes when any reader signs or `batch` redoes a result. No file is read."""
+        names = [f"{folder_of(timeline)}/{PATIENT_LAYOUT.record}"]
+        for scan in (each.name for each in timeline.visits):
+            names += f"{READS}/{scan}/{LOG}", f"{SCANS}/{scan}/{SCAN_LAYOUT.record}"
+        for name in names:
+            try:
+                status = os.stat(f"{self._out}/{name}")  # noqa: PTH116 (a Path takes longer)
+                yield status.st_size, status.st_mtime_ns
+            except FileNotFoundError:
+                yield None
 
 
 def refresh(out: Path, manifest: Path | None = None) -> None:

@@ -37,7 +37,7 @@ COLUMNS = {
     "changes": (*CHANGE_COLUMNS, "reader", "status"),
     "response": (*PAIR_COLUMNS, *RESPONSE_COLUMNS, "reader", "status", "signed_at", *_CATEGORY),
     "tracks": (*PAIR_COLUMNS, *TRACK_COLUMNS, "reader"),
-    "patients": (
+    "best-response": (
         *("patient", "criteria", "best_response", "best_at", "first_progression"),
         *("reader", "status", "provisional", "note"),
     ),
@@ -88,14 +88,14 @@ def patient_rows(record: PatientRecord) -> Tables:
         return tables | {
             "response": [response | {"reason": reason, "category_reason": reason}],
             "changes": [about | {"flags": f"no baseline: {problem}"}],
-            "patients": [about | {"best_response": NOT_EVALUABLE, "note": reason}],
+            "best-response": [about | {"best_response": NOT_EVALUABLE, "note": reason}],
         }
     follow_ups = record.follow_ups.values()
     return tables | {
         "response": [each["response"] for each in follow_ups],
         "changes": [row for each in follow_ups for row in each["changes"]],
         "tracks": [row for each in follow_ups for row in each["tracks"]],
-        "patients": [record.overall] if follow_ups else [],
+        "best-response": [record.overall] if follow_ups else [],
     }
 
 

@@ -87,8 +87,10 @@ def not_compared(reason: str, criteria: str) -> FollowUp:
 def _compare(lesions: LesionSet, history: History, criteria: str) -> FollowUp:
     baseline, judgement = history.baseline, lesions.judgement
     if not history.pair:
-        reason = baseline.image.source.why_not_comparable(lesions.image.source)
-        refused = not_compared(reason := in_manifest_terms(reason or ""), criteria)
+        reason = in_manifest_terms(
+            baseline.image.source.why_not_comparable(lesions.image.source) or ""
+        )
+        refused = not_compared(reason, criteria)
         refused["response"][MISMATCH] = reason
         return refused
     earlier = [each["response"] | {"tracks": each["tracks"]} for each in history.follow_ups]

@@ -119,12 +119,13 @@ class PatientReads:
             return str(self.decision["reader"].casefold())
         return min(self.readers, key=self._rank, default="")
 
-    def _rank(self, reader: str) -> tuple[int, int, str, int]:
+    def _rank(self, reader: str) -> tuple[int, int, tuple[str, int]]:
+        """A key that puts first the reader who has signed the most, and who did so earliest."""
         contoured = [scan for scan in self.visits if self.signature(scan, reader)]
         signed = sum(self.state(scan, reader) is State.SIGNED for scan in self.visits)
         events = self.log(contoured[-1]).events if contoured else []
         own = ((e["time"], n) for n, e in enumerate(events) if e["reader"].casefold() == reader)
-        return -len(contoured), -signed, *next(own, ("", 0))
+        return -len(contoured), -signed, next(own, ("", 0))
 
     def name_final(self, reader: str) -> bool:
         """Make a reader's timeline the final one, unless an adjudicator has chosen another."""

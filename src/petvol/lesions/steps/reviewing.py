@@ -67,10 +67,12 @@ def remove_labelled(lesions: LesionSet) -> LesionSet:
     return remove(lesions, *(each.number for each in lesions.kept if each.organ))
 
 
-def call_lesion(lesions: LesionSet, number: int) -> LesionSet:
-    """Overrule a region's label: it is a lesion. A removed region is restored."""
-    lesions = restore(lesions, number) if lesions[number].removed else lesions
-    return lesions.put(replace(lesions[number], organ=None, probable=False))
+def call_lesion(lesions: LesionSet, *numbers: int) -> LesionSet:
+    """Confirm regions as lesions, whatever their labels. A removed region is restored."""
+    for number in numbers:
+        lesions = restore(lesions, number) if lesions[number].removed else lesions
+    records = (lesions[number] for number in numbers)
+    return lesions.put(*(replace(r, organ=None, probable=False, confirmed=True) for r in records))
 
 
 def call_normal(lesions: LesionSet, number: int) -> LesionSet:

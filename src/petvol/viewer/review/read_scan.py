@@ -16,6 +16,7 @@ from petvol.cohort.trial.changes import change_rows
 from petvol.cohort.trial.links import link, with_links_to
 from petvol.cohort.trial.patient_reads import CurrentResult, PatientReads, State
 from petvol.core import RefusedError
+from petvol.lesions import steps
 from petvol.lesions.judgement import Overruling
 from petvol.lesions.lesion_set import LesionSet
 from petvol.response import CRITERIA, DEAUVILLE_SCORES, NOT_EVALUABLE
@@ -204,6 +205,7 @@ class ReadScan(CohortView):
         if obstacles := list(self._obstacles()):
             raise RefusedError(*obstacles)
         lesions, assessment = as_signed(session.lesions), self._assessment()
+        lesions = steps.call_lesion(lesions, *(each.number for each in lesions.kept))
         assert assessment
         figures = summarise(pipeline.result_of(session.request, lesions, session.ct))
         if (follow_up := assessment["follow_up"]) and self.first:
