@@ -55,10 +55,9 @@ def copy_cohort(first: Path, patients: int) -> Path:
     timelines = [order_visits(visits, {}) for visits in by_patient(scans)]
     statuses = dict.fromkeys((scan.folder for scan in scans), ScanStatus())
     cohort = Cohort(out, scans, statuses, timelines, provenance_of(manifest, out, Defaults()))
-    (out / "alignments").mkdir()
+    shutil.copytree(first / "alignments", out / "alignments")
     for each in timelines:
-        patient, later = each.visits[0].patient, each.visits[1]
-        (out / "alignments" / f"{later.name}.npz").hardlink_to(first / "alignments" / "0@2.npz")
+        patient = each.visits[0].patient
         folder = shutil.copytree(first / "patients" / "0", out / folder_of(each))
         text = (file := folder / "batch-patient.json").read_text()
         file.write_text(text.replace("/0@", f"/{patient}@").replace('"0 (', f'"{patient} ('))

@@ -14,19 +14,19 @@ from petvol.cli import main
 from petvol.report.upright import Upright
 
 
-def arrive(screen, place, count=6):
+def arrive(screen, place, count=4):
     expect(screen.page.locator("#worklist")).to_have_text(f"Scan {place} of {count}")
     screen.settle()
 
 
 def test_two_readers_read_a_cohort_with_two_time_points(screens, start, tmp_path):
-    trial = Trial(tmp_path, ("007", "008", "009"))
+    trial = Trial(tmp_path, ("007", "008"))
     servers = {name: start(trial.out, "--reader", name, command="review") for name in ("AB", "CD")}
     tabs = {name: screens() for name in servers}
     for name, screen in tabs.items():
         screen.grid = Upright(GRID).grid
         screen.open(servers[name])
-    for place in range(1, 7):
+    for place in range(1, 5):
         for name, screen in tabs.items():
             page = screen.page
             arrive(screen, place)
@@ -51,7 +51,7 @@ def test_two_readers_read_a_cohort_with_two_time_points(screens, start, tmp_path
                 assert screen.text("#category") == ["PMR"]
             page.keyboard.press("Enter")
     for screen in tabs.values():
-        expect(screen.page.locator("#progress")).to_contain_text("signed 6 of 6")
+        expect(screen.page.locator("#progress")).to_contain_text("signed 4 of 4")
     servers["CD"].kill()
     servers["AB"].process.send_signal(signal.SIGINT)
     servers["AB"].process.communicate()

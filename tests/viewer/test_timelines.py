@@ -325,9 +325,9 @@ def test_no_run_of_steps_changes_a_signed_category_or_mixes_readers(trial):
             events += 1
             shown[reader, name] = work["total"]["volume_ml"], work["baseline"]
 
-    for number in range(3):
+    for number in range(2):
         with Worklist(trial.out, "AB") as first, Worklist(trial.out, "CD") as second:
-            for _ in range(5):
+            for _ in range(7):
                 scans, name = choose([first, second]), choose(["baseline", "week 6"])
                 try:
                     step(visit(scans, trial.labels[name]), scans.reader, name)
@@ -335,7 +335,7 @@ def test_no_run_of_steps_changes_a_signed_category_or_mixes_readers(trial):
                     assert any(cause in str(refusal) for cause in ("first", "missed"))  # noqa: PT017
                 refresher.write_tables()
                 statuses.add(check_against_the_pages(trial, shown, events))
-        trial.labels["week 6"] = f"week {7 + number // 2}"
+        trial.labels["week 6"] = f"week {7 + number}"
         trial.run(overwrite=bool(number % 2))
         check_against_the_pages(trial, shown, events)
     assert statuses >= {"signed", "stale", "not signed"}

@@ -25,6 +25,7 @@ from petvol.response import (
     scan_row,
     with_new_foci,
 )
+from petvol.storage.hashes import image_hash
 
 MISMATCH = "mismatch"
 """The key, in a response's row, for why two scans are not compared: patient or tracer differs."""
@@ -41,11 +42,12 @@ class History:
     compared: Mapping[str, str] = field(default_factory=dict)
 
 
-def scan_pair(cohort: Cohort, scan: CohortScan, baseline: Image, later: Image) -> ScanPair | None:
+def scan_pair(cohort: Cohort, baseline: Image, later: Image) -> ScanPair | None:
     """Align a follow-up, if it can be compared. Every reader gets the same stored alignment."""
     if baseline.source.why_not_comparable(later.source):
         return None
-    return ScanPair.cached(baseline, later, cohort.out / ALIGNMENTS / f"{scan.name}.npz")
+    name = "-".join(image_hash(image)[:12] for image in (baseline, later))
+    return ScanPair.cached(baseline, later, cohort.out / ALIGNMENTS / f"{name}.npz")
 
 
 def with_foci(scan: CohortScan, later: LesionSet, baseline: LesionSet, pair: ScanPair) -> LesionSet:

@@ -148,7 +148,7 @@ class UnsignedComparisons:
     def _compare(
         self, scan: CohortScan, reader: str, baseline: LesionSet, later: LesionSet
     ) -> tuple[FollowUp, str]:
-        if pair := scan_pair(self._cohort, scan, baseline.image, later.image):
+        if pair := scan_pair(self._cohort, baseline.image, later.image):
             later = with_links_to(later, baseline, "") if reader else later
             later = with_foci(scan, later, baseline, pair)
         earlier = [self.follow_up(each, reader) for each in self._reads.earlier(scan)[1:]]

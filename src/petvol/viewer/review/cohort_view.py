@@ -25,7 +25,7 @@ class CohortView(OpenScan):
         earlier = self.session.patient_reads().earlier(scan)
         self.first = first = ReadSession(cohort, earlier[0], reader) if earlier else None
         """The baseline's session. It is only read from, so it takes no lock."""
-        pair = first and scan_pair(cohort, scan, first.image, self.session.image)
+        pair = first and scan_pair(cohort, first.image, self.session.image)
         self.baseline = Baseline(pair) if pair else None
 
     def display(self, which: str | None) -> tuple[Views, Sequence[LesionRecord]]:
