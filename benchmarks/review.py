@@ -27,7 +27,7 @@ from petvol.cohort.manifest.visits import by_patient, order_visits
 from petvol.cohort.record import open_cohort, provenance_of
 from petvol.cohort.scans.update import ScanStatus
 from petvol.cohort.tables.patients import page_key
-from petvol.cohort.tables.refresh import write_results
+from petvol.cohort.tables.refresh import Refresher, write_results
 from petvol.cohort.trial.patient_record import PatientRecord
 from petvol.cohort.trial.unsigned import folder_of
 from petvol.viewer.review.read_scan import ReadScan
@@ -100,6 +100,20 @@ def written_at(out: Path) -> float:
         return 0
 
 
+def cpu_times(out: Path, scans: int) -> None:
+    """The same steps without a browser, where the CPU time of each can be told apart."""
+    cohort, refresher = open_cohort(out), Refresher(out)
+    print(f"| The tables at the start, of {scans:,} | {timed(refresher.write_tables)[1]} |")
+    baseline = ReadScan(cohort, cohort.scans[-2], "B", lambda: None)
+    later, opening = timed(ReadScan, cohort, cohort.scans[-1], "B", lambda: None)
+    with baseline.session, later.session:
+        print(f"| Preparing a follow-up | {opening}, then {timed(later.work)[1]} |")
+        baseline.act({"action": "labelled"})
+        print(f"| A signature | {timed(baseline.act, {'action': 'sign'})[1]} |")
+        print(f"| The tables after it, of {scans:,} | {timed(refresher.write_tables)[1]} |")
+        print(f"| Comparing the follow-up | {timed(later.work)[1]} |")
+
+
 def edit_among(count: int, folder: Path) -> None:
     """Brush strokes on a follow-up with many lesions, added to the whole-body scan."""
     body = petvol.read(WHOLE_BODY)
@@ -139,6 +153,7 @@ def main(folder: Path, cohort_sizes: tuple[int, ...] = (10, 1000)) -> None:
     print(f"| One patient's two scans and response | {taken} |")
     for patients in cohort_sizes:
         out = copy_cohort(folder / "one", patients)
+        cpu_times(out, 2 * patients)
         with opened("review", out, "--reader", "A") as page:
             read(page, out, 2 * patients)
     edit_among(480, folder)

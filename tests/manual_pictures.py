@@ -7,7 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from anatomy_builders import AXILLA, GROIN, NECK, pose, whole_body
+from anatomy_builders import AXILLA, GROIN, NECK, pose, whole_body, write_organs
 from PIL import Image as Bitmap
 from playwright.sync_api import sync_playwright
 from screen import Screen
@@ -45,6 +45,7 @@ def main(folder, screen):
     for name, lesions, motion in (("a", MASS + NODES, None), ("b", weaker, pose((6, 4, -9)))):
         image = whole_body(lesions, grid=GRID, motion=motion, noise=0.13, heart=5)
         io.write_image(image, folder / f"{name}.nii")
+        write_organs(folder / name, motion)
 
     with served(screen, "view", folder / "a.nii", "--out", folder, "--label", "007"):
         for at in (LUNG, *(node[0] for node in NODES)):
@@ -64,8 +65,9 @@ def main(folder, screen):
     save(screen, "report", full_page=True, clip={"x": 113, "y": 0, "width": 1140, "height": 1420})
 
     (manifest := folder / "manifest.csv").write_text(
-        "id,visit,scan,protocol,weight,height,sex\n"
-        "007,baseline,a.nii,whole-body,75,175,M\n007,week 6,b.nii,whole-body,75,175,M"
+        "id,visit,scan,protocol,weight,height,sex,action,mask\n"
+        "007,baseline,a.nii,whole-body,75,175,M,label,a\n"
+        "007,week 6,b.nii,whole-body,75,175,M,label,b"
     )
     petvol.batch(manifest, folder / "cohort")
     with served(screen, "review", folder / "cohort", "--reader", "AB"):
