@@ -9,8 +9,11 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from timing import DATA, timed
+from timing import DATA, summarise, timed
 
+from petvol import Lesion
+from petvol.lesions import steps
+from petvol.measurement.morphology import ball, dilate
 from petvol.response import CRITERIA, Comparison, ScanPair, default_criteria, with_new_foci
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -105,6 +108,29 @@ def follow_ups(baselines, seed):
                 yield name, course, baseline, image, centres, motion.moved(body, centres)
 
 
+def edit_time():
+    """The time to assess a follow-up with 400 lesions again, after one of them is edited."""
+    body, rng = Body.read(DATA, "whole-body"), np.random.default_rng(0)
+    points = body.places("soft tissue")
+    points = points[np.unique(points // 45, axis=0, return_index=True)[1]]
+    spheres = [(at, 8, 12) for at in rng.permutation(points)[:400]]
+    scans = []
+    for motion in (Motion(), Motion.random(body, rng)):
+        lesions = analysed(image := scan(body, spheres, motion=motion, seed=rng))
+        centres = filter(image.grid.covers, motion.moved(body, [at for at, *_ in spheres]))
+        masks = {str(n): ball(image.grid, at, 8) for n, at in enumerate(centres)}
+        scans.append(steps.load(lesions, masks))
+    first, later = scans
+    pair, times = ScanPair(first.image, later.image), []
+    for record in later.kept[-6:]:
+        later = later.put(record.with_lesion(Lesion(dilate(record.mask, 0))))
+        comparison = Comparison(pair, first, later)
+        times.append(timed(lambda c=comparison: (c.row(), c.track_rows()))[1])
+    print(
+        f"{len(later.kept)} lesions: {times[0]} at first, and {summarise(times[1:])} after an edit"
+    )
+
+
 def main(baselines=3, seed=0):
     right, total, errors_mm, seconds, false_complete = Counter(), Counter(), [], [], 0
     first = None
@@ -134,4 +160,5 @@ def main(baselines=3, seed=0):
 
 
 if __name__ == "__main__":
+    edit_time()
     main(*map(int, sys.argv[1:]))

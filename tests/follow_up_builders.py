@@ -107,7 +107,7 @@ class Body:
         shares["heart"] *= expit((self.chest[2] + 50 - z) / 5)
         return shares
 
-    @cache
+    @cache  # noqa: B019, since there are only four bodies
     def places(self, site):
         """Points where a lesion of this site can lie, clear of hot organs and the scan's ends."""
         grid, uptake = self.map.lattice.grid, self.map.uptake

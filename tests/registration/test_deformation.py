@@ -50,4 +50,5 @@ def test_a_mask_is_empty_only_if_it_is_out_of_view():
 def test_a_blank_image_is_not_deformed(value):
     blank = Image(np.full((9, 9, 9), value), Grid.axial((9, 9, 9), 4))
     found = deform(blank, blank)
-    assert not (found.rigid.trusted or found.shifts.any())
+    assert not found.rigid.trusted
+    assert not found.shifts.any()

@@ -29,7 +29,7 @@ def baseline(body):
 
 @pytest.fixture(scope="module")
 def compare(body, baseline):
-    """Compares a changed body with the baseline. Every follow-up lies alike, and is aligned once."""
+    """Compares a changed body with the baseline. All follow-ups share one alignment."""
 
     def follow_up(lesions, tumour=1, scale=1):
         image = replace(body.image, array=body.image.array - (1 - tumour) * body.tumour)

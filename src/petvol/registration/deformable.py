@@ -109,7 +109,7 @@ def _stepped(shifts: Floats, terms: Floats, stiffness: float) -> Floats:
     The equations are solved for cosine coefficients, in which the roughness is diagonal.
     """
     hessian, force, shape = terms[:, :3], terms[:, 3], shifts.shape
-    cosines = [fft.dct(np.eye(n, dtype=np.float32), axis=0, norm="ortho") for n in shape[1:]]
+    cosines = [fft.dct(np.eye(n), axis=0, norm="ortho").astype(np.float32) for n in shape[1:]]
     z, y, x = np.ix_(*(2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in shape[1:]))
     roughness = np.multiply.outer(
         _AXIS_STIFFNESS, stiffness * (z + y + x) * (1 + _BENDING * (z + y + x))
@@ -125,7 +125,7 @@ def _stepped(shifts: Floats, terms: Floats, stiffness: float) -> Floats:
 
     def product(flat: Floats) -> Floats:
         pulled = spectrum(np.einsum("ij...,j...->i...", hessian, field_of(flat)))
-        return (pulled + roughness * flat.reshape(shape)).ravel()
+        return np.ravel(pulled + roughness * flat.reshape(shape))
 
     size = (shifts.size, shifts.size)
     step, _ = cg(

@@ -58,7 +58,7 @@ class Deformation:
     def _back(self) -> Floats:
         """The displacements that undo `shifts`."""
         undone = sitk.InvertDisplacementField(_itk_field(self.shifts), 30, 0.01, 0.001, False)
-        return np.moveaxis(sitk.GetArrayFromImage(undone), -1, 0)[::-1].astype(np.float32)
+        return np.array(np.moveaxis(sitk.GetArrayFromImage(undone), -1, 0)[::-1], np.float32)
 
     def _displaced(self, points: ArrayLike, shifts: Floats) -> Doubles:
         index = self.nodes.to_index(points)
@@ -105,9 +105,9 @@ def _warped(
         return sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
 
     last_to_first = [
-        affine(np.linalg.solve(image.grid.affine, nodes_on_image)),
+        affine(inverse(image.grid.affine) @ nodes_on_image),
         sitk.DisplacementFieldTransform(_itk_field(shifts)),
-        affine(np.linalg.solve(nodes, grid.affine)),
+        affine(inverse(nodes) @ grid.affine),
     ]
     warped = sitk.Resample(
         sitk.GetImageFromArray(image.array),

@@ -21,7 +21,7 @@ _NEIGHBOURHOOD_MM, _MIN_SHARE = 15, 0.3
 
 
 def site_along_breath(lesion: Mask, site: Mask, old: SiteMeter, new: SiteMeter) -> Mask | None:
-    """A place above or below a lesion's `site` on the baseline that shows it, if the site does not."""
+    """A place above or below a lesion's `site` on the baseline that shows it instead, if any."""
     if not (site and _moves_with_breathing(lesion, new)):
         return None
     alone = MaskIndex([])

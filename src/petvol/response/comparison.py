@@ -8,7 +8,7 @@ from typing import Any
 from petvol import measurement
 from petvol.core.errors import Message
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.reference_regions import NOT_FOR_PSMA, ReferenceRegion
+from petvol.lesions.reference_regions import NOT_FOR_PSMA, ReferenceRegion, percist_references
 from petvol.measurement.uptake import values_in
 from petvol.response import conditions
 from petvol.response.criteria import CRITERIA, RULES_VERSION
@@ -23,9 +23,9 @@ from petvol.response.measurements import (
     ScanMeasurements,
 )
 from petvol.response.pair import ScanPair
-from petvol.response.sites import meter_of
-from petvol.response.totals import Totals
-from petvol.response.tracks import Scan, Side, Track, earlier_tracks, scans_of, tracks
+from petvol.response.sites import counted_lesions
+from petvol.response.totals import Totals, reference_means
+from petvol.response.tracks import Side, Track, earlier_tracks, outlined, scans_of, tracks
 
 _ENDS, _WHEN = ("from", "to"), ("at baseline", "at follow-up")
 _ORDER = (
@@ -289,9 +289,14 @@ def scan_row(lesions: LesionSet, deauville: str | None = None) -> Row:
     """The Deauville score of one scan by itself, and the ratios on which it rests."""
     if lesions.is_psma:
         return _deauville_row(ScanMeasurements(), (None, NOT_FOR_PSMA), None)
-    scan = Scan(lesions, meter_of(lesions.image))
-    sides = [scan.outlined([each]) for each in scan.counted]
-    measured = Totals(scan).measurements(sides, [lesions.name_of(each) for each in scan.counted])
+    counted = counted_lesions(lesions)
+    means = reference_means(lesions, percist_references(lesions)) if counted else {}
+    ratios = {organ: (outlined(counted).uptake.peak or 0) / mean for organ, mean in means.items()}
+    measured = ScanMeasurements(
+        lesion_to_liver=ratios.get("liver"),
+        lesion_to_blood_pool=ratios.get("aorta"),
+        remaining=[lesions.name_of(each) for each in counted],
+    )
     return _deauville_row(measured, suggest_score(measured), deauville)
 
 

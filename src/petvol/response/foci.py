@@ -56,11 +56,16 @@ def _unjudged(pair: ScanPair, scan: Scan) -> Iterator[LesionRecord]:
     lesions = scan.lesions
     for each in () if lesions.reviewed else scan.counted:
         judged = each.by_hand or each.origin is not None or each.likelihood is not None
-        if each.preselected and not judged and not _continues(pair, scan, each.mask):
-            body_map, window, block = lesions.body_map, each.mask.window, each.mask.block
-            probability = body_map.lattice.linear(body_map.lesion, window)[block]
-            if np.average(probability, weights=lesions.image.array[window][block] ** 2) < _LIKELY:
-                yield each
+        listed = each.preselected and not judged and not _continues(pair, scan, each.mask)
+        if listed and not _is_likely(lesions, each.mask):
+            yield each
+
+
+def _is_likely(lesions: LesionSet, mask: Mask) -> bool:
+    """Whether the lesion finder takes most of a mask's high uptake for a lesion."""
+    body_map, window, block = lesions.body_map, mask.window, mask.block
+    probability = body_map.lattice.linear(body_map.lesion, window)[block]
+    return bool(np.average(probability, weights=lesions.image.array[window][block] ** 2) >= _LIKELY)
 
 
 def _is_new_focus(pair: ScanPair, first: Scan, scan: Scan, region: LesionRecord) -> bool:
@@ -82,7 +87,7 @@ def _is_disease(
         return False
     if any(each in scan.counted for each in lesions.overlapping(dilate(mask, 0))):
         return False  # it is the edge of a lesion that is listed
-    if not likelihood and _is_normal(lesions, mask):
+    if not _is_likely(lesions, mask) and _is_normal(lesions, mask):
         return False
     if _is_new(pair, first, scan, mask):
         return True
@@ -96,7 +101,7 @@ def _is_disease(
 
 
 def _continues(pair: ScanPair, scan: Scan, mask: Mask) -> bool:
-    """Whether a mask lies at the site of a baseline lesion, where uptake is measured in any case."""
+    """Whether a mask lies at the site of a baseline lesion, which is measured in any case."""
     return any(pair.overlap(site, mask) for site in scan.carried_index.near(mask))
 
 
@@ -112,9 +117,9 @@ def _is_new(pair: ScanPair, first: Scan, scan: Scan, mask: Mask) -> bool:
 
 def _is_normal(lesions: LesionSet, mask: Mask) -> bool:
     """Whether the scan's own anatomy explains a focus, or the organ that it is a hot spot of."""
-    voxel = mask.grid.voxel_at(hottest_point(lesions.image, mask))
-    around = lesions.record_at(voxel)
-    organ = around.organ if around else parts_of(lesions.image, mask, lesions.body_map)[0].organ
+    around = lesions.record_at(mask.grid.voxel_at(hottest_point(lesions.image, mask)))
+    organ = around.organ if around else None
+    organ = organ or parts_of(lesions.image, mask, lesions.body_map)[0].organ
     return bool(organ) and organ not in _DIFFUSE
 
 

@@ -19,7 +19,7 @@ from petvol.registration.deformable import deform
 from petvol.registration.deformation import Deformation
 from petvol.response.breathing import site_along_breath
 from petvol.response.difference import risen_peaks
-from petvol.response.sites import CACHED, MaskIndex, meter_of
+from petvol.response.sites import CACHED, MaskIndex, SiteMeter
 from petvol.storage.files import new_file
 from petvol.storage.hashes import image_hash
 
@@ -41,7 +41,7 @@ class ScanPair:
         self.deformation = found = deformation or deform(
             baseline, follow_up, (_organ_map(baseline), _organ_map(follow_up))
         )
-        self.meters = meter_of(baseline), meter_of(follow_up)
+        self.meters = SiteMeter(baseline), SiteMeter(follow_up)
         self.carry = lru_cache(CACHED)(lambda mask: found.carry(mask, follow_up.grid))
         """Maps a baseline mask onto the follow-up's grid."""
         self.carry_back = lru_cache(CACHED)(lambda mask: found.carry_back(mask, baseline.grid))

@@ -2,7 +2,8 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 
 import numpy as np
 from scipy import ndimage
@@ -14,6 +15,7 @@ from petvol.core import Bools, Image, Ints, Mask, Point
 from petvol.core.grid import as_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
+from petvol.lesions.reference_regions import percist_references
 from petvol.measurement.morphology import dilate
 
 REACH_MM = 5.0
@@ -52,7 +54,7 @@ class MaskIndex:
     def near(self, mask: Mask, margin_mm: float = 0) -> tuple[Mask, ...]:
         start, stop = _box(mask, margin_mm)
         close = ((self._starts < stop[:, None]) & (self._stops > start[:, None])).all(axis=0)
-        return tuple(self.masks[n] for n in close.nonzero()[0].tolist())
+        return tuple(self.masks[n] for n in np.flatnonzero(close).tolist())
 
 
 @lru_cache(CACHED)
@@ -68,7 +70,9 @@ class SiteMeter:
         self.image = image
         self.soft_tissue = tissue_level(np.nan_to_num(image.array[::2, ::2, ::2])) or 1.0
         self._uptake = lru_cache(CACHED)(self._measure)
+        self.references = lru_cache(2)(percist_references)
         self.burden = lru_cache(2)(lambda masks: measurement.total_burden(image, masks))
+        self._spilt = lru_cache(CACHED)(lambda mask: dilate(mask, _SPILL_MM))
         self.voxels = lru_cache(CACHED)(self._voxels)
 
     def outlined(self, mask: Mask, hot: MaskIndex) -> Uptake:
@@ -105,10 +109,10 @@ class SiteMeter:
         means[far.block] = measurement.sphere_means(image, far)
 
         def inside(masks: Sequence[Mask]) -> Bools:
-            return np.any([np.zeros_like(known), *(mask.over(window) for mask in masks)], axis=0)
+            return reduce(or_, (mask.over(window) for mask in masks), np.zeros_like(known))
 
         shell = known & ~near.over(window)
-        clear = shell & ~inside([_spilt(mask) for mask in hot])
+        clear = shell & ~inside([self._spilt(mask) for mask in hot])
         around = means[clear if clear.any() else shell]
         level = float(np.quantile(around, _BRIGHT_SURROUNDINGS)) if around.size else 0.0
 
@@ -128,21 +132,10 @@ class SiteMeter:
         return Uptake(peak, float(values[own].max()), at, level, peak > least)
 
 
-@lru_cache(3)
-def meter_of(image: Image) -> SiteMeter:
-    """The meter of an image. The last few are kept: a baseline, a follow-up and one more."""
-    return SiteMeter(image)
-
-
 def shows_lesion(before: Uptake, peak: float) -> bool:
     """Whether a site on the baseline already held what now has this peak, in the same unit."""
     least = _GROWN if before.visible else _STEADY
     return (before.peak or 0) >= least * peak
-
-
-@lru_cache(512)
-def _spilt(mask: Mask) -> Mask:
-    return dilate(mask, _SPILL_MM)
 
 
 def counted_lesions(lesions: LesionSet) -> list[LesionRecord]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from petvol.anatomy.reference import reference_region
 from petvol.core import Ints, Mask
+from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.reference_regions import (
     PercistReferences,
     ReferenceRegion,
-    percist_references,
     placement_problem,
 )
 from petvol.measurement.uptake import Organ, values_in
@@ -30,26 +30,20 @@ class Totals:
     @cached_property
     def sul(self) -> PercistReferences:
         """The factor from SUV to SUL, and the liver and the aorta in SUL."""
-        return percist_references(self.scan.lesions)
+        return self.scan.meter.references(self.scan.lesions)
 
     @cached_property
     def _means(self) -> dict[Organ, float]:
-        """The reference regions' means in the scan's own unit, since a ratio needs no SUL."""
-        lesions, means = self.scan.lesions, {}
-        for organ, at in zip(_CLEARLY_ABOVE, (lesions.liver, lesions.aorta), strict=True):
-            if at and not placement_problem(lesions, organ, at):
-                region = reference_region(lesions.image.grid, at, organ)
-                means[organ] = float(values_in(lesions.image, region).mean())
-        return means
+        return reference_means(self.scan.lesions, self.sul)
 
     def remains(self, side: Side) -> bool:
         """Whether a site still holds disease: it stands out, or it is above the reference."""
-        if side.uptake.visible:
-            return True
         if self.scan.lesions.is_psma or not self._means:
-            return bool(side.lesions)
-        organ, mean = next(iter(self._means.items()))
-        return (side.uptake.peak or 0) > mean * (1 if side.lesions else _CLEARLY_ABOVE[organ])
+            return bool(side.lesions) or side.uptake.visible
+        peak, (organ, mean) = side.uptake.peak or 0, next(iter(self._means.items()))
+        if side.lesions:
+            return peak > mean or any(self.scan.uptake_in(r.mask).visible for r in side.lesions)
+        return side.uptake.visible or peak > _CLEARLY_ABOVE[organ] * mean
 
     def to_sul(self, value: float | None) -> float | None:
         return value * self.sul.factor if value is not None and self.sul.factor else None
@@ -68,9 +62,9 @@ class Totals:
         return ScanMeasurements(
             sul_peak=self.to_sul(max((each.peak or 0 for each in measured), default=None)),
             suv_max=max((each.max or 0 for each in measured), default=None),
-            percist_tlg=reference and self._tlg(sides, reference.mean + 2 * reference.sd),
+            percist_tlg=self._tlg(sides, reference) if reference else None,
             tumour_ml=tumour_ml,
-            threshold=reference and reference.threshold,
+            threshold=reference.threshold if reference else None,
             lesion_to_liver=ratios.get("liver"),
             lesion_to_blood_pool=ratios.get("aorta"),
             remaining=[name for name, _ in left],
@@ -84,10 +78,11 @@ class Totals:
         voxels = np.setdiff1d(_joined(hot), _joined([self._normal, *outlined])) if hot else ()
         return len(voxels) * image.grid.voxel_ml
 
-    def _tlg(self, sides: Sequence[Side], least_sul: float) -> float:
+    def _tlg(self, sides: Sequence[Side], reference: ReferenceRegion) -> float:
         image, factor = self.scan.lesions.image, self.sul.factor or 1
         sites = [site for side in sides if self.remains(side) for site in side.sites]
-        voxels = np.setdiff1d(self._above(sites, least_sul / factor), self._normal)
+        level = (reference.mean + 2 * reference.sd) / factor
+        voxels = np.setdiff1d(self._above(sites, level), self._normal)
         return float(image.array.flat[voxels].sum(dtype=np.float64)) * factor * image.grid.voxel_ml
 
     def _above(self, sites: Sequence[Mask], level: float) -> Ints:
@@ -98,6 +93,19 @@ class Totals:
     def _normal(self) -> Ints:
         """The voxels of normal uptake and of its spill."""
         return _joined([self.scan.meter.voxels(r.mask) for r in normal_uptake(self.scan.lesions)])
+
+
+def reference_means(lesions: LesionSet, sul: PercistReferences) -> dict[Organ, float]:
+    """The liver's and the aorta's means in the scan's own unit, since a ratio needs no SUL."""
+    if sul.factor:
+        return {each.organ: each.mean / sul.factor for each in (sul.liver, sul.aorta) if each}
+    return {
+        organ: float(
+            values_in(lesions.image, reference_region(lesions.image.grid, at, organ)).mean()
+        )
+        for organ, at in zip(_CLEARLY_ABOVE, (lesions.liver, lesions.aorta), strict=True)
+        if at and not placement_problem(lesions, organ, at)
+    }
 
 
 def _joined(voxels: Sequence[Ints]) -> Ints:

@@ -1,7 +1,7 @@
 """Follow each lesion between two scans. Where one has no contour, the same site is measured."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -37,7 +37,7 @@ class Side:
     lesions: Sequence[LesionRecord] = ()
     sites: Sequence[Mask] = ()
     """The contours, and those of the other scan carried to this one."""
-    uptake: Uptake = Uptake()
+    uptake: Uptake = field(default_factory=Uptake)
 
     @property
     def volume_ml(self) -> float:
@@ -89,14 +89,6 @@ class Scan:
         others = MaskIndex([rest for each in near if (rest := each.mask - mask)])
         return self.meter.residual(mask, others, self._hot)
 
-    def outlined(self, lesions: Sequence[LesionRecord], carried: Sequence[Mask] = ()) -> Side:
-        uptakes = [self.uptake_in(each.mask) for each in lesions]
-        uptake = max(uptakes, key=lambda each: each.peak or 0)
-        if len(uptakes) > 1:
-            most, visible = max(u.max or 0 for u in uptakes), any(u.visible for u in uptakes)
-            uptake = Uptake(uptake.peak, most, uptake.at, uptake.surroundings, visible)
-        return Side(lesions, [*(each.mask for each in lesions), *filter(None, carried)], uptake)
-
     def residual(self, site: Mask, *, in_view: bool = True, known: bool = False) -> Side:
         """The side of a site with no contour. It has no `sites` if this scan does not show it.
 
@@ -108,6 +100,14 @@ class Scan:
         level = max(uptake.surroundings or 0, uptake.peak or 0)
         is_air = uptake.peak is not None and level < _AIR * self.meter.soft_tissue
         return Side() if is_air else Side((), [site], uptake)
+
+
+def outlined(lesions: Sequence[LesionRecord], carried: Sequence[Mask] = ()) -> Side:
+    """The side of contours, by their own figures. Whether they stand out is not measured."""
+    figures = [each.figures for each in lesions if each.figures]
+    hottest = max(figures, key=lambda each: each.peak or 0)
+    uptake = Uptake(hottest.peak, max(each.max or 0 for each in figures), hottest.centroid)
+    return Side(lesions, [*(each.mask for each in lesions), *filter(None, carried)], uptake)
 
 
 def scans_of(pair: ScanPair, baseline: LesionSet, later: LesionSet) -> tuple[Scan, Scan]:
@@ -122,14 +122,14 @@ def tracks(pair: ScanPair, first: Scan, later: Scan) -> Iterator[Track]:
         if old and new:
             status: Status = "split" if len(old) < len(new) else "persisting"
             status = "merged" if len(old) > len(new) else status
-            before = first.outlined(old, [pair.carry_back(each.mask) for each in new])
-            yield Track(status, before, later.outlined(new, [pair.carry(r.mask) for r in old]))
+            before = outlined(old, [pair.carry_back(each.mask) for each in new])
+            yield Track(status, before, outlined(new, [pair.carry(r.mask) for r in old]))
         elif old:
             mask = old[0].mask
             after = later.residual(pair.carry(mask), in_view=pair.in_view(mask, True), known=True)
-            yield Track(_remains(after), first.outlined(old), after)
+            yield Track(_remains(after), outlined(old), after)
         else:
-            yield appeared(pair, first, later.outlined(new), reader_link(new[0], numbers))
+            yield appeared(pair, first, outlined(new), reader_link(new[0], numbers))
 
 
 def appeared(pair: ScanPair, first: Scan, after: Side, link: tuple[int, ...] | None) -> Track:
