@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from anatomy_builders import pose, posed
+from anatomy_builders import GROIN, LIVER, LUNG, pose, posed, whole_body
 
 from petvol import Grid, Image, Mask
 from petvol.anatomy import Alignment
@@ -44,6 +44,14 @@ def test_a_mask_is_empty_only_if_it_is_out_of_view():
     assert deformation.carry(speck, coarse).voxels == 1
     assert not deformation.carry(speck, BASELINE)
     assert not deformation.carry(Mask.empty(BASELINE), coarse)
+
+
+def test_changed_uptake_and_lowered_arms_do_not_deform_the_trunk():
+    baseline = whole_body([(LUNG, 30, 12), (LIVER, 20, 12)])
+    later = whole_body([(GROIN, 25, 20)], motion=MOTION, seed=1, arms="down", heart=1.5, urine=8)
+    points = [LUNG, np.add(LUNG, 17), LIVER, GROIN]
+    found = deform(baseline, later).to_follow_up(points)
+    assert np.linalg.norm(found - posed(points, MOTION), axis=1).max() < 5
 
 
 @pytest.mark.parametrize("value", [0, 5, np.nan])

@@ -108,11 +108,22 @@ def test_the_deauville_score(peak, blood_pool, score):
         ("4", 3, {"earlier": [{"lugano": "CMR", "suv_max_to": 2.5}]}, "PMD"),
         ("1", 1, {"unseen": NODE}, "not evaluable"),
         (None, 1, {}, "not evaluable"),
+        ("5", 1, {"same_suv": False}, "not evaluable"),
         ("1", 1, {"is_psma": True}, None),
     ],
 )
 def test_lugano(score, suv_max, facts, expected):
     assert lugano(measured("suv_max", 10, suv_max, deauville=score, **facts))[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("suv_max", "ratio", "expected"),
+    [(6, 3.39, "PMR"), (6, 3.41, "NMR"), (15, 4.59, "NMR"), (15, 4.61, "PMD")],
+)
+def test_a_brighter_or_darker_image_is_no_change_by_lugano(suv_max, ratio, expected):
+    before = ScanMeasurements(suv_max=10, lesion_to_liver=4)
+    after = ScanMeasurements(suv_max=suv_max, lesion_to_liver=ratio)
+    assert lugano(Measurements(before, after, deauville="5"))[0] == expected
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ _BENDING = 3.0
 """The weight of the field's curvature, relative to that of its slope."""
 _UPTAKE_NOISE, _ORGAN_NOISE = 0.01, 0.1
 """The differences in brightness, and in an organ's share of a voxel, that are always expected."""
+_CHANGED = 6
+"""A difference of many times more than this multiple of those is a change, and is ignored."""
 _AGREEMENT_VOXELS, _TREND_VOXELS = 2.5, 8  # as FWHM
 _SOLVER_STEPS = 20
 
@@ -80,8 +82,10 @@ def _mismatch(found: Deformation, fixed: Image, moving: Image, noise: float) -> 
     seen = np.isfinite(warped)
     warped = np.where(seen, warped, fixed.array)
     difference = fixed.array - warped
-    difference -= seen * _smoothed(difference, _TREND_VOXELS)
-    weight = seen / (noise**2 + _smoothed(difference**2, _AGREEMENT_VOXELS))
+    changed = _CHANGED * noise
+    difference -= seen * _smoothed(difference.clip(-changed, changed), _TREND_VOXELS)
+    variance = _smoothed(difference**2, _AGREEMENT_VOXELS)
+    weight = seen / ((noise**2 + variance) * (1 + variance / changed**2))
     voxels_per_step = _NODE_MM / float(grid.spacing_mm[0])
     slopes = np.gradient((fixed.array + warped) * (voxels_per_step / 2))
 

@@ -99,6 +99,7 @@ class Comparison:
             risen=risen,
             unseen=self._names_of("out of view"),
             is_psma=self._is_psma,
+            same_suv=conditions.same_suv(*self._acquired),
             obstacles=self._obstacles,
             percist_obstacles=self._percist_obstacles,
             deauville=self.deauville or self._suggestion[0],
@@ -123,7 +124,7 @@ class Comparison:
             row["sul_peak_change"] = (row["sul_peak_to"] or 0) - row["sul_peak_from"]
             row["sul_peak_nadir"] = measured.lowest("percist", "sul_peak")
             changes.append("sul_peak")
-        if changes and not measured.unseen and conditions.same_suv(*self._acquired):
+        if changes and not measured.unseen and measured.same_suv:
             changes.append("suv_max")
         for name in changes:
             if was := row[f"{name}_from"]:

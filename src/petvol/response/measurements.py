@@ -42,6 +42,8 @@ class Measurements:
     unseen: Sequence[str] = ()
     """The lesions that are in view on one scan only."""
     is_psma: bool = False
+    same_suv: bool = True
+    """Whether both scans are in the same kind of SUV."""
     obstacles: Sequence[str] = ()
     """Why no criteria can be applied."""
     percist_obstacles: Sequence[str] = ()

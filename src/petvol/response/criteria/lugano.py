@@ -12,6 +12,8 @@ from petvol.response.measurements import (
 
 _CLEAR_CHANGE = 0.3
 """Lugano leaves "less" and "more" uptake to the reader. This change in SUVmax suggests them."""
+_AGAINST_LIVER = 0.15
+"""The ratio to the liver must change too, or else only the image's brightness has."""
 
 
 def lugano(measured: Measurements) -> Assessment:
@@ -35,13 +37,17 @@ def _by_uptake(measured: Measurements) -> Assessment:
     if any(row["lugano"] == "CMR" for row in measured.evaluated("lugano")):
         return "PMD", f"{score} after a complete response."
     first, now = measured.before.suv_max, measured.after.suv_max
-    if not (first and now):
+    if not (first and now and measured.same_suv):
         return NOT_EVALUABLE, f"{score}, but the scans' SUVmax cannot be compared."
-    nadir = measured.lowest("lugano", "suv_max")
-    if reaches(now, (1 + _CLEAR_CHANGE) * nadir):
+    nadir, ratio = measured.lowest("lugano", "suv_max"), measured.after.lesion_to_liver
+    at_baseline = measured.before.lesion_to_liver
+    ratios = [at_baseline, *(row.get("lesion_to_liver") for row in measured.evaluated("lugano"))]
+    higher = not (ratio and at_baseline) or ratio > (1 + _AGAINST_LIVER) * min(filter(None, ratios))
+    lower = not (ratio and at_baseline) or ratio < (1 - _AGAINST_LIVER) * at_baseline
+    if higher and reaches(now, (1 + _CLEAR_CHANGE) * nadir):
         since = "" if nadir == first else "its nadir of "
         return "PMD", f"{score}, and SUVmax rose from {since}{nadir:.2f} to {now:.2f}."
     change = f"{score}, and SUVmax changed by {now / first - 1:+.0%}"
-    if reaches((1 - _CLEAR_CHANGE) * first, now):
+    if lower and reaches((1 - _CLEAR_CHANGE) * first, now):
         return "PMR", f"{change}."
-    return "NMR", f"{change}, short of 30%."
+    return "NMR", f"{change}. A clear change needs 30%, and 15% relative to the liver."

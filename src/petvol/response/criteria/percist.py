@@ -31,7 +31,10 @@ def percist(measured: Measurements) -> Assessment:
     if measured.unseen:
         return out_of_view(measured)
     if not measured.after.remaining:
-        return "CMR", "Every lesion is like its surroundings, and none is above the reference."
+        return (
+            "CMR",
+            "Every lesion is like its surroundings, and none is clearly above the reference.",
+        )
     change = _change(first, peak)
     if peak < first and _is_significant(first, peak):
         if not measured.risen:
