@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from anatomy_builders import pose, posed
+from anatomy_builders import GROIN, LIVER, LUNG, pose, posed, whole_body
 
 from petvol import Grid, Image, Mask
 from petvol.anatomy import Alignment
@@ -46,8 +46,17 @@ def test_a_mask_is_empty_only_if_it_is_out_of_view():
     assert not deformation.carry(Mask.empty(BASELINE), coarse)
 
 
+def test_changed_uptake_and_lowered_arms_do_not_deform_the_trunk():
+    baseline = whole_body([(LUNG, 30, 12), (LIVER, 20, 12)])
+    later = whole_body([(GROIN, 25, 20)], motion=MOTION, seed=1, arms="down", heart=1.5, urine=8)
+    points = [LUNG, np.add(LUNG, 17), LIVER, GROIN]
+    found = deform(baseline, later).to_follow_up(points)
+    assert np.linalg.norm(found - posed(points, MOTION), axis=1).max() < 5
+
+
 @pytest.mark.parametrize("value", [0, 5, np.nan])
 def test_a_blank_image_is_not_deformed(value):
     blank = Image(np.full((9, 9, 9), value), Grid.axial((9, 9, 9), 4))
     found = deform(blank, blank)
-    assert not (found.rigid.trusted or found.shifts.any())
+    assert not found.rigid.trusted
+    assert not found.shifts.any()

@@ -34,6 +34,8 @@ _BENDING = 3.0
 """The weight of the field's curvature, relative to that of its slope."""
 _UPTAKE_NOISE, _ORGAN_NOISE = 0.01, 0.1
 """The differences in brightness, and in an organ's share of a voxel, that are always expected."""
+_CHANGED = 6
+"""A difference of many times more than this multiple of those is a change, and is ignored."""
 _AGREEMENT_VOXELS, _TREND_VOXELS = 2.5, 8  # as FWHM
 _SOLVER_STEPS = 20
 
@@ -80,8 +82,10 @@ def _mismatch(found: Deformation, fixed: Image, moving: Image, noise: float) -> 
     seen = np.isfinite(warped)
     warped = np.where(seen, warped, fixed.array)
     difference = fixed.array - warped
-    difference -= seen * _smoothed(difference, _TREND_VOXELS)
-    weight = seen / (noise**2 + _smoothed(difference**2, _AGREEMENT_VOXELS))
+    changed = _CHANGED * noise
+    difference -= seen * _smoothed(difference.clip(-changed, changed), _TREND_VOXELS)
+    variance = _smoothed(difference**2, _AGREEMENT_VOXELS)
+    weight = seen / ((noise**2 + variance) * (1 + variance / changed**2))
     voxels_per_step = _NODE_MM / float(grid.spacing_mm[0])
     slopes = np.gradient((fixed.array + warped) * (voxels_per_step / 2))
 
@@ -109,7 +113,7 @@ def _stepped(shifts: Floats, terms: Floats, stiffness: float) -> Floats:
     The equations are solved for cosine coefficients, in which the roughness is diagonal.
     """
     hessian, force, shape = terms[:, :3], terms[:, 3], shifts.shape
-    cosines = [fft.dct(np.eye(n, dtype=np.float32), axis=0, norm="ortho") for n in shape[1:]]
+    cosines = [fft.dct(np.eye(n), axis=0, norm="ortho").astype(np.float32) for n in shape[1:]]
     z, y, x = np.ix_(*(2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in shape[1:]))
     roughness = np.multiply.outer(
         _AXIS_STIFFNESS, stiffness * (z + y + x) * (1 + _BENDING * (z + y + x))
@@ -125,7 +129,7 @@ def _stepped(shifts: Floats, terms: Floats, stiffness: float) -> Floats:
 
     def product(flat: Floats) -> Floats:
         pulled = spectrum(np.einsum("ij...,j...->i...", hessian, field_of(flat)))
-        return (pulled + roughness * flat.reshape(shape)).ravel()
+        return np.ravel(pulled + roughness * flat.reshape(shape))
 
     size = (shifts.size, shifts.size)
     step, _ = cg(

@@ -8,7 +8,7 @@ from typing import Any
 from petvol import measurement
 from petvol.core.errors import Message
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.reference_regions import NOT_FOR_PSMA, ReferenceRegion
+from petvol.lesions.reference_regions import NOT_FOR_PSMA, ReferenceRegion, percist_references
 from petvol.measurement.uptake import values_in
 from petvol.response import conditions
 from petvol.response.criteria import CRITERIA, RULES_VERSION
@@ -23,9 +23,9 @@ from petvol.response.measurements import (
     ScanMeasurements,
 )
 from petvol.response.pair import ScanPair
-from petvol.response.sites import meter_of
-from petvol.response.totals import Totals
-from petvol.response.tracks import Scan, Side, Track, earlier_tracks, scans_of, tracks
+from petvol.response.sites import counted_lesions
+from petvol.response.totals import Totals, reference_means
+from petvol.response.tracks import Side, Track, earlier_tracks, outlined, scans_of, tracks
 
 _ENDS, _WHEN = ("from", "to"), ("at baseline", "at follow-up")
 _ORDER = (
@@ -99,6 +99,7 @@ class Comparison:
             risen=risen,
             unseen=self._names_of("out of view"),
             is_psma=self._is_psma,
+            same_suv=conditions.same_suv(*self._acquired),
             obstacles=self._obstacles,
             percist_obstacles=self._percist_obstacles,
             deauville=self.deauville or self._suggestion[0],
@@ -123,7 +124,7 @@ class Comparison:
             row["sul_peak_change"] = (row["sul_peak_to"] or 0) - row["sul_peak_from"]
             row["sul_peak_nadir"] = measured.lowest("percist", "sul_peak")
             changes.append("sul_peak")
-        if changes and not measured.unseen and conditions.same_suv(*self._acquired):
+        if changes and not measured.unseen and measured.same_suv:
             changes.append("suv_max")
         for name in changes:
             if was := row[f"{name}_from"]:
@@ -289,9 +290,14 @@ def scan_row(lesions: LesionSet, deauville: str | None = None) -> Row:
     """The Deauville score of one scan by itself, and the ratios on which it rests."""
     if lesions.is_psma:
         return _deauville_row(ScanMeasurements(), (None, NOT_FOR_PSMA), None)
-    scan = Scan(lesions, meter_of(lesions.image))
-    sides = [scan.outlined([each]) for each in scan.counted]
-    measured = Totals(scan).measurements(sides, [lesions.name_of(each) for each in scan.counted])
+    counted = counted_lesions(lesions)
+    means = reference_means(lesions, percist_references(lesions)) if counted else {}
+    ratios = {organ: (outlined(counted).uptake.peak or 0) / mean for organ, mean in means.items()}
+    measured = ScanMeasurements(
+        lesion_to_liver=ratios.get("liver"),
+        lesion_to_blood_pool=ratios.get("aorta"),
+        remaining=[lesions.name_of(each) for each in counted],
+    )
     return _deauville_row(measured, suggest_score(measured), deauville)
 
 
