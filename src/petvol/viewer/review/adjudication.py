@@ -111,6 +111,7 @@ class SignedScan(CohortView):
                 record, reads = self._record, self._record.reads
                 if not (reader := reads.readers.get(chosen.casefold())):
                     raise RefusedError(f"{chosen} has not read this patient. Choose a reader.")
+                self.session.require_in_place()
                 self.session.require_same_scan()
                 log = reads.log(reads.visits[0])
                 log.adjudicate(self._adjudicator, reader, reason, record.differing_reads)

@@ -86,6 +86,7 @@ class ReadSession(Session):
     def require_signed(self) -> None:
         if not self.signature:
             raise RefusedError("This read is not signed. Sign it first.")
+        self.require_in_place()
 
     def require_in_place(self) -> None:
         if not self.out.is_dir():
@@ -122,6 +123,5 @@ class ReadSession(Session):
 
     def reopen(self, reason: str) -> None:
         self.require_signed()
-        self.require_in_place()
         work_file.save(self.file, self.lesions, self.scan_key)
         self.log.reopen(self.reader, reason)
