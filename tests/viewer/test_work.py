@@ -219,7 +219,7 @@ def test_work_of_version_3_opens_with_its_labels_and_the_hash_that_was_signed():
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"), [({"format_version": 5}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
+    ("changes", "cause"), [({"format_version": 6}, "Upgrade"), ({"lesions": [{}]}, "damaged")]
 )
 def test_saved_work_that_cannot_be_read_is_left_alone(tmp_path, changes, cause):
     with opened(tmp_path) as session:
