@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from petvol.anatomy.organ_network import CLASSES
 from petvol.anatomy.organs import HOSTS, parts_of
 from petvol.core import Lesion, Mask, Point
 from petvol.lesions.delineator import hottest_point
@@ -21,6 +22,7 @@ _CONTRAST = 1.4
 """A new focus stands out more than a known lesion must, since the whole body is searched for it."""
 _MAX_RADIUS_MM = 30.0
 _LIKELY, _SURE = 0.5, 0.8
+_AT_HEART = 0.1  # of a mask and its rim
 _SAME_REGION = 0.3  # as a Dice coefficient
 _DIFFUSE = (*HOSTS, "muscle", "bone marrow")
 """The normal uptake of these tissues is diffuse, so a focus in one of them is not normal."""
@@ -65,7 +67,15 @@ def _is_likely(lesions: LesionSet, mask: Mask) -> bool:
     """Whether the lesion finder takes most of a mask's high uptake for a lesion."""
     body_map, window, block = lesions.body_map, mask.window, mask.block
     probability = body_map.lattice.linear(body_map.lesion, window)[block]
-    return bool(np.average(probability, weights=lesions.image.array[window][block] ** 2) >= _LIKELY)
+    least = _SURE if _borders_heart(lesions, mask) else _LIKELY
+    return bool(np.average(probability, weights=lesions.image.array[window][block] ** 2) >= least)
+
+
+def _borders_heart(lesions: LesionSet, mask: Mask) -> bool:
+    """The myocardium's uptake is often patchy, and differs from one visit to the next."""
+    body_map, near = lesions.body_map, dilate(mask, 0)
+    classes = body_map.lattice.nearest(body_map.classes, near.window)[near.block]
+    return bool(np.mean(classes == CLASSES.index("heart")) >= _AT_HEART)
 
 
 def _is_new_focus(pair: ScanPair, first: Scan, scan: Scan, region: LesionRecord) -> bool:
@@ -74,7 +84,9 @@ def _is_new_focus(pair: ScanPair, first: Scan, scan: Scan, region: LesionRecord)
         return False
     site = pair.carry_back(region.mask)
     normal = [each.mask for each in first.lesions.overlapping(site) if each.organ or each.removed]
-    if normal and any(each.organ for each in scan.lesions.overlapping(dilate(region.mask, 0))):
+    if not normal:
+        return not _borders_heart(scan.lesions, region.mask)
+    if any(each.organ for each in scan.lesions.overlapping(dilate(region.mask, 0))):
         return False  # it is a piece of an organ that both scans show here
     return all(2 * (site & m).voxels < _SAME_REGION * (site.voxels + m.voxels) for m in normal)
 
@@ -120,7 +132,7 @@ def _is_normal(lesions: LesionSet, mask: Mask) -> bool:
     around = lesions.record_at(mask.grid.voxel_at(hottest_point(lesions.image, mask)))
     organ = around.organ if around else None
     organ = organ or parts_of(lesions.image, mask, lesions.body_map)[0].organ
-    return bool(organ) and organ not in _DIFFUSE
+    return (bool(organ) and organ not in _DIFFUSE) or _borders_heart(lesions, mask)
 
 
 def _claimed(lesions: LesionSet, near: Mask) -> list[Mask]:
