@@ -20,6 +20,7 @@ def review(
     manifest: Path | None = None,
     model: Path | None = None,
     final: options.Flag = False,
+    adjudicate: options.Flag = False,
 ) -> None:
     """Read and sign a cohort's scans in turn. Its tables then hold the signed figures.
 
@@ -36,24 +37,35 @@ def review(
     model
         A model that petvol train wrote, to outline with in place of the one that batch used.
     final
-        Mark all this reader's signed reads as final, without opening the viewer.
+        Name this reader final for every patient that they have read, without opening the viewer.
+    adjudicate
+        Open the patients on whom the readers differ, and choose one reader's timeline for each.
     """
     if not (0 < len(reader := reader.strip()) <= _MAX_ID_LENGTH and reader.isprintable()):
         raise PetvolError(
             f"--reader is {reader!r}. Give an ID of 1 to {_MAX_ID_LENGTH} characters."
         )
+    if final and adjudicate:
+        raise PetvolError("--final and --adjudicate do different jobs. Give one of them.")
     if final:
         from petvol.cohort.tables.refresh import name_final
 
         print_note(f"Reads by {reader} that are final: {name_final(cohort, reader, manifest)}.")
         return
     from petvol.viewer import serve
-    from petvol.viewer.review import Worklist
+    from petvol.viewer.review import AdjudicationList, Worklist
 
-    with Worklist(cohort, reader, manifest, model) as worklist:
+    listed = (
+        AdjudicationList(cohort, reader, manifest)
+        if adjudicate
+        else Worklist(cohort, reader, manifest, model)
+    )
+    with listed as worklist:
         try:
             serve(worklist, port, on_ready(f"Reads are saved in {cohort}", no_browser))
         finally:
             print_note("Bringing the cohort's tables up to date.")
+    for name in worklist.tables.set_aside:
+        print_note(f"A table that you edited is kept as {name}.")
     if worklist.tables.failure:
         raise PetvolError(worklist.tables.status, "The signed reads are safe.")

@@ -9,6 +9,7 @@ from petvol.anatomy.body_map import BodyMap
 from petvol.anatomy.organs import TracerChoice, body_map_of, site_in
 from petvol.core import Image, Mask, Point, RefusedError
 from petvol.lesions.delineator import Delineator
+from petvol.lesions.judgement import Judgement
 from petvol.lesions.protocol import LeanMass, WholeBody
 from petvol.lesions.record import LesionRecord
 from petvol.measurement.morphology import masks_overlap
@@ -42,6 +43,7 @@ class LesionSet:
     """The tracer whose normal uptake was looked for, once the anatomy has been needed."""
     organ_weights: str | None = None
     """The SHA-256 of the organ network, once it has proposed or labelled regions."""
+    judgement: Judgement = field(default_factory=Judgement)
     given_map: BodyMap | None = field(default=None, compare=False)
     """The body map with the user's own organ masks in it. It is not saved."""
 

@@ -6,6 +6,7 @@ const COLOURS = {
   lesion: "#12b76a",
   selected: "#2196ff",
   baseline: "#b86bff",
+  other: "#ff3df0",
   removed: "#8e9aa8",
   box: "#f5a623",
   exclude: "#e5484d",
@@ -51,7 +52,7 @@ export function drawOutlines(context, outlines, placement, dark) {
     const turn = outline.kind === "overlay" ? ++overlays : 0;
     const path = placed(outline.shape, (-1) ** turn * Math.ceil(turn / 2) * NUDGE_PX);
     const bold = selected && outline.kind === "lesion" && placement.a > 3;
-    lines.push({ path, colour, width: bold ? 2 : 1.5 });
+    lines.push({ path, colour, width: outline.kind === "other" ? 4 : bold ? 2 : 1.5 });
   }
   context.lineCap = "square";
   const casings = dark ? lines.map((l) => ({ ...l, colour: "#000c", width: l.width + 1.5 })) : [];
