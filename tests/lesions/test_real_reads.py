@@ -166,7 +166,7 @@ def test_a_box_that_grazes_the_selected_lesion_does_not_cut_it(reader):
     on_slice = mass.points[np.abs(mass.points[:, 2] - TUMOUR[2]) < 1]
     edge = on_slice[on_slice[:, 0].argmax()]
     with pytest.raises(RefusedError, match="only grazes"):
-        reader.do("box", path=rectangle(reader, edge + (18, 0, 0), 4, 4), method="fraction")
+        reader.do("box", path=rectangle(reader, np.add(edge, (18, 0, 0)), 4, 4), method="fraction")
     assert reader.session.lesions[reader.selected].mask is mass
 
 
