@@ -145,6 +145,13 @@ def test_an_exclusion_takes_out_the_whole_organ(bodies):
     for method in METHODS:
         both = delineate(image, CERVIX, method, include=[middle])
         assert measure(image, both.mask).max > BLADDER_SUV
-        whole = both.alternatives, both.mask.volume_ml
-        assert whole[1] > 30
+        assert both.mask.volume_ml > 30
         assert measure(image, delineate(image, CERVIX, method, exclude=[rim]).mask).max < 20.8
+
+
+def test_an_exclusion_in_a_mostly_cold_mass_does_not_collapse_it(data):
+    image, _, _, at = sarcoma(data / "sarcoma" / "nifti" / "STS_020")
+    mask = delineate(image, at).mask
+    far = mask.points[np.linalg.norm(mask.points - at, axis=1) > 25]
+    for point in np.random.default_rng(0).choice(far, 4):
+        assert delineate(image, at, exclude=[point]).mask.volume_ml > 0.4 * mask.volume_ml

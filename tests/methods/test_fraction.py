@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import petvol
 from petvol import Box, Grid, Image, Mask, RefusedError, io, phantom
@@ -158,3 +159,14 @@ def test_the_whole_body_tumour_keeps_its_own_maximum(data):
 def test_normal_tissue_of_a_real_body_is_refused(data, at):
     with pytest.raises(RefusedError):
         petvol.delineate(petvol.read(data / "whole-body" / "image"), at)
+
+
+@pytest.mark.parametrize("fwhm_mm", [12, 15, 18])
+def test_a_very_blurred_scan_gets_no_interval(data, fwhm_mm):
+    image = petvol.read(data / "nema-real" / "pet_recon_1")
+    smooth = ndimage.gaussian_filter(image.array, fwhm_mm / 2.355 / image.grid.spacing_mm)
+    at = image.grid.to_patient(np.unravel_index(smooth.argmax(), smooth.shape))
+    assert petvol.delineate(image, at).estimate
+    lesion = petvol.delineate(Image(smooth, image.grid), at)
+    assert lesion.estimate is None
+    assert "the scan is blurred by about" in lesion.notes[0]

@@ -51,7 +51,7 @@ def test_a_click_on_air_is_refused(data):
         petvol.delineate(petvol.read(data / "thorax" / "pet"), (264.8, 25.8, -10.3))
 
 
-@pytest.mark.parametrize("name", ["STS_001", "STS_002", "STS_006", "STS_014", "STS_033"])
+@pytest.mark.parametrize("name", ["STS_001", "STS_002", "STS_006", "STS_014", "STS_020", "STS_033"])
 def test_clicks_on_the_hot_spots_of_a_necrotic_mass_give_one_contour(data, name):
     image, contour, *_ = sarcoma(data / "sarcoma" / "nifti" / name)
     uptake = image.array * contour.array

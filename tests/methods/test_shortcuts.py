@@ -96,10 +96,10 @@ def test_clicks_in_threads_do_not_wait_for_each_other(method, monkeypatch):
         assert all(lesion.mask for lesion in pool.map(drawn, CLICKS[:1] * 2))
 
 
-def test_the_nearest_candidate_may_have_to_be_likely():
+def test_a_volume_chooses_the_nearest_candidate():
     nodule = (18, 0, 0)
-    prompt = Prompt(scan(((0, 0, 0), 70, 3.5), (nodule, 26, 12)), nodule)
-    first, *_, last = prompt.candidates
-    assert prompt.nearest(last.outline.volume_ml) is last
-    assert prompt.nearest(last.outline.volume_ml, likelihood=first.likelihood) is first
-    assert prompt.nearest(10, likelihood=1.1) is None
+    image = scan(((0, 0, 0), 70, 3.5), (nodule, 26, 12))
+    first, *_, last = Prompt(image, nodule).candidates
+    for each in (first, last):
+        volume_ml = each.outline.volume_ml
+        assert Prompt(image, nodule, about_ml=1.1 * volume_ml).chosen.outline.volume_ml == volume_ml
