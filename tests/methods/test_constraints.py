@@ -42,6 +42,12 @@ def test_cold_tissue_counts_in_a_cup_and_not_between_two_lesions():
     assert not allowed(pair, whole, (-30, 0, 0))[middle]
 
 
+def test_a_hot_organ_beside_a_lesion_is_not_taken_for_its_background():
+    image = scan(((-20, 0, 0), 20, 6), ((32, 0, 0), 76, 40), grid=GRID)
+    lesion = ball(GRID, (-20, 0, 0), 20)
+    assert allowed(image, lesion, (-20, 0, 0))[lesion].mean() > 0.95
+
+
 def test_a_sliver_of_a_neighbour_does_not_set_the_maximum():
     image = scan(((-20, 0, 0), 30, 8), ((24, 0, 0), 50, 40), grid=GRID, noise=0)
     lesion = truth(image, (-20, 0, 0), 30)

@@ -18,7 +18,6 @@ from petvol.methods.growing import hottest_voxel
 from petvol.methods.valleys import Valleys
 
 _AT_SUMMIT = 0.9  # no structure counts as hotter than a click that has this share of the maximum
-_AIR = 0.2  # of the uptake that only a tenth of the surroundings exceed
 _COLD = 0.12  # of the way from the background to the lesion's typical uptake
 _ENCLOSING_SIDES = 4  # of 6
 _SLIVER_SHARE = 0.25
@@ -33,11 +32,9 @@ def own_tissue(
     points to include, and if one of those is cold, then the user means cold tissue.
     """
     shell = dilate_array(inside, np.full(3, 5)) & ~dilate_array(inside, np.full(3, 2)) & (ml > 0)
-    around = np.sort(uptake[shell].clip(0))
-    if not around.size:
+    if not shell.any():
         return inside
-    tissue = around[around.searchsorted(_AIR * around[9 * around.size // 10]) :]
-    rise = np.maximum(uptake - tissue[tissue.size // 2], 0)
+    rise = np.maximum(uptake - np.median(uptake[shell].clip(0)), 0)
     if rise[seeds[0]] < _AT_SUMMIT * rise.max(where=inside, initial=0):
         inside = inside & ~Valleys(rise, ml * inside).hotter_than(seeds)
     own = rise[inside].astype(np.float64)

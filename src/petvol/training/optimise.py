@@ -17,7 +17,7 @@ from petvol.training.batches.samples import batch, plan
 from petvol.training.batches.shards import Source, simulated
 from petvol.training.loss import losses
 from petvol.training.muon import Muon
-from petvol.training.network.export import imported
+from petvol.training.network.export import blended, imported
 from petvol.training.network.unet import UNet
 from petvol.training.recipe import Recipe
 
@@ -121,4 +121,5 @@ def train(
                 with new_file(checkpoint, overwrite=True) as draft:
                     torch.save((step + 1, [part.state_dict() for part in saved]), draft)
             on_step(step + 1, trainer.losses)
-    return network.cpu().eval()
+    network.cpu().eval()
+    return blended(network, parent, recipe.parent_share) if parent else network

@@ -14,14 +14,12 @@ from petvol.simulation.phantoms.scene import centred_grid
 from petvol.simulation.scanner.projector import blur
 from petvol.training.examples.example import Example
 from petvol.training.examples.labels import Intent, label
-from petvol.training.examples.protocols import MAX_VOXELS, correlated_noise, log_uniform
+from petvol.training.examples.protocols import MAX_VOXELS, correlated_noise
 from petvol.training.examples.solids import Sampled
 
 SCANS_PER_SHARD = 14
 _SURROUNDINGS_MM = 130
 _STORED_VOXELS = 96
-_SHRUNK, _SHRUNK_MM, _MIN_SHRINK = 0.5, (16, 50), 0.25
-_SHRUNK_FIELD_MM = 170
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +59,6 @@ def shard(
 
 
 def _example(rng: np.random.Generator, lesion: ContouredLesion) -> Example:
-    if rng.random() < _SHRUNK:
-        lesion = _shrunk(rng, lesion)
     uptake, shares = lesion.volumes.astype(np.float32)
     inside = np.argwhere(shares >= shares.max() / 2)
     stretch = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.08, 3))
@@ -88,31 +84,6 @@ def _example(rng: np.random.Generator, lesion: ContouredLesion) -> Example:
     seen = tuple(filter(None, labels))
     # A scan may hold lesions that nobody contoured, so none of it is taught to be background.
     return Example("contour", array.astype(np.float16), grid.spacing_mm, seen, np.empty((0, 4)))
-
-
-def _shrunk(rng: np.random.Generator, lesion: ContouredLesion) -> ContouredLesion:
-    """A large lesion made small, and blurred again as a scanner would blur it.
-
-    It shows how much of a small tumour is cooler than its middle, which no scan of one can show.
-    """
-    uptake, shares = lesion.volumes.astype(np.float32)
-    diameter_mm = np.cbrt(6 / np.pi * shares.sum() * lesion.voxel_mm.prod())
-    scale = max(_MIN_SHRINK, log_uniform(rng, *_SHRUNK_MM) / diameter_mm)
-    if scale >= 1:
-        return lesion
-    own_mm, background = scale * lesion.voxel_mm, float(np.percentile(uptake[shares < 0.5], 70))
-    shape = np.maximum(_SHRUNK_FIELD_MM // lesion.voxel_mm, 1).astype(int)
-    rise = np.where(shares > 0, uptake, np.maximum(uptake, background)) - background
-    rise, shares = np.pad(rise, 2), np.pad(shares, 2)
-    middle = np.multiply(ndimage.center_of_mass(shares), own_mm)
-    axes = zip(middle, shape, lesion.voxel_mm, strict=True)
-    nodes = [centre + (np.arange(n) - (n - 1) / 2) * mm for centre, n, mm in axes]
-    rise, shares = (resample(v, own_mm, nodes, lesion.voxel_mm) for v in (rise, shares))
-    grid, fwhm_mm = Grid.axial(tuple(shape), lesion.voxel_mm), rng.uniform(5, 8)
-    uptake = (background + blur(rise, grid, *[fwhm_mm * np.sqrt(1 - scale**2)] * 2)).clip(0)
-    spread = np.float32(rng.uniform(0.03, 0.1)) / (uptake + 0.05) ** np.float32(0.4)
-    uptake *= np.exp(spread * correlated_noise(rng, grid))
-    return ContouredLesion(np.array([uptake, shares], np.float16), lesion.voxel_mm)
 
 
 def _degraded(rng: np.random.Generator, array: Floats, grid: Grid) -> Floats:

@@ -74,7 +74,13 @@ def imported(model: bytes) -> UNet:
 
     A layer that the model lacks keeps its random weights.
     """
-    network, stored = UNet(), onnx.load_from_string(model).graph.initializer
+    return blended(UNet(), model, 1.0)
+
+
+def blended(network: UNet, model: bytes, share: float) -> UNet:
+    """`network`, with each of its weights moved this `share` of the way to the model's."""
+    stored = onnx.load_from_string(model).graph.initializer
     weights = {w.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(w)) for w in stored}
-    network.load_state_dict({k: weights.get(k, new) for k, new in network.state_dict().items()})
+    own = network.state_dict()
+    network.load_state_dict({k: w.lerp(weights.get(k, w).float(), share) for k, w in own.items()})
     return network
