@@ -56,20 +56,27 @@ class Localiser:
             maximum = self._hottest_maximum(_widest(found))
             if maximum is None or _key(maximum, self.voxel_mm) in self._passes:
                 break
-            there = self._holding_click(maximum)
             joined, apart = _divided(found, maximum)
+            there = self._agreeing(maximum, apart)
             found = _weighed(there or joined, _total(joined), apart, agreement=_total(there))
         part, whole = found[0].outline, _widest(found)
         if whole.volume_ml > 2 * part.volume_ml:
             elsewhere = whole.hottest_beyond(part)
             joined, apart = _divided(found, elsewhere)
-            found = _weighed(joined, _total(joined), apart, _total(self._holding_click(elsewhere)))
+            found = _weighed(
+                joined, _total(joined), apart, _total(self._agreeing(elsewhere, apart))
+            )
         return found
 
-    def _holding_click(self, position: Doubles) -> list[Candidate]:
-        """The candidates at another position that hold the click too."""
+    def _agreeing(self, position: Doubles, apart: Sequence[Candidate]) -> list[Candidate]:
+        """The candidates at another position that take in the clicked lesion too.
+
+        They must cover the likeliest candidate that is `apart` from that position, since a
+        neighbour's outline can reach the click without taking in its lesion.
+        """
         assert self.click is not None
-        return [each for each in self._proposed_at(position) if each.outline.holds(self.click)]
+        holding = [each for each in self._proposed_at(position) if each.outline.holds(self.click)]
+        return [each for each in holding if not apart or each.outline.covers(apart[0].outline)]
 
     def _proposed_at(self, click: Doubles | None) -> list[Candidate]:
         """The candidates at a click, or else for the box. They are cached by voxel.

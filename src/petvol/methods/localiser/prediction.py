@@ -66,6 +66,11 @@ class Prediction:
         """Whether a position is in the outline, or on its blurred edge."""
         return self.nearest(position)[1] <= _EDGE_MM
 
+    def covers(self, part: "Prediction") -> bool:
+        """Whether most of another prediction, on any lattice, lies in this one."""
+        inside = self.logits_at(part.patch.lattice.nodes) > 0
+        return 2 * float(part.ml[inside].sum()) > part.volume_ml
+
     def hottest_beyond(self, part: "Prediction") -> Doubles:
         """The position of the hottest node inside, with those near `part` or the edge put last."""
         nodes = self.patch.lattice.nodes

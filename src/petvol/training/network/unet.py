@@ -101,8 +101,6 @@ class UNet(nn.Module):
             pooled = [summary, _pool(coarse), _pool(middle)]
 
         logits = 4 * nodes[:, 1:-1, 1:-1, 1:-1].movedim(4, 1).contiguous().float() - 4
-        if self.offset:
-            logits = torch.cat([logits[:, :1] + self.offset, logits[:, 1:]], 1)
         probability = logits[:, 0].detach().sigmoid()
         size = (probability * valid).sum(SPACE) + 1
         uncertainty = ((probability * (1 - probability) * valid).sum(SPACE) + 1) / size
@@ -110,6 +108,8 @@ class UNet(nn.Module):
         summary, coarse, middle = (each.float() for each in pooled)
         scalars = self.judge(torch.cat([summary, coarse, middle, shape], 1))
         log_fwhm = 2 + self.resolution(torch.cat([summary, imaging.float(), middle], 1))
+        if self.offset:
+            logits = torch.cat([logits[:, :1] + self.offset, logits[:, 1:]], 1)
         return logits, torch.cat([scalars, log_fwhm], 1)
 
     def _noise_power(self, log_uptake: Tensor, valid: Tensor) -> Tensor:
