@@ -21,7 +21,8 @@ from petvol.report.close_ups import (
     largest_lesions,
 )
 from petvol.report.page import render
-from petvol.report.panels import COLOURS, Outline, axial_mip_svg, colour_bar_svg, mip_svg, slice_svg
+from petvol.report.palette import COLOURS
+from petvol.report.panels import Outline, axial_mip_svg, colour_bar_svg, mip_svg, slice_svg
 from petvol.report.pictures import default_top, round_up
 from petvol.report.projection import Projector
 from petvol.report.upright import PLANES

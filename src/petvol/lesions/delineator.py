@@ -61,7 +61,7 @@ class Delineator:
     def draw(self, record: LesionRecord, method: str) -> LesionRecord:
         """Outline `record` from its click, box and corrections. A failure becomes its refusal."""
         name = methods.method_name(method)
-        fresh = replace(record, method=name, edited=False, refusal=None, figures=None)
+        fresh = replace(record, method=name, edited=False, traced=(), refusal=None, figures=None)
         while True:
             drawn = try_outline(fresh, partial(self._outline, _prompt_key(fresh), name))
             if not (deeper := _deeper_box(drawn)):

@@ -14,6 +14,9 @@ FROM_FILE, MANUAL = "given", "manual"
 NOT_OUTLINED = (0,)
 """The `origin` of a lesion that was on the baseline, but has no contour there."""
 
+Slice = tuple[int, int]
+"""An axis of the stored array, and an index along it."""
+
 
 @dataclass(frozen=True, eq=False)
 class LesionRecord:
@@ -31,6 +34,8 @@ class LesionRecord:
     fault: bool = False
     """Whether the refusal was caused by an error, rather than by the method finding no lesion."""
     edited: bool = False
+    traced: tuple[Slice, ...] = ()
+    """The slices on which the reader has dragged a drawing tool, which guide interpolation."""
     corrections: Corrections = field(default_factory=Corrections)
     box: Mask | None = None
     """The region to which the method is confined."""

@@ -4,8 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from petvol.core import Bools, Doubles, Grid, Mask, Window, polygons
+from petvol.core import Doubles, Grid, Mask, Window, polygons
 from petvol.core.grid import enclose, relative
+
+_OFF_CENTRE = (1e-4, np.pi * 1e-4)
+"""Moves a path off the voxels' centres, so that each centre lies on one side of it."""
 
 
 def box_mask(grid: Grid, window: Window) -> Mask:
@@ -40,12 +43,29 @@ def brush_mask(grid: Grid, path: Doubles, radius_mm: float, flat_axis: int | Non
 
 
 def lasso_mask(grid: Grid, path: Doubles, axis: int) -> Mask:
-    """The voxels of one slice whose centres a path encloses, once its ends are joined."""
+    """The voxels of one slice whose centres a path encloses, once its ends are joined.
+
+    A centre is enclosed if it cannot be reached from outside without crossing the path, so the
+    path may cross itself and wind in either direction.
+    """
+    from scipy.ndimage import label
+
+    corners = np.delete(path, axis, axis=1) - _OFF_CENTRE
+    origin = np.floor(corners.min(axis=0)) - 1
+    corners -= origin
+    shape = np.ceil(corners.max(axis=0)).astype(int) + 2
+    # Centres lie at even indices, and the ways between neighbouring centres lie between them.
+    passable = np.ones(2 * shape, bool)
+    passable[1::2, 1::2] = False
+    for ways, loop in ((passable, corners), (passable.T, corners[:, ::-1])):
+        _, row, column = polygons.crossings(*polygons.edges([loop]), len(ways) // 2)
+        ways[2 * row, 2 * np.ceil(column).astype(int) - 1] = False
+    regions = label(passable)[0][::2, ::2]
     window = bounding_window(grid, path)
+    spans = (span for each, span in enumerate(window) if each != axis)
+    rows, columns = (np.r_[span] - int(at) for span, at in zip(spans, origin, strict=True))
     inside = Mask.empty(grid).over(window)
-    corners = np.delete(path - [span.start for span in window], axis, axis=1)
-    for plane in np.moveaxis(inside, axis, 0):
-        plane[:] = polygons.fill([corners], plane.shape)
+    np.moveaxis(inside, axis, 0)[:] = regions[np.ix_(rows, columns)] != regions[0, 0]
     return Mask.from_array(inside, grid, window)
 
 
@@ -71,37 +91,3 @@ def one_side(mask: Mask, line: Doubles, axis: int) -> Mask:
     indices = np.ogrid[mask.window]
     side = sum((i - at) * n for i, at, n in zip(indices, line[0], normal, strict=True)) > 0
     return Mask.from_array(mask.block & side, mask.grid, mask.window)
-
-
-def between_slices(mask: Mask) -> Mask:
-    """Fill the empty slices between drawn ones by shape-based interpolation.
-
-    The slices are taken along the axis that has the largest fraction of empty slices.
-    """
-    drawn = [np.moveaxis(mask.block, axis, 0).any(axis=(1, 2)) for axis in range(3)]
-    axis = int(np.argmin([each.mean() for each in drawn]))
-    pixel_mm = np.delete(mask.grid.spacing_mm, axis)
-    filled = np.zeros_like(mask.block)
-    planes, new = np.moveaxis(mask.block, axis, 0), np.moveaxis(filled, axis, 0)
-    for first, last in pairwise(np.flatnonzero(drawn[axis])):
-        fractions = np.linspace(0, 1, last - first + 1)[1:-1]
-        if len(fractions):
-            new[first + 1 : last] = _morph(planes[first], planes[last], fractions, pixel_mm)
-    return Mask.from_array(filled, mask.grid, mask.window)
-
-
-def _morph(first: Bools, last: Bools, fractions: Doubles, pixel_mm: Doubles) -> list[Bools]:
-    """Blends signed distances about a moving centre, so shapes that lie apart do not vanish."""
-    from scipy.ndimage import distance_transform_edt, shift
-
-    a, b = (
-        distance_transform_edt(inside, pixel_mm) - distance_transform_edt(~inside, pixel_mm)
-        for inside in (np.pad(first, 1), np.pad(last, 1))
-    )
-    drift = np.argwhere(last).mean(axis=0) - np.argwhere(first).mean(axis=0)
-    blends = (
-        (1 - t) * shift(a, t * drift, order=1, mode="nearest")
-        + t * shift(b, (t - 1) * drift, order=1, mode="nearest")
-        for t in fractions
-    )
-    return [blend[1:-1, 1:-1] > 0 for blend in blends]

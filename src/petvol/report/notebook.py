@@ -11,7 +11,8 @@ from petvol.core.formatting import format_value
 from petvol.measurement.uptake import values_in
 from petvol.report.close_ups import frame_masks
 from petvol.report.page import render
-from petvol.report.panels import COLOURS, Outline, colour_bar_svg, mip_svg, slice_svg
+from petvol.report.palette import COLOURS
+from petvol.report.panels import Outline, colour_bar_svg, mip_svg, slice_svg
 from petvol.report.pictures import default_top, round_up
 from petvol.report.projection import Projector
 from petvol.report.upright import PLANES

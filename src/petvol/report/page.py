@@ -10,6 +10,7 @@ from jinja2.bccache import Bucket
 from petvol.core.errors import Message, advice, for_user
 from petvol.core.formatting import format_value
 from petvol.core.version import VERSION
+from petvol.report.palette import LINES
 from petvol.report.pictures import data_uri
 
 
@@ -44,6 +45,7 @@ def _environment() -> Environment:
         pattern = f"petvol-{VERSION}-{jinja2.__version__}-%s.cache"
         environment.bytecode_cache = _CompiledTemplates(pattern=pattern)
     environment.filters |= {"value": format_value, "data_uri": data_uri}
+    environment.filters["line"] = lambda colour: LINES.get(colour, "solid")
     environment.filters["sentences"] = lambda texts: Message(*texts)
     environment.globals |= {"version": VERSION, "option": lambda name: advice(f"${name}")}
     return environment

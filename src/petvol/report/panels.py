@@ -9,12 +9,10 @@ from markupsafe import Markup
 
 from petvol.core import Floats, Grid, Image, Mask, Point
 from petvol.report.page import render
+from petvol.report.palette import COLOURS
 from petvol.report.pictures import default_top, edge_path, png, round_up, slice_path
 from petvol.report.projection import Projection, Projector
 from petvol.report.upright import LETTERS, PLANES, Plane, Upright
-
-COLOURS = ("#e6194b", "#0a84ff", "#12a150", "#f58700", "#b045d9", "#00a9b7", "#b59a00", "#ff6fb5")
-"""Contour colours that can be told apart, on both white and black."""
 
 _SLICE_PX = 300
 _PROJECTION_PX = (460, 340)

@@ -16,7 +16,7 @@ from petvol.lesions import steps, strokes
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.overlaps import NoLesionError
 from petvol.lesions.protocol import CandidateSource, WholeBody
-from petvol.lesions.record import LesionRecord
+from petvol.lesions.record import LesionRecord, Slice
 from petvol.methods import DEFAULT_METHOD
 from petvol.pipeline import Contours
 from petvol.pipeline.contours import read_contours
@@ -79,13 +79,16 @@ class Actions:
             case {"action": "unbox", "number": int(number)}:
                 return steps.unbox(lesions, number)
             case {"action": "brush" | "lasso"}:
-                above = None if message.get("above") is None else _number(message["above"])
                 voxels, axis = self._stroke_mask(message), self._path(message)[1]
-                return steps.paint(lesions, selected, voxels, fill_axis=axis, above=above)
+                above, traced = _above(message), self._traced(message)
+                return steps.paint(
+                    lesions, selected, voxels, fill_axis=axis, above=above, traced=traced
+                )
             case {"action": "eraser" | "scissors"}:
-                return steps.erase(lesions, selected, self._stroke_mask(message))
+                voxels = self._stroke_mask(message)
+                return steps.erase(lesions, selected, voxels, traced=self._traced(message))
             case {"action": "interpolate"}:
-                return steps.interpolate(lesions, _require_selected(selected))
+                return steps.interpolate(lesions, _require_selected(selected), above=_above(message))
             case {"action": "split", "path": _}:
                 return steps.split(lesions, selected, *self._path(message))
             case {"action": "split"}:
@@ -97,6 +100,8 @@ class Actions:
             case {"action": "remove"}:
                 clicked = self._clicked(lesions, message)
                 return (steps.restore if clicked.removed else steps.remove)(lesions, clicked.number)
+            case {"action": "delete", "number": int(number)}:
+                return lesions if lesions[number].removed else steps.remove(lesions, number)
             case {"action": "rename", "number": int(number), "name": str(name)}:
                 return steps.rename(lesions, number, name)
             case {"action": "preselect"}:
@@ -149,6 +154,11 @@ class Actions:
             self._grid, path, radius_mm, None if message.get("ball") else axis
         )
 
+    def _traced(self, message: Json) -> tuple[Slice, ...]:
+        """The slice of a stroke, unless it is a dab that moved no further than the next voxel."""
+        path, axis = self._path(message)
+        return ((axis, round(path[0, axis])),) if np.ptp(path, axis=0).max() > 1 else ()
+
     def _point(self, voxel: object) -> Point:
         grid = self._upright.grid
         index = np.rint(_indices([voxel])[0])
@@ -181,6 +191,10 @@ def _require_selected(selected: int | None) -> int:
     if selected is None:
         raise RefusedError("No lesion is selected. Click one first.")
     return selected
+
+
+def _above(message: Json) -> float | None:
+    return None if message.get("above") is None else _number(message["above"])
 
 
 def _number(value: object) -> float:

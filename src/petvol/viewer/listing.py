@@ -10,6 +10,7 @@ from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import FROM_FILE, LesionRecord
 from petvol.pipeline import Result
+from petvol.report.palette import LINES
 from petvol.report.upright import LETTERS, PLANES
 from petvol.viewer.session import Session
 from petvol.viewer.views import Json, Views
@@ -39,6 +40,7 @@ def describe_scan(session: Session, views: Views) -> Json:
         "method": chosen[0],
         "protocol_method": (session.lesions.protocol or WholeBody()).method,
         "methods": list(dict.fromkeys([*methods.METHOD_NAMES, *chosen])),
+        "overlay_styles": [{"colour": c, "line": line} for c, line in LINES.items()][1:],
     }
 
 

@@ -7,6 +7,7 @@ from petvol import io
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
+from petvol.measurement.pieces import pieces
 from petvol.viewer.actions import Actions
 from petvol.viewer.listing import changed_voxel, describe_scan, describe_work
 from petvol.viewer.session import Session
@@ -40,7 +41,7 @@ class OpenScan:
         return Views(io.read(request.scan, **reading), self.session.ct)
 
     def act(self, message: Json) -> Json:
-        with self.session.locked(message.get("revision")):
+        with self.session.acting_for(message.get("tab"), message.get("revision")):
             before = self.session.lesions
             instructions = self._handle(message)
             return self.work(before) | instructions
@@ -55,5 +56,7 @@ class OpenScan:
         else:
             after, selected = self._actions.apply(before, message)
             session.change(lambda _: after)
+            if action == "interpolate":
+                return {"pieces": len(pieces(after[message["selected"]].mask))}
             return {"select": selected}
         return {"cursor": changed_voxel(before, session.lesions, self.views)}

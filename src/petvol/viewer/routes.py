@@ -145,7 +145,7 @@ class _Api:
 
     def _load(self, request: Request, contours: Contours) -> Json:
         scan = self.scan_of(request)
-        with scan.session.locked():
+        with scan.session.acting_for(request.query_params.get("tab")):
             before = scan.session.lesions
             scan.session.change(partial(load, contours=contours))
             left_out = scan.session.lesions.left_out[len(before.left_out) :]

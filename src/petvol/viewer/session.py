@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
@@ -38,6 +38,14 @@ class UnsavedError(PetvolError):
     """A step could not be saved, so it was not applied."""
 
 
+class _Step(NamedTuple):
+    """An entry of the undo or redo history."""
+
+    before: LesionSet
+    tab: object
+    """The browser tab that took the step. Any tab may undo a step of the command, which has none."""
+
+
 class Session:
     """The lesions of one scan, with undo. A `with` block locks its file against other viewers.
 
@@ -50,8 +58,9 @@ class Session:
         self.file = out / f"work-{self._key}.json"
         self._file_lock = FileLock(out / f".work-{self._key}.lock", timeout=0, thread_local=False)
         self._lock = threading.RLock()
-        self.undo_stack: deque[LesionSet] = deque(maxlen=_UNDO_STEPS)
-        self.redo_stack: list[LesionSet] = []
+        self.undo_stack: deque[_Step] = deque(maxlen=_UNDO_STEPS)
+        self.redo_stack: list[_Step] = []
+        self._tab: object = None
         self.lesions = LesionSet(Delineator(image, request.settings))
         self._earlier_work: EarlierWork | None = None
         self.revision = time.time_ns() // 1000
@@ -94,7 +103,7 @@ class Session:
         """Work on this scan under other reading options, until the reader has opened it."""
         if not (earlier := self._earlier_work):
             return None
-        opened = any(each.records is earlier.lesions.records for each in self.undo_stack)
+        opened = any(each.before.records is earlier.lesions.records for each in self.undo_stack)
         same = contours_hash(earlier.lesions) == contours_hash(self.lesions)
         return None if opened or same else earlier
 
@@ -116,13 +125,23 @@ class Session:
                 )
             yield
 
+    @contextmanager
+    def acting_for(self, tab: object, revision: object = None) -> Iterator[None]:
+        """As `locked`. The steps in the block are those of one tab, and only it can undo them."""
+        with self.locked(revision):
+            self._tab = tab
+            try:
+                yield
+            finally:
+                self._tab = None
+
     def change(self, step: Callable[[LesionSet], LesionSet]) -> None:
         """Apply a step. If it is refused or cannot be saved, the work stays as it was."""
         with self.locked():
             old = self.lesions
             if (new := step(old)) != old:
                 self._commit(new)
-                self.undo_stack.append(old)
+                self.undo_stack.append(_Step(old, self._tab))
                 self.redo_stack.clear()
 
     def undo_or_redo(self, *, forward: bool) -> None:
@@ -130,11 +149,16 @@ class Session:
         with self.locked():
             undo, redo = self.undo_stack, self.redo_stack
             source, target = (redo, undo) if forward else (undo, redo)
+            verb, done = ("redo", "undone") if forward else ("undo", "taken")
             if not source:
-                raise RefusedError(f"There is nothing to {'redo' if forward else 'undo'}.")
+                raise RefusedError(f"There is nothing to {verb}.")
+            if source[-1].tab not in (None, self._tab):
+                raise RefusedError(
+                    f"The last step was {done} in another tab, so only that tab can {verb} it."
+                )
             old = self.lesions
-            self._commit(replace(source[-1], next_number=old.next_number))
-            target.append(old)
+            self._commit(replace(source[-1].before, next_number=old.next_number))
+            target.append(_Step(old, self._tab))
             source.pop()
 
     def _commit(self, lesions: LesionSet) -> None:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from petvol.core import Doubles, Lesion, Mask, RefusedError
-from petvol.lesions import overlaps, strokes
+from petvol.lesions import interpolation, overlaps, strokes
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.lesion_set import LesionSet
-from petvol.lesions.record import FROM_FILE, MANUAL, LesionRecord, empty_record
+from petvol.lesions.record import FROM_FILE, MANUAL, LesionRecord, Slice, empty_record
 from petvol.lesions.steps.outlining import require_kept
 from petvol.measurement.pieces import pieces
 
@@ -20,11 +20,12 @@ def paint(
     *,
     fill_axis: int | None = None,
     above: float | None = None,
+    traced: tuple[Slice, ...] = (),
 ) -> LesionSet:
     """Add voxels that belong to no other lesion to lesion `number`, or start a new lesion.
 
     With `fill_axis`, holes that the stroke encloses on its slices are filled. With `above`, only
-    voxels of at least that uptake are added.
+    voxels of at least that uptake are added. `traced` is the slice of a drag; a dab has none.
     """
     if not voxels:
         raise RefusedError("The stroke is outside the image. Paint on the slice.")
@@ -37,9 +38,7 @@ def paint(
     if fill_axis is not None:
         voxels = strokes.fill_enclosed(voxels, record.mask, fill_axis)
     if above is not None:
-        hot = voxels.block & (lesions.image.array[voxels.window] >= above)
-        if not (voxels := Mask.from_array(hot, grid, voxels.window)):
-            raise RefusedError(f"No voxel under the stroke reaches {above:g}. Lower that level.")
+        voxels = _at_least(lesions, voxels, above, "under the stroke")
     free = voxels - record.mask
     for other in overlaps.conflicting(lesions, record, free):
         free -= other.mask
@@ -47,10 +46,19 @@ def paint(
         raise RefusedError(
             "Every voxel of the stroke is in a lesion already. Paint further out, or merge them."
         )
-    return lesions.put(with_manual_mask(record, record.mask | free))
+    return lesions.put(with_manual_mask(record, record.mask | free, traced))
 
 
-def erase(lesions: LesionSet, number: int | None, voxels: Mask) -> LesionSet:
+def _at_least(lesions: LesionSet, voxels: Mask, level: float, where: str) -> Mask:
+    hot = voxels.block & (lesions.image.array[voxels.window] >= level)
+    if not hot.any():
+        raise RefusedError(f"No voxel {where} reaches {level:g}. Lower the level in Above.")
+    return Mask.from_array(hot, voxels.grid, voxels.window)
+
+
+def erase(
+    lesions: LesionSet, number: int | None, voxels: Mask, *, traced: tuple[Slice, ...] = ()
+) -> LesionSet:
     """Erase voxels from one lesion, or from all without a `number`. An emptied one is deleted."""
     touched = [each for each in lesions.overlapping(voxels) if not each.removed]
     if number is not None:
@@ -59,19 +67,27 @@ def erase(lesions: LesionSet, number: int | None, voxels: Mask) -> LesionSet:
         missed = "every lesion" if number is None else lesions.name_of(lesions[number])
         raise RefusedError(f"The stroke missed {missed}. Select a lesion, and drag over it.")
     for each in touched:
-        left = each.mask - voxels
-        lesions = lesions.put(with_manual_mask(each, left)) if left else lesions.drop(each.number)
+        if left := each.mask - voxels:
+            lesions = lesions.put(with_manual_mask(each, left, traced))
+        else:
+            lesions = lesions.drop(each.number)
     return lesions
 
 
-def interpolate(lesions: LesionSet, number: int) -> LesionSet:
-    """Fill the empty slices between those that a lesion is drawn on."""
-    if not (between := strokes.between_slices(require_kept(lesions, number).mask)):
+def interpolate(lesions: LesionSet, number: int, *, above: float | None = None) -> LesionSet:
+    """Fill the empty slices between those that a lesion is drawn on; `above` is as for `paint`."""
+    record = require_kept(lesions, number)
+    axis = interpolation.drawing_axis(record.mask, record.traced)
+    if not (between := interpolation.between_slices(record.mask, axis, record.traced)):
         raise RefusedError(
-            f"{lesions.name_of(lesions[number])} has no empty slice between two drawn ones. "
-            "Draw it on every few slices first."
+            f"{lesions.name_of(record)} has no empty slice between two drawn ones that lie over "
+            "each other. Draw it on every few slices first."
         )
-    return paint(lesions, number, between)
+    if above is not None:
+        between = _at_least(lesions, between, above, "between the slices")
+    # Strokes in other views are forgotten, so that filling again cannot go sideways.
+    traced = tuple(each for each in record.traced if each[0] == axis)
+    return paint(lesions.put(replace(record, traced=traced)), number, between)
 
 
 def split(lesions: LesionSet, number: int | None, line: Doubles, axis: int) -> LesionSet:
@@ -107,13 +123,15 @@ def merge(lesions: LesionSet, number: int, other_number: int) -> LesionSet:
         FROM_FILE if other.method == FROM_FILE else record.method
     )  # a loaded contour may overlap
     joined = replace(record, name=record.name or other.name, method=method, box=None, overlays=())
-    return lesions.drop(other.number).put(with_manual_mask(joined, record.mask | other.mask))
+    joined = with_manual_mask(joined, record.mask | other.mask, other.traced)
+    return lesions.drop(other.number).put(joined)
 
 
-def with_manual_mask(record: LesionRecord, mask: Mask) -> LesionRecord:
+def with_manual_mask(record: LesionRecord, mask: Mask, traced: tuple[Slice, ...] = ()) -> LesionRecord:
     """Return `record` with a manually edited mask, and without its method's estimates."""
     at = record.at if record.at and mask.grid.voxel_at(record.at) in mask else None
     by_hand = record.with_lesion(Lesion(mask, record.method))
+    by_hand = replace(by_hand, traced=tuple(sorted({*record.traced, *traced})))
     return replace(
         by_hand, at=at, edited=True, corrections=Corrections(), organ=None, probable=False
     )

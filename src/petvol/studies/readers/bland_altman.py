@@ -40,7 +40,7 @@ def bland_altman(comparison: PairedFigures) -> bytes:
 
 def _draw(plot: "Axes", pairs: Doubles, y: Doubles, *lines: float | None) -> None:
     """Draw one plot, centred on zero. `lines` are the bias and its limits of agreement."""
-    plot.scatter(pairs.mean(axis=1), y, 16, report.COLOURS[1], alpha=0.65, linewidths=0, zorder=3)
+    plot.scatter(pairs.mean(axis=1), y, 16, report.COLOURS[0], alpha=0.65, linewidths=0, zorder=3)
     for level, style in zip(lines, ("-", "--", "--"), strict=True):
         if level is not None:
             plot.axhline(level, color=TRUTH, linewidth=0.8, linestyle=style)

@@ -9,6 +9,14 @@ const [STALE, REFUSED, UNSAVED] = [409, 422, 507];
 /** The scan's position in a cohort's worklist. */
 export const POSITION = Number(new URLSearchParams(location.search).get("scan"));
 
+/**
+ * Names this tab, whose steps only it may undo. The name is stored only between one page and the
+ * next, so that it outlasts a reload but is not copied to a duplicated tab.
+ */
+export const TAB = sessionStorage.getItem("tab") ?? String(Math.random());
+sessionStorage.removeItem("tab");
+addEventListener("pagehide", () => sessionStorage.setItem("tab", TAB));
+
 async function call(route, query, init) {
   const address = `${route}?scan=${POSITION}&${new URLSearchParams(query)}`;
   const response = await fetch(address, init).catch(() => null);

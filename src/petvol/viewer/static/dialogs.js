@@ -1,6 +1,6 @@
 // The dialogs that export, load contours and describe the scan.
 
-import { POSITION, post } from "./api.js";
+import { POSITION, post, TAB } from "./api.js";
 import { $, element } from "./dom.js";
 import { showWork, catchUp, goTo, settled } from "./steps.js";
 import { state } from "./store.js";
@@ -43,7 +43,7 @@ async function writeFiles(dialog) {
 async function loadFile(dialog) {
   const [file] = $("[type=file]", dialog).files;
   if (!file) throw new Error("Choose a file first.");
-  const query = [["name", file.name], ...new FormData($("form", dialog))];
+  const query = [["name", file.name], ["tab", TAB], ...new FormData($("form", dialog))];
   const answer = await post("contours", file, query);
   showWork(answer);
   goTo(answer.select);

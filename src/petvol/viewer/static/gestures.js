@@ -92,6 +92,19 @@ function gesture(pane, event, start) {
   return { move: tool.click ? pan : locate, end: clicking(tool) };
 }
 
+/**
+ * A double-click on a control counts as one click, since the second may land on a control that
+ * has just taken the first one's place. Controls marked `data-repeats` take every click.
+ */
+export function ignoreSecondClicks() {
+  const ignore = (event) => {
+    if (event.detail < 2 || event.target.closest("[data-repeats]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", ignore, { capture: true });
+}
+
 export function listen(pane, panes) {
   const { canvas } = pane;
   const pointOf = (event) => ({ x: event.offsetX, y: event.offsetY });
@@ -121,8 +134,8 @@ export function listen(pane, panes) {
     if (drag) drag.repeated = detail > 1;
   };
   canvas.onpointerup = () => {
-    const doubleClick = drag?.repeated && !drag.moved && !pane.sketch; // it counts as one click
-    if (!doubleClick) drag?.end(drag.moved);
+    if (drag?.repeated && !drag.moved) cancelDrag(); // a double-click counts as one click
+    drag?.end(drag.moved);
     drag = null;
   };
   canvas.onpointercancel = cancelDrag;

@@ -1,16 +1,18 @@
 // The keyboard.
 
-import { hideMessage, say } from "./bubble.js";
+import { say } from "./bubble.js";
 import { $ } from "./dom.js";
 import { cancelDrag, zoom } from "./gestures.js";
 import { sign } from "./review.js";
 import { act, select } from "./steps.js";
 import { state, update } from "./store.js";
-import { resizeBrush } from "./tools.js";
+import { fillBetween, resizeBrush } from "./tools.js";
 import { moveInWorklist } from "./worklist.js";
 
 const TYPING = "input:not([type=range], [type=checkbox])";
 const STEERING = /^(enter|shift|arrow.*)$/;
+/** The keys that go on acting while they are held. None of them changes a lesion. */
+const REPEATING = /^(arrow.*|[-+=[\]])$/;
 const LEAVE_CONTROLS = "To sign, press Esc and then Enter.";
 
 /**
@@ -38,8 +40,23 @@ function releaseControls() {
   });
 }
 
+/** Whether a key is the focused control's own. A number field needs no letter, not even E. */
+function isForControl({ target }, key) {
+  if (target.matches("[type=number]")) return !/^[a-z[\]<>]$/.test(key);
+  if (key.startsWith("arrow")) return target.matches("input, select");
+  return target.matches(TYPING) || (key === "enter" && target.matches("button, select, a"));
+}
+
+/** Chromium in English drops a decimal comma, so that 2,5 would become 25. */
+function acceptDecimalComma(event) {
+  if (event.key !== "," || !event.target.matches("[type=number]")) return;
+  event.preventDefault();
+  document.execCommand("insertText", false, ".");
+}
+
 export function setUpKeys(panes) {
   releaseControls();
+  addEventListener("keydown", acceptDecimalComma);
   const pointed = () => panes.find((pane) => pane.pointer);
   const sending = (action) => () => act({ action });
   const plain = {
@@ -54,15 +71,14 @@ export function setUpKeys(panes) {
     ">": sending("larger"),
     "[": () => resizeBrush(-1),
     "]": () => resizeBrush(1),
-    i: sending("interpolate"),
+    i: fillBetween,
     n: (event) => act({ action: event.shiftKey ? "labelled" : "organs" }),
     pageup: () => moveInWorklist(-1),
     pagedown: () => moveInWorklist(1),
-    enter: (event) => event.repeat || (inControls && state.work.read ? say(LEAVE_CONTROLS) : sign()),
+    enter: () => (inControls && state.work.read ? say(LEAVE_CONTROLS) : sign()),
     h: () => update({ contours: !state.contours }),
-    delete: () => state.selected && act({ action: "remove", number: state.selected }),
+    delete: () => state.selected && act({ action: "delete", number: state.selected }),
     escape() {
-      hideMessage();
       document.activeElement.blur();
       if (!cancelDrag()) select(null);
     },
@@ -77,15 +93,18 @@ export function setUpKeys(panes) {
     const toControl = event.target !== document.body;
     if (key === "escape" || !(toControl || STEERING.test(key))) inControls = false;
     else if (toControl) inControls = true;
-    const steering = key.startsWith("arrow") && event.target.matches("input, select");
-    const pressing = key === "enter" && event.target.matches("button, select, a");
-    if (steering || pressing || event.target.matches(TYPING) || $("dialog[open]")) return;
+    if (event.repeat && key === "enter" && !event.target.matches("textarea")) event.preventDefault();
+    if (isForControl(event, key) || $("dialog[open]")) return;
     const altGraph = event.getModifierState("AltGraph"); // many keyboards need it for [ and ]
     const control = !altGraph && (event.ctrlKey || event.metaKey);
     const button = $(`[data-key="${CSS.escape(key)}"]`);
     const react = control ? withControl[key] : (plain[key] ?? button?.onclick);
     if (!react || (event.altKey && !altGraph && !"[]".includes(key))) return;
     event.preventDefault();
-    react(event);
+    if (event.target.matches("[type=number]")) {
+      event.target.blur();
+      inControls = false;
+    }
+    if (!event.repeat || REPEATING.test(key)) react(event);
   });
 }

@@ -3,9 +3,9 @@
 import { button, element, figure, options } from "./dom.js";
 import { isEditable } from "./follow-up.js";
 import { chooseLink } from "./links.js";
-import { overlayColour } from "./marks.js";
+import { casingOf, overlayStyle } from "./marks.js";
 import { act, select } from "./steps.js";
-import { lesionNumbered, state } from "./store.js";
+import { lesionNumbered, state, update } from "./store.js";
 
 /** The name field. Focusing it selects the lesion, so that a late reply cannot close the field. */
 export function nameField(number) {
@@ -22,11 +22,16 @@ export function nameField(number) {
 
 function overlay(row, { method, volume_ml, mean }) {
   const swatch = element("i", { className: "swatch" });
-  swatch.style.background = overlayColour(method);
+  const { colour, line } = overlayStyle(method);
+  Object.assign(swatch.style, { borderTop: `3px ${line} ${colour}`, color: casingOf(colour) });
   const onclick = () => act({ action: "overlay", number: row.lesion, method });
   return element(
     "div",
-    { className: "overlay" },
+    {
+      className: "overlay",
+      onpointerenter: () => update({ singledOut: method }),
+      onpointerleave: () => update({ singledOut: null }),
+    },
     swatch,
     element("span", {}, method),
     `${figure(volume_ml)} mL · mean ${figure(mean)}`,
@@ -34,7 +39,14 @@ function overlay(row, { method, volume_ml, mean }) {
   );
 }
 
+/** Marks a button that takes each of several quick clicks. */
+function repeating(made) {
+  made.dataset.repeats = "";
+  return made;
+}
+
 export function controls(row) {
+  state.singledOut = null; // a row that is replaced under the pointer is never left
   const step = (action, more) => act({ action, number: row.lesion, ...more });
   const stepButton = (label, action, title = "") => button(label, () => step(action), { title });
   const label = (text, normal) => button(text, () => step("label", { normal }));
@@ -82,7 +94,7 @@ export function controls(row) {
       !byHand && [
         stepButton("Smaller", "smaller", "A smaller outline that the click could mean (<)"),
         stepButton("Larger", "larger", "A larger outline that the click could mean (>)"),
-      ],
+      ].map(repeating),
       row.boxed && stepButton("No box", "unbox"),
       stepButton(row.status === "candidate" ? "Remove" : "Delete", "remove"),
     ),

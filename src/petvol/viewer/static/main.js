@@ -8,7 +8,7 @@ import { setUpDisplay } from "./display.js";
 import { $ } from "./dom.js";
 import { setUpEarlierWork } from "./earlier-work.js";
 import { setUpFollowUp } from "./follow-up.js";
-import { listen } from "./gestures.js";
+import { ignoreSecondClicks, listen } from "./gestures.js";
 import { setUpKeys } from "./keys.js";
 import { setUpLesionList } from "./lesion-list.js";
 import { ProjectionPane } from "./projection-pane.js";
@@ -69,6 +69,8 @@ if (work.baseline?.aligned) {
   $("#panes").classList.add("paired");
 }
 for (const pane of panes) listen(pane, panes);
+ignoreSecondClicks();
+watch(["singledOut"], () => panes.forEach((pane) => pane.draw()));
 setUpHistory();
 setUpTools();
 setUpDisplay(panes);

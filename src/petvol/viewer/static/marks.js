@@ -1,6 +1,6 @@
 // Drawing over a picture, in screen pixels.
 
-import { state } from "./store.js";
+import { lesionNumbered, state } from "./store.js";
 
 const COLOURS = {
   lesion: "#12b76a",
@@ -11,27 +11,44 @@ const COLOURS = {
   box: "#f5a623",
   exclude: "#e5484d",
 };
-// These differ from the Hot colour map and from the colours above.
-const OVERLAY_COLOURS = ["#ff3df0", "#00d9d9", "#9a5bff", "#8bd400", "#ff8fc7", "#4d5dff", "#008f7a"];
+const DASHES = { solid: [], dashed: [5, 5], dotted: [0.1, 4] };
 const FONT = 'system-ui, "Segoe UI", "Liberation Sans", sans-serif';
 const TINT = "30"; // the fill's opacity, in hexadecimal
 const NUDGE_PX = 2.5;
 
-/** A method has one colour, whatever else is shown. */
-export function overlayColour(method) {
-  const index = Math.max(state.scan.methods.indexOf(method), 0);
-  const colour = OVERLAY_COLOURS[index % OVERLAY_COLOURS.length];
-  return index < OVERLAY_COLOURS.length ? colour : `color-mix(in srgb, ${colour} 55%, #777)`;
+const styles = new Map();
+
+/** Black round a light colour and white round a dark one, so that it shows on any colour map. */
+export function casingOf(colour) {
+  const green = parseInt(colour.slice(3, 5), 16); // it carries most of a colour's lightness
+  return green > 150 ? "#000c" : "#fffc";
 }
 
-function colourOf({ kind, number, method }) {
-  if (kind === "overlay") return overlayColour(method);
+/** The `colour` and `line` of an overlaid method: the first that is free, for as long as it shows. */
+export function overlayStyle(method) {
+  const shown = lesionNumbered(state.selected).overlays.map((each) => each.method);
+  const offered = state.scan.overlay_styles;
+  for (const name of styles.keys()) if (!shown.includes(name)) styles.delete(name);
+  for (const name of shown.filter((each) => !styles.has(each))) {
+    const taken = [...styles.values()];
+    styles.set(name, offered.find((style) => !taken.includes(style)) ?? offered.at(-1));
+  }
+  return styles.get(method);
+}
+
+function colourOf({ kind, number }) {
   return kind === "lesion" && number === state.selected ? COLOURS.selected : COLOURS[kind];
 }
 
+/** Whether an outline is drawn. Boxes and other methods' contours are for the selected lesion only. */
+function isShown({ kind, number, method }) {
+  if (!["box", "overlay"].includes(kind)) return true;
+  if (number !== state.selected) return false;
+  return kind === "box" || (overlayStyle(method) && [null, method].includes(state.singledOut));
+}
+
 /**
- * Boxes and other methods' contours show for the selected lesion only. Each overlay is moved a
- * little, in turn to either side, so that shared edges show every colour.
+ * Each overlay is moved a little, in turn to either side, so that shared edges show every colour.
  */
 export function drawOutlines(context, outlines, placement, dark) {
   const placed = (shape, nudge = 0) => {
@@ -39,27 +56,31 @@ export function drawOutlines(context, outlines, placement, dark) {
     path.addPath(shape, new DOMMatrix().translate(nudge, nudge).multiply(placement));
     return path;
   };
-  const lines = [];
+  const [lines, casings] = [[], []];
   let overlays = 0;
-  for (const outline of outlines) {
-    const selected = outline.number === state.selected;
-    if (!selected && ["box", "overlay"].includes(outline.kind)) continue;
-    const colour = colourOf(outline);
+  for (const outline of outlines.filter(isShown)) {
+    const overlaid = outline.kind === "overlay";
+    const { colour, line } = overlaid ? overlayStyle(outline.method) : { colour: colourOf(outline), line: "solid" };
     if (outline.area) {
       context.fillStyle = colour + TINT;
       context.fill(placed(outline.fill));
     }
-    const turn = outline.kind === "overlay" ? ++overlays : 0;
+    const turn = overlaid ? ++overlays : 0;
     const path = placed(outline.shape, (-1) ** turn * Math.ceil(turn / 2) * NUDGE_PX);
-    const bold = selected && outline.kind === "lesion" && placement.a > 3;
-    lines.push({ path, colour, width: outline.kind === "other" ? 4 : bold ? 2 : 1.5 });
+    const bold = outline.number === state.selected && outline.kind !== "box" && placement.a > 3;
+    const width = outline.kind === "other" ? 4 : bold ? 2 : 1.5;
+    lines.push({ path, colour, line, width });
+    const casing = overlaid ? casingOf(colour) : dark && "#000c";
+    if (casing) casings.push({ path, colour: casing, line: "solid", width: width + 1.5 });
   }
+  context.save();
   context.lineCap = "square";
-  const casings = dark ? lines.map((l) => ({ ...l, colour: "#000c", width: l.width + 1.5 })) : [];
-  for (const { path, colour, width } of [...casings, ...lines]) {
+  for (const { path, colour, line, width } of [...casings, ...lines]) {
     Object.assign(context, { strokeStyle: colour, lineWidth: width });
+    context.setLineDash(DASHES[line]);
     context.stroke(path);
   }
+  context.restore();
 }
 
 export const labelWidth = (number) => 8 + 7 * String(number).length;

@@ -1,7 +1,7 @@
 // Sending the reader's steps, in order, and showing the lesions that come back.
 
-import { get, latest, post } from "./api.js";
-import { lastClickPosition, say } from "./bubble.js";
+import { get, latest, post, TAB } from "./api.js";
+import { expireMessage, lastClickPosition, say } from "./bubble.js";
 import { lesionNumbered, state, update } from "./store.js";
 
 let queue = Promise.resolve();
@@ -31,8 +31,9 @@ export function act(message) {
     try {
       if (selectionAtStart.stale) throw new Error(selectionAtStart.stale);
       const { revision } = state.work;
-      const sent = { selected: selectionAtStart.number, revision, ...message };
+      const sent = { selected: selectionAtStart.number, revision, tab: TAB, ...message };
       const answer = await post("act", JSON.stringify(sent));
+      expireMessage();
       selectionAtStart.number = answer.select ?? selectionAtStart.number;
       showWork(answer, { ...pointed, ...(answer.cursor && { cursor: answer.cursor }) });
       return answer;

@@ -9,6 +9,7 @@ export const state = {
   tool: "outline",
   toolBefore: null, // the tool to return to after a one-click tool
   method: null,
+  singledOut: null, // the overlaid method whose row the pointer is on
   radiusMm: 6,
   ball: false,
   above: null, // the lowest uptake that the brush and the lasso take

@@ -32,6 +32,17 @@ function placing(action, hint) {
   return { hint, click, slicesOnly: true, oneClick: true };
 }
 
+export async function fillBetween() {
+  const { above } = state;
+  const answer = await act({ action: "interpolate", above });
+  if (!answer) return;
+  const notes = [
+    above !== null && `Only uptake of at least ${above} was filled.`,
+    answer.pieces > 1 && `The lesion is still in ${answer.pieces} pieces. Check for a gap or a stray dab.`,
+  ].filter(Boolean);
+  if (notes.length) say(notes.join(" "), undefined, "notice");
+}
+
 export function resizeBrush(byMm) {
   update({ radiusMm: clamp(state.radiusMm + byMm, 0, LARGEST_RADIUS_MM) });
 }
@@ -115,7 +126,7 @@ export function setUpTools() {
     $("#radius-shown").value = `${state.radiusMm} mm`;
   });
   $("#above").oninput = ({ target }) => update({ above: target.value ? target.valueAsNumber : null });
-  $("#interpolate").onclick = () => act({ action: "interpolate" });
+  $("#interpolate").onclick = fillBetween;
   $("#method").onchange = ({ target }) => update({ method: target.value });
   $("#radius").oninput = ({ target }) => update({ radiusMm: target.valueAsNumber });
   $("#ball").onchange = ({ target }) => update({ ball: target.checked });
