@@ -129,6 +129,8 @@ def test_the_index_puts_doubtful_cases_first_and_shows_their_pictures(lab, progr
         ]
         page.locator("#clear").scroll_into_view_if_needed()
         page.wait_for_function("[...document.images].every(picture => picture.naturalWidth)")
+        page.get_by_label("Find a patient").fill("suv")
+        assert page.locator("#failed b:visible, h3:visible").all_text_contents() == ["no SUV"]
         page.get_by_role("link", name="no SUV").click()
         page.wait_for_url("**/report.html")
         assert "t50" in page.content()

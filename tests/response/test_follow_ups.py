@@ -1,5 +1,7 @@
 """Follow-ups made from the real whole-body scan: shifted, turned and on another grid."""
 
+import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -83,6 +85,11 @@ def test_what_is_under_the_threshold_is_still_measured(cohort):
 def test_the_pages_and_the_workbook(cohort):
     index = (cohort / "index.html").read_text("utf-8")
     assert index.count("<title>00") == 4  # the waterfall's bars
+    cards = re.findall(r'class="card"><b>(\d+) .*?<span>(.*?)</span>', index)
+    best = Counter(
+        row["best_response"] for row in by_patient(cohort / "best-response.csv").values()
+    )
+    assert Counter({category: int(count) for count, category in cards}) == best
     page = (cohort / "patients" / "002" / "index.html").read_text("utf-8")
     assert (page.count("Maximum-intensity"), page.count("over time")) == (2, 3)
     sheet = openpyxl.load_workbook(cohort / "tables.xlsx")["response"]

@@ -135,6 +135,9 @@ def test_analyse_takes_the_start_from_dicom_and_states_the_filling(series, sharp
     page = (tmp_path / "report.html").read_text("utf-8")
     for text in ("52 MBq at 09:00:00, less 2 MBq", "Only EARL accredits", 'id="layer-1"'):
         assert text in page
+    opening = page.partition("<main>")[2].partition("</section>")[0]
+    assert ("Meets EARL standard 2" in opening) == printed["meets_earl2"]
+    assert "Standard 1: recovery is too high at 37" in opening
 
 
 def test_the_profile_puts_its_phantom_within_the_standard(series, tmp_path, capsys):

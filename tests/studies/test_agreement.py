@@ -269,3 +269,15 @@ def test_a_folder_is_a_cohort_whose_signed_reads_are_compared(tmp_path, monkeypa
     printed = json.loads(capsys.readouterr().out)["agreement"]
     assert printed == agreement(visits(), retest=("day 1", "day 3")).summary()
     assert len(table(tmp_path / "out" / "agreement.csv")) == 5
+
+
+def test_the_report_opens_with_the_volumes_and_lists_the_worst_scans_first(tmp_path):
+    sizes = {"a": (10, 11), "b": (10, 20), "c": (20, 20)}
+    every = [r for n, (a, b) in sizes.items() for r in reads(n, ann=[(0, a)], bob=[(0, b)])]
+    study = agreement([*every, *reads("d", ann=[(0, 5)], bob=[])])
+    assert [each["Scan"] for each in study.scan_table()] == ["d", "b", "a", "c"]
+    study.write(tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    opening = page.partition("<main>")[2].partition("</section>")[0]
+    assert f"bob against ann: the total volume differs by {2.2 ** (1 / 3) - 1:+.1%}" in opening
+    assert "leave out 1 in which a read has no lesion" in opening

@@ -6,6 +6,7 @@ from patient import GRID, LIVER, TUMOUR, ball
 from reading import Reader, opened, voxel
 
 from petvol import RefusedError
+from petvol.lesions import strokes
 
 
 @pytest.fixture
@@ -58,6 +59,28 @@ def test_shapes_that_do_not_overlap_are_joined(reader):
     (tube,) = reader.do("interpolate").records
     areas = tube.mask.block.sum(axis=(1, 2))
     assert areas == pytest.approx([areas[0]] * 11, rel=0.2)
+
+
+@pytest.mark.parametrize("turns", [(2,), (1, -1), (-3,)])
+def test_a_lasso_takes_all_that_it_encloses_however_it_winds(reader, turns):
+    path = [
+        point
+        for turn in turns
+        for _ in range(abs(turn))
+        for point in circle(LIVER, 24, np.sign(turn))
+    ]
+    assert reader.do("lasso", path=path).records[0].mask.voxels == disc_voxels(24)
+    reader.do("lasso", path=circle(LIVER, 36))
+    (ring,) = reader.do("scissors", path=path).records
+    assert ring.mask.voxels == disc_voxels((36**2 - 24**2) ** 0.5)
+
+
+def test_a_star_has_no_hole_and_a_loop_may_leave_the_image():
+    angles = np.arange(5) * 0.8 * np.pi
+    star = np.column_stack([np.full(5, 7), 20 + 12 * np.cos(angles), 20 + 12 * np.sin(angles)])
+    assert strokes.lasso_mask(GRID, star, 0).voxels == pytest.approx(1.1226 * 12**2, rel=0.05)
+    diamond = np.array([[7, -5, 0], [7, 0, 5], [7, 5, 0], [7, 0, -5]], float)
+    assert 15 <= strokes.lasso_mask(GRID, diamond, 0).voxels <= 21
 
 
 def test_a_click_or_a_line_between_them_separates_islands(reader):

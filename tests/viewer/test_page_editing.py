@@ -62,6 +62,70 @@ def test_a_stale_tab_is_refreshed_and_does_nothing(screens, server, tmp_path):
     assert [row["lesion"] for row in rows] == other.text(".number") == ["1"]
 
 
+def test_a_tab_undoes_only_its_own_steps_even_after_a_reload(screens, server):
+    one, other = screens(), screens()
+
+    def key(screen, name, message=None):
+        screen.page.keyboard.press(name)
+        screen.settle()
+        alert = expect(screen.page.locator("#bubble"))
+        alert.to_contain_text(message) if message else alert.to_be_hidden()
+        return screen.text(".number")
+
+    one.open(server)
+    one.click(TUMOUR)
+    other.open(server)
+    other.click(NODE)
+    key(one, "Control+z", "another tab")
+    assert key(one, "Control+z", "only that tab can undo") == ["1", "2"]
+    other.page.reload()
+    other.settle()
+    assert key(other, "Control+z") == ["1"]
+    assert key(other, "Control+z", "only that tab can undo") == ["1"]
+    key(one, "Control+y", "another tab")
+    assert key(one, "Control+y", "only that tab can redo") == ["1"]
+    assert key(one, "Control+z") == []
+    assert key(one, "Control+y") == ["1"]
+
+
+def test_a_double_click_or_a_held_key_is_one_step_and_number_fields_keep_no_letter(screen, server):
+    page = screen.page
+
+    def double_click(row):
+        page.locator(".summary").nth(row).hover()
+        for count in (1, 2):
+            page.mouse.down(click_count=count)
+            page.mouse.up(click_count=count)
+            screen.settle()
+
+    screen.open(server)
+    screen.press("Brush")
+    for point in (TUMOUR, NODE, BLADDER, LIVER):
+        page.keyboard.press("Escape")
+        page.mouse.dblclick(*screen.find(point))
+        screen.settle()
+        expect(page.locator("#bubble")).to_be_hidden()
+    page.click("#above")
+    page.keyboard.type("-2,5e")
+    assert (state(screen, "above"), state(screen, "tool")) == (-2.5, "eraser")
+    page.click("#top")
+    page.keyboard.press("m")
+    page.locator(".summary").first.click()
+    double_click(1)
+    assert screen.text(".number") == ["1", "3", "4"]
+    page.keyboard.down("Control")
+    for _ in range(3):
+        page.keyboard.down("z")
+    page.keyboard.up("z")
+    page.keyboard.up("Control")
+    screen.settle()
+    assert screen.text(".number") == ["1", "2", "3", "4"]
+
+    screen.run("steps", "it.act({ action: 'larger' }); await it.act({ action: 'delete' })")
+    expect(page.locator("#bubble")).to_be_hidden()  # the first step's refusal
+    assert screen.text(".number") == ["2", "3", "4"]
+
+
 def test_only_the_reader_moves_the_selection(screen, server):
     page = screen.page
     screen.open(server)
@@ -156,6 +220,11 @@ def test_remove_takes_the_region_whose_number_or_uptake_is_clicked_once(screen, 
     page.mouse.dblclick(*screen.find(BLADDER))
     screen.settle()
     assert screen.text(".removed .number") == ["2", "3"]
+    page.locator(".summary").first.click()
+    for _ in range(2):
+        page.keyboard.press("Delete")
+    screen.settle()
+    assert screen.text(".removed .number") == ["1", "2", "3"]
 
 
 def test_a_step_that_was_not_saved_says_so(screen, server, tmp_path):
@@ -187,6 +256,10 @@ def test_no_name_or_hint_is_cut_off_and_a_method_keeps_its_colour(screen, server
         page.get_by_label("Overlay a method").select_option(method)
         screen.settle()
     first, second = (each.get_attribute("style") for each in page.locator(".swatch").all())
+    page.hover("#hint")
+    both = screen.pixels("axial")
+    page.locator(".overlay").first.hover()
+    assert (screen.pixels("axial") != both).any()
     screen.press("Stop showing t50")
     assert first != second == page.locator(".swatch").get_attribute("style")
 

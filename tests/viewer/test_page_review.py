@@ -31,6 +31,14 @@ def test_two_readers_read_a_cohort_with_two_time_points(screens, start, tmp_path
             page = screen.page
             arrive(screen, place)
             assert len(screen.text(".organ")) == 5
+            if (name, place) == ("AB", 2):
+                page.keyboard.press("w")
+                expect(page.locator("#progress")).to_contain_text("Left to do: 3 unread.")
+                page.keyboard.type("007")
+                assert screen.text("#scans a") == ["007 (baseline)", "007 (week 6)"]
+                page.get_by_label("Only what is left to do").check()
+                assert screen.text("#scans a") == ["007 (week 6)"]
+                screen.press("Close")
             page.keyboard.press("n")
             screen.settle()
             if place == 1:

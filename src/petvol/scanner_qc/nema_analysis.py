@@ -143,6 +143,7 @@ class Analysis:
             "scanner_qc/templates/analysis.html",
             study=self,
             weights=weights_of(self.trials),
+            faults=filling_faults(self.filled, self.quality.background),
             failures=failure_table(self.trials, "start"),
             plot=plots.phantom_curves(self.spheres(), self.trials),
             bands=earl_plots.bands(self.checks) if any(self.checks.values()) else None,

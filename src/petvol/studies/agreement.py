@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from petvol import io, report
 from petvol.core import PetvolError, Source
 from petvol.core.errors import advice
+from petvol.core.formatting import format_value
 from petvol.evaluation.outputs import Files, Rows, StudyRecord, failures_csv, write_results
 from petvol.evaluation.statistics import MeanSd, grouped, mean_sd
 from petvol.pipeline.reads import Read
@@ -106,6 +107,25 @@ class AgreementStudy:
             }
             for row in self.pairs()
         ]
+
+    def conclusions(self) -> list[str]:
+        """A sentence on the total volume for each pair of readers, and for each retest."""
+        totals = (each for each in self.comparisons if each.is_pair and each.level == "total")
+        return [each.conclusion() for each in totals if each.subjects]
+
+    def scan_table(self) -> Rows:
+        """Each scan with several reads, from the lowest Dice between two readers to the highest."""
+        rows = []
+        for scan in (each for each in self.scans if each.consensus is not None):
+            totals = {each.reader: each.values for each in scan.measured if not each.lesion}
+            dice = (each.dice for each in scan.dice if not each.lesion and each.dice is not None)
+            lowest = min(dice, default=None)
+            row = {"Scan": scan.scan, "Dice": "-" if lowest is None else f"{lowest:.3f}"}
+            for reader in self.readers:
+                row[f"{reader}, mL"] = format_value(totals.get(reader, {}).get("volume_ml"), 3)
+            missed = sum(bool(each.missed_by) for each in scan.consensus or ())
+            rows.append((lowest is None, lowest, row | {"Lesions not drawn by all": missed}))
+        return [row for *_, row in sorted(rows, key=itemgetter(0, 1))]
 
     def figure(self, comparison: PairedFigures) -> bytes | None:
         """A comparison's Bland-Altman plots as SVG; `None` unless it is a pair with values."""

@@ -25,6 +25,7 @@ from petvol.report.upright import Upright
 from petvol.viewer.views import Json
 
 _MAX_BRUSH_MM = 50
+_DAB_MM = 8
 _NOT_UNDERSTOOD = "The server did not understand the page. Reload it."
 
 
@@ -88,7 +89,9 @@ class Actions:
                 voxels = self._stroke_mask(message)
                 return steps.erase(lesions, selected, voxels, traced=self._traced(message))
             case {"action": "interpolate"}:
-                return steps.interpolate(lesions, _require_selected(selected), above=_above(message))
+                return steps.interpolate(
+                    lesions, _require_selected(selected), above=_above(message)
+                )
             case {"action": "split", "path": _}:
                 return steps.split(lesions, selected, *self._path(message))
             case {"action": "split"}:
@@ -100,7 +103,8 @@ class Actions:
             case {"action": "remove"}:
                 clicked = self._clicked(lesions, message)
                 return (steps.restore if clicked.removed else steps.remove)(lesions, clicked.number)
-            case {"action": "delete", "number": int(number)}:
+            case {"action": "delete"}:
+                number = _require_selected(selected)
                 return lesions if lesions[number].removed else steps.remove(lesions, number)
             case {"action": "rename", "number": int(number), "name": str(name)}:
                 return steps.rename(lesions, number, name)
@@ -155,9 +159,10 @@ class Actions:
         )
 
     def _traced(self, message: Json) -> tuple[Slice, ...]:
-        """The slice of a stroke, unless it is a dab that moved no further than the next voxel."""
+        """The slice of a stroke, unless the pointer moved so little that it is a dab."""
         path, axis = self._path(message)
-        return ((axis, round(path[0, axis])),) if np.ptp(path, axis=0).max() > 1 else ()
+        span_mm = (np.ptp(path, axis=0) * self._grid.spacing_mm).max()
+        return ((axis, round(path[0, axis])),) if span_mm > _DAB_MM else ()
 
     def _point(self, voxel: object) -> Point:
         grid = self._upright.grid

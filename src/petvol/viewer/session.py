@@ -43,7 +43,7 @@ class _Step(NamedTuple):
 
     before: LesionSet
     tab: object
-    """The browser tab that took the step. Any tab may undo a step of the command, which has none."""
+    """The browser tab that took the step. Any tab may undo the command's own steps."""
 
 
 class Session:

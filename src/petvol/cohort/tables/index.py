@@ -1,5 +1,6 @@
 """The index page: each patient's response, and a tile for each scan, the doubtful ones first."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter, itemgetter
@@ -18,6 +19,7 @@ from petvol.cohort.trial.patient_reads import CurrentResult
 from petvol.cohort.trial.patient_record import PatientRecord
 from petvol.cohort.trial.unsigned import folder_of
 from petvol.pipeline import MIXED
+from petvol.response import CRITERIA, NOT_EVALUABLE
 
 
 class MethodTotals(NamedTuple):
@@ -39,8 +41,11 @@ class Tile:
 
 @dataclass(frozen=True, slots=True)
 class PatientEntry:
+    patient: str
     html: Markup
     """The patient's rows in the table of responses."""
+    overall: Row | None
+    """The best response and its status, if the patient has a follow-up."""
     bar: Row | None
     disputed: bool
 
@@ -91,8 +96,21 @@ def patient_entry(record: PatientRecord, tables: Tables) -> PatientEntry | None:
         return None
     page = f"{folder_of(record.timeline)}/index.html" if record.follow_up_scans else None
     html = report.render("cohort/templates/response-rows.html", rows=rows, page=page)
-    bar = waterfall_bar(rows, tables["best-response"][0], page) if page else None
-    return PatientEntry(Markup(html), bar, record.is_disputed)
+    overall = tables["best-response"][0] if page else None
+    bar = waterfall_bar(rows, overall, page) if overall and page else None
+    return PatientEntry(rows[0]["patient"], Markup(html), overall, bar, record.is_disputed)
+
+
+def _best_responses(overall: Sequence[Row]) -> dict[str, dict[str, int]]:
+    """By the criteria's title: the number of patients with each best response."""
+    counts = Counter((row["criteria"], row["best_response"]) for row in overall)
+    return {
+        CRITERIA[name].title: {
+            category: counts[name, category]
+            for category in (*CRITERIA[name].categories, NOT_EVALUABLE)
+        }
+        for name in dict.fromkeys(name for name, _ in counts)
+    }
 
 
 def index_page(tiles: Sequence[Tile], entries: Sequence[PatientEntry], files: Sequence[str]) -> str:
@@ -100,13 +118,18 @@ def index_page(tiles: Sequence[Tile], entries: Sequence[PatientEntry], files: Se
     for one in sorted(tiles, key=attrgetter("urgency")):
         group = "doubtful" if one.urgency[0] < Concern.NOTED else "clear"
         groups["failed" if one.urgency[0] == Concern.FAILED else group].append(one.html)
+    overall = [each.overall for each in entries if each.overall]
+    bars = [each.bar for each in entries if each.bar]
     return report.render(
         "cohort/templates/index.html",
         **groups,
         scans=len(tiles),
         patients=len({one.patient for one in tiles}),
         files=files,
-        responses=[each.html for each in sorted(entries, key=lambda each: not each.disputed)],
+        responses=sorted(entries, key=lambda each: not each.disputed),
+        best_responses=_best_responses(overall),
+        statuses=Counter(row["status"] for row in overall),
         disputed=sum(each.disputed for each in entries),
-        waterfall=waterfall([each.bar for each in entries if each.bar]),
+        waterfall=waterfall(bars),
+        without_bar=len(overall) - len(bars),
     )

@@ -1,5 +1,6 @@
 """Two small plots as SVG. A cohort has thousands, which Matplotlib would take minutes over."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from petvol.report.pictures import round_up
 from petvol.response import CRITERIA, NOT_EVALUABLE
 
 _COLOURS = ("#0b5cad", "#4fa3e0", "#97a4b2", "#c0392b")  # from complete response to progression
+_PERCIST_PERCENT = (30, -30)
+_LABEL_LENGTH = 10
 _CHANGES = {
     "percist": "sul_peak_change_percent",
     "lugano": "suv_max_change_percent",
@@ -43,7 +46,13 @@ def waterfall_bar(
         "change": change,
         "to": visit,
         "page": page,
+        "label": _label(overall["patient"]),
     }
+
+
+def _label(patient: str) -> str:
+    """A long name is cut at its start, which a trial's patients tend to share."""
+    return patient if len(patient) <= _LABEL_LENGTH else f"…{patient[1 - _LABEL_LENGTH :]}"
 
 
 def waterfall(bars: Sequence[Mapping[str, Any]]) -> Markup | None:
@@ -51,9 +60,12 @@ def waterfall(bars: Sequence[Mapping[str, Any]]) -> Markup | None:
     if not bars:
         return None
     ordered = sorted(bars, key=lambda bar: -bar["change"])
-    top = min(round_up(max(ordered[0]["change"], 50)), 200)
+    top = 50 * min(math.ceil(max(ordered[0]["change"], 50) / 50), 3)
     colours: dict[str, str] = {}
-    for name in dict.fromkeys(bar["criteria"] for bar in bars):
+    for name in (criteria := dict.fromkeys(bar["criteria"] for bar in bars)):
         colours.update(zip(CRITERIA[name].categories, _COLOURS, strict=True))
+    thresholds = _PERCIST_PERCENT if [*criteria] == ["percist"] else ()
     template = "cohort/templates/waterfall.svg"
-    return Markup(report.render(template, bars=ordered, top=top, colours=colours))
+    return Markup(
+        report.render(template, bars=ordered, top=top, colours=colours, thresholds=thresholds)
+    )

@@ -52,7 +52,7 @@ def paint(
 def _at_least(lesions: LesionSet, voxels: Mask, level: float, where: str) -> Mask:
     hot = voxels.block & (lesions.image.array[voxels.window] >= level)
     if not hot.any():
-        raise RefusedError(f"No voxel {where} reaches {level:g}. Lower the level in Above.")
+        raise RefusedError(f"No voxel {where} reaches {level:g}. Lower that level.")
     return Mask.from_array(hot, voxels.grid, voxels.window)
 
 
@@ -127,7 +127,9 @@ def merge(lesions: LesionSet, number: int, other_number: int) -> LesionSet:
     return lesions.drop(other.number).put(joined)
 
 
-def with_manual_mask(record: LesionRecord, mask: Mask, traced: tuple[Slice, ...] = ()) -> LesionRecord:
+def with_manual_mask(
+    record: LesionRecord, mask: Mask, traced: tuple[Slice, ...] = ()
+) -> LesionRecord:
     """Return `record` with a manually edited mask, and without its method's estimates."""
     at = record.at if record.at and mask.grid.voxel_at(record.at) in mask else None
     by_hand = record.with_lesion(Lesion(mask, record.method))

@@ -13,6 +13,9 @@ from petvol.studies.readers.scan_reads import FIGURES
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LOG_RANGE = 100
+"""Averages that span more than this factor are spread out on a logarithmic axis."""
+
 
 def bland_altman(comparison: PairedFigures) -> bytes:
     """For each figure of a pair: the differences above, and the changes in percent below."""
@@ -32,7 +35,12 @@ def bland_altman(comparison: PairedFigures) -> bytes:
             )
             above.set(title=FIGURES[figure])
             below.set(xlabel=f"Average, {unit}")
-            below.sharex(above)
+            if len(positive) and positive.max() > _LOG_RANGE * positive.min():
+                below.set_xscale("log")
+                below.xaxis.set_major_formatter("{x:g}")
+                below.minorticks_off()
+            else:
+                below.sharex(above)
         axes[0].set(ylabel="Difference")
         axes[len(FIGURES)].set(ylabel="Difference, %")
     return svg.getvalue()

@@ -81,6 +81,19 @@ class PairedFigures:
             for figure, own in self.statistics.items()
         ]
 
+    def conclusion(self) -> str:
+        """How far a pair's volumes differ, in a sentence."""
+        own = self.statistics["volume_ml"]
+        if own.bias_percent is None:
+            return f"{self.title}: there are too few lesions to tell how far the volumes differ."
+        limits = _range(None, own.lower_percent, own.upper_percent, "{:+.1f}%")
+        icc = "" if own.icc is None else f" The ICC is {own.icc:.3f} (n = {own.subjects})."
+        empty = own.subjects - own.log_subjects
+        return (
+            f"{self.title}: the total volume differs by {own.bias_percent:+.1f}% on average, "
+            f"with 95% limits of {limits}.{icc}"
+        ) + f" The percentages leave out {empty} in which a read has no lesion." * bool(empty)
+
     def table(self) -> Rows:
         rows = []
         for figure, own in self.statistics.items():

@@ -13,9 +13,19 @@ export const POSITION = Number(new URLSearchParams(location.search).get("scan"))
  * Names this tab, whose steps only it may undo. The name is stored only between one page and the
  * next, so that it outlasts a reload but is not copied to a duplicated tab.
  */
-export const TAB = sessionStorage.getItem("tab") ?? String(Math.random());
-sessionStorage.removeItem("tab");
-addEventListener("pagehide", () => sessionStorage.setItem("tab", TAB));
+export const TAB = tabName();
+
+function tabName() {
+  let name = String(Math.random());
+  try {
+    name = sessionStorage.getItem("tab") ?? name;
+    sessionStorage.removeItem("tab");
+    addEventListener("pagehide", () => sessionStorage.setItem("tab", name));
+  } catch {
+    // A browser that blocks cookies refuses storage too, and a reloaded tab then counts as a new one.
+  }
+  return name;
+}
 
 async function call(route, query, init) {
   const address = `${route}?scan=${POSITION}&${new URLSearchParams(query)}`;

@@ -77,7 +77,7 @@ export function setUpKeys(panes) {
     pagedown: () => moveInWorklist(1),
     enter: () => (inControls && state.work.read ? say(LEAVE_CONTROLS) : sign()),
     h: () => update({ contours: !state.contours }),
-    delete: () => state.selected && act({ action: "delete", number: state.selected }),
+    delete: sending("delete"),
     escape() {
       document.activeElement.blur();
       if (!cancelDrag()) select(null);
