@@ -110,6 +110,7 @@ def test_a_double_click_or_a_held_key_is_one_step_and_number_fields_keep_no_lett
     assert (state(screen, "above"), state(screen, "tool")) == (-2.5, "eraser")
     page.click("#top")
     page.keyboard.press("m")
+    page.keyboard.press("Escape")
     page.locator(".summary").first.click()
     double_click(1)
     assert screen.text(".number") == ["1", "3", "4"]
