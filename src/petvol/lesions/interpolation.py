@@ -62,7 +62,7 @@ class _Parts:
 
         in_plane = np.zeros((3, 3, 3), bool)
         in_plane[1] = True
-        self.labels: Ints = ndimage.label(planes, in_plane)[0]
+        self.labels: Ints = ndimage.label(planes, in_plane)[0].astype(np.intp)
         self.boxes = dict(enumerate(ndimage.find_objects(self.labels), 1))
         labels, voxels = self.labels[planes], np.argwhere(planes)
         self.area = np.bincount(labels).clip(1)

@@ -3,7 +3,7 @@
 _BY_LINE = {
     "solid": ("#2196ff", "#dd0000", "#ddbb00", "#5511ee", "#990088"),
     "dashed": ("#44ddcc", "#884400", "#225588", "#ff22cc", "#998822"),
-    "dotted": ("#ffaaff", "#55dd33", "#006600", "#dd7788"),
+    "dotted": ("#dd99ff", "#55dd33", "#006600", "#dd7788"),
 }
 
 LINES = {colour: line for line, colours in _BY_LINE.items() for colour in colours}
