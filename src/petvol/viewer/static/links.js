@@ -28,11 +28,10 @@ export function chooseLink(number) {
   dialog.onchange = ({ target }) => {
     for (const other of $$(":checked", dialog)) other.checked = other.type === target.type;
   };
-  dialog.onclose = () => {
+  dialog.onsubmit = ({ submitter }) => {
     const chosen = $$(":checked", dialog).map(({ value }) => value);
     const to = chosen[0] in PHRASES ? chosen[0] : chosen.map(Number);
-    if (dialog.returnValue) act({ action: "link", number, to });
+    if (submitter.value) act({ action: "link", number, to });
   };
-  dialog.returnValue = "";
   dialog.showModal();
 }
