@@ -13,6 +13,9 @@ from petvol.studies.readers.scan_reads import FIGURES
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LOG_RANGE = 100
+"""Averages that span more than this factor are spread out on a logarithmic axis."""
+
 
 def bland_altman(comparison: PairedFigures) -> bytes:
     """For each figure of a pair: the differences above, and the changes in percent below."""
@@ -32,7 +35,12 @@ def bland_altman(comparison: PairedFigures) -> bytes:
             )
             above.set(title=FIGURES[figure])
             below.set(xlabel=f"Average, {unit}")
-            below.sharex(above)
+            if len(positive) and positive.max() > _LOG_RANGE * positive.min():
+                below.set_xscale("log")
+                below.xaxis.set_major_formatter("{x:g}")
+                below.minorticks_off()
+            else:
+                below.sharex(above)
         axes[0].set(ylabel="Difference")
         axes[len(FIGURES)].set(ylabel="Difference, %")
     return svg.getvalue()
@@ -40,7 +48,7 @@ def bland_altman(comparison: PairedFigures) -> bytes:
 
 def _draw(plot: "Axes", pairs: Doubles, y: Doubles, *lines: float | None) -> None:
     """Draw one plot, centred on zero. `lines` are the bias and its limits of agreement."""
-    plot.scatter(pairs.mean(axis=1), y, 16, report.COLOURS[1], alpha=0.65, linewidths=0, zorder=3)
+    plot.scatter(pairs.mean(axis=1), y, 16, report.COLOURS[0], alpha=0.65, linewidths=0, zorder=3)
     for level, style in zip(lines, ("-", "--", "--"), strict=True):
         if level is not None:
             plot.axhline(level, color=TRUTH, linewidth=0.8, linestyle=style)
