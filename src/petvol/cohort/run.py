@@ -75,6 +75,7 @@ def batch(
     ----------
     manifest
         A table with the columns `id`, `scan`, and `x`, `y`, `z`, or `mask`, or `protocol`.
+        A scan's `ct` is fused with it in its report and for its readers.
     out
         The cohort's folder. Signed reads in it are never replaced.
     methods, reading, settings
@@ -151,7 +152,7 @@ def _require_inputs_outside_results(manifest: Path, scans: Sequence[CohortScan],
         )
     results = (out / SCANS).resolve()
     for scan in scans:
-        for path in scan.inputs:
+        for path in (*scan.inputs, scan.ct and scan.ct.path):
             with suppress(OSError, RuntimeError, UnicodeError):  # `_missing` reports those
                 if isinstance(path, Path) and path.resolve().is_relative_to(results):
                     raise PetvolError(
@@ -230,6 +231,8 @@ def _conclude(scan: CohortScan, status: ScanStatus, earlier: EarlierRun) -> Scan
     kept = status.unchecked and "The scan could not be checked, so its earlier results are kept."
     if reason := status.failure or status.unchecked or status.review_warning:
         log.warning(Message(f"Row {scan.row()}, {scan.title}:", kept, reason))
+    if status.ct_problem:
+        log.warning(Message(f"Row {scan.row()}, {scan.title}:", status.ct_problem))
     return status
 
 

@@ -1,12 +1,14 @@
-"""The radiotherapy options. Importing this module loads nothing heavy."""
+"""The CT and radiotherapy options. Importing this module loads nothing heavy."""
 
 from pathlib import Path
 from typing import TypedDict
 
 
 class Planning(TypedDict, total=False):
-    """Radiotherapy options. Each is optional, and `None` counts as absent."""
+    """CT and radiotherapy options. Each is optional, and `None` counts as absent."""
 
+    ct_aligned: bool | None
+    """States that the PET and its own CT are aligned, though their frames of reference differ."""
     ctv_mm: float | None
     """The margin from each GTV to its CTV, in rtstruct.dcm."""
     ptv_mm: float | None

@@ -15,7 +15,7 @@ class RegisteredCt(Image):
     own_grid: Grid
     """The grid in the CT's header. A mask has the same indices on both grids."""
     placed_by: str
-    """Where the transform came from: a kind of file, or petvol's own registration."""
+    """Where the transform came from: a kind of file, petvol's registration, or the user's word."""
     uptake_in_body: float
     """Of the PET's uptake within the CT's field of view, the share that is not in air."""
     correlation: float | None = None

@@ -36,7 +36,7 @@ def write_contours(result: Result, layer: Layer, folder: Path) -> None:
     image, records, formats = result.image, layer.records, set(result.request.formats)
     path = {kind: folder / name for kind, name in contour_files(layer.name).items()}
     lesions, named = _by_number(image, records), _by_name([r for r in records if not r.refusal])
-    reference = in_own_frame(result.ct or image)
+    reference = in_own_frame(result.contour_ct or image)
     masks = [lesion.mask for lesion in lesions]
     needs_segments = overlapping(masks, image.grid) or any(map(_has_own_name, records))
 
@@ -46,9 +46,9 @@ def write_contours(result: Result, layer: Layer, folder: Path) -> None:
             segments = {name: masks[record.number - 1] for name, record in named.items()}
             io.write_seg_nrrd(segments, grid, path[f"{kind} segments"])
 
-    if result.ct:
+    if ct := result.contour_ct:
         write_maps("pet-mask", masks, image.grid)
-        masks = [replace(on_grid(each, result.ct.grid), grid=reference.grid) for each in lesions]
+        masks = [replace(on_grid(each, ct.grid), grid=reference.grid) for each in lesions]
     write_maps("mask", masks, reference.grid)
     _write_fraction(records, image.grid, path["fraction"])
     _write_subvolumes(records, image.grid, path["subvolumes"])

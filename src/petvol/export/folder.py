@@ -135,8 +135,8 @@ def _write(result: Result, folder: Path, result_json: dict[str, Any]) -> Result:
     result, request = with_overlaps_noted(result), result.request
     for layer in result.layers:
         write_contours(result, layer, folder)
-    reference, structures = result.ct or result.image, []
-    if result.ct or _has_targets(request):
+    reference, structures = result.contour_ct or result.image, []
+    if result.contour_ct or _has_targets(request):
         structures = target_volumes(result.records, reference, request.planning)
     if structures and _has_targets(request):
         add_to = request.planning.get("add_to")

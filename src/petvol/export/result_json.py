@@ -42,7 +42,8 @@ def result_content(result: Result, structures: Sequence[Structure] = ()) -> dict
             "harmonisation": source.harmonisation,
             "no_suv_reason": source.no_suv_reason,
         },
-        "ct": _image(in_own_frame(result.ct)) if result.ct else None,
+        "ct": result.ct and _image(in_own_frame(result.ct)) | {"has_contours": result.on_ct},
+        "no_ct_reason": result.no_ct_reason,
         "registration": _registration(result.ct) if isinstance(result.ct, RegisteredCt) else None,
         "parameters": {
             "kind": _KINDS[type(request.lesions)],

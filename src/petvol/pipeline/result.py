@@ -102,6 +102,15 @@ class Result:
     ct: Image | None = None
     lapse: str | None = None
     """Why the request's whole-body review was not applied: it was of another preselection."""
+    on_ct: bool = True
+    """Whether the label maps and the RTSTRUCT go on the CT's grid. If not, it is only shown."""
+    no_ct_reason: str | None = None
+    """Why a cohort's scan is shown without the CT that its manifest gives."""
+
+    @property
+    def contour_ct(self) -> Image | None:
+        """The CT, if the contours are written on its grid."""
+        return self.ct if self.on_ct else None
 
     @property
     def image(self) -> Image:

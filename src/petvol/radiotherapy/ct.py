@@ -1,7 +1,9 @@
-"""Reading a CT for contours to go on, and registering it to the PET."""
+"""Reading the CT that goes with a PET, and placing it in the PET's frame of reference."""
 
 from dataclasses import replace
 from typing import Unpack
+
+import numpy as np
 
 from petvol.core import Image, PetvolError, Unit
 from petvol.core.errors import advice
@@ -35,20 +37,22 @@ def read_ct(
     **planning
         For a CT in another frame of reference: a `transform`, or the PET's own CT as `pet_ct`,
         which is registered to it. With both, `pet_ct` only checks the transform. `ct_phase` and
-        `pet_ct_phase` choose, from 1, where a series holds several phases.
+        `pet_ct_phase` choose, from 1, where a series holds several phases. `ct_aligned` states
+        that the PET's own CT, which is `pet_ct` if that is given, has the PET's coordinates though
+        its frame of reference differs. It says nothing of whose CT it is.
 
     Returns
     -------
     Image
-        With `transform` or `pet_ct`, a `RegisteredCt`: its grid is moved, and no voxel is
-        resampled. The DICOM writers and `read_masks` use its own coordinates. A CT whose slice
-        spacing changes is interpolated onto a regular grid, and they use its own slices.
+        With `transform`, `pet_ct` or `ct_aligned`, a `RegisteredCt`: its grid is moved, and no
+        voxel is resampled. The DICOM writers and `read_masks` use its own coordinates. A CT whose
+        slice spacing changes is interpolated onto a regular grid, and they use its own slices.
 
     Raises
     ------
     PetvolError
         If the CT is another patient's, if the frames of reference differ and nothing links them,
-        or if the link is not rigid or poor.
+        if the link is not rigid or poor, or if the CT covers no part of the PET.
 
     Examples
     --------
@@ -59,14 +63,29 @@ def read_ct(
     HU
     """
     check_planning(planning, has_ct=True)
-    ct = _read(path, series, planning.get("ct_phase"), "ct", image)
     transform, own = planning.get("transform"), planning.get("pet_ct")
     if not (transform or own):
         remedy = "Give the CT of the same examination. A planning CT needs $transform or $pet_ct."
-        _require_same_frame(ct, image, remedy)
-        return ct
+        return read_own_ct(path, image, series, planning, remedy)
+    ct = _read(path, series, planning.get("ct_phase"), "ct", image)
     pet_ct = _read_pet_ct(own, planning, image) if own else None
     return _register(ct, image, parse_location(transform) if transform else None, pet_ct)
+
+
+def read_own_ct(
+    path: StrPath,
+    pet: Image,
+    series: str | None,
+    options: Planning,
+    remedy: str = "Give the CT of the same examination.",
+) -> Image:
+    """Read the CT of the PET's own examination. `remedy` is for one in another frame."""
+    ct = _read(path, series, options.get("ct_phase"), "ct", pet)
+    if options.get("ct_aligned"):
+        return _as_aligned(ct, pet)
+    _require_same_frame(ct, pet, remedy)
+    _require_overlap(ct, pet)
+    return ct
 
 
 def _read(path: StrPath, series: str | None, phase: int | None, option: str, pet: Image) -> Image:
@@ -88,6 +107,8 @@ def _read_pet_ct(path: StrPath, planning: Planning, pet: Image) -> Image:
     from petvol.registration.ct import coarse
 
     ct = _read(path, planning.get("pet_ct_series"), planning.get("pet_ct_phase"), "pet_ct", pet)
+    if planning.get("ct_aligned"):
+        return coarse(_as_aligned(ct, pet))
     _require_same_frame(ct, pet, "For $pet_ct, give the CT of the PET's own examination.")
     return coarse(ct)
 
@@ -100,7 +121,36 @@ def _require_same_frame(ct: Image, pet: Image, remedy: str) -> None:
                 f"The CT in {ct.source.path} is in another frame of reference "
                 f"({found or 'none'}), not in the PET's ({wanted or 'none'}).",
                 advice(remedy),
+                advice("If the two are of one examination and aligned, give $ct_aligned."),
             )
+
+
+def _require_overlap(ct: Image, pet: Image) -> None:
+    corners = pet.grid.to_index(ct.grid.corners)
+    if (corners.max(axis=0) < -0.5).any() or (corners.min(axis=0) + 0.5 > pet.grid.shape).any():
+        raise PetvolError(
+            f"The CT in {ct.source.path} covers no part of the PET. Give the CT of the same "
+            "examination, in the PET's coordinates."
+        )
+
+
+def _as_aligned(ct: Image, pet: Image) -> RegisteredCt:
+    """The CT where its own coordinates put it, unless that is plainly wrong."""
+    from petvol.registration.ct import coarse, uptake_in_body
+
+    _require_overlap(ct, pet)
+    if (in_body := uptake_in_body(pet, coarse(ct), np.eye(4))) < _MIN_IN_BODY:
+        raise PetvolError(
+            f"The CT in {ct.source.path} is stated to be aligned with the PET, but only "
+            f"{in_body:.0%} of the uptake lies inside the patient on it. Give the CT of the same "
+            "examination, or one that has been registered to the PET."
+        )
+    return RegisteredCt(
+        *(ct.array, ct.grid, ct.unit, ct.source),
+        own_grid=ct.grid,
+        placed_by="The user's statement that the PET and the CT are aligned",
+        uptake_in_body=in_body,
+    )
 
 
 def _register(

@@ -36,7 +36,10 @@ def planning_section(
     if not ct:
         return section
     top, (x, y, z) = default_top(pet), ct.grid.corners.mean(axis=0).tolist()
-    through = frame_masks([drawn[0][0].mask], top).through if drawn else (x, y, z)
+    largest = max(
+        (each.mask for each in records if each.mask), key=lambda m: m.voxels, default=None
+    )
+    through = frame_masks([largest], top).through if largest else (x, y, z)
     outlines = _outlines([group[0] for group in drawn])
     section["fused"] = [fusion_svg(ct, pet, outlines, p, through, None, top) for p in PLANES]
     section["facts"] = _registration_rows(ct, through)

@@ -190,6 +190,7 @@ def analyse(
     methods: Methods = STUDY_METHODS,
     *,
     ct: StrPath | None = None,
+    ct_aligned: bool = False,
     truth: StrPath | None = None,
     resample: bool = False,
     **options: Unpack[AnalysisOptions],
@@ -204,6 +205,8 @@ def analyse(
         Those to grade; it may be empty.
     ct, truth, resample
         A CT or a mask to take the truth from, and whether that mask may be on another grid.
+    ct_aligned
+        States that the PET and the CT are aligned, though their frames of reference differ.
     **options
         The filling, as `Filling` lists it, which recovery and EARL's verdicts need; and the
         methods' `Settings`.
@@ -231,7 +234,9 @@ def analyse(
     graded_methods = resolve_methods(methods) if methods else ()
     filled = fill_spheres(image, cast(Filling, filling))
     mask_path, ct_path = (Path(path) if path else None for path in (truth, ct))
-    reference = find_truths(image, mask=mask_path, ct=ct_path, resample=resample)
+    reference = find_truths(
+        image, mask=mask_path, ct=ct_path, ct_aligned=ct_aligned, resample=resample
+    )
     quality = assess(image, reference.truths, ratio=filled.ratio, uptake=filled.uptake)
     notes = [*filled.notes, *filling_faults(filled, quality.background)]
     hot = [t for t, each in zip(reference.truths, quality.spheres, strict=True) if not each.cold]

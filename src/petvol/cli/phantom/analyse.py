@@ -23,6 +23,7 @@ def analyse(
     *,
     out: options.Out,
     ct: Annotated[Path | None, Parameter(metavar="SERIES")] = None,
+    ct_aligned: options.Flag = False,
     truth: Annotated[Path | None, Parameter(metavar="MASK")] = None,
     resample: options.Resample = False,
     method: options.Methods = (),
@@ -39,6 +40,8 @@ def analyse(
     ----------
     ct
         A CT of the phantom, to take the truth from.
+    ct_aligned
+        States that the PET and the CT are aligned, though their frames of reference differ.
     truth
         A label map, RTSTRUCT or SEG to take the truth from. It may be of any phantom.
     """
@@ -49,6 +52,7 @@ def analyse(
         io.read(scan, **reading or {}),
         methods_to_study(method, own),
         ct=ct,
+        ct_aligned=ct_aligned,
         truth=truth,
         resample=resample,
         **filling or {},

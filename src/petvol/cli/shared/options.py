@@ -138,14 +138,17 @@ Formats = Annotated[
 ]
 Ct = Annotated[
     Input | None,
-    Parameter(metavar="SERIES", help="A CT, on whose grid the label map and the RTSTRUCT are put."),
+    Parameter(
+        metavar="SERIES",
+        help="A CT to fuse with the PET. The label map and the RTSTRUCT are put on its grid.",
+    ),
 ]
 CtSeries = Annotated[
     str | None, Parameter(help="The CT's number, description or UID, if its folder holds several.")
 ]
 Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading", sort_key=2))]
 Radiotherapy = Annotated[
-    Planning | None, Parameter(name="*", group=Group("Radiotherapy", sort_key=3))
+    Planning | None, Parameter(name="*", group=Group("CT and radiotherapy", sort_key=3))
 ]
 OrganMasks = Annotated[
     Repeated[Path],

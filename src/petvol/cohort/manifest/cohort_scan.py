@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from petvol.cohort.layout import SCANS
+from petvol.cohort.manifest.listed_ct import ListedCt
 from petvol.core.location import Location
 from petvol.pipeline import Clicks, Request
 
@@ -28,6 +29,8 @@ class CohortScan:
     request: Request
     scan_date: str | None = None
     """As the manifest spells it."""
+    ct: ListedCt | None = None
+    """It is no part of the request, so that no result or signature depends on it."""
 
     def row(self, lesion: int = 1) -> int:
         """The row of a lesion's click, or else the scan's first."""

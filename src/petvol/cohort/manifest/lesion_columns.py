@@ -37,6 +37,9 @@ _OPTIONS_AS_COLUMNS = {
     "about_ml": "the column about_ml",
     "organs": "the column contour",
     "resample": "yes in the column resample",
+    "ct_series": "the column ct_series",
+    "ct_phase": "the column ct_phase",
+    "ct_aligned": "yes in the column ct_aligned",
 }
 
 

@@ -11,6 +11,7 @@ from petvol.cohort.layout import INDEX_FROM_SCAN
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.manifest.defaults import Defaults
 from petvol.cohort.manifest.lesion_columns import LESION_COLUMNS, requested_lesions
+from petvol.cohort.manifest.listed_ct import CT_COLUMNS, listed_ct
 from petvol.core.errors import Message, PetvolError
 from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
@@ -59,7 +60,7 @@ def read_manifest(path: StrPath, *, need_models: bool = True, **defaults: Any) -
     check_options(default_request.reading)
     if need_models:
         require_model(default_request.settings)
-    optional = *_OPTIONAL, *LESION_COLUMNS
+    optional = *_OPTIONAL, *LESION_COLUMNS, *CT_COLUMNS
     table = read_scan_table(path, ("id", "scan"), optional, _ALIASES, lists=["region"])
 
     errors: list[str] = []
@@ -79,7 +80,7 @@ def read_manifest(path: StrPath, *, need_models: bool = True, **defaults: Any) -
             day = common_value(rows, Row.text, "scan_date")
             scan = CohortScan(name, patient or name, time_point, centre, lines, request, day)
             request = replace(request, label=scan.title, index=INDEX_FROM_SCAN)
-            scans.append(replace(scan, request=request))
+            scans.append(replace(scan, request=request, ct=listed_ct(rows)))
             conflicts.add(scans[-1], rows[0])
     if errors:
         more = len(errors) - _MAX_ERRORS_SHOWN

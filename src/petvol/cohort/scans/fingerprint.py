@@ -2,11 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import astuple, replace
 from pathlib import Path
 
-from petvol.core import Image
+from petvol.cohort.manifest.listed_ct import ListedCt
+from petvol.core import Image, PetvolError
 from petvol.core.location import Location, SeriesAddress
 from petvol.core.version import VERSION
 from petvol.io.inputs import files_of, input_hash, scan_files
@@ -19,14 +21,22 @@ from petvol.storage.hashes import image_hash
 
 def of_metadata(request: Request) -> str:
     """A quick hash of file sizes and times, or archive headers. Any change of input alters it."""
-    with os_errors("read", request.scan):
-        files = [*scan_files(request.scan), *(f for m in request.masks for f in files_of(m))]
+    return _hash(VERSION, _with_contents(request), *_file_marks(request.scan, request.masks))
+
+
+def of_ct_metadata(ct: ListedCt | None) -> str | None:
+    """The same for a CT. `None` if there is none, or its files cannot be listed."""
+    with suppress(PetvolError):
+        return _hash(ct, *_file_marks(ct.path)) if ct else None
+    return None
+
+
+def _file_marks(scan: Location, masks: Sequence[Location] = ()) -> list[object]:
+    with os_errors("read", scan):
+        files = [*scan_files(scan), *(file for mask in masks for file in files_of(mask))]
         stats = {str(file): file.stat() for file in files}
     marks = sorted((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items())
-    archived = [
-        input_hash(p) for p in (request.scan, *request.masks) if isinstance(p, SeriesAddress)
-    ]
-    return _hash(VERSION, _with_contents(request), marks, *archived)
+    return [marks, *(input_hash(p) for p in (scan, *masks) if isinstance(p, SeriesAddress))]
 
 
 def of_parameters(request: Request) -> str:

@@ -26,6 +26,7 @@ from petvol.cohort.manifest.lesion_columns import in_manifest_terms
 from petvol.cohort.manifest.visits import Timeline
 from petvol.cohort.reads import Signature
 from petvol.cohort.record import cohort_record, open_cohort, require_unchanged
+from petvol.cohort.scans.ct import ReportCt
 from petvol.cohort.tables.gather import FILES, PatientPart, write_tables
 from petvol.cohort.tables.patients import has_current_page, write_page
 from petvol.cohort.trial.assessment import MISMATCH
@@ -194,10 +195,11 @@ def _write_reports(reads: PatientReads, scan: CohortScan) -> None:
     if not (signatures := _without_report(reads, scan)):
         return
     cohort, delineator = reads.cohort, reads.cohort.delineator(scan)
+    ct = ReportCt.read(scan.ct, delineator.image)
     for signature in signatures:
         label = f"{scan.title}, read by {signature.reader}"
         request = replace(scan.request, label=label, index=f"../../{scan.request.index}")
         result = pipeline.result_of(request, cohort.lesions(scan, signature, delineator))
         with new_folder(cohort.out / signature.name) as draft, options_spelt_by(in_manifest_terms):
-            export.export(result, draft)
+            export.export(ct.added_to(result), draft)
             write_text(draft / THUMBNAIL, thumbnail_svg(result))

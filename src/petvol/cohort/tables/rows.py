@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from petvol.cohort.manifest.cohort_scan import LABELS, CohortScan
 from petvol.cohort.reads import ReadLog, Row, Signature
 from petvol.cohort.scans.qc_flags import Concern, QcFlag
-from petvol.cohort.scans.update import UNCHECKED, scan_folder
+from petvol.cohort.scans.update import CT_PROBLEM, UNCHECKED, scan_folder
 from petvol.cohort.trial.changes import CHANGE_COLUMNS, PAIR_COLUMNS
 from petvol.cohort.trial.patient_reads import State
 from petvol.cohort.trial.patient_record import DISPUTED, NOT_SIGNED, SIGNED, STALE, PatientRecord
@@ -121,7 +121,9 @@ def qc_flags(record: PatientRecord, scan: CohortScan) -> list[QcFlag]:
     for reader, signature in signatures.items():
         if why := WHY_TO_SIGN_AGAIN.get(reads.state(scan, reader)):
             texts.append(f"The read by {signature.reader} {why}.")
-    if reason := scan_folder(cohort.out, scan).record.get(UNCHECKED):
+    stored = scan_folder(cohort.out, scan).record
+    texts += filter(None, [stored.get(CT_PROBLEM)])
+    if reason := stored.get(UNCHECKED):
         texts.append(f"The scan could not be checked, so these are earlier results. {reason}")
     if record.is_disputed:
         texts.append("The readers differ, so this patient awaits adjudication.")

@@ -16,6 +16,7 @@ from petvol.io.masks import Masks
 from petvol.measurement.morphology import dilate, fill_holes, label
 from petvol.phantom import locate_spheres, place_by_ct
 from petvol.radiotherapy.ct import read_ct
+from petvol.radiotherapy.options import check_planning
 from petvol.simulation.phantoms.iec import NEMA_DIAMETERS_MM, RING_RADIUS_MM
 from petvol.simulation.phantoms.scene import Insert
 from petvol.simulation.phantoms.shapes import Sphere
@@ -42,8 +43,10 @@ def find_truths(
     *,
     mask: Location | None = None,
     ct: Location | None = None,
+    ct_aligned: bool = False,
     resample: bool = False,
 ) -> GroundTruth:
+    check_planning({"ct_aligned": ct_aligned}, has_ct=bool(ct))
     if mask and ct:
         raise PetvolError("Both a truth mask and a CT were given. Give only one as the truth.")
     if mask:
@@ -52,7 +55,8 @@ def find_truths(
     found = [sphere.diameter_mm for sphere in nominal]
     notes = [f"The {d:g} mm sphere was not found." for d in NEMA_DIAMETERS_MM if d not in found]
     if ct:
-        anatomy = read_ct(ct, image)
+        anatomy = read_ct(ct, image, ct_aligned=ct_aligned)
+        notes += ["The user states that the PET and the CT are aligned."] * ct_aligned
         spheres = tuple(place_by_ct(sphere, anatomy) for sphere in nominal)
         moves = [np.subtract(b.centre, a.centre) for a, b in zip(nominal, spheres, strict=True)]
         notes.append(

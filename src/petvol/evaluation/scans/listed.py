@@ -19,7 +19,7 @@ from petvol.suv.overrides import check_options
 
 _COLUMNS = (
     *("id", "scanner", "contrast", "minutes", "voxels"),
-    *("truth", "ct", "resample", "lesion", "x", "y", "z"),
+    *("truth", "ct", "ct_aligned", "resample", "lesion", "x", "y", "z"),
 )
 ALIASES = {
     **dict.fromkeys(("image", "pet", "path", "file"), "scan"),
@@ -55,6 +55,8 @@ class ScanFile:
     clicks: Mapping[str, Point] = field(default_factory=dict)
     """By lesion name. Without any, every object of the truth is studied."""
     reading: ReadOptions = field(default_factory=ReadOptions)
+    ct_aligned: bool = False
+    """Whether the user states that the CT is aligned, though its frame of reference differs."""
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -68,7 +70,13 @@ class ScanFile:
         image = io.read(self.scan, **self.reading)
         found = GroundTruth((), "none", nema=False)
         if need_truth or self.truth or not self.clicks:
-            found = find_truths(image, mask=self.truth, ct=self.ct, resample=self.resample)
+            found = find_truths(
+                image,
+                mask=self.truth,
+                ct=self.ct,
+                ct_aligned=self.ct_aligned,
+                resample=self.resample,
+            )
         left_out = list(found.notes) if self.truth else []
         lesions = [
             StudyLesion(name, at, truth_at(at, found.truths, image), found.nema)
@@ -153,6 +161,7 @@ def _scan_of(rows: Sequence[Row], number: str, label: Callable[[Row, str], str |
         bool(common_value(rows, Row.flag, "resample")),
         _clicks(rows, name),
         reading,
+        bool(common_value(rows, Row.flag, "ct_aligned")),
     )
     if missing := [path for path in scan.paths if isinstance(path, Path) and not path.exists()]:
         raise first.error(f"{missing[0]} does not exist. Paths start at the table's folder.")
