@@ -2,12 +2,16 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from petvol.core import Doubles, Floats, Grid, Image, Ints, Lesion, Mask, PetvolError, Window
 from petvol.core.grid import relative
 from petvol.core.uneven_grid import UnevenGrid
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 _SAME_PLACE_VOXELS = 0.1
 
@@ -112,13 +116,24 @@ def _sample(share: Floats, source: Grid, grid: Grid, linear: bool) -> Mask:
     return Mask.from_array(sampled >= 0.5, grid, window)
 
 
-def _interpolate(array: Floats, source: Grid, grid: Grid, outside: float, linear: bool) -> Floats:
+def index_transform(source: Grid, grid: Grid) -> "sitk.Transform":
+    """From the indices of `grid` to those of `source`, as SimpleITK orders them."""
     import SimpleITK as sitk
 
     to_source = np.linalg.solve(source.affine, grid.affine)
-    transform = sitk.AffineTransform(
+    return sitk.AffineTransform(
         to_source[2::-1, 2::-1].ravel().tolist(), to_source[2::-1, 3].tolist()
     )
+
+
+def _interpolate(array: Floats, source: Grid, grid: Grid, outside: float, linear: bool) -> Floats:
+    import SimpleITK as sitk
+
+    index = source.to_index(grid.corners)  # SimpleITK copies its input, so give it only this block
+    block = source.clip(np.floor(index.min(axis=0)) - 1, np.ceil(index.max(axis=0)) + 2)
+    if not (array := array[block]).size:
+        return np.full(grid.shape, outside, np.float32)
+    transform = index_transform(source.crop(block), grid)
     interpolator = sitk.sitkLinear if linear else sitk.sitkNearestNeighbor
     image, size = sitk.GetImageFromArray(array), grid.shape[::-1]
     image = sitk.Resample(image, size, transform, interpolator, defaultPixelValue=outside)
@@ -163,7 +178,7 @@ def reindex(mask: Mask, grid: Grid) -> Mask | None:
     return grid.fill_slabs(moved) if isinstance(grid, UnevenGrid) else moved
 
 
-def on_grid(lesion: Lesion, grid: Grid) -> Mask:
+def on_grid(lesion: Lesion, grid: Grid, *, clip: bool = False) -> Mask:
     if grid is lesion.mask.grid:
         return lesion.mask
-    return resample_mask(lesion.mask, grid, lesion.fraction)
+    return resample_mask(lesion.mask, grid, lesion.fraction, clip=clip)

@@ -48,7 +48,8 @@ def write_contours(result: Result, layer: Layer, folder: Path) -> None:
 
     if ct := result.contour_ct:
         write_maps("pet-mask", masks, image.grid)
-        masks = [replace(on_grid(each, ct.grid), grid=reference.grid) for each in lesions]
+        on_ct = (on_grid(each, ct.grid, clip=not result.request.has_targets) for each in lesions)
+        masks = [replace(mask, grid=reference.grid) for mask in on_ct]
     write_maps("mask", masks, reference.grid)
     _write_fraction(records, image.grid, path["fraction"])
     _write_subvolumes(records, image.grid, path["subvolumes"])

@@ -9,7 +9,7 @@ from petvol.core import PetvolError, RefusedError
 from petvol.core.errors import advice
 from petvol.export.contours import contour_files, write_contours
 from petvol.export.lesion_report import lesion_report
-from petvol.export.overlaps import with_overlaps_noted
+from petvol.export.overlaps import with_losses_noted
 from petvol.export.result_json import FORMAT_VERSION, result_content
 from petvol.io.tables import write_csv
 from petvol.lesions.protocol import WholeBody
@@ -17,7 +17,7 @@ from petvol.pipeline.analysis import check, method_names, run
 from petvol.pipeline.request import Request
 from petvol.pipeline.result import Result
 from petvol.pipeline.rows import LESION_COLUMNS, SITE_COLUMNS, lesion_rows, site_rows, total_rows
-from petvol.radiotherapy.options import PLANNING_FILES, asks_for_targets
+from petvol.radiotherapy.options import PLANNING_FILES
 from petvol.radiotherapy.target_volumes import target_volumes
 from petvol.storage.files import StrPath, require_new, write_text
 from petvol.storage.run_folder import Layout, run_folder
@@ -111,15 +111,11 @@ def _planning_files(request: Request) -> list[Path]:
     return [Path(str(file)) for file in map(request.planning.get, PLANNING_FILES) if file]
 
 
-def _has_targets(request: Request) -> bool:
-    return "rtstruct" in request.formats or asks_for_targets(request.planning)
-
-
 def _require_new_files(
     out: StrPath, request: Request, layers: Iterable[str], overwrite: bool
 ) -> None:
     names = [*_COMMON_FILES, *(name for layer in layers for name in contour_files(layer).values())]
-    names += [_TARGETS_FILE] * _has_targets(request)
+    names += [_TARGETS_FILE] * request.has_targets
     names += [_SITES_FILE] * isinstance(request.lesions, WholeBody)
     paths, add_to = [Path(out, name) for name in names], request.planning.get("add_to")
     if add_to and Path(add_to).resolve() in map(Path.resolve, paths):
@@ -130,15 +126,17 @@ def _require_new_files(
 
 
 def _write(result: Result, folder: Path, result_json: dict[str, Any]) -> Result:
-    """Write all the files. Return the result, with notes added on contours that overlap."""
+    """Write all the files. Return the result, with notes on what its label maps cannot hold."""
     lesions, totals, page = (folder / name for name in _COMMON_FILES)
-    result, request = with_overlaps_noted(result), result.request
+    result, request = with_losses_noted(result), result.request
     for layer in result.layers:
         write_contours(result, layer, folder)
     reference, structures = result.contour_ct or result.image, []
-    if result.contour_ct or _has_targets(request):
-        structures = target_volumes(result.records, reference, request.planning)
-    if structures and _has_targets(request):
+    if result.contour_ct or request.has_targets:
+        structures = target_volumes(
+            result.records, reference, request.planning, clip=not request.has_targets
+        )
+    if structures and request.has_targets:
         add_to = request.planning.get("add_to")
         io.write_structures(structures, reference, folder / _TARGETS_FILE, add_to=add_to)
     write_csv(lesions, LESION_COLUMNS, lesion_rows(result))
@@ -146,6 +144,6 @@ def _write(result: Result, folder: Path, result_json: dict[str, Any]) -> Result:
     write_csv(totals, list(rows[0]), rows)
     if result.whole_body:
         write_csv(folder / _SITES_FILE, SITE_COLUMNS, site_rows(result))
-    write_text(page, lesion_report(result, structures))
+    write_text(page, lesion_report(result, structures if request.has_targets else ()))
     result_json |= result_content(result, structures)
     return result

@@ -15,11 +15,13 @@ from petvol.pipeline.result import Result
 from petvol.radiotherapy.report_section import planning_section
 from petvol.report.close_ups import (
     MAX_CLOSE_UPS,
+    CloseUp,
     close_up,
     frame_masks,
     highest_uptake,
     largest_lesions,
 )
+from petvol.report.fusion import CT_WINDOWS, fused_close_up_svg, window_for
 from petvol.report.page import render
 from petvol.report.panels import COLOURS, Outline, axial_mip_svg, colour_bar_svg, mip_svg, slice_svg
 from petvol.report.pictures import default_top, round_up
@@ -33,7 +35,7 @@ _REFERENCE_SPAN_MM = 260.0
 
 
 def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
-    """The report, as one self-contained page. `structures` are the result's target volumes."""
+    """The report, as one self-contained page. `structures` are those of its rtstruct.dcm."""
     image = result.image
     colours = dict(zip((layer.name for layer in result.layers), cycle(COLOURS)))
     layer_of = {id(r): i for i, layer in enumerate(result.layers) for r in layer.records}
@@ -44,7 +46,7 @@ def lesion_report(result: Result, structures: Sequence[Structure] = ()) -> str:
         rows = [(r, Outline(r.mask, palette[layer_of[id(r)]], "", layer_of[id(r)])) for r in group]
         drawn = [outline for _, outline in rows if outline.mask]
         marks += [*drawn[:0:-1], *(o._replace(label=labels.get(number, "")) for o in drawn[:1])]
-        lesions.append({"rows": rows, "pictures": number in pictured and _pictures(image, rows)})
+        lesions.append({"rows": rows, "pictures": number in pictured and _pictures(result, rows)})
     marks += [Outline(r.mask, _GREY, labels.get(r.number, "")) for r in result.removed]
     references = [each for each in (result.percist.liver, result.percist.aorta) if each]
     marks += [
@@ -90,11 +92,11 @@ def _models(result: Result) -> list[tuple[str, str]]:
     return models + ([("Organ network", result.organ_weights)] if result.organ_weights else [])
 
 
-def _pictures(image: Image, rows: Sequence[tuple[LesionRecord, Outline]]) -> dict[str, object]:
+def _pictures(result: Result, rows: Sequence[tuple[LesionRecord, Outline]]) -> dict[str, object]:
     """One lesion in three planes. A contour that is crowded or missed there gets its own slice."""
-    records, outlines = zip(*rows, strict=True)
+    image, (records, outlines) = result.image, zip(*rows, strict=True)
     if not (view := close_up(image, records)):
-        return {"planes": [], "per_method": [], "alternatives": []}
+        return {"planes": [], "fused": None, "per_method": [], "alternatives": []}
     planes = [slice_svg(image, outlines, plane, *view) for plane in PLANES]
     per_method = []
     for record, outline in (row for row in rows if row[0].mask):
@@ -106,9 +108,21 @@ def _pictures(image: Image, rows: Sequence[tuple[LesionRecord, Outline]]) -> dic
             )
     return {
         "planes": [*planes, colour_bar_svg(view.top, image.unit)],
+        "fused": result.ct and _fused(image, result.ct, outlines, view),
         "per_method": per_method,
         "alternatives": _alternatives(image, *rows[0], view.top),
     }
+
+
+def _fused(
+    image: Image, ct: Image, outlines: Sequence[Outline], view: CloseUp
+) -> dict[str, object]:
+    """The same three slices over the CT, unless the lesion lies outside that."""
+    drawn = [outline.mask for outline in outlines if outline.mask]
+    name = window_for(ct, drawn[0]) if drawn else "soft tissue"
+    planes = PLANES if ct.grid.covers(view.through) else ()
+    pictures = [fused_close_up_svg(image, ct, outlines, p, view, CT_WINDOWS[name]) for p in planes]
+    return {"planes": pictures, "name": name, "window": CT_WINDOWS[name]}
 
 
 def _alternatives(

@@ -12,6 +12,7 @@ from petvol.core.read_options import ReadOptions
 from petvol.core.settings import Settings
 from petvol.lesions.corrections import Corrections
 from petvol.lesions.protocol import LeanMass, WholeBody
+from petvol.radiotherapy.options import asks_for_targets
 
 Format = Literal["nifti", "seg", "rtstruct", "sr"]
 
@@ -78,7 +79,7 @@ class Request:
     formats: tuple[Format, ...] = ()
     """The formats to write besides the NIfTI label map, which is always written."""
     ct: Location | None = None
-    """A CT on whose grid the label map and the RTSTRUCT are put."""
+    """A CT to fuse with the PET, on whose grid the label map and the RTSTRUCT are put."""
     ct_series: str | None = None
     planning: Planning = field(default_factory=Planning)
     label: str | None = None
@@ -91,6 +92,11 @@ class Request:
     def __post_init__(self) -> None:
         object.__setattr__(self, "scan", parse_location(self.scan))
         object.__setattr__(self, "ct", self.ct and parse_location(self.ct))
+
+    @property
+    def has_targets(self) -> bool:
+        """Whether a structure set is written, whose contours must be whole."""
+        return "rtstruct" in self.formats or asks_for_targets(self.planning)
 
     @property
     def masks(self) -> tuple[Location, ...]:

@@ -136,10 +136,10 @@ def _require_overlap(ct: Image, pet: Image) -> None:
 
 def _as_aligned(ct: Image, pet: Image) -> RegisteredCt:
     """The CT where its own coordinates put it, unless that is plainly wrong."""
-    from petvol.registration.ct import coarse, uptake_in_body
+    from petvol.registration.ct import thinned, uptake_in_body
 
     _require_overlap(ct, pet)
-    if (in_body := uptake_in_body(pet, coarse(ct), np.eye(4))) < _MIN_IN_BODY:
+    if (in_body := uptake_in_body(pet, thinned(ct), np.eye(4))) < _MIN_IN_BODY:
         raise PetvolError(
             f"The CT in {ct.source.path} is stated to be aligned with the PET, but only "
             f"{in_body:.0%} of the uptake lies inside the patient on it. Give the CT of the same "

@@ -32,9 +32,12 @@ class _TargetVolume(NamedTuple):
 
 
 def target_volumes(
-    records: Sequence[LesionRecord], reference: Image, planning: Planning
+    records: Sequence[LesionRecord], reference: Image, planning: Planning, *, clip: bool = False
 ) -> list[Structure]:
-    """The structures on the grid of `reference`, with names and colours that `add_to` lacks."""
+    """The structures on the grid of `reference`, with names and colours that `add_to` lacks.
+
+    One that reaches off the grid is refused or, with `clip`, cut.
+    """
     names: list[str] = []
     colours: list[list[int]] = []
     if add_to := planning.get("add_to"):
@@ -45,7 +48,7 @@ def target_volumes(
         (record, target)
         for record in records
         if record.mask
-        for target in _targets(record, reference.grid, planning)
+        for target in _targets(record, reference.grid, planning, clip)
     ]
     taken = {name.lower() for name in names}
     return [
@@ -61,14 +64,16 @@ def target_volumes(
     ]
 
 
-def _targets(record: LesionRecord, grid: Grid, planning: Planning) -> Iterator[_TargetVolume]:
-    whole, parts = on_grid(record.lesion, grid), record.lesion.subvolumes
+def _targets(
+    record: LesionRecord, grid: Grid, planning: Planning, clip: bool
+) -> Iterator[_TargetVolume]:
+    whole, parts = on_grid(record.lesion, grid, clip=clip), record.lesion.subvolumes
     stem, kind = _stem(record)
     yield _TargetVolume(stem, "", whole, kind, "")
     if len(parts) > 1:
         words = _PARTS.get(len(parts)) or [f"part{n}" for n, _ in enumerate(parts, 1)]
         for word, part in zip(words, parts, strict=True):
-            if inside := resample_mask(part, grid) & whole:
+            if inside := resample_mask(part, grid, clip=clip) & whole:
                 yield _TargetVolume(stem, word, inside, kind, f", its {word} part")
     total_mm, margins = 0.0, {"CTV": planning.get("ctv_mm"), "PTV": planning.get("ptv_mm")}
     for wider in _KINDS[_KINDS.index(kind or "GTV") + 1 :]:

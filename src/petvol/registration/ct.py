@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from petvol.core import Bools, Doubles, Image, PetvolError, Source
+from petvol.core import Bools, Doubles, Grid, Image, PetvolError, Source
 from petvol.core.errors import advice
 from petvol.core.motion import inverse, moved
 from petvol.core.resampling import resample_image
@@ -25,6 +25,13 @@ def coarse(ct: Image) -> Image:
     above_air -= AIR_HU
     small = coarsen(Image(above_air, ct.grid), _VOXEL_MM, int(_MAX_LENGTH_MM / _VOXEL_MM))
     return Image(small.array + AIR_HU, small.grid, ct.unit, Source(ct.source.path))
+
+
+def thinned(ct: Image) -> Image:
+    """A quick stand-in for `coarse` that is not smoothed, and serves only to find the body."""
+    steps = np.maximum(_VOXEL_MM // ct.grid.spacing_mm, 1).astype(int)
+    array = ct.array[:: steps[0], :: steps[1], :: steps[2]]
+    return Image(array, Grid(array.shape, ct.grid.affine * [*steps, 1]))
 
 
 def register(pet_ct: Image, ct: Image) -> Doubles:

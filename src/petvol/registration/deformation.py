@@ -46,13 +46,18 @@ class Deformation:
 
     def warp(self, baseline: Image, grid: Grid, outside: float = 0.0) -> Image:
         """An image of the baseline, on a grid of the follow-up."""
+        return _warped(baseline, grid, self.warp_transform(baseline.grid, grid), outside)
+
+    def warp_transform(self, baseline: Grid, grid: Grid) -> sitk.Transform:
+        """From the indices of a grid of the follow-up to those of a grid of the baseline."""
         nodes = self.rigid.matrix @ self.nodes.affine
-        return _warped(baseline, grid, nodes, self._back, self.nodes.affine, outside)
+        return _transform(baseline, grid, nodes, self._back, self.nodes.affine)
 
     def warp_back(self, follow_up: Image, grid: Grid, outside: float = 0.0) -> Image:
         """An image of the follow-up, on a grid of the baseline."""
         nodes = self.rigid.matrix @ self.nodes.affine
-        return _warped(follow_up, grid, self.nodes.affine, self.shifts, nodes, outside)
+        transform = _transform(follow_up.grid, grid, self.nodes.affine, self.shifts, nodes)
+        return _warped(follow_up, grid, transform, outside)
 
     @cached_property
     def _back(self) -> Floats:
@@ -90,30 +95,26 @@ def _carried(mask: Mask, grid: Grid, there: _Mapping, back: _Mapping) -> Mask:
     return Mask.from_array(np.ones([s.stop - s.start for s in window]), grid, window)
 
 
-def _warped(
-    image: Image,
-    grid: Grid,
-    nodes: Doubles,
-    shifts: Floats,
-    nodes_on_image: Doubles,
-    outside: float,
-) -> Image:
-    """Resample an image. The affines place the nodes in the frames of `grid` and of the image."""
+def _transform(
+    image: Grid, grid: Grid, nodes: Doubles, shifts: Floats, nodes_on_image: Doubles
+) -> sitk.Transform:
+    """From the indices of `grid` to the image's. The affines place the nodes in their frames."""
 
     def affine(matrix: Doubles) -> sitk.AffineTransform:
         matrix = _TO_ITK @ matrix @ _TO_ITK
         return sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
 
     last_to_first = [
-        affine(inverse(image.grid.affine) @ nodes_on_image),
+        affine(inverse(image.affine) @ nodes_on_image),
         sitk.DisplacementFieldTransform(_itk_field(shifts)),
         affine(inverse(nodes) @ grid.affine),
     ]
+    return sitk.CompositeTransform(last_to_first)
+
+
+def _warped(image: Image, grid: Grid, transform: sitk.Transform, outside: float) -> Image:
     warped = sitk.Resample(
-        sitk.GetImageFromArray(image.array),
-        grid.shape[::-1],
-        sitk.CompositeTransform(last_to_first),
-        defaultPixelValue=outside,
+        sitk.GetImageFromArray(image.array), grid.shape[::-1], transform, defaultPixelValue=outside
     )
     source = replace(image.source, dicom=None)
     return Image(sitk.GetArrayFromImage(warped), grid, image.unit, source)

@@ -16,7 +16,7 @@ from petvol.report.upright import LETTERS, PLANES, Plane, Upright
 COLOURS = ("#e6194b", "#0a84ff", "#12a150", "#f58700", "#b045d9", "#00a9b7", "#b59a00", "#ff6fb5")
 """Contour colours that can be told apart, on both white and black."""
 
-_SLICE_PX = 300
+SLICE_PX = 300
 _PROJECTION_PX = (460, 340)
 _GUTTER_PX = 36
 _LABEL_PX = 19
@@ -60,21 +60,21 @@ def slice_svg(
     values = np.moveaxis(upright.array(image.array), axis, 0)[index, rows, columns]
     shown = grid.crop((*window[:axis], slice(index, index + 1), *window[axis + 1 :]))
     paint = paint or (lambda values, _: png(values, 0, top or default_top(image)))
-    scale = np.delete(grid.spacing_mm, axis) * _SLICE_PX / span_mm
+    scale = np.delete(grid.spacing_mm, axis) * SLICE_PX / span_mm
     ruler_mm = round_up(span_mm / 8)
     return _svg(
         "panel",
         title=f"{plane.capitalize()} slice",
-        size=(_SLICE_PX, _SLICE_PX),
+        size=(SLICE_PX, SLICE_PX),
         scale=scale,
-        shift=_SLICE_PX / 2 - (np.delete(centre, axis) + 0.5) * scale,
+        shift=SLICE_PX / 2 - (np.delete(centre, axis) + 0.5) * scale,
         picture=paint(values, shown) if values.size else b"",
         rows=rows,
         columns=columns,
         paths=[(each, slice_path(upright.mask(each.mask), axis, index)) for each in outlines],
         letters=LETTERS[plane],
         labels=(),
-        ruler=(ruler_mm, ruler_mm * _SLICE_PX / span_mm),
+        ruler=(ruler_mm, ruler_mm * SLICE_PX / span_mm),
     )
 
 

@@ -8,6 +8,7 @@ from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.protocol import WholeBody
 from petvol.lesions.record import LesionRecord
 from petvol.viewer.actions import Actions
+from petvol.viewer.ct_slices import CtSlices
 from petvol.viewer.listing import changed_voxel, describe_scan, describe_work
 from petvol.viewer.session import Session
 from petvol.viewer.views import Json, Views
@@ -15,14 +16,15 @@ from petvol.viewer.views import Json, Views
 
 class OpenScan:
     def __init__(self, session: Session) -> None:
-        self.session, self.views = session, Views(session.image, session.ct)
+        self.session, self.views = session, Views(session.image)
+        self._ct = session.ct and CtSlices(session.ct)
         asked = session.request.lesions
         organ_masks = asked.organ_masks if isinstance(asked, WholeBody) else ()
         self._actions = Actions(session.image.grid, organ_masks)
 
     @cached_property
     def description(self) -> Json:
-        return describe_scan(self.session, self.views)
+        return describe_scan(self.session, self.views) | {"cts": self.with_ct}
 
     def work(self, since: LesionSet | None = None) -> Json:
         with self.session.locked():
@@ -37,7 +39,16 @@ class OpenScan:
     def _unharmonised(self) -> Views:
         request = self.session.request
         reading = request.reading | {"scanner": None, "force_scanner": None}
-        return Views(io.read(request.scan, **reading), self.session.ct)
+        return Views(io.read(request.scan, **reading))
+
+    @property
+    def with_ct(self) -> list[str]:
+        """Which of "scan" and "baseline" have a CT."""
+        return ["scan"] if self._ct else []
+
+    def ct_slice(self, which: str | None, axis: int, index: int) -> Json:
+        """The CT that a pane asks for. It is empty if there is none."""
+        return self._ct.slice(self.views.upright.grid, axis, index) if self._ct else {}
 
     def act(self, message: Json) -> Json:
         with self.session.locked(message.get("revision")):

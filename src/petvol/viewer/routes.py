@@ -20,6 +20,7 @@ from petvol.core import PetvolError
 from petvol.core.errors import as_flags
 from petvol.io.formats import SINGLE_FILE
 from petvol.pipeline import Contours, Format
+from petvol.report.fusion import CT_WINDOWS
 from petvol.report.pictures import ColourMap
 from petvol.report.projection import Projection
 from petvol.storage.files import os_errors
@@ -43,6 +44,7 @@ def application(served: OpenScan | ScanList[Any], token: str) -> ASGIApp:
         Route("/scan", lambda request: JSONResponse(api.scan_of(request).description)),
         Route("/work", lambda request: JSONResponse(api.scan_of(request).work())),
         Route("/slice", api.slice),
+        Route("/ct", api.ct),
         Route("/projection", api.projection),
         Route("/probe", api.probe),
         Route("/act", _json_endpoint(api.act), methods=["POST"]),
@@ -60,7 +62,7 @@ def application(served: OpenScan | ScanList[Any], token: str) -> ASGIApp:
         ]
     scripts = sorted(file.name for file in _ASSETS.glob("*.js"))
     adjudicating = isinstance(served, ScanList) and served.adjudicating
-    modes = {"reviewing": reviewing, "adjudicating": adjudicating}
+    modes = {"reviewing": reviewing, "adjudicating": adjudicating, "ct_windows": CT_WINDOWS}
     page = report.render("viewer/page.html", token=token, scripts=scripts, **modes)
     routes = [Route("/", lambda _: HTMLResponse(page)), Mount(f"/{token}", routes=inner)]
     handlers = {PetvolError: _refusal, ClientDisconnect: _refusal}
@@ -82,10 +84,13 @@ class _Api:
         revision, (views, records) = scan.session.revision, scan.display(query.get("of"))
         axis = _index(request, "axis", 3)
         index = _index(request, "index", views.upright.grid.shape[axis])
-        fused = "ct_low" in query
-        ct = Shading(_number(request, "ct_low"), _number(request, "ct_top")) if fused else None
-        picture = views.slice(records, axis, index, _shading(request), ct)
+        picture = views.slice(records, axis, index, _shading(request))
         return JSONResponse(picture | {"revision": revision})
+
+    def ct(self, request: Request) -> Response:
+        scan, axis = self.scan_of(request), _index(request, "axis", 3)
+        index = _index(request, "index", scan.views.upright.grid.shape[axis])
+        return JSONResponse(scan.ct_slice(request.query_params.get("of"), axis, index))
 
     def projection(self, request: Request) -> Response:
         views, records = self.scan_of(request).display(request.query_params.get("of"))

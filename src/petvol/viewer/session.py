@@ -163,8 +163,12 @@ class Session:
                 )
             pipeline.check(request)
             folder = next(f for f in map(self.export_folder, count(1)) if not f.exists())
-            export(replace(result, request=request, ct=self.ct if on_ct else None), folder)
+            export(self._with_ct(replace(result, request=request, on_ct=on_ct)), folder)
             return folder
+
+    def _with_ct(self, result: Result) -> Result:
+        """The result as it is exported. A session that does not hold its CT adds that here."""
+        return result
 
     def export_folder(self, number: int) -> Path:
         return self.out / f"export-{self._key}-{number}"

@@ -1,32 +1,28 @@
 """The pictures and outlines that the page draws. Voxel indices are those of `Upright`."""
 
 import base64
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from petvol.core import Floats, Image, Mask
-from petvol.core.units import AIR_HU
 from petvol.lesions.record import LesionRecord
 from petvol.report.pictures import ColourMap, default_top, edge_path, png, slice_area, slice_path
 from petvol.report.projection import Projection, Projector
 
 Json = dict[str, Any]
 
-_MAX_CT_PIXELS = 400_000
-
 
 class Shading(NamedTuple):
     low: float
     top: float
-    colours: ColourMap = "grey"
+    colours: ColourMap
 
 
 class Views:
-    def __init__(self, image: Image, ct: Image | None) -> None:
-        self._image, self._ct = image, ct
+    def __init__(self, image: Image) -> None:
+        self._image = image
         self.projector = Projector(image)
         self.upright = self.projector.upright
         self.others: Sequence[Mask] = ()
@@ -46,12 +42,7 @@ class Views:
         }
 
     def slice(
-        self,
-        records: Sequence[LesionRecord],
-        axis: int,
-        index: int,
-        shading: Shading,
-        ct_shading: Shading | None,
+        self, records: Sequence[LesionRecord], axis: int, index: int, shading: Shading
     ) -> Json:
         values = np.moveaxis(self.projector.array, axis, 0)[index]
         outlines = []
@@ -60,8 +51,7 @@ class Views:
             if path := slice_path(mask, axis, index):
                 area = slice_area(mask, axis, index) if label["kind"] == "lesion" else ""
                 outlines.append(label | {"path": path, "area": area})
-        ct = self._ct and ct_shading and _picture(self._ct_slice(self._ct, axis, index), ct_shading)
-        return {"image": _picture(values, shading), "ct": ct, "outlines": outlines}
+        return {"image": _picture(values, shading), "outlines": outlines}
 
     def projection(
         self, records: Sequence[LesionRecord], angle_deg: float, shading: Shading
@@ -82,30 +72,9 @@ class Views:
         }
 
     def probe(self, voxel: list[int]) -> Json:
-        """A voxel's position and value, and the CT number there."""
+        """A voxel's position and value."""
         at = self.upright.grid.to_patient(voxel)
-        found = {"voxel": voxel, "at": at.tolist(), "value": self.projector.array.item(*voxel)}
-        if self._ct and self._ct.grid.covers(at):
-            found["hu"] = self._ct.array.item(*self._ct.grid.voxel_at(at))
-        return found
-
-    def _ct_slice(self, ct: Image, axis: int, index: int) -> Floats:
-        """The CT over exactly the area of a PET slice, in pixels nearly as fine as its own."""
-        from scipy import ndimage
-
-        grid = self.upright.grid
-        sides = [i for i in range(3) if i != axis]
-        size_mm = (grid.shape * grid.spacing_mm)[sides]
-        pixel_mm = max(ct.grid.spacing_mm.min(), math.sqrt(size_mm.prod() / _MAX_CT_PIXELS))
-        shape = np.ceil(size_mm / pixel_mm).astype(int)
-        to_voxel = np.eye(4)[:, [axis, *sides, 3]]
-        to_voxel[sides, [1, 2]] = step = np.take(grid.shape, sides) / shape
-        to_voxel[[axis, *sides], 3] = index, *(step / 2 - 0.5)
-        to_ct = np.linalg.inv(ct.grid.affine) @ grid.affine @ to_voxel
-        sampled: Floats = ndimage.affine_transform(
-            ct.array, to_ct, output_shape=(1, *shape), order=1, cval=AIR_HU
-        )[0]
-        return sampled
+        return {"voxel": voxel, "at": at.tolist(), "value": self.projector.array.item(*voxel)}
 
 
 def _picture(values: Floats, shading: Shading) -> str:

@@ -12,7 +12,7 @@ from petvol.viewer.views import Json, Views
 
 class Baseline:
     def __init__(self, pair: ScanPair) -> None:
-        self.pair, self.views = pair, Views(pair.aligned_baseline(), None)
+        self.pair, self.views = pair, Views(pair.aligned_baseline())
         self.records: list[LesionRecord] = []
         self.names: dict[int, str] = {}
 

@@ -8,6 +8,7 @@ from petvol.cohort.cohort import Cohort
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.reads import Assessment, ReadLog, Signature
 from petvol.cohort.scans import fingerprint
+from petvol.cohort.scans.ct import ReportCt
 from petvol.cohort.scans.summary import ScanSummary
 from petvol.cohort.trial.patient_reads import PatientReads, State
 from petvol.core import PetvolError, RefusedError
@@ -71,6 +72,9 @@ class ReadSession(Session):
 
     def _find_earlier_work(self) -> None:
         """Nothing is offered, because `_load_saved` has already carried earlier work over."""
+
+    def _with_ct(self, result: pipeline.Result) -> pipeline.Result:
+        return ReportCt.read(self.scan.ct, self.image).added_to(result)
 
     def reload(self) -> None:
         """Start again from what is saved. A page that shows the old lesions is then out of date."""

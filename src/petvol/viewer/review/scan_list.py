@@ -10,6 +10,7 @@ from typing import Generic, Self, TypeVar
 from petvol.cohort.manifest.cohort_scan import CohortScan
 from petvol.cohort.record import open_cohort, require_unchanged
 from petvol.viewer.review.cohort_view import CohortView
+from petvol.viewer.review.ct_loader import CtLoader
 from petvol.viewer.review.table_updater import TableUpdater
 from petvol.viewer.views import Json
 
@@ -40,13 +41,14 @@ class ScanList(ABC, Generic[View]):
     def _open_scan(self, position: int) -> View: ...
 
     def __enter__(self) -> Self:
-        self._loader = ThreadPoolExecutor(2)
+        self._loader, self._cts = ThreadPoolExecutor(2), CtLoader()
         self.tables = TableUpdater(self.cohort.out, self._manifest)
         self._load(0)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._loader.shutdown(cancel_futures=True)
+        self._cts.close()
         for future in self._open.values():
             _close(future)
         self.tables.close()
@@ -91,6 +93,7 @@ class ScanList(ABC, Generic[View]):
         require_unchanged(self.cohort, self._manifest)
         opened = self._open_scan(position)
         try:
+            opened.load_cts(self._cts)
             _ = opened.description, opened.work()  # computed now, in the background
         except BaseException:
             opened.session.__exit__()

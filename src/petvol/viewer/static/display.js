@@ -1,6 +1,7 @@
 // How the views look: colour map, window, zoom, fusion, and the value under the pointer.
 
 import { say } from "./bubble.js";
+import { setUpCt } from "./ct.js";
 import { $, $$, element, figure } from "./dom.js";
 import { zoom } from "./gestures.js";
 import { state, update, watch } from "./store.js";
@@ -9,14 +10,6 @@ function typedWindow() {
   const [low, top] = [$("#low").valueAsNumber, $("#top").valueAsNumber];
   if (!(low < top)) say("The top of the colour map must be above its bottom.");
   update({ window: low < top ? [low, top] : state.window });
-}
-
-function chooseCt() {
-  const { value } = $("#ct-window");
-  update({
-    ctWindow: value ? value.split(",").map(Number) : null,
-    colours: value ? "hot" : "inverse",
-  });
 }
 
 function showProbe() {
@@ -46,18 +39,15 @@ export function setUpDisplay(panes) {
   $("#zoom-in").onclick = () => zoom(panes, 2);
   $("#zoom-out").onclick = () => zoom(panes, -2);
   $("#zoom-fit").onclick = () => panes.forEach((pane) => pane.fit());
-  for (const { root } of panes) $(".enlarge", root).onclick = () => root.classList.toggle("large");
+  for (const { root, twin } of panes) {
+    $(".enlarge", root).onclick = () => [root, twin?.root].forEach((each) => each?.classList.toggle("large"));
+  }
 
   $("#harmonised").hidden = !state.scan.filtered;
   $("#harmonised").onclick = ({ target }) => {
     update({ unharmonised: !state.unharmonised });
     target.ariaPressed = !state.unharmonised;
   };
-  if (state.scan.ct) {
-    $("#fusion").hidden = false;
-    $("#ct-window").onchange = chooseCt;
-    $("#blend").oninput = ({ target }) => update({ blend: target.valueAsNumber });
-    chooseCt();
-  }
+  if (state.scan.cts.length) setUpCt();
   watch(["probe"], showProbe);
 }

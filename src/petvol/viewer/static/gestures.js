@@ -2,6 +2,7 @@
 
 import { latest } from "./api.js";
 import { say } from "./bubble.js";
+import { ctWindowing } from "./ct.js";
 import { SlicePane } from "./slice-pane.js";
 import { goTo } from "./steps.js";
 import { state, update } from "./store.js";
@@ -81,7 +82,8 @@ function gesture(pane, event, start) {
   const tool = ((event.ctrlKey || event.metaKey) && chosen.exclude) || chosen;
   const clicking = (used) => (moved) => moved || click(pane, start, used);
   const pan = (point, last) => pane.panBy(point.x - last.x, point.y - last.y);
-  if (event.button === 2) return { move: windowing(start), end: clicking(TOOLS.locate) };
+  const ofCt = pane.shown.ct && (state.layers === "ct" || event.ctrlKey || event.metaKey);
+  if (event.button === 2) return { move: (ofCt ? ctWindowing : windowing)(start), end: clicking(TOOLS.locate) };
   if (event.button === 1) return { move: pan, end: clicking(TOOLS.locate) };
   if (event.shiftKey) return { move: pan, end: clicking(tool.include ?? TOOLS.locate) };
   if (!(pane instanceof SlicePane)) {

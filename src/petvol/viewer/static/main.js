@@ -3,6 +3,7 @@
 import { setUpAdjudication } from "./adjudication.js";
 import { get } from "./api.js";
 import { say } from "./bubble.js";
+import { ctDisplay } from "./ct.js";
 import { setUpDialogs } from "./dialogs.js";
 import { setUpDisplay } from "./display.js";
 import { $ } from "./dom.js";
@@ -48,6 +49,7 @@ showWork(work, {
   ...(work.adjudication && { tool: "locate" }),
   method: work.whole_body ? scan.protocol_method : scan.method,
   window: [0, scan.top],
+  ...ctDisplay(scan),
   cursor: lesion?.voxel ?? scan.body.map(([start, stop]) => Math.floor((start + stop) / 2)),
 });
 

@@ -10,7 +10,6 @@ import { state, watch } from "./store.js";
 const MARGIN_PX = 44;
 
 function decode(base64) {
-  if (!base64) return null;
   const text = atob(base64);
   const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
   return createImageBitmap(new Blob([bytes]));
@@ -34,7 +33,7 @@ export class Pane {
     this.canvas = $("canvas", root);
     this.refresh = latest(() => this.#load().catch((error) => say(error.message)));
     new ResizeObserver(() => this.draw()).observe(root);
-    watch(["cursor", "selected", "contours", "blend", "tool", "radiusMm", "work"], () => this.draw());
+    watch(["cursor", "selected", "contours", "blend", "layers", "ctWindow", "tool", "radiusMm", "work"], () => this.draw());
   }
 
   /** Which image the server is asked for. */
@@ -62,13 +61,13 @@ export class Pane {
   #request(query) {
     const request = { key: JSON.stringify(query), drawing: state.drawing };
     const picture = this.fetch(query).then(async (answer) => {
-      const [image, ct] = await Promise.all([answer.image, answer.ct].map(decode));
+      const image = await decode(answer.image);
       for (const outline of answer.outlines) {
         if (this.baseline && outline.kind === "lesion") outline.kind = "baseline";
         Object.assign(outline, { shape: new Path2D(outline.path), fill: new Path2D(outline.area) });
       }
       noticeRevision(answer.revision);
-      return { ...request, ...query, ...answer, image, ct };
+      return { ...request, ...query, ...answer, image };
     });
     return { ...request, picture };
   }
@@ -137,7 +136,8 @@ export class Pane {
     if (this.canvas.width !== size.width || this.canvas.height !== size.height)
       Object.assign(this.canvas, size);
     const context = this.canvas.getContext("2d", { alpha: false });
-    const dark = colours !== "inverse";
+    const blend = ct && state.layers === "ct" ? 0 : state.blend;
+    const dark = colours !== "inverse" || Boolean(ct && !blend);
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.fillStyle = dark ? "#000" : "#fff";
     context.fillRect(0, 0, width, height);
@@ -146,9 +146,10 @@ export class Pane {
     const area = [e, f, a * image.width, d * image.height];
     context.save();
     if (ct) {
-      context.globalAlpha = Math.min(2 - 2 * state.blend, 1);
-      context.drawImage(ct, ...area);
-      context.globalAlpha = Math.min(2 * state.blend, 1);
+      const [top, left, rows, columns] = ct.area;
+      context.globalAlpha = Math.min(2 - 2 * blend, 1);
+      context.drawImage(ct.picture, e + a * left, f + d * top, a * columns, d * rows);
+      context.globalAlpha = Math.min(2 * blend, 1);
       context.globalCompositeOperation = dark ? "screen" : "multiply";
     }
     context.drawImage(image, ...area);
@@ -167,5 +168,6 @@ export class Pane {
     drawText(context, titles[this.shown.of] ?? "", 8, 31, { align: "left", dark });
     drawText(context, this.title, 8, 16, { align: "left", dark, bold: true });
     drawText(context, this.position, 8, height - 8, { align: "left", dark });
+    drawText(context, this.shown.ctNote ?? "", width - 8, height - 8, { align: "right", dark });
   }
 }

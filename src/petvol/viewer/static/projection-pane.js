@@ -13,12 +13,12 @@ export class ProjectionPane extends Pane {
 
   constructor(root, twin) {
     super(root, twin);
-    watch(["window", "colours", "ctWindow", "drawing", "unharmonised"], this.refresh);
+    watch(["window", "colours", "layers", "drawing", "unharmonised"], this.refresh);
   }
 
   query() {
     const [low, top] = state.window;
-    const colours = state.ctWindow ? "inverse" : state.colours;
+    const colours = state.layers === "pet" ? state.colours : "inverse";
     return { angle: Math.round(this.view.angle), low, top, colours, ...this.source };
   }
 

@@ -1,6 +1,7 @@
 // An axial, coronal or sagittal slice through the shared cursor.
 
 import { get } from "./api.js";
+import { ctSource } from "./ct.js";
 import { clamp } from "./dom.js";
 import {
   AORTA_RADIUS_MM,
@@ -16,12 +17,17 @@ import { lesionNumbered, state, update, watch } from "./store.js";
 import { TOOLS } from "./tools.js";
 
 const EDGE_PX = 24;
+const CT_RETRY_MS = 150;
 
 export class SlicePane extends Pane {
+  #ct;
+  #ctTries = 1; // goes up while the CT is being read, so that the slice is asked for again
+
   constructor(root, axis, twin) {
     super(root, twin);
     const { planes, spacing_mm, body } = state.scan;
     this.axis = axis;
+    this.#ct = ctSource(this.baseline ? "baseline" : "scan", axis);
     this.letters = planes[axis].letters;
     this.title = planes[axis].name.replace(/^./, (letter) => letter.toUpperCase());
     this.pixelMm = this.inPlane(spacing_mm);
@@ -31,7 +37,7 @@ export class SlicePane extends Pane {
       sizeMm: spans.map(([start, stop]) => stop - start),
     };
     watch(["cursor"], () => !this.baseline && this.view.zoom > 1 && this.#follow());
-    watch(["cursor", "window", "colours", "ctWindow", "drawing", "unharmonised"], this.refresh);
+    watch(["cursor", "window", "colours", "layers", "drawing", "unharmonised"], this.refresh);
   }
 
   inPlane(triple) {
@@ -40,20 +46,24 @@ export class SlicePane extends Pane {
 
   query() {
     const [low, top] = state.window;
-    const ct = state.ctWindow && { ct_low: state.ctWindow[0], ct_top: state.ctWindow[1] };
     return {
       axis: this.axis,
       index: state.cursor[this.axis],
       low,
       top,
       colours: state.colours,
-      ...ct,
+      with_ct: state.layers === "pet" ? 0 : this.#ctTries,
       ...this.source,
     };
   }
 
-  fetch(query) {
-    return get("slice", query);
+  async fetch(query) {
+    const [slice, ct] = await Promise.all([get("slice", query), query.with_ct && this.#ct(query.index)]);
+    if (ct.ctLoading && query.with_ct === this.#ctTries) {
+      this.#ctTries++;
+      setTimeout(this.refresh, CT_RETRY_MS);
+    }
+    return { ...slice, ...ct };
   }
 
   /** The query to prefetch: after a scroll by one slice, the next slice in that direction. */
@@ -85,9 +95,10 @@ export class SlicePane extends Pane {
     return voxel.every((index, i) => index >= 0 && index < state.scan.shape[i]) ? voxel : null;
   }
 
-  probe(point) {
+  async probe(point) {
     const [k, j, i] = this.voxelAt(point) ?? [];
-    return k === undefined ? null : get("probe", { k, j, i, ...this.source });
+    const hu = this.shown.ct?.valueAt(this.toPicture(point));
+    return k === undefined ? null : { ...(await get("probe", { k, j, i, ...this.source })), hu };
   }
 
   step(count) {

@@ -14,7 +14,8 @@ export const state = {
   above: null, // the lowest uptake that the brush and the lasso take
   window: [0, 1],
   colours: "inverse",
-  ctWindow: null,
+  layers: "pet", // what the slices show: "pet", "fused" or "ct"
+  ctWindow: null, // level and width
   blend: 0.7, // from CT alone to PET alone; half way, both are at full strength
   contours: true,
   unharmonised: false, // whether the views show the image without its harmonising filter
