@@ -1,23 +1,26 @@
 """Reading a cohort in Chromium: from the key that signs one scan to the pictures of the next,
-and to the tables. Then an edit on a follow-up with 400 lesions.
+and to the tables. Then an edit on a follow-up with 400 lesions, and the next scan with its CT.
 
-python benchmarks/review.py
+python benchmarks/review.py [ct]
 
 Every patient has the whole-body scan as baseline and follow-up. `batch` runs on one patient, whose
 folders are then copied, since 2,000 scans would take most of an hour.
 """
 
 import shutil
+import sys
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
+import pydicom
 from browser import opened, print_times
 from playwright.sync_api import Page
 from scipy import ndimage
-from timing import WHOLE_BODY, summarise, timed
+from timing import DATA, WHOLE_BODY, summarise, timed
 
 import petvol
 from petvol.cohort.cohort import Cohort
@@ -33,6 +36,12 @@ from petvol.cohort.trial.unsigned import folder_of
 from petvol.viewer.review.read_scan import ReadScan
 
 READING_S = 4  # how long the reader looks at each scan
+READING_WITH_CT_S = 15
+FIRST_WERE_FUSED = """async () => {
+  const { panes } = await import(new URL("static/main.js", document.baseURI));
+  const first = await Promise.all(panes.map((pane) => pane.firstShown));
+  return first.every((picture) => "angle" in picture || "ct" in picture);
+}"""
 IN_PROCESS = petvol.Runner(jobs=0, progress=False)
 
 
@@ -68,6 +77,17 @@ def copy_cohort(first: Path, patients: int) -> Path:
     return out
 
 
+def sign_and_wait(page: Page, place: int) -> tuple[float, float, float]:
+    """In ms: when Enter was pressed, the signature's time, and that to the next scan's pictures."""
+    pressed_ms = 1000 * time.time()
+    with page.expect_response(lambda response: "/act" in response.url) as signed:
+        page.keyboard.press("Enter")
+    signature_ms = signed.value.request.timing["responseStart"]
+    page.wait_for_selector(f"text=Scan {place + 1} of")
+    shown = "performance.timeOrigin + performance.getEntriesByName('pictures')[0].startTime"
+    return pressed_ms, signature_ms, page.evaluate(shown) - pressed_ms
+
+
 def read(page: Page, out: Path, scans: int) -> None:
     signatures, waits, tables = [], [], []
     page.wait_for_selector("text=Scan 1 of", timeout=120_000)
@@ -77,13 +97,9 @@ def read(page: Page, out: Path, scans: int) -> None:
         page.wait_for_selector(f"text=Scan {place} of")
         page.keyboard.press("Shift+N")
         page.wait_for_timeout(1000 * READING_S)
-        pressed_ms = 1000 * time.time()
-        with page.expect_response(lambda response: "/act" in response.url) as signed:
-            page.keyboard.press("Enter")
-        signatures.append(signed.value.request.timing["responseStart"])
-        page.wait_for_selector(f"text=Scan {place + 1} of")
-        shown = "performance.timeOrigin + performance.getEntriesByName('pictures')[0].startTime"
-        waits.append(page.evaluate(shown) - pressed_ms)
+        pressed_ms, signature_ms, wait_ms = sign_and_wait(page, place)
+        signatures.append(signature_ms)
+        waits.append(wait_ms)
         while (written_ms := written_at(out)) < pressed_ms:
             page.wait_for_timeout(100)
         tables.append(written_ms - pressed_ms)
@@ -147,6 +163,54 @@ def edit_among(count: int, folder: Path) -> None:
     print(f"| An edit on a follow-up with {len(rows_shown)} lesions | {taken} |")
 
 
+def write_whole_body_ct(folder: Path, slices: int = 534) -> Path:
+    """A JPEG-LS CT for the whole-body scan: the thorax CT's slices, repeated along its length."""
+    pet, series = petvol.read(WHOLE_BODY), pydicom.uid.generate_uid()
+    header = pydicom.dcmread(pet.source.dicom.files[0])
+    files, heights = sorted((DATA / "thorax" / "ct").iterdir()), pet.grid.corners[:, 2]
+    folder.mkdir()
+    for n, z in enumerate(np.linspace(heights.min(), heights.max(), slices)):
+        ct = pydicom.dcmread(files[n % len(files)])
+        for keyword in ("FrameOfReferenceUID", "PatientID", "PatientSex", "PatientBirthDate"):
+            setattr(ct, keyword, header.get(keyword))
+        ct.SeriesInstanceUID, ct.SOPInstanceUID = series, pydicom.uid.generate_uid()
+        ct.ImagePositionPatient[2] = f"{z:.3f}"
+        ct.save_as(folder / f"{n}.dcm")
+    return folder
+
+
+def read_with_ct(out: Path, scan: Path, ct: Path | str, patients: int = 3) -> None:
+    """From the key that signs a scan to the next one's pictures; and the server's memory."""
+    rows = (f"{n},{visit},{scan},{ct},whole-body" for n in range(patients) for visit in (1, 2))
+    (manifest := out.with_suffix(".csv")).write_text(
+        "\n".join(["id,time_point,scan,ct,protocol", *rows])
+    )
+    petvol.batch(manifest, out, runner=IN_PROCESS)
+    assert "The CT cannot" not in (out / "totals.csv").read_text()
+    waits, fused, memory = [], 0, []
+    with opened("review", out, "--reader", "A") as page:
+        (server,) = (each for each in psutil.Process().children() if "review" in each.cmdline())
+        page.wait_for_selector("text=Scan 1 of", timeout=120_000)
+        for place in range(1, 2 * patients):
+            page.keyboard.press("Shift+N")
+            page.wait_for_timeout(1000 * READING_WITH_CT_S)
+            memory.append(server.memory_info().rss / 1e6)
+            waits.append(sign_and_wait(page, place)[2])
+            fused += page.evaluate(FIRST_WERE_FUSED)
+        peak_kb = Path(f"/proc/{server.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+    print_times(f"To a follow-up, {out.name}", waits[::2])
+    print_times(f"To a baseline, {out.name}", waits[1::2])
+    print(f"| Scans whose first pictures were all fused | {fused} of {len(waits)} |")
+    print(f"| The server's MB | {np.round(memory)} | peak {int(peak_kb) * 1.024e-3:.0f} |")
+
+
+def with_cts(folder: Path) -> None:
+    thorax = DATA / "thorax"
+    read_with_ct(folder / "thorax with CT", thorax / "pet", thorax / "ct")
+    read_with_ct(folder / "whole body without CT", WHOLE_BODY, "")
+    read_with_ct(folder / "whole body with CT", WHOLE_BODY, write_whole_body_ct(folder / "ct"))
+
+
 def main(folder: Path, cohort_sizes: tuple[int, ...] = (10, 1000)) -> None:
     manifest = write_manifest(folder / "one.csv", 1)
     _, taken = timed(petvol.batch, manifest, folder / "one", runner=IN_PROCESS)
@@ -157,8 +221,9 @@ def main(folder: Path, cohort_sizes: tuple[int, ...] = (10, 1000)) -> None:
         with opened("review", out, "--reader", "A") as page:
             read(page, out, 2 * patients)
     edit_among(480, folder)
+    with_cts(folder)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+        (with_cts if sys.argv[1:] == ["ct"] else main)(Path(temporary))

@@ -1,4 +1,7 @@
-"""Makes the manual's pictures from the tests' made-up patient: python tests/manual_pictures.py"""
+"""Makes the manual's pictures from a made-up patient and the public thorax scan.
+
+python tests/manual_pictures.py
+"""
 
 import shutil
 import subprocess
@@ -16,10 +19,14 @@ import petvol
 from petvol import io
 from petvol.report.upright import Upright
 
+sys.path.append(str(Path(__file__).parents[1]))
+from scripts.fetch_test_data import data_folder
+
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 GRID = petvol.Grid.axial((226, 112, 112), (4, 4, 4), (-222, -222, -903))
 LUNG = (-80, 10, -325)
 MASS = [(LUNG, 19, 9), ((-68, 2, -312), 13, 9), ((-90, 16, -338), 11, 7)]
+HILUM = (-46, -13, -132)
 NODES = [(NECK, 9, 8), (AXILLA, 12, 7), (GROIN, 14, 9)]
 
 
@@ -78,6 +85,15 @@ def main(folder, screen):
         screen.settle()
         screen.find(LUNG)
         save(screen, "review")
+
+    thorax = data_folder() / "thorax"
+    with served(screen, "view", thorax / "pet", "--ct", thorax / "ct", "--out", folder):
+        screen.grid = Upright(petvol.read(thorax / "pet").grid).grid
+        screen.page.fill("#top", "12")
+        screen.click(HILUM)
+        screen.page.mouse.move(*screen.find(HILUM))
+        screen.settle()
+        save(screen, "fusion")
 
 
 if __name__ == "__main__":

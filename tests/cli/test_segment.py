@@ -6,6 +6,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+from dicom_builders import ct_slices, save
 from patient import (
     BLADDER,
     CT_GRID,
@@ -197,6 +198,29 @@ def test_a_ct_in_another_frame_of_reference_is_refused(petvol, dicom, tmp_path, 
     done = petvol("segment", dicom, "--at", TUMOUR, "--ct", ct, "--out", out)
     assert "frame of reference" in done.failure
     assert not out.exists()
+
+    assert "--ct-aligned" in done.failure
+    words = ("--at", TUMOUR, "--method", "t42", "--format", "rtstruct", "--ct-aligned")
+    assert "Give that too" in petvol("segment", dicom, *words, "--out", out).failure
+    petvol("segment", dicom, *words, "--ct", ct, "--out", out)
+    (contour,) = io.read_masks(out / "rtstruct-t42.dcm", io.read(ct, series="2")).values()
+    assert contour.points.mean(axis=0) == pytest.approx(TUMOUR, abs=1)
+    assert record(out)["parameters"]["planning"]["ct_aligned"]
+
+    air = save(ct_slices(np.zeros(CT_GRID.shape), CT_GRID), tmp_path / "air")
+    done = petvol("segment", dicom, *words, "--ct", air, "--out", out, "--overwrite")
+    assert "only 0% of the uptake lies inside the patient" in done.failure
+
+
+def test_a_lesion_beyond_the_ct_keeps_its_figures(petvol, dicom, tmp_path, out):
+    lower = CT_GRID.crop((slice(0, 62), *CT_GRID.whole[1:]))  # up to the tumour's middle
+    ct = save(ct_slices(np.full(lower.shape, 1024), lower), tmp_path / "ct")
+    words = ("segment", dicom, "--at", TUMOUR, "--method", "t42", "--ct", ct, "--out", out)
+    assert "outside the target grid" in petvol(*words, "--format", "rtstruct").failure
+    petvol(*words)
+    (row,) = table(out / "lesions.csv")
+    assert float(row["volume_ml"]) == pytest.approx(20.6, rel=0.15)
+    assert "% of it lies outside the CT" in row["notes"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import { state, update, watch } from "./store.js";
 
 const NOT_COVERED = -(2 ** 15);
 const KEPT_SLICES = 4;
+const RETRY_MS = 200;
 const MAX_HU = 30000;
 const STORED = "ct display"; // in the tab's storage, so that it holds from one scan to the next
 
@@ -48,22 +49,44 @@ class CtSlice {
   }
 }
 
-/** A function that gives one pane's `ct` slice or, if it has none to show, a `ctNote`. */
-export function ctSource(of, axis) {
-  const kept = new Map();
-  async function request(index) {
-    const answer = await get("ct", { of, axis, index });
-    if (answer.hu) return { ct: new CtSlice(answer) };
-    if (answer.problem) showProblem(of, answer.problem);
-    return { ctLoading: answer.loading, ctNote: answer.loading ? "Loading the CT…" : "No CT" };
+/** The CT of one pane. If the server is still reading it, `onloaded` is called once it has. */
+export class CtSource {
+  version = 1; // goes up when the slices that were answered without the CT become out of date
+  #kept = new Map();
+  #waiting = false;
+
+  constructor(of, axis, onloaded) {
+    Object.assign(this, { of, axis, onloaded });
   }
-  return async (index) => {
-    const answer = kept.get(index) ?? (await request(index));
-    kept.delete(index);
-    if (!answer.ctLoading) kept.set(index, answer);
-    if (kept.size > KEPT_SLICES) kept.delete(kept.keys().next().value);
-    return answer;
-  };
+
+  /** The `ct` of a slice or, if there is none to show, a `ctNote`. */
+  async slice(index) {
+    const ct = this.#kept.get(index) ?? (await this.#request(index));
+    if (!(ct instanceof CtSlice)) return { ctNote: ct };
+    this.#kept.delete(index);
+    this.#kept.set(index, ct);
+    if (this.#kept.size > KEPT_SLICES) this.#kept.delete(this.#kept.keys().next().value);
+    return { ct };
+  }
+
+  #get = (index) => get("ct", { of: this.of, axis: this.axis, index });
+
+  async #request(index) {
+    const answer = await this.#get(index);
+    if (answer.hu) return new CtSlice(answer);
+    if (answer.problem) showProblem(this.of, answer.problem);
+    if (answer.loading && !this.#waiting) this.#wait(index).catch((error) => say(error.message));
+    return answer.loading ? "Loading the CT…" : "No CT";
+  }
+
+  async #wait(index) {
+    this.#waiting = true;
+    do await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    while ((await this.#get(index)).loading);
+    this.#waiting = false;
+    this.version++;
+    this.onloaded();
+  }
 }
 
 function showProblem(of, problem) {

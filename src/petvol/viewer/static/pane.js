@@ -50,7 +50,7 @@ export class Pane {
     this.shown = await (fits(this.#prefetched) ? this.#prefetched : this.#request(query)).picture;
     this.#paint();
     this.root.ariaBusy = false;
-    this.#resolveFirstShown();
+    this.#resolveFirstShown(this.shown);
     this.onshown?.();
     const next = before && this.predict?.(before);
     this.#prefetched = next && this.#request(next);

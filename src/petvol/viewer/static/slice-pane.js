@@ -1,7 +1,7 @@
 // An axial, coronal or sagittal slice through the shared cursor.
 
 import { get } from "./api.js";
-import { ctSource } from "./ct.js";
+import { CtSource } from "./ct.js";
 import { clamp } from "./dom.js";
 import {
   AORTA_RADIUS_MM,
@@ -17,17 +17,15 @@ import { lesionNumbered, state, update, watch } from "./store.js";
 import { TOOLS } from "./tools.js";
 
 const EDGE_PX = 24;
-const CT_RETRY_MS = 150;
 
 export class SlicePane extends Pane {
   #ct;
-  #ctTries = 1; // goes up while the CT is being read, so that the slice is asked for again
 
   constructor(root, axis, twin) {
     super(root, twin);
     const { planes, spacing_mm, body } = state.scan;
     this.axis = axis;
-    this.#ct = ctSource(this.baseline ? "baseline" : "scan", axis);
+    this.#ct = new CtSource(this.baseline ? "baseline" : "scan", axis, this.refresh);
     this.letters = planes[axis].letters;
     this.title = planes[axis].name.replace(/^./, (letter) => letter.toUpperCase());
     this.pixelMm = this.inPlane(spacing_mm);
@@ -52,17 +50,13 @@ export class SlicePane extends Pane {
       low,
       top,
       colours: state.colours,
-      with_ct: state.layers === "pet" ? 0 : this.#ctTries,
+      with_ct: state.layers !== "pet" && this.#ct.version,
       ...this.source,
     };
   }
 
   async fetch(query) {
-    const [slice, ct] = await Promise.all([get("slice", query), query.with_ct && this.#ct(query.index)]);
-    if (ct.ctLoading && query.with_ct === this.#ctTries) {
-      this.#ctTries++;
-      setTimeout(this.refresh, CT_RETRY_MS);
-    }
+    const [slice, ct] = await Promise.all([get("slice", query), query.with_ct && this.#ct.slice(query.index)]);
     return { ...slice, ...ct };
   }
 
