@@ -11,7 +11,7 @@ from petvol.core.resampling import resample_image
 from petvol.core.units import AIR_HU
 from petvol.report.close_ups import CloseUp
 from petvol.report.panels import SLICE_PX, Outline, slice_svg
-from petvol.report.pictures import rgb_png, to_rgb
+from petvol.report.pictures import jpeg, to_rgb
 from petvol.report.upright import PLANES, Plane, Upright
 
 
@@ -89,7 +89,7 @@ def two_cts_svg(ct: Image, other: Image, plane: Plane, through: Point) -> Markup
         resampled = resample_image(other, grid, outside=AIR_HU).array.reshape(values.shape)
         picture = _grey(resampled, _WIDE)
         picture[..., 1] = _grey(values, _WIDE)[..., 1]
-        return rgb_png(picture)
+        return jpeg(picture)
 
     return slice_svg(ct, [], plane, through, paint=paint)
 
@@ -101,4 +101,4 @@ def _grey(hu: Floats, window: CtWindow) -> Floats:
 def _fused(hu: Floats, uptake: Floats, top: float, window: CtWindow) -> bytes:
     opacity = _OPACITY * np.clip(1.5 * uptake / top, 0, 1)[..., None]
     anatomy, overlay = _grey(hu, window), to_rgb(uptake, -top / 6, top, "hot")
-    return rgb_png(anatomy + opacity * (overlay - anatomy))
+    return jpeg(anatomy + opacity * (overlay - anatomy))

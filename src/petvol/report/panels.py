@@ -45,7 +45,7 @@ def slice_svg(
 ) -> Markup:
     """Draw a square of `span_mm` centred on a point or, without a span, the whole slice.
 
-    `top` is the top of the colour map. `paint` can make the PNG from the values and their grid.
+    `top` is the top of the colour map. `paint` can make a JPEG from the values and their grid.
     """
     upright = Upright(image.grid)
     grid, axis = upright.grid, PLANES.index(plane)
@@ -59,6 +59,7 @@ def slice_svg(
     rows, columns = (span for i, span in enumerate(window) if i != axis)
     values = np.moveaxis(upright.array(image.array), axis, 0)[index, rows, columns]
     shown = grid.crop((*window[:axis], slice(index, index + 1), *window[axis + 1 :]))
+    mime = "image/jpeg" if paint else "image/png"
     paint = paint or (lambda values, _: png(values, 0, top or default_top(image)))
     scale = np.delete(grid.spacing_mm, axis) * SLICE_PX / span_mm
     ruler_mm = round_up(span_mm / 8)
@@ -69,6 +70,7 @@ def slice_svg(
         scale=scale,
         shift=SLICE_PX / 2 - (np.delete(centre, axis) + 0.5) * scale,
         picture=paint(values, shown) if values.size else b"",
+        mime=mime,
         rows=rows,
         columns=columns,
         paths=[(each, slice_path(upright.mask(each.mask), axis, index)) for each in outlines],
@@ -117,6 +119,7 @@ def mip_svg(
         scale=scale,
         shift=shift,
         picture=png(values, 0, top),
+        mime="image/png",
         rows=rows,
         columns=columns,
         paths=[(each, edge_path(*silhouette)) for each, silhouette in silhouettes],

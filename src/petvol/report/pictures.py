@@ -26,7 +26,9 @@ def png(values: Floats, low: float, top: float, colours: ColourMap = "inverse") 
     """A picture in which `low` and `top` take the two ends of the colour map."""
     bitmap = Bitmap.fromarray(_levels(values, low, top))
     bitmap.putpalette(_PALETTES[colours].tobytes())
-    return _encode_png(bitmap)
+    buffer = io.BytesIO()
+    bitmap.save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
 
 
 def to_rgb(values: Floats, low: float, top: float, colours: ColourMap) -> Floats:
@@ -35,19 +37,16 @@ def to_rgb(values: Floats, low: float, top: float, colours: ColourMap) -> Floats
     return palette[_levels(values, low, top)]
 
 
-def rgb_png(picture: Floats) -> bytes:
-    return _encode_png(Bitmap.fromarray(np.rint(picture).astype(np.uint8)))
+def jpeg(picture: Floats) -> bytes:
+    """A picture in full colour, which as a PNG would be four times as large."""
+    buffer = io.BytesIO()
+    Bitmap.fromarray(np.rint(picture).astype(np.uint8)).save(buffer, "JPEG", quality=92)
+    return buffer.getvalue()
 
 
 def _levels(values: Floats, low: float, top: float) -> NDArray[np.uint8]:
     levels: Floats = (np.clip(values, low, top) - low) / max(top - low, 1e-30) * 255 + 0.5
     return levels.astype(np.uint8)
-
-
-def _encode_png(bitmap: Bitmap.Image) -> bytes:
-    buffer = io.BytesIO()
-    bitmap.save(buffer, "PNG", compress_level=1)
-    return buffer.getvalue()
 
 
 def data_uri(content: bytes, mime: str = "image/png") -> str:
