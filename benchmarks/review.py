@@ -36,7 +36,6 @@ from petvol.cohort.trial.unsigned import folder_of
 from petvol.viewer.review.read_scan import ReadScan
 
 READING_S = 4  # how long the reader looks at each scan
-READING_WITH_CT_S = 15
 FIRST_WERE_FUSED = """async () => {
   const { panes } = await import(new URL("static/main.js", document.baseURI));
   const first = await Promise.all(panes.map((pane) => pane.firstShown));
@@ -179,29 +178,49 @@ def write_whole_body_ct(folder: Path, slices: int = 534) -> Path:
     return folder
 
 
-def read_with_ct(out: Path, scan: Path, ct: Path | str, patients: int = 3) -> None:
-    """From the key that signs a scan to the next one's pictures; and the server's memory."""
+def read_with_ct(out: Path, scan: Path, ct: Path | str, patients: int = 2) -> None:
+    """From the key that signs a scan to the next one's pictures, once that has been prepared."""
     rows = (f"{n},{visit},{scan},{ct},whole-body" for n in range(patients) for visit in (1, 2))
     (manifest := out.with_suffix(".csv")).write_text(
         "\n".join(["id,time_point,scan,ct,protocol", *rows])
     )
     petvol.batch(manifest, out, runner=IN_PROCESS)
     assert "The CT cannot" not in (out / "totals.csv").read_text()
-    waits, fused, memory = [], 0, []
+    steps, fused, memory = [], 0, []
     with opened("review", out, "--reader", "A") as page:
-        (server,) = (each for each in psutil.Process().children() if "review" in each.cmdline())
+        ours = psutil.Process().children(recursive=True)
+        (server,) = (each for each in ours if "review" in each.cmdline())
         page.wait_for_selector("text=Scan 1 of", timeout=120_000)
         for place in range(1, 2 * patients):
             page.keyboard.press("Shift+N")
-            page.wait_for_timeout(1000 * READING_WITH_CT_S)
-            memory.append(server.memory_info().rss / 1e6)
-            waits.append(sign_and_wait(page, place)[2])
+            preparing_ms = wait_until_idle(page, server)
+            memory.append(server.memory_info().rss // 10**6)
+            browser = [p for p in psutil.Process().children(recursive=True) if "chrom" in p.name()]
+            before = [cpu_ms([server]), cpu_ms(browser)]
+            wait_ms = sign_and_wait(page, place)[2]
+            used = np.subtract([cpu_ms([server]), cpu_ms(browser)], before)
+            steps.append([wait_ms, *used, preparing_ms])
             fused += page.evaluate(FIRST_WERE_FUSED)
         peak_kb = Path(f"/proc/{server.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-    print_times(f"To a follow-up, {out.name}", waits[::2])
-    print_times(f"To a baseline, {out.name}", waits[1::2])
-    print(f"| Scans whose first pictures were all fused | {fused} of {len(waits)} |")
-    print(f"| The server's MB | {np.round(memory)} | peak {int(peak_kb) * 1.024e-3:.0f} |")
+    names = ("elapsed", "server's CPU", "browser's CPU", "CPU beforehand")
+    for what, rows in (("a follow-up", steps[::2]), ("a baseline", steps[1::2])):
+        for name, ms in zip(names, zip(*rows, strict=True), strict=True):
+            print_times(f"To {what}, {out.name}: {name}", ms)
+    print(f"| Scans whose first pictures were all fused | {fused} of {len(steps)} |")
+    print(f"| The server's MB | {memory} | peak {int(peak_kb) * 1.024e-3:.0f} |")
+
+
+def cpu_ms(processes: list[psutil.Process]) -> float:
+    return 1000 * sum(sum(each.cpu_times()[:2]) for each in processes if each.is_running())
+
+
+def wait_until_idle(page: Page, server: psutil.Process) -> float:
+    """Wait while the server and its workers prepare the next scan. Return their CPU time in ms."""
+    used = [cpu_ms([server, *server.children()])]
+    while len(used) < 2 or used[-1] - used[-2] > 20:
+        page.wait_for_timeout(1500)
+        used.append(cpu_ms([server, *server.children()]))
+    return used[-1] - used[0]
 
 
 def with_cts(folder: Path) -> None:
