@@ -39,7 +39,7 @@ READING_S = 4  # how long the reader looks at each scan
 FIRST_WERE_FUSED = """async () => {
   const { panes } = await import(new URL("static/main.js", document.baseURI));
   const first = await Promise.all(panes.map((pane) => pane.firstShown));
-  return first.every((picture) => "angle" in picture || "ct" in picture);
+  return first.every((picture) => !picture.ctNote);
 }"""
 IN_PROCESS = petvol.Runner(jobs=0, progress=False)
 
@@ -206,7 +206,8 @@ def read_with_ct(out: Path, scan: Path, ct: Path | str, patients: int = 2) -> No
     for what, rows in (("a follow-up", steps[::2]), ("a baseline", steps[1::2])):
         for name, ms in zip(names, zip(*rows, strict=True), strict=True):
             print_times(f"To {what}, {out.name}: {name}", ms)
-    print(f"| Scans whose first pictures were all fused | {fused} of {len(steps)} |")
+    if ct:
+        print(f"| Scans that opened with every CT in place | {fused} of {len(steps)} |")
     print(f"| The server's MB | {memory} | peak {int(peak_kb) * 1.024e-3:.0f} |")
 
 

@@ -42,7 +42,7 @@ def pet_and_ct(seed, hu):
 
 
 def decoded(answer):
-    return np.frombuffer(base64.b64decode(answer["hu"]), "<i2").reshape(answer["shape"])
+    return np.frombuffer(answer["hu"], "<i2").reshape(answer["shape"])
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -1,7 +1,5 @@
 """A CT's slices in the planes of a PET, in Hounsfield units. The page applies the window."""
 
-import base64
-
 import numpy as np
 import SimpleITK as sitk
 
@@ -29,8 +27,8 @@ class CtSlices:
     ) -> dict[str, object]:
         """The CT in the plane of a slice of an upright PET, in pixels as fine as its own.
 
-        `area` is its top, left, height and width, in the PET slice's pixels. With a `deformation`,
-        the CT is the baseline's and `pet` is the follow-up's grid.
+        `hu` holds 16-bit integers, and `area` their top, left, height and width in the PET slice's
+        pixels. With a `deformation`, the CT is the baseline's and `pet` is the follow-up's grid.
         """
         corners = self._grid.corners
         corners = pet.to_index(deformation.to_follow_up(corners) if deformation else corners)
@@ -55,7 +53,7 @@ class CtSlices:
         hu = np.rint(sitk.GetArrayViewFromImage(sampled)).astype("<i2")
         area = np.delete([start + 0.5 - step / 2, shape * step], axis, axis=1)
         return {
-            "hu": base64.b64encode(hu.tobytes()).decode("ascii"),
+            "hu": hu.tobytes(),
             "shape": np.delete(shape, axis).tolist(),
             "area": area.ravel().tolist(),
         }

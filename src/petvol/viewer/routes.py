@@ -1,5 +1,6 @@
 """The HTTP routes. Handlers run in threads, so slices are still served while a method runs."""
 
+import json
 import math
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -90,7 +91,9 @@ class _Api:
     def ct(self, request: Request) -> Response:
         scan, axis = self.scan_of(request), _index(request, "axis", 3)
         index = _index(request, "index", scan.views.upright.grid.shape[axis])
-        return JSONResponse(scan.ct_slice(request.query_params.get("of"), axis, index))
+        answer = scan.ct_slice(request.query_params.get("of"), axis, index)
+        hu = answer.pop("hu", b"")  # as JSON, it would take longer to encode than to make
+        return Response(hu, 200, {"Petvol-Answer": json.dumps(answer)}, "application/octet-stream")
 
     def projection(self, request: Request) -> Response:
         views, records = self.scan_of(request).display(request.query_params.get("of"))

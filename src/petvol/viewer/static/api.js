@@ -12,6 +12,8 @@ export const POSITION = Number(new URLSearchParams(location.search).get("scan"))
 async function call(route, query, init) {
   const address = `${route}?scan=${POSITION}&${new URLSearchParams(query)}`;
   const response = await fetch(address, init).catch(() => null);
+  const answer = response?.headers.get("Petvol-Answer"); // it describes a binary body
+  if (answer) return { ...JSON.parse(answer), body: await response.arrayBuffer() };
   if (response?.ok) return response.json();
   const status = response?.status ?? 403;
   const refusal = [STALE, REFUSED, UNSAVED].includes(status) && (await response.json()).refusal;

@@ -11,15 +11,21 @@ const RETRY_MS = 200;
 const MAX_HU = 30000;
 const STORED = "ct display"; // in the tab's storage, so that it holds from one scan to the next
 
+/** Fills `rgba` with the grey of each CT number. It stays clear where there is no CT. */
+function shade(hu, rgba, level, width) {
+  const [gain, offset] = [255 / width, 128 - (255 * level) / width];
+  for (let i = 0; i < hu.length; i++) {
+    const grey = Math.min(Math.max((hu[i] * gain + offset) | 0, 0), 255);
+    if (hu[i] !== NOT_COVERED) rgba[i] = (grey * 0x010101) | 0xff000000;
+  }
+}
+
 /** One slice in Hounsfield units. `area` places it on the PET slice, in that slice's pixels. */
 class CtSlice {
   #picture = null;
 
-  constructor({ hu, shape, area }) {
-    const text = atob(hu);
-    const bytes = new Uint8Array(text.length);
-    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-    Object.assign(this, { hu: new Int16Array(bytes.buffer), shape, area });
+  constructor({ body, shape, area }) {
+    Object.assign(this, { hu: new Int16Array(body), shape, area });
   }
 
   /** The CT number at a position in the PET slice's pixels, if the CT covers it. */
@@ -32,15 +38,9 @@ class CtSlice {
   /** A canvas with the slice in the current window. */
   get picture() {
     if (this.#picture?.window !== state.ctWindow) {
-      const [level, width] = state.ctWindow;
       const [rows, columns] = this.shape;
-      const { hu } = this;
       const pixels = new ImageData(columns, rows);
-      const { data } = pixels;
-      for (let i = 0; i < hu.length; i++) {
-        data[4 * i] = data[4 * i + 1] = data[4 * i + 2] = 255 * ((hu[i] - level) / width + 0.5);
-        data[4 * i + 3] = hu[i] === NOT_COVERED ? 0 : 255;
-      }
+      shade(this.hu, new Int32Array(pixels.data.buffer), ...state.ctWindow);
       const canvas = this.#picture?.canvas ?? new OffscreenCanvas(columns, rows);
       canvas.getContext("2d").putImageData(pixels, 0, 0);
       this.#picture = { window: state.ctWindow, canvas };
@@ -73,7 +73,7 @@ export class CtSource {
 
   async #request(index) {
     const answer = await this.#get(index);
-    if (answer.hu) return new CtSlice(answer);
+    if (answer.shape) return new CtSlice(answer);
     if (answer.problem) showProblem(this.of, answer.problem);
     if (answer.loading && !this.#waiting) this.#wait(index).catch((error) => say(error.message));
     return answer.loading ? "Loading the CT…" : "No CT";
@@ -105,13 +105,22 @@ function choose(changes) {
   if ($("#fusion").hidden) return;
   update(changes);
   const { layers, ctWindow, blend } = state;
-  sessionStorage.setItem(STORED, JSON.stringify({ layers, ctWindow, blend }));
+  withStorage((storage) => storage.setItem(STORED, JSON.stringify({ layers, ctWindow, blend })));
+}
+
+/** A browser that blocks cookies refuses storage too. Each scan then opens with the defaults. */
+function withStorage(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null;
+  }
 }
 
 /** The part of the state that the panes need before they ask for their first pictures. */
 export function ctDisplay(scan) {
   if (!scan.cts.length) return {};
-  const stored = { layers: "fused", ...JSON.parse(sessionStorage.getItem(STORED)) };
+  const stored = { layers: "fused", ...JSON.parse(withStorage((storage) => storage.getItem(STORED))) };
   return { ctWindow: presetOf($("#ct-preset option")), ...stored, ...layersOf(stored.layers) };
 }
 

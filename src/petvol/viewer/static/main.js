@@ -55,6 +55,7 @@ showWork(work, {
 
 const [height, , width] = scan.body.map(([start, stop], i) => (stop - start) * scan.spacing_mm[i]);
 $("#panes").classList.toggle("tall", height > width);
+$("#panes").classList.toggle("paired", Boolean(work.baseline?.aligned));
 
 export const panes = [
   ...scan.planes.map(({ name }, axis) => new SlicePane($(`#${name}`), axis)),
@@ -68,7 +69,6 @@ if (work.baseline?.aligned) {
     new SlicePane($("#baseline-coronal"), 1, coronal),
     new ProjectionPane($("#baseline-projection"), projection),
   );
-  $("#panes").classList.add("paired");
 }
 for (const pane of panes) listen(pane, panes);
 setUpHistory();

@@ -36,6 +36,7 @@ export class SlicePane extends Pane {
     };
     watch(["cursor"], () => !this.baseline && this.view.zoom > 1 && this.#follow());
     watch(["cursor", "window", "colours", "layers", "drawing", "unharmonised"], this.refresh);
+    new ResizeObserver(this.refresh).observe(root); // a hidden pane asks for no CT
   }
 
   inPlane(triple) {
@@ -50,7 +51,7 @@ export class SlicePane extends Pane {
       low,
       top,
       colours: state.colours,
-      with_ct: state.layers !== "pet" && this.#ct.version,
+      with_ct: state.layers !== "pet" && this.root.clientWidth > 0 && this.#ct.version,
       ...this.source,
     };
   }
