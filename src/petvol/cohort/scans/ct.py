@@ -27,7 +27,7 @@ class ReportCt:
     @classmethod
     def read(cls, listed: ListedCt | None, pet: Image) -> Self:
         try:
-            return cls(listed, listed and listed.read(pet))
+            return cls(listed, listed.read(pet) if listed else None)
         except Exception as error:
             assert listed
             problem = with_column_names(Message(NO_CT, Failure.of(error).reason))
