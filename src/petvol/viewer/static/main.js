@@ -3,6 +3,7 @@
 import { setUpAdjudication } from "./adjudication.js";
 import { get } from "./api.js";
 import { say } from "./bubble.js";
+import { ctDisplay } from "./ct.js";
 import { setUpDialogs } from "./dialogs.js";
 import { setUpDisplay } from "./display.js";
 import { $ } from "./dom.js";
@@ -48,11 +49,13 @@ showWork(work, {
   ...(work.adjudication && { tool: "locate" }),
   method: work.whole_body ? scan.protocol_method : scan.method,
   window: [0, scan.top],
+  ...ctDisplay(scan),
   cursor: lesion?.voxel ?? scan.body.map(([start, stop]) => Math.floor((start + stop) / 2)),
 });
 
 const [height, , width] = scan.body.map(([start, stop], i) => (stop - start) * scan.spacing_mm[i]);
 $("#panes").classList.toggle("tall", height > width);
+$("#panes").classList.toggle("paired", Boolean(work.baseline?.aligned));
 
 export const panes = [
   ...scan.planes.map(({ name }, axis) => new SlicePane($(`#${name}`), axis)),
@@ -66,7 +69,6 @@ if (work.baseline?.aligned) {
     new SlicePane($("#baseline-coronal"), 1, coronal),
     new ProjectionPane($("#baseline-projection"), projection),
   );
-  $("#panes").classList.add("paired");
 }
 for (const pane of panes) listen(pane, panes);
 ignoreSecondClicks();
