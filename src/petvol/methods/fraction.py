@@ -13,7 +13,6 @@ from petvol.methods.region import BLUR_MM
 _VOXELS_MM = (0.95, 5.65)
 _VOLUMES_ML = (0.2, 2500.0)
 _MAX_FWHM_MM = 11.0
-_MIRRORED_ML = 100.0  # the volume of a larger lesion gains nothing from a second forward pass
 _MAX_LOG_INTERVAL = 1.1
 _SCANNER_MM = 0.3  # how far real scanners move an edge, beyond what is simulated
 
@@ -28,7 +27,7 @@ def fraction(prompt: Prompt, settings: Settings) -> Lesion:
         raise RefusedError("fraction needs a volume, and this is one slice. Use flab or t42.")
     if not prompt.chosen:
         return Lesion(Mask.empty(grid))
-    outline, output = prompt.edge(with_mirror=prompt.chosen.outline.volume_ml < _MIRRORED_ML)
+    outline, output = prompt.edge(careful=True)
 
     window, shares = outline.shares(grid)
     mask = whole = prompt.solid(Mask.from_array(shares >= 0.5, grid, window))

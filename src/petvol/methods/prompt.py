@@ -23,6 +23,7 @@ from petvol.methods.localiser.prediction import Prediction
 from petvol.methods.region import GivenRegion, LocalisedRegion, WorkingRegion
 from petvol.methods.structures import Voxel
 
+_REFINED_TWICE_ML, _MIRRORED_ML = 5.0, 100.0  # larger lesions gain nothing from those passes
 MAX_POINTS = 50
 _MIN_BOX_SHARE, _MIN_SHARE_IN_BOX = 0.02, 0.8  # see `Prompt.candidates`
 
@@ -151,11 +152,17 @@ class Prompt:
         other.include, other.exclude = list(include), list(exclude)
         return other
 
-    def edge(self, *, with_mirror: bool = False) -> tuple[Prediction, NetworkOutput]:
-        """The chosen candidate, refined. `with_mirror` averages in a pass on the mirrored patch."""
+    def edge(self, *, careful: bool = False) -> tuple[Prediction, NetworkOutput]:
+        """The chosen candidate, refined. If `careful`, a small one gets further forward passes."""
         assert self.chosen
         rough, (patch, output) = self.chosen.outline, self._refined
-        if with_mirror:
+        volume_ml = rough.volume_ml if careful else np.inf
+        if (
+            volume_ml < _REFINED_TWICE_ML
+            and (first := Prediction(patch, output.refined)).inside.any()
+        ):
+            patch, output = self.localiser.refined(first)
+        if volume_ml < _MIRRORED_ML:
             output = output.averaged(self.localiser.network.run(patch, mirrored=True))
         if not (edge := Prediction(patch, output.refined)).inside.any():
             return rough, output

@@ -31,7 +31,7 @@ class Recipe:
     """Patches are drawn from this many of the newest shards, which take about 10 MB each."""
     keep_encoder: bool = True
     """Leave the first layers as the parent has them, which makes a step a third quicker."""
-    parent_share: float = 0.3
+    parent_share: float = 0.5
     """The trained weights are averaged with the parent's, so that less of its skill is lost."""
     seed: int = 0
 

@@ -18,6 +18,7 @@ from petvol.methods.localiser.prediction import Prediction, sigmoid
 LARGEST_ML = 3500.0  # a lesion of 2 litres, with room to spare
 _SAME_DICE = 0.7
 _DOUBT = 0.1  # no forward pass is taken to be surer than this allows
+_MAX_AGREEMENT = 0.58  # a click on an organ takes in a metastasis, as one on a mass does a nodule
 _MAX_MOVES, _APART_MM = 3, 5.0
 _CONFIDENT_LIKELIHOOD, _MIN_LIKELIHOOD = 0.9, 0.002
 
@@ -195,7 +196,7 @@ def _weighed(
     The first click gives a `share` of its likelihood to the candidates that are `joined` to the
     second, and the rest to those `apart` from it. For the second click that share is `agreement`.
     """
-    agreement = min(max(agreement, _DOUBT), 1 - _DOUBT)
+    agreement = min(max(agreement, _DOUBT), _MAX_AGREEMENT)
     weighed = [
         Candidate(c.outline, c.likelihood / _total(joined) * share * agreement) for c in joined
     ]

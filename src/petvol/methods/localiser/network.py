@@ -103,7 +103,7 @@ class LocaliserNetwork:
             raise ValueError("The model's outputs are not those of a localiser.")
 
     def run(self, patch: ImagePatch, *, mirrored: bool = False) -> NetworkOutput:
-        """One forward pass. With `mirrored`, the patch is flipped along all three axes for it.
+        """One forward pass. A `mirrored` one sees every axis flipped, and x and y exchanged.
 
         The patch is first flipped so that its brighter side always faces the same way. A flipped
         image therefore gives exactly the flipped result.
@@ -114,10 +114,12 @@ class LocaliserNetwork:
         flipped = np.array([profile @ STEPS**5 > 0 for profile in profiles]) ^ mirrored
         axes = tuple((np.flatnonzero(flipped) - 3).tolist())
         encoding = np.where(flipped[:, None, None], patch.encoding[..., ::-1], patch.encoding)
-        inputs = np.flip(patch.uptake, axes), np.flip(patch.marks, axes), encoding, patch.sizes
+        order, swapped = ([0, 2, 1], (-1, -2)) if mirrored else ([0, 1, 2], (-1, -1))
+        cubes = (np.flip(cube, axes).swapaxes(*swapped) for cube in (patch.uptake, patch.marks))
+        inputs = *cubes, encoding[order], patch.sizes[order]
         feed = {k: np.ascontiguousarray(v)[None] for k, v in zip(INPUTS, inputs, strict=True)}
         (volumes,), (scalars,) = self._session.run(None, feed)
-        logits = np.ascontiguousarray(np.flip(volumes, axes))
+        logits = np.ascontiguousarray(np.flip(volumes.swapaxes(*swapped), axes))
         below, above, *others = np.exp(scalars[[1, 2, 3, -1]]).tolist()
         odds = np.exp(scalars[4:-1] - scalars[4:-1].max(), dtype=np.float64)
         interval = self._interval * below, self._interval * above
