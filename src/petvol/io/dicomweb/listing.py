@@ -1,16 +1,15 @@
 """Listing an archive's PET series under pseudonyms."""
 
-import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from fnmatch import fnmatchcase
 from functools import partial
 
 from petvol.core.errors import PetvolError, advice
-from petvol.core.location import UID, archive_root
+from petvol.core.location import UID, SeriesAddress, archive_root
 from petvol.io.dicomweb.client import (
     Archive,
     Match,
@@ -20,6 +19,7 @@ from petvol.io.dicomweb.client import (
     text,
     values,
 )
+from petvol.io.listing import ListedSeries, dicom_day, listed_series, pseudonym, with_patient_codes
 from petvol.storage.files import UnavailableError
 
 Day = date | None
@@ -28,6 +28,7 @@ Matches = dict[str, Match]
 _FIELDS = (
     *("StudyInstanceUID", "StudyDate", "PatientID", "IssuerOfPatientID", "SeriesNumber"),
     *("SeriesDescription", "NumberOfSeriesRelatedInstances", "CorrectedImage"),
+    *("FrameOfReferenceUID", "ImageType", "SOPClassUID"),
 )
 _NEEDS_ESCAPING = re.compile(r"[^A-Za-z0-9._~-]+")
 
@@ -89,13 +90,53 @@ def search_archive(
     Traceback (most recent call last):
     petvol.core.errors.PetvolError: An address may not hold credentials or a query...
     """
+    found = list_series(archive, patient_id, description, since, until, with_ct=False)
+    return list(map(archived, found))
+
+
+def archived(series: ListedSeries) -> ArchivedSeries:
+    return ArchivedSeries(
+        id=series.code,
+        patient=series.patient,
+        scan=str(series.scan),
+        scan_date=series.day,
+        patient_id=series.identity.patient_id,
+        number=series.number,
+        description=series.description,
+        instances=series.instances,
+        corrected=series.corrected,
+    )
+
+
+def list_series(
+    archive: str,
+    patient_id: str | None,
+    description: str | None,
+    since: Day,
+    until: Day,
+    *,
+    with_ct: bool = True,
+) -> list[ListedSeries]:
+    """The PET series that `search_archive` finds, and the CT series of their studies."""
     if since and until and since > until:
         raise PetvolError(advice("$since is later than $until. Swap them."))
     with connect(root := archive_root(archive)) as source, source.errors():
-        pets = sorted(_pet_series(source, (patient_id or "").strip(), since, until), key=_order)
-        codes: dict[tuple[str, str], str] = {}
-        found = [_series(root, match, codes) for match in pets]
-    return [each for each in found if (description or "").casefold() in each.description.casefold()]
+        matches = _pet_series(source, (patient_id or "").strip(), since, until)
+        pets = with_patient_codes(_series(root, match) for match in matches)
+        pets = [pet for pet in pets if (description or "").casefold() in pet.description.casefold()]
+        return [*pets, *_ct_series(source, pets if with_ct else ())]
+
+
+def _ct_series(archive: Archive, pets: Iterable[ListedSeries]) -> Iterator[ListedSeries]:
+    """A reply about one study may omit what is known of the study, so that comes from the PET."""
+    for study, pet in {pet.study_uid: pet for pet in pets}.items():
+        ask = partial(archive.client.search_for_series, study)
+        query = {"fields": _FIELDS, "search_filters": {"Modality": "CT"}}
+        for match in archive.search(ask, "SeriesInstanceUID", **query).values():
+            if text(match, "Modality") == "CT" and text(match, "StudyInstanceUID") in ("", study):
+                ct = _series(archive.root, match, study)
+                identity = ct.identity.completed_by(pet.identity)
+                yield replace(ct, day=pet.day, identity=identity, patient=pet.patient)
 
 
 def _pet_series(archive: Archive, patient_id: str, since: Day, until: Day) -> list[Match]:
@@ -210,41 +251,21 @@ def _over_limit(limit: int, part: str) -> PetvolError:
 
 
 def _day(match: Match) -> Day:
-    with suppress(ValueError):
-        return date.fromisoformat(text(match, "StudyDate").replace(".", ""))
-    return None
+    return dicom_day(text(match, "StudyDate"))
 
 
-def _patient(match: Match) -> tuple[str, str]:
-    """A key for the patient. A study without a patient ID counts as a patient of its own."""
-    known_as = text(match, "PatientID") or text(match, "StudyInstanceUID")
-    return known_as, text(match, "IssuerOfPatientID")
-
-
-def _order(match: Match) -> tuple[object, ...]:
-    keys = ("StudyDate", "StudyInstanceUID", "SeriesNumber", "SeriesInstanceUID")
-    return _patient(match), *(text(match, key).zfill(12) for key in keys)
-
-
-def _series(root: str, match: Match, codes: dict[tuple[str, str], str]) -> ArchivedSeries:
-    study, series = text(match, "StudyInstanceUID"), text(match, "SeriesInstanceUID")
+def _series(root: str, match: Match, study: str | None = None) -> ListedSeries:
+    study, series = study or text(match, "StudyInstanceUID"), text(match, "SeriesInstanceUID")
     if not (UID.fullmatch(study) and UID.fullmatch(series)):
         raise PetvolError(f"{root} lists a series without valid UIDs. Narrow the search.")
     count = text(match, "NumberOfSeriesRelatedInstances")
     corrections = values(match, "CorrectedImage")
-    return ArchivedSeries(
-        id=_pseudonym("S", series),
-        patient=codes.setdefault(_patient(match), _pseudonym("P", study)),
-        scan=f"{root}/studies/{study}/series/{series}",
-        scan_date=_day(match),
-        patient_id=text(match, "PatientID"),
-        number=text(match, "SeriesNumber"),
-        description=text(match, "SeriesDescription"),
+    listed = listed_series(
+        pseudonym("S", series),
+        SeriesAddress(f"{root}/studies/{study}/series/{series}"),
+        partial(values, match),
+        modality=text(match, "Modality"),
         instances=int(count) if count else None,
         corrected="ATTN" in corrections if corrections else None,
     )
-
-
-def _pseudonym(letter: str, uid: str) -> str:
-    """Hash a UID. A hashed patient ID could be recovered by trying every number."""
-    return letter + hashlib.sha256(uid.encode()).hexdigest()[:12]
+    return replace(listed, study_uid=study)

@@ -8,18 +8,19 @@ from pathlib import Path
 from petvol.core.errors import PetvolError
 from petvol.io.tables.numbers import decimal_mark
 from petvol.io.tables.row import Row
-from petvol.io.tables.sheets import Cells, read_sheet
+from petvol.io.tables.sheets import Cells, Sheet, read_sheet
 from petvol.storage.files import StrPath
 
 
 @dataclass(frozen=True)
 class Table:
     rows: tuple[Row, ...]
-    """At least one. Empty rows are left out."""
-    columns: tuple[str, ...]
-    """The columns found, by the caller's names."""
+    """Empty rows are left out."""
+    columns: Mapping[str, int]
+    """The index of each column that was found, by the caller's name for it."""
     ignored: tuple[str, ...]
     """The other headings, as typed."""
+    sheet: Sheet
 
 
 def read_table(
@@ -29,6 +30,7 @@ def read_table(
     aliases: Mapping[str, str] | None = None,
     *,
     lists: Sequence[str] = (),
+    need_rows: bool = True,
 ) -> Table:
     """Read a CSV or xlsx table, whose header is the first line that names the `required` columns.
 
@@ -67,7 +69,7 @@ def read_table(
             )
         wanted = {name: cells[i] for name, i in places.items() if i < len(cells) and cells[i] != ""}
         filled.append((line, wanted))
-    if not filled:
+    if need_rows and not filled:
         raise PetvolError(f"{file} has a header and no rows. Add a row below it.")
 
     values = (cell for _, wanted in filled for name, cell in wanted.items() if name not in lists)
@@ -75,10 +77,11 @@ def read_table(
     mark = decimal_mark(texts, usual="," if sheet.separator == ";" else ".")
     return Table(
         rows=tuple(Row(file, line, wanted, mark) for line, wanted in filled),
-        columns=tuple(places),
+        columns=places,
         ignored=tuple(
             str(cell) for cell in header if cell != "" and _normalised(cell) not in known
         ),
+        sheet=sheet,
     )
 
 

@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -36,6 +36,17 @@ class Sheet:
     lines: list[Line]
     """The lines from the likeliest header onwards."""
     separator: str = ""
+    data: bytes = field(default=b"", repr=False)
+    """The whole file. This and the fields below serve to write it again as it was."""
+    text: Sequence[str] = field(default=(), repr=False)
+    """Every line of a CSV file, with its ending."""
+    encoding: str = "utf_8"
+    title: str = ""
+    """The name of a workbook's sheet."""
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
 def read_sheet(path: Path, score: Score) -> Sheet:
@@ -45,7 +56,7 @@ def read_sheet(path: Path, score: Score) -> Sheet:
     with os_errors("read", path), path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     _require_within(path, len(data), MAX_BYTES, "bytes")
-    return (_workbook if suffix in (".xlsx", ".xlsm") else _csv)(path, data, score)
+    return (_workbook if is_workbook(path) else _csv)(path, data, score)
 
 
 def _require_within(path: Path, size: int, limit: int, unit: str) -> None:
@@ -84,7 +95,8 @@ def _csv(path: Path, data: bytes, score: Score) -> Sheet:
     share, top = headers[separator]
     if share < 1:  # columns are missing, so the rows are not needed
         return Sheet([(top + 1, cells) for cells in candidates[separator][top : top + 1]])
-    return Sheet(list(_records(path, lines[top:], separator, top + 1)), separator)
+    records = list(_records(path, lines[top:], separator, top + 1))
+    return Sheet(records, separator, data, lines, text.encoding)
 
 
 def _records(path: Path, lines: list[str], separator: str, first: int) -> Iterator[Line]:
@@ -132,7 +144,8 @@ def _workbook(path: Path, data: bytes, score: Score) -> Sheet:
             "Join them, or hide all but one."
         )
     name = max(headers, key=lambda one: headers[one][0])
-    return Sheet(_sheet_lines(path, values[name], formulas[name])[headers[name][1] :])
+    lines = _sheet_lines(path, values[name], formulas[name])[headers[name][1] :]
+    return Sheet(lines, data=data, title=name)
 
 
 def _sheet_lines(path: Path, sheet: Any, formulas: Any) -> list[Line]:

@@ -31,19 +31,19 @@ def write_csv(
         draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
         writer = csv.writer(file)
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+        writer.writerow(map(as_cell, columns))
+        writer.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
 
 
 def csv_lines(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
     """The lines that `write_csv` would write for these rows, without the header."""
     csv.writer(text := io.StringIO()).writerows(
-        [_cell(row.get(column)) for column in columns] for row in rows
+        [as_cell(row.get(column)) for column in columns] for row in rows
     )
     return text.getvalue().encode(errors="replace")
 
 
-def _cell(value: object) -> str:
+def as_cell(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, bool):

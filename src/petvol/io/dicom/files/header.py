@@ -6,6 +6,7 @@ That is what makes a series load five times as fast as with SimpleITK: see docs/
 """
 
 import math
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -163,6 +164,10 @@ class Instance:
 
     def open(self) -> BinaryIO:
         return self.member.whole() if self.member else Path(self.path).open("rb", buffering=0)
+
+    @property
+    def size(self) -> int:
+        return self.member.size if self.member else os.path.getsize(self.path)  # noqa: PTH202
 
     @property
     def absolute_path(self) -> StrPath:

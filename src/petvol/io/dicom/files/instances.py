@@ -1,7 +1,7 @@
 """Finding the DICOM files at a path or a series address."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
@@ -25,12 +25,12 @@ def find_instances(path: Location, *, nested: bool = True) -> list[Instance]:
     if isinstance(path, SeriesAddress):
         return _from_archive(path)
     if is_zip(path):
-        return _read(path, members(path))
+        return read_instances(path, members(path))
     if path.is_dir():
-        return _read(path, ((Path(file), None) for file in files_under(path, nested)))
+        return read_instances(path, ((Path(file), None) for file in files_under(path, nested)))
     if (instance := HeaderReader().read(path)) and _is_index(instance):
-        return _read(path, ((file, None) for file in _listed(instance)))
-    return _read(path, [(path, None)])
+        return read_instances(path, ((file, None) for file in _listed(instance)))
+    return read_instances(path, [(path, None)])
 
 
 def find_one(path: Location, modalities: tuple[str, ...], otherwise: str = "") -> Instance:
@@ -77,7 +77,8 @@ def _from_archive(address: SeriesAddress) -> list[Instance]:
     return cache[address]
 
 
-def _read(path: Path, files: Iterable[tuple[Path, Member | None]]) -> list[Instance]:
+def read_instances(path: Path, files: Iterable[tuple[Path, Member | None]]) -> list[Instance]:
+    """The headers of those of the files in `path` that are DICOM, or are named as if they were."""
     files = list(islice(files, MAX_FILES + 1))
     if len(files) > MAX_FILES:
         raise PetvolError(f"{path} holds over {MAX_FILES:,} files. Give one scan's folder.")
@@ -106,15 +107,25 @@ def _listed(index: Instance) -> Iterator[Path]:
             yield file
 
 
-def files_under(folder: str | Path, nested: bool) -> Iterator[str]:
-    with os.scandir(folder) as entries:
+def files_under(
+    folder: str | Path, nested: bool, on_error: Callable[[OSError], None] | None = None
+) -> Iterator[str]:
+    """The files that are not hidden. With `on_error`, a folder that cannot be listed is skipped."""
+    try:
+        entries = os.scandir(folder)
+    except OSError as error:
+        if not on_error:
+            raise
+        on_error(error)
+        return
+    with entries:
         for entry in entries:
             if entry.name.startswith("."):
                 continue
             if entry.is_file():
                 yield entry.path
             elif nested and entry.is_dir() and not _leads_back(entry):
-                yield from files_under(entry.path, nested)
+                yield from files_under(entry.path, nested, on_error)
 
 
 def _leads_back(entry: os.DirEntry[str]) -> bool:

@@ -26,11 +26,19 @@ class InMemory:
 
     start = whole
 
+    @property
+    def size(self) -> int:
+        return len(self.content)
+
 
 @dataclass(frozen=True, slots=True)
 class _Zipped:
     archive: ZipFile
     entry: ZipInfo
+
+    @property
+    def size(self) -> int:
+        return self.entry.file_size
 
     def start(self) -> BinaryIO:
         """Open the file for reading its header. Only what is read is unpacked."""

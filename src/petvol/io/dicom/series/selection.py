@@ -1,6 +1,7 @@
 """Finding the series in a folder, and choosing one."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from petvol.io.dicom.files.planes import NM_UNSUPPORTED, Plane, planes_of
 from petvol.io.dicom.series.pet_attributes import attenuation_corrected
 from petvol.io.formats import SUFFIX_LIST, volume_format
 from petvol.io.limits import MAX_FILES
+from petvol.io.listing import pseudonym
 
 _NOT_SCANS = {"SEG", "RTSTRUCT", "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG", "RWV", "DOC"}
 _UNSTATED = ("OT", "")
@@ -55,17 +57,30 @@ class Series:
         implied = (modality for words, modality in _BY_SOP_CLASS.items() if words in kind)
         return next(implied, stated) if stated in _UNSTATED else stated
 
+    @property
+    def code(self) -> str:
+        """A name that does not identify the patient, and that a spreadsheet leaves as it is."""
+        return pseudonym("S", _series_key(self.header))
+
     def is_named(self, name: str) -> bool:
         keywords = ("SeriesInstanceUID", "SeriesNumber", "SeriesDescription")
-        return name.lower() in (self.header.text(keyword).lower() for keyword in keywords)
+        return name.lower() in map(str.lower, (self.code, *map(self.header.text, keywords)))
 
     @cached_property
     def planes(self) -> list[Plane]:
-        suspects = [i for i in self.unreadable if _may_belong_to(i.header, self.header)]
-        suspects += [i for i in self.instances if i.broken or not i.header.values("BitsAllocated")]
+        instances = list(_without_copies(self.instances))
+        strays = [] if self._declared == len(instances) else self.unreadable
+        suspects = [i for i in strays if _may_belong_to(i.header, self.header)]
+        suspects += [i for i in instances if i.broken or not i.header.values("BitsAllocated")]
         if suspects:
             raise suspects[0].damage()
-        return [plane for instance in self.instances for plane in planes_of(instance)]
+        return [plane for instance in instances for plane in planes_of(instance)]
+
+    @property
+    def _declared(self) -> float | None:
+        """How many images a static PET series says that it has."""
+        is_static = self.header.text("SeriesType") in ("STATIC", "WHOLE BODY")
+        return self.header.number("NumberOfSlices") if is_static else None
 
     @property
     def summary(self) -> SeriesSummary:
@@ -107,6 +122,16 @@ def find_series(path: Location) -> list[Series]:
             instances = [
                 i for i in nearby if i.header.text("SeriesInstanceUID") == uid
             ] or instances
+    series, unreadable = group_series(instances)
+    if unreadable and not series:
+        raise unreadable[0].damage()
+    if not series:
+        raise PetvolError(f"There is no DICOM image in {path}. {_hint(path)}")
+    return series
+
+
+def group_series(instances: Iterable[Instance]) -> tuple[list[Series], list[Instance]]:
+    """The image series, and the files that are too damaged to tell which they belong to."""
     groups: dict[str, list[Instance]] = {}
     unreadable = []
     for instance in instances:
@@ -117,16 +142,27 @@ def find_series(path: Location) -> list[Series]:
             groups.setdefault(_series_key(header), []).append(instance)
         elif not _is_non_image(header):
             unreadable.append(instance)
-    if unreadable and not groups:
-        raise unreadable[0].damage()
-    if not groups:
-        raise PetvolError(f"There is no DICOM image in {path}. {_hint(path)}")
-    return [Series(members, unreadable) for members in groups.values()]
+    return [Series(members, unreadable) for members in groups.values()], unreadable
+
+
+def _without_copies(instances: Iterable[Instance]) -> Iterator[Instance]:
+    """Leave out each file that repeats an earlier one byte for byte."""
+    firsts: dict[str, Instance] = {}
+    for instance in instances:
+        uid = instance.header.text("SOPInstanceUID")
+        first = firsts.setdefault(uid, instance) if uid else instance
+        if first is instance or _content(first) != _content(instance):
+            yield instance
+
+
+def _content(instance: Instance) -> bytes:
+    with instance.open() as file:
+        return file.read()
 
 
 def _series_key(header: Header) -> str:
-    """The series' UID, or its modality, number and description if the UID was removed."""
-    names = ("Modality", "SeriesNumber", "SeriesDescription")
+    """The series' UID, or its study, modality, number and description if the UID was removed."""
+    names = ("StudyInstanceUID", "StudyDate", "Modality", "SeriesNumber", "SeriesDescription")
     return header.text("SeriesInstanceUID") or str([header.text(name) for name in names])
 
 
