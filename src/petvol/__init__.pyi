@@ -1,6 +1,7 @@
 from petvol import anatomy as anatomy
 from petvol import cohort as cohort
 from petvol import export as export
+from petvol import intake as intake
 from petvol import io as io
 from petvol import measurement as measurement
 from petvol import methods as methods
@@ -20,6 +21,7 @@ from petvol.core import PetvolError as PetvolError
 from petvol.core import RefusedError as RefusedError
 from petvol.core import Unit as Unit
 from petvol.export.dataframes import to_pandas as to_pandas
+from petvol.intake import write_manifest as write_manifest
 from petvol.io import read as read
 from petvol.io import read_masks as read_masks
 from petvol.io.sitk_nibabel import as_image as as_image

@@ -24,6 +24,7 @@ _COMMANDS = {
     "validate": "Grade the methods on your own contours.",
     "train": "Adapt the network to your own contours.",
     "view": "Click, review, correct and export in the browser.",
+    "manifest": "List a folder's scans as a manifest, and check them.",
     "batch": "Process a cohort of scans from a manifest.",
     "review": "Read and sign a cohort's scans in turn.",
 }

@@ -1,20 +1,23 @@
 """`petvol archive list` and `petvol archive store`."""
 
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from petvol.cli.shared import options
+from petvol.cli.shared import listing, options
 from petvol.cli.shared.printing import print_note, print_table
 from petvol.core.errors import PetvolError, as_flags
 
 Archive = Annotated[str, Parameter(help="The archive's address, as https://HOST/dicom-web.")]
 Day = Annotated[date | None, Parameter(metavar="YYYY-MM-DD")]
 
-_MANIFEST_COLUMNS = ("id", "patient", "time_point", "scan_date", "protocol", "scan")
-_KEY_COLUMNS = ("id", "patient", "patient_id", "scan_date", "number", "description", "instances")
+_SHOWN = (
+    *("id", "patient", "patient_id", "scan_date", "time_point", "number", "description"),
+    *("instances", "scan"),
+)
 
 
 def list_archive(
@@ -28,16 +31,19 @@ def list_archive(
     since: Day = None,
     until: Day = None,
     uncorrected: options.Flag = False,
-    keep_patient_ids: options.Flag = False,
-    overwrite: options.Overwrite = False,
+    choose: listing.Choose = (),
+    skip: listing.Skip = (),
+    protocol: listing.Protocol = None,
+    keep_patient_ids: listing.KeepPatientIds = False,
+    overwrite: listing.Afresh = False,
     json: options.Json = False,
 ) -> None:
-    """List an archive's PET series, and write them as a manifest, with coded patient IDs.
+    """List an archive's PET series, and write them and their CT as a manifest, under codes.
 
     Parameters
     ----------
     out
-        The manifest to write, as CSV.
+        The manifest to write. If it and its key exist, rows are added and your edits are kept.
     key
         A CSV to write, which gives the patient ID and the series behind each code.
     patient_id
@@ -50,38 +56,23 @@ def list_archive(
         Only studies of this day or earlier.
     uncorrected
         Also list series that are not corrected for attenuation.
-    keep_patient_ids
-        Keep the archive's patient IDs, as when they are trial codes. They appear in the results.
     """
-    from petvol import io
-    from petvol.io.tables import write_csv
-    from petvol.storage.files import require_new
+    from petvol import intake
+    from petvol.io.dicomweb.listing import list_series
 
-    if out and key and out.resolve() == key.resolve():
-        raise PetvolError("--out and --key are one file. Give each its own name.")
-    require_new(*filter(None, (out, key)), overwrite=overwrite)
-    found = io.search_archive(
-        archive, patient_id=patient_id, description=description, since=since, until=until
+    choices = intake.Choices(
+        choose=choose,
+        skip=skip,
+        protocol=protocol,
+        all_series=True,
+        uncorrected=uncorrected,
+        keep_patient_ids=keep_patient_ids,
     )
-    rows = [
-        vars(series)
-        | {"scan_date": series.scan_date and series.scan_date.isoformat()}
-        | {"patient": (keep_patient_ids and series.patient_id) or series.patient}
-        for series in found
-        if uncorrected or series.corrected is not False
-    ]
-    if left_out := len(found) - len(rows):
-        print_note(f"Left out, as not corrected for attenuation: {left_out}. See --uncorrected.")
-    if not rows:
-        raise PetvolError("The archive lists no PET series that fits. Widen the search.")
-    shown = [{column: row[column] for column in (*_KEY_COLUMNS, "scan")} for row in rows]
-    print_table(rows if json else shown, as_json=json)
-    if key:
-        write_csv(key, _KEY_COLUMNS, rows, overwrite=overwrite)
+    search = partial(list_series, archive, patient_id, description, since, until)
+    rows = intake.list_archive(search, out, key, choices, overwrite=overwrite)
+    print_table(rows if json else [{c: row[c] for c in _SHOWN} for row in rows], as_json=json)
     if out:
-        manifest = (row | {"protocol": "whole-body"} for row in rows)
-        write_csv(out, _MANIFEST_COLUMNS, manifest, overwrite=overwrite)
-        print_note(f"Wrote {len(rows)} series to {out}.")
+        print_note(f"These {len(rows)} series are in {out}.")
 
 
 def store(

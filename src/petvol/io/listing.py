@@ -21,7 +21,7 @@ _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 class Geometry(NamedTuple):
     slices: int
     frames: int
-    """The number of time frames or gates."""
+    """The number of time frames, gates or phases."""
     axial: bool
     spacing_mm: tuple[float, float, float]
     """Between slices, rows and columns."""
@@ -136,10 +136,4 @@ def with_patient_codes(series: Iterable[ListedSeries]) -> list[ListedSeries]:
     codes: dict[tuple[str, str], str] = {}
     for each in sorted(ordered, key=lambda s: s.modality != "PT"):
         codes.setdefault(each.person, each.study_uid or each.code)
-    # An anonymiser may have given several patients' studies one UID.
-    owners = {uid: person for person, uid in reversed(codes.items())}
-    named = {
-        person: pseudonym("P", uid if owners[uid] == person else f"{uid} {place}")
-        for place, (person, uid) in enumerate(codes.items())
-    }
-    return [replace(each, patient=named[each.person]) for each in ordered]
+    return [replace(each, patient=pseudonym("P", codes[each.person])) for each in ordered]

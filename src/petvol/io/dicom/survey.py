@@ -90,7 +90,9 @@ def _folders(root: Path, unread: dict[Path, str]) -> dict[Path, list[str]]:
     if is_zip(root):
         return {root: []}
     if not root.is_dir():
-        raise PetvolError(f"{root} is not a folder. Give the folder or the zip that holds the scans.")
+        raise PetvolError(
+            f"{root} is not a folder. Give the folder or the zip that holds the scans."
+        )
     folders: dict[str, list[str]] = defaultdict(list)
     for file in files_under(root, nested=True, on_error=note):
         if file.lower().endswith(".zip"):

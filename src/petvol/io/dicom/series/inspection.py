@@ -1,5 +1,6 @@
 """Checking a series from its headers alone, by the rules that reading it would apply."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,14 +55,14 @@ def _name(instance: Instance) -> str:
 
 def _stacked(series: Series, listed: ListedSeries) -> ListedSeries:
     is_pet = listed.modality == "PT"
-    planes, grid = stack(listed.scan, series.planes, 1 if is_pet else None)
+    planes, grid = stack(listed.scan, series.planes, frame=1)
     for instance in series.instances:
         if instance.pixels and sum(instance.pixels) > instance.size:
             raise damaged(instance.path, "it ends before its last pixel")
     heights, (slice_mm, row_mm, column_mm) = grid.corners[:, 2], grid.spacing_mm.tolist()
     geometry = Geometry(
         slices=len(planes),
-        frames=len(series.planes) // len(planes),
+        frames=math.ceil(len(series.planes) / len(planes)),
         axial=grid.patient_order[0] == 0,
         spacing_mm=(slice_mm, row_mm, column_mm),
         z_mm=(float(heights.min()), float(heights.max())),
