@@ -111,7 +111,7 @@ def _why_not(series: ListedSeries) -> str:
     reasons = {
         series.other_kind or "": series.other_kind,
         "neither PET nor CT": series.modality not in ("PT", "CT"),
-        "not corrected for attenuation": series.modality == "PT" and series.corrected is False,
+        "not corrected for attenuation": series.is_uncorrected,
         "unreadable": series.fault,
         "dynamic or gated": shape and shape.frames > 1 and series.modality == "PT",
         "a reformat": shape and not shape.axial,

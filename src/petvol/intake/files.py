@@ -182,6 +182,6 @@ class _SeriesIndex:
                 if not name or name in (series.uid, series.number, series.description.lower())
             ]
         if len(found) > 1:  # as reading would narrow them
-            found = [s for s in found if not s.other_kind and s.corrected is not False]
+            found = [s for s in found if not (s.other_kind or s.is_uncorrected)]
             found = [s for s in found if place in (s.scan, *s.copies, *s.fragments)] or found
         return found[0] if len(found) == 1 else None

@@ -39,8 +39,10 @@ class Choices:
                 f"{named[0].code} and {named[1].code} are of one visit.",
                 advice("Give $choose only one of them."),
             )
-        if named and (why := named[0].fault or (named[0].other_kind and "It is no volume.")):
-            raise PetvolError(f"{named[0].code} cannot be chosen.", why)
+        for each in named:
+            kind = "not corrected for attenuation" if each.is_uncorrected else each.other_kind
+            if reason := f"It is {kind}." if kind else each.fault:
+                raise PetvolError(f"{each.code} cannot be chosen.", reason)
         return named[0] if named else None
 
 
@@ -158,7 +160,7 @@ class _VisitRows:
         if self.choices.all_series and (is_open or is_listed) and not is_chosen:
             settled = [entry for entry in self.entries if "scan" not in entry.pending]
             known = {e.id for e in settled} | {e.pet.code for e in settled if e.pet}
-            uncorrected = [each for each in self.visit.pets if each.corrected is False]
+            uncorrected = [each for each in self.visit.pets if each.is_uncorrected]
             others = self.visit.candidates + uncorrected * self.choices.uncorrected
             yield from (each for each in others if each.code not in known and not each.fault)
 

@@ -141,7 +141,7 @@ def list_archive(
         require_new(out, overwrite=overwrite or bool(key and key.exists()))
     files, series = ManifestFiles(out, key, afresh=overwrite), search()
     entries = update_entries(series, files, choices)
-    uncorrected = sum(each.modality == "PT" and each.corrected is False for each in series)
+    uncorrected = sum(each.is_uncorrected for each in series)
     if uncorrected and not choices.uncorrected:
         cause = f"Left out, as not corrected for attenuation: {uncorrected}."
         log.warning(Message(cause, advice("See $uncorrected.")))

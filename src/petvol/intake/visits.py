@@ -26,7 +26,7 @@ class Visit:
     @cached_property
     def candidates(self) -> list[ListedSeries]:
         """The PET series that could be meant. A damaged one counts, as it may be the right one."""
-        found = [pet for pet in self.pets if not pet.other_kind and pet.corrected is not False]
+        found = [pet for pet in self.pets if not (pet.other_kind or pet.is_uncorrected)]
         return _narrowed(found, lambda pet: pet.corrected, _is_static, _is_axial)
 
     @property

@@ -60,7 +60,7 @@ class ListedSeries:
     reconstruction: str | None = None
     geometry: Geometry | None = None
     acquisitions: tuple[Acquisition, ...] = field(default=(), repr=False)
-    """The distinct ones of a PET's first time frame."""
+    """One for each bed position of a corrected PET's first time frame."""
     fault: str | None = None
     """Why it cannot be read. It quotes no path."""
     partial: tuple[int, int] | None = None
@@ -74,6 +74,10 @@ class ListedSeries:
     def name(self) -> str:
         """What the read option `series` knows it by."""
         return self.code.partition("-")[0]
+
+    @property
+    def is_uncorrected(self) -> bool:
+        return self.modality == "PT" and self.corrected is False
 
     @property
     def person(self) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """DICOM headers, read quickly.
 
-pydicom's low-level reader parses each element. The files of a series share nearly all of their
-elements byte for byte, so an element is parsed, and its value converted, once for all of them.
+The files of a series share nearly all of their elements byte for byte, so an element is parsed,
+and its value converted, once for all of them. pydicom parses any element of an unusual form.
 That is what makes a series load five times as fast as with SimpleITK: see docs/benchmarks.md.
 """
 
@@ -19,7 +19,9 @@ from pydicom.datadict import dictionary_has_tag, dictionary_VR, keyword_dict
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.filereader import data_element_generator
 from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, ImplicitVRLittleEndian
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_16
 
 from petvol.core import PetvolError
 from petvol.core.identity import Identity
@@ -36,6 +38,7 @@ _UNDEFINED_LENGTH = 0xFFFF_FFFF
 _AFTER_META = 0x0003_0000
 _PIXEL_GROUP = 0x7FE0_0008
 _ASCII_VRS = {"CS", "DA", "DS", "DT", "IS", "TM", "UI", "UN"}
+_SHORT_VRS = {vr.encode(): vr.value for vr in EXPLICIT_VR_LENGTH_16}
 
 
 @cache
@@ -46,6 +49,10 @@ def _standard_vr(tag: int) -> str:
 @cache
 def _creator_tags(group: int) -> frozenset[int]:
     return frozenset(range(group + 0x10, group + 0x100))
+
+
+def _tag(opening: bytes) -> int:
+    return opening[1] << 24 | opening[0] << 16 | opening[3] << 8 | opening[2]
 
 
 class _Element:
@@ -62,7 +69,7 @@ class _Element:
         vr = raw.VR if raw.VR not in (None, "UN") else _standard_vr(int(raw.tag))
         if isinstance(raw.value, bytes) and vr in _ASCII_VRS:
             text = raw.value.decode("latin-1").strip("\0 ")
-            return tuple(part.strip() for part in text.split("\\")) if text else ()
+            return tuple(map(str.strip, text.split("\\"))) if text else ()
         if isinstance(raw, RawDataElement):
             raw = convert_raw_data_element(raw, encoding=convert_encodings(header.charset))
         if raw.VR == "SQ":
@@ -183,11 +190,15 @@ class HeaderReader:
     def __init__(self) -> None:
         # By its first eight bytes: an element's encoding, its tag, and the element.
         self._seen: dict[bytes, tuple[bytes, int, _Element]] = {}
+        # The same for elements that have recurred side by side, with the last one's tag.
+        self._runs: dict[bytes, tuple[bytes, int, dict[int, _Element]]] = {}
+        # By all of its bytes, for folders in which the files of several series alternate.
+        self._short: dict[bytes, _Element] = {}
 
     def read(self, path: StrPath, member: Member | None = None) -> Instance | None:
         """The file's header, as far as it can be read, or `None` if it is not DICOM."""
         instance = Instance(path, Header(), member)
-        with member.start() if member else Path(path).open("rb") as file:
+        with member.start() if member else open(path, "rb") as file:  # noqa: PTH123
             head = file.read(_HEAD_BYTES)
             marked = head[_PREAMBLE - 4 : _PREAMBLE] == b"DICM"
             if not marked and head[:2] not in (b"\x02\0", b"\x08\0"):
@@ -231,19 +242,53 @@ class HeaderReader:
         self, file: BinaryIO, head: bytes, at: int, implicit: bool, stop: int, header: Header
     ) -> int:
         """Add the elements from offset `at` up to the tag `stop`; return where they end."""
-        seen, elements = self._seen, header.elements
+        seen, runs, elements = self._seen, self._runs, header.elements
         parser = data_element_generator(file, implicit, True, lambda tag, *_: int(tag) >= stop)
+        run: dict[int, _Element] = {}  # the known elements that lie between `start` and `at`
+        start = at
         while True:
-            known = seen.get(opening := head[at : at + 8])
-            if known and known[1] < stop and head.startswith(known[0], at):
-                encoded, tag, elements[tag] = known
-                at += len(encoded)
+            whole = runs.get(opening := head[at : at + 8])
+            if not (whole and whole[1] < stop and head.startswith(whole[0], at)):
+                whole, known = None, seen.get(opening)
+                if known and known[1] < stop and head.startswith(known[0], at):
+                    encoded, tag, run[tag] = known
+                    at += len(encoded)
+                    continue
+            if run:
+                runs[head[start : start + 8]] = head[start:at], max(run), run
+                elements.update(run)
+                run = {}
+            if whole:
+                elements.update(whole[2])
+                start = at = at + len(whole[0])
                 continue
-            file.seek(at)
-            if (raw := next(parser, None)) is None:
+            if len(opening) == 8 and _tag(opening) >= stop:
                 return at
-            tag, end = int(raw.tag), file.tell()
-            elements[tag] = _Element(raw)
+            if not (parsed := self._short_element(head, at, implicit)):
+                file.seek(at)
+                if (raw := next(parser, None)) is None:
+                    return at
+                parsed = int(raw.tag), _Element(raw), file.tell()
+            tag, element, end = parsed
+            elements[tag] = element
             if end < len(head):  # so it was not cut short
-                seen[opening] = head[at:end], tag, elements[tag]
-            at = end
+                seen[opening] = head[at:end], tag, element
+            start = at = end
+
+    def _short_element(
+        self, head: bytes, at: int, implicit: bool
+    ) -> tuple[int, _Element, int] | None:
+        """The tag, the element and its end, if it has the usual form and lies within `head`."""
+        if len(opening := head[at : (body := at + 8)]) < 8:
+            return None
+        if implicit:
+            vr, length = None, int.from_bytes(opening[4:], "little")
+        else:
+            vr, length = _SHORT_VRS.get(opening[4:6]), opening[7] << 8 | opening[6]
+        tag, end = _tag(opening), body + length
+        if not body < end <= len(head) or not (vr or implicit):
+            return None
+        if not (element := self._short.get(encoded := head[at:end])):
+            raw = RawDataElement(BaseTag(tag), vr, length, encoded[8:], body, implicit, True)
+            element = self._short[encoded] = _Element(raw)
+        return tag, element, end

@@ -1,5 +1,6 @@
 """DICOM files in a zip or in memory. Nothing is unpacked, so no patient data is left on disk."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from petvol.io.limits import MAX_ZIP_BYTES
 from petvol.storage.files import StrPath
 
 _ENCRYPTED = 1
+_HIDDEN = re.compile(r"(^|[/\\])\.(?![/\\])")  # a name that starts with a dot, other than ./
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +45,7 @@ class _Zipped:
     def start(self) -> BinaryIO:
         """Open the file for reading its header. Only what is read is unpacked."""
         with self._errors():
-            file = BufferedReader(self.archive.open(self.entry), 2**15)  # type: ignore[type-var]
+            file = BufferedReader(self.archive.open(self.entry), 2**14)  # type: ignore[type-var]
             file.peek()
             return file
 
@@ -84,11 +86,10 @@ def members(path: Path) -> list[tuple[Path, Member]]:
             f"{path} unpacks to {size / 2**30:,.1f} GiB, and the limit is "
             f"{MAX_ZIP_BYTES // 2**30} GiB. Give one study's zip, or a folder."
         )
-    named = ((Path(entry.filename.strip("/")), entry) for entry in entries)
     return [
-        (path / name, _Zipped(archive, entry))
-        for name, entry in named
-        if not any(part.startswith(".") for part in name.parts)
+        (path / entry.filename.strip("/"), _Zipped(archive, entry))
+        for entry in entries
+        if not _HIDDEN.search(entry.filename)
     ]
 
 

@@ -13,6 +13,12 @@ from petvol.io.dicom.series.stack import stack
 from petvol.io.file_errors import damaged, reading
 from petvol.io.listing import Geometry, ListedSeries, listed_series
 
+_OF_A_BED = (
+    *("AcquisitionTime", "FrameAcquisitionDateTime", "FrameReferenceTime", "DecayFactor"),
+    *("Units", "PatientWeight"),
+)
+"""Slices that agree in these are taken to agree in all that SUV depends on."""
+
 
 def inspect(series: Series, scan: Path) -> ListedSeries:
     """Describe a series that lies in the folder or zip `scan`."""
@@ -27,7 +33,7 @@ def inspect(series: Series, scan: Path) -> ListedSeries:
         corrected=pet_attributes.attenuation_corrected(header),
         instances=len(series.instances),
     )
-    if listed.other_kind or listed.modality not in ("PT", "CT"):
+    if listed.other_kind or listed.is_uncorrected or listed.modality not in ("PT", "CT"):
         return listed
     if not series.is_volume or _turns(series):
         return replace(listed, other_kind="a projection")
@@ -69,7 +75,8 @@ def _stacked(series: Series, listed: ListedSeries) -> ListedSeries:
     )
     declared = int(planes[0].header.number("NumberOfSlices") or 0)
     is_partial = declared > len(planes) and not is_head_removed(planes, grid, declared)
-    acquisitions = (pet_attributes.acquisition_of(plane.header) for plane in planes if is_pet)
+    beds = {tuple(map(plane.header.values, _OF_A_BED)): plane for plane in planes if is_pet}
+    acquisitions = (pet_attributes.acquisition_of(plane.header) for plane in beds.values())
     return replace(
         listed,
         geometry=geometry,

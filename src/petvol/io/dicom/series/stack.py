@@ -18,6 +18,7 @@ from petvol.io.limits import check_geometry
 from petvol.storage.files import StrPath
 
 _SAME_PLACE_MM = 0.005
+_LAYOUT = ("ImageOrientationPatient", "PixelSpacing", "Rows", "Columns")
 _PHASES = (
     "FrameReferenceTime",
     "TriggerTime",
@@ -42,6 +43,9 @@ def positions(planes: Sequence[Plane]) -> Doubles:
 
 def plane_axes(planes: Sequence[Plane]) -> Doubles:
     """As columns: the planes' unit normal, then the steps in mm between rows and columns."""
+    stated = [tuple(map(plane.header.values, _LAYOUT)) for plane in planes]
+    if stated.count(stated[0]) == len(planes):  # as is usual, and much quicker
+        planes = planes[:1]
     layouts = np.array(
         [
             (*_numbers(p, "ImageOrientationPatient", 6), *_numbers(p, "PixelSpacing", 2), *p.shape)
