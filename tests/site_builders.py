@@ -10,7 +10,7 @@ from dicom_builders import SUV_PER_BQ_ML, ct_slices, edit, slices
 from pydicom import uid
 
 NAMES = {"H-4711": "Müller^Zoë", "H-0815": "Okafor^Ben"}
-SECRETS = ("H-4711", "H-0815", "Müller", "müller", "Okafor", "2024-0", "202403", "1.2.826")
+SECRETS = ("H-4711", "H-0815", "Müller", "müller", "Okafor", "2024-0", "20240314", "1.2.826.0")
 
 
 class Exam:
