@@ -19,6 +19,7 @@ nav:
       - find.md
       - anatomy.md
   - Core labs:
+      - intake.md
       - cohorts.md
       - trials.md
       - response.md

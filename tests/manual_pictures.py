@@ -14,6 +14,7 @@ from anatomy_builders import AXILLA, GROIN, NECK, pose, whole_body, write_organs
 from PIL import Image as Bitmap
 from playwright.sync_api import sync_playwright
 from screen import Screen
+from site_builders import Exam, zipped
 
 import petvol
 from petvol import io
@@ -94,6 +95,29 @@ def main(folder, screen):
         screen.page.mouse.move(*screen.find(HILUM))
         screen.settle()
         save(screen, "fusion")
+    intake(folder, screen)
+
+
+def intake(folder, screen):
+    scanner = {"Manufacturer": "SIEMENS", "ManufacturerModelName": "Biograph mCT"}
+    scanner["ReconstructionMethod"] = "OSEM 3i21s"
+    image, site = whole_body(), folder / "site"
+    later = {"AcquisitionTime": "112400", "PatientWeight": None}
+    for who, days, pets in (
+        ("H-4711", 0, [{}]),
+        ("H-4711", 43, [{}, {"ReconstructionMethod": "PSF+TOF 2i21s", "SeriesNumber": 5}]),
+        ("H-0815", 5, [{"PatientWeight": 82}]),
+        ("H-0815", 46, [later]),
+    ):
+        exam = Exam(who, days)
+        files = exam.ct(image.array, image.grid, ConvolutionKernel="B30f") + exam.uncorrected()
+        files += (each for changes in pets for each in exam.pet(image, **scanner | changes))
+        zipped(files, site / f"{days}.zip")
+    shutil.copy(site / "0.zip", site / "again.zip")
+    command = [sys.executable, "-m", "petvol", "manifest", site, "--out", folder / "site.csv"]
+    subprocess.run(command, check=True)
+    screen.page.goto((folder / "site-intake.html").as_uri())
+    save(screen, "intake", full_page=True, clip={"x": 113, "y": 0, "width": 1140, "height": 1040})
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ def test_copies_are_named_and_used_once(lab):
     lab.receive(series[:2], "a")
     [visit] = lab.run()
     assert lab.column("scan") == ["./site/b"]
-    assert "was sent 2 times" in said(visit)
+    assert "Sent more than once" in said(visit)
     assert lab.uids() == [uids(series, series[-1:])]
 
 
@@ -168,9 +168,10 @@ def cut_short(lab, exam):
     file.write_bytes(file.read_bytes()[:-4])
 
 
-def with_empty_file(lab, exam):
-    (lab.receive(exam.pet(), "Müller") / "sub").mkdir()
-    (lab.site / "Müller/sub/Müller.dcm").touch()
+def cut_in_its_header(lab, exam):
+    last = lab.receive(exam.pet(), "Müller") / "003.dcm"
+    lab.receive([], "Müller/sub").joinpath("Müller.dcm").write_bytes(last.read_bytes()[:400])
+    last.unlink()
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,7 @@ def with_empty_file(lab, exam):
     [
         (without_slice, "unusable", "missing between image 2 and image 4"),
         (cut_short, "unusable", "Image 2 is damaged"),
-        (with_empty_file, "unusable", "A file in its folder is damaged"),
+        (cut_in_its_header, "unusable", "A file in its folder is damaged"),
         (lambda lab, e: lab.receive(e.uncorrected(), "a"), "unusable", "corrected for attenuation"),
         (lambda lab, e: lab.receive(e.pet(), "a;=b"), "unusable", "Rename it"),
         (lambda lab, e: lab.receive(e.pet(NumberOfSlices=90), "a"), "to choose", "4 of its 90"),
@@ -206,12 +207,14 @@ def test_a_pet_that_cannot_be_read_whole_gets_no_row(lab, send, status, reason):
 
 
 def test_stray_files_cost_nothing_and_those_that_may_hold_scans_are_named(lab):
-    folder = lab.receive(Exam().pet(NumberOfSlices=4), "a")
+    folder = lab.receive(series := Exam().both(NumberOfSlices=4), "a")
+    lab.run()
     for name in ("junk.dcm", "Thumbs.db", "../cut.zip", "../more.7z", "../.DS_Store"):
         (folder / name).write_bytes(b"junk")
     lab.run()
     assert sorted(path.name for path in lab.intake.unread) == ["cut.zip", "junk.dcm", "more.7z"]
-    assert (lab.intake.other_files, len(lab.read())) == (1, 1)
+    assert (lab.intake.other_files, lab.uids()) == (1, [uids(series, series[-1:])])
+    assert not said(lab.run()[0])
 
 
 def test_what_the_site_must_supply_gets_a_column_and_is_checked_again(lab):
@@ -240,6 +243,11 @@ def test_what_differs_from_the_baseline(lab):
     ):
         assert words in said(later)
     assert "<b>PSF" not in lab.intake.page.read_text("utf-8")
+
+
+def test_one_scan_under_two_study_dates_is_named(lab):
+    lab.receive((pet := Exam().pet()) + exported_again(pet, StudyDate="20240601"), "a")
+    assert "second export" in said(lab.run()[1])
 
 
 def test_the_command(lab, petvol):

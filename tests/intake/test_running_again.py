@@ -51,6 +51,9 @@ def test_edits_are_kept_and_late_visits_rename_nothing(lab, apart):
     assert [visit.time_point for visit in visits if visit.to_do] == ["day -30", "day 21"]
 
     [deleted] = [visit for visit in lab.run() if visit.status == "left out"]
+    assert not deleted.to_do
+    lab.receive(Exam(days=50).pet(), "3")
+    assert "since it was left out" in lab.run()[4].to_do[0]
     lab.run(choose=[deleted.id])
     assert lab.column("time_point")[5:] == ["day 50"]
 

@@ -45,7 +45,7 @@ def test_a_sites_folder_goes_to_signed_responses(petvol, screen, start, tmp_path
     assert (listing.status, "Müller again.zip" in listing.err) == (0, True)
     page.set_content((tmp_path / "manifest-intake.html").read_text("utf-8"))
     expect(page.locator(".card").first).to_contain_text("4in the manifest")
-    expect(page.locator(".finding")).to_contain_text(["was sent 2 times"])
+    expect(page.locator(".finding")).to_contain_text(["Sent more than once"])
 
     assert petvol("batch", manifest, "--out", out, "--jobs", 0).status == 0
 

@@ -8,6 +8,8 @@ from petvol.intake.entry import Entry, Status
 from petvol.intake.visits import Visit
 from petvol.io.listing import ListedSeries
 from petvol.io.tables.scans import in_column_terms
+from petvol.suv.overrides import Overrides
+from petvol.suv.quantities import Quantities
 
 _ASKED_FOR = (
     *("weight_kg", "height_cm", "sex", "dose_mbq", "injection_time", "scan_time", "half_life_s"),
@@ -29,6 +31,9 @@ class CheckedSeries:
     reconstruction: str | None
     voxel_mm: tuple[float, float, float] | None
     coverage_mm: float | None
+    uptake_min: float | None
+    dose_mbq: float | None
+    weight_kg: float | None
     description: str
     places: tuple[str, ...]
     """The folder or zip that it is read from, and then any others that hold it."""
@@ -92,17 +97,23 @@ def described(entry: Entry, visit: Visit) -> CheckedVisit:
         patient_id=visit.first.identity.patient_id,
         scan_date=visit.day,
         has_ct=bool(entry.cell("ct")),
-        series=[
-            CheckedSeries(
-                *(each.code, each.modality, each.number, role(each), each.instances),
-                reconstruction=each.reconstruction,
-                voxel_mm=each.geometry and each.geometry.spacing_mm[::-1],
-                coverage_mm=each.geometry and each.geometry.length_mm,
-                description=each.description,
-                places=tuple(map(str, (each.scan, *each.copies, *each.fragments))),
-            )
-            for each in visit.series
-        ],
+        series=[_checked_series(each, role(each)) for each in visit.series],
+    )
+
+
+def _checked_series(series: ListedSeries, role: str) -> CheckedSeries:
+    shape = series.geometry
+    stated = Quantities(series.acquisitions, Overrides()) if series.acquisitions else None
+    return CheckedSeries(
+        *(series.code, series.modality, series.number, role, series.instances),
+        reconstruction=series.reconstruction,
+        voxel_mm=shape.spacing_mm[::-1] if shape else None,
+        coverage_mm=shape.length_mm if shape else None,
+        uptake_min=stated.uptake_min if stated else None,
+        dose_mbq=stated.known_dose_mbq(stated.first) if stated else None,
+        weight_kg=stated.body(stated.first).weight_kg if stated else None,
+        description=series.description,
+        places=tuple(map(str, (series.scan, *series.copies, *series.fragments))),
     )
 
 

@@ -12,15 +12,20 @@ from petvol.intake.visits import Visit, share_frame
 from petvol.io.listing import ListedSeries
 
 
+_MOST_CODES = 4
+
+
 def check_visits(entries: Sequence[Entry]) -> list[CheckedVisit]:
     """Check the entries whose visits were found. They must be in order of date."""
     shown = [e for e in entries if e.visit and (e.is_listed or e.is_main)]
     scans = {entry: scan for entry in shown if (scan := header_scan(entry))}
     baselines = {e.listed_patient: e for e in reversed(entries) if e.cell("time_point")}
     settled = {entry.visit for entry in shown if entry.is_main}
+    starts: dict[object, Entry] = {}
     namesakes, checked = find_namesakes(shown), []
     for entry, visit in ((entry, entry.visit) for entry in shown if entry.visit):
         checked.append(result := described(entry, visit))
+        _check_arrivals(result, entry, visit)
         if entry.status == "left out":
             continue
         _check_pet(result, entry, visit)
@@ -33,6 +38,13 @@ def check_visits(entries: Sequence[Entry]) -> list[CheckedVisit]:
             _check_ct(result, entry, visit, entry.pet)
         if scan := scans.get(entry):
             check_suv(result, scan)
+            start = scan.pet.acquisitions[0].times.acquisition
+            twin = starts.setdefault((entry.listed_patient, start), entry) if start else entry
+            if twin.visit is not visit:
+                result.to_do.append(
+                    f"It was acquired at the same moment as {twin.id}, under another study date. "
+                    "If it is a second export of that scan, delete its row."
+                )
             baseline = baselines.get(entry.listed_patient) if entry.cell("time_point") else None
             compare_with_baseline(result, scan, scans.get(baseline or entry, scan))
             if baseline and baseline not in scans:
@@ -54,7 +66,15 @@ def _title(series: ListedSeries) -> str:
 
 def _choose(what: str, series: Sequence[ListedSeries]) -> Message:
     codes = [each.code for each in series if not each.fault]
-    return Message(what, advice("Run again with $choose"), f"{' or '.join(codes)}.")
+    listed = " or ".join(codes) if len(codes) <= _MOST_CODES else "and the code of one"
+    return Message(what, advice("Run again with $choose"), f"{listed}.")
+
+
+def _check_arrivals(result: CheckedVisit, entry: Entry, visit: Visit) -> None:
+    new = [each for each in visit.candidates if each.code not in entry.candidates]
+    if new := [each for each in new if each is not entry.pet and not each.fault]:
+        what = f"Another PET of this visit has arrived since it was {entry.status}."
+        result.to_do.append(_choose(what, [*filter(None, [entry.pet]), *new]))
 
 
 def _check_pet(result: CheckedVisit, entry: Entry, visit: Visit) -> None:
@@ -73,18 +93,13 @@ def _check_pet(result: CheckedVisit, entry: Entry, visit: Visit) -> None:
         result.ask_site.append("Ask for the PET's slices, corrected for attenuation.")
     elif entry.status == "to choose":
         result.to_do.append(_choose(_why_open(candidates), candidates))
-    elif new := [s for s in candidates if s.code not in entry.candidates and s is not pet]:
-        what = "Another PET of this visit has arrived since its row was written."
-        result.to_do.append(_choose(what, [*filter(None, [pet]), *new]))
     if pet and pet.geometry and pet.geometry.frames > 1 and not entry.cell("frame"):
         frames = f"The PET has {pet.geometry.frames} time frames or gates."
         result.need(result.to_do, frames, advice("Give one in $frame."))
-    for each in visit.series:
-        if each.copies:
-            times = len(each.copies) + 1
-            result.notes.append(f"{_title(each)} was sent {times} times. One copy is used.")
-        elif each.fragments and not each.fault:
-            result.notes.append(f"{_title(each)} lies in several folders, and is used whole.")
+    if twice := [_title(each) for each in visit.series if each.copies]:
+        result.notes.append(f"Sent more than once, and used once: {', '.join(twice)}.")
+    if split := [_title(each) for each in visit.series if each.fragments and not each.fault]:
+        result.notes.append(f"Spread over several places, and used whole: {', '.join(split)}.")
 
 
 def _why_open(candidates: Sequence[ListedSeries]) -> str:
@@ -95,7 +110,7 @@ def _why_open(candidates: Sequence[ListedSeries]) -> str:
         return f"{found} One series was sent twice, and the copies' headers differ."
     exports = {(each.geometry, each.reconstruction, each.acquisitions) for each in candidates}
     if len(exports) < len(candidates) and not any(each.fault for each in candidates):
-        return f"{found} Their headers agree, so one may be a second export with new UIDs."
+        return f"{found} The headers of two agree, so one may be a second export with new UIDs."
     return found
 
 

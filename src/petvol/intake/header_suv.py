@@ -60,8 +60,8 @@ def check_suv(result: CheckedVisit, scan: HeaderScan) -> None:
     result.notes += source.assumptions
     if source.no_suv_reason:
         result.need(result.ask_site, "SUV cannot be derived.", source.no_suv_reason)
-    if not source.dose_mbq and not source.weight_kg:  # the reason names only the first
-        result.need(result.ask_site, advice("Ask for the dose, and give it in $dose_mbq."))
+        if not source.dose_mbq and "dose_mbq" not in result.empty_columns:
+            result.need(result.ask_site, advice("Ask for the dose, and give it in $dose_mbq."))
     for what, column in (("height", "height_cm"), ("sex", "sex")):
         if not getattr(source, column):
             ask = f"Ask for the patient's {what}, which SUL and PERCIST need, and give it in"

@@ -113,6 +113,7 @@ def _skip(entries: Sequence[Entry], codes: Sequence[str]) -> None:
         if entry.rows:
             raise entry.rows[0].error("this visit is in the manifest. To leave it out, delete it.")
         entry.edits, entry.pending, entry.pet, entry.ct = {}, set(), None, None
+        entry.candidates |= {each.code for each in (entry.visit.candidates if entry.visit else ())}
 
 
 @dataclass
@@ -140,7 +141,7 @@ class _VisitRows:
         listed = [entry for entry in self.entries if entry.is_listed]
         timed = any(entry.cell("time_point") for entry in listed)
         for entry in self.entries:
-            if chosen or not (entry.candidates and entry.rows):
+            if chosen or entry.status not in ("listed", "left out") or not entry.candidates:
                 entry.candidates = {each.code for each in visit.candidates or [visit.first]}
             if not entry.is_listed:
                 entry.is_main = not listed and entry is self.entries[0]
@@ -196,5 +197,6 @@ class _VisitRows:
         place = entry.location(path)
         if not (series and isinstance(place, Path)) or path in entry.edits:
             return
-        if not place.exists() or place.resolve() in series.fragments:
+        is_spoilt = place.resolve() in series.fragments or (series.by_file and place.is_dir())
+        if is_spoilt or not place.exists():
             entry.edits |= self.files.place(series, path, name)

@@ -70,6 +70,9 @@ class ListedSeries:
     fragments: tuple[Path, ...] = ()
     """Places that hold only a part of it, or a damaged copy."""
 
+    by_file: bool = False
+    """Whether `scan` is one of its files, since its folder holds a file that cannot be read."""
+
     @property
     def name(self) -> str:
         """What the read option `series` knows it by."""

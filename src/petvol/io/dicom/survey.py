@@ -139,7 +139,8 @@ def _versions(
     for n, group in enumerate(groups):
         whole = [p.folder for p in repeated[n] if p.places == covered[n] and not p.series.fault]
         series = _joined(group, damaged)
-        others = (p.folder for p in (*group, *repeated[n]) if p.folder not in (series.scan, *whole))
+        pieces = (*group, *repeated[n]) if len(group) > 1 else repeated[n]
+        others = (p.folder for p in pieces if p.folder not in (series.scan, *whole))
         yield replace(series, copies=tuple(whole), fragments=tuple(others))
 
 
@@ -148,15 +149,23 @@ def _best_first(part: _Part) -> tuple[object, ...]:
 
 
 def _joined(parts: Sequence[_Part], damaged: Mapping[Path, list[Instance]]) -> ListedSeries:
-    """The series as it would be read from the one folder that holds its parts, with subfolders."""
+    """The series as it would be read from the folder that holds its parts, with its subfolders."""
     first, folder = parts[0], Path(os.path.commonpath([part.folder for part in parts]))
     unreadable = damaged.get(folder, [])
-    if len(parts) == 1 and all(Path(each.path).parent == folder for each in unreadable):
+    if len(parts) == 1 and not unreadable:
         return first.series
     if any(is_zip(part.folder) for part in parts):
         return replace(first.series, fault="Its slices are spread over zips. Unpack them.")
     files = [(Path(file), None) for part in parts for file in part.files]
-    return inspect(Series(read_instances(folder, files), unreadable), folder)
+    instances = read_instances(folder, files)
+    series = inspect(Series(instances, unreadable), folder)
+    if series.fault and len(parts) == 1 and series.uid:
+        # One slice's file stands for its series alone, so files with no header at all cost nothing.
+        identified = [each for each in unreadable if each.header.elements]
+        alone = inspect(Series(instances, identified), folder)
+        if alone.geometry and (len(files) == 1 or alone.geometry.slices <= len(files)):
+            return replace(alone, scan=files[0][0], by_file=True)
+    return series
 
 
 def _with_distinct_codes(series: Sequence[ListedSeries]) -> Iterator[ListedSeries]:
