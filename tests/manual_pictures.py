@@ -117,7 +117,7 @@ def intake(folder, screen):
     command = [sys.executable, "-m", "petvol", "manifest", site, "--out", folder / "site.csv"]
     subprocess.run(command, check=True)
     screen.page.goto((folder / "site-intake.html").as_uri())
-    save(screen, "intake", full_page=True, clip={"x": 113, "y": 0, "width": 1140, "height": 1040})
+    save(screen, "intake", full_page=True, clip={"x": 113, "y": 0, "width": 1140, "height": 1120})
 
 
 if __name__ == "__main__":

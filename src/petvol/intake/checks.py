@@ -11,7 +11,6 @@ from petvol.intake.namesakes import find_namesakes
 from petvol.intake.visits import Visit, share_frame
 from petvol.io.listing import ListedSeries
 
-
 _MOST_CODES = 4
 
 

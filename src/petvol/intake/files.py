@@ -51,14 +51,13 @@ class ManifestFiles:
             listed = Entry(rows[0].need(rows[0].text, "id"), ("", ""), None, rows=rows)
             pet = found.series_in(listed, "scan", "series")
             visit = found.visits[pet.code] if pet else None
-            known = (
-                *(by_id[listed.id] + by_id[pet.code if pet else listed.cell("series") or None]),
-                *(by_visit[visit] if visit else ()),
-            )
-            fitting = (e for e in known if not e.rows and visit in (None, e.visit))
-            if not (entry := next(fitting, None)):
-                entries.append(entry := listed)
-                entry.pending = {"ct"}
+            ids = filter(None, (listed.id, pet.code if pet else listed.cell("series")))
+            known = [each for name in ids for each in by_id[name]]
+            known += by_visit[visit] if visit else []
+            entry = next((e for e in known if not e.rows and visit in (None, e.visit)), listed)
+            if entry is listed:
+                entry.id, entry.pending = pet.code if pet else entry.id, {"ct"}
+                entries.append(entry)
             entry.rows, entry.pet, entry.visit = rows, pet, visit or entry.visit
             entry.ct = found.series_in(entry, "ct", "ct_series")
         for entry in entries:
@@ -136,12 +135,12 @@ def _entry(row: Row) -> Entry:
     def text(column: str) -> str:
         return row.text(column) or ""
 
-    day, *others = {*date_readings(text("scan_date")).values()} or {None}
+    days = {*date_readings(text("scan_date")).values()}
     is_old = not {"time_point", "pending", "candidates"} & row.cells.keys()
     return Entry(
         id=text("id"),
         person=(text("patient_id"), text("issuer")),
-        day=None if others else day,
+        day=days.pop() if len(days) == 1 else None,
         patient=text("patient"),
         time_point=text("time_point"),
         pending={"ct"} if is_old and text("id") else {*text("pending").split()},
@@ -166,7 +165,8 @@ class _SeriesIndex:
                 self._within[place].append(series)
 
     def visit_of(self, entry: Entry) -> Visit | None:
-        return self.visits.get(entry.id) or self._by_day.get((entry.person, entry.day))
+        by_day = self._by_day.get((entry.person, entry.day)) if entry.day else None
+        return self.visits.get(entry.id) or by_day
 
     def series_in(self, entry: Entry, path_column: str, name_column: str) -> ListedSeries | None:
         """The series that a row names, however the user has named it."""
@@ -177,7 +177,7 @@ class _SeriesIndex:
         if not (found := self._by_name.get(name)):
             found = [
                 series
-                for series in self._within.get(place or "", ())
+                for series in (self._within.get(place, ()) if place else ())
                 if series.modality == ("CT" if path_column == "ct" else "PT")
                 if not name or name in (series.uid, series.number, series.description.lower())
             ]
