@@ -149,6 +149,11 @@ def _entry(row: Row) -> Entry:
     )
 
 
+def _places(series: ListedSeries) -> list[Location]:
+    places = (series.scan, *series.copies, *series.fragments)
+    return [place.resolve() if isinstance(place, Path) else place for place in places]
+
+
 class _SeriesIndex:
     """Finds the visits and series that the two tables speak of."""
 
@@ -159,7 +164,7 @@ class _SeriesIndex:
         self._within: dict[Location, list[ListedSeries]] = defaultdict(list)
         for series in (series for visit in visits for series in visit.series):
             self._by_name[series.name.lower()].append(series)
-            places = (series.scan, *series.copies, *series.fragments)
+            places = _places(series)
             parents = (parent for p in places if isinstance(p, Path) for parent in p.parents)
             for place in {*places, *parents}:
                 self._within[place].append(series)
@@ -183,5 +188,5 @@ class _SeriesIndex:
             ]
         if len(found) > 1:  # as reading would narrow them
             found = [s for s in found if not (s.other_kind or s.is_uncorrected)]
-            found = [s for s in found if place in (s.scan, *s.copies, *s.fragments)] or found
+            found = [s for s in found if place in _places(s)] or found
         return found[0] if len(found) == 1 else None

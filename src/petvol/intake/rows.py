@@ -139,6 +139,8 @@ class _VisitRows:
         for each in self._to_add(pet, bool(chosen)):
             self._add(each, patient, protocol)
         listed = [entry for entry in self.entries if entry.is_listed]
+        if not listed and (ct := self.choices.chosen(visit, "CT")):
+            raise PetvolError(f"The visit of {ct.code} has no row yet. Choose its PET too.")
         timed = any(entry.cell("time_point") for entry in listed)
         for entry in self.entries:
             if chosen or entry.status not in ("listed", "left out") or not entry.candidates:
@@ -197,6 +199,6 @@ class _VisitRows:
         place = entry.location(path)
         if not (series and isinstance(place, Path)) or path in entry.edits:
             return
-        is_spoilt = place.resolve() in series.fragments or (series.by_file and place.is_dir())
-        if is_spoilt or not place.exists():
+        is_a_part = place.resolve() in map(Path.resolve, series.fragments)
+        if is_a_part or (series.by_file and place.is_dir()) or not place.exists():
             entry.edits |= self.files.place(series, path, name)
