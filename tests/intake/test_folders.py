@@ -159,6 +159,15 @@ def test_a_preference_settles_every_visit_and_all_series_lists_each(lab):
     assert lab.column("time_point") == ["day 0", "day 7", "", ""]
 
 
+def test_a_series_that_was_never_chosen_becomes_no_baseline(lab):
+    lab.receive(Exam().pet(NumberOfSlices=90), "a")
+    for _ in range(2):
+        [visit] = lab.run(all_series=True)
+        assert lab.column("time_point") == [""]
+    lab.run(choose=[visit.id])
+    assert lab.column("time_point") == ["day 0"]
+
+
 def without_slice(lab, exam):
     lab.receive([image for image in exam.pet() if image.InstanceNumber != 3], "Müller")
 

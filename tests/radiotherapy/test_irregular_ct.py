@@ -9,6 +9,7 @@ import pytest
 from dicom_builders import ct_slices, edit, save, slices, strings
 from patient import TUMOUR, ball
 from pydicom import uid
+from site_builders import exported_again
 
 from petvol import Grid, Mask, PetvolError, io
 
@@ -218,8 +219,11 @@ def test_phases_are_listed_and_one_is_chosen(pet, tmp_path, words):
 
 
 def test_a_copied_slice_is_no_phase(pet, tmp_path):
+    made = at_heights(heights_of([4] * 5))
+    assert io.read_ct(save(2 * made, tmp_path / "exact"), pet).grid.shape[0] == len(made)
+    renamed = exported_again(made, SeriesInstanceUID=made[0].SeriesInstanceUID)
     with pytest.raises(PetvolError, match="repeats"):
-        io.read_ct(save(2 * at_heights(heights_of([4] * 5)), tmp_path), pet)
+        io.read_ct(save(made + renamed, tmp_path / "renamed"), pet)
 
 
 def test_the_commands_advice_on_phases_works(petvol, dicom, tmp_path, out):

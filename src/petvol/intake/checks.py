@@ -6,7 +6,7 @@ from petvol.core.errors import Message, advice
 from petvol.intake.baseline import compare_with_baseline
 from petvol.intake.checked import CheckedVisit, described
 from petvol.intake.entry import Entry
-from petvol.intake.header_suv import check_suv, header_scan
+from petvol.intake.header_suv import HeaderScan, check_suv, header_scan
 from petvol.intake.namesakes import find_namesakes
 from petvol.intake.visits import Visit, share_frame
 from petvol.io.listing import ListedSeries
@@ -37,13 +37,7 @@ def check_visits(entries: Sequence[Entry]) -> list[CheckedVisit]:
             _check_ct(result, entry, visit, entry.pet)
         if scan := scans.get(entry):
             check_suv(result, scan)
-            start = scan.pet.acquisitions[0].times.acquisition
-            twin = starts.setdefault((entry.listed_patient, start), entry) if start else entry
-            if twin.visit is not visit:
-                result.to_do.append(
-                    f"It was acquired at the same moment as {twin.id}, under another study date. "
-                    "If it is a second export of that scan, delete its row."
-                )
+            _check_second_export(result, entry, scan, starts)
             baseline = baselines.get(entry.listed_patient) if entry.cell("time_point") else None
             compare_with_baseline(result, scan, scans.get(baseline or entry, scan))
             if baseline and baseline not in scans:
@@ -74,6 +68,19 @@ def _check_arrivals(result: CheckedVisit, entry: Entry, visit: Visit) -> None:
     if new := [each for each in new if each is not entry.pet and not each.fault]:
         what = f"Another PET of this visit has arrived since it was {entry.status}."
         result.to_do.append(_choose(what, [*filter(None, [entry.pet]), *new]))
+
+
+def _check_second_export(
+    result: CheckedVisit, entry: Entry, scan: HeaderScan, starts: dict[object, Entry]
+) -> None:
+    """`starts` gathers each patient's scans by the time of their acquisition."""
+    start = scan.pet.acquisitions[0].times.acquisition
+    twin = starts.setdefault((entry.listed_patient, start), entry) if start else entry
+    if twin.visit is not entry.visit:
+        result.to_do.append(
+            f"It was acquired at the same moment as {twin.id}, under another study date. "
+            "If it is a second export of that scan, delete its row."
+        )
 
 
 def _check_pet(result: CheckedVisit, entry: Entry, visit: Visit) -> None:

@@ -26,7 +26,10 @@ class Entry:
     time_point: str = ""
     """The time point that petvol gave. The user may have renamed it."""
     pending: set[str] = field(default_factory=set)
-    """The columns that petvol has yet to fill. With `scan`, it has yet to write the row."""
+    """The columns that petvol has yet to fill.
+
+    With `scan`, it has yet to write the row. With `series`, the row is of a candidate only.
+    """
     candidates: set[str] = field(default_factory=set)
     """The codes of the visit's candidates at the time that one was chosen."""
     key_row: Row | None = None

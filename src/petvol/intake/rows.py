@@ -137,7 +137,8 @@ class _VisitRows:
             entry.pet, entry.edits = chosen, self.files.place(chosen, "scan", "series")
         pet = chosen or visit.pet(self.choices.prefer)
         for each in self._to_add(pet, bool(chosen)):
-            self._add(each, patient, protocol)
+            entry = self._add(each, patient, protocol)
+            entry.pending |= set() if each is pet else {"series"}
         listed = [entry for entry in self.entries if entry.is_listed]
         if not listed and (ct := self.choices.chosen(visit, "CT")):
             raise PetvolError(f"The visit of {ct.code} has no row yet. Choose its PET too.")
@@ -148,9 +149,12 @@ class _VisitRows:
             if not entry.is_listed:
                 entry.is_main = not listed and entry is self.entries[0]
                 continue
-            is_only = len(listed) == 1 and (entry.rows or entry.pet is pet)
-            is_meant = is_only or (pet is not None and entry.pet is pet)
-            entry.is_main = bool(entry.cell("time_point") if timed else is_meant)
+            is_last_left = len(listed) == 1 < len(self.entries)
+            if is_last_left or (pet and entry.pet is pet):
+                entry.pending.discard("series")
+            entry.is_main = (
+                bool(entry.cell("time_point")) if timed else "series" not in entry.pending
+            )
             self._follow(entry, entry.pet, "scan", "series")
             self._fill_ct(entry)
 
@@ -171,7 +175,7 @@ class _VisitRows:
         self.entries.append(Entry(series.code, series.person, self.visit.day, visit=self.visit))
         return self.entries[-1]
 
-    def _add(self, pet: ListedSeries, patient: str, protocol: str) -> None:
+    def _add(self, pet: ListedSeries, patient: str, protocol: str) -> Entry:
         free = [entry for entry in self.entries if not entry.is_listed]
         own = [e for e in free if e.id == pet.code] or [e for e in free if "scan" in e.pending]
         entry = own[0] if own else self._new_entry(pet)
@@ -179,6 +183,7 @@ class _VisitRows:
         entry.time_point, entry.pending = "", {"time_point", "ct"}
         entry.edits = {"id": pet.code, "patient": patient, "scan_date": self.visit.day}
         entry.edits |= {"protocol": protocol, **self.files.place(pet, "scan", "series")}
+        return entry
 
     def _fill_ct(self, entry: Entry) -> None:
         is_open = "ct" in entry.pending and not entry.cell("ct")
