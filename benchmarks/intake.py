@@ -4,7 +4,7 @@
 
 The studies are copies of the public thorax scan's headers, with their own UIDs and with small
 images. Each has a corrected PET, an uncorrected PET and a CT, of 47 slices each. 1,000 studies
-take 1.1 GB in a temporary folder.
+take about 1 GB in a temporary folder.
 """
 
 import random
