@@ -151,8 +151,8 @@ def rectangle(reader, at, half_rows, half_columns):
     [
         ((-250, -220, -600), 6),
         ((200, 200, -400), 12),
-        ((-105, -20, -900), 12),
-        ((-105, -20, -930), 22),
+        ((-110, -60, -850), 8),
+        ((-92, -55, -870), 22),
     ],
     ids=["air", "more air", "in a thigh", "round a thigh"],
 )
@@ -174,7 +174,7 @@ def test_a_box_that_grazes_the_selected_lesion_does_not_cut_it(reader):
 def test_a_box_round_the_mass_takes_it_in_place_of_its_nodule(data, tmp_path, method):
     image, contour, *_ = sarcoma(data / "sarcoma" / "nifti" / "STS_005")
     at = image.grid.to_patient(voxel := hottest_voxel(image, contour))
-    rows, columns = np.nonzero(contour.array[voxel[0] + 12])
+    rows, columns = np.nonzero(contour.array[voxel[0] - 12])
     path = [
         [voxel[0], min(rows) - 3, min(columns) - 3],
         [voxel[0], max(rows) + 3, max(columns) + 3],

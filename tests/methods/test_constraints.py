@@ -65,9 +65,9 @@ def bodies(data):
 
 
 def hot_spots(image, count, seed):
-    """Random local maxima above SUV 4, of lesions and of normal organs alike."""
+    """Random local maxima above SUV 7, of lesions and of normal organs alike."""
     array = image.array
-    maxima = np.argwhere((array > 4) & (array == ndimage.maximum_filter(array, 3)))
+    maxima = np.argwhere((array > 7) & (array == ndimage.maximum_filter(array, 3)))
     return image.grid.to_patient(np.random.default_rng(seed).choice(maxima, count, replace=False))
 
 
@@ -77,8 +77,9 @@ def pieces(mask):
 
 def hotter_share_across_a_deep_valley(image, mask, at):
     """The share of a mask that is hotter than the click, and reached only far below the click."""
-    window = image.grid.pad(mask.window, 12)
-    array, start = image.array[window], Mask.from_array(ball(image.grid, at, 9), image.grid)
+    start = Mask.from_array(ball(image.grid, at, 9), image.grid)
+    window = image.grid.pad((mask | start).window, 12)
+    array = image.array[window]
     height = array[start.over(window)].max()
     passes = reconstruction(array * start.over(window), array)
     return ((array > height) & (passes < 0.3 * height) & mask.over(window)).sum() / mask.voxels

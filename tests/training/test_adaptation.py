@@ -44,7 +44,7 @@ def test_it_learns_the_users_contours_and_shows_that_on_a_patient_it_has_not_see
     monkeypatch.setattr(optimise, "simulated", contours_alone)
     monkeypatch.setattr(adaptation, "Runner", lambda: IN_PROCESS)
     monkeypatch.setattr(
-        adaptation, "_RECIPE", adaptation.Recipe(batch_size=8, rate=1e-3, first_shards=2)
+        adaptation, "_RECIPE", adaptation.Recipe(batch_size=8, rate=2e-3, first_shards=2)
     )
     path, out = table_of(folder, "aa", "bb", "cc", ("lost", "none")), tmp_path / "own.onnx"
     done = petvol("train", path, "--out", out, "--steps", 8, "--json")

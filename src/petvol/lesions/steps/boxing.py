@@ -53,7 +53,7 @@ def _surrounds(
     filling = lesions.delineator.prompt(new).tissue & rectangle
     if 2 * (filling & shared).voxels < filling.voxels:
         return False
-    if 2 * shared.voxels < rectangle.voxels and 2 * shared.voxels < section.voxels:
+    if 2 * shared.voxels < rectangle.voxels and 4 * shared.voxels < section.voxels:
         raise RefusedError(
             f"This box only grazes {lesions.name_of(record)}. Draw it round the part to keep, or "
             "clear of the lesion to outline another."

@@ -18,7 +18,8 @@ from petvol.methods.localiser.prediction import Prediction, sigmoid
 LARGEST_ML = 3500.0  # a lesion of 2 litres, with room to spare
 _SAME_DICE = 0.7
 _DOUBT = 0.1  # no forward pass is taken to be surer than this allows
-_MAX_AGREEMENT = 0.58  # a click on an organ takes in a metastasis, as one on a mass does a nodule
+_EVEN, _PATCHY = 0.15, 0.25  # coefficients of variation, as in an organ and as in a mass
+_MIN_LIMB_ML = 100.0
 _MAX_MOVES, _APART_MM = 3, 5.0
 _CONFIDENT_LIKELIHOOD, _MIN_LIKELIHOOD = 0.9, 0.002
 
@@ -59,7 +60,7 @@ class Localiser:
                 break
             joined, apart = _divided(found, maximum)
             there = self._agreeing(maximum, apart)
-            found = _weighed(there or joined, _total(joined), apart, agreement=_total(there))
+            found = _weighed(there or joined, _total(joined), apart, _agreement(there, apart))
         part, whole = found[0].outline, _widest(found)
         if whole.volume_ml > 2 * part.volume_ml:
             elsewhere = whole.hottest_beyond(part)
@@ -133,7 +134,7 @@ class Localiser:
             return []
         outlines = (self._clicked_pieces(Prediction(patch, logits)) for logits in output.proposals)
         pairs = zip(outlines, output.likelihoods.tolist(), strict=True)
-        return [Candidate(each, p) for each, p in pairs if each and not self._is_air(each)]
+        return [Candidate(each, p) for each, p in pairs if each and not self._is_background(each)]
 
     def _clicked_pieces(self, proposal: Prediction) -> Prediction | None:
         """A proposal's pieces at the click and the points to include; None if the click misses."""
@@ -144,14 +145,23 @@ class Localiser:
             return None
         return proposal.pieces_at([centre, *self.include])
 
-    def _is_air(self, outline: Prediction) -> bool:
-        """Whether an outline is all below the image's mean, which the network cannot see."""
-        return float(outline.patch.uptake[outline.inside].max()) < self._image_mean
+    def _is_background(self, outline: Prediction) -> bool:
+        """Whether an outline is air, or a limb in air. The network sees too little to tell."""
+        uptake, (mean, usual, body_ml) = outline.patch.uptake[outline.inside], self._levels
+        if uptake.max() < mean:
+            return True
+        is_limb_sized = _MIN_LIMB_ML < outline.volume_ml < body_ml / 4
+        return bool(is_limb_sized and np.mean(uptake > 2 * usual) < 0.05)
 
     @cached_property
-    def _image_mean(self) -> float:
+    def _levels(self) -> tuple[float, float, float]:
+        """The image's mean, the median of what is not air, and the volume of that in mL."""
         sample = self.array[tuple(slice(n // 64, None, n // 32 + 1) for n in self.array.shape)]
-        return float(np.nan_to_num(sample, posinf=0).clip(0).mean(dtype=np.float64))
+        sample = np.nan_to_num(sample, posinf=0).clip(0)
+        mean = float(sample.mean(dtype=np.float64))
+        body = sample[sample >= mean / 4]
+        image_ml = self.array.size * float(self.voxel_mm.prod()) / 1000
+        return mean, float(np.median(body)), image_ml * body.size / sample.size
 
     def patch(self, lattice: Lattice, rough: Floats | None = None) -> ImagePatch:
         """The network's input on a lattice. A `rough` outline replaces the click and the box."""
@@ -188,6 +198,19 @@ def _divided(
     return joined, [each for each in candidates if each not in joined]
 
 
+def _agreement(agreeing: Sequence[Candidate], apart: Sequence[Candidate]) -> float:
+    """How strongly a second click says that it lies in one lesion with the first.
+
+    A click on an organ takes in a metastasis, as one on a mass takes in a nodule. So agreement is
+    evidence only if the rest is patchy like a mass, and not even like an organ.
+    """
+    if not (agreeing and apart):
+        return 0.5 if agreeing else _DOUBT
+    variation = agreeing[0].outline.variation_beyond(apart[0].outline)
+    most = float(np.interp(variation, (_EVEN, _PATCHY), (0.5, 1 - _DOUBT)))
+    return min(max(_total(agreeing), _DOUBT), most)
+
+
 def _weighed(
     joined: Sequence[Candidate], share: float, apart: Sequence[Candidate], agreement: float
 ) -> list[Candidate]:
@@ -196,7 +219,6 @@ def _weighed(
     The first click gives a `share` of its likelihood to the candidates that are `joined` to the
     second, and the rest to those `apart` from it. For the second click that share is `agreement`.
     """
-    agreement = min(max(agreement, _DOUBT), _MAX_AGREEMENT)
     weighed = [
         Candidate(c.outline, c.likelihood / _total(joined) * share * agreement) for c in joined
     ]

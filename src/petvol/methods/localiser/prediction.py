@@ -73,11 +73,19 @@ class Prediction:
 
     def hottest_beyond(self, part: "Prediction") -> Doubles:
         """The position of the hottest node inside, with those near `part` or the edge put last."""
-        nodes = self.patch.lattice.nodes
-        beyond = ~dilate_array(part.logits_at(nodes) > 0, np.full(3, 2))
-        deep = ~dilate_array(~self.inside, np.full(3, 1))
+        nodes, (deep, beyond) = self.patch.lattice.nodes, self._deep_and_beyond(part)
         rank = self.patch.uptake / self.patch.uptake.max() + deep + 2 * beyond + 4 * self.inside
         return np.asarray(nodes[range(3), np.unravel_index(rank.argmax(), rank.shape)])
+
+    def variation_beyond(self, part: "Prediction") -> float:
+        """The coefficient of variation of the uptake inside, away from `part` and the edge."""
+        uptake = self.patch.uptake[np.logical_and(*self._deep_and_beyond(part))]
+        return float(uptake.std() / uptake.mean()) if uptake.sum() > 0 else 0.0
+
+    def _deep_and_beyond(self, part: "Prediction") -> tuple[Bools, Bools]:
+        """The nodes that are inside and off the edge, and those that are well clear of `part`."""
+        near = dilate_array(part.logits_at(self.patch.lattice.nodes) > 0, np.full(3, 2))
+        return ~dilate_array(~self.inside, np.full(3, 1)), ~near
 
     def pieces_at(self, positions: Sequence[Doubles]) -> Self:
         """The outline's connected pieces that are nearest to these positions."""
