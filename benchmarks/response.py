@@ -14,7 +14,15 @@ from timing import DATA, summarise, timed
 from petvol import Lesion
 from petvol.lesions import steps
 from petvol.measurement.morphology import ball, dilate
-from petvol.response import CRITERIA, Comparison, ScanPair, default_criteria, with_new_foci
+from petvol.response import (
+    CRITERIA,
+    Comparison,
+    ScanPair,
+    default_criteria,
+    response_row,
+    track_rows,
+    with_new_foci,
+)
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from follow_up_builders import BODIES, SITES, Body, Motion, analysed, scan
@@ -125,7 +133,7 @@ def edit_time():
     for record in later.kept[-6:]:
         later = later.put(record.with_lesion(Lesion(dilate(record.mask, 0))))
         comparison = Comparison(pair, first, later)
-        times.append(timed(lambda c=comparison: (c.row(), c.track_rows()))[1])
+        times.append(timed(lambda c=comparison: (response_row(c), track_rows(c)))[1])
     print(
         f"{len(later.kept)} lesions: {times[0]} at first, and {summarise(times[1:])} after an edit"
     )
@@ -138,7 +146,7 @@ def main(baselines=3, seed=0):
         first = first if first and first.image is baseline else analysed(baseline)
         later = analysed(image)
         pair, taken = timed(ScanPair, baseline, image)
-        row = Comparison(pair, first, with_new_foci(pair, first, later)).row()
+        row = response_row(Comparison(pair, first, with_new_foci(pair, first, later)))
         criteria = CRITERIA[column := default_criteria(first)]
         expected = COURSES[course][column == "recip"]
         if row[column] != expected:

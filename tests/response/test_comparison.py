@@ -32,7 +32,9 @@ from petvol.response import (
     Criteria,
     ScanPair,
     default_criteria,
+    response_row,
     scan_row,
+    track_rows,
     with_new_foci,
 )
 
@@ -95,7 +97,7 @@ def compared(analysed):
     ],
 )
 def test_the_baseline_must_reach_the_references_threshold(compared, protocol, suv, measurable):
-    row = compared([(AXILLA, 22, suv)], [(AXILLA, 22, suv)], **protocol).row()
+    row = response_row(compared([(AXILLA, 22, suv)], [(AXILLA, 22, suv)], **protocol))
     assert (row["sul_peak_from"] >= row["threshold"]) == measurable
     assert row["percist"] == ("SMD" if measurable else "not evaluable")
     assert ("Not measurable" in row["reason"]) != measurable
@@ -103,7 +105,7 @@ def test_the_baseline_must_reach_the_references_threshold(compared, protocol, su
 
 @pytest.mark.parametrize(("suv", "category"), [(0.7, "CMR"), (1.8, "PMR"), (2.7, "PMR")])
 def test_what_remains_must_be_under_the_liver_and_like_its_surroundings(compared, suv, category):
-    row = compared([(AXILLA, 20, 9)], [(AXILLA, 20, suv)]).row()
+    row = response_row(compared([(AXILLA, 20, 9)], [(AXILLA, 20, suv)]))
     assert (row["percist"], row["tmtv_ml_to"]) == (category, 0)
     assert row["suv_max_to"] == pytest.approx(suv, abs=0.35)
 
@@ -114,15 +116,15 @@ def test_a_criterion_in_the_table_reaches_the_row_and_the_last_columns(compared,
         return ("yes" if smaller else "no"), "By volume."
 
     monkeypatch.setitem(CRITERIA, "halved", Criteria("", "halved_reason", ("yes", "no"), halved))
-    row = compared([(AXILLA, 20, 9)], []).row()
+    row = response_row(compared([(AXILLA, 20, 9)], []))
     assert (row["halved"], row["halved_reason"]) == ("yes", "By volume.")
-    columns = runpy.run_path(inspect.getfile(Comparison))["RESPONSE_COLUMNS"]
+    columns = runpy.run_path(inspect.getfile(response_row))["RESPONSE_COLUMNS"]
     assert columns == (*RESPONSE_COLUMNS, "halved", "halved_reason")
 
 
 def test_a_lesion_in_the_liver_is_cleared_when_it_is_like_the_liver(compared):
     in_liver = (LIVER[0] - 25, LIVER[1] + 35, LIVER[2])
-    assert compared([(in_liver, 14, 12)], []).row()["percist"] == "CMR"
+    assert response_row(compared([(in_liver, 14, 12)], []))["percist"] == "CMR"
 
 
 def test_lesions_split_merge_and_cross_the_threshold(compared):
@@ -149,7 +151,7 @@ def test_a_lesion_where_the_baseline_had_an_organ_is_new(analysed):
     comparison = searched(baseline, steps.remove(later, *organs))
     lesion = record_at(comparison.later, BLADDER)
     assert (lesion.organ, comparison.undecided) == (None, [lesion.number])
-    assert comparison.row()["percist"] == "PMD"
+    assert response_row(comparison)["percist"] == "PMD"
 
 
 def test_what_a_reader_kept_at_baseline_is_measured_under_any_label(analysed):
@@ -157,7 +159,7 @@ def test_what_a_reader_kept_at_baseline_is_measured_under_any_label(analysed):
     baseline = analysed(image, remove_at=(BRAIN, BLADDER, HEART_WALL, KIDNEYS[0]), reviewed=True)
     later = analysed(image)
     assert record_at(later, KIDNEYS[1]).organ == "kidney"
-    row = searched(baseline, later).row()
+    row = response_row(searched(baseline, later))
     assert (row["percist"], row["sul_peak_change"]) == ("SMD", pytest.approx(0))
 
 
@@ -168,7 +170,7 @@ def test_a_small_new_focus_counts_until_it_is_dismissed(analysed):
     found = searched(baseline, later)
     pair, later, focus = found.pair, found.later, record_at(found.later, GROIN)
     assert with_new_foci(pair, baseline, later).masks == later.masks
-    assert (found.undecided, found.track_rows()[0]["after"]) == ([focus.number], [focus.number])
+    assert (found.undecided, track_rows(found)[0]["after"]) == ([focus.number], [focus.number])
     dismissed = with_new_foci(pair, baseline, steps.remove(later, focus.number))
     for lesions, category, score in (
         (steps.set_origin(later, focus.number, ()), "PMD", "5"),
@@ -176,16 +178,18 @@ def test_a_small_new_focus_counts_until_it_is_dismissed(analysed):
         (dismissed, "CMR", "1"),
     ):
         decided = Comparison(pair, baseline, lesions)
-        row = decided.row()
+        row = response_row(decided)
         assert (row["percist"], row["deauville"], decided.undecided) == (category, score, [])
-    assert json.loads(json.dumps(found.row(), allow_nan=False)).keys() == {*RESPONSE_COLUMNS}
+    assert json.loads(json.dumps(response_row(found), allow_nan=False)).keys() == {
+        *RESPONSE_COLUMNS
+    }
 
 
 def test_a_lesion_too_small_for_the_protocol_prevents_a_complete_response(analysed):
     small = (GROIN, 7, 12)
     baseline, later = (analysed(whole_body(each)) for each in ([(AXILLA, 20, 20), small], [small]))
     assert not record_at(baseline, GROIN)
-    row = searched(baseline, later).row()
+    row = response_row(searched(baseline, later))
     assert (row["percist"], row["new_lesions"]) == ("PMR", 0)
 
 
@@ -195,15 +199,15 @@ def test_a_readers_link_overrules_the_alignment(compared):
     (old,), (new,) = found.baseline.kept, found.later.kept
     for origin, category in (((old.number,), "SMD"), ((99,), "PMD")):
         linked = replace(found, later=steps.set_origin(found.later, new.number, origin))
-        assert linked.row()["percist"] == category
+        assert response_row(linked)["percist"] == category
 
 
 def test_a_lesion_of_an_earlier_follow_up_is_measured_with_no_contour(compared):
     first = compared([(AXILLA, 20, 9)], [(GROIN, 14, 9)])
-    earlier = json.loads(json.dumps([first.row() | {"tracks": first.track_rows()}]))
+    earlier = json.loads(json.dumps([response_row(first) | {"tracks": track_rows(first)}]))
     second = compared([(AXILLA, 20, 9)], [(GROIN, 14, 2.7)])
-    assert second.row()["percist"] == "CMR"
-    row = replace(second, earlier=earlier).row()
+    assert response_row(second)["percist"] == "CMR"
+    row = response_row(replace(second, earlier=earlier))
     assert (row["percist"], row["suv_max_to"]) == ("SMD", pytest.approx(2.7, abs=0.4))
 
 
@@ -211,7 +215,7 @@ def test_deauville_needs_no_baseline_and_lugano_takes_the_readers_score(compared
     found = compared([(AXILLA, 20, 9)], [(AXILLA, 20, 3.6)])
     no_height = replace(found.later, lean_mass=None)
     assert [scan_row(each)["deauville"] for each in (found.baseline, no_height)] == ["5", "4"]
-    rows = found.row(), replace(found, deauville="3").row()
+    rows = response_row(found), response_row(replace(found, deauville="3"))
     assert [(r["deauville"], r["deauville_suggested"], r["lugano"]) for r in rows] == [
         ("4", "4", "PMR"),
         ("3", "4", "CMR"),
@@ -224,7 +228,7 @@ def test_probable_normal_uptake_is_left_out_and_named_until_it_is_reviewed(analy
     baseline, later = (analysed(whole_body([(AXILLA, 20, 9), *more])) for more in ([], [bowel]))
     region = later.record_at(later.image.grid.voxel_at(bowel[0]))
     later = later.put(replace(region, organ="bowel", probable=True))
-    row = comparison_of(baseline, later).row()
+    row = response_row(comparison_of(baseline, later))
     assert (row["percist"], row["provisional"]) == ("SMD", True)
     assert row["reason"].endswith("probably normal: bowel.")
     accepted = replace(later, reviewed=True)
@@ -238,7 +242,7 @@ def psma_body(lesions):
 
 def test_percist_and_deauville_do_not_apply_to_psma(analysed):
     lesions = analysed(psma_body([(AXILLA, 20, 30)]))
-    row = comparison_of(lesions, lesions).row()
+    row = response_row(comparison_of(lesions, lesions))
     assert (row["percist"], row["deauville"], row["threshold"]) == ("not evaluable", None, None)
     assert "PSMA" in row["reason"]
     assert row["tmtv_ml_to"] == row["tmtv_ml_from"] > 30
@@ -247,7 +251,7 @@ def test_percist_and_deauville_do_not_apply_to_psma(analysed):
 
 def test_recip_measures_a_lesion_that_is_too_small_for_a_contour_on_one_scan(analysed):
     baseline, later = (analysed(psma_body([(AXILLA, r, 30)]), min_ml=9) for r in (12, 10))
-    row = comparison_of(baseline, later).row()
+    row = response_row(comparison_of(baseline, later))
     unlimited = record_at(analysed(later.image), AXILLA).mask.volume_ml
     assert record_at(baseline, AXILLA)
     assert not record_at(later, AXILLA)

@@ -10,7 +10,7 @@ import pytest
 from anatomy_builders import pose, posed, rescanned, with_lesions
 from follow_up_builders import Body, Motion, analysed, scan
 
-from petvol.response import Comparison, ScanPair, with_new_foci
+from petvol.response import Comparison, ScanPair, response_row, track_rows, with_new_foci
 
 MOTION = pose((25, -30, 400), (2, -2, 4))
 LUNG, LUNG_BASE, LIVER, GROIN = (-75, 20, -230), (-70, 30, -305), (-75, 10, -385), (-70, -20, -700)
@@ -48,18 +48,18 @@ def compare(body, baseline):
 
 def test_a_small_new_lesion_is_progression_though_the_rest_is_gone(compare):
     found = compare([(LUNG, 6.5, 11)], tumour=0)
-    first, *others = found.track_rows()
-    assert (found.row()["percist"], first["status"]) == ("PMD", "new")
+    first, *others = track_rows(found)
+    assert (response_row(found)["percist"], first["status"]) == ("PMD", "new")
     assert first["at"] == pytest.approx(posed(LUNG, MOTION), abs=5)
     assert {each["status"] for each in others} == {"resolved"}
 
 
 def test_a_faint_liver_metastasis_remains_and_then_progresses_from_its_nadir(compare, body):
-    row = compare([(LIVER, 13, 1.75 * body.liver)], tumour=0).row()
+    row = response_row(compare([(LIVER, 13, 1.75 * body.liver)], tumour=0))
     assert (row["percist"], row["deauville"], row["lugano"]) == ("PMR", "4", "PMR")
     later = compare([(LIVER, 13, 8)], tumour=0)
-    assert later.row()["percist"] == "PMR"
-    relapse = replace(later, earlier=[row]).row()
+    assert response_row(later)["percist"] == "PMR"
+    relapse = response_row(replace(later, earlier=[row]))
     assert (relapse["percist"], relapse["lugano"]) == ("PMD", "PMD")
     assert relapse["sul_peak_nadir"] == row["sul_peak_to"]
 
@@ -67,7 +67,7 @@ def test_a_faint_liver_metastasis_remains_and_then_progresses_from_its_nadir(com
 def test_passing_the_thresholds_of_the_protocol_is_not_progression(compare):
     """The image is 14% brighter, a node passes 3 mL, and a nodule alone has moved by 30 mm."""
     moved = (np.add(LUNG_BASE, (0, 0, 30)), 8.5, 8)
-    row = compare([LESIONS["metastasis"], moved, (GROIN, 8.5, 10)], scale=1.14).row()
+    row = response_row(compare([LESIONS["metastasis"], moved, (GROIN, 8.5, 10)], scale=1.14))
     assert (row["percist"], row["new_lesions"]) == ("SMD", 0)
     assert row["tlg_to"] > 1.5 * row["tlg_from"]
     assert row["percist_tlg_to"] < 1.4 * row["percist_tlg_from"]

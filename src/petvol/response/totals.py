@@ -14,6 +14,7 @@ from petvol.lesions.reference_regions import (
     ReferenceRegion,
     placement_problem,
 )
+from petvol.measurement import Burden
 from petvol.measurement.uptake import Organ, values_in
 from petvol.response.measurements import ScanMeasurements
 from petvol.response.sites import normal_uptake
@@ -35,6 +36,10 @@ class Totals:
     @cached_property
     def _means(self) -> dict[Organ, float]:
         return reference_means(self.scan.lesions, self.sul)
+
+    @cached_property
+    def burden(self) -> Burden:
+        return self.scan.meter.burden(tuple(each.mask for each in self.scan.counted))
 
     def remains(self, side: Side) -> bool:
         """Whether a site still holds disease: it stands out, or it is above the reference."""

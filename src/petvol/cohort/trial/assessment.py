@@ -22,7 +22,9 @@ from petvol.response import (
     ScanPair,
     default_criteria,
     not_evaluable_row,
+    response_row,
     scan_row,
+    track_rows,
     with_new_foci,
 )
 from petvol.storage.hashes import image_hash
@@ -97,10 +99,10 @@ def _compare(lesions: LesionSet, history: History, criteria: str) -> FollowUp:
         return refused
     earlier = [each["response"] | {"tracks": each["tracks"]} for each in history.follow_ups]
     comparison = Comparison(history.pair, baseline, lesions, earlier, judgement.deauville)
-    row = _with_category(comparison.row(), criteria)
+    row = _with_category(response_row(comparison), criteria)
     if judgement.overruling and judgement.overruling.instead_of == row["category"]:
         row = _overruled(row, judgement.overruling)
-    return {"response": row, "tracks": comparison.track_rows(), "changes": []}
+    return {"response": row, "tracks": track_rows(comparison), "changes": []}
 
 
 def _with_category(row: Row, criteria: str) -> Row:
