@@ -100,12 +100,13 @@ class Body:
 
     @cached_property
     def organs(self):
-        """The organs whose normal uptake varies. Of the heart, that is the ventricles."""
+        """The organs whose normal uptake varies: of the heart the ventricles, and no liver."""
         shares = {name: self.share(name) for name in ("heart", "bladder", "kidney", "bowel")}
         grid = self.image.grid
         z = grid.to_patient(np.outer(range(grid.shape[0]), (1, 0, 0)))[:, 2, None, None]
         shares["heart"] *= expit((self.chest[2] + 50 - z) / 5)
-        return shares
+        outside_liver = 1 - self.share("liver", margin=0)
+        return {name: share * outside_liver for name, share in shares.items()}
 
     @cache  # noqa: B019, since there are only four bodies
     def places(self, site):

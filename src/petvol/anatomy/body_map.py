@@ -140,6 +140,15 @@ class BodyMap:
                 classes[given], confidence[given], lesion[given] = CLASSES.index(name), 1, 0
         return classes, confidence, lesion
 
+    def share(self, mask: Mask, *names: str) -> float:
+        """The share of a mask's voxels that are of these classes."""
+        return float(np.isin(CLASSES, names)[self.sample(mask)[0]].mean())
+
+    def lesion_probability(self, mask: Mask) -> float:
+        """The mean of `lesion` over a mask, in which its highest uptake counts most."""
+        uptake = self.lattice.linear(self.uptake, mask.window)[mask.block]
+        return float(np.average(self.sample(mask)[2], weights=uptake**2 + 1e-9))
+
     def _clear_lesion(self, lesion: Floats, organ: Bools) -> None:
         """Clears an organ, and the spill round it where the network took the organ for a lesion."""
         grid = self.lattice.grid

@@ -19,6 +19,7 @@ from petvol.measurement.pieces import pieces
 HOSTS = ("liver", "spleen")
 """The organs of high normal uptake in which metastases are common."""
 _URINARY = ("kidney", "bladder")
+_MOSTLY, _SURE = 0.8, 0.8  # of a part's voxels, and as the probability of a lesion
 _body_maps: WeakKeyDictionary[Image, BodyMap] = WeakKeyDictionary()
 _MAPPING = Lock()
 
@@ -56,11 +57,19 @@ def tracer_choice(image: Image) -> TracerChoice:
 
 def parts_of(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     """A region's lesions and organs. With a tracer that is not known, only urine is certain."""
-    parts = _with_lesions_whole(divide_region(image, region, body_map))
+    parts = [_with_bowel_named(part, body_map) for part in divide_region(image, region, body_map)]
+    parts = _with_lesions_whole(parts)
     if _stated_tracer(image) or not image.source.tracer.name:
         return parts
     trusted = (*_URINARY, *body_map.given)
     return [replace(part, certain=part.certain and part.organ in trusted) for part in parts]
+
+
+def _with_bowel_named(part: Part, body_map: BodyMap) -> Part:
+    """On PSMA the small bowel is always hot and hardly ever diseased, so doubt favours it."""
+    if part.organ or body_map.tracer != "PSMA" or body_map.share(part.mask, "bowel") < _MOSTLY:
+        return part
+    return part if body_map.lesion_probability(part.mask) >= _SURE else replace(part, organ="bowel")
 
 
 def _with_lesions_whole(parts: list[Part]) -> list[Part]:

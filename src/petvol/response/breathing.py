@@ -6,7 +6,6 @@ can leave a nodule behind. It would then count as one lesion gone, and another t
 
 import numpy as np
 
-from petvol.anatomy.organ_network import CLASSES
 from petvol.anatomy.organs import body_map_of
 from petvol.core import Mask
 from petvol.core.motion import moved
@@ -15,7 +14,7 @@ from petvol.measurement.morphology import dilate
 from petvol.response.sites import MaskIndex, SiteMeter, shows_lesion
 
 _MAX_SHIFT_MM, _STEP_MM = 35, 5
-_MOVING = np.isin(CLASSES, ("right lung", "left lung", "liver", "spleen"))
+_MOVING = ("right lung", "left lung", "liver", "spleen")
 _NEIGHBOURHOOD_MM, _MIN_SHARE = 15, 0.3
 """A lesion moves with breathing if this share of its neighbourhood lies in a moving organ."""
 
@@ -40,9 +39,8 @@ def site_along_breath(lesion: Mask, site: Mask, old: SiteMeter, new: SiteMeter) 
 
 
 def _moves_with_breathing(lesion: Mask, meter: SiteMeter) -> bool:
-    body_map, near = body_map_of(meter.image), dilate(lesion, _NEIGHBOURHOOD_MM)
-    classes = body_map.lattice.nearest(body_map.classes, near.window)[near.block]
-    return bool(_MOVING[classes].mean() >= _MIN_SHARE)
+    near = dilate(lesion, _NEIGHBOURHOOD_MM)
+    return body_map_of(meter.image).share(near, *_MOVING) >= _MIN_SHARE
 
 
 def _shifted(mask: Mask, by_mm: tuple[float, ...]) -> Mask:

@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
-from petvol.anatomy.organ_network import CLASSES
 from petvol.anatomy.organs import HOSTS, parts_of
 from petvol.core import Lesion, Mask, Point
 from petvol.lesions.delineator import hottest_point
@@ -16,16 +13,23 @@ from petvol.measurement.morphology import ball, dilate, piece_at, voxel_mask
 from petvol.measurement.uptake import background_around
 from petvol.response.pair import ScanPair
 from petvol.response.sites import MaskIndex, counted_lesions
-from petvol.response.tracks import Scan, Side, appeared, scans_of
+from petvol.response.tracks import Scan, Side, Track, appeared, scans_of
 
 _CONTRAST = 1.4
 """A new focus stands out more than a known lesion must, since the whole body is searched for it."""
 _MAX_RADIUS_MM = 30.0
 _LIKELY, _SURE = 0.5, 0.8
-_AT_HEART = 0.1  # of a mask and its rim
+_CLEAR_RISE = 2
+"""A focus that the finder does not take for a lesion has this multiple of the baseline's uptake."""
 _SAME_REGION = 0.3  # as a Dice coefficient
 _DIFFUSE = (*HOSTS, "muscle", "bone marrow")
 """The normal uptake of these tissues is diffuse, so a focus in one of them is not normal."""
+_PATCHY = (
+    *("mouth and nose", "tonsil", "larynx", "oesophagus", "stomach", "gallbladder", "bowel"),
+    *("heart", "ureter", "brown fat"),
+)
+"""The normal uptake of these is often focal, so the finder must be sure of a lesion in them."""
+_IN_PATCHY = 1 / 3  # of a focus
 _NOTE = "Found by comparison with the baseline, and outlined half way from its background."
 
 
@@ -40,9 +44,7 @@ def with_new_foci(pair: ScanPair, baseline: LesionSet, later: LesionSet) -> Lesi
     if not pair.trusted:
         return later
     first, scan = scans_of(pair, baseline, later)
-    doubtful = [
-        each for each in _unjudged(pair, scan) if not _is_new_focus(pair, first, scan, each)
-    ]
+    doubtful = [each for each in _unjudged(pair, scan) if not _counts(pair, first, scan, each.mask)]
     later = later.put(*(replace(each, organ="normal uptake", probable=True) for each in doubtful))
     scan = replace(scan, lesions=later)
     proposed = [(each.at, each.likelihood) for each in pair.proposals(later.body_map)]
@@ -55,62 +57,68 @@ def with_new_foci(pair: ScanPair, baseline: LesionSet, later: LesionSet) -> Lesi
 
 def _unjudged(pair: ScanPair, scan: Scan) -> Iterator[LesionRecord]:
     """The regions that count only by their SUV: no reader, finder or baseline lesion backs them."""
-    lesions = scan.lesions
-    for each in () if lesions.reviewed else scan.counted:
+    for each in () if scan.lesions.reviewed else scan.counted:
         judged = each.by_hand or each.origin is not None or each.likelihood is not None
         judged |= each.confirmed
-        listed = each.preselected and not judged and not _continues(pair, scan, each.mask)
-        if listed and not _is_likely(lesions, each.mask):
+        if each.preselected and not judged and not _continues(pair, scan, each.mask):
             yield each
 
 
-def _is_likely(lesions: LesionSet, mask: Mask) -> bool:
-    """Whether the lesion finder takes most of a mask's high uptake for a lesion."""
-    body_map, window, block = lesions.body_map, mask.window, mask.block
-    probability = body_map.lattice.linear(body_map.lesion, window)[block]
-    least = _SURE if _borders_heart(lesions, mask) else _LIKELY
-    return bool(np.average(probability, weights=lesions.image.array[window][block] ** 2) >= least)
-
-
-def _borders_heart(lesions: LesionSet, mask: Mask) -> bool:
-    """The myocardium's uptake is often patchy, and differs from one visit to the next."""
-    body_map, near = lesions.body_map, dilate(mask, 0)
-    classes = body_map.lattice.nearest(body_map.classes, near.window)[near.block]
-    return bool(np.mean(classes == CLASSES.index("heart")) >= _AT_HEART)
-
-
-def _is_new_focus(pair: ScanPair, first: Scan, scan: Scan, region: LesionRecord) -> bool:
-    """Whether a region is a focus of its own, and not the baseline's uptake under another label."""
-    if not (_stands_out(scan, region.mask) and _is_new(pair, first, scan, region.mask)):
+def _counts(pair: ScanPair, first: Scan, scan: Scan, region: Mask) -> bool:
+    """Whether a threshold's region is a lesion to the finder, or else a new focus of its own."""
+    track = _track(pair, first, scan, region)
+    if _is_likely(first, scan, track):
+        return True
+    if not (_has_risen(pair, scan, track) and _stands_out(scan, region)):
         return False
-    site = pair.carry_back(region.mask)
+    site = pair.carry_back(region)
     normal = [each.mask for each in first.lesions.overlapping(site) if each.organ or each.removed]
-    if not normal:
-        return not _borders_heart(scan.lesions, region.mask)
-    if any(each.organ for each in scan.lesions.overlapping(dilate(region.mask, 0))):
-        return False  # it is a piece of an organ that both scans show here
     return all(2 * (site & m).voxels < _SAME_REGION * (site.voxels + m.voxels) for m in normal)
 
 
 def _is_disease(
     pair: ScanPair, first: Scan, scan: Scan, mask: Mask, likelihood: float | None
 ) -> bool:
-    lesions = scan.lesions
+    """Whether a focus that the follow-up does not list is to be added."""
+    lesions, protocol = scan.lesions, scan.lesions.protocol
     if not _stands_out(scan, mask) or _continues(pair, scan, mask):
         return False
     if any(each in scan.counted for each in lesions.overlapping(dilate(mask, 0))):
         return False  # it is the edge of a lesion that is listed
-    if not _is_likely(lesions, mask) and _is_normal(lesions, mask):
-        return False
-    if _is_new(pair, first, scan, mask):
-        return True
-    protocol = lesions.protocol
-    hot = (
-        protocol
-        and protocol.thresholds
-        and (scan.uptake_in(mask).max or 0) >= protocol.threshold_suv
-    )
-    return bool(hot and (likelihood or 0) >= _SURE)
+    track = _track(pair, first, scan, mask)
+    if not _is_likely(first, scan, track):
+        return _has_risen(pair, scan, track) and not _is_normal(lesions, mask)
+    hottest = track.after.uptake.max or 0
+    hot = protocol and protocol.thresholds and hottest >= protocol.threshold_suv
+    return track.status == "new" or bool(hot and (likelihood or 0) >= _SURE)
+
+
+def _track(pair: ScanPair, first: Scan, scan: Scan, mask: Mask) -> Track:
+    return appeared(pair, first, Side((), [mask], scan.uptake_in(mask)), None)
+
+
+def _is_likely(first: Scan, later: Scan, track: Track) -> bool:
+    """Whether the finder takes a focus for a lesion. If both scans show it, both looks count."""
+    (mask,) = track.after.sites
+    probability = later.lesions.body_map.lesion_probability(mask)
+    if track.status == "persisting":
+        before = first.lesions.body_map.lesion_probability(track.before.sites[0])
+        probability = (probability + before) / 2
+    return probability >= (_SURE if _is_patchy(later, mask) else _LIKELY)
+
+
+def _has_risen(pair: ScanPair, later: Scan, track: Track) -> bool:
+    """Whether a focus is new by its rise alone, in tissue where normal uptake does not do that."""
+    before, after = (side.uptake.peak or 0 for side in (track.before, track.after))
+    is_clear = track.status == "new" and after >= _CLEAR_RISE * pair.gain * before
+    return is_clear and not _is_patchy(later, track.after.sites[0])
+
+
+def _is_patchy(scan: Scan, mask: Mask) -> bool:
+    """Whether a focus lies where normal uptake is often focal, or may be a piece of an organ."""
+    touched = (each.organ for each in scan.lesions.overlapping(dilate(mask, 0)))
+    in_patchy = scan.lesions.body_map.share(mask, *_PATCHY) >= _IN_PATCHY
+    return in_patchy or any(organ and organ not in _DIFFUSE for organ in touched)
 
 
 def _continues(pair: ScanPair, scan: Scan, mask: Mask) -> bool:
@@ -124,16 +132,10 @@ def _stands_out(scan: Scan, mask: Mask) -> bool:
     return uptake.visible and (uptake.peak or 0) >= _CONTRAST * (uptake.surroundings or 0)
 
 
-def _is_new(pair: ScanPair, first: Scan, scan: Scan, mask: Mask) -> bool:
-    return appeared(pair, first, Side((), [mask], scan.uptake_in(mask)), None).status == "new"
-
-
 def _is_normal(lesions: LesionSet, mask: Mask) -> bool:
-    """Whether the scan's own anatomy explains a focus, or the organ that it is a hot spot of."""
-    around = lesions.record_at(mask.grid.voxel_at(hottest_point(lesions.image, mask)))
-    organ = around.organ if around else None
-    organ = organ or parts_of(lesions.image, mask, lesions.body_map)[0].organ
-    return (bool(organ) and organ not in _DIFFUSE) or _borders_heart(lesions, mask)
+    """Whether the scan's own anatomy explains a focus."""
+    organ = parts_of(lesions.image, mask, lesions.body_map)[0].organ
+    return bool(organ) and organ not in _DIFFUSE
 
 
 def _claimed(lesions: LesionSet, near: Mask) -> list[Mask]:

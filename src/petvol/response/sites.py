@@ -80,7 +80,12 @@ class SiteMeter:
         return self._uptake(mask, None, hot.near(mask, SURROUNDINGS_MM[1] + _SPILL_MM))
 
     def residual(
-        self, site: Mask, taken: MaskIndex, hot: MaskIndex, labelled: Container[Mask] = ()
+        self,
+        site: Mask,
+        taken: MaskIndex,
+        hot: MaskIndex,
+        labelled: Container[Mask] = (),
+        reach_mm: float = REACH_MM,
     ) -> Uptake:
         """The uptake at a site with no contour, without the slopes of any neighbour's uptake.
 
@@ -92,7 +97,7 @@ class SiteMeter:
             for mask in taken.near(site, REACH_MM + _SPILL_MM)
             if not (mask in labelled and 2 * (mask & site).voxels > site.voxels)
         )
-        return self._uptake(site, others, hot.near(site, SURROUNDINGS_MM[1] + _SPILL_MM))
+        return self._uptake(site, others, hot.near(site, SURROUNDINGS_MM[1] + _SPILL_MM), reach_mm)
 
     def _voxels(self, site: Mask, margin_mm: float = REACH_MM) -> Ints:
         """The voxels of a site and of a margin round it, as indices of the flattened image."""
@@ -100,7 +105,9 @@ class SiteMeter:
         index = np.argwhere(reach.block) + [s.start for s in reach.window]
         return np.asarray(np.ravel_multi_index(tuple(index.T), site.grid.shape))
 
-    def _measure(self, site: Mask, taken: tuple[Mask, ...] | None, hot: tuple[Mask, ...]) -> Uptake:
+    def _measure(
+        self, site: Mask, taken: tuple[Mask, ...] | None, hot: tuple[Mask, ...], reach_mm: float = 0
+    ) -> Uptake:
         image, grid = self.image, self.image.grid
         near, far = (dilate(site, margin_mm) for margin_mm in SURROUNDINGS_MM)
         window, values = far.window, image.array[far.window]
@@ -118,7 +125,8 @@ class SiteMeter:
 
         own = known & site.over(window)
         if taken is not None:
-            reach = known & dilate(site, REACH_MM).over(window) & ~inside(taken)
+            reach = known & (dilate(site, reach_mm) if reach_mm else site).over(window)
+            reach &= ~inside(taken)
             summits = reach & (means == ndimage.maximum_filter(means, 3))
             # A site with no summit of its own is flat, or lies on the slope of a neighbour.
             own = summits if summits.any() else reach & (means <= level)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from petvol.core import Mask
 from petvol.core.grid import as_point
 from petvol.lesions.lesion_set import LesionSet
 from petvol.lesions.record import LesionRecord
-from petvol.measurement.morphology import dilate
+from petvol.measurement.morphology import dilate, voxel_mask
 from petvol.response.matching import groups, reader_link
 from petvol.response.pair import ScanPair
 from petvol.response.sites import (
@@ -28,6 +28,9 @@ Status = Literal["persisting", "new", "resolved", "split", "merged", "out of vie
 
 _AIR = 0.2
 """Surroundings under this multiple of soft tissue are air: the limb lies elsewhere on this scan."""
+_NO_SIGN = 0.1  # as the probability of a lesion
+_VARYING = ("heart", "bladder")
+"""These may be hot on one scan and cold on the next, and then leave their place to a lesion."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,12 @@ class Scan:
     def uptake_in(self, mask: Mask) -> Uptake:
         return self.meter.outlined(mask, self._hot)
 
+    def is_in_organ(self, side: Side) -> bool:
+        """Whether a site's peak lies in a labelled heart or bladder that is far larger than it."""
+        at, (site,) = side.uptake.at, side.sites
+        region = self.lesions.record_at(site.grid.voxel_at(at)) if at else None
+        return bool(region and region.organ in _VARYING and region.mask.voxels > 3 * site.voxels)
+
     def summit_in(self, mask: Mask) -> Uptake:
         """The uptake at a mask's own highest summit, which is not a slope of its neighbour's."""
         near = self.lesions.overlapping(dilate(mask, 2 * REACH_MM))
@@ -96,10 +105,20 @@ class Scan:
         """
         if not (site and in_view):
             return Side()
-        uptake = self.meter.residual(site, self._taken, self._hot, self._labelled if known else ())
+        measure = partial(self.meter.residual, site, self._taken, self._hot)
+        uptake = measure(self._labelled if known else ())
+        if known and uptake.visible and self._is_neighbour(uptake, site):
+            uptake = measure(self._labelled, reach_mm=0)
         level = max(uptake.surroundings or 0, uptake.peak or 0)
         is_air = uptake.peak is not None and level < _AIR * self.meter.soft_tissue
         return Side() if is_air else Side((), [site], uptake)
+
+    def _is_neighbour(self, uptake: Uptake, site: Mask) -> bool:
+        """Whether a peak lies outside a site, and the finder sees no sign of a lesion in it."""
+        assert uptake.at
+        if (voxel := site.grid.voxel_at(uptake.at)) in site:
+            return False
+        return self.lesions.body_map.lesion_probability(voxel_mask(site.grid, voxel)) < _NO_SIGN
 
 
 def outlined(lesions: Sequence[LesionRecord], carried: Sequence[Mask] = ()) -> Side:
@@ -141,7 +160,9 @@ def appeared(pair: ScanPair, first: Scan, after: Side, link: tuple[int, ...] | N
     if not before.sites:
         return Track("out of view", before, after)
     was_there = shows_lesion(before.uptake, (after.uptake.peak or 0) / pair.gain)
-    return Track("persisting" if was_there else "new", before, after)
+    return Track(
+        "persisting" if was_there and not first.is_in_organ(before) else "new", before, after
+    )
 
 
 def earlier_tracks(
