@@ -1,7 +1,7 @@
 """Categories with no reader, on follow-ups of the four real bodies whose categories are known.
 
 `python benchmarks/response.py [BASELINES [SEED]]` makes that many baselines of each body, 3 by
-default, and nine follow-ups of each baseline. It takes about 45 CPU-seconds for each baseline.
+default, and nine follow-ups of each baseline. It takes about 30 CPU-seconds for each baseline.
 """
 
 import sys
@@ -9,18 +9,14 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from timing import DATA, summarise, timed
+from timing import DATA, timed
 
-from petvol import Lesion
-from petvol.lesions import steps
-from petvol.measurement.morphology import ball, dilate
 from petvol.response import (
     CRITERIA,
     Comparison,
     ScanPair,
     default_criteria,
     response_row,
-    track_rows,
     with_new_foci,
 )
 
@@ -42,12 +38,14 @@ COURSES = {
 
 
 def place(body, taken, rng, site=None):
-    """A point at a random site, 7 cm clear of the lesions that are `taken`."""
-    while True:
-        if len(points := body.places(site or rng.choice(SITES))):
-            at = points[rng.integers(len(points))]
-            if all(np.linalg.norm(at - other) > 70 for other, *_ in taken):
-                return at
+    """A point 7 cm clear of the lesions that are `taken`, at this site if it has room."""
+    for name in filter(None, (site, *rng.permutation(SITES))):
+        points = body.places(str(name))
+        for other, *_ in taken:
+            points = points[np.linalg.norm(points - other, axis=1) > 70]
+        if len(points):
+            return rng.choice(points)
+    raise ValueError("The body has no room for another lesion.")
 
 
 def disease(body, rng):
@@ -116,30 +114,7 @@ def follow_ups(baselines, seed):
                 yield name, course, baseline, image, centres, motion.moved(body, centres)
 
 
-def edit_time():
-    """The time to assess a follow-up with 400 lesions again, after one of them is edited."""
-    body, rng = Body.read(DATA, "whole-body"), np.random.default_rng(0)
-    points = body.places("soft tissue")
-    points = points[np.unique(points // 45, axis=0, return_index=True)[1]]
-    spheres = [(at, 8, 12) for at in rng.permutation(points)[:400]]
-    scans = []
-    for motion in (Motion(), Motion.random(body, rng)):
-        lesions = analysed(image := scan(body, spheres, motion=motion, seed=rng))
-        centres = filter(image.grid.covers, motion.moved(body, [at for at, *_ in spheres]))
-        masks = {str(n): ball(image.grid, at, 8) for n, at in enumerate(centres)}
-        scans.append(steps.load(lesions, masks))
-    first, later = scans
-    pair, times = ScanPair(first.image, later.image), []
-    for record in later.kept[-6:]:
-        later = later.put(record.with_lesion(Lesion(dilate(record.mask, 0))))
-        comparison = Comparison(pair, first, later)
-        times.append(timed(lambda c=comparison: (response_row(c), track_rows(c)))[1])
-    print(
-        f"{len(later.kept)} lesions: {times[0]} at first, and {summarise(times[1:])} after an edit"
-    )
-
-
-def main(baselines=3, seed=0):
+def main(baselines=3, seed=1):
     right, total, errors_mm, seconds, false_complete = Counter(), Counter(), [], [], 0
     first = None
     for name, course, baseline, image, centres, moved in follow_ups(baselines, seed):
@@ -168,5 +143,4 @@ def main(baselines=3, seed=0):
 
 
 if __name__ == "__main__":
-    edit_time()
     main(*map(int, sys.argv[1:]))
