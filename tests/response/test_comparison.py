@@ -22,8 +22,11 @@ from anatomy_builders import (
 
 from petvol import Grid, pipeline
 from petvol.anatomy import Alignment
+from petvol.anatomy.organ_network import CLASSES
+from petvol.anatomy.organs import parts_of
 from petvol.core.tracer import Tracer
 from petvol.lesions import steps
+from petvol.measurement.morphology import ball
 from petvol.registration.deformation import Deformation
 from petvol.response import (
     CRITERIA,
@@ -191,6 +194,63 @@ def test_a_lesion_too_small_for_the_protocol_prevents_a_complete_response(analys
     assert not record_at(baseline, GROIN)
     row = response_row(searched(baseline, later))
     assert (row["percist"], row["new_lesions"]) == ("PMR", 0)
+
+
+def with_finder(lesions, at, probability, anatomy="other"):
+    """The scan, on which the finder gives this probability and anatomy round a point."""
+    body_map = lesions.body_map
+    near = ball(body_map.lattice.grid, at, 30).array
+    classes = np.where(near, CLASSES.index(anatomy), body_map.classes).astype(np.uint8)
+    lesion = np.where(near, probability, body_map.lesion).astype(np.float32)
+    return replace(lesions, given_map=replace(body_map, classes=classes, lesion=lesion))
+
+
+@pytest.mark.parametrize(
+    ("suvs", "probabilities", "anatomy", "expected"),
+    [
+        ((3.8, 4.5), (0.5, 0.7), "other", "PMR"),
+        ((3.8, 4.5), (0.1, 0.7), "other", "CMR"),  # the baseline's look counts too
+        ((3.8, 4.5), (0.5, 0.7), "tonsil", "CMR"),
+        ((3.8, 4.5), (0.8, 0.9), "tonsil", "PMR"),
+        ((0.7, 6), (0, 0), "other", "PMD"),  # its rise alone is enough
+        ((0.7, 6), (0, 0.7), "bowel", "CMR"),
+        ((0.7, 6), (0, 0.9), "bowel", "PMD"),
+    ],
+)
+def test_a_focus_is_judged_by_both_scans_and_by_its_tissue(
+    analysed, suvs, probabilities, anatomy, expected
+):
+    spheres = [(AXILLA, 20, 9), (GROIN, 14, suvs[0])], [(GROIN, 14, suvs[1])]
+    baseline, later = (
+        with_finder(analysed(whole_body(each)), GROIN, probability, anatomy)
+        for each, probability in zip(spheres, probabilities, strict=True)
+    )
+    assert response_row(searched(baseline, later))["percist"] == expected
+
+
+@pytest.mark.parametrize(("probability", "expected"), [(0, "CMR"), (0.3, "PMR")])
+def test_a_peak_just_outside_a_site_remains_only_if_the_finder_suspects_it(
+    analysed, probability, expected
+):
+    baseline = analysed(whole_body([(AXILLA, 14, 9)]))
+    edge = record_at(baseline, AXILLA).mask.points[:, 2].min()
+    beside = (*AXILLA[:2], edge - baseline.image.grid.spacing_mm[0])
+    later = with_finder(analysed(whole_body([(beside, 6, 3.5)])), beside, probability)
+    assert response_row(comparison_of(baseline, later))["percist"] == expected
+
+
+def test_a_lesion_where_the_baseline_probably_had_its_heart_is_new(analysed):
+    baseline = analysed(whole_body([(AXILLA, 20, 9), (GROIN, 25, 9)]))
+    heart = replace(record_at(baseline, GROIN), organ="heart", probable=True)
+    found = searched(baseline.put(heart), analysed(whole_body([(GROIN, 12, 9)])))
+    assert response_row(found)["percist"] == "PMD"
+
+
+@pytest.mark.parametrize(("probability", "organ"), [(0.7, "bowel"), (0.9, None)])
+def test_on_psma_the_bowel_is_normal_unless_the_finder_is_sure(analysed, probability, organ):
+    lesions = with_finder(analysed(psma_body([(GROIN, 14, 9)])), GROIN, probability, "bowel")
+    (part,) = parts_of(lesions.image, record_at(lesions, GROIN).mask, lesions.body_map)
+    assert (part.organ, part.certain) == (organ, False)
 
 
 def test_a_readers_link_overrules_the_alignment(compared):

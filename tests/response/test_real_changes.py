@@ -74,6 +74,16 @@ def test_passing_the_thresholds_of_the_protocol_is_not_progression(compare):
     assert "uptake time at baseline is 45 min" in row["flags"]
 
 
+def test_late_scans_and_unlike_doses_are_flagged(body, baseline, compare):
+    found, dose_mbq = compare(LESIONS.values()), body.image.source.dose_mbq
+    image = found.later.image
+    late = replace(image, source=replace(image.source, uptake_min=159, dose_mbq=1.4 * dose_mbq))
+    pair = ScanPair(baseline.image, late, found.pair.deformation)
+    flags = response_row(Comparison(pair, baseline, analysed(late)))["flags"]
+    assert "follow-up is 159 min" in flags
+    assert f"dose differs by over 20%: {dose_mbq:.0f} and {1.4 * dose_mbq:.0f} MBq" in flags
+
+
 def test_breathing_and_arms_are_followed_and_the_alignment_is_stored(
     body, baseline, tmp_path, monkeypatch
 ):

@@ -119,7 +119,13 @@ def test_what_is_signed_in_the_page_is_what_the_tables_hold(screens, start, rela
     first.press("Sign as AB")
     expect(page.locator("#progress")).to_contain_text("signed 3 of 3")
 
+    (relapse.out / "response.csv").write_text("edited")
     second = opened("CD")
+    arrive(second, 1, 3)
+    second.page.keyboard.press("PageDown")
+    sign(second, 2)  # AB's baseline is not CD's
+    expect(second.page.get_by_role("alert")).to_contain_text("Sign 007 (baseline) first")
+    second.page.keyboard.press("PageUp")
     sign(second, 1)
     arrive(second, 2, 3)
     second.press("Overrule")
@@ -136,6 +142,9 @@ def test_what_is_signed_in_the_page_is_what_the_tables_hold(screens, start, rela
     path.write_bytes(original)
     assert stop(second) == [(name, "AB", "awaiting adjudication") for name in ("PMR", "PMD")]
 
+    assert list(relapse.out.glob("response-edited-*.csv"))
+    assert "awaiting adjudication" in (relapse.out / "index.html").read_text("utf-8")
+
     third = opened("EF", "--adjudicate")
     expect(third.page.locator("#adjudication td a")).to_contain_text(["PMR", "SMD"])
     third.press("Choose AB")
@@ -150,4 +159,8 @@ def test_what_is_signed_in_the_page_is_what_the_tables_hold(screens, start, rela
     arrive(first, 2, 3)
     expect(page.locator("#obstacles")).to_contain_text("Stale")
     stop(first)
+    events = len(relapse.table("audit"))
+    relapse.labels["week 12"] = "week 14"
+    relapse.run(overwrite=True)
     assert relapse.table("response", "percist", "status") == [("PMR", "stale"), ("PMD", "stale")]
+    assert len(relapse.table("audit")) == events + 1

@@ -97,7 +97,7 @@ def test_readers_are_blind_to_each_other_and_one_read_is_final(trial):
     with reading(trial, "AB") as first, reading(trial, "CD") as second:
         smaller = read(first.scan(0), erasing_mm=14)["total"]["volume_ml"]
         assert second.scan(0).work()["total"]["name"] == "candidate volume"
-        assert len(second.scan(1).work()["baseline"]["lesions"]) == 2
+        assert second.scan(1).work()["baseline"]["response"]["tmtv_ml_from"] > smaller
         assert read(second.scan(0))["total"]["volume_ml"] > smaller
     assert trial.table("reads", "reader", "status") == [("AB", "final"), ("CD", "signed")]
     assert "named final" in baseline_row(trial)["doubts"]

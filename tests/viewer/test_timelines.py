@@ -164,6 +164,16 @@ def test_the_reader_overrules_a_category_with_a_reason(trial):
     assert trial.table("audit", "category", "overruled")[0] == ("SMD", "PMR")
 
 
+def test_an_overruled_visit_is_still_a_nadir_by_the_other_criteria(relapse):
+    with reading(relapse, "AB") as scans:
+        read(visit(scans, "baseline"))
+        do(first := visit(scans, "week 6"), "overrule", category="SMD", reason="Motion")
+        read(first)
+        later = visit(scans, "week 12")
+        work = do(later, "link", number=number_at(later, HEART), to="not new")
+    assert "from its nadir" in work["baseline"]["response"]["lugano_reason"]
+
+
 def test_a_lugano_trial_signs_the_readers_deauville_score_and_keeps_its_criteria(trial):
     trial.run(criteria="lugano")
     trial.run()

@@ -31,6 +31,8 @@ from petvol.storage.hashes import image_hash
 
 MISMATCH = "mismatch"
 """The key, in a response's row, for why two scans are not compared: patient or tracer differs."""
+_OTHERS = "by_other_criteria"
+"""The key for the categories that an overruled row hides. Later visits need them for a nadir."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,10 @@ def _compare(lesions: LesionSet, history: History, criteria: str) -> FollowUp:
         refused = not_compared(reason, criteria)
         refused["response"][MISMATCH] = reason
         return refused
-    earlier = [each["response"] | {"tracks": each["tracks"]} for each in history.follow_ups]
+    earlier = [
+        {**each["response"], **each["response"].get(_OTHERS, {}), "tracks": each["tracks"]}
+        for each in history.follow_ups
+    ]
     comparison = Comparison(history.pair, baseline, lesions, earlier, judgement.deauville)
     row = _with_category(response_row(comparison), criteria)
     if judgement.overruling and judgement.overruling.instead_of == row["category"]:
@@ -124,6 +129,7 @@ def _overruled(row: Row, overruling: Overruling) -> Row:
         **cleared,
         **dict.fromkeys((criteria, "category"), overruling.category),
         **dict.fromkeys((CRITERIA[criteria].reason_column, "category_reason"), reason),
+        _OTHERS: {name: row[name] for name in CRITERIA if name != criteria},
         "overruled": row["category"],
         "overruled_reason": row["category_reason"],
     }
