@@ -156,7 +156,7 @@ def main(folder: Path, cohort_sizes: tuple[int, ...] = (10, 1000)) -> None:
         cpu_times(out, 2 * patients)
         with opened("review", out, "--reader", "A") as page:
             read(page, out, 2 * patients)
-    edit_among(480, folder)
+    edit_among(600, folder)
 
 
 if __name__ == "__main__":

@@ -196,10 +196,10 @@ def test_a_lesion_too_small_for_the_protocol_prevents_a_complete_response(analys
     assert (row["percist"], row["new_lesions"]) == ("PMR", 0)
 
 
-def with_finder(lesions, at, probability, anatomy="other"):
+def with_finder(lesions, at, probability, anatomy="other", radius_mm=30):
     """The scan, on which the finder gives this probability and anatomy round a point."""
     body_map = lesions.body_map
-    near = ball(body_map.lattice.grid, at, 30).array
+    near = ball(body_map.lattice.grid, at, radius_mm).array
     classes = np.where(near, CLASSES.index(anatomy), body_map.classes).astype(np.uint8)
     lesion = np.where(near, probability, body_map.lesion).astype(np.float32)
     return replace(lesions, given_map=replace(body_map, classes=classes, lesion=lesion))
@@ -237,6 +237,14 @@ def test_a_peak_just_outside_a_site_remains_only_if_the_finder_suspects_it(
     beside = (*AXILLA[:2], edge - baseline.image.grid.spacing_mm[0])
     later = with_finder(analysed(whole_body([(beside, 6, 3.5)])), beside, probability)
     assert response_row(comparison_of(baseline, later))["percist"] == expected
+
+
+def test_a_focus_is_found_inside_a_region_that_is_mostly_normal(analysed):
+    around = (GROIN, 22, 4.6)
+    baseline = analysed(whole_body([(AXILLA, 20, 9), (GROIN, 22, 3.8)]))
+    later = analysed(whole_body([around, (GROIN, 7, 11)]))
+    later = with_finder(with_finder(later, GROIN, 0), GROIN, 0.7, radius_mm=12)
+    assert response_row(searched(with_finder(baseline, GROIN, 0), later))["percist"] == "PMD"
 
 
 def test_a_lesion_where_the_baseline_probably_had_its_heart_is_new(analysed):

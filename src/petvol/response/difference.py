@@ -7,19 +7,18 @@ from petvol.core import Image, Point
 from petvol.core.grid import as_point
 from petvol.core.separable import gaussian, transform
 from petvol.registration.deformation import Deformation
+from petvol.response.sites import BLOOD_POOL
 
 _SMOOTHING_MM = 8.0
 _RISE, _LEAST_RISE = 1.4, 1.0
 """A peak has this multiple of the baseline's uptake nearby, and this much soft tissue more."""
-_LEAST_PEAK = 2.5
-"""In multiples of soft tissue, which makes it about the blood pool's uptake."""
 
 
 def risen_peaks(baseline: Image, follow_up: Image, deformation: Deformation) -> list[Point]:
     """The follow-up's local maxima that far exceed all of the baseline nearby, hottest first."""
     old, new = _smoothed(baseline), _smoothed(follow_up)
     was, now = deformation.warp(old, new.grid, np.inf).array, new.array
-    index, peaks = np.argwhere((now > _LEAST_PEAK) & (now > _RISE * was)), []
+    index, peaks = np.argwhere((now > BLOOD_POOL) & (now > _RISE * was)), []
     for voxel in index[np.argsort(-now[tuple(index.T)])]:
         near = new.grid.clip(voxel - 1, voxel + 2)
         peak, before = now[tuple(voxel)], was[near].max()

@@ -30,6 +30,7 @@ _PATCHY = (
 )
 """The normal uptake of these is often focal, so the finder must be sure of a lesion in them."""
 _IN_PATCHY = 1 / 3  # of a focus
+_UNNAMED = "normal uptake"
 _NOTE = "Found by comparison with the baseline, and outlined half way from its background."
 
 
@@ -45,7 +46,7 @@ def with_new_foci(pair: ScanPair, baseline: LesionSet, later: LesionSet) -> Lesi
         return later
     first, scan = scans_of(pair, baseline, later)
     doubtful = [each for each in _unjudged(pair, scan) if not _counts(pair, first, scan, each.mask)]
-    later = later.put(*(replace(each, organ="normal uptake", probable=True) for each in doubtful))
+    later = later.put(*(replace(each, organ=_UNNAMED, probable=True) for each in doubtful))
     scan = replace(scan, lesions=later)
     proposed = [(each.at, each.likelihood) for each in pair.proposals(later.body_map)]
     for at, likelihood in (*proposed, *((at, None) for at in pair.risen_peaks)):
@@ -118,7 +119,7 @@ def _is_patchy(scan: Scan, mask: Mask) -> bool:
     """Whether a focus lies where normal uptake is often focal, or may be a piece of an organ."""
     touched = (each.organ for each in scan.lesions.overlapping(dilate(mask, 0)))
     in_patchy = scan.lesions.body_map.share(mask, *_PATCHY) >= _IN_PATCHY
-    return in_patchy or any(organ and organ not in _DIFFUSE for organ in touched)
+    return in_patchy or any(organ not in (None, _UNNAMED, *_DIFFUSE) for organ in touched)
 
 
 def _continues(pair: ScanPair, scan: Scan, mask: Mask) -> bool:

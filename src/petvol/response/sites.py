@@ -21,6 +21,8 @@ from petvol.measurement.morphology import dilate
 REACH_MM = 5.0
 """How far from its carried site a lesion's peak is looked for, since alignment is not exact."""
 SURROUNDINGS_MM = (12.0, 22.0)
+BLOOD_POOL = 2.5
+"""The blood pool's usual uptake, in multiples of soft tissue's."""
 _SPILL_MM = 8.0
 _BRIGHT_SURROUNDINGS = 0.85
 """This quantile of the surroundings is their level, so that the edge of an organ is not a focus."""

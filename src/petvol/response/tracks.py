@@ -1,7 +1,7 @@
 """Follow each lesion between two scans. Where one has no contour, the same site is measured."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from petvol.measurement.morphology import dilate, voxel_mask
 from petvol.response.matching import groups, reader_link
 from petvol.response.pair import ScanPair
 from petvol.response.sites import (
+    BLOOD_POOL,
     REACH_MM,
     MaskIndex,
     SiteMeter,
@@ -105,20 +106,27 @@ class Scan:
         """
         if not (site and in_view):
             return Side()
-        measure = partial(self.meter.residual, site, self._taken, self._hot)
-        uptake = measure(self._labelled if known else ())
-        if known and uptake.visible and self._is_neighbour(uptake, site):
-            uptake = measure(self._labelled, reach_mm=0)
+        uptake = self._remnant(site) if known else self.meter.residual(site, self._taken, self._hot)
         level = max(uptake.surroundings or 0, uptake.peak or 0)
         is_air = uptake.peak is not None and level < _AIR * self.meter.soft_tissue
         return Side() if is_air else Side((), [site], uptake)
 
-    def _is_neighbour(self, uptake: Uptake, site: Mask) -> bool:
-        """Whether a peak lies outside a site, and the finder sees no sign of a lesion in it."""
-        assert uptake.at
-        if (voxel := site.grid.voxel_at(uptake.at)) in site:
-            return False
-        return self.lesions.body_map.lesion_probability(voxel_mask(site.grid, voxel)) < _NO_SIGN
+    def _remnant(self, site: Mask) -> Uptake:
+        """What is left at a lesion's site, without the tissue's own unevenness.
+
+        That is a peak in which the finder sees no sign of a lesion, and which lies just outside the
+        site, or is no higher than the blood pool.
+        """
+        measure = partial(self.meter.residual, site, self._taken, self._hot, self._labelled)
+        uptake = measure()
+        if not (uptake.visible and uptake.at):
+            return uptake
+        voxel = site.grid.voxel_at(uptake.at)
+        if self.lesions.body_map.lesion_probability(voxel_mask(site.grid, voxel)) >= _NO_SIGN:
+            return uptake
+        uptake = uptake if voxel in site else measure(reach_mm=0)
+        above_blood = (uptake.peak or 0) > BLOOD_POOL * self.meter.soft_tissue
+        return replace(uptake, visible=uptake.visible and above_blood)
 
 
 def outlined(lesions: Sequence[LesionRecord], carried: Sequence[Mask] = ()) -> Side:

@@ -94,7 +94,7 @@ def _of_lesion(record: LesionRecord) -> Iterator[QcFlag]:
     if not mask:
         return
     spans = zip(mask.window, mask.grid.shape, strict=True)
-    if any(span.start == 0 or span.stop == size for span, size in spans):
+    if not record.organ and any(span.start == 0 or span.stop == size for span, size in spans):
         yield Concern.DOUBTFUL, "cut by the image's edge."
     if figures.contrast is not None and figures.contrast < LOW_CONTRAST:
         yield Concern.DOUBTFUL, f"contrast below {LOW_CONTRAST:g}."
