@@ -239,6 +239,15 @@ def test_a_peak_just_outside_a_site_remains_only_if_the_finder_suspects_it(
     assert response_row(comparison_of(baseline, later))["percist"] == expected
 
 
+def test_a_small_hot_focus_on_both_scans_prevents_a_complete_response_even_in_the_bowel(analysed):
+    small = (GROIN, 7, 12)
+    baseline, later = (
+        with_finder(analysed(whole_body(each)), GROIN, 0.55, "bowel", radius_mm=10)
+        for each in ([(AXILLA, 20, 20), small], [small])
+    )
+    assert response_row(searched(baseline, later))["percist"] == "PMR"
+
+
 def test_a_focus_is_found_inside_a_region_that_is_mostly_normal(analysed):
     around = (GROIN, 22, 4.6)
     baseline = analysed(whole_body([(AXILLA, 20, 9), (GROIN, 22, 3.8)]))

@@ -87,11 +87,23 @@ def _is_disease(
     if any(each in scan.counted for each in lesions.overlapping(dilate(mask, 0))):
         return False  # it is the edge of a lesion that is listed
     track = _track(pair, first, scan, mask)
+    if likelihood and _is_only_too_small(lesions, track):
+        # To miss it would give a complete response, so doubt counts for it, except in the heart.
+        return lesions.body_map.share(mask, "heart") < _IN_PATCHY
     if not _is_likely(first, scan, track):
         return _has_risen(pair, scan, track) and not _is_normal(lesions, mask)
     hottest = track.after.uptake.max or 0
     hot = protocol and protocol.thresholds and hottest >= protocol.threshold_suv
     return track.status == "new" or bool(hot and (likelihood or 0) >= _SURE)
+
+
+def _is_only_too_small(lesions: LesionSet, track: Track) -> bool:
+    """Whether a focus's peak reaches the protocol's SUV on both scans, but its volume is short."""
+    protocol = lesions.protocol
+    if not (protocol and protocol.thresholds and track.status == "persisting"):
+        return False
+    peak = min(side.uptake.peak or 0 for side in (track.before, track.after))
+    return peak >= protocol.threshold_suv and track.after.sites[0].volume_ml < protocol.min_ml
 
 
 def _track(pair: ScanPair, first: Scan, scan: Scan, mask: Mask) -> Track:
