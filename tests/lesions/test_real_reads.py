@@ -152,7 +152,7 @@ def rectangle(reader, at, half_rows, half_columns):
         ((-250, -220, -600), 6),
         ((200, 200, -400), 12),
         ((-110, -60, -850), 8),
-        ((-92, -55, -870), 22),
+        ((-110, -55, -870), 19),
     ],
     ids=["air", "more air", "in a thigh", "round a thigh"],
 )

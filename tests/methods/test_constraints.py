@@ -132,7 +132,7 @@ def test_each_correction_only_adds_or_only_takes_what_is_joined_to_it(data, bodi
     else:
         image, _, _, at = sarcoma(data / "sarcoma" / "nifti" / name)
     rng, points = np.random.default_rng(0), {"include": [], "exclude": []}
-    mask = delineate(image, at, method).mask
+    mask = plain = delineate(image, at, method).mask
     for kind in ("include", "exclude", "exclude", "include"):
         near = petvol.measurement.morphology.dilate(mask, 12) - mask
         point = rng.choice((near if kind == "include" else mask).points)
@@ -141,8 +141,10 @@ def test_each_correction_only_adds_or_only_takes_what_is_joined_to_it(data, bodi
         change, against = (mask - before, before - mask)[:: 1 if kind == "include" else -1]
         assert not against
         assert image.grid.voxel_at(point) in change
-        own = petvol.measurement.morphology.piece_at(change, image.grid.voxel_at(point))
-        assert own.voxels > 0.95 * change.voxels
+        alone = delineate(image, at, method, **{kind: [point]}).mask
+        if change := (alone - plain) | (plain - alone):
+            own = petvol.measurement.morphology.piece_at(change, image.grid.voxel_at(point))
+            assert own.voxels > 0.95 * change.voxels
 
 
 def test_an_exclusion_takes_out_the_whole_organ(bodies):

@@ -65,9 +65,8 @@ class Localiser:
         if whole.volume_ml > 2 * part.volume_ml:
             elsewhere = whole.hottest_beyond(part)
             joined, apart = _divided(found, elsewhere)
-            found = _weighed(
-                joined, _total(joined), apart, _total(self._agreeing(elsewhere, apart))
-            )
+            there = self._agreeing(elsewhere, apart)
+            found = _weighed(joined, _total(joined), apart, _agreement(there, apart))
         return found
 
     def _agreeing(self, position: Doubles, apart: Sequence[Candidate]) -> list[Candidate]:
