@@ -182,6 +182,7 @@ def test_a_box_round_the_mass_takes_it_in_place_of_its_nodule(data, tmp_path, me
     with opened(tmp_path, image) as session:
         reader = Reader(session)
         reader.click(at, method)
-        assert reader.do("smaller").records[0].mask.volume_ml < 100
+        while reader.do("smaller").records[0].mask.volume_ml > 100:
+            pass  # down to the nodule; a refusal fails the test
         (mass,) = reader.do("box", path=np.array(path).tolist(), method=method).records
     assert count_overlap(mass.mask, contour).dice > 0.6

@@ -127,6 +127,11 @@ def train(
     ------
     PetvolError
         If `out` exists, or if too few patients have contours that can be read.
+
+    Examples
+    --------
+    >>> from petvol.training import train
+    >>> print(train("contours.csv", "own.onnx").verdict)  # doctest: +SKIP
     """
     from petvol.training import optimise  # PyTorch: if it is missing, fail before any work
     from petvol.training.network.export import export

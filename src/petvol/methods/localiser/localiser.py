@@ -18,7 +18,7 @@ from petvol.methods.localiser.prediction import Prediction, sigmoid
 LARGEST_ML = 3500.0  # a lesion of 2 litres, with room to spare
 _SAME_DICE = 0.7
 _DOUBT = 0.1  # no forward pass is taken to be surer than this allows
-_EVEN, _PATCHY = 0.15, 0.25  # coefficients of variation, as in an organ and as in a mass
+_EVEN, _PATCHY = 0.1, 0.16  # coefficients of variation, as in an organ and as in a mass
 _MIN_LIMB_ML = 100.0
 _MAX_MOVES, _APART_MM = 3, 5.0
 _CONFIDENT_LIKELIHOOD, _MIN_LIKELIHOOD = 0.9, 0.002
