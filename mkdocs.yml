@@ -10,54 +10,51 @@ nav:
   - Start:
       - Overview: README.md
       - tutorial.md
-      - limits.md
       - CHANGELOG.md
-  - Readers:
-      - viewer.md
-      - clicks.md
-      - tmtv.md
-      - find.md
-      - anatomy.md
-  - Core labs:
-      - intake.md
-      - cohorts.md
-      - trials.md
-      - response.md
-      - archives.md
-      - reading.md
-      - dicom.md
-  - Physicists:
-      - scanners.md
-      - phantoms.md
-      - radiotherapy.md
-      - suv.md
-  - Researchers:
-      - notebooks.md
-      - methods.md
-      - The fraction model: fraction.md
-      - The organ model: organ-model.md
-      - accuracy.md
-      - validation.md
-      - training.md
-      - simulator.md
-      - studies.md
-  - Reference:
-      - commands.md
-      - outputs.md
-      - figures.md
-      - coordinates.md
-      - Python:
-          - Overview: api.md
-          - reference/petvol.md
-          - reference/io.md
-          - reference/measurement.md
-          - reference/anatomy.md
-          - reference/phantom.md
-          - reference/studies.md
-          - reference/pipeline.md
-  - Developers:
       - CONTRIBUTING.md
-      - benchmarks.md
+  - Guides:
+      - guides/radiotherapy.md
+      - guides/scanners.md
+  - Reference:
+      - reference/commands.md
+      - reference/outputs.md
+      - reference/figures.md
+      - reference/viewer.md
+      - reference/tmtv.md
+      - reference/find.md
+      - reference/reading.md
+      - reference/suv.md
+      - reference/coordinates.md
+      - reference/dicom.md
+      - reference/intake.md
+      - reference/cohorts.md
+      - reference/trials.md
+      - reference/archives.md
+      - reference/validation.md
+      - reference/training.md
+      - reference/limits.md
+  - Python:
+      - python/overview.md
+      - python/notebooks.md
+      - python/petvol.md
+      - python/io.md
+      - python/measurement.md
+      - python/anatomy.md
+      - python/phantom.md
+      - python/studies.md
+      - python/pipeline.md
+  - Explanation:
+      - explanation/clicks.md
+      - explanation/fraction.md
+      - explanation/methods.md
+      - explanation/accuracy.md
+      - explanation/studies.md
+      - explanation/organ-model.md
+      - explanation/anatomy.md
+      - explanation/response.md
+      - explanation/phantoms.md
+      - explanation/simulator.md
+      - explanation/benchmarks.md
 
 validation:
   omitted_files: warn

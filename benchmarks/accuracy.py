@@ -1,4 +1,4 @@
-"""Grade the methods on the public sets, for docs/accuracy.md: `python benchmarks/accuracy.py`.
+"""Grade the methods on the public sets, for docs/explanation/accuracy.md: `python benchmarks/accuracy.py`.
 
 It needs the data sets that were made for petvol: see CONTRIBUTING.md.
 """
@@ -162,7 +162,7 @@ def main():
     } | {f"{SETS[n]}: CE": lambda m, n=n: score(grades[n, m], "ce_percent") for n in list(SETS)[1:]}
     for name, table in (("sarcomas", sarcomas), ("known", known)):
         rows = [{"": k} | {f"`{m}`": cell(m) for m in METHODS} for k, cell in table.items()]
-        publish("accuracy.md", name, rows)
+        publish("explanation/accuracy.md", name, rows)
 
     groups = {title: grades[name, "fraction"] for name, title in SETS.items()}
     for g in grades["implants", "fraction"]:
@@ -177,7 +177,7 @@ def main():
         }
         for title, group in groups.items()
     ]
-    publish("accuracy.md", "intervals", rows)
+    publish("explanation/accuracy.md", "intervals", rows)
     print_flab_on_whole_sarcomas()
 
 

@@ -1,4 +1,4 @@
-"""Harmonise three simulated scanners, and put what that does to SUVmax in docs/scanners.md.
+"""Harmonise three simulated scanners, and put what that does to SUVmax in docs/guides/scanners.md.
 
 python benchmarks/harmonisation.py
 """
@@ -61,8 +61,8 @@ def agreement() -> None:
             {"Objects": f"{len(spread)} {kind}", "As reconstructed, %": before}
             | {"Harmonised, %": after, "Share left": f"{left:.2f}"}
         )
-    publish("scanners.md", "filters", filters)
-    publish("scanners.md", "spread", rows)
+    publish("guides/scanners.md", "filters", filters)
+    publish("guides/scanners.md", "spread", rows)
 
 
 def speed() -> None:
@@ -78,7 +78,7 @@ def speed() -> None:
     }
     times = zip(jobs, median_times(*jobs.values(), repeats=3), strict=True)
     rows = [{"Work": work, "CPU, s": f"{taken.cpu_s:.2f}"} for work, taken in times]
-    publish("scanners.md", "times", rows)
+    publish("guides/scanners.md", "times", rows)
 
 
 if __name__ == "__main__":

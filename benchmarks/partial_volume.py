@@ -1,4 +1,4 @@
-"""The corrected mean on the real phantom. Prints its table, and puts it in docs/figures.md.
+"""The corrected mean on the real phantom. Prints its table, and puts it in docs/reference/figures.md.
 
 python benchmarks/partial_volume.py
 """
@@ -38,4 +38,4 @@ if __name__ == "__main__":
         | {name: f"{error:+z.0f}, {second[contour][name]:+z.0f}" for name, error in own.items()}
         for contour, own in first.items()
     ]
-    publish("figures.md", "partial volume", rows)
+    publish("reference/figures.md", "partial volume", rows)

@@ -1,4 +1,4 @@
-"""Run the studies behind docs/studies.md, print their tables, and put them and the figure there.
+"""Run the studies behind docs/explanation/studies.md, print their tables, and put them and the figure there.
 
 python benchmarks/study_tables.py [hatt2011] [robustness] [repeatability]
 """
@@ -65,5 +65,5 @@ if __name__ == "__main__":
     for chosen in sys.argv[1:] or STUDIES:
         tables, taken = timed(list, STUDIES[chosen]())
         for title, table_rows in tables:
-            publish("studies.md", title, table_rows)
+            publish("explanation/studies.md", title, table_rows)
         print(f"{chosen}: {taken.wall_s:.0f} s\n")

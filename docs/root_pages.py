@@ -19,4 +19,5 @@ def on_files(files, config):
 def on_page_markdown(markdown, page, **_):
     if page.file.src_uri in NAMES:
         return markdown.replace("](docs/", "](")
-    return markdown if "/" in page.file.src_uri else markdown.replace("](../", "](")
+    up = "../" * page.file.src_uri.count("/")
+    return markdown.replace(f"]({up}../", f"]({up}")

@@ -26,7 +26,7 @@ def found_in(pages, pattern):
     return [name for text in texts for name in re.findall(pattern, text, re.MULTILINE)]
 
 
-PUBLIC = {name: pkgutil.resolve_name(name) for name in found_in("reference/*.md", r"^::: (.+)")}
+PUBLIC = {name: pkgutil.resolve_name(name) for name in found_in("python/*.md", r"^::: (.+)")}
 
 
 def sections(docstring):
