@@ -59,7 +59,7 @@ def grade(model: Path, example: Example) -> Grade:
         *doubts,
         miss=np.log(label.volume_ml / estimate.volume_ml) / np.log(end / estimate.volume_ml),
         width=100 * (estimate.high_ml - estimate.low_ml) / label.volume_ml,
-        mean_error=100 * abs(estimate.corrected_mean / label.mean - 1),
+        mean_error=100 * abs(estimate.corrected_mean / label.mean - 1) if label.exact else np.nan,
     )
 
 
@@ -115,7 +115,8 @@ def table(grades: list[Grade]) -> str:
         cells = [ce.mean(), np.median(ce), np.median(bias), *100 * np.mean(doubts, axis=1)]
         if bounded := [(g.miss, g.width, g.mean_error) for g in group if g.miss is not None]:
             miss, width, mean_error = np.array(bounded).T
-            cells += [100 * (miss <= 1).mean(), np.median(width), np.median(mean_error)]
+            cells += [100 * (miss <= 1).mean(), np.median(width)]
+            cells += [np.median(known)] if (known := mean_error[mean_error >= 0]).size else []
         lines.append(f"| {name} | {len(group)} | " + " | ".join(f"{c:.1f}" for c in cells) + " |")
     return "\n".join(lines)
 
