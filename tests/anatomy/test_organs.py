@@ -90,7 +90,7 @@ def test_a_lesion_is_not_cut_up_by_smaller_parts_that_are_only_probably_normal(p
     lesion, rim, bowel = (ball(patient.grid, (0, 0, z), mm) for z, mm in balls)
     parts = [Part(bowel - lesion, "bowel"), Part(lesion), Part(rim - lesion, "muscle")]
     with mock.patch.object(organs, "divide_region", return_value=parts):
-        found = organs.parts_of(patient, lesion | rim | bowel, None)
+        found = organs.parts_of(patient, lesion | rim | bowel, mock.Mock(tracer="FDG"))
     assert [(part.organ, part.mask.voxels) for part in found] == [
         ("bowel", (bowel - lesion).voxels),
         (None, (lesion | rim).voxels),

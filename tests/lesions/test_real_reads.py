@@ -184,5 +184,6 @@ def test_a_box_round_the_mass_takes_it_in_place_of_its_nodule(data, tmp_path, me
         reader.click(at, method)
         while reader.do("smaller").records[0].mask.volume_ml > 100:
             pass  # down to the nodule; a refusal fails the test
-        (mass,) = reader.do("box", path=np.array(path).tolist(), method=method).records
+        corners = [reader.voxel(corner) for corner in image.grid.to_patient(path)]
+        (mass,) = reader.do("box", path=corners, method=method).records
     assert count_overlap(mass.mask, contour).dice > 0.6

@@ -51,7 +51,7 @@ def test_it_learns_the_users_contours_and_shows_that_on_a_patient_it_has_not_see
     before, after = done.json["scores"]
     assert after["dice"] > before["dice"] + 0.03
     assert (done.status, list(tmp_path.iterdir())) == (1, [out])
-    assert "lost was left out" in done.stderr
+    assert "lost was left out" in done.err
 
     (held_out,) = done.json["held_out"]
     record = json.loads(load_network(out).metadata["recipe"])

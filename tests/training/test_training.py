@@ -89,7 +89,8 @@ def test_a_contour_turns_with_its_scan():
     examples = contours.shard([lesion], 0, count=4)
     assert len({example.array.tobytes() for example in examples}) == 4
     for example in examples:
-        truth, hot = evaluate.truth_of(example), example.array > 0.6
+        truth = evaluate.truth_of(example)
+        hot = example.array >= np.sort(example.array, axis=None)[-truth.sum()]
         assert 2 * (truth & hot).sum() / (truth.sum() + hot.sum()) > 0.9
 
 

@@ -11,6 +11,8 @@ from petvol.lesions.record import LesionRecord, empty_record
 from petvol.lesions.steps.drawing import with_manual_mask
 from petvol.lesions.steps.outlining import redrawn, require_kept
 from petvol.lesions.strokes import bounding_window, box_mask, with_span
+from petvol.measurement.agreement import count_overlap
+from petvol.methods.alternatives import MIN_LIKELIHOOD
 from petvol.methods.disjoint import lies_in
 
 _MARGIN_MM = 10.0
@@ -29,7 +31,7 @@ def box(
     new = replace(new, box=box_mask(grid, cube), open_axis=axis)
     if number is not None and _surrounds(lesions, require_kept(lesions, number), rectangle, new):
         return _confine(lesions, lesions[number], rectangle, new)
-    if not lesions.delineator.prompt(new).tissue:
+    if not lesions.delineator.prompt(new).tissue & rectangle:
         raise RefusedError(
             "No lesion stands out in this box. Draw it round the lesion, or use the brush."
         )
@@ -67,12 +69,12 @@ def _confine(
     """Redraw a lesion in the box, or crop a manual contour. A depth from another view is kept.
 
     The box may mean more than the lesion, such as the mass round a nodule. So it is made deep
-    enough for the lesion that a `new` box there would outline, if that holds this one.
+    enough for the outline that best fills the rectangle, if that holds this lesion.
     """
     grid, axis, meant = lesions.image.grid, new.open_axis, record.mask
     assert axis is not None
     if not record.by_hand:
-        filling = lesions.delineator.prompt(new).tissue
+        filling = _filling(lesions, record, rectangle, new)
         if filling.voxels > 2 * meant.voxels and lies_in(meant, filling):
             meant, record = filling, replace(record, at=None)
     depth, open_axis = grid.pad(meant.window, _MARGIN_MM)[axis], None
@@ -96,6 +98,19 @@ def _confine(
     )  # the box replaces the size hint
     record = replace(record, box=within, open_axis=open_axis, corrections=corrections)
     return redrawn(lesions, record, record.method)
+
+
+def _filling(lesions: LesionSet, record: LesionRecord, rectangle: Mask, new: LesionRecord) -> Mask:
+    """What best fits the rectangle: the `new` box's lesion, or one of this lesion's alternatives."""
+    axis = new.open_axis
+    assert axis is not None
+    own = lesions.delineator.prompt(record).uncorrected
+    likely = [each for each in own.candidates if each.likelihood >= MIN_LIKELIHOOD]
+    outlines = [lesions.delineator.prompt(new), *map(own.with_candidate, likely)]
+    return max(
+        (each.tissue for each in outlines),
+        key=lambda tissue: count_overlap(_section(tissue, rectangle, axis), rectangle).dice,
+    )
 
 
 def _section(mask: Mask, rectangle: Mask, axis: int) -> Mask:
