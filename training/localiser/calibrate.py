@@ -11,11 +11,10 @@ from training.localiser.evaluate import Grade, each, grade
 
 _SMALL_ML = (1, 6)
 _TRIAL_OFFSET = 0.4
-_AIMED_BIAS = 1.2  # percent: contours of small real tumours err on the small side
 
 
 def calibrated(trained: UNet, examples: list[Example], record: str, work: Path) -> bytes:
-    """The exported model, with little bias on small lesions and with intervals that cover 90%.
+    """The exported model, with no mean bias on small lesions and with intervals that cover 90%.
 
     An offset to the logits moves an uncertain edge, and hardly moves a clear one. Small phantom
     inserts read small, because their cold wall is invisible, and tumours large. Both weigh equally.
@@ -36,7 +35,7 @@ def calibrated(trained: UNet, examples: list[Example], record: str, work: Path) 
         return float(biases[insert].mean() + biases[~insert].mean()) / 2
 
     plain, moved = bias(0), bias(_TRIAL_OFFSET)
-    offset = _TRIAL_OFFSET * (plain - _AIMED_BIAS) / (plain - moved)
+    offset = _TRIAL_OFFSET * plain / (plain - moved)
     interval = 1.0
     for _ in range(2):  # twice, since the factor does not scale the scanner's share of the interval
         grades = graded(examples, interval, offset)

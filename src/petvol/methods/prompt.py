@@ -23,7 +23,7 @@ from petvol.methods.localiser.prediction import Prediction
 from petvol.methods.region import GivenRegion, LocalisedRegion, WorkingRegion
 from petvol.methods.structures import Voxel
 
-_REFINED_TWICE_ML, _MIRRORED_ML = 5.0, 100.0  # larger lesions gain nothing from those passes
+_REFINED_TWICE_ML, _MIRRORED_ML = 15.0, 100.0  # larger lesions gain nothing from those passes
 MAX_POINTS = 50
 _MIN_BOX_SHARE, _MIN_SHARE_IN_BOX = 0.02, 0.8  # see `Prompt.candidates`
 
