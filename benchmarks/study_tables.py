@@ -1,4 +1,4 @@
-"""Run the studies behind docs/explanation/studies.md, print their tables, and put them and the figure there.
+"""Run the studies, and put their tables and figure in docs/explanation/studies.md.
 
 python benchmarks/study_tables.py [hatt2011] [robustness] [repeatability]
 """

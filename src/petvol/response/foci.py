@@ -91,7 +91,8 @@ def _is_disease(
         # To miss it would give a complete response, so doubt counts for it, except in the heart.
         return lesions.body_map.share(mask, "heart") < _IN_PATCHY
     if not _is_likely(first, scan, track):
-        return _has_risen(pair, scan, track) and not _is_normal(lesions, mask)
+        is_sure = track.status == "new" and (likelihood or 0) >= _SURE
+        return (is_sure or _has_risen(pair, scan, track)) and not _is_normal(lesions, mask)
     hottest = track.after.uptake.max or 0
     hot = protocol and protocol.thresholds and hottest >= protocol.threshold_suv
     return track.status == "new" or bool(hot and (likelihood or 0) >= _SURE)

@@ -101,7 +101,7 @@ def _confine(
 
 
 def _filling(lesions: LesionSet, record: LesionRecord, rectangle: Mask, new: LesionRecord) -> Mask:
-    """What best fits the rectangle: the `new` box's lesion, or one of this lesion's alternatives."""
+    """What best fits the rectangle: the `new` box's lesion, or an alternative to this one."""
     axis = new.open_axis
     assert axis is not None
     own = lesions.delineator.prompt(record).uncorrected

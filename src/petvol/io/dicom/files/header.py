@@ -2,7 +2,7 @@
 
 The files of a series share nearly all of their elements byte for byte, so an element is parsed,
 and its value converted, once for all of them. pydicom parses any element of an unusual form.
-That is what makes a series load five times as fast as with SimpleITK: see docs/explanation/benchmarks.md.
+That is what makes a series load five times as fast as with SimpleITK: see the benchmarks.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Encoding DICOM sequences straight to bytes (PS3.5), for files with thousands of items.
 
 Building a pydicom object for each element, as rt-utils does, takes 14 to 57 times as long for an
-RTSTRUCT: see docs/explanation/benchmarks.md. pydicom writes the rest of the file, and copies these bytes.
+RTSTRUCT: see the benchmarks. pydicom writes the rest of the file, and copies these bytes.
 """
 
 from collections.abc import Sequence
