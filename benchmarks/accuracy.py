@@ -1,4 +1,4 @@
-"""Grade the methods on the public sets, for docs/explanation/accuracy.md: `python benchmarks/accuracy.py`.
+"""Grade the methods on the public sets, and put the tables in docs/explanation/accuracy.md.
 
 It needs the data sets that were made for petvol: see CONTRIBUTING.md.
 """

@@ -1,4 +1,4 @@
-"""The corrected mean on the real phantom. Prints its table, and puts it in docs/reference/figures.md.
+"""The corrected mean on the real phantom. Puts its table in docs/reference/figures.md.
 
 python benchmarks/partial_volume.py
 """
