@@ -114,7 +114,7 @@ def follow_ups(baselines, seed):
                 yield name, course, baseline, image, centres, motion.moved(body, centres)
 
 
-def main(baselines=3, seed=2):
+def main(baselines=3, seed=5):
     right, total, errors_mm, seconds, false_complete = Counter(), Counter(), [], [], 0
     first = None
     for name, course, baseline, image, centres, moved in follow_ups(baselines, seed):

@@ -87,11 +87,12 @@ def _is_disease(
     if any(each in scan.counted for each in lesions.overlapping(dilate(mask, 0))):
         return False  # it is the edge of a lesion that is listed
     track = _track(pair, first, scan, mask)
+    # A missed focus could give a complete response, so doubt counts for it, except in the heart.
+    outside_heart = lesions.body_map.share(mask, "heart") < _IN_PATCHY
     if likelihood and _is_only_too_small(lesions, track):
-        # To miss it would give a complete response, so doubt counts for it, except in the heart.
-        return lesions.body_map.share(mask, "heart") < _IN_PATCHY
+        return outside_heart
     if not _is_likely(first, scan, track):
-        is_sure = track.status == "new" and (likelihood or 0) >= _SURE
+        is_sure = outside_heart and track.status == "new" and (likelihood or 0) >= _SURE
         return (is_sure or _has_risen(pair, scan, track)) and not _is_normal(lesions, mask)
     hottest = track.after.uptake.max or 0
     hot = protocol and protocol.thresholds and hottest >= protocol.threshold_suv

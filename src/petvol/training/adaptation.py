@@ -108,7 +108,7 @@ def train(
     model
         The model to start from; by default the shipped one.
     steps
-        How long to train. One core does about 30 steps a minute.
+        How long to train. The default takes 4 to 10 minutes on two cores.
     fold
         Which third of the patients to hold out: 1, 2 or 3. With 0, all are trained on.
     seed
