@@ -15,6 +15,7 @@ nav:
   - Guides:
       - guides/radiotherapy.md
       - guides/scanners.md
+      - guides/test-a-method.md
   - Reference:
       - reference/commands.md
       - reference/outputs.md
