@@ -48,7 +48,34 @@ def save(screen, name, **part):
     Bitmap.open(path).convert("RGB").quantize(dither=0, method=0).save(path, optimize=True)
 
 
+def scanner_checks(folder, screen):
+    cylinder, nema = (
+        petvol.phantom.simulate(each, "digital-psf", voxels=["large"])[0].image
+        for each in (petvol.phantom.cylinder(1), petvol.phantom.nema(10))
+    )
+    for name, check, height in (
+        ("uniformity", petvol.studies.uniformity(cylinder), 1100),
+        ("harmonise", petvol.studies.harmonise(nema, "earl1", ratio=10, name="Site A"), 1046),
+    ):
+        check.write(folder / name)
+        screen.page.goto((folder / name / "report.html").as_uri())
+        save(screen, name, full_page=True, clip={"x": 113, "y": 0, "width": 1140, "height": height})
+
+
+def validation(folder, screen):
+    scans = sorted((data_folder() / "sarcoma" / "nifti").iterdir())[:3]
+    rows = (f"{s.name},{s / 'PET_image.nii.gz'},{s / 'PET_mask.nii.gz'},SUV\n" for s in scans)
+    (table := folder / "contours.csv").write_text("id,scan,truth,unit\n" + "".join(rows))
+    petvol.studies.validate(table, runner=petvol.Runner(jobs=0)).write(folder / "validation")
+    screen.page.goto((folder / "validation" / "report.html").as_uri())
+    top = screen.page.locator(".worst").bounding_box()["y"]
+    clip = {"x": 113, "y": top, "width": 1140, "height": 530}
+    save(screen, "validation", full_page=True, clip=clip)
+
+
 def main(folder, screen):
+    scanner_checks(folder, screen)
+    validation(folder, screen)
     weaker = [(at, mm - 3, 0.62 * suv) for at, mm, suv in (*MASS, NODES[2])]
     for name, lesions, motion in (("a", MASS + NODES, None), ("b", weaker, pose((6, 4, -9)))):
         image = whole_body(lesions, grid=GRID, motion=motion, noise=0.13, heart=5)
