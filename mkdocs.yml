@@ -13,6 +13,8 @@ nav:
       - CHANGELOG.md
       - CONTRIBUTING.md
   - Guides:
+      - guides/outline.md
+      - guides/burden.md
       - guides/radiotherapy.md
       - guides/scanners.md
   - Reference:
