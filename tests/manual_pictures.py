@@ -1,4 +1,4 @@
-"""Makes the manual's pictures from a made-up patient and the public thorax scan.
+"""Makes the manual's pictures from simulated patients and three public scans.
 
 python tests/manual_pictures.py
 """
@@ -27,7 +27,8 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 GRID = petvol.Grid.axial((226, 112, 112), (4, 4, 4), (-222, -222, -903))
 LUNG = (-80, 10, -325)
 MASS = [(LUNG, 19, 9), ((-68, 2, -312), 13, 9), ((-90, 16, -338), 11, 7)]
-HILUM = (-46, -13, -132)
+HILUM, NODE = (-46, -13, -132), (-39.8, -25.8, -98.6)
+CERVIX = (-2.7, 57.4, 90.7)
 NODES = [(NECK, 9, 8), (AXILLA, 12, 7), (GROIN, 14, 9)]
 
 
@@ -62,12 +63,6 @@ def main(folder, screen):
         screen.page.get_by_label("Name").fill("Right lower lobe")
         screen.page.keyboard.press("Enter")
         screen.settle()
-        screen.page.get_by_label("Overlay a method").select_option("t50")
-        screen.page.mouse.move(*screen.find(LUNG))
-        for _ in range(3):
-            screen.page.keyboard.press("+")
-        screen.settle()
-        save(screen, "viewer")
         report = screen.export(folder) / "report.html"
     screen.page.goto(report.as_uri())
     save(screen, "report", full_page=True, clip={"x": 113, "y": 0, "width": 1140, "height": 1420})
@@ -87,15 +82,78 @@ def main(folder, screen):
         screen.find(LUNG)
         save(screen, "review")
 
-    thorax = data_folder() / "thorax"
-    with served(screen, "view", thorax / "pet", "--ct", thorax / "ct", "--out", folder):
-        screen.grid = Upright(petvol.read(thorax / "pet").grid).grid
-        screen.page.fill("#top", "12")
-        screen.click(HILUM)
-        screen.page.mouse.move(*screen.find(HILUM))
-        screen.settle()
-        save(screen, "fusion")
+    for picture in (viewer, tutorial, outline, burden, radiotherapy):
+        picture(folder, screen)
     intake(folder, screen)
+
+
+@contextmanager
+def viewing(screen, folder, scan, *options):
+    screen.grid = Upright(petvol.read(scan).grid).grid
+    with served(screen, "view", scan, "--out", folder, *options):
+        yield
+
+
+def run(folder, command):
+    subprocess.run([sys.executable, "-m", "petvol", *command.split()], cwd=folder, check=True)
+
+
+def save_between(screen, name, top, bottom):
+    """Saves a report from the top of one element to the bottom of another."""
+    first, last = (screen.page.locator(each).first.bounding_box() for each in (top, bottom))
+    height = last["y"] + last["height"] - first["y"]
+    clip = {"x": 113, "y": first["y"] - 12, "width": 1140, "height": height + 24}
+    save(screen, name, full_page=True, clip=clip)
+
+
+def zoom(screen, at, steps):
+    screen.page.mouse.move(*screen.find(at))
+    for _ in range(steps):
+        screen.page.keyboard.press("+")
+    screen.settle()
+
+
+def viewer(folder, screen):
+    thorax = data_folder() / "thorax"
+    with viewing(screen, folder, thorax / "pet", "--ct", thorax / "ct"):
+        screen.page.fill("#top", "25")
+        screen.click(NODE)
+        screen.click(HILUM)
+        zoom(screen, HILUM, 2)
+        screen.page.screenshot(path=IMAGES / "viewer.png")  # in full colour, for the README
+
+
+def tutorial(folder, screen):
+    run(folder, "phantom simulate --patient fdg --field thorax --seed 4 --format dicom --out p")
+    run(folder, "segment p/scan --at 38,-75,388 --out first")
+    screen.page.goto((folder / "first" / "report.html").as_uri())
+    save_between(screen, "tutorial", ".overview", ".close-up")
+
+
+def outline(folder, screen):
+    with viewing(screen, folder, data_folder() / "cervix" / "pet"):
+        screen.page.fill("#top", "15")
+        screen.click(CERVIX)
+        screen.page.get_by_label("Overlay a method").select_option("t42")
+        zoom(screen, CERVIX, 6)
+        save(screen, "outline")
+
+
+def burden(folder, screen):
+    with viewing(screen, folder, data_folder() / "whole-body" / "image"):
+        screen.page.get_by_role("button", name="Preselect").click()
+        screen.settle()
+        screen.page.keyboard.press("Shift+N")
+        screen.settle()
+        screen.find((44.5, 44.5, -789.7))
+        save(screen, "burden")
+
+
+def radiotherapy(folder, screen):
+    shutil.copytree(data_folder() / "thorax", folder, dirs_exist_ok=True)
+    run(folder, "segment pet --at -46,-13,-132 --ct ct --ctv-mm 5 --ptv-mm 4 --out targets")
+    screen.page.goto((folder / "targets" / "report.html").as_uri())
+    save_between(screen, "fusion", "section:has-text('Fusion')", "section:has-text('GTV1')")
 
 
 def intake(folder, screen):
