@@ -18,7 +18,7 @@ from petvol.methods.growing import hottest_voxel
 from petvol.methods.valleys import Valleys
 
 _AT_SUMMIT = 0.9  # no structure counts as hotter than a click that has this share of the maximum
-_COLD = 0.12  # of the way from the background to the lesion's typical uptake
+_COLD = 0.25  # of the way from the background to the lesion's typical uptake
 _ENCLOSING_SIDES = 4  # of 6
 _SLIVER_SHARE = 0.25
 
