@@ -11,7 +11,7 @@ from petvol.cli.shared import listing, options
 from petvol.cli.shared.printing import print_note, print_table
 from petvol.core.errors import PetvolError, as_flags
 
-Archive = Annotated[str, Parameter(help="The archive's address, as https://HOST/dicom-web.")]
+Archive = Annotated[str, Parameter(help="The archive's address, such as `https://HOST/dicom-web`.")]
 Day = Annotated[date | None, Parameter(metavar="YYYY-MM-DD")]
 
 _SHOWN = (
@@ -38,24 +38,29 @@ def list_archive(
     overwrite: listing.Afresh = False,
     json: options.Json = False,
 ) -> None:
-    """List an archive's PET series, and write them and their CT as a manifest, under codes.
+    """List the PET series in a DICOMweb archive, and write them with their CTs as a manifest.
+
+    The manifest names patients and series by codes.
+
+    Example: `petvol archive list https://HOST/dicom-web --out manifest.csv --key key.csv`
 
     Parameters
     ----------
     out
-        The manifest to write. If it and its key exist, rows are added and your edits are kept.
+        The manifest to write. If it and its key exist, new rows are added and your edits are kept.
     key
-        A CSV to write, which gives the patient ID and the series behind each code.
+        A CSV file to write, which gives the patient ID and the series behind each code.
     patient_id
-        Only this patient's series. * stands for any text, and ? for one character.
+        List only this patient. `*` stands for any text and `?` for one character, and letter case
+        counts.
     description
-        Only series whose description holds this text.
+        List only the series whose description contains this text.
     since
-        Only studies of this day or later.
+        List only the studies of this day or later.
     until
-        Only studies of this day or earlier.
+        List only the studies of this day or earlier.
     uncorrected
-        Also list series that are not corrected for attenuation.
+        Also list the series that are not corrected for attenuation.
     """
     from petvol import intake
     from petvol.io.dicomweb.listing import list_series
@@ -84,16 +89,21 @@ def store(
     new_study: options.Flag = False,
     json: options.Json = False,
 ) -> None:
-    """Store SEG, RTSTRUCT and SR files in an archive. They name the patient.
+    """Send SEG, RTSTRUCT and SR files to a DICOMweb archive.
+
+    These files identify the patient, as their scan does.
+
+    Example: `petvol archive store https://HOST/dicom-web out --dry-run`
 
     Parameters
     ----------
     results
-        Files, or folders of results. Only SEG, RTSTRUCT and SR files are sent.
+        Files, or folders of results. Only the SEG, RTSTRUCT and SR files among them are sent.
     dry_run
         List the files without sending them.
     new_study
-        Send a file even if the archive does not hold its study.
+        Send a file even if the archive does not hold its study. By default such a file is refused,
+        in case the address is wrong.
     """
     from petvol import io
     from petvol.io.dicom.upload import storable

@@ -2,9 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from petvol.cli.shared import options
 from petvol.cli.shared.printing import print_facts, print_json
@@ -20,30 +18,34 @@ def batch(
     format: options.Formats = (),
     lean_mass: options.Choice[Literal["lbm", "james", "james128"] | None] = None,
     criteria: options.Choice[Literal["percist", "lugano", "recip"] | None] = None,
-    jobs: Annotated[int | None, Parameter(metavar="N")] = None,
-    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Flag = False,
     json: options.Json = False,
     settings: options.MethodSettings = None,
     reading: options.Reading = None,
 ) -> None:
-    """Process a cohort of scans from a manifest. Run it again to resume, or after editing rows.
+    """Process every scan that a manifest lists, and gather the results in one set of tables.
+
+    Run it again to resume, or after you edit the manifest. It redoes only the scans that have
+    changed. A cell of the manifest overrides the option of the same name.
+
+    Example: `petvol batch manifest.csv --out cohort`
 
     Parameters
     ----------
     manifest
-        CSV or xlsx with the columns id, scan and x, y, z (or mask, or protocol).
+        A CSV or xlsx table with the columns `id` and `scan`. Each row also has a click (`x`, `y`,
+        `z`), a `mask` or a `protocol`.
     lean_mass
-        The formula for SUL: by default james with time points, as in PERCIST, and otherwise lbm.
+        The formula for lean body mass in SUL. The default is `james`, as in PERCIST, for a scan
+        with a time point, and otherwise `lbm`, which is Janmahasatian's.
     criteria
-        The trial's response criteria, which the folder keeps. By default percist; recip for PSMA.
-    jobs
-        How many scans to process at once; by default one for each core.
-    scheduler
-        A Dask scheduler, such as tcp://HOST:8786, to run the scans on.
+        The trial's response criteria. The default is `percist`, or `recip` for PSMA. The cohort
+        remembers the choice.
     overwrite
-        Replace files that petvol did not write, or that have been edited since; and remove the
-        results of scans that are no longer in the tables.
+        Replace outputs that you have edited, and files of yours that have an output's name. Also
+        remove the results of scans that are no longer in the tables.
     """
     from petvol import cohort
     from petvol.parallel import Runner
@@ -63,13 +65,22 @@ def batch(
     if json:
         print_json(asdict(summary))
     else:
-        counts = {"failed": len(summary.failed), "unchecked": len(summary.unchecked)}
-        print_facts(list((asdict(summary) | counts | {"index": out / "index.html"}).items()))
+        facts = {
+            "Scans": summary.scans,
+            "Processed now": summary.processed,
+            "Already up to date": summary.reused,
+            "Failed": len(summary.failed),
+            "Could not be checked": len(summary.unchecked),
+            "Contours refused": summary.refused,
+            "Results": out / "index.html",
+        }
+        print_facts(list(facts.items()))
     problems = []
     if summary.failed or summary.refused:
         problems.append(
             f"{len(summary.failed)} of {summary.scans} scans failed, and {summary.refused} "
-            f"contours were refused. The rest are written. See {out / 'failures.csv'}."
+            f"contours were refused. The other results are written. "
+            f"See {out / 'failures.csv'}."
         )
     if summary.unchecked:
         problems.append(

@@ -16,23 +16,28 @@ def compare(
     json: options.Json = False,
     reading: options.Reading = None,
 ) -> None:
-    """Measure how well contours agree with a reference.
+    """Measure how well contours agree with reference contours.
 
-    With several contours in a file, each reference is compared with the one that overlaps it
-    most, and a last row compares all with all.
+    It prints the classification error, Dice, volume error, sensitivity, positive predictive value
+    and surface distances. If a file holds several contours, each reference is paired with the
+    contour of highest Dice, whatever their names. A last row then compares the union of one file
+    with the union of the other.
+
+    Example: `petvol compare out/mask-t42.nii.gz out/mask-flab.nii.gz`
 
     Parameters
     ----------
     mask
-        An RTSTRUCT, a SEG or a label map.
+        The contours to grade: an RTSTRUCT, a SEG or a label map.
     reference
         The contours that are taken as the truth, in any of those formats.
     scan
-        The scan on whose grid to compare. Two RTSTRUCTs need it.
+        The scan on whose voxel grid to compare them. Two RTSTRUCTs need it, because they have no
+        grid of their own.
     name
-        A contour to use from MASK; all by default. Repeatable.
+        Use only the contour of MASK with this name or label.
     reference_name
-        A contour to use from REFERENCE; all by default. Repeatable.
+        Use only the contour of REFERENCE with this name or label.
     """
     from petvol.io.scans import read_any
     from petvol.pipeline.comparison import compare_contours

@@ -16,14 +16,16 @@ def convert(
     overwrite: options.Overwrite = False,
     reading: options.Reading = None,
 ) -> None:
-    """Write a scan's SUV image.
+    """Write a scan's SUV image as NIfTI, NRRD or MHA.
+
+    Example: `petvol convert scan suv.nii.gz`
 
     Parameters
     ----------
     out
-        The file to write: .nii.gz, .nii, .nrrd or .mha.
+        The file to write. Its name must end in `.nii.gz`, `.nii`, `.nrrd` or `.mha`.
     as_stored
-        If the scan gives no SUV, write it in its stored unit.
+        If SUV cannot be calculated, write the image in its stored unit instead of stopping.
     """
     from petvol import io
     from petvol.storage.files import require_new
@@ -34,7 +36,7 @@ def convert(
         raise NoSuvError(
             f"{scan} gives no SUV.",
             image.source.no_suv_reason,
-            "To write it in its stored unit, give --as-stored.",
+            "To write the image in its stored unit, give --as-stored.",
         )
     io.write_image(image, out, overwrite=overwrite)
     for assumption in image.source.assumptions:

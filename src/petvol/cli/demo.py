@@ -12,7 +12,12 @@ def demo(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Simulate a phantom, delineate its spheres and write a report."""
+    """Simulate a scan of the NEMA phantom, outline its spheres and write a report.
+
+    It needs no data of your own. By default it compares the methods `fraction` and `t42`.
+
+    Example: `petvol demo`
+    """
     from petvol import io
     from petvol.cli.shared.results import print_result
     from petvol.export.folder import export

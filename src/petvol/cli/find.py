@@ -17,8 +17,12 @@ def find(
     common: RunOptions = DEFAULTS,
     settings: options.MethodSettings = None,
 ) -> None:
-    """Propose the lesions of an FDG or PSMA scan with no click, each with a site and a likelihood.
+    """Propose the lesions of an FDG or PSMA scan, with no click.
 
-    Run it once to see the numbered proposals in the report, and again with your corrections.
+    Each proposal has a site and a likelihood, and is outlined by `fraction` unless you give another
+    `--method`. Run it once, and check the numbered proposals in the report. Then run it again with
+    your corrections.
+
+    Example: `petvol find scan --tracer FDG --out proposed`
     """
     common.run(scan, replace(review.protocol(), sources=("proposals",)), out, method, settings)

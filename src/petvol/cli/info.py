@@ -10,7 +10,12 @@ from petvol.core.errors import NoPetError, PetvolError
 def info(
     scan: options.Scan, /, *, json: options.Json = False, reading: options.Reading = None
 ) -> None:
-    """Show a scan's series, geometry and unit, and how SUV was derived or why it cannot be."""
+    """Show what a scan holds: its series, its geometry and its unit.
+
+    It also shows how SUV is calculated, or what is missing for that.
+
+    Example: `petvol info scan`
+    """
     from petvol import io
     from petvol.core.grid import format_point
     from petvol.io.dicom.files.instances import retrieving_once

@@ -35,20 +35,29 @@ def manifest(
     overwrite: listing.Afresh = False,
     json: options.Json = False,
 ) -> None:
-    """List a folder's PET/CT visits as a manifest, and check them. Run it again to add new scans.
+    """List and check the PET/CT scans in a folder, and write the manifest that `batch` needs.
+
+    It also writes a page that shows what is missing or doubtful at each visit. Run it again when
+    more scans arrive.
+
+    Example: `petvol manifest deliveries --out manifest.csv`
 
     Parameters
     ----------
     folder
-        A folder of DICOM files, with any subfolders and zips; or one zip.
+        A folder of DICOM files, which may hold subfolders and zips, or a single zip.
     out
-        The manifest, as CSV or xlsx. If it exists, rows are added and your edits are kept.
+        The manifest to write, as CSV or xlsx. If it exists, new rows are added and your edits are
+        kept.
     key
-        The table of patient IDs and their codes; by default NAME-key.csv beside the manifest.
+        The table that gives the patient ID behind each code. The default is `NAME-key.csv`, beside
+        the manifest.
     prefer
-        Of several candidates, take the one whose description or reconstruction holds this text.
+        Where a visit has several candidate series, take the one whose description or reconstruction
+        contains this text.
     all_series
-        Give every candidate PET a row. Those that are not chosen have no time point.
+        Give every candidate PET series a row, as you would for phantoms. A series that is not
+        chosen gets no time point.
     identified
         Show patient IDs, dates, descriptions and paths on the intake page.
     """
@@ -97,6 +106,6 @@ def _print_notes(intake: "Intake") -> None:
     print_note(
         f"Visits added to {intake.manifest}: {added}. Already in it: {listed}.",
         f"Not in it: {len(statuses) - added - listed}.",
-        f"To ask the site about: {sum(bool(visit.ask_site) for visit in intake.visits)}.",
+        f"Visits with a question for the site: {sum(bool(visit.ask_site) for visit in intake.visits)}.",
         f"See {intake.page}.",
     )

@@ -1,6 +1,9 @@
 """`petvol measure`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from petvol.cli.shared import options
 from petvol.cli.shared.request import DEFAULTS, RunOptions
@@ -14,19 +17,26 @@ def measure(
     *,
     name: options.Repeated[str] = (),
     resample: options.Resample = False,
-    out: Path | None = None,
+    out: Annotated[Path | None, Parameter(metavar="DIR")] = None,
     common: RunOptions = DEFAULTS,
 ) -> None:
-    """Measure existing contours.
+    """Measure contours that you already have.
+
+    With `--out` it writes the same files as `segment`, under the method name `given`, so it also
+    converts contours from one format to another. Contours that overlap are each measured whole, but
+    the total counts a shared voxel once. An empty mask measures 0 mL.
+
+    Example: `petvol measure scan contours.dcm --name GTV --format seg --out measured`
 
     Parameters
     ----------
     mask
-        An RTSTRUCT, a SEG or a label map.
+        The contours: an RTSTRUCT, a SEG or a label map.
     name
-        A contour's name or label; all by default. Repeatable.
+        Measure only the contour with this name or label.
     out
-        A folder to write the table, the report and the contours to.
+        A folder to write the tables, the report and the contours to. Without it, the figures are
+        only printed.
     """
     from petvol.pipeline.request import Contours
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from petvol.cli.shared import options
 from petvol.cli.shared.printing import print_note
-from petvol.cli.view import Port, on_ready
+from petvol.cli.view import NoBrowser, Port, on_ready
 from petvol.core.errors import PetvolError
 
 _MAX_ID_LENGTH = 64
@@ -16,37 +16,40 @@ def review(
     *,
     reader: str,
     port: Port = 0,
-    no_browser: options.Flag = False,
+    no_browser: NoBrowser = False,
     manifest: Path | None = None,
     model: Path | None = None,
     final: options.Flag = False,
     adjudicate: options.Flag = False,
 ) -> None:
-    """Read and sign a cohort's scans in turn. Its tables then hold the signed figures.
+    """Read and sign a cohort's scans in the browser, one after another.
+
+    The cohort's tables then hold the signed figures and categories.
+
+    Example: `petvol review cohort --reader AB`
 
     Parameters
     ----------
     cohort
-        The folder that batch wrote.
+        The folder that `batch` wrote.
     reader
-        Your ID, which the tables and the log show.
-    no_browser
-        Print the address without opening a browser.
+        Your ID or initials. They appear in the tables and in the audit log.
     manifest
-        Where the cohort's manifest is, if it has moved.
+        The cohort's manifest, if it has moved since `batch` ran.
     model
-        A model that petvol train wrote, to outline with in place of the one that batch used.
+        A model from `petvol train`, to outline with instead of the one that `batch` used.
     final
-        Name this reader final for every patient that they have read, without opening the viewer.
+        Make this the final reader of every patient that they have read, so that the tables show
+        their reads. The viewer does not open.
     adjudicate
-        Open the patients on whom the readers differ, and choose one reader's timeline for each.
+        Open the patients on whom the readers disagree, and choose whose reads count for each.
     """
     if not (0 < len(reader := reader.strip()) <= _MAX_ID_LENGTH and reader.isprintable()):
         raise PetvolError(
             f"--reader is {reader!r}. Give an ID of 1 to {_MAX_ID_LENGTH} characters."
         )
     if final and adjudicate:
-        raise PetvolError("--final and --adjudicate do different jobs. Give one of them.")
+        raise PetvolError("--final and --adjudicate do different jobs. Give only one of them.")
     if final:
         from petvol.cohort.tables.refresh import name_final
 

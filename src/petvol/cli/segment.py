@@ -22,22 +22,31 @@ def segment(
     common: RunOptions = DEFAULTS,
     settings: options.MethodSettings = None,
 ) -> None:
-    """Delineate and measure lesions, from one point on each.
+    """Outline and measure lesions, from one point on each.
+
+    The default method is `fraction`. If a lesion cannot be outlined, its row gives the reason,
+    petvol writes the other lesions, and the exit status is 1. If none can be outlined, nothing is
+    written.
+
+    Example: `petvol segment scan --at 57.2,0,0 --at 28.6,49.5,0 --out out`
 
     Parameters
     ----------
     at
-        A point on a lesion's uptake, in LPS millimetres. Repeat it for more lesions.
+        A point anywhere on a lesion's uptake, in LPS millimetres. Repeat it for more lesions, which
+        are numbered in this order. No voxel counts in two lesions.
     include
-        A further point that lesion N must contain. With one lesion, leave out N and the colon.
+        A point that lesion N must contain, as in `2:-30,5,12`. If there is only one lesion, leave
+        out `N:`.
     exclude
         A point that lesion N must not contain.
     about_ml
-        Choose the alternative outline of lesion N that is nearest to this volume.
+        Of the alternative outlines of lesion N, choose the one nearest to this volume.
     box
-        Two opposite corners of a box that the lesion fills, and that confines the methods.
+        Two opposite corners of a box round the lesion. Nothing outside it is outlined, and `--at`
+        becomes optional.
     within
-        A label map, SEG or RTSTRUCT that confines the methods.
+        A label map, SEG or RTSTRUCT to use in the same way as a box.
     """
     from petvol.core.grid import as_point
     from petvol.lesions.corrections import Corrections
@@ -46,7 +55,7 @@ def segment(
     if not (at or box or within):
         raise PetvolError("No lesion was given. Give a point on each, with --at X,Y,Z.")
     if box and within:
-        raise PetvolError("--box and --within both confine the methods. Give one of them.")
+        raise PetvolError("--box and --within both limit the outline. Give only one of them.")
     count = max(1, len(at))
     inside = _by_lesion("--include", include, count)
     outside = _by_lesion("--exclude", exclude, count)

@@ -19,16 +19,20 @@ def tmtv(
     common: RunOptions = DEFAULTS,
     settings: options.MethodSettings = None,
 ) -> None:
-    """Measure whole-body tumour burden: preselect hot regions, remove normal uptake, add lesions.
+    """Measure whole-body tumour burden by the SUV 4 protocol.
 
-    Run it once to see the numbered regions in the report, and again with your corrections.
+    Run it once, and check the numbered regions in the report. Then run it again to remove normal
+    uptake, add missed lesions and mark the scan as reviewed. The regions keep the threshold's
+    contours, unless you give a `--method` to redraw them.
+
+    Example: `petvol tmtv scan --preselection candidates --remove 1,3-5 --reviewed --out reviewed`
 
     Parameters
     ----------
     threshold
-        The minimum SUV of a region.
+        The lowest SUV that counts as part of a region.
     min_ml
-        The minimum volume of a preselected region.
+        The smallest volume that counts as a region.
     """
     protocol = replace(review.protocol(), threshold_suv=threshold, min_ml=min_ml)
     common.run(scan, protocol, out, method, settings)

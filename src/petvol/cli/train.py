@@ -26,22 +26,27 @@ def train(
     json: options.Json = False,
     reading: options.Reading = None,
 ) -> None:
-    """Adapt the network to your own contours, and test it on patients that it has not seen.
+    """Adapt the network to your own contours.
+
+    It holds out a third of the patients, and reports their scores before and after training.
+
+    Example: `petvol train contours.csv --out own.onnx`
 
     Parameters
     ----------
     table
-        CSV or xlsx with the columns id, scan and truth, as for petvol validate.
+        A CSV or xlsx table with the columns `id`, `scan` and `truth`, as for `validate`.
     out
-        The model to write, such as model.onnx. Other commands take it as --model.
+        The model to write, such as `own.onnx`. Give it to other commands as `--model`.
     model
-        The model to go on from; by default the shipped one.
+        The model to start from. The default is the one that comes with petvol.
     steps
-        How long to train. One core does about 30 steps a minute.
+        How many steps to train for. One core does about 30 a minute.
     fold
-        Which third of the patients to hold out: 1, 2 or 3. With 0, all are trained on.
+        Which third of the patients to hold out: 1, 2 or 3. With 0, petvol trains on every patient
+        and tests on none.
     seed
-        Divides the patients into thirds, and seeds the training.
+        The seed that divides the patients into thirds and drives the training.
     """
     from petvol import training
 

@@ -16,7 +16,9 @@ from petvol.cli.study.inputs import Workers, runner_for
 @dataclass(frozen=True)
 class ContourOptions:
     structure: Annotated[options.Repeated[str], Parameter(metavar="NAME")] = ()
-    """A structure to use, as in GTV*. By default those named as tumours, or else all."""
+    """Use only the structures of this name, in which `*` stands for any text, as in `GTV*`. The
+    default is those named like tumours or, if there are none, all of them.
+    """
     resample: options.Resample = False
 
 
@@ -38,12 +40,18 @@ def validate(
     reading: options.Reading = None,
     workers: Workers | None = None,
 ) -> None:
-    """Grade the methods on your own contours, from one click on each lesion.
+    """Grade the methods against your own contours, from one click on each lesion.
+
+    By default it grades every method, but those with a fixed SUV only on scans in SUVbw. The
+    report's plots and pictures show the first method.
+
+    Example: `petvol validate contours.csv --out validation`
 
     Parameters
     ----------
     table
-        CSV or xlsx with the columns id, scan and truth: an RTSTRUCT, a SEG or a label map.
+        A CSV or xlsx table with the columns `id`, `scan` and `truth`. The truth is an RTSTRUCT, a
+        SEG or a label map.
     """
     from petvol import studies
     from petvol.methods import DEFAULT_METHOD

@@ -14,17 +14,19 @@ from petvol.cli.shared.printing import print_note
 from petvol.core.errors import PetvolError
 
 Port = Annotated[
-    int, Parameter(show_default=False, help="The port, at 127.0.0.1; any free one by default.")
+    int,
+    Parameter(show_default=False, help="The port to use on 127.0.0.1. The default is a free one."),
 ]
+NoBrowser = Annotated[options.Flag, Parameter(help="Print the address without opening a browser.")]
 
 
 def view(
     scan: options.Input | None = None,
     /,
     *,
-    out: options.Out = Path("petvol-work"),
+    out: Annotated[Path, Parameter(metavar="DIR")] = Path("petvol-work"),
     port: Port = 0,
-    no_browser: options.Flag = False,
+    no_browser: NoBrowser = False,
     contours: Path | None = None,
     resample: options.Resample = False,
     organ_mask: options.OrganMasks = (),
@@ -37,16 +39,22 @@ def view(
     reading: options.Reading = None,
     planning: options.Radiotherapy = None,
 ) -> None:
-    """Click, review, correct and export in the browser. Work is saved as it is done.
+    """Outline, correct and export lesions in the browser.
+
+    Your work is saved at every step. Run the same command again to resume it.
+
+    Example: `petvol view scan --out work`
 
     Parameters
     ----------
     scan
-        A DICOM folder or file, or a NIfTI, NRRD or MHA file. Without one, a simulated phantom.
-    no_browser
-        Print the address without opening a browser.
+        The PET scan: a DICOM folder, zip or file, or a NIfTI, NRRD or MHA file. Without one, the
+        viewer opens a simulated phantom.
+    out
+        The folder for the saved work and the exports.
     contours
-        An RTSTRUCT, a SEG or a label map to start from.
+        An RTSTRUCT, a SEG or a label map to start from. Like `--proposals`, it is used only if no
+        work is saved yet.
     method
         The method that is selected when the viewer opens.
     """
@@ -86,7 +94,7 @@ def view(
         except PetvolError as error:
             if not resuming:
                 raise
-            print_note(error.message, "The saved work opens, but no click can be outlined.")
+            print_note(error.message, "You can open the saved work, but not outline new lesions.")
         session.lesions = with_organs(session.lesions, organ_mask)  # refuses a bad file now
         if proposals and resuming:
             print_note(f"Resuming saved work. To start from {proposals.name}, give another --out.")

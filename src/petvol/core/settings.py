@@ -19,14 +19,19 @@ class Settings(TypedDict, total=False):
     """Each is optional, `None` means the default, and a method ignores those of other methods."""
 
     seed: int | None
-    """The seed of flab's random draws; 0 by default."""
+    """The seed of the random draws in `flab` and in a study's simulations. The default is 0."""
     classes: int | None
-    """flab's hard classes, 2 or 3; by default it chooses."""
+    """The number of uptake classes in `flab`, 2 or 3. By default it chooses for each lesion."""
     tsbr: TsbrSetting | None
-    """tsbr's A,B, a file, or gemini, gemini-tf, biograph or discovery-ls; else the profile's."""
+    """The calibration of `tsbr`: two numbers `A,B`, a file from `study calibrate`, or one of
+    `gemini`, `gemini-tf`, `biograph` and `discovery-ls`. The default is that of the scanner
+    profile, or else the mean of those four.
+    """
     background: BackgroundSetting | None
-    """For tsbr, a50p and nestle: its uptake, a point X,Y,Z in it, or a box's two corners."""
+    """The background for `tsbr`, `a50p` and `nestle`: its uptake, a point `X,Y,Z` in it, or two
+    opposite corners of a box. By default it is measured round the lesion.
+    """
     nestle_factor: float | None
-    """nestle's share of the lesion's uptake; 0.3 by default."""
+    """The share of the lesion's uptake that `nestle` adds to the background. The default is 0.3."""
     model: ModelSetting | None
-    """A model that `petvol train` wrote, to use in place of the shipped one."""
+    """A model from `petvol train`, to use instead of the one that comes with petvol."""

@@ -34,16 +34,24 @@ def analyse(
     settings: options.MethodSettings = None,
     reading: options.Reading = None,
 ) -> None:
-    """Find the spheres of a NEMA phantom; report recovery, noise, resolution and methods' errors.
+    """Measure a scan of the NEMA IEC phantom against EARL's limits.
+
+    It finds the spheres, and reports their recovery coefficients, the noise and the resolution. It
+    also grades the methods on the spheres. Give the filling as a ratio, as concentrations, or as
+    the syringes' activities.
+
+    Example: `petvol phantom analyse scan --ratio 8 --out phantom`
 
     Parameters
     ----------
     ct
-        A CT of the phantom, to take the truth from.
+        A CT of the phantom, from which to take the spheres' true contours. By default they are
+        fitted to the PET.
     ct_aligned
-        States that the PET and the CT are aligned, though their frames of reference differ.
+        State that the PET and the CT are aligned, although their frames of reference differ.
     truth
-        A label map, RTSTRUCT or SEG to take the truth from. It may be of any phantom.
+        The true contours, as a label map, an RTSTRUCT or a SEG. With these, the scan may be of any
+        phantom.
     """
     from petvol import io, studies
 

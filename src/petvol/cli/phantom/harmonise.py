@@ -22,14 +22,19 @@ def harmonise(
     filling: Annotated[Filling | None, FILLING_GROUP] = None,
     reading: options.Reading = None,
 ) -> None:
-    """Find the Gaussian filter that puts a NEMA scan within an EARL standard; save the profile.
+    """Find the Gaussian filter that brings a scan of the NEMA phantom within EARL's limits.
+
+    It saves the filter in a scanner profile, `scanner.json`, which other commands take as
+    `--scanner`. If no filter passes, it writes no profile and the exit status is 1.
+
+    Example: `petvol phantom harmonise scan --ratio 8 --standard earl1 --out site-a`
 
     Parameters
     ----------
     standard
-        EARL's standard 1 or 2.
+        The EARL standard to meet.
     name
-        The scanner's name in the outputs; its model by default.
+        What to call the scanner in the outputs. The default is its model.
     """
     from petvol import io, studies
 

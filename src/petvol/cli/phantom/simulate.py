@@ -32,40 +32,45 @@ def simulate(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Simulate scans of the NEMA IEC phantom, or of a synthetic patient, with their truth.
+    """Simulate scans of the NEMA IEC phantom or of a synthetic patient, with their true contours.
+
+    Example: `petvol phantom simulate --scanner biograph --contrast 4 --out spheres`
 
     Parameters
     ----------
     scanner
-        gemini, gemini-tf, biograph, discovery-ls, digital-psf or total-body.
+        The scanner to simulate: `gemini`, `gemini-tf`, `biograph`, `discovery-ls`, `digital-psf` or
+        `total-body`.
     contrast
         The ratio of the uptake in the spheres or tumours to that in the background.
     minutes
-        The duration; 5 by default. Repeat it to get several scans from one acquisition.
+        The scan's duration. The default is 5. Repeat it to get several scans from one acquisition.
     voxels
-        Which of the scanner's voxel sizes to use; small by default. Repeatable.
+        Which of the scanner's two voxel sizes to use. The default is `small`.
     tumour
-        A random tumour in place of the spheres: smooth, irregular, uneven, two-level, necrotic
-        or beside-organ. Repeat it for up to six.
+        Put a random tumour of this kind in place of the spheres: `smooth`, `irregular`, `uneven`,
+        `two-level`, `necrotic` or `beside-organ`. Repeat it for up to six tumours.
     cylinder
-        A uniform cylinder of this SUV in place of the phantom; 1 for a true calibration.
+        Simulate a uniform cylinder that reads this SUV. 1 is a correct calibration, and 1.12 is 12%
+        too high.
     patient
-        A synthetic patient with this tracer, in place of the phantom.
+        Simulate a patient with this tracer. The scan's file does not state the tracer, so give
+        `--tracer` to the commands that read it.
     field
-        The patient's field of view: whole-body, which is the default, total-body, without-head,
-        thorax, head-and-neck or pelvis.
+        The part of the patient to scan: `whole-body` (the default), `total-body`, `without-head`,
+        `thorax`, `head-and-neck` or `pelvis`.
     voxel_mm
-        The size of the patient's voxels; 4 by default.
+        The size of the patient's voxels. The default is 4.
     rotation_deg
-        The angle by which the ring of spheres is rotated.
+        Rotate the ring of spheres by this angle.
     tilt_deg
-        The angle by which the phantom is tilted about the x axis.
+        Tilt the phantom about the x axis by this angle.
     time_of_flight_ps
-        The timing resolution in place of the scanner's; 0 for none.
+        Use this timing resolution instead of the scanner's. 0 turns time of flight off.
     resolution_modelling
-        Whether to reconstruct with resolution modelling; by default as the scanner does.
+        Whether to reconstruct with resolution modelling. The default depends on the scanner.
     format
-        A NIfTI file or a PET DICOM series for each scan.
+        Whether to write each scan as a NIfTI file or as a DICOM series.
     seed
         The same seed gives the same patient, tumours and noise.
     """

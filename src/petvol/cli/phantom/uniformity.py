@@ -2,10 +2,14 @@
 
 from typing import Annotated
 
-from petvol.cli.phantom.common import EARL_DISCLAIMER, FILLING_GROUP
+from cyclopts import Group, Parameter
+
+from petvol.cli.phantom.common import EARL_DISCLAIMER
 from petvol.cli.shared import options
 from petvol.cli.shared.printing import print_facts, print_json, print_note
 from petvol.scanner_qc.filling_options import CylinderFilling
+
+_FILLING = Parameter(name="*", group=Group("Filling of the cylinder", sort_key=0))
 
 
 def uniformity(
@@ -15,10 +19,17 @@ def uniformity(
     out: options.Out,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
-    filling: Annotated[CylinderFilling | None, FILLING_GROUP] = None,
+    filling: Annotated[CylinderFilling | None, _FILLING] = None,
     reading: options.Reading = None,
 ) -> None:
-    """Find a uniform cylinder; report its calibration, its axial profile and its noise."""
+    """Check a scanner's calibration on a scan of a uniform cylinder.
+
+    It reports the mean SUV, the axial profile and the noise. The true concentration comes from the
+    scan's dose and weight, unless you give the filling. The exit status is 0 even if the
+    calibration fails.
+
+    Example: `petvol phantom uniformity cylinder --out calibration`
+    """
     from petvol import io, studies
 
     studies.require_free(out, studies.Uniformity.FILES, overwrite)

@@ -100,69 +100,108 @@ Repeated = Annotated[Sequence[_Item], Parameter(show_default=False)]
 Input = Annotated[
     Location,
     Parameter(
-        converter=lambda _, tokens: parse_location(tokens[0].value), accepts_keys=False, n_tokens=1
+        converter=lambda _, tokens: parse_location(tokens[0].value),
+        accepts_keys=False,
+        n_tokens=1,
+        metavar="PATH",
     ),
 ]
 Scan = Annotated[
     Input,
-    Parameter(help="A DICOM folder, zip or file; a DICOMweb series; or a NIfTI, NRRD or MHA file."),
+    Parameter(
+        help="The PET scan: a DICOM folder, zip or file; a NIfTI, NRRD or MHA file; or the address "
+        "of a series in a DICOMweb archive."
+    ),
 ]
-Out = Annotated[Path, Parameter(metavar="DIR", help="The folder to write to.")]
-Overwrite = Annotated[Flag, Parameter(help="Replace what an earlier run wrote there.")]
-Json = Annotated[Flag, Parameter(help="Print JSON, not a table.")]
-Resample = Annotated[Flag, Parameter(help="Accept contours on another grid, and resample them.")]
+Out = Annotated[Path, Parameter(metavar="DIR", help="The folder to write the results to.")]
+Overwrite = Annotated[Flag, Parameter(help="Replace the results of an earlier run.")]
+Json = Annotated[Flag, Parameter(help="Print JSON instead of a table.")]
+Resample = Annotated[
+    Flag, Parameter(help="Accept contours that are on another voxel grid, and resample them.")
+]
 Methods = Annotated[
     Sequence[str],
     Parameter(
         converter=_names,
         metavar="NAME",
         show_default=False,
-        help="fraction, flab, fcm, tsbr, t<percent>, suv<value>, a50p, nestle, gradient, mv2 or "
-        "mv3; or a majority vote, as t42+fcm+flab. Repeat it to compare methods.",
+        help="How to outline: `fraction`, `flab`, `fcm`, `tsbr`, `a50p`, `nestle`, `gradient`, "
+        "`mv2` or `mv3`; a percentage of the maximum, such as `t42`; a fixed SUV, such as "
+        "`suv2.5`; or a majority vote, such as `t42+fcm+flab`. Repeat it to compare methods.",
     ),
 ]
 OwnMethods = Annotated[
     Repeated[str],
-    Parameter(metavar="FILE.py:FUNCTION", help="Your own method, called as FUNCTION(image, at)."),
+    Parameter(
+        metavar="FILE.py:FUNCTION",
+        help="Also grade your own Python function, which is called as `FUNCTION(image, at)`.",
+    ),
 ]
 OwnMasks = Annotated[
-    Repeated[Path], Parameter(metavar="DIR", help="Your own method's masks, named ID.nii.gz.")
+    Repeated[Path],
+    Parameter(
+        metavar="DIR",
+        help="Also grade another program, from a folder that holds its mask of each scan as "
+        "`ID.nii.gz`.",
+    ),
 ]
 Formats = Annotated[
     Sequence[Literal["nifti", "seg", "rtstruct", "sr"]],
     Parameter(
         converter=_names,
         show_default=False,
-        help="A format to write besides the NIfTI label map. Repeatable.",
+        help="Write this format as well as the NIfTI label map. The DICOM formats need a DICOM "
+        "scan.",
     ),
 ]
 Ct = Annotated[
     Input | None,
     Parameter(
         metavar="SERIES",
-        help="A CT to fuse with the PET. The label map and the RTSTRUCT are put on its grid.",
+        help="A CT to fuse with the PET in the report. The label map and the RTSTRUCT are then "
+        "written on the CT's grid.",
     ),
 ]
 CtSeries = Annotated[
-    str | None, Parameter(help="The CT's number, description or UID, if its folder holds several.")
+    str | None,
+    Parameter(help="The CT's series number, description or UID, if its folder holds several."),
 ]
-Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading", sort_key=2))]
+Reading = Annotated[
+    ReadOptions | None, Parameter(name="*", group=Group("Reading the scan", sort_key=2))
+]
 Radiotherapy = Annotated[
     Planning | None, Parameter(name="*", group=Group("CT and radiotherapy", sort_key=3))
 ]
 OrganMasks = Annotated[
     Repeated[Path],
     Parameter(
-        help="Named organ masks in place of the network's, as from TotalSegmentator or MOOSE: a "
-        "folder, a label map, a SEG or an RTSTRUCT, on any grid. Repeatable."
+        help="Use these organs instead of petvol's own, such as those from TotalSegmentator or "
+        "MOOSE. Give a folder, a label map, a SEG or an RTSTRUCT that names them, on any grid."
     ),
 ]
 Proposals = Annotated[
     Path | None,
-    Parameter(help="Another program's lesion mask, as from an autoPET model, to be reviewed."),
+    Parameter(help="Start from another program's mask of the lesions, such as an autoPET model's."),
 ]
-Label = Annotated[str | None, Parameter(help="The scan's name in the report, such as its ID.")]
+Label = Annotated[
+    str | None, Parameter(help="What to call the scan in the report, such as its trial code.")
+]
 MethodSettings = Annotated[
     Settings | None,
     Parameter(name="*", group=Group("Method settings", sort_key=1), allow_leading_hyphen=True),
+]
+Jobs = Annotated[
+    int | None,
+    Parameter(
+        metavar="N",
+        help="How many scans to process at once. The default is one for each core. With 0, they "
+        "run in petvol's own process, which suits a debugger.",
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    Parameter(
+        metavar="ADDRESS",
+        help="Process the scans on a Dask cluster. Give its scheduler, such as `tcp://HOST:8786`.",
+    ),
 ]

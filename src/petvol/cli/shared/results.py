@@ -25,6 +25,7 @@ def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
         print_json(rows)
     else:
         print_table([_shortened(row) for row in rows])
+        _print_legend(result, rows)
         if result.whole_body:
             _print_totals(result, result.whole_body)
     source = result.image.source
@@ -38,7 +39,7 @@ def print_result(result: Result, out: Path | None, *, as_json: bool) -> None:
         for note in record.notes:
             print_note(f"{record.name}, {record.method}:", note)
     if out:
-        print_note(f"Report: {out / 'report.html'}")
+        print_note(f"The report is {out / 'report.html'}")
     if result.lapse:
         raise RefusedError(result.lapse)
     if result.refused:
@@ -61,6 +62,13 @@ def _shortened(row: Row) -> Row:
     return short | {"status": "refused" if row["refusal"] else ambiguous}
 
 
+def _print_legend(result: Result, rows: list[Row]) -> None:
+    if rows and result.image.unit.is_suv:
+        print(f"max, mean and peak are in {result.image.unit}, and tlg is mean times volume_ml.")
+    if any(row["estimate_ml"] is not None for row in rows):
+        print("estimate_ml also counts parts of voxels. Its 90% interval is in brackets.")
+
+
 def _print_totals(result: Result, protocol: WholeBody) -> None:
     print()
     rows = [
@@ -74,7 +82,7 @@ def _print_totals(result: Result, protocol: WholeBody) -> None:
         print_table([{key: row[key] for key in row if key != "name"} for row in sites])
     print(f"The total covers {coverage(result.image).description}.")
     if result.tracer:
-        print_note(f"The normal uptake is that of {result.tracer.name}.", result.tracer.reason)
+        print_note(f"Normal uptake is labelled as for {result.tracer.name}.", result.tracer.reason)
     if result.percist.not_applicable:
         print_note(result.percist.not_applicable)
     elif result.percist.no_sul_reason:
@@ -83,9 +91,10 @@ def _print_totals(result: Result, protocol: WholeBody) -> None:
         print_note("No liver reference.", result.percist.no_liver_reason)
     if not (protocol.reviewed or result.lapse):
         print_note(
-            "Not reviewed: normal uptake passes the threshold too."
+            "Not reviewed: normal uptake also passes the threshold, so the total may include it."
             if protocol.thresholds
             else "Not reviewed: a proposal may be normal uptake, and a lesion may be missed.",
-            f"Check the report, then run again with --preselection {result.preselection}, "
-            "--remove, as in 1,3-5, or --remove-organs, and --reviewed.",
+            f"Check the report, then run again with --preselection {result.preselection} and "
+            "--reviewed. To remove regions, add their numbers, as in --remove 1,3-5, or add "
+            "--remove-organs.",
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from petvol.cli.shared import options
 from petvol.core.errors import PetvolError
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from petvol.lesions.protocol import WholeBody
 
 
-@Parameter(name="*")
+@Parameter(name="*", group=Group("Whole-body review", sort_key=0))
 @dataclass(frozen=True)
 class ReviewOptions:
     """A whole-body review.
@@ -21,29 +21,37 @@ class ReviewOptions:
     Parameters
     ----------
     preselection
-        The folder of the run whose regions you checked, or the key that it printed.
+        The folder of the run whose regions you checked, or the key that it printed. `--remove`
+        needs it.
     remove
-        The numbers of that run's regions to remove, as in 1,3-5. Repeatable.
+        Remove the regions with these numbers in that run's report, such as `1,3-5`.
     remove_at
-        A point in a region to remove. Repeatable.
+        Remove the region that contains this point.
     remove_mask
-        An organ mask. A region is removed if most of its uptake lies inside. Repeatable.
+        Remove each region that has more than half of its uptake inside this organ mask, which may
+        be on another grid.
     organ
-        A label or name to use from masks that hold several; all by default.
+        Use only this label or name of a `--remove-mask`. A mask of over 20 structures needs it.
     remove_organs
-        Remove the regions that are certainly normal uptake. Probable ones stay.
+        Remove the regions that are certainly normal uptake. Those that are only probably normal
+        stay.
     add
-        A point on a lesion to add, however small. Repeatable.
+        Add the lesion at this point, however small it is. It takes the next number.
     liver
-        A point in the liver's right lobe, for PERCIST's threshold; by default it is found.
+        The centre of PERCIST's reference sphere in the right lobe of the liver. By default petvol
+        places it.
     no_liver
-        Do not use the liver, as when it is diseased. The aorta then gives the threshold.
+        Take PERCIST's threshold from the aorta instead of the liver, for example if the liver is
+        diseased.
     aorta
-        A point in the descending aorta, for the blood pool; by default from an organ mask.
+        A point in the descending aorta, where the blood pool is measured. By default it is taken
+        from `--organ-mask`, if that has an aorta.
     reviewed
-        State that you have checked every region. Until then the total is a candidate volume.
+        State that you have checked every region. The total is then called TMTV instead of candidate
+        volume.
     lean_mass
-        The formula for SUL; lbm is Janmahasatian's.
+        The formula for lean body mass in SUL. `lbm` is Janmahasatian's, and `james` is the one in
+        PERCIST.
     """
 
     preselection: str | None = None
@@ -66,8 +74,8 @@ class ReviewOptions:
 
         if self.remove and not self.preselection:
             raise PetvolError(
-                "Region numbers are valid only for the run that they were read from. Give the "
-                "folder of that run too, with --preselection."
+                "--remove needs to know which run its region numbers come from. Give that run's "
+                "folder with --preselection."
             )
         return WholeBody(
             remove=tuple(self.remove),

@@ -36,6 +36,6 @@ def finish_study(
         )
     if faults := [each for each in attempts if each.fault]:
         raise PetvolError(
-            f"Runs that broke, and count as failures: {len(faults)}. "
+            f"Runs that stopped with an error, and so count as failures: {len(faults)}. "
             f"The first is {faults[0].method} on {faults[0].scan}: {faults[0].failure}"
         )

@@ -25,7 +25,12 @@ def calibrate(
     reading: options.Reading = None,
     workers: Workers | None = None,
 ) -> None:
-    """Fit TSBR's a and b and each scanner's resolution, and save its profile for --scanner."""
+    """Fit the parameters a and b of the `tsbr` method to each scanner, and measure its resolution.
+
+    It saves a profile for each scanner, which other commands take as `--scanner`.
+
+    Example: `petvol study calibrate phantom-scans.csv --out calibration`
+    """
     from petvol import studies
 
     studies.require_free(out, studies.Calibration.FILES, overwrite)

@@ -31,19 +31,25 @@ def hatt2011(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Repeat the whole study of Hatt et al. 2011, and write one report in the paper's order.
+    """Repeat the whole study of Hatt et al. 2011: robustness, calibration and repeatability.
+
+    It writes one report, in the order of the paper. The default methods are `t42`, `t50`, `tsbr`,
+    `fcm`, `flab` and `fraction`.
+
+    Example: `petvol study hatt2011 --out study`
 
     Parameters
     ----------
     lesions
-        A table of your scans for repeatability. By default it uses the phantom scans of your
-        table or, without a table, simulated tumours.
+        A table of the scans on which to measure repeatability. The default is the scans of TABLE
+        or, without that, simulated tumours.
     tumours
-        Simulate this many tumours for repeatability; 10 by default.
+        How many tumours to simulate for repeatability. The default is 10.
     observer
-        A folder of one observer's repeated contours of those lesions: ID_1.nii.gz, ID_2.nii.gz...
+        A folder of one observer's repeated masks of those lesions, named `ID_1.nii.gz`,
+        `ID_2.nii.gz` and so on.
     runs
-        How often each method outlines each of those lesions.
+        How many times each method outlines each of those lesions.
     """
     from petvol import studies
 

@@ -16,31 +16,34 @@ if TYPE_CHECKING:
 
 Table = Annotated[
     Path | None,
-    Parameter(help="A CSV or xlsx table with a column 'scan'. Without it, scans are simulated."),
+    Parameter(
+        help="A CSV or xlsx table of your phantom scans, with a column `scan`. Without it, scans "
+        "are simulated."
+    ),
 ]
-Seed = Annotated[int, Parameter(help="The simulation's random seed.")]
+Seed = Annotated[int, Parameter(help="The same seed gives the same simulated scans.")]
 
 
-@Parameter(name="*", group=Group("Simulated conditions", sort_key=0))
+@Parameter(name="*", group=Group("Simulated scans", sort_key=0))
 @dataclass(frozen=True)
 class SimulatedConditions:
     scanner: options.Repeated[str] = ()
-    """gemini, gemini-tf, biograph and discovery-ls by default; also digital-psf or total-body."""
+    """The scanners to simulate. The default is `gemini`, `gemini-tf`, `biograph` and
+    `discovery-ls`. There are also `digital-psf` and `total-body`.
+    """
     contrast: options.Repeated[float] = ()
-    """The ratio of sphere to background uptake; 4 and 8 by default."""
+    """The ratios of the spheres' uptake to the background's. The default is 4 and 8."""
     minutes: options.Repeated[float] = ()
-    """The scan's duration; 1, 2 and 5 by default."""
+    """The scans' durations. The default is 1, 2 and 5."""
     voxels: options.Repeated[str] = ()
-    """The voxel size; small and large by default."""
+    """The voxel sizes, `small` or `large`. The default is both."""
 
 
-@Parameter(name="*", group=Group("Workers", sort_key=3))
+@Parameter(name="*", group=Group("Cores and clusters", sort_key=3))
 @dataclass(frozen=True)
 class Workers:
-    jobs: Annotated[int | None, Parameter(metavar="N")] = None
-    """How many scans to process at once; by default one for each core."""
-    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
-    """A Dask scheduler, such as tcp://HOST:8786, to run the scans on."""
+    jobs: options.Jobs = None
+    scheduler: options.Scheduler = None
 
 
 def scan_sources(

@@ -25,8 +25,8 @@ def repeatability(
     table: Annotated[
         Path | None,
         Parameter(
-            help="A CSV or xlsx table of your scans, with a column 'scan'; or the folder of a "
-            "reviewed cohort, whose signed reads are compared. Without it, scans are simulated."
+            help="A CSV or xlsx table of your scans, with a column `scan`, or the folder of a "
+            "cohort whose signed reads you want to compare. Without it, tumours are simulated."
         ),
     ] = None,
     /,
@@ -45,19 +45,25 @@ def repeatability(
     reading: options.Reading = None,
     workers: Workers | None = None,
 ) -> None:
-    """Measure how figures vary with the seed, click, background region, reader or scan.
+    """Measure how figures vary between runs, between readers, or between a test and its retest.
+
+    Each method outlines each lesion several times, with another seed, click or background region.
+    The default methods are `t42`, `t50`, `tsbr`, `fcm`, `flab` and `fraction`.
+
+    Example: `petvol study repeatability cohort --out agreement`
 
     Parameters
     ----------
     observer
-        One observer's repeated masks, named ID_1.nii.gz, ID_2.nii.gz... One folder each.
+        A folder of one observer's repeated masks, named `ID_1.nii.gz`, `ID_2.nii.gz` and so on.
+        Repeat it for each observer.
     retest
-        Two time points, to compare as each patient's test and retest. A table needs the columns
-        id, patient and time_point.
+        The two time points to compare as each patient's test and retest. A table then needs the
+        columns `id`, `patient` and `time_point`.
     runs
-        The number of runs for each lesion and each source of variation.
+        How many times to outline each lesion, for each source of variation.
     tumours
-        The number of tumours to simulate; 10 by default.
+        How many tumours to simulate if there is no table. The default is 10.
     """
     from petvol import studies
 

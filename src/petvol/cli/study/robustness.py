@@ -24,12 +24,17 @@ def robustness(
     reading: options.Reading = None,
     workers: Workers | None = None,
 ) -> None:
-    """Grade methods on phantom spheres, over scanners, contrasts, durations and voxel sizes.
+    """Grade the methods on phantom spheres, across scanners, contrasts, durations and voxel sizes.
+
+    The default methods are `t42`, `t50`, `tsbr`, `fcm`, `flab` and `fraction`.
+
+    Example: `petvol study robustness --scanner biograph --out robustness`
 
     Parameters
     ----------
     start
-        What a method is given: the lesion's own region, or a click. Both by default.
+        What each method starts from: a region round the lesion, or a single click. By default both
+        are tested.
     """
     from petvol import studies
     from petvol.evaluation.grading import STARTS

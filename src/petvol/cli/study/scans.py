@@ -18,7 +18,12 @@ def scans(
     conditions: SimulatedConditions | None = None,
     workers: Workers | None = None,
 ) -> None:
-    """Write a study's simulated scans, truths and table, for a method that runs elsewhere.
+    """Write the studies' simulated scans, so that you can run another program on them.
+
+    It also writes their true contours and a table of clicks. Give that table to a study, and the
+    program's masks as `--masks`.
+
+    Example: `petvol study scans --out simulated`
 
     Parameters
     ----------
