@@ -18,6 +18,7 @@ nav:
   - Reference:
       - reference/commands.md
       - reference/outputs.md
+      - reference/columns.md
       - reference/figures.md
       - reference/viewer.md
       - reference/tmtv.md

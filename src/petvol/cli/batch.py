@@ -28,7 +28,8 @@ def batch(
     """Process every scan that a manifest lists, and gather the results in one set of tables.
 
     Run it again to resume, or after you edit the manifest. It redoes only the scans that have
-    changed. A cell of the manifest overrides the option of the same name.
+    changed. A cell of the manifest overrides the option of the same name. The default method for
+    clicks is `fraction`.
 
     Example: `petvol batch manifest.csv --out cohort`
 

@@ -35,9 +35,9 @@ def compare(
         The scan on whose voxel grid to compare them. Two RTSTRUCTs need it, because they have no
         grid of their own.
     name
-        Use only the contour of MASK with this name or label.
+        Use only the contour of MASK with this name or label. Repeat it for more contours.
     reference_name
-        Use only the contour of REFERENCE with this name or label.
+        Use only the contour of REFERENCE with this name or label. Repeat it for more contours.
     """
     from petvol.io.scans import read_any
     from petvol.pipeline.comparison import compare_contours

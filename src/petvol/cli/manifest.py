@@ -106,6 +106,6 @@ def _print_notes(intake: "Intake") -> None:
     print_note(
         f"Visits added to {intake.manifest}: {added}. Already in it: {listed}.",
         f"Not in it: {len(statuses) - added - listed}.",
-        f"Visits with a question for the site: {sum(bool(visit.ask_site) for visit in intake.visits)}.",
+        f"With a question for the site: {sum(bool(visit.ask_site) for visit in intake.visits)}.",
         f"See {intake.page}.",
     )

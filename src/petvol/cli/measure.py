@@ -33,7 +33,7 @@ def measure(
     mask
         The contours: an RTSTRUCT, a SEG or a label map.
     name
-        Measure only the contour with this name or label.
+        Measure only the contour with this name or label. Repeat it for more contours.
     out
         A folder to write the tables, the report and the contours to. Without it, the figures are
         only printed.

@@ -41,7 +41,7 @@ def train(
     model
         The model to start from. The default is the one that comes with petvol.
     steps
-        How many steps to train for. One core does about 30 a minute.
+        How many steps to train for.
     fold
         Which third of the patients to hold out: 1, 2 or 3. With 0, petvol trains on every patient
         and tests on none.

@@ -42,8 +42,9 @@ def validate(
 ) -> None:
     """Grade the methods against your own contours, from one click on each lesion.
 
-    By default it grades every method, but those with a fixed SUV only on scans in SUVbw. The
-    report's plots and pictures show the first method.
+    By default it grades every method, but those with a fixed SUV only on scans in SUVbw. If you
+    give `--own` or `--masks`, the default is to compare your method with `fraction`. The report's
+    plots and pictures show the first method.
 
     Example: `petvol validate contours.csv --out validation`
 

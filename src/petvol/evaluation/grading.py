@@ -35,24 +35,36 @@ class Trial(Condition):
     """One method on one lesion. A failure is graded as an empty mask, so its CE is 100."""
 
     lesion: str
+    """The name of the lesion or sphere."""
     diameter_mm: float | None
+    """The diameter of the lesion or sphere."""
     true_ml: float
+    """Its true volume."""
     method: str
+    """The method."""
     start: Start
+    """What the method was given: a `region` round the lesion, or a `click`."""
     volume_ml: float
+    """The volume of the method's contour."""
     ce_percent: float
     dice: float
     volume_error_percent: float
     sensitivity: float
     ppv: float | None
     estimate_ml: float | None
+    """The volume as `fraction` estimates it, counting parts of voxels."""
     low_ml: float | None
+    """The lower end of that estimate's 90% interval."""
     high_ml: float | None
+    """The upper end of that interval."""
     failure: str
+    """Why the method gave no contour, if it gave none."""
     fault: bool
+    """Whether that failure was an error, rather than the method finding no lesion."""
     sphere: bool = False
     """Whether the lesion is a phantom's sphere of a nominal diameter."""
     ambiguous: bool = False
+    """Whether a very different outline was nearly as likely."""
     weights: str | None = None
     """The SHA-256 of the localiser's model, if it had a part in the contour."""
 

@@ -13,19 +13,29 @@ class Scores:
     """Each click counts once. A refusal counts as an empty mask, so it is also a miss."""
 
     lesions: int
+    """The number of lesions."""
     clicks: int
+    """The number of clicks. Each counts once in the other figures."""
     dice: float
-    """The mean, from 0 to 1."""
+    """The mean Dice, from 0 to 1."""
     dice_median: float
+    """The median Dice."""
     ce_percent: float
+    """The mean classification error."""
     bias_percent: float
     """The mean error of the mask's volume, in percent of the true volume."""
     bias_median_percent: float
+    """The median of that error."""
     missed: int
+    """The number of clicks with a Dice under 0.5."""
     missed_percent: float
+    """The same, in percent of the clicks."""
     refused: int
+    """The number of clicks that the method refused. They also count as missed."""
     covered_percent: float | None
-    """The share of clicks whose 90% interval holds the true volume. One without any does not."""
+    """The share of clicks whose 90% interval holds the true volume. A click with no interval counts
+    as not covered.
+    """
     width_percent: float | None
     """The intervals' median width, in percent of the true volume."""
 

@@ -24,6 +24,17 @@ _KEY_COLUMNS = (
     *("id", "patient", "patient_id", "scan_date", "number", "description", "instances"),
     *("issuer", "time_point", "pending", "candidates"),
 )
+"""The columns of a manifest's key.
+
+- `id`, `patient`: The codes of the PET series and of the patient.
+- `patient_id`, `issuer`: The patient ID in the DICOM headers, and who issued it.
+- `scan_date`: The date of the study.
+- `number`, `description`, `instances`: The series' number, description and number of DICOM
+  instances.
+- `time_point`: The time point that petvol gave the scan, even if you have renamed it.
+- `pending`, `candidates`: What later runs need to know: the manifest's cells that are still to be
+  filled, and the series that the visit had when one was chosen.
+"""
 
 
 class ManifestFiles:

@@ -13,11 +13,14 @@ class Overlap:
     """Agreement by counting voxels. An undefined figure is `None`."""
 
     ce_percent: float
-    """The classification error: false positives plus false negatives, over the reference."""
+    """The classification error: the false positive plus the false negative voxels, in percent of
+    the reference's voxels.
+    """
     dice: float
-    """Twice the shared voxels, over the voxels of the two together."""
+    """Twice the number of shared voxels, divided by the sum of the two masks' voxels."""
     volume_error_percent: float
-    """Positive where the mask is the larger."""
+    """The error of the volume, in percent of the reference's. It is positive if the mask is larger.
+    """
     sensitivity: float
     """The share of the reference that is in the mask."""
     ppv: float | None
@@ -29,7 +32,9 @@ class Agreement(Overlap):
     """Overlap, and distances between the centres of the two masks' surface voxels."""
 
     hausdorff95_mm: float | None
-    """The larger of the two directed 95th percentiles of the distances between the surfaces."""
+    """The 95th percentile of the distances from one surface to the other, in whichever direction
+    gives the larger value.
+    """
     mean_surface_mm: float | None
     """The mean distance to the other surface, over the voxels of both."""
 

@@ -29,41 +29,47 @@ class Figures:
     """
 
     voxels: int
+    """The number of voxels in the contour."""
     volume_ml: float
     """The number of voxels times the volume of one."""
     max: float | None = None
+    """The highest voxel value, such as SUVmax."""
     mean: float | None = None
+    """The mean of the voxels' values, such as SUVmean."""
     peak: float | None = None
-    """The highest mean of a sphere of exactly 1 mL centred on a voxel of the mask."""
+    """The highest mean of a sphere of exactly 1 mL that is centred on a voxel of the contour."""
     ibsi_peak: float | None = None
-    """IBSI's global peak, whose sphere holds whole voxels, and so more or less than 1 mL."""
+    """IBSI's global peak. Its sphere takes whole voxels, so it holds more or less than 1 mL."""
     local_peak: float | None = None
-    """IBSI's local peak: the mean of its sphere centred on the hottest voxel."""
+    """IBSI's local peak: the mean of IBSI's sphere when it is centred on the hottest voxel."""
     sd: float | None = None
     """The standard deviation of the voxels' values, dividing by their number."""
     tlg: float | None = None
-    """Mean times volume in mL."""
+    """Total lesion glycolysis: `mean` times `volume_ml`."""
     centroid: Point | None = None
     """The mean of the voxels' centres, in LPS mm."""
     diameter_mm: float | None = None
-    """The longest diameter."""
+    """IBSI's maximum 3D diameter: the longest line between the middles of two voxel faces."""
     background: float | None = None
-    """The median in a shell from 8 to 16 mm round the mask."""
+    """The median in a shell from 8 to 16 mm outside the contour."""
     contrast: float | None = None
-    """The mean divided by the background."""
+    """`mean` divided by `background`, if the background is above zero."""
     notes: tuple[str, ...] = ()
     """Why a figure is undefined."""
     pvc_mean: float | None = None
-    """The mean corrected for partial volume. It needs the image's `source.resolution_mm`."""
+    """The mean corrected for partial volume, if the scan's resolution is known."""
     cov: float | None = None
-    """The coefficient of variation: `sd` over `mean`."""
+    """The coefficient of variation: `sd` divided by `mean`, if the mean is above zero."""
     auc_csh: float | None = None
-    """The area under the cumulative SUV-volume histogram. It is 1 for even uptake."""
+    """The area under the cumulative SUV-volume histogram. It is 1 for even uptake, and lower for
+    uneven uptake.
+    """
     skewness: float | None = None
+    """IBSI's skewness of the voxels' values. It is undefined if they are all equal."""
     kurtosis: float | None = None
-    """The excess kurtosis, which is 0 for a normal distribution."""
+    """IBSI's excess kurtosis of the voxels' values, which is 0 for a normal distribution."""
     sphericity: float | None = None
-    """IBSI's sphericity, of the mask's surface mesh."""
+    """IBSI's sphericity: the area of a sphere of the same volume, divided by the contour's area."""
 
 
 FIGURE_COLUMNS = tuple(field.name for field in fields(Figures) if field.name != "centroid")

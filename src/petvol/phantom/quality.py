@@ -33,22 +33,33 @@ class Recovery:
     """One sphere's uptake over its true voxels. An undefined figure is `None`."""
 
     cold: bool
+    """Whether the sphere is colder than the background."""
     mean: float | None
+    """The mean over the true contour. EARL's limits apply to `a50`, and not to this."""
     max: float | None
+    """The highest voxel value in the true contour."""
     peak: float | None
+    """The highest mean of a 1 mL sphere that is centred in the true contour."""
     rc_mean: float | None
-    """A recovery coefficient: measured over true uptake."""
+    """The recovery coefficient of the mean: `mean` divided by the true uptake."""
     rc_max: float | None
+    """`max` divided by the true uptake."""
     rc_peak: float | None
+    """`peak` divided by the true uptake."""
     contrast: float | None
-    """The mean over the background."""
+    """`mean` divided by the background."""
     contrast_recovery_percent: float | None
-    """The share of the true difference from the background that the image keeps."""
+    """(`contrast` - 1) / (true ratio - 1), where a cold sphere's true ratio is 0. It uses the whole
+    sphere, whereas NEMA NU 2 uses a disc in one slice.
+    """
     background_variability_percent: float | None
-    """The SD over the mean of background discs as wide as the sphere."""
+    """The coefficient of variation of the means of background discs as wide as the sphere."""
     a50: float | None = None
-    """EARL's mean: in the contour half way from the background to the sphere's maximum."""
+    """EARL's mean: that within the contour half way from the background to `max`. The contour
+    reaches at most about 6 mm outside the sphere.
+    """
     rc_a50: float | None = None
+    """`a50` divided by the true uptake."""
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,11 @@ def compare_contours(ours: Contours, reference: Contours, image: Image | None = 
 
 
 def _row(name: str | None, mask: Mask, reference_name: str, reference: Mask) -> Row:
+    """A row of `petvol compare`. It ends with the fields of `Agreement`.
+
+    - `mask`, `reference`: The names of the two contours. In the row of the unions, both are `all`.
+    - `volume_ml`, `reference_ml`: Their volumes.
+    """
     return {
         "mask": name,
         "reference": reference_name,

@@ -22,18 +22,27 @@ class Total:
     """The lesions of one layer, taken together."""
 
     method: str
+    """The method that drew the contours."""
     name: str
-    """The term for the volume: "total volume", "candidate volume" or "TMTV"."""
+    """What the volume may be called: `total volume` or, in a whole-body run, `candidate volume`
+    until it is reviewed and `TMTV` afterwards.
+    """
     lesions: int
+    """The number of lesions."""
     volume_ml: float
+    """Their total volume. No voxel is counted twice."""
     tlg: float
+    """Their total lesion glycolysis."""
     dmax_mm: float | None
+    """Dmax, the greatest distance between the centroids of two lesions."""
     peak: float | None
+    """The highest peak of any lesion."""
     hottest: int | None
     """The number of the lesion with that peak."""
     sul_peak: float | None
+    """That peak in SUL, which is normalised by lean body mass."""
     measurable: bool | None
-    """Whether the SULpeak reaches PERCIST's threshold."""
+    """Whether `sul_peak` reaches PERCIST's threshold."""
     refused: int
     """How many lesions were refused, and so are missing from the total."""
 

@@ -23,8 +23,45 @@ _LATER_COLUMNS = (
     *("weights", "organ_weights"),
 )
 LESION_COLUMNS = tuple(dict.fromkeys((*_FIXED_COLUMNS, *_LATER_COLUMNS, *FIGURE_COLUMNS)))
-"""The columns of lesions.csv. A new field of `Figures` is appended, so no column ever moves."""
+"""The columns of lesions.csv. A new field of `Figures` is appended, so no column ever moves.
+
+- `lesion`: The lesion's number, which is also its label in the label map.
+- `name`: The lesion's name.
+- `method`: The method that drew the contour. It is `given` for a contour that was loaded.
+- `status`: `ok` or `refused`. In a whole-body run, `candidate` or `reviewed` takes the place of
+  `ok`.
+- `refusal`: Why there is no contour.
+- `notes`: Anything else that a reader should know about the contour.
+- `unit`: The unit of every uptake figure in the row, such as `SUVbw`.
+- `x`, `y`, `z`: The click, in LPS mm. In a whole-body run it is a region's hottest voxel, or a
+  proposal's point.
+- `centroid_x`, `centroid_y`, `centroid_z`: The mean of the voxels' centres, in LPS mm. It is not
+  weighted by uptake.
+- `estimate_ml`: The volume as `fraction` estimates it, counting parts of voxels.
+- `estimate_low_ml`, `estimate_high_ml`: The 90% interval of that estimate.
+- `corrected_mean`: `fraction`'s own estimate of the mean, corrected for partial volume. Unlike
+  `pvc_mean`, it does not need the scan's resolution.
+- `ambiguous`: Whether a very different outline is nearly as likely.
+- `alternatives_ml`: The volumes of the alternative outlines, joined by `or`.
+- `edited`: Whether the contour was changed by hand in the viewer.
+- `organ`: The organ, if the region is normal uptake. It is empty for a lesion.
+- `organ_certain`: Whether that label is certain, rather than only probable.
+- `site`: In a whole-body run, where in the body the lesion lies.
+- `likelihood`: For a proposal of `find`, a score from 0.5 to 1. It ranks the proposals, and is not
+  a clinical probability.
+- `network`: `yes` if a neural network had any part in the contour, and otherwise `no`. It is empty
+  for a contour that was loaded, edited or preselected by a threshold.
+- `weights`: The SHA-256 of the localiser's model, if that had a part in the contour.
+- `organ_weights`: The SHA-256 of the organ model (`organs.onnx` followed by `foci.onnx`), if that
+  proposed or labelled the scan's regions.
+"""
 SITE_COLUMNS = ("method", "name", "site", "lesions", "volume_ml", "tlg")
+"""The columns of sites.csv.
+
+- `method`, `name`: The method, and the name of the total that the row is a part of.
+- `site`: The part of the body. Normal uptake that is still in the total has rows of its own.
+- `lesions`, `volume_ml`, `tlg`: The number of lesions at that site, and their total volume and TLG.
+"""
 
 
 def lesion_rows(result: Result) -> list[Row]:
@@ -109,12 +146,32 @@ def total_rows(result: Result) -> list[Row]:
     >>> [(row["method"], row["name"]) for row in pipeline.total_rows(result)]
     [('suv4', 'candidate volume')]
     """
+    about_scan = _about_scan(result)
+    return [asdict(total) | about_scan for total in result.totals]
+
+
+def _about_scan(result: Result) -> Row:
+    """The columns of totals.csv that are the same for every method.
+
+    - `sul_formula`: The formula that gave the lean body mass.
+    - `liver_sul_mean`, `liver_sul_sd`: The mean and SD of SUL in the liver's reference sphere.
+    - `liver_x`, `liver_y`, `liver_z`: The centre of that sphere, in LPS mm.
+    - `aorta_sul_mean`, `aorta_sul_sd`: The mean and SD of SUL in the blood pool.
+    - `percist_threshold`: The lowest SULpeak that PERCIST counts as measurable.
+    - `preselection`: The key that identifies this set of numbered regions. `--preselection` takes
+      it.
+    - `harmonised`: The standard and the filter, if a scanner profile harmonised the image.
+    - `coverage_mm`: The length of the body that the scan covers.
+    - `coverage`: In words, where that length lies and what is missing from the scan.
+    - `tracer`, `tracer_reason`: The tracer whose normal uptake petvol looked for, and why it chose
+      that one.
+    """
     percist = result.percist
     liver, aorta = percist.liver, percist.aorta
     at = liver.at if liver else result.layers[0].lesions.liver if percist.no_sul_reason else None
     harmonisation = result.image.source.harmonisation
     covered = coverage(result.image)
-    reference = {
+    return {
         "sul_formula": percist.formula,
         "liver_sul_mean": liver and liver.mean,
         "liver_sul_sd": liver and liver.sd,
@@ -129,7 +186,6 @@ def total_rows(result: Result) -> list[Row]:
         "tracer": result.tracer and result.tracer.name,
         "tracer_reason": result.tracer and result.tracer.reason,
     }
-    return [asdict(total) | reference for total in result.totals]
 
 
 def site_rows(result: Result) -> list[Row]:

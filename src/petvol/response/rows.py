@@ -31,10 +31,50 @@ RESPONSE_COLUMNS = tuple(
         (*_ORDER, *(c for name, it in CRITERIA.items() for c in (name, it.reason_column)))
     )
 )
+"""The columns of response.csv.
+
+- `provisional`: Whether the category still needs a reader. It is false only if the status is
+  `signed`, or if both scans are reviewed in the manifest and no new focus was found.
+- `percist`, `reason`: The category by PERCIST 1.0, and the rule that decided it.
+- `lugano`, `lugano_reason`: The category by Lugano 2014, and the rule that decided it.
+- `recip`, `recip_reason`: The category by RECIP 1.0, for PSMA, and the rule that decided it.
+- `deauville`: The reader's Deauville score, or else the suggested one.
+- `deauville_suggested`, `deauville_reason`: The score that petvol suggests, and why.
+- `new_lesions`: The number of new lesions.
+- `sul_peak_from`, `sul_peak_to`: The SULpeak of the hottest lesion on each scan.
+- `sul_peak_change`, `sul_peak_change_percent`: Its change from the baseline. Both are empty if
+  PERCIST cannot evaluate the pair.
+- `sul_peak_nadir`: Its lowest value at the baseline and at the earlier evaluable follow-ups.
+- `threshold`: The lowest baseline SULpeak that PERCIST counts as measurable.
+- `sul_formula`: The formula that gave the lean body mass.
+- `liver_from`, `liver_to`, `blood_pool_from`, `blood_pool_to`: The mean SUL of the liver and of the
+  blood pool.
+- `lesion_to_liver`, `lesion_to_blood_pool`: The follow-up's highest lesion peak, divided by each of
+  those means.
+- `percist_tlg_from`, `percist_tlg_to`: PERCIST's own TLG, in SUL times mL.
+- `tmtv_ml_from`, `tmtv_ml_to`, `tlg_from`, `tlg_to`, `dmax_mm_from`, `dmax_mm_to`: The total
+  volume, TLG and Dmax of the contours that count as disease. TLG is in the scan's own kind of SUV.
+- `suv_max_from`, `suv_max_to`, `suv_max_change_percent`: The highest SUVmax and its change, which
+  Lugano uses. It includes lesions' sites that have no contour.
+- `tumour_ml_from`, `tumour_ml_to`, `tumour_ml_change_percent`: The tumour volume and its change,
+  which RECIP uses. It too includes sites that have no contour.
+- `flags`: Differences between the two scans, and departures from PERCIST's protocol.
+- `unchecked`: What could not be compared, because the files do not state it.
+- `rules`: The version of petvol's response rules.
+"""
 TRACK_COLUMNS = (
     *("status", "lesions_from", "lesions_to", "volume_ml_from", "volume_ml_to"),
     *("sul_peak_from", "sul_peak_to", "peak_from", "peak_to", "by_reader"),
 )
+"""The columns of tracks.csv.
+
+- `status`: `persisting`, `split`, `merged`, `resolved`, `new` or `out of view`.
+- `lesions_from`, `lesions_to`: The lesion's numbers on each scan, joined by `and`.
+- `volume_ml_from`, `volume_ml_to`: Its volume.
+- `peak_from`, `peak_to`, `sul_peak_from`, `sul_peak_to`: Its peak, in the scan's unit and in SUL.
+- `by_reader`: Whether a reader, rather than the alignment, said what the lesion was at baseline.
+- `reader`: The reader who signed the follow-up.
+"""
 
 
 def response_row(comparison: Comparison) -> Row:

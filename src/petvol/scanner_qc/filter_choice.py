@@ -78,7 +78,13 @@ class FilterChoice:
         }
 
     def filters(self) -> Rows:
-        """The rows of filters.csv: every recovery coefficient after every filter."""
+        """The rows of filters.csv: every recovery coefficient after every filter.
+
+        - `fwhm_mm`: The width of the Gaussian filter.
+        - `passes`: Whether all the spheres are then within the standard's limits.
+        - `rc_a50_D`, `rc_max_D`: The recovery coefficients of the sphere whose diameter is D mm, as
+          in `rc_max_37`.
+        """
         return [
             {"fwhm_mm": float(fwhm_mm), "passes": meets(checks)}
             | {f"rc_{check.figure}_{check.diameter_mm:g}": check.value for check in checks}

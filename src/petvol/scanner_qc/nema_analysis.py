@@ -92,7 +92,13 @@ class Analysis:
         return {f"meets_{standard}": meets(checks) for standard, checks in self.checks.items()}
 
     def spheres(self) -> Rows:
-        """The rows of spheres.csv."""
+        """The rows of spheres.csv, each with the fields of its `Recovery`.
+
+        - `name`, `diameter_mm`, `true_ml`: The sphere's name, diameter and true volume.
+        - `x`, `y`, `z`: Its centre, in LPS mm.
+        - `earl1`, `earl2`: `pass` if both `rc_a50` and `rc_max`, before rounding, are within the
+          limits of that EARL standard, and otherwise `fail`.
+        """
         return [
             {"diameter_mm": truth.diameter_mm, **dict(zip("xyz", truth.centre, strict=True))}
             | {"name": truth.name, "true_ml": truth.volume_ml, **asdict(measured)}

@@ -46,7 +46,13 @@ class Uniformity:
         return (*[doubt] * doubted, *self.image.source.assumptions)
 
     def slices(self) -> Rows:
-        """The rows of slices.csv."""
+        """The rows of slices.csv.
+
+        - `z`: The slice's position, in LPS mm.
+        - `suv_mean`: Its measured concentration divided by the true one.
+        - `deviation_percent`: How far its mean is from that of the whole cylinder.
+        - `noise_percent`: The coefficient of variation of its voxels.
+        """
         return [
             {
                 "z": each.z,

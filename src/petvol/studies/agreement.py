@@ -57,7 +57,14 @@ class AgreementStudy:
         return [row for comparison in self.comparisons for row in comparison.summary()]
 
     def pairs(self) -> Rows:
-        """A row for each two readers and level: their Dice, and how much only one of them drew."""
+        """A row for each two readers and level.
+
+        - `first`, `second`: The two readers.
+        - `level`: `total` for whole scans, or `lesion`.
+        - `both`, `only_first`, `only_second`, `neither`: The number of scans or lesions that both
+          drew, that only one drew, and that neither drew.
+        - `dice_mean`, `dice_sd`: The mean and SD of their Dice.
+        """
         every = (each for scan in self.scans for each in scan.dice)
         return [
             {"first": first, "second": second, "level": "lesion" if of_lesions else "total"}
@@ -75,7 +82,15 @@ class AgreementStudy:
         ]
 
     def reads(self) -> Rows:
-        """A row for each read's total, whose `lesion` is `None`, and for each of its lesions."""
+        """A row for each read's total, and for each of its lesions.
+
+        - `scan`, `patient`, `time_point`: The scan's labels.
+        - `reader`: The reader or the method.
+        - `lesion`: The lesion. It is empty in the row of the scan's total.
+        - `names`: The reader's own names for the lesion's parts.
+        - `volume_ml`, `max`, `mean`, `peak`, `tlg`, `unit`: The figures, and the unit of uptake. A
+          total has the highest `max` and `peak` of its lesions.
+        """
         return [
             {k: v for k, v in vars(each).items() if k != "values"} | dict(each.values)
             for scan in self.scans
@@ -83,7 +98,14 @@ class AgreementStudy:
         ]
 
     def consensus(self) -> Rows:
-        """A row for each lesion: who drew it, and its consensus contour's label and figures."""
+        """A row for each lesion.
+
+        - `scan`, `lesion`: The scan's ID and the lesion.
+        - `file`, `label`: The label map that holds the consensus contour, and its label there.
+        - `drawn_by`, `missed_by`: The readers who drew the lesion, and those who did not.
+        - `volume_ml`, `max`, `mean`, `peak`, `tlg`: The figures of the consensus contour.
+        - `note`: Why that contour is empty, if it is.
+        """
         return [
             {"scan": scan.scan, "lesion": each.lesion, "file": _mask_file(scan), "label": label}
             | {"drawn_by": ", ".join(each.drawn_by), "missed_by": ", ".join(each.missed_by)}

@@ -70,6 +70,18 @@ class Calibration:
         return names
 
     def summary(self) -> Rows:
+        """A row for each scanner.
+
+        - `scanner`, `spheres`: The scanner, and the number of spheres in its fit.
+        - `a`, `b`: The parameters of `tsbr`, whose threshold is a + b / SBR percent of the maximum.
+        - `tied`: Whether b was held at 100 - a, because the scans have only one contrast.
+        - `fitted_ce_mean`, `fitted_ce_sd`: The mean and SD of the classification error on those
+          spheres, in percent.
+        - `held_out_ce_mean`, `held_out_ce_sd`: The same when each size of sphere is outlined with
+          parameters that were fitted only to the other sizes.
+        - `resolution_mm`: The measured resolution (FWHM).
+        - `file`: The name of the scanner's profile.
+        """
         return [
             {"scanner": name, "a": fit.a, "b": fit.b, "tied": fit.tied, "spheres": len(fit.samples)}
             | _columns("fitted_ce", self.crossed[name][name])
@@ -108,20 +120,39 @@ class Calibration:
             }
         )
 
-    def data_files(self, summary: str = "summary.csv") -> Files:
-        """Each scanner's profile, and the tables. `summary` is the name of the summary's file."""
-        spheres = [
+    def _sphere_rows(self) -> Rows:
+        """The rows of spheres.csv.
+
+        - `lesion`, `diameter_mm`: The sphere's name and diameter.
+        - `sbr`: Its measured signal-to-background ratio.
+        - `percent`: The threshold that outlines it with the least error, in percent of its maximum.
+        - `held_out_ce_percent`: Its classification error with parameters that were fitted only to
+          the other sizes.
+        """
+        return [
             asdict(sample.condition)
             | {key: getattr(sample, key) for key in ("lesion", "diameter_mm", "sbr", "percent")}
             | {"held_out_ce_percent": error}
             for fit in self.fits.values()
             for sample, error in zip(fit.samples, fit.held_out, strict=True)
         ]
-        crossed = [
+
+    def _crossed_rows(self) -> Rows:
+        """The rows of crossed.csv.
+
+        - `parameters_of`, `tried_on`: The scanner whose a and b were used, and the scanner whose
+          spheres were outlined.
+        - `ce_mean`, `ce_sd`: The mean and SD of the classification error, in percent.
+        """
+        return [
             {"parameters_of": source, "tried_on": name, **_columns("ce", error)}
             for source, errors in self.crossed.items()
             for name, error in errors.items()
         ]
+
+    def data_files(self, summary: str = "summary.csv") -> Files:
+        """Each scanner's profile, and the tables. `summary` is the name of the summary's file."""
+        spheres, crossed = self._sphere_rows(), self._crossed_rows()
         files: Files = {summary: self.summary(), "spheres.csv": spheres, "crossed.csv": crossed}
         for row in self.summary():
             name, profile = row.pop("file"), self.fits[row["scanner"]].profile

@@ -83,7 +83,15 @@ class Hatt2011:
         )
 
     def summary(self) -> Rows:
-        """A row for each claim of each conclusion, with its rule and the figures that decide it."""
+        """A row for each claim of each conclusion.
+
+        - `conclusion`, `verdict`: The number of the paper's conclusion, and how far this run bears
+          it out.
+        - `claim`: One testable part of that conclusion.
+        - `holds`: Whether the claim holds. It is empty if the run cannot tell.
+        - `rule`, `figures`: The rule that decides the claim, and the run's figures that it was
+          applied to.
+        """
         return [
             {"conclusion": number, "verdict": conclusion.verdict, "claim": claim.text}
             | {"holds": claim.holds, "rule": claim.rule, "figures": claim.figures}
@@ -143,6 +151,18 @@ class Hatt2011:
             }
         )
 
+    def _region_rows(self) -> Rows:
+        """The rows of regions.csv: every `Trial` in a region of every size.
+
+        - `margin_mm`: The margin between the true contour and the sides of the region that the
+          method was given.
+        """
+        return [
+            {"margin_mm": margin_mm} | vars(trial)
+            for margin_mm, trials in self.regions.items()
+            for trial in trials
+        ]
+
     def write(self, out: StrPath, *, overwrite: bool = False) -> None:
         """Write report.html, each study's tables, regions.csv and conclusions.csv."""
         figure, repeated = self.robustness.figure("region"), self.repeatability
@@ -150,11 +170,7 @@ class Hatt2011:
         files |= self.calibration.data_files("calibration.csv") if self.calibration.fits else {}
         files |= repeated.data_files("repeatability.csv")
         files |= {"robustness-region.svg": figure, "conclusions.csv": self.summary()}
-        files["regions.csv"] = [
-            {"margin_mm": margin_mm} | vars(trial)
-            for margin_mm, trials in self.regions.items()
-            for trial in trials
-        ]
+        files["regions.csv"] = self._region_rows()
         page = report.render(
             "studies/templates/hatt2011.html",
             study=self,

@@ -41,13 +41,23 @@ class RunSeries:
     """One method's runs on one lesion."""
 
     scan: str
+    """The scan's ID."""
     lesion: str
+    """The lesion's name."""
     method: str
+    """The method, the observer, or two observers who are compared."""
     varied: str
+    """What differs between the runs. It is `observer` where two observers are compared."""
     runs: int
+    """The number of runs."""
     failures: int
+    """How many of them gave no contour."""
     mean_ml: float
+    """The runs' mean volume."""
     variability_percent: float | None
+    """The mean deviation of the volumes from their mean, in percent of that mean. Between two
+    observers, the second's volumes are compared with the first's mean.
+    """
 
 
 def variability_percent(
@@ -122,7 +132,14 @@ class Repeatability:
         return found
 
     def summary(self) -> Rows:
-        """A row for each method and variation: the mean and SD of variability over lesions."""
+        """A row for each method and variation.
+
+        - `method`, `varied`: The method or observer, and what differs between the runs.
+        - `lesions`: The number of lesions that have a variability.
+        - `variability_mean`, `variability_sd`: The mean and SD of those lesions' variability, in
+          percent.
+        - `runs`, `failures`: The number of runs, and how many of them gave no contour.
+        """
         return [
             {
                 "method": method,

@@ -90,7 +90,20 @@ class Robustness:
         }
 
     def summary(self) -> Rows:
-        """A row for each start, factor, method and level, with every metric's mean and SD."""
+        """A row for each start, factor, method and level, with every metric's mean and SD.
+
+        - `start`, `method`: What the method was given, and the method.
+        - `factor`: What the trials are grouped by: `all`, `diameter_mm`, `contrast`, `minutes`,
+          `voxels` or `scanner`.
+        - `level`: The group, such as `17 mm` or `4:1`.
+        - `n`, `failures`: The number of trials in the group, and how many of them gave no contour.
+        - `ce_percent_mean`, `ce_percent_sd`: The mean and SD of the classification error.
+        - `dice_mean`, `dice_sd`: The mean and SD of Dice.
+        - `volume_error_percent_mean`, `volume_error_percent_sd`: The mean and SD of the volume
+          error.
+        - `sensitivity_mean`, `sensitivity_sd`, `ppv_mean`, `ppv_sd`: The mean and SD of the
+          sensitivity and of the positive predictive value.
+        """
         return [
             {"start": start, "factor": factor or "all", "level": level, "method": method}
             | {"n": len(group), "failures": sum(bool(trial.failure) for trial in group)}

@@ -76,7 +76,10 @@ class Validation:
         return scores
 
     def summary(self) -> Rows:
-        """The rows of summary.csv: one for each method and size."""
+        """The rows of summary.csv: one for each method and size, with its `Scores`.
+
+        - `method`, `size`: The method, and the class of size or `All`.
+        """
         return [
             {"method": method, "size": size} | asdict(scores)
             for method, sizes in self.scores().items()
@@ -84,7 +87,15 @@ class Validation:
         ]
 
     def rows(self) -> Rows:
-        """The rows of lesions.csv: one for each click and method."""
+        """The rows of lesions.csv: one for each click and method, with the figures of its `Trial`.
+
+        - `id`, `patient`: The scan's ID and its patient.
+        - `size`: The class of size, by the diameter of a sphere of the true volume.
+        - `missed`: Whether Dice is under 0.5, which means that the method outlined something else
+          or nothing.
+        - `covered`: Whether the 90% interval holds the true volume.
+        - `x`, `y`, `z`: The click, in LPS mm.
+        """
         return [
             {"id": trial.scan, "patient": self.patients[trial.scan]}
             | {name: getattr(trial, name) for name in _COLUMNS}

@@ -36,9 +36,11 @@ def analyse(
 ) -> None:
     """Measure a scan of the NEMA IEC phantom against EARL's limits.
 
-    It finds the spheres, and reports their recovery coefficients, the noise and the resolution. It
-    also grades the methods on the spheres. Give the filling as a ratio, as concentrations, or as
-    the syringes' activities.
+    It finds the spheres, and reports their recovery coefficients, the noise and the resolution.
+    Give the filling as a ratio, as concentrations, or as the syringes' activities.
+
+    It also grades methods on the spheres: by default `t42`, `t50`, `tsbr`, `fcm`, `flab` and
+    `fraction`.
 
     Example: `petvol phantom analyse scan --ratio 8 --out phantom`
 

@@ -8,6 +8,16 @@ from petvol.lesions.delineator import hottest_point
 from petvol.simulation.patients import simulate_patient
 
 _COLUMNS = ("scan", "truth", "label", "site", "x", "y", "z", "volume_ml", "tracer")
+"""The columns of truth.csv. A phantom's has `name` in place of `site` and `tracer`.
+
+- `scan`, `truth`: The files of the image and of its true contours.
+- `label`: The lesion's label in that label map. Where a patient's lesions overlap, the smaller one
+  has the voxel.
+- `x`, `y`, `z`: A point on the lesion, in LPS mm.
+- `volume_ml`: Its true volume, counting parts of voxels.
+- `name`: For a phantom, the name of the sphere or tumour.
+- `site`, `tracer`: For a patient, where the lesion lies, and the tracer.
+"""
 
 
 def write_patient(

@@ -29,7 +29,8 @@ Seed = Annotated[int, Parameter(help="The same seed gives the same simulated sca
 class SimulatedConditions:
     scanner: options.Repeated[str] = ()
     """The scanners to simulate. The default is `gemini`, `gemini-tf`, `biograph` and
-    `discovery-ls`. There are also `digital-psf` and `total-body`.
+    `discovery-ls`. There are also `digital-psf` and `total-body`. With a table of your own scans,
+    this option gives a scanner profile instead.
     """
     contrast: options.Repeated[float] = ()
     """The ratios of the spheres' uptake to the background's. The default is 4 and 8."""

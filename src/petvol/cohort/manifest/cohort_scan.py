@@ -10,7 +10,10 @@ from petvol.core.location import Location
 from petvol.pipeline import Clicks, Request
 
 LABELS = ("id", "patient", "time_point", "centre")
-"""The columns that lead every table of a cohort."""
+"""The columns that lead every table of a cohort's scans.
+
+- `id`, `patient`, `time_point`, `centre`: The scan's labels, from the manifest.
+"""
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9]([\w. -]{0,38}[\w-])?", re.ASCII)
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)

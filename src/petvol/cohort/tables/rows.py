@@ -15,6 +15,12 @@ from petvol.response import NOT_EVALUABLE, RESPONSE_COLUMNS, TRACK_COLUMNS
 Tables = dict[str, list[Row]]
 
 _SIGNED = ("reader", "signed_at", "contours_sha256")
+"""The columns of a signed read.
+
+- `reader`: The reader who signed the scan. It is empty if nobody has.
+- `signed_at`: The time of the signature, in UTC.
+- `contours_sha256`: The SHA-256 of the signed contours.
+"""
 _TOTALS = (
     *("method", "name", "lesions", "refused", "volume_ml", "tlg", "peak", "dmax_mm"),
     *("sul_peak", "sul_formula", "percist_threshold", "measurable"),
@@ -24,10 +30,30 @@ _REFERENCE = (
     *("aorta_sul_mean", "aorta_sul_sd", "preselection", "harmonised"),
 )
 _ABOUT_SCAN = ("unit", "scanner", "reconstruction", "uptake_min", "doubts", "folder")
+"""The columns that a cohort adds to totals.csv.
+
+- `unit`: The unit of the uptake figures, such as `SUVbw`.
+- `scanner`, `reconstruction`: The scanner and the reconstruction, as the headers give them.
+- `uptake_min`: The time from the injection to the scan.
+- `doubts`: The reasons to check this scan before the others.
+- `folder`: The folder that holds the scan's report and contours.
+- `deauville`: The signed Deauville score, or else the suggested one. Only the scan's first row has
+  it.
+"""
 _COVERAGE = ("coverage_mm", "coverage")
 _LATER_TOTALS = (*_COVERAGE, "tracer", "tracer_reason", "deauville")
 _ASSESSMENT = ("criteria", "category", "deauville")
 _CATEGORY = ("criteria", "category", "category_reason", "overruled", "overruled_reason")
+"""The columns that a trial adds to response.csv.
+
+- `criteria`: The trial's criteria: `percist`, `lugano` or `recip`.
+- `category`, `category_reason`: The response by those criteria, and the rule that decided it.
+- `status`: `signed`, `not signed`, `stale` or `awaiting adjudication`.
+- `reader`, `signed_at`: Who signed the follow-up, and when. Both are empty while the row compares
+  the lesions that `batch` found.
+- `overruled`, `overruled_reason`: The calculated category and its reason, if the reader signed a
+  different one. The columns of the other criteria are then empty.
+"""
 _EVENT = ("time", "event", "reader", "reason", "contours", "petvol_version")
 COLUMNS = {
     "lesions": (*LABELS, *LESION_COLUMNS, *_SIGNED),
@@ -56,7 +82,13 @@ WHY_TO_SIGN_AGAIN = {
 
 
 def scan_rows(record: PatientRecord, scan: CohortScan, flags: list[QcFlag]) -> Tables:
-    """A scan's rows of the tables that list scans."""
+    """A scan's rows of the tables that list scans. Those of failures.csv have these columns:
+
+    - `row`: The number of the row in the manifest.
+    - `lesion`, `method`: The lesion and the method that refused it. Both are empty if the whole
+      scan failed.
+    - `reason`: What went wrong.
+    """
     log, where = record.reads.log(scan), {**scan.labels, "row": scan.row()}
     tables = {"reads": list(_reads(record, scan)), "audit": list(_audit(log, scan.labels))}
     if not (result := record.results[scan.folder]):
@@ -145,6 +177,13 @@ def _deauville(record: PatientRecord, scan: CohortScan) -> object:
 
 
 def _reads(record: PatientRecord, scan: CohortScan) -> Iterator[Row]:
+    """The rows of reads.csv.
+
+    - `status`: `final`, `signed`, `stale` or `not in the manifest`.
+    - `criteria`, `category`, `deauville`: The trial's criteria, and the category and Deauville
+      score that were signed.
+    - `folder`: The folder that holds the read's report and contours.
+    """
     reads, log = record.reads, record.reads.log(scan)
     for reader, signature in log.signatures.items():
         status = "final" if reader == reads.final_reader else SIGNED
@@ -159,13 +198,35 @@ def _read(log: ReadLog, signature: Signature) -> Row:
 
 
 def _audit(log: ReadLog, labels: Mapping[str, object]) -> Iterator[Row]:
-    """The events, each under the labels that its scan had at the time."""
+    """The rows of audit.csv: the events, each under the labels that its scan had at the time.
+
+    - `time`: When it happened, in UTC.
+    - `event`: `signed`, `reopened`, `named final`, `adjudicated` or `renamed`.
+    - `reader`: The reader. For an adjudication, it is the one whose reads were chosen.
+    - `adjudicator`: Who made that choice.
+    - `reason`: The reason that was given for reopening, overruling or adjudicating. For a renaming,
+      the scan's former folder.
+    - `contours`: The SHA-256 of the signed contours.
+    - `criteria`, `category`, `deauville`: The trial's criteria, and the category and Deauville
+      score that were signed.
+    - `overruled`: The calculated category, if the reader signed a different one.
+    - `compared`: The earlier signed reads that this one was compared with.
+    - `rules`, `petvol_version`: The versions of the response rules and of petvol.
+    """
     for event in log.events:
         compared = "; ".join(f"{name}: {key}" for name, key in event.get("compared", {}).items())
         yield {**labels, **event.get("scan", {}), **event, "compared": compared}
 
 
 def _adjudication(record: PatientRecord) -> Iterator[Row]:
+    """The rows of adjudication.csv.
+
+    - `reader`, `category`, `deauville`: A reader, and the category and Deauville score that they
+      signed.
+    - `status`: `awaiting adjudication` or `adjudicated`.
+    - `final_reader`: The reader whose reads the adjudicator chose.
+    - `adjudicator`, `reason`: Who decided, and why.
+    """
     decision: Row = {"status": DISPUTED}
     if event := record.adjudication:
         decision = event | {"status": "adjudicated", "final_reader": event["reader"]}

@@ -11,6 +11,12 @@ from petvol.pipeline import MIXED
 from petvol.response.conditions import differences, reference_difference, same_suv
 
 PAIR_COLUMNS = ("patient", "from", "to", "id_from", "id_to")
+"""The columns that lead every table of a cohort's comparisons.
+
+- `patient`: The patient.
+- `from`, `to`: The time points of the baseline and of the follow-up.
+- `id_from`, `id_to`: The IDs of those two scans.
+"""
 _FIGURES = {
     "volume_ml": "volume_change_percent",
     "tlg": "tlg_change_percent",
@@ -22,6 +28,18 @@ CHANGE_COLUMNS = (
     "flags",
     "unchecked",
 )
+"""The columns of changes.csv.
+
+- `method`, `total`, `unit`: The method, the kind of total, such as `TMTV`, and the unit of uptake.
+- `lesions_from`, `lesions_to`: The number of lesions.
+- `volume_ml_from`, `volume_ml_to`, `volume_change_percent`: The total volume, and its change.
+- `tlg_from`, `tlg_to`, `tlg_change_percent`: The total TLG, and its change.
+- `peak_from`, `peak_to`, `peak_change_percent`: The highest peak, and its change.
+- `flags`: What makes the comparison doubtful: differences between the scans, departures from
+  PERCIST's protocol, and lesions that are new, out of view or have lost their contour.
+- `unchecked`: What could not be compared, because the files do not state it.
+- `reader`, `status`: As in response.csv.
+"""
 
 
 def pair_of(first: CohortScan, later: CohortScan) -> Row:

@@ -99,7 +99,19 @@ class PatientRecord:
 
     @cached_property
     def overall(self) -> Row:
-        """The best response and the first progression, from the final reader's visits alone."""
+        """The row of best-response.csv, from the final reader's visits alone.
+
+        - `patient`, `criteria`: The patient, and the trial's criteria.
+        - `best_response`: The best category up to the first progression.
+        - `best_at`: The time point at which it was first reached.
+        - `first_progression`: The time point of the first progression, if there was one.
+        - `reader`: The reader whose reads count for this patient.
+        - `status`: `signed` if every follow-up is. Otherwise `stale`, `awaiting adjudication` or
+          `not signed`.
+        - `provisional`: Whether the category of any follow-up is provisional.
+        - `note`: Why the patient is not evaluable, if there is no baseline, or if there is a
+          progression among follow-ups of unknown order.
+        """
         everyone = [
             (scan, self.follow_ups[scan.folder]["response"]) for scan in self.follow_up_scans
         ]

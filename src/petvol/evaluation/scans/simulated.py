@@ -221,6 +221,14 @@ def _load(source: ScanSource) -> list[StudyScan]:
 
 
 def _save(scan: StudyScan, folder: Path) -> list[dict[str, object]]:
+    """Write a scan and its truth, and return their rows of scans.csv.
+
+    - `id`: The scan's ID.
+    - `scan`, `truth`: The files of the image and of its true contours.
+    - `scanner`, `contrast`, `minutes`, `voxels`: The simulated scanner, ratio of sphere to
+      background uptake, duration and voxel size.
+    - `lesion`, `x`, `y`, `z`: The lesion's name, and a point on it in LPS mm.
+    """
     labels = asdict(scan.condition)
     name = labels.pop("scan")
     files = {"scan": f"scans/{name}.nii.gz", "truth": f"truth/{name}.nii.gz"}

@@ -24,10 +24,15 @@ class Condition:
     """A scan's name, and the circumstances that results are grouped by."""
 
     scan: str
+    """The scan's ID."""
     scanner: str
+    """The scanner, from your table or else from the image."""
     contrast: float | None
+    """The phantom's ratio of sphere to background uptake, if it is known."""
     minutes: float | None
+    """The scan's duration, if it is known."""
     voxels: str
+    """The voxel size."""
 
     @classmethod
     def of(cls, image: Image, scan: str) -> Self:
@@ -81,7 +86,9 @@ class FailedScan:
     """A scan, or one of its true contours, that could not be studied."""
 
     scan: str
+    """The scan's ID."""
     reason: str
+    """Why the scan, or one of its contours, could not be studied."""
 
 
 def map_scans(

@@ -72,6 +72,15 @@ class PairedFigures:
         return found
 
     def summary(self) -> Rows:
+        """The rows of agreement.csv, which end with the fields of `Reliability`.
+
+        - `between`: `readers` or `retest`.
+        - `comparison`: Who or what is compared, such as `CD against AB`.
+        - `level`: `total` compares each scan's lesions taken together, and `lesion` compares them
+          one by one.
+        - `figure`, `unit`: `volume_ml`, `max`, `mean`, `peak` or `tlg`, and its unit.
+        - `left_out`: The number of scans or lesions that could not be compared.
+        """
         return [
             {"between": self.between, "comparison": self.title, "level": self.level}
             | {"figure": figure, "unit": str(self.unit_of(figure))}

@@ -16,26 +16,39 @@ class Reliability:
     """An undefined statistic is `None`, and `notes` says why. Differences are second - first."""
 
     subjects: int
+    """The number of scans or lesions that are compared."""
     icc: float | None = None
-    """ICC(2,1): two-way random effects, absolute agreement, single reads."""
+    """The intraclass correlation ICC(2,1): two-way random effects, absolute agreement, single
+    reads.
+    """
     icc_low: float | None = None
+    """The lower end of its 95% confidence interval."""
     icc_high: float | None = None
-    """Its 95% interval."""
+    """The upper end of that interval."""
     bias: float | None = None
+    """The mean of the second read minus the first, in the figure's unit."""
     lower: float | None = None
+    """Bland and Altman's lower 95% limit of agreement, in that unit."""
     upper: float | None = None
-    """Bland and Altman's 95% limits of agreement, in the figure's own unit."""
+    """The upper limit of agreement."""
     log_subjects: int = 0
-    """The number of subjects with only positive values, whose logarithms give the percentages."""
+    """The number of subjects whose values are all positive. The percentages come from their
+    logarithms.
+    """
     bias_percent: float | None = None
+    """The bias in percent."""
     lower_percent: float | None = None
+    """The lower limit of agreement in percent."""
     upper_percent: float | None = None
+    """The upper limit of agreement in percent."""
     wcv_percent: float | None = None
     """The within-subject coefficient of variation."""
     rc_down_percent: float | None = None
+    """The repeatability coefficient for a fall. 95% of repeats lie between this and the next."""
     rc_up_percent: float | None = None
-    """The repeatability coefficient: 95% of repeats differ by no more, down and up."""
+    """The repeatability coefficient for a rise."""
     notes: tuple[str, ...] = ()
+    """What was left out, and why any statistic is undefined."""
 
 
 def reliability(values: Doubles) -> Reliability:

@@ -35,13 +35,20 @@ class ReadFigures:
 @dataclass(frozen=True)
 class Dice:
     scan: str
+    """The scan's ID."""
     lesion: str | None
+    """The lesion. It is empty in the row of the whole scan."""
     first: str
+    """The first reader."""
     second: str
+    """The second reader."""
     dice: float | None
+    """Their Dice. If only one of them drew anything, it is 0 for a scan and undefined for a lesion.
+    """
     only: str | None
     """The one of the two who drew it, if the other did not."""
     note: str | None
+    """Why there is no overlap to measure, if there is none."""
 
 
 @dataclass(frozen=True)

@@ -27,13 +27,23 @@ class Run:
     """One volume. A failed run has a volume of 0."""
 
     scan: str
+    """The scan's ID."""
     lesion: str
+    """The lesion's name."""
     method: str
+    """The method or the observer."""
     varied: str
+    """What differs between the runs: `seed`, `click` or `background`, or `repeat` for a folder of
+    masks.
+    """
     run: int
+    """The run's number, from 1."""
     volume_ml: float
+    """The contour's volume. It is 0 if the run failed."""
     failure: str
+    """Why the method gave no contour, if it gave none."""
     fault: bool
+    """Whether that failure was an error, rather than the method finding no lesion."""
     weights: str | None = None
     """The SHA-256 of the localiser's model, if it had a part in the contour."""
 
