@@ -37,7 +37,7 @@ class Trial(Condition):
     lesion: str
     """The name of the lesion or sphere."""
     diameter_mm: float | None
-    """The diameter of the lesion or sphere."""
+    """A sphere's diameter. For any other contour, that of a sphere of the same volume."""
     true_ml: float
     """Its true volume."""
     method: str
