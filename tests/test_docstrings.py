@@ -36,7 +36,7 @@ def sections(docstring):
 
 def test_the_reference_has_every_name_that_the_manual_shows():
     packages = "io|methods|measurement|phantom|studies|pipeline|export|anatomy"
-    shown = found_in("*.md", rf"\b((?:{packages})\.(?!md\b|py\b)\w+)[(`]")
+    shown = found_in("**/*.md", rf"\b((?:{packages})\.(?!md\b|py\b)\w+)[(`]")
     assert "io.write_seg" in shown
     named = {name: pkgutil.resolve_name(f"petvol.{name}") for name in (*petvol.__all__, *shown)}
     assert not [name for name, it in named.items() if callable(it) and it not in PUBLIC.values()]

@@ -94,7 +94,7 @@ def view(
         except PetvolError as error:
             if not resuming:
                 raise
-            print_note(error.message, "You can open the saved work, but not outline new lesions.")
+            print_note(error.message, "The saved work opens, but you cannot outline new lesions.")
         session.lesions = with_organs(session.lesions, organ_mask)  # refuses a bad file now
         if proposals and resuming:
             print_note(f"Resuming saved work. To start from {proposals.name}, give another --out.")
