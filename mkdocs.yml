@@ -13,6 +13,7 @@ nav:
       - CHANGELOG.md
       - CONTRIBUTING.md
   - Guides:
+      - guides/trial.md
       - guides/radiotherapy.md
       - guides/scanners.md
   - Reference:
