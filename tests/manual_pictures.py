@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from anatomy_builders import AXILLA, GROIN, NECK, pose, whole_body, write_organs
+from follow_up_builders import Body, scan
 from PIL import Image as Bitmap
 from playwright.sync_api import sync_playwright
 from screen import Screen
@@ -49,6 +50,7 @@ def save(screen, name, **part):
 
 
 def main(folder, screen):
+    trial(folder / "trial", screen)
     weaker = [(at, mm - 3, 0.62 * suv) for at, mm, suv in (*MASS, NODES[2])]
     for name, lesions, motion in (("a", MASS + NODES, None), ("b", weaker, pose((6, 4, -9)))):
         image = whole_body(lesions, grid=GRID, motion=motion, noise=0.13, heart=5)
@@ -118,6 +120,45 @@ def intake(folder, screen):
     subprocess.run(command, check=True)
     screen.page.goto((folder / "site-intake.html").as_uri())
     save(screen, "intake", full_page=True, clip={"x": 113, "y": 0, "width": 1140, "height": 1120})
+
+
+def trial(folder, screen):
+    """Two readers and an adjudicator read simulated follow-ups of the thorax scan."""
+    body, page = Body.read(data_folder(), "thorax"), screen.page
+    rows, cohort = ["id,visit,scan,protocol,weight,height,sex"], folder / "cohort"
+    for number, change in enumerate((0.76, 1.5, 0.55, 0.35), 1):
+        for visit, tumour in (("baseline", 0.5), ("week 6", 0.5 * change)):
+            image = scan(body, tumour=tumour, spacing_mm=(4, 4, 4), seed=len(rows))
+            io.write_image(image, folder / f"{len(rows)}.nii")
+            rows.append(f"{number:03},{visit},{len(rows)}.nii,whole-body,70,175,M")
+    (manifest := folder / "manifest.csv").write_text("\n".join(rows))
+    petvol.batch(manifest, cohort)
+    for reader, scans in (("AB", 8), ("CD", 2)):
+        with served(screen, "review", cohort, "--reader", reader):
+            for place in range(1, scans + 1):
+                page.wait_for_selector(f"text=Scan {place} of")
+                screen.settle()
+                page.keyboard.press("Shift+N")
+                screen.settle()
+                while page.get_by_role("button", name="Dismiss").count():
+                    page.get_by_role("button", name="Dismiss").first.click()
+                    screen.settle()
+                if (reader, place) == ("CD", 2):
+                    screen.press("Overrule")
+                    page.get_by_label("Category").select_option("PMR")
+                    page.get_by_label("Reason").fill("Clearly less uptake")
+                    screen.press("Use this category")
+                page.keyboard.press("Enter")
+            page.wait_for_selector("text=signed 8 of 8" if scans == 8 else "text=Scan 3 of")
+    with served(screen, "review", cohort, "--reader", "EF", "--adjudicate"):
+        save(screen, "adjudication")
+        screen.press("Choose AB")
+        page.get_by_label("Reason").fill("The fall is under 30%")
+        screen.press("Decide")
+        page.wait_for_selector("text=decided on")
+    petvol.batch(manifest, cohort)
+    page.goto((cohort / "index.html").as_uri())
+    save(screen, "cohort", full_page=True, clip={"x": 113, "y": 160, "width": 1140, "height": 800})
 
 
 if __name__ == "__main__":

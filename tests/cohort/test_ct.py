@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from archive_servers import Mock, datasets_in
 from dicom_builders import ct_slices, save
 
 import petvol
@@ -71,6 +72,16 @@ def test_an_unreadable_ct_is_flagged_without_its_path(lab, caplog, fault):
     write_ct(folder, SeriesDescription="Doe")
     lab.run()
     assert "CT" not in lab.table("totals.csv")[0]["doubts"]
+
+
+def test_a_ct_may_be_in_an_archive(lab):
+    lab.scan("a.nii")
+    with Mock(datasets_in(write_ct(lab.folder / "ct"))) as archive:
+        lab.write("id,scan,x,y,z,ct", f"a,a.nii,0,0,0,{archive.address}")
+        lab.run()
+        assert 'id="fusion"' in scan_file(lab, "report.html")
+        assert (lab.run().reused, archive.downloads) == (1, 1)
+    assert not [file for file in lab.out.rglob("*.*") if b"127.0.0.1" in file.read_bytes()]
 
 
 def test_the_user_can_state_that_two_frames_are_aligned(lab):

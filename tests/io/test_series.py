@@ -151,7 +151,7 @@ def test_several_corrected_series_are_listed(export):
     save(made, export / "c")
     with pytest.raises(PetvolError, match=r"`series`.*3 .*PET AC.*7 .*Körper EARL"):
         petvol.read(export)
-    for name in (7, "körper earl", made[0].SeriesInstanceUID):
+    for name in (7, "7.0", "körper earl", made[0].SeriesInstanceUID):
         assert np.array_equal(petvol.read(export, series=name).array, 2 * ramp())
     with pytest.raises(PetvolError, match="no series '9'"):
         petvol.read(export, series="9")

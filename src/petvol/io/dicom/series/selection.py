@@ -64,7 +64,9 @@ class Series:
 
     def is_named(self, name: str) -> bool:
         keywords = ("SeriesInstanceUID", "SeriesNumber", "SeriesDescription")
-        return name.lower() in map(str.lower, (self.code, *map(self.header.text, keywords)))
+        names = self.code, *map(self.header.text, keywords)
+        as_float = f"{self.header.text('SeriesNumber')}.0"  # as pandas saves a column with gaps
+        return name.lower() in map(str.lower, (*names, as_float))
 
     @cached_property
     def planes(self) -> list[Plane]:
