@@ -15,6 +15,7 @@ nav:
   - Guides:
       - guides/outline.md
       - guides/burden.md
+      - guides/trial.md
       - guides/radiotherapy.md
       - guides/scanners.md
       - guides/test-a-method.md
