@@ -63,7 +63,11 @@ def test_the_network_runs_once_for_an_image_and_never_for_a_click(synthetic):
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("PSMA-11", "gives the tracer as PSMA-11"), (None, "not stated"), ("FLT", "FLT is not known")],
+    [
+        ("PSMA-11", "tracer is PSMA-11, according to"),
+        (None, "not stated"),
+        ("FLT", "FLT is not known"),
+    ],
 )
 def test_the_outputs_say_which_tracer_was_used_and_why(synthetic, name, reason):
     image = synthetic("PSMA").image

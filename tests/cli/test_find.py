@@ -92,7 +92,7 @@ def test_a_review_lapses_when_other_organs_change_the_proposals(petvol, dicom, t
     petvol("find", dicom, "--out", first := tmp_path / "first")
     review = ("--preselection", first, "--remove", 1, "--reviewed")
     done = petvol("find", dicom, *review, "--organ-mask", as_folder(tmp_path, dicom), "--out", out)
-    assert (done.status, len(places(out)), "lapsed" in done.err) == (1, 2, True)
+    assert (done.status, len(places(out)), "no longer applies" in done.err) == (1, 2, True)
 
 
 @pytest.mark.parametrize("command", ["find", "tmtv"])
@@ -113,7 +113,7 @@ def test_a_models_mask_is_reviewed_as_the_proposals(petvol, nifti, tmp_path, out
 def test_organs_of_another_scan_are_refused(petvol, nifti, tmp_path, out):
     far = type(GRID).axial(GRID.shape, 4, (0, 0, 900))
     io.write_labels([ball((40, 40, 950), 20, far)], far, mask := tmp_path / "liver.nii")
-    assert "off the scan" in petvol("find", nifti, "--organ-mask", mask, "--out", out).failure
+    assert "outside the scan" in petvol("find", nifti, "--organ-mask", mask, "--out", out).failure
 
 
 def test_a_manifest_finds_lesions_and_takes_the_same_masks(petvol, nifti, tmp_path, out):

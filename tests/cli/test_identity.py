@@ -38,11 +38,11 @@ def nothing_names_the_patient(folder):
 def test_another_patients_ct_is_refused(petvol, pet, tmp_path, out, other, what):
     ct = write_ct(tmp_path / "ct", **other)
     failure = petvol("segment", pet, *T42, "--ct", ct, "--format", "rtstruct", "--out", out).failure
-    assert f"two patients: they differ in {what}" in failure
+    assert f"different patients: they differ in {what}" in failure
     assert not out.exists()
     own = write_ct(tmp_path / "own")
     words = ("--ct", own, "--pet-ct", ct, "--out", out)
-    assert "two patients" in petvol("segment", pet, *T42, *words).failure
+    assert "different patients" in petvol("segment", pet, *T42, *words).failure
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_the_user_can_state_that_a_recoded_ct_is_the_patients(petvol, pet, tmp_p
     words = ("segment", pet, *T42, "--format", "rtstruct", "--same-patient", "--out", out)
     assert petvol(*words, "--ct", ct).status == 0
     assert record(out)["parameters"]["reading"]["same_patient"] is True
-    assert "whatever their patient IDs" in (out / "report.html").read_text("utf-8")
+    assert "even if their patient IDs" in (out / "report.html").read_text("utf-8")
     assert nothing_names_the_patient(out)
 
     woman = write_ct(tmp_path / "woman", PatientID="Q9", PatientSex="F")
@@ -74,9 +74,9 @@ def test_another_patients_contours_are_refused(petvol, pet, tmp_path, out, kind)
     assert "--same-patient" in petvol("measure", pet, file).failure
     assert petvol("measure", pet, file, "--same-patient").status == 0
     within = ("--within", file, "--out", tmp_path / "within")
-    assert "two patients" in petvol("segment", pet, *T42, *within).failure
+    assert "different patients" in petvol("segment", pet, *T42, *within).failure
     scan = ("--scan", pet) * (kind == "rtstruct")
-    assert "two patients" in petvol("compare", tmp_path / "own.dcm", file, *scan).failure
+    assert "different patients" in petvol("compare", tmp_path / "own.dcm", file, *scan).failure
 
 
 def test_another_patients_plan_or_registration_is_refused(petvol, pet, tmp_path, out):
@@ -84,15 +84,15 @@ def test_another_patients_plan_or_registration_is_refused(petvol, pet, tmp_path,
     words = ("segment", pet, *T42, "--ct", ct, "--format", "rtstruct")
     petvol(*words, "--out", tmp_path / "plan")
     plan = altered(tmp_path / "plan/rtstruct.dcm", PatientID="Q9")
-    assert "two patients" in petvol(*words, "--add-to", plan, "--out", out).failure
+    assert "different patients" in petvol(*words, "--add-to", plan, "--out", out).failure
     frame = io.read(pet).source.dicom.frame_of_reference_uid
     reg = altered(write_reg(tmp_path / "reg.dcm", frame, {frame: [np.eye(4)]}), PatientID="Q9")
-    assert "two patients" in petvol(*words, "--transform", reg, "--out", out).failure
+    assert "different patients" in petvol(*words, "--transform", reg, "--out", out).failure
 
 
 def test_a_series_of_two_patients_slices_is_refused(tmp_path):
     altered(sorted(write_pet(tmp_path).iterdir())[7], PatientID="Q9")
-    with pytest.raises(PetvolError, match="two patients"):
+    with pytest.raises(PetvolError, match="different patients"):
         io.read(tmp_path)
 
 
@@ -141,5 +141,5 @@ def test_a_manifest_can_correct_a_tracer(petvol, tmp_path):
 def test_a_retest_of_another_patient_is_refused(pet, tmp_path):
     scans = {"day 1": io.read(pet), "day 3": io.read(write_pet(tmp_path, PatientID="Q9"))}
     reads = [pipeline.Read(day, "1", day, "ann", {}, image) for day, image in scans.items()]
-    with pytest.raises(PetvolError, match="two patients"):
+    with pytest.raises(PetvolError, match="different patients"):
         studies.agreement(reads, retest=list(scans))

@@ -160,7 +160,7 @@ def test_listings_are_filtered_and_keep_their_codes(petvol, orthanc):
     def listed(*filters):
         return petvol("archive", "list", orthanc.root, "--json", *filters).json
 
-    assert "no PET series" in petvol("archive", "list", orthanc.root).failure
+    assert "no matching PET series" in petvol("archive", "list", orthanc.root).failure
     for n, (who, day) in enumerate([("B", "20240101"), ("B", "20240601"), ("A", "20240301")]):
         about = {"PatientID": who, "StudyDate": day, "SeriesDescription": f"Recon {n}"}
         orthanc.add(slices(StudyInstanceUID=f"1.2.3.{n}", **about))

@@ -18,7 +18,7 @@ def test_a_cut_contour_says_by_how_much(petvol, dicom, tmp_path):
     off = f"{100 * masks['brain'].array[50:].sum() / masks['brain'].voxels:.3g}%"
     run = petvol("measure", scan, contours, "--json")
     assert (run.status, run.json[0]["voxels"]) == (0, masks["GTV"].voxels)
-    assert ["Cut" in (row["notes"] or "") for row in run.json] == [False, True]
+    assert ["cut off" in (row["notes"] or "") for row in run.json] == [False, True]
     assert off in run.json[1]["notes"]
     assert off in petvol("measure", scan, contours, "--name", "brain").failure
     with pytest.raises(PetvolError, match=off):  # as a study's truth, it would grade wrongly

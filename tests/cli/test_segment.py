@@ -201,7 +201,7 @@ def test_a_ct_in_another_frame_of_reference_is_refused(petvol, dicom, tmp_path, 
 
     assert "--ct-aligned" in done.failure
     words = ("--at", TUMOUR, "--method", "t42", "--format", "rtstruct", "--ct-aligned")
-    assert "Give that too" in petvol("segment", dicom, *words, "--out", out).failure
+    assert "--ct-aligned needs a CT" in petvol("segment", dicom, *words, "--out", out).failure
     petvol("segment", dicom, *words, "--ct", ct, "--out", out)
     (contour,) = io.read_masks(out / "rtstruct-t42.dcm", io.read(ct, series="2")).values()
     assert contour.points.mean(axis=0) == pytest.approx(TUMOUR, abs=1)

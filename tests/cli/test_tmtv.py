@@ -88,7 +88,7 @@ def test_a_review_by_the_numbers_of_an_earlier_release_lapses(petvol, nifti, see
     done = petvol(
         "tmtv", nifti, "--preselection", folder, "--remove", 1, "--reviewed", "--out", out
     )
-    assert (done.status, numbers(out), "lapsed" in done.err) == (1, [1, 2, 3], True)
+    assert (done.status, numbers(out), "no longer applies" in done.err) == (1, [1, 2, 3], True)
 
 
 @pytest.mark.parametrize(
@@ -233,7 +233,7 @@ def test_a_method_that_floods_is_confined_to_the_region(petvol, nifti, out):
     )
     confined, protocol = done.json["lesions"]
     assert (done.status, confined["voxels"]) == (0, protocol["voxels"])
-    assert "Confined" in confined["notes"]
+    assert "was confined" in confined["notes"]
 
 
 def test_removed_uptake_cannot_be_added_back_by_accident(petvol, nifti, out):

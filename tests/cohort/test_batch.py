@@ -69,7 +69,7 @@ def test_bad_scans_and_refused_clicks_cost_only_themselves(lab, capsys):
 
 def test_a_manifest_in_the_wrong_place_is_refused(lab):
     lab.write("id,scan,x,y,z", "A,a.nii,0,0,0")
-    with pytest.raises(PetvolError, match="Paths start at the manifest's folder"):
+    with pytest.raises(PetvolError, match="Paths are relative to the manifest's folder"):
         lab.run()
 
 

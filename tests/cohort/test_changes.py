@@ -38,7 +38,9 @@ def test_each_patients_change_is_taken_from_baseline(lab):
         ("baseline", "", "the scan at baseline failed"),
         ("baseline", "", f"{remains}; a lesion was refused, so a total is incomplete"),
     ]
-    assert f"Against baseline: {remains}" in (lab.out / "index.html").read_text(encoding="utf-8")
+    assert f"Compared with baseline: {remains}" in (lab.out / "index.html").read_text(
+        encoding="utf-8"
+    )
 
 
 @pytest.mark.parametrize(

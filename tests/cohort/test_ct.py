@@ -86,7 +86,7 @@ def test_the_user_can_state_that_two_frames_are_aligned(lab):
     doubts = {row["id"]: row["doubts"] for row in lab.table("totals.csv")}
     assert "CT" not in doubts["a"] + doubts["e"]
     assert "give yes in the column ct_aligned" in doubts["b"]
-    assert "two patients" in doubts["c"]
+    assert "different patients" in doubts["c"]
     assert "covers no part of the PET" in doubts["d"]
     stored = json.loads(scan_file(lab, "result.json"))
     assert stored["parameters"]["planning"]["ct_aligned"]

@@ -61,7 +61,7 @@ def test_labels_that_tell_give_one_order(labels):
 def test_labels_that_do_not_tell_need_the_scans_dates(labels):
     for days in ((), (1, 1, 1), (1, None, None)):
         (problem,) = outcomes(labels, days)
-        assert problem.startswith("nothing tells")
+        assert problem.startswith("it is not known which")
     assert outcomes(labels, (1, 2, 3)) == {labels}
 
 
@@ -71,7 +71,7 @@ def test_labels_that_do_not_tell_need_the_scans_dates(labels):
 )
 def test_labels_and_dates_must_not_conflict(labels, days):
     (problem,) = outcomes(labels, days)
-    assert "in the other by their scans' dates" in problem
+    assert "contradicts their scans' dates" in problem
 
 
 def test_the_scans_dates_decide_and_reach_no_file(lab, caplog):
@@ -96,8 +96,8 @@ def test_the_scans_dates_decide_and_reach_no_file(lab, caplog):
         assert float(by_headers["volume_change_percent"]) == pytest.approx(100 * (33 / 123 - 1))
         assert conflicting["volume_change_percent"] == conflicting["from"] == ""
         assert conflicting["flags"].startswith("no baseline")
-    assert "No change is given for Q" in caplog.text
-    assert "No change is given" in (lab.out / "index.html").read_text("utf-8")
+    assert "The visits of Q are not compared" in caplog.text
+    assert "The visits are not compared" in (lab.out / "index.html").read_text("utf-8")
     for file in (f for kind in ("csv", "json", "html") for f in lab.out.rglob(f"*.{kind}")):
         assert not any(day in file.read_text("utf-8") for day in ("20190314", "2019-03-14"))
 

@@ -58,5 +58,5 @@ def test_a_faulty_table_is_refused_by_row(cube_table, text, message):
 
 def test_a_point_must_be_on_the_truth(cube_table):
     (scan,) = read(cube_table, "scan,truth,x,y,z\npet.nii.gz,truth.nii.gz,84,6,6\n")
-    with pytest.raises(PetvolError, match="on no object"):
+    with pytest.raises(PetvolError, match="not on any object"):
         scan.load(need_truth=True)

@@ -119,7 +119,7 @@ def test_copies_are_named_and_used_once(lab):
 @pytest.mark.parametrize(
     ("second", "reason"),
     [
-        (lambda pet: exported_again(pet, ReconstructionMethod="PSF"), "2 PET series could be"),
+        (lambda pet: exported_again(pet, ReconstructionMethod="PSF"), "2 PET series to choose"),
         (lambda pet: exported_again(pet, StudyInstanceUID="1.2.3"), "export with new UIDs"),
         (lambda pet: [edit(deepcopy(each), PatientWeight=77) for each in pet], "headers differ"),
     ],
@@ -152,7 +152,7 @@ def test_a_preference_settles_every_visit_and_all_series_lists_each(lab):
         )
     visits = lab.run(prefer=["q.clear"])
     assert lab.uids()[1] == uids(sharp, None)
-    assert "2 CT series could be meant" in said(visits[1])
+    assert "2 CT series to choose from" in said(visits[1])
     lab.run(prefer=["b30"])
     assert lab.uids()[1] == uids(sharp, soft)
     lab.run(all_series=True)
@@ -189,7 +189,7 @@ def cut_in_its_header(lab, exam):
         (without_slice, "unusable", "missing between image 2 and image 4"),
         (cut_short, "unusable", "Image 2 is damaged"),
         (cut_in_its_header, "unusable", "A file in its folder is damaged"),
-        (lambda lab, e: lab.receive(e.uncorrected(), "a"), "unusable", "corrected for attenuation"),
+        (lambda lab, e: lab.receive(e.uncorrected(), "a"), "unusable", "attenuation-corrected"),
         (lambda lab, e: lab.receive(e.pet(), "a;=b"), "unusable", "Rename it"),
         (lambda lab, e: lab.receive(e.pet(NumberOfSlices=90), "a"), "to choose", "4 of its 90"),
         (lambda lab, e: lab.receive(dynamic([ramp()] * 2, **e.common), "a"), "to choose", "gated"),
@@ -199,7 +199,7 @@ def cut_in_its_header(lab, exam):
                 lab.receive(p[2:], "2"),
             ],
             "unusable",
-            "spread over zips",
+            "spread over several zip files",
         ),
     ],
 )
@@ -269,7 +269,7 @@ def test_the_command(lab, petvol):
     page = lab.manifest.with_name("manifest-intake.html")
     assert "Müller" in page.read_text("utf-8")
     assert "has the code 'S1'" in petvol(*command, "--choose", "S1").failure
-    assert "one file" in petvol(*command, "--key", lab.manifest).failure
+    assert "the same file" in petvol(*command, "--key", lab.manifest).failure
     assert "not a folder" in petvol("manifest", page, "--out", lab.manifest).failure
     page.write_text("mine")
     assert "already exists" in petvol(*command).failure

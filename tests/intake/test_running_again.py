@@ -53,7 +53,7 @@ def test_edits_are_kept_and_late_visits_rename_nothing(lab, apart):
     [deleted] = [visit for visit in lab.run() if visit.status == "left out"]
     assert not deleted.to_do
     lab.receive(Exam(days=50).pet(), "3")
-    assert "since it was left out" in lab.run()[4].to_do[0]
+    assert "since this visit was left out" in lab.run()[4].to_do[0]
     lab.run(choose=[deleted.id])
     assert lab.column("time_point")[5:] == ["day 50"]
 
@@ -169,7 +169,7 @@ def test_an_archive_gives_the_rows_and_codes_that_its_folder_does(lab, petvol):
         assert "already exists" in petvol(*command).failure
 
         archive.datasets += (last := Exam(days=84)).pet() + last.pet()
-        assert "2 PET series could be meant" in petvol(*command, "--key", lab.intake.key).err
+        assert "2 PET series to choose from" in petvol(*command, "--key", lab.intake.key).err
         assert lab.column("time_point") == ["day 0", "day 42", "", ""]
         petvol(*command, "--key", lab.intake.key, "--choose", lab.column("id")[3])
         assert lab.column("time_point") == ["day 0", "day 42", "", "day 84"]

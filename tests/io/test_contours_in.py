@@ -104,7 +104,7 @@ def test_a_contour_is_read_beside_one_that_reaches_past_the_image(image, tmp_pat
     masks = petvol.read_masks(path, image)
     assert voxels(masks) == {"BODY": 72, "GTV": 9, "eye": 0}
     assert [getattr(mask, "share_off", 0) for mask in masks.values()] == [0.2, 0, 1]
-    with pytest.raises(PetvolError, match="20% of its volume lies off the image"):
+    with pytest.raises(PetvolError, match="20% of its volume lies outside the image"):
         petvol.read_masks(path, image, names=["BODY"])
     with pytest.raises(PetvolError, match=r"'BODY' .* 20%"):
         io.read_mask_pair(path, path, image)
@@ -133,13 +133,13 @@ def test_a_structure_set_belongs_by_frame_or_by_references(image, tmp_path):
 @pytest.mark.parametrize(("polygon", "kept"), [(square(40), 9), (square(6, -7, 3), 9 + 4)])
 def test_a_contour_off_the_image_is_refused(image, tmp_path, polygon, kept):
     path = structure_set(tmp_path, [("a", [square(3), polygon])])
-    with pytest.raises(PetvolError, match=r"'a' .* off the image"):
+    with pytest.raises(PetvolError, match=r"'a' .* outside the image"):
         petvol.read_masks(path, image)
     assert voxels(petvol.read_masks(path, image, resample=True)) == {"a": kept}
 
 
 def test_a_contour_wholly_off_the_image_is_always_refused(image, tmp_path):
-    with pytest.raises(PetvolError, match="off the image"):
+    with pytest.raises(PetvolError, match="outside the image"):
         petvol.read_masks(structure_set(tmp_path, [("a", [square(90)])]), image, resample=True)
 
 
@@ -382,7 +382,9 @@ def test_rt_utils_files_load_or_are_refused_by_the_rule(data):
         "mock_data/non_existent_reference_rt",
         "empty/dummy_rt",
     ):
-        with pytest.raises(PetvolError, match="off the image"):  # they go on past its two slices
+        with pytest.raises(
+            PetvolError, match="outside the image"
+        ):  # they go on past its two slices
             petvol.read_masks(folder / f"{name}.dcm", scan)
         assert len(petvol.read_masks(folder / f"{name}.dcm", scan, resample=True)) == 4
     with pytest.raises(PetvolError, match="another scan"):

@@ -93,7 +93,7 @@ def test_nor_is_one_that_another_program_has_changed(site):
     sitk.WriteImage(changed, file)
     read = petvol.read(file, scanner=PROFILE)
     assert np.array_equal(read.array, sitk.GetArrayFromImage(changed))
-    assert "another program" in read.source.assumptions[0]
+    assert "Another program" in read.source.assumptions[0]
 
 
 def test_a_scan_that_names_no_scanner_is_filtered_on_an_assumption(image):

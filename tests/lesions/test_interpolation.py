@@ -74,7 +74,7 @@ def test_strokes_in_another_view_neither_pinch_nor_turn_the_fill_after_reopening
         expected = drawer.voxels().copy()
         expected[4:13, :30] = expected[12, :30]
         assert (drawer.fill() == expected).all()
-        with pytest.raises(RefusedError, match="no empty slice"):
+        with pytest.raises(RefusedError, match="no gap to fill"):
             drawer.fill()
 
 

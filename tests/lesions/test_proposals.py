@@ -57,7 +57,7 @@ def test_a_proposal_beside_an_organ_is_the_lesion_and_never_the_organ(method):
 @stand_in
 def test_a_proposal_that_the_method_refuses_keeps_its_rough_outline():
     node = holding(petvol.find_lesions(small.image(), "suv20"), NODE)
-    assert "rough outline" in node.notes[0]
+    assert "rough contour" in node.notes[0]
     assert node.mask.volume_ml == pytest.approx(2.1, rel=0.5)
     with pytest.raises(NoSuvError):
         petvol.find_lesions(replace(small.image(), unit=Unit.UNKNOWN), "suv4")

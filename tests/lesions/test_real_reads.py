@@ -46,7 +46,7 @@ def test_a_manifests_review_lapses_when_the_weight_changes(data, tmp_path):
     assert [run("remove,10,yes,", 71)[key] for key in ("name", "lesions")] == ["TMTV", "13"]
     lapsed = run("remove,10,yes,", 68)
     assert (lapsed["name"], float(lapsed["peak"]) > 5) == ("candidate volume", True)
-    assert "lapsed" in lapsed["doubts"]
+    assert "no longer applies" in lapsed["doubts"]
     assert lapsed["preselection"] in lapsed["doubts"]
     assert first["preselection"] != lapsed["preselection"]
     assert run(f"remove,9,yes,{lapsed['preselection']}", 68)["name"] == "TMTV"
@@ -81,7 +81,7 @@ def test_a_box_round_a_spot_by_hand_never_empties_it(reader):
     reader.do("box", path=round_it.tolist(), method="t42")
     far = round_it - (19, 0, 0)
     drawn = reader.do("brush", path=[far.mean(axis=0).tolist()], radius_mm=6).records
-    with pytest.raises(RefusedError, match="only cut"):
+    with pytest.raises(RefusedError, match="can only trim"):
         reader.do("box", path=np.add(far, [[0, 6, 6], [0, -6, -6]]).tolist(), method="t42")
     assert reader.session.lesions[reader.selected].mask is drawn[0].mask
 

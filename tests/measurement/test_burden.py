@@ -56,7 +56,7 @@ def test_percist_liver_threshold():
     values = sul.array[ball(sul.grid, (5, 5, 5), 30)]
     reference = liver_reference(sul, (5, 5, 5))
     assert reference.threshold == pytest.approx(1.5 * values.mean() + 2 * values.std(ddof=1))
-    with pytest.raises(PetvolError, match="leaves the image"):
+    with pytest.raises(PetvolError, match="extends outside the image"):
         liver_reference(sul, (50, 0, 0))
     with pytest.raises(NoSuvError, match="SUL"):
         liver_reference(scan(), (5, 5, 5))

@@ -123,7 +123,7 @@ def test_undefined_figures_are_none_with_a_reason():
     for array, inside, name, reason in (
         (spot, spot > 9, "mean", "empty"),
         (spot, spot > 0, "contrast", "not above zero"),
-        (spot, spot >= 0, "background", "nothing round"),
+        (spot, spot >= 0, "background", "no voxels around"),
         (holed, spot > 0, "max", "no finite number"),
     ):
         figures = measure(Image(array, grid), Mask.from_array(inside, grid))

@@ -94,10 +94,10 @@ def test_a_close_rival_makes_a_lesion_ambiguous_and_its_interval_spans_both():
     ("arguments", "cause"),
     [
         ({"include": [(1, 2)]}, "not a point"),
-        ({"include": "here"}, "no points"),
+        ({"include": "here"}, "not points"),
         ({"exclude": [(0, 0, 900)]}, "outside the image"),
-        ({"exclude": [FIRST]}, "both meant and excluded"),
-        ({"include": [SECOND], "exclude": [SECOND]}, "both meant and excluded"),
+        ({"exclude": [FIRST]}, "both included and excluded"),
+        ({"include": [SECOND], "exclude": [SECOND]}, "both included and excluded"),
         ({"include": [SECOND], "within": Box((-20, -20, -35), (20, 20, 0))}, "not in the box"),
         ({"include": np.zeros((51, 3))}, "too many"),
         ({"about_ml": 0}, "above 0"),

@@ -127,4 +127,4 @@ runpy.run_module("petvol", run_name="__main__")
     assert run.stdout.splitlines()[-1] == "loaded: False"
     with (tmp_path / "out" / "lesions.csv").open(encoding="utf-8-sig") as table:
         assert [row["network"] for row in csv.DictReader(table)] == ["no", "no"]
-    assert "No network had a part" in (tmp_path / "out" / "report.html").read_text()
+    assert "No neural network was used" in (tmp_path / "out" / "report.html").read_text()

@@ -84,14 +84,14 @@ def test_a_box_with_a_corner_of_the_bladder_in_it_uses_the_clicked_lesion():
 
 def test_a_threshold_that_floods_a_2_to_1_background_is_refused():
     image = scan((MIDDLE, 28, 2), noise=0.08)
-    with pytest.raises(RefusedError, match=r"floods the background.*higher threshold"):
+    with pytest.raises(RefusedError, match=r"leaks into the background.*higher threshold"):
         delineate(image, MIDDLE, "t50")
     assert delineate(image, MIDDLE, "t50", within=Box((-30,) * 3, (30,) * 3)).mask.volume_ml > 25
     assert compare(delineate(image, MIDDLE, "a50p").mask, truth(image, MIDDLE, 28)).dice > 0.8
 
 
 def test_a_threshold_above_the_lesion_is_refused():
-    with pytest.raises(RefusedError, match="takes no voxel"):
+    with pytest.raises(RefusedError, match="selects no voxels"):
         delineate(scan((MIDDLE, 28, 3)), MIDDLE, "suv4")
 
 

@@ -33,7 +33,7 @@ def test_a_dead_worker_costs_only_its_item_and_that_gets_a_second_try(tmp_path):
         return n
 
     outcomes = Runner(2).map(work, range(6))
-    assert "worker died" in outcomes.pop(1).reason
+    assert "worker process crashed" in outcomes.pop(1).reason
     assert outcomes == [0, 2, 3, 4, 5]
     assert [len((tmp_path / str(n)).read_text()) for n in range(6)] == [1, 2, 1, 2, 1, 1]
 

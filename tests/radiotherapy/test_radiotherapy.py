@@ -166,7 +166,7 @@ def text_file(folder):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda f: write_itk(f / "a.tfm", np.linalg.inv(MOTION)), "the other way"),
+        (lambda f: write_itk(f / "a.tfm", np.linalg.inv(MOTION)), "seems to be inverted"),
         (lambda f: write_itk(f / "a.tfm", motion(TUMOUR, (0, 0, 900))), "is poor"),
         (lambda f: write_itk(f / "a.tfm", np.diag([1.05, 1, 1, 1])), "scales"),
         (lambda f: write_itk(f / "a.tfm", np.diag([-1.0, 1, 1, 1])), "mirrors"),
@@ -323,7 +323,9 @@ def test_contours_are_not_added_to_the_set_of_another_series(petvol, case, tmp_p
         "another series"
         in petvol(*asked, *LINKS["itk"](case), "--ct", case.ct, "--out", out).failure
     )
-    assert "its copy" in petvol(*asked, "--ct", case.own, "--out", tmp_path, "--overwrite").failure
+    assert (
+        "by the copy" in petvol(*asked, "--ct", case.own, "--out", tmp_path, "--overwrite").failure
+    )
 
 
 def test_contours_are_added_to_a_real_structure_set(petvol, data, out, program):

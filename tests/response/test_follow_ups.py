@@ -60,11 +60,11 @@ def by_patient(path):
     ("patient", "category", "reason", "flag"),
     [
         ("001", "not evaluable", "liver differs", "liver differs"),
-        ("002", "PMD", "New", "1 lesion is new"),
+        ("002", "PMD", "new disease", "1 lesion is new"),
         ("003", "PMR", "SULpeak changed", "uptake remains"),
-        ("004", "CMR", "Every lesion", ""),
-        ("005", "SMD", "short of", ""),
-        ("007", "not evaluable", "one scan only", "out of view"),
+        ("004", "CMR", "No lesion stands out", ""),
+        ("005", "SMD", "must reach both", ""),
+        ("007", "not evaluable", "only one scan", "out of view"),
     ],
 )
 def test_the_category_and_the_flag_on_the_totals(cohort, patient, category, reason, flag):

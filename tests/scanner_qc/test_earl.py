@@ -109,7 +109,7 @@ def test_a_ratio_needs_neither_the_scans_start_nor_its_unit():
         ({"scan_start": None}, "Give `scan_start`"),
         ({"sphere_ml": None}, "lacks `sphere_ml`"),
         ({"sphere_residual_mbq": None}, "lacks `sphere_residual_mbq`"),
-        ({"sphere_residual_mbq": 39}, "leaves nothing"),
+        ({"sphere_residual_mbq": 39}, "at least as large"),
         ({"sphere_kbq_ml": 20}, "cannot take effect"),
         ({"sphere_time": "noon"}, "cannot be 'noon'"),
         ({"scan_start": "22:00"}, "after the scan's start"),
@@ -133,7 +133,7 @@ def test_analyse_takes_the_start_from_dicom_and_states_the_filling(series, sharp
     assert largest["rc_a50"] == pytest.approx(largest["a50"] / 10, rel=1e-4)
     assert (largest["earl1"], printed["meets_earl1"]) == ("fail", False)
     page = (tmp_path / "report.html").read_text("utf-8")
-    for text in ("52 MBq at 09:00:00, less 2 MBq", "Only EARL accredits", 'id="layer-1"'):
+    for text in ("52 MBq at 09:00:00, less 2 MBq", "Only EARL can accredit", 'id="layer-1"'):
         assert text in page
     opening = page.partition("<main>")[2].partition("</section>")[0]
     assert ("Meets EARL standard 2" in opening) == printed["meets_earl2"]
@@ -202,7 +202,7 @@ def test_a_scanner_that_is_too_smooth_gets_no_profile(sharp, tmp_path, capsys):
     [
         ({}, "need the filling"),
         ({"ratio": 4}, "ratio of about 10"),
-        ({"sphere_kbq_ml": 8.5, "background_kbq_ml": 0.85}, "off its filling"),
+        ({"sphere_kbq_ml": 8.5, "background_kbq_ml": 0.85}, "differs from the filled"),
     ],
 )
 def test_no_filter_is_chosen_on_a_filling_that_would_bias_it(sharp, filling, message):

@@ -36,7 +36,7 @@ def test_a_cylinder_that_is_12_percent_off_fails(scanned, tmp_path, capsys, gain
     printed = json.loads(capsys.readouterr().out)
     assert (printed["suv_mean"], printed["passes"]) == (pytest.approx(gain, abs=0.01), passes)
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert ("<b>Pass</b>" in page, "Only EARL accredits" in page) == (passes, True)
+    assert ("<b>Pass</b>" in page, "Only EARL can accredit" in page) == (passes, True)
     assert "Smith" not in page + (tmp_path / "result.json").read_text("utf-8")
 
 

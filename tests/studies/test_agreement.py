@@ -114,7 +114,7 @@ def test_missing_reads_and_empty_ones_are_counted_and_told_apart(tmp_path):
     expected = reliability(np.array([[4.0, 5], [9, 8], [20, 23], [0, 0]]))
     assert (volume["subjects"], volume["log_subjects"], volume["left_out"]) == (4, 3, 1)
     assert (volume["icc"], volume["bias"]) == pytest.approx((expected.icc, 0.75))
-    assert "missing read: 1" in volume["notes"]
+    assert "read is missing: 1" in volume["notes"]
     assert (hottest["subjects"], hottest["bias"]) == (3, pytest.approx(1))
     assert "has no lesion: 1" in hottest["notes"]
     everyone = row(study, "All readers", "total", "volume_ml")
@@ -183,8 +183,8 @@ TWICE = [*reads("a", None, ("p", "1"), ann=[]), *reads("b", None, ("p", "1"), an
     [
         ([], None, "no signed read"),
         (reads("a", ann=[]), None, "Only ann"),
-        (reads("a", ann=[]) * 2, None, "one read of each"),
-        ([*TWICE, *reads("a", bo=[])], None, "come apart"),
+        (reads("a", ann=[]) * 2, None, "one read by each"),
+        ([*TWICE, *reads("a", bo=[])], None, "not consecutive"),
         ([Read("a", "a", None, "ann", {"x": ELSEWHERE}, scan())], None, "another grid"),
         (TWICE, ("1", "2"), "No scan has the time point '2'. They have: 1"),
         (TWICE, ("1", "1"), "two time points"),
@@ -280,4 +280,4 @@ def test_the_report_opens_with_the_volumes_and_lists_the_worst_scans_first(tmp_p
     page = (tmp_path / "report.html").read_text("utf-8")
     opening = page.partition("<main>")[2].partition("</section>")[0]
     assert f"bob against ann: the total volume differs by {2.2 ** (1 / 3) - 1:+.1%}" in opening
-    assert "leave out 1 in which a read has no lesion" in opening
+    assert "leave out scans on which a read has no lesion (1)" in opening

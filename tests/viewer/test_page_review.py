@@ -118,7 +118,7 @@ def test_what_is_signed_in_the_page_is_what_the_tables_hold(screens, start, rela
     expect(page.get_by_role("button", name="Accept")).to_be_in_viewport(ratio=1)
     page.locator(".track .quiet").first.click()
     first.press("At baseline…")
-    page.get_by_label("There, but not outlined").focus()
+    page.get_by_label("Present, but not outlined").focus()
     for key in ("ArrowDown", "Enter", "Enter"):
         page.keyboard.press(key)
         first.settle()
@@ -165,7 +165,7 @@ def test_what_is_signed_in_the_page_is_what_the_tables_hold(screens, start, rela
     give_reason(first, "A second look", "Reopen the read")
     sign(first, 1)
     arrive(first, 2, 3)
-    expect(page.locator("#obstacles")).to_contain_text("Stale")
+    expect(page.locator("#obstacles")).to_contain_text("changed since you signed")
     stop(first)
     events = len(relapse.table("audit"))
     relapse.labels["week 12"] = "week 14"

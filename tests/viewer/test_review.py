@@ -89,7 +89,7 @@ def test_a_scan_or_a_manifest_that_changed_since_the_batch_is_not_read(trial):
         scans.scan(0)
     with (trial.folder / "manifest.csv").open("a") as manifest:
         manifest.write("\n")
-    with pytest.raises(PetvolError, match="Run batch again"):
+    with pytest.raises(PetvolError, match="Run petvol batch again"):
         Worklist(trial.out, "AB")
 
 
@@ -100,7 +100,7 @@ def test_readers_are_blind_to_each_other_and_one_read_is_final(trial):
         assert second.scan(1).work()["baseline"]["response"]["tmtv_ml_from"] > smaller
         assert read(second.scan(0))["total"]["volume_ml"] > smaller
     assert trial.table("reads", "reader", "status") == [("AB", "final"), ("CD", "signed")]
-    assert "named final" in baseline_row(trial)["doubts"]
+    assert "marked as final" in baseline_row(trial)["doubts"]
     assert main(["review", str(trial.out), "--reader", "CD", "--final"]) == 0
     assert (baseline_row(trial)["reader"], baseline_row(trial)["doubts"]) == ("CD", "")
     assert main(["review", str(trial.out), "--reader", "EF", "--final"]) == 1
@@ -166,5 +166,5 @@ def test_contours_that_were_changed_after_signing_are_refused(trial):
         lesion["mask"]["start"] = np.add(lesion["mask"]["start"], (0, 1, 0)).tolist()
     file.chmod(0o644)
     file.write_text(json.dumps(content))
-    with pytest.raises(PetvolError, match="not what was signed"):
+    with pytest.raises(PetvolError, match="changed since it was signed"):
         list(cohort.signed_reads(trial.out))

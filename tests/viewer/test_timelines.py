@@ -307,7 +307,7 @@ def test_a_cohort_signed_by_an_earlier_release_opens_whole(tmp_path, idle_tables
         assert trial.table("response") == before
     with reading(trial, "CD") as scans:
         later = visit(scans, "week 6")
-        assert "no category" in later.work()["read"]["note"]
+        assert "no response category" in later.work()["read"]["note"]
         groin = number_at(later, GROIN)
         assert later.session.lesions[groin].origin == (number_at(visit(scans, "baseline"), GROIN),)
         do(later, "sign")

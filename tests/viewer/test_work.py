@@ -129,14 +129,14 @@ def test_a_box_round_new_uptake_outlines_it_and_only_cuts_an_edited_lesion(reade
         ("eraser", {"path": [voxel(LIVER)], "radius_mm": 3}, "missed Lesion 1"),
         ("brush", {"path": [[5, -20, -20]], "radius_mm": 3}, "on the slice"),
         ("split", {"path": [voxel(LIVER), voxel(LIVER, 3)]}, "right across"),
-        ("interpolate", {}, "no empty slice"),
+        ("interpolate", {}, "no gap to fill"),
         ("split", {"voxel": voxel(TUMOUR)}, "one piece"),
-        ("brush", {"path": [voxel(LIVER)], "radius_mm": 3, "above": 4}, "Lower that level"),
+        ("brush", {"path": [voxel(LIVER)], "radius_mm": 3, "above": 4}, "Lower the value"),
         ("box", {"path": [voxel(LIVER, -4, -4), voxel(LIVER, 4, 4)], "method": "t42"}, "the brush"),
         ("include", {"voxel": voxel(TUMOUR, 1)}, "in Lesion 1 already"),
         ("exclude", {"voxel": voxel(LIVER)}, "outside Lesion 1 already"),
-        ("exclude", {"voxel": voxel(TUMOUR)}, "both meant and excluded"),
-        ("larger", {}, "No larger outline"),
+        ("exclude", {"voxel": voxel(TUMOUR)}, "both included and excluded"),
+        ("larger", {}, "No larger contour"),
         ("smaller", {"selected": None}, "No lesion is selected"),
     ],
 )
@@ -288,5 +288,5 @@ def test_a_correction_never_redraws_what_the_reader_drew(reader):
     reader.click(TUMOUR)
     reader.do("brush", path=[voxel(TUMOUR, 6), voxel(TUMOUR, 9)], radius_mm=0)
     for action, message in (("larger", {}), ("include", {"voxel": voxel(NODE)})):
-        with pytest.raises(RefusedError, match="your own contour"):
+        with pytest.raises(RefusedError, match="contour that you drew"):
             reader.do(action, **message)

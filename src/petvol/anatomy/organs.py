@@ -47,12 +47,16 @@ def tracer_choice(image: Image) -> TracerChoice:
     """The scan's own tracer if it is FDG or PSMA, and otherwise the one that the scan resembles."""
     name = image.source.tracer.name
     if stated := _stated_tracer(image):
-        return TracerChoice(stated, f"The header or the user gives the tracer as {name}.")
+        return TracerChoice(stated, f"The tracer is {name}, according to the header or the user.")
     body_map = body_map_of(image)
     unknown = f"The normal uptake of {name} is not known" if name else "The tracer is not stated"
     if _shows_tracer(body_map):
-        return TracerChoice(body_map.tracer, f"{unknown}. The scan resembles {body_map.tracer}.")
-    return TracerChoice("FDG", f"{unknown}. Too little of a body is seen to judge it.")
+        return TracerChoice(
+            body_map.tracer, f"{unknown}. The uptake looks like that of {body_map.tracer}."
+        )
+    return TracerChoice(
+        "FDG", f"{unknown}. Too little of the body is in view to tell, so FDG is assumed."
+    )
 
 
 def parts_of(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:

@@ -71,7 +71,7 @@ class Cohort:
         image, summary = pipeline.read_scans(scan.request)[0], self.proposed(scan)
         if not summary or summary["reading"] != reading_key(image):
             raise PetvolError(
-                f"The scan {scan.title} has changed. Run batch again, and restart the review."
+                f"The scan {scan.title} has changed. Run petvol batch, then restart the review."
             )
         return Delineator(image, scan.request.settings)
 

@@ -107,7 +107,7 @@ class ReadLog:
         except ValueError as error:
             raise PetvolError(f"{self._log} is damaged. Restore it from a backup.") from error
         if any(event["format_version"] > _LOG_VERSION for event in events):
-            raise PetvolError(f"A later release wrote {self._log}. Upgrade petvol.")
+            raise PetvolError(f"A later release of petvol wrote {self._log}. Upgrade petvol.")
         return events
 
     @cached_property
@@ -153,7 +153,7 @@ class ReadLog:
     def lesions(self, signature: Signature, delineator: Delineator) -> LesionSet:
         lesions = work_file.load(file := self._out / f"{signature.name}.json", delineator)
         if contours_hash(lesions) != signature.contours:
-            raise PetvolError(f"{file} is not what was signed. Restore it from a backup.")
+            raise PetvolError(f"{file} has changed since it was signed. Restore it from a backup.")
         return lesions
 
     def sign(

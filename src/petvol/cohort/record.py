@@ -30,14 +30,15 @@ def open_cohort(
     out = Path(folder).absolute()
     if not (stored := RunFolder(out, COHORT_LAYOUT).record.get("cohort")):
         raise PetvolError(
-            f"{folder} holds no finished batch of this petvol release. Run batch into it."
+            f"{folder} holds no finished batch from this release of petvol. Run petvol batch with "
+            "it as the output folder."
         )
     provenance = stored["origin"]
     path = Path(manifest or out.resolve() / provenance["manifest"])
     if not path.is_file():
         raise PetvolError(f"The cohort's manifest is not at {path}.", advice("Give $manifest."))
     if file_hash(path) != provenance["sha256"]:
-        raise PetvolError(f"{path} has changed since batch ran. Run batch again first.")
+        raise PetvolError(f"{path} has changed since the last batch. Run petvol batch again first.")
     defaults = Defaults.restored(provenance)
     if defaults.settings and (default_model := defaults.settings.get("model")):
         defaults.settings["model"] = out.resolve() / default_model
@@ -67,7 +68,7 @@ def require_unchanged(cohort: Cohort, manifest: StrPath | None) -> None:
     ):
         raise PetvolError(
             "The cohort's manifest or options have changed since this review began. Your work is "
-            "saved. Once batch has run, start the review again."
+            "saved. Run petvol batch, and then restart the review."
         )
 
 

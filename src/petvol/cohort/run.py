@@ -170,8 +170,8 @@ def _missing(scans: Sequence[CohortScan], out: Path) -> list[tuple[CohortScan, S
             missing.append((scan, replace(failed(scan, out, reason), unavailable=True)))
     if len(missing) == len(scans):
         raise PetvolError(
-            f"No scan of the manifest has its files. In row {scans[0].row()}: "
-            f"{missing[0][1].failure} Paths start at the manifest's folder.",
+            f"The files of every scan in the manifest are missing. In row {scans[0].row()}: "
+            f"{missing[0][1].failure} Paths are relative to the manifest's folder.",
             "The earlier results could not be checked, and are kept."
             if any(out.glob(f"{SCANS}/*/{SCAN_LAYOUT.record}"))
             else None,
@@ -218,10 +218,14 @@ def _timelines(
     for visits in by_patient(scans):
         timelines.append(each := earlier.timeline(visits, statuses) or order_visits(visits, dates))
         if each.problem:
-            log.warning("No change is given for %s: %s.", each.visits[0].patient, each.problem)
+            log.warning(
+                "The visits of %s are not compared: %s.", each.visits[0].patient, each.problem
+            )
         for scan in visits:
             if scan not in each.visits:
-                log.warning("%s is compared once all the patient's scans can be read.", scan.title)
+                log.warning(
+                    "%s will be compared once all the patient's scans can be read.", scan.title
+                )
     return timelines
 
 

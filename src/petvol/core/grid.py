@@ -135,7 +135,7 @@ class Grid:
             raise PetvolError(
                 f"The point {format_point(point)} is outside the image, which spans "
                 + ", ".join(f"{axis} {low:.1f} to {high:.1f}" for axis, low, high in spans)
-                + ". Give LPS millimetres; from RAS, negate x and y."
+                + ". Give LPS millimetres. To convert from RAS, negate x and y."
             )
         return tuple(int(i) for i in np.rint(self.to_index(point)))
 

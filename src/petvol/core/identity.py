@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass
 from petvol.core.errors import Message, PetvolError, advice
 
 SAME_PATIENT_NOTE = (
-    "The user states that the files used with this scan are of its patient, whatever their "
-    "patient IDs and birth dates."
+    "The user states that the files used with this scan are from the same patient, even if their "
+    "patient IDs or birth dates differ."
 )
 
 
@@ -45,7 +45,8 @@ class Identity:
         if "sex" in differing:
             remedies += [advice("If a header's sex is wrong, give the right one with $sex.")]
         return Message(
-            f"{files} seem to be of two patients: they differ in {' and '.join(differing)}.",
+            f"{files} seem to be from different patients: they differ in "
+            f"{' and '.join(differing)}.",
             *remedies,
         )
 

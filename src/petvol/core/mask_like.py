@@ -13,7 +13,7 @@ from petvol.core.mask import Mask
 
 MaskLike = Mask | Lesion | NDArray[Any]
 
-_SEE_AS_MASK = "For a SimpleITK or nibabel image, give petvol.as_mask(it, image)."
+_SEE_AS_MASK = "For a SimpleITK or nibabel image, use petvol.as_mask(mask, image)."
 
 
 def mask_of(value: MaskLike, on: Image | Grid) -> Mask:

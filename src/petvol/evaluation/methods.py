@@ -194,4 +194,4 @@ def _attempt(name: str, draw: Callable[[], Lesion], prompt: Prompt, *paths: Path
     record = try_outline(empty_record(image.grid, name), draw, catching=Exception)
     if record.refusal:
         return record.refused(redacted(record.refusal, image.source.path, paths))
-    return record if record.mask else replace(record, refusal="It took no voxel.")
+    return record if record.mask else replace(record, refusal="The method returned an empty mask.")

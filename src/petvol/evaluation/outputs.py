@@ -134,6 +134,6 @@ def failure_table(attempts: Sequence[Any], factor: str) -> Rows:
     failed = grouped((each for each in attempts if each.failure), attrgetter("method", factor))
     return [
         {"Method": method, factor.capitalize(): level, "Failures": 1 + len(others)}
-        | {"The first": f"{first.scan}, {first.lesion}: {first.failure}"}
+        | {"First reason": f"{first.scan}, {first.lesion}: {first.failure}"}
         for (method, level), (first, *others) in failed.items()
     ]

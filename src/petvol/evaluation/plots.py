@@ -95,7 +95,7 @@ def against_true_volume(trials: Sequence[Trial]) -> bytes:
         volumes.set_yticks(_RATIO_TICKS, [f"{tick:g}" for tick in _RATIO_TICKS])
         highest = np.nanmax([2, *bounds[1], *(t.volume_ml / t.true_ml for t in trials)])
         intervals = ", with 90% intervals" if (bounds > 0).any() else ""
-        volumes.set(title=f"Its volume over the true volume{intervals}", ylim=(0, 1.05 * highest))
+        volumes.set(title=f"Measured volume / true volume{intervals}", ylim=(0, 1.05 * highest))
         for plot in (dices, volumes):
             decades = np.floor(np.log10(true.min())), np.floor(np.log10(true.max())) + 1
             plot.set(xscale="log", xlabel="True volume, mL", xlim=np.power(10, decades))
@@ -115,7 +115,9 @@ def margin_curves(panels: Mapping[str, Mapping[str, Mapping[float, float | None]
                 legend[method] = plot.plot(x, y, "o-", markersize=4, color=palette[method])[0]
                 plot.set(xticks=x)
             plot.set(
-                title=title, xlabel="Margin round the truth, mm", ylim=(0, 1.1 * plot.get_ylim()[1])
+                title=title,
+                xlabel="Margin around the true contour, mm",
+                ylim=(0, 1.1 * plot.get_ylim()[1]),
             )
             _error_axis(plot)
         add_legend(axes[0], legend)
@@ -172,11 +174,11 @@ def phantom_curves(spheres: Sequence[Mapping[str, Any]], trials: Sequence[Trial]
             for name, colour in (("max", TRUTH), ("peak", "#5d7f9e"), ("mean", "#a9bccd")):
                 draw(recovery, name, diameters, column(f"rc_{name}"), colour)
             recovery.axhline(1, color=TRUTH, linewidth=0.6, linestyle="--")
-            recovery.set(title="Recovery", ylabel="Measured over true uptake")
+            recovery.set(title="Recovery", ylabel="Measured / true uptake")
             recovery.legend(loc="lower right")
         else:
             draw(recovery, "", diameters, column("contrast"), TRUTH)
-            recovery.set(title="Contrast", ylabel="Sphere's mean over background")
+            recovery.set(title="Contrast", ylabel="Sphere's mean / background")
         draw(noise, "", diameters, column("background_variability_percent"), TRUTH)
         noise.set(title="Background variability", ylabel="SD of discs of this diameter, %")
         palette = colours([trial.method for trial in trials])

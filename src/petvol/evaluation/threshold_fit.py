@@ -33,8 +33,8 @@ class SphereCrop:
         background = background_around(image, Prompt(image, within=region).region.extent)
         if not background or background.level <= 0:
             raise PetvolError(
-                f"The sphere {truth.name} has no uptake round it, so it has no SBR. "
-                "Calibrate on a phantom with a warm background."
+                f"The sphere {truth.name} has no uptake around it, so its signal-to-background "
+                "ratio (SBR) is undefined. Calibrate on a phantom with a warm background."
             )
         window = image.grid.pad(region.window, 1)
         grid = image.grid.crop(window)

@@ -120,7 +120,8 @@ def _require_new_files(
     paths, add_to = [Path(out, name) for name in names], request.planning.get("add_to")
     if add_to and Path(add_to).resolve() in map(Path.resolve, paths):
         raise PetvolError(
-            f"{add_to} would be replaced by its copy.", advice("Choose another $out.")
+            f"{add_to} would be overwritten by the copy that has the new contours.",
+            advice("Choose another $out."),
         )
     require_new(*paths, overwrite=overwrite)
 

@@ -87,7 +87,7 @@ def thumbnail_svg(result: Result) -> Markup:
 def _models(result: Result) -> list[tuple[str, str]]:
     """The name and the hash of each model that had a part in the result."""
     models = [
-        ("Shipped localiser" if each == shipped_hash("localiser") else "Other localiser", each)
+        ("Localiser network" if each == shipped_hash("localiser") else "Custom localiser", each)
         for each in result.weights
     ]
     return models + ([("Organ network", result.organ_weights)] if result.organ_weights else [])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from petvol.core import Source
 from petvol.intake.checked import CheckedVisit
 from petvol.intake.header_suv import HeaderScan
-from petvol.response.conditions import Conditions, deviations, differences
+from petvol.response.conditions import Conditions, differences, dose_deviation, uptake_deviation
 
 _WEIGHT_CHANGE, _COVERAGE_CHANGE, _VOXEL_CHANGE = 0.1, 0.15, 0.05
 
@@ -25,16 +25,16 @@ def compare_with_baseline(result: CheckedVisit, scan: HeaderScan, baseline: Head
     before, after = _conditions(baseline.source), _conditions(scan.source)
     found = differences(before, after)[0]
     if scan.source.tracer.name in (None, "FDG"):
-        own = "at baseline" if scan is baseline else "at follow-up"
-        all_of_them = deviations(before, after)
-        found += (t.replace(f" {own}", "") for t in all_of_them if own in t or " at " not in t)
+        found += [*uptake_deviation(after), *dose_deviation(before, after)]
     found += _changes(baseline, scan)
     result.differences += (f"{text[0].upper()}{text[1:]}." for text in found)
     if reason := baseline.source.why_not_comparable(scan.source):
         result.need(result.to_do, "It cannot be compared with the baseline.", reason)
     names = {baseline.pet.patient_name, scan.pet.patient_name} - {""}
     if len(names) > 1 and not scan.source.identity.same_patient:
-        result.ask_site.append("The patient's name differs from the baseline's. Ask whose it is.")
+        result.ask_site.append(
+            "The patient's name differs from the baseline's. Ask whose scan this is."
+        )
 
 
 def _changes(baseline: HeaderScan, scan: HeaderScan) -> Iterator[str]:

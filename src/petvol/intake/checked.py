@@ -128,4 +128,6 @@ def _why_not(series: ListedSeries) -> str:
         "a reformat": shape and not shape.axial,
         "not marked as corrected": series.modality == "PT" and series.corrected is None,
     }
-    return next((why for why, holds in reasons.items() if holds), "not the chosen PET's own")
+    return next(
+        (why for why, holds in reasons.items() if holds), "does not belong to the chosen PET"
+    )

@@ -31,7 +31,7 @@ def check_visits(entries: Sequence[Entry]) -> list[CheckedVisit]:
         _check_time_point(result, entry)
         if visit not in settled and "time_point" in entry.pending:
             settled.add(visit)
-            what = f"{_why_open(visit.candidates)} None is compared with other visits yet."
+            what = f"{_why_open(visit.candidates)} The visit is not compared until you choose."
             result.to_do += [_choose(what, visit.candidates)] if visit.candidates else []
         if entry.pet:
             _check_ct(result, entry, visit, entry.pet)
@@ -46,7 +46,7 @@ def check_visits(entries: Sequence[Entry]) -> list[CheckedVisit]:
             result.need(
                 result.to_do,
                 f"This may be the same patient as {' and '.join(others)}, under another ID.",
-                "If so, give their rows one patient, put yes in",
+                "If so, give their rows the same patient, put yes in",
                 advice("$same_patient, and run again."),
             )
     return checked
@@ -66,7 +66,7 @@ def _choose(what: str, series: Sequence[ListedSeries]) -> Message:
 def _check_arrivals(result: CheckedVisit, entry: Entry, visit: Visit) -> None:
     new = [each for each in visit.candidates if each.code not in entry.candidates]
     if new := [each for each in new if each is not entry.pet and not each.fault]:
-        what = f"Another PET of this visit has arrived since it was {entry.status}."
+        what = f"Another PET has arrived since this visit was {entry.status}."
         result.to_do.append(_choose(what, [*filter(None, [entry.pet]), *new]))
 
 
@@ -96,7 +96,7 @@ def _check_pet(result: CheckedVisit, entry: Entry, visit: Visit) -> None:
     if entry.status == "no PET":
         result.ask_site.append("This study has no PET. Ask for it, if one was made.")
     elif not (candidates or entry.is_listed):
-        result.ask_site.append("Ask for the PET's slices, corrected for attenuation.")
+        result.ask_site.append("Ask for the attenuation-corrected PET series.")
     elif entry.status == "to choose":
         result.to_do.append(_choose(_why_open(candidates), candidates))
     if pet and pet.geometry and pet.geometry.frames > 1 and not entry.cell("frame"):
@@ -105,35 +105,39 @@ def _check_pet(result: CheckedVisit, entry: Entry, visit: Visit) -> None:
     if twice := [_title(each) for each in visit.series if each.copies]:
         result.notes.append(f"Sent more than once, and used once: {', '.join(twice)}.")
     if split := [_title(each) for each in visit.series if each.fragments and not each.fault]:
-        result.notes.append(f"Spread over several places, and used whole: {', '.join(split)}.")
+        result.notes.append(
+            f"Spread over several places, and read as one series: {', '.join(split)}."
+        )
 
 
 def _why_open(candidates: Sequence[ListedSeries]) -> str:
     if len(candidates) == 1:
         return f"The only PET is {'incomplete' if candidates[0].partial else 'dynamic or gated'}."
-    found = f"{len(candidates)} PET series could be meant."
+    found = f"There are {len(candidates)} PET series to choose from."
     if len({each.name for each in candidates}) < len(candidates):
         return f"{found} One series was sent twice, and the copies' headers differ."
     exports = {(each.geometry, each.reconstruction, each.acquisitions) for each in candidates}
     if len(exports) < len(candidates) and not any(each.fault for each in candidates):
-        return f"{found} The headers of two agree, so one may be a second export with new UIDs."
+        return f"{found} Two have the same headers, so one may be a second export with new UIDs."
     return found
 
 
 def _check_time_point(result: CheckedVisit, entry: Entry) -> None:
     if entry.arrived_late:
         result.to_do.append(
-            "This visit is earlier than one that was already listed. That keeps its time point, "
-            "but its signed reads must be signed again after the next batch. If this visit is no "
-            "part of the trial, delete its row first."
+            "This visit is earlier than one that was already listed. The listed visit keeps its "
+            "time point, but its reads must be signed again after the next batch. If this visit "
+            "is not part of the trial, delete its row first."
         )
     if not entry.is_listed or entry.cell("time_point") or "time_point" not in entry.pending:
         return
     if earlier := entry.waits_for:
         remedy = (
-            "Give that a time point, or delete its row, and run again."
+            "Give that visit a time point, or delete its row, and run again."
             if earlier.is_listed
-            else Message("Settle that, or run again with", advice("$skip"), f"{earlier.id}.")
+            else Message(
+                "Settle that visit first, or run again with", advice("$skip"), f"{earlier.id}."
+            )
         )
         cause = f"It has no time point yet, since the visit of {earlier.id} may be the baseline."
         result.to_do.append(Message(cause, remedy))
@@ -142,7 +146,9 @@ def _check_time_point(result: CheckedVisit, entry: Entry) -> None:
     elif not entry.day:
         result.to_do.append("Its headers have no date. To compare it, give it a time_point.")
     else:
-        result.to_do.append("No time point could be named for it. To compare it, give it one.")
+        result.to_do.append(
+            "petvol could not name its time point. To compare it, give it a time_point."
+        )
 
 
 def _check_ct(result: CheckedVisit, entry: Entry, visit: Visit, pet: ListedSeries) -> None:
@@ -156,12 +162,14 @@ def _check_ct(result: CheckedVisit, entry: Entry, visit: Visit, pet: ListedSerie
             if each.fault
         )
         if any(not each.fault for each in candidates):
-            result.to_do.append(_choose(f"{len(candidates)} CT series could be meant.", candidates))
+            result.to_do.append(
+                _choose(f"There are {len(candidates)} CT series to choose from.", candidates)
+            )
     if ct and not share_frame(ct, pet) and not any(row.flag("ct_aligned") for row in entry.rows):
         result.need(
             result.to_do,
             "The PET and the CT have different frames of reference, so the CT is not shown.",
-            advice("If they are of one examination and aligned, put yes in $ct_aligned."),
+            advice("If they are from the same examination and aligned, put yes in $ct_aligned."),
         )
     if ct and ct.geometry and ct.geometry.frames > 1 and not entry.cell("ct_phase"):
         result.need(result.to_do, advice("The CT has several phases. Give one in $ct_phase."))

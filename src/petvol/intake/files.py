@@ -31,7 +31,7 @@ class ManifestFiles:
 
     def __init__(self, manifest: Path | None, key: Path | None, *, afresh: bool = False) -> None:
         if manifest and key and manifest.resolve() == key.resolve():
-            raise PetvolError(advice("$out and $key are one file. Give each its own name."))
+            raise PetvolError(advice("$out and $key name the same file. Give each its own name."))
         aliases = aliases_of((*_COLUMNS, *_OPTIONAL))
         self.manifest = TableEditor(
             manifest, ("id", "scan"), _COLUMNS, _OPTIONAL, aliases, afresh=afresh

@@ -70,6 +70,6 @@ def check_suv(result: CheckedVisit, scan: HeaderScan) -> None:
     if is_static and source.uptake_min is not None and source.uptake_min < _SHORTEST_UPTAKE_MIN:
         result.need(
             result.ask_site,
-            "The scan starts at the injection, so that time may never have been entered.",
+            "The injection time equals the scan's start time, so it may never have been entered.",
             advice("Ask for it, and give it in $injection_time."),
         )

@@ -36,7 +36,7 @@ class Choices:
         named = [s for s in visit.series if s.modality == modality and _has(self.choose, s.code)]
         if len(named) > 1:
             raise PetvolError(
-                f"{named[0].code} and {named[1].code} are of one visit.",
+                f"{named[0].code} and {named[1].code} belong to the same visit.",
                 advice("Give $choose only one of them."),
             )
         for each in named:
@@ -111,7 +111,9 @@ def _skip(entries: Sequence[Entry], codes: Sequence[str]) -> None:
         if not any(_has(codes, code) for code in own):
             continue
         if entry.rows:
-            raise entry.rows[0].error("this visit is in the manifest. To leave it out, delete it.")
+            raise entry.rows[0].error(
+                "this visit is in the manifest. To leave it out, delete this row."
+            )
         entry.edits, entry.pending, entry.pet, entry.ct = {}, set(), None, None
         entry.candidates |= {each.code for each in (entry.visit.candidates if entry.visit else ())}
 

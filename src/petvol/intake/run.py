@@ -96,7 +96,9 @@ def write_manifest(
     ('added', 'day 0', True)
     """
     if as_url(folder):
-        raise PetvolError("That is an address. For an archive, use `petvol archive list`.")
+        raise PetvolError(
+            "This is a web address, not a folder. For an archive, use `petvol archive list`."
+        )
     choices = Choices(choose, prefer, skip, protocol, all_series, keep_patient_ids=keep_patient_ids)
     out = Path(out)
     key_path = Path(key) if key else out.with_name(f"{out.stem}-key.csv")
@@ -143,10 +145,10 @@ def list_archive(
     entries = update_entries(series, files, choices)
     uncorrected = sum(each.is_uncorrected for each in series)
     if uncorrected and not choices.uncorrected:
-        cause = f"Left out, as not corrected for attenuation: {uncorrected}."
-        log.warning(Message(cause, advice("See $uncorrected.")))
+        cause = f"Series left out because they are not corrected for attenuation: {uncorrected}."
+        log.warning(Message(cause, advice("To include them, give $uncorrected.")))
     if not any(entry.pet for entry in entries):
-        raise PetvolError("The archive lists no PET series that fits. Widen the search.")
+        raise PetvolError("The archive lists no matching PET series. Widen the search.")
     for visit in check_visits(entries):
         for text in visit.to_do:
             log.warning(Message(f"{visit.id}:", text))

@@ -52,7 +52,7 @@ class CutMask(Mask):
 
     @property
     def extent(self) -> str:
-        return f"{100 * self.share_off:.3g}% of its volume lies off the image"
+        return f"{100 * self.share_off:.3g}% of its volume lies outside the image"
 
 
 def read_masks(
@@ -204,7 +204,7 @@ def refuse_cut(path: StrPath, masks: Mapping[str, Mask]) -> None:
     for name, mask in masks.items():
         if isinstance(mask, CutMask):
             raise PetvolError(
-                f"The contour {name!r} of {path} is cut: {mask.extent}.",
+                f"The contour {name!r} of {path} does not fit: {mask.extent}.",
                 advice("Give the scan that it was drawn on, or $resample to measure what is left."),
                 path=path,
             )

@@ -117,7 +117,7 @@ def profile_from(content: dict[str, Any]) -> ScannerProfile:
     if not 0 <= fwhm_mm <= (_MAX_FWHM_MM if standard else 0):
         raise ValueError(f"its filter is {fwhm_mm:g} mm wide")
     if tsbr and not 2 <= sum(tsbr) < math.inf:
-        raise ValueError(f"its a and b are {tsbr}, which are no percentages")
+        raise ValueError(f"its a and b are {tsbr}, which are not valid percentages")
     resolution_mm = content.get("resolution_mm")
     finest_mm, coarsest_mm = RESOLUTION_RANGE_MM
     if resolution_mm is not None and not finest_mm <= resolution_mm <= coarsest_mm:

@@ -158,7 +158,7 @@ def read_volume(path: Path, file: VolumeFile, overrides: Overrides) -> Image:
         scanner=sidecar.scanner,
     )
     if harmonisation := noted_harmonisation(file.note):
-        changed = "The image is still harmonised, though another program has changed its voxels."
+        changed = "Another program has changed this image. It is assumed to be still harmonised."
         source = replace(source, assumptions=source.assumptions + (changed,) * (not note))
         source = with_harmonisation(harmonisation, source)
     return replace(image, source=source)

@@ -33,11 +33,16 @@ def conflicting(lesions: LesionSet, record: LesionRecord, mask: Mask) -> list[Le
 def add_contour(lesions: LesionSet, new: LesionRecord, *, asked: bool = True) -> LesionSet:
     """Add a method's contour. Unless a reader `asked` for it, it avoids all removed regions."""
     if not new.mask:
-        reason = new.refusal or "No lesion stands out here. Draw a box round one, or use the brush."
+        reason = (
+            new.refusal or "No lesion stands out here. Draw a box around one, or use the brush."
+        )
         raise NoLesionError(reason, new)
     for other in sorted(lesions.overlapping(new.mask), key=lambda each: each.mask.voxels):
         if other.removed and lies_in(new.mask, other.mask):
-            reason = f"It lies in {lesions.name_of(other)}, which is removed. Keep that region."
+            reason = (
+                f"This uptake lies in {lesions.name_of(other)}, which was removed. Restore that "
+                "region to count it."
+            )
             raise NoLesionError(reason, new.refused(reason))
         if not other.removed and _is_duplicate(lesions, new, other):
             raise _duplicate_error(new, other)
@@ -59,8 +64,8 @@ def trim_to_free(lesions: LesionSet, redrawn: LesionRecord) -> LesionRecord:
     neighbours = conflicting(lesions, redrawn, redrawn.mask)
     if not (rest := _without(lesions, redrawn, neighbours)).mask and neighbours:
         raise RefusedError(
-            f"This uptake is outlined already, as {lesions.name_of(neighbours[0])}. "
-            "Merge the two, or draw a box round the part that you mean."
+            f"This uptake is outlined already, as {lesions.name_of(neighbours[0])}. Merge the "
+            "two, or draw a box around the part that you mean."
         )
     return rest
 

@@ -152,7 +152,7 @@ def _draw(
         organs = _organs_in(image, mask, body_map) - rough
         if image.grid.voxel_at(hottest_point(image, mask)) not in organs:
             return leave_out(attempt.with_lesion(lesion), organs, "normal uptake")
-    note = f"This is the network's rough outline, because {method} gave no plausible contour."
+    note = f"This is the network's rough contour, because {method} gave no plausible contour."
     return proposal.with_lesion(Lesion(rough, method, notes=(note,)))
 
 

@@ -51,7 +51,7 @@ def percist_references(lesions: LesionSet) -> PercistReferences:
         factor, formula = suv_factor(lesions.image, lesions.lean_mass)
     except NoSuvError as error:
         return PercistReferences(no_sul_reason=error.message, not_applicable=not_applicable)
-    absent = "Its sphere is not placed." if lesions.liver_in_view else "No liver is in view."
+    absent = "No liver sphere is placed." if lesions.liver_in_view else "No liver is in view."
     reason = placement_problem(lesions, "liver", lesions.liver) if lesions.liver else absent
     liver, aorta = None, None
     if lesions.liver and not reason:
@@ -73,7 +73,7 @@ def placement_problem(lesions: LesionSet, organ: Organ, at: Point) -> str | None
         return error.message
     for each in lesions.overlapping(anatomy.reference_region(lesions.image.grid, at, organ)):
         if not each.removed and (lesions.reviewed or not each.preselected):
-            return f"The {organ} reference touches {lesions.name_of(each)}. Move it clear of that."
+            return f"The {organ} reference touches {lesions.name_of(each)}. Move it further away."
     return None
 
 

@@ -187,8 +187,8 @@ def liver_reference(sul: Image, at: Point) -> ReferenceUptake:
     fits = ((index - reach >= -0.5) & (index + reach + 0.5 <= sul.grid.shape)).all()
     if not (fits and values.size > 1 and np.isfinite(values).all() and values.mean() > 0):
         raise PetvolError(
-            f"A sphere of 3 cm at {format_point(at)} leaves the image or holds no uptake. "
-            "Give a point in the middle of the liver's right lobe."
+            f"A sphere of 3 cm at {format_point(at)} extends outside the image or holds no "
+            "uptake. Give a point in the middle of the liver's right lobe."
         )
     return reference_uptake(values, "liver")
 

@@ -123,7 +123,7 @@ def measure(image: Image, mask: MaskLike) -> Figures:
     ibsi_peaks, background = ibsi_sphere_means(image, mask), background_around(image, mask)
     contrast, pvc_mean, notes = None, None, []
     if background is None:
-        notes.append("No background or contrast: the image holds nothing round the mask.")
+        notes.append("No background or contrast: the image has no voxels around the mask.")
     elif background.level > 0:
         contrast = mean / background.level
     else:

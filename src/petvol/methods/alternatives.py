@@ -32,7 +32,7 @@ def with_alternatives(lesion: Lesion, others: Sequence[Lesion], *, settled: bool
     if settled or not rivals:
         return lesion
     volumes = " or ".join(f"{rival.mask.volume_ml:.3g}" for rival in rivals)
-    note = f"Ambiguous: a very different outline, of {volumes} mL, is nearly as likely."
+    note = f"Ambiguous: a very different contour, of {volumes} mL, is nearly as likely."
     if estimate := lesion.estimate:
         ends = [estimate.low_ml, estimate.high_ml]
         for rival in rivals:

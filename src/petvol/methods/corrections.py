@@ -99,7 +99,7 @@ class _Corrector:
             estimate = Estimate(volume, low, high, estimate.corrected_mean)
         elif estimate:
             estimate = None
-            notes.append("No estimate: the corrections changed the contour that it was made for.")
+            notes.append("No volume estimate: the corrections have changed the contour.")
         inner = tuple(part & mask for part in lesion.subvolumes)
         if inner:  # added tissue joins the coolest subvolume
             inner = (inner[0] | (mask - lesion.mask), *inner[1:])

@@ -84,7 +84,7 @@ def lies_in(part: Mask, whole: Mask) -> bool:
 
 
 def duplicate_note(number: int) -> str:
-    return f"The same lesion as number {number}, where it is counted."
+    return f"This is the same lesion as number {number}, and is counted only there."
 
 
 def _divide(a: Mask, b: Mask) -> tuple[Mask, Mask]:
@@ -110,7 +110,7 @@ def cut_down(lesion: Lesion, mask: Mask, notes: list[str]) -> Lesion:
         kept = (dilate(mask, 0) - (lesion.mask - mask)).over(window)  # with its partial voxels
         fraction = replace(fraction, array=np.where(kept, fraction.array, np.float32(0)))
     if lesion.estimate:
-        notes = [*notes, "No estimate: it was made for the lesion before it was divided."]
+        notes = [*notes, "No volume estimate: the lesion has been divided."]
     return replace(
         lesion,
         mask=mask,

@@ -58,7 +58,7 @@ def flab(prompt: Prompt, settings: Settings) -> Lesion:
     if middle is None and not _has_neighbour(region):
         levels = _levels(block.smoothed(image, _TWO_CLASS_SMOOTHING_MM), inside, extent, tissue)
     if not levels:
-        return Lesion(Mask.empty(grid), notes=("No uptake stands above the rest.",))
+        return Lesion(Mask.empty(grid), notes=("No uptake stands out from the background.",))
 
     fit = fit_mixture(levels.values, inside, middle, levels.noise, settings.get("seed") or 0)
     top = float(fit.means[-1])
@@ -80,7 +80,7 @@ def flab(prompt: Prompt, settings: Settings) -> Lesion:
     return Lesion(
         mask,
         details={"classes": len(means), **means, "iterations": fit.iterations},
-        notes=() if fit.converged else ("The fit had not quite settled when it was stopped.",),
+        notes=() if fit.converged else ("The fit had not fully converged at the last iteration.",),
         subvolumes=subvolumes,
     )
 

@@ -24,7 +24,9 @@ def fraction(prompt: Prompt, settings: Settings) -> Lesion:
     """
     image, grid = prompt.image, prompt.image.grid
     if min(grid.shape) == 1:
-        raise RefusedError("fraction needs a volume, and this is one slice. Use flab or t42.")
+        raise RefusedError(
+            "The method fraction needs a 3D image, and this is a single slice. Use flab or t42."
+        )
     if not prompt.chosen:
         return Lesion(Mask.empty(grid))
     outline, output = prompt.edge(careful=True)
@@ -42,7 +44,7 @@ def fraction(prompt: Prompt, settings: Settings) -> Lesion:
 
     fraction_map = Image(shares, grid.crop(window))
     if reason := _why_no_estimate(image, output, mask, whole):
-        return Lesion(mask, fraction=fraction_map, notes=(f"No estimate: {reason}.",))
+        return Lesion(mask, fraction=fraction_map, notes=(f"No volume estimate: {reason}.",))
     return Lesion(mask, fraction=fraction_map, estimate=_estimate(outline, output, fraction_map))
 
 
@@ -71,7 +73,8 @@ def _why_no_estimate(image: Image, output: NetworkOutput, mask: Mask, whole: Mas
         return f"voxels are {sizes} mm, and the interval is calibrated from 1 to 5.5 mm"
     if not _VOLUMES_ML[0] <= mask.volume_ml <= _VOLUMES_ML[1]:
         return (
-            f"it is {mask.volume_ml:.3g} mL, and the interval is calibrated from 8 mm to 2 litres"
+            f"the lesion is {mask.volume_ml:.3g} mL, and the interval is calibrated from 8 mm "
+            "across to 2 litres"
         )
     values = image.array[grid.pad(mask.window, 10)]
     if not np.isfinite(values).all():
@@ -87,5 +90,5 @@ def _why_no_estimate(image: Image, output: NetworkOutput, mask: Mask, whole: Mas
             f"up to {_MAX_FWHM_MM:g} mm"
         )
     if max(output.below, output.above) > _MAX_LOG_INTERVAL:
-        return "the lesion is too faint or blurred for its volume to be bounded"
+        return "the lesion is too faint or blurred for a reliable interval"
     return None

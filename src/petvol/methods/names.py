@@ -40,7 +40,9 @@ def _single_name(text: str) -> str:
         return name
     match split_number(name):
         case ("t", percent) if not 1 <= percent <= 100:
-            raise PetvolError(f"{name} is no share of the maximum. Give t1 to t100, as in t42.")
+            raise PetvolError(
+                f"{name} is not a valid percentage of the maximum. Give t1 to t100, as in t42."
+            )
         case ("suv", 0):
             raise PetvolError(f"{name} would take every voxel. Give an SUV above 0, as in suv2.5.")
         case (family, number):

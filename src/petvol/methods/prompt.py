@@ -51,7 +51,7 @@ class Prompt:
         self.image, self._model, self.about_ml = image, model, about_ml
         self.within = None if within is None else voxels_of(within, image)
         if at is None and self.within is None:
-            raise PetvolError("Nothing says where the lesion is. Give a point on it, or a box.")
+            raise PetvolError("The lesion's position is missing. Give a point on it, or a box.")
         if about_ml is not None and not 0 < about_ml < np.inf:
             raise PetvolError(f"The lesion cannot be about {about_ml} mL. Give a volume above 0.")
         self.click = None if at is None else as_point(at)
@@ -206,21 +206,21 @@ class Prompt:
         for voxel in self.exclude:
             if voxel in (self.voxel, *self.include):
                 raise PetvolError(
-                    f"The voxel at {format_point(place(voxel))} is both meant and excluded. "
+                    f"The voxel at {format_point(place(voxel))} is both included and excluded. "
                     "Move one of the points, or leave it out."
                 )
         for voxel in self.include:
             if self.within and voxel not in self.within:
                 raise PetvolError(
                     f"The point to include at {format_point(place(voxel))} is not in the box or "
-                    "mask. Widen that, or leave the point out."
+                    "mask. Enlarge the box or mask, or leave the point out."
                 )
 
 
 def voxels_of(region: Box | Mask, image: Image) -> Mask:
     """A user's box or mask as voxels of `image`."""
     if not isinstance(region, Box | Mask):
-        raise PetvolError(f"A {type(region).__name__} is no region. Give a petvol.Box or Mask.")
+        raise PetvolError(f"A {type(region).__name__} is not a region. Give a petvol.Box or Mask.")
     mask = region.on(image.grid) if isinstance(region, Box) else region
     image.grid.require_same(mask.grid)
     if not mask:
@@ -236,7 +236,9 @@ def _points(points: ArrayLike) -> list[Point]:
     try:
         array = np.asarray(() if points is None else points, dtype=np.float64)
     except (TypeError, ValueError):
-        raise PetvolError(f"{points!r} are no points. Give each as x, y and z in LPS mm.") from None
+        raise PetvolError(
+            f"{points!r} are not points. Give each as x, y and z in LPS mm."
+        ) from None
     if array.size > 3 * MAX_POINTS:
         raise PetvolError(
             f"{array.size // 3} points are too many to include or exclude. Give up to "

@@ -87,8 +87,8 @@ def require_calibrated(image: Image, method: str, settings: Settings) -> None:
     else:
         return
     raise RefusedError(
-        f"The tsbr calibration is for {cause}. Give this scan's own. To use this one all the "
-        f"same, give its a and b in place of the file: {fit.a:g},{fit.b:g}."
+        f"The tsbr calibration is for {cause}. Give a calibration made for this scan. To use this "
+        f"one anyway, give its a and b in place of the file: {fit.a:g},{fit.b:g}."
     )
 
 

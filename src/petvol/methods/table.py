@@ -191,14 +191,15 @@ def _require_plausible(lesion: Lesion, prompt: Prompt) -> None:
     if not mask:
         maximum = prompt.image.array[prompt.region.hottest]
         raise RefusedError(
-            f"{what} takes no voxel of a lesion whose maximum is {maximum:.3g}. "
-            "Choose a lower threshold or another method."
+            f"{what} selects no voxels: the lesion's maximum is {maximum:.3g}. Choose a lower "
+            "threshold or another method."
         )
     if lesion.method != "fraction" and mask.voxels > (extent := prompt.region.extent).voxels:
         filled = fill_holes(extent | prompt.tissue)
         if (mask - dilate(filled, BLUR_MM)).voxels > filled.voxels:
             raise RefusedError(
-                f"{what} floods the background: it takes {mask.volume_ml:.0f} mL or more round "
-                f"visible uptake of about {extent.volume_ml:.3g} mL. Choose a higher threshold or "
-                "a method that adapts to the background, or confine it with a box."
+                f"{what} leaks into the background: its contour is {mask.volume_ml:.0f} mL or "
+                f"more, but the visible uptake is about {extent.volume_ml:.3g} mL. Choose a "
+                "higher threshold or a method that adapts to the background, or confine it with a "
+                "box."
             )

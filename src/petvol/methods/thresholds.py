@@ -81,7 +81,9 @@ def _background(prompt: Prompt, settings: Settings) -> float:
     if value is None:
         if around := background_around(image, prompt.region.extent):
             return max(around.level, 0.0)
-        raise RefusedError("The image holds no background round the lesion. Give its uptake.")
+        raise RefusedError(
+            "The image has no background around the lesion. Give the background's uptake."
+        )
     if isinstance(value, Box | Mask):
         region = voxels_of(value, image)
     else:

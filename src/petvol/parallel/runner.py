@@ -12,8 +12,8 @@ from petvol.parallel.outcome import Failure, Item, Result, attempt
 from petvol.parallel.pools import DaskPool, LocalPool
 
 _DIED = Failure(
-    "The worker died on this item, and again when it ran alone. The usual cause is that memory "
-    "ran out: try a larger machine."
+    "The worker process crashed on this item, and again when the item was run alone. The usual "
+    "cause is that memory ran out: try a larger machine."
 )
 
 

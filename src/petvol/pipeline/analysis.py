@@ -49,7 +49,9 @@ def check(request: Request) -> None:
         raise PetvolError(advice("$ct_series chooses a series in the folder of $ct. Give $ct too."))
     protocol = request.lesions
     if isinstance(protocol, WholeBody) and not (protocol.thresholds or protocol.proposes):
-        raise PetvolError('The protocol has no candidates. Give "threshold" or "proposals".')
+        raise PetvolError(
+            'The protocol has no source of candidate regions. Give "threshold" or "proposals".'
+        )
     if isinstance(protocol, WholeBody) and protocol.liver and protocol.no_liver:
         raise PetvolError(advice("$liver and $no_liver contradict each other. Give only one."))
     if isinstance(protocol, WholeBody) and protocol.organs and not protocol.remove_masks:
@@ -76,7 +78,7 @@ def read_scans(request: Request) -> tuple[Image, Image | None]:
     if not (image.source.dicom or request.reading.get("unit")) and _is_ct(image):
         raise NoPetError(
             f"{request.scan} holds a CT, in Hounsfield units. Give the PET.",
-            advice("To work on the CT all the same, set $unit to HU."),
+            advice("To work on the CT anyway, set $unit to HU."),
         )
     if not request.ct:
         return image, None

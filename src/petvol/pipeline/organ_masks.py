@@ -31,7 +31,7 @@ def read_organs(paths: Sequence[Location], image: Image) -> dict[str, Mask]:
             )
         placed = [resample_mask(m, image.grid, clip=True) if m else empty for _, m in organs]
         if any(mask for _, mask in organs) and not any(placed):
-            raise PetvolError(f"The organs of {path} lie off the scan. Give this scan's masks.")
+            raise PetvolError(f"The organs of {path} lie outside the scan. Give this scan's masks.")
         for (organ, _), mask in zip(organs, placed, strict=True):
             found.setdefault(organ, []).append(mask)
     return {organ: Mask.union(masks, image.grid) for organ, masks in found.items()}

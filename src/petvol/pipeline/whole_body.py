@@ -79,11 +79,11 @@ def _why_review_lapsed(lesions: LesionSet, protocol: WholeBody) -> Message | Non
     if reviewed_key == key or not (protocol.remove or (reviewed_key and protocol.reviewed)):
         return None
     return Message(
-        "The review has lapsed: the candidate regions have changed, as with a new weight, dose, "
-        "tracer, organ mask or release of petvol."
+        "The earlier review no longer applies, because the candidate regions have changed. This "
+        "can follow a new weight, dose, tracer, organ mask or release of petvol."
         if reviewed_key
-        else "Region numbers are valid only for the preselection that they were read from.",
-        "So no region was removed by its number. Check the numbers in this run's report, and",
+        else "Region numbers can change between runs, so they need their preselection code.",
+        "No region was removed by its number. Check the numbers in this run's report, and",
         advice(f"give {key} for $preselection."),
     )
 
@@ -119,8 +119,11 @@ def _redraw(
     if drawn.refusal or joined:
         confined = lesions.delineator.draw(replace(region, box=region.mask), method)
         if confined.mask:
-            fault = "joined a lesion and an organ" if joined else "refused"
-            note = f"Confined to the preselected region, because the method {fault} without that."
+            fault = "joined a lesion to an organ" if joined else "refused"
+            note = (
+                "The contour was confined to the preselected region, because otherwise the method "
+                f"{fault}."
+            )
             drawn = confined.with_lesion(
                 replace(confined.lesion, notes=(note, *confined.lesion.notes))
             )
@@ -164,7 +167,7 @@ def _removal_mask(image: Image, protocol: WholeBody) -> Mask:
                 raise PetvolError(
                     f"{path} holds {len(masks)} structures, so removing them all would take "
                     "lesions too.",
-                    advice("Name those with normal uptake, with $organs."),
+                    advice("Use $organs to name those that are normal uptake."),
                 )
             masks = choose_masks(masks, protocol.organs, path)
         selected += masks.values()

@@ -121,7 +121,7 @@ def _require_same_frame(ct: Image, pet: Image, remedy: str) -> None:
                 f"The CT in {ct.source.path} is in another frame of reference "
                 f"({found or 'none'}), not in the PET's ({wanted or 'none'}).",
                 advice(remedy),
-                advice("If the two are of one examination and aligned, give $ct_aligned."),
+                advice("If the two are from the same examination and aligned, give $ct_aligned."),
             )
 
 
@@ -171,17 +171,18 @@ def _register(
     if correlation is not None:
         if correlation < _MIN_CORRELATION:
             raise PetvolError(
-                f"The registration is poor: the two CTs correlate by {correlation:.2f}, and "
-                f"{_MIN_CORRELATION} is needed. Check that they show the same patient and pose.",
-                advice("Or register them round the tumour in the planning system, and give"),
+                f"The registration is poor: the correlation of the two CTs is {correlation:.2f}, "
+                f"and at least {_MIN_CORRELATION} is needed. Check that they show the same "
+                "patient and pose.",
+                advice("Or register them around the tumour in the planning system, and give"),
                 advice("that $transform without $pet_ct."),
             )
     elif transform and is_itk(transform):  # an ITK file does not state its direction
         reverse = registration.uptake_in_body(pet, small, inverse(matrix))
         if reverse > max(in_body + _CLEARLY_MORE_IN_BODY, _MIN_IN_BODY):
             raise PetvolError(
-                f"{transform} seems to run the other way: it puts {in_body:.0%} of the uptake "
-                f"inside the patient on the CT, and its inverse {reverse:.0%}.",
+                f"{transform} seems to be inverted: it puts {in_body:.0%} of the uptake inside "
+                f"the patient on the CT, whereas its inverse puts {reverse:.0%} there.",
                 advice("Give one for which the CT was the fixed image, or check it with $pet_ct."),
             )
     if correlation is None and in_body < _MIN_IN_BODY:

@@ -37,9 +37,11 @@ def check_planning(planning: Planning, *, has_ct: bool) -> None:
         if planning.get(option) and not has_ct:
             raise PetvolError(advice(f"${option} places the PET on a planning CT. Give $ct too."))
     if planning.get("ct_aligned") and not has_ct:
-        raise PetvolError(advice("$ct_aligned is a statement about $ct. Give that too."))
+        raise PetvolError(advice("$ct_aligned needs a CT. Give $ct too."))
     if planning.get("ct_aligned") and planning.get("transform") and not planning.get("pet_ct"):
-        raise PetvolError(advice("$ct_aligned and $transform both place the CT. Give only one."))
+        raise PetvolError(
+            advice("$ct_aligned and $transform both say how the CT is aligned. Give only one.")
+        )
     if planning.get("pet_ct_series") and not planning.get("pet_ct"):
         raise PetvolError(advice("$pet_ct_series chooses a series of $pet_ct. Give that too."))
     for ct, is_given in (("ct", has_ct), ("pet_ct", planning.get("pet_ct"))):

@@ -68,13 +68,13 @@ def _outlines(structures: Sequence[Structure]) -> list[Outline]:
 
 def _registration_rows(ct: Image, point: Point) -> list[tuple[str, str]]:
     if not isinstance(ct, RegisteredCt):
-        return [("Placed by", "The two scans' own coordinates"), ("Grid", str(ct.grid))]
+        return [("Aligned by", "The two scans' own coordinates"), ("Grid", str(ct.grid))]
     shift = ", ".join(f"{round(mm, 1) + 0:g}" for mm in ct.own_point(point) - point)
     agreement = (
         [] if ct.correlation is None else [("Correlation of the CTs", f"{ct.correlation:.3f}")]
     )
     return [
-        ("Placed by", ct.placed_by),
+        ("Aligned by", ct.placed_by),
         ("From PET to CT", f"{shift} mm (LPS) where these slices meet; {ct.rotation_deg:.1f}°"),
         *agreement,
         ("Uptake inside the patient", f"{ct.uptake_in_body:.0%}"),

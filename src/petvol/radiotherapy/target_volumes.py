@@ -82,7 +82,8 @@ def _targets(
         total_mm += margin_mm  # from the contour itself, so that rounding does not add up
         if (grown := expand(whole, total_mm)) is None:
             raise PetvolError(
-                f"A margin of {total_mm:g} mm round {record.name} reaches off the image ({grid}).",
+                f"A margin of {total_mm:g} mm around {record.name} extends outside the image "
+                f"({grid}).",
                 advice(f"Give a smaller ${wider.lower()}_mm, or a $ct that covers it."),
             )
         wider_stem = _TYPE.sub(wider, stem, count=1) if kind else f"{wider}{record.number}"

@@ -1,5 +1,6 @@
 """What must be alike in two scans for their uptake to be compared."""
 
+from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
 from petvol.core import Image, Unit
@@ -70,16 +71,23 @@ def differences(before: Conditions, after: Conditions) -> tuple[list[str], list[
 
 def deviations(before: Conditions, after: Conditions) -> list[str]:
     """The departures from PERCIST's protocol that are flagged, but do not prevent a category."""
-    found, (earliest, latest) = [], _UPTAKE_MIN
-    for when, scan in (("baseline", before), ("follow-up", after)):
-        if (minutes := scan["uptake_min"]) is not None and not earliest <= round(minutes) <= latest:
-            found.append(
-                f"uptake time at {when} is {minutes:.0f} min, outside {earliest} to {latest}"
-            )
+    return [
+        *uptake_deviation(before, "uptake time at baseline"),
+        *uptake_deviation(after, "uptake time at follow-up"),
+        *dose_deviation(before, after),
+    ]
+
+
+def uptake_deviation(scan: Conditions, subject: str = "uptake time") -> Iterator[str]:
+    earliest, latest = _UPTAKE_MIN
+    if (minutes := scan["uptake_min"]) is not None and not earliest <= round(minutes) <= latest:
+        yield f"{subject} is {minutes:.0f} min, outside PERCIST's {earliest} to {latest} min"
+
+
+def dose_deviation(before: Conditions, after: Conditions) -> Iterator[str]:
     old, new = before.get("dose_mbq"), after.get("dose_mbq")
     if old and new and round(abs(new / old - 1), 6) > _MAX_DOSE_CHANGE:
-        found.append(f"dose differs by over 20%: {old:.0f} and {new:.0f} MBq")
-    return found
+        yield f"dose differs by over 20%: {old:.0f} and {new:.0f} MBq"
 
 
 def reference_difference(organ: str, before: float, after: float) -> str | None:

@@ -31,7 +31,10 @@ _PATCHY = (
 """The normal uptake of these is often focal, so the finder must be sure of a lesion in them."""
 _IN_PATCHY = 1 / 3  # of a focus
 _UNNAMED = "normal uptake"
-_NOTE = "Found by comparison with the baseline, and outlined half way from its background."
+_NOTE = (
+    "Found by comparison with the baseline, and outlined at a threshold half way between its "
+    "background and its maximum."
+)
 
 
 def with_new_foci(pair: ScanPair, baseline: LesionSet, later: LesionSet) -> LesionSet:

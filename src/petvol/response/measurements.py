@@ -72,7 +72,7 @@ def not_evaluable(causes: Sequence[str]) -> Assessment:
 
 
 def out_of_view(measured: Measurements) -> Assessment:
-    return NOT_EVALUABLE, f"In view on one scan only: {listed(measured.unseen)}."
+    return NOT_EVALUABLE, f"In the field of view of only one scan: {listed(measured.unseen)}."
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

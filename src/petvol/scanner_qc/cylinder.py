@@ -56,14 +56,16 @@ def measure_uniform(image: Image) -> UniformRegion:
     used = (areas > areas.max() / 2) & (from_end_mm >= END_MARGIN_MM)
     planes[~used] = False
     if (region := Mask.from_array(deep, grid, window)).volume_ml < _MIN_ML:
-        raise _not_found(image, f"under {_MIN_ML:g} mL lie well inside both it and the image")
+        raise _not_found(
+            image, f"less than {_MIN_ML:g} mL lies clear of its walls and of the image's ends"
+        )
 
     values, smoothed = (np.moveaxis(each[window], axis, 0) for each in (image.array, smooth))
     slices = []
     for index in np.flatnonzero(used):
         own, even = values[index][planes[index]], smoothed[index][planes[index]]
         if own.mean() <= 0 or np.abs(even / np.median(even) - 1).max() > _MAX_UNEVENNESS:
-            raise _not_found(image, "what it shows has hot or cold parts")
+            raise _not_found(image, "the object has hot or cold regions")
         centre = np.insert(np.argwhere(planes[index]).mean(axis=0), axis, index)
         slices.append(
             SliceFigures(float(grid.crop(window).to_patient(centre)[2]), *_statistics(own))

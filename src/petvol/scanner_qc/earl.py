@@ -93,8 +93,9 @@ def filling_faults(filled: TrueFilling, background: float | None) -> list[str]:
     error = 100 * (background * ratio / filled.uptake - 1) if filled.uptake else 0
     if abs(error) > CALIBRATION_PERCENT:
         faults.append(
-            f"The background reads {error:+.0f}% off its filling, so the scanner's calibration or "
-            "the filling's record is wrong, and every recovery coefficient with it."
+            f"The measured background differs from the filled concentration by {error:+.0f}%. The "
+            "scanner's calibration or the record of the filling is wrong, and so is every "
+            "recovery coefficient."
         )
     return faults
 

@@ -72,6 +72,6 @@ def axial_profile(slices: Rows) -> bytes:
         level.set(title="Axial profile", xlabel="z, mm", ylabel="Mean SUV")
         level.margins(y=0.25)
         spread.plot(z, noise, "o-", markersize=3, color=TRUTH)
-        spread.set(title="Noise", xlabel="z, mm", ylabel="SD over mean, %")
+        spread.set(title="Noise", xlabel="z, mm", ylabel="SD / mean, %")
         spread.set_ylim(0, max(1, 1.2 * max(noise)))
     return svg.getvalue()

@@ -92,7 +92,8 @@ class _FillingRecord:
         if stated := [name for name in names if name in self.options]:
             if kbq_ml:
                 raise PetvolError(
-                    cannot_take_effect(stated), advice(f"Leave out that, or ${part}_kbq_ml.")
+                    cannot_take_effect(stated),
+                    advice(f"Give either the syringe's record or ${part}_kbq_ml, not both."),
                 )
             needed = names[:3] + names[3:4] * (names[4] in stated)
             if absent := [f"${name}" for name in needed if name not in stated]:
@@ -144,7 +145,12 @@ class _FillingRecord:
         )
         net: float = options[mbq] * self._decay(time) - left * self._decay(left_at)
         if net <= 0:
-            raise PetvolError(advice(f"${residual_mbq} leaves nothing of ${mbq}. Check both."))
+            raise PetvolError(
+                advice(
+                    f"${residual_mbq} is at least as large as ${mbq}, after decay correction. "
+                    "Check both."
+                )
+            )
         words = f"{options[mbq]:g} MBq at {options[time]:%H:%M:%S}"
         words += f", less {left:g} MBq at {options[left_at]:%H:%M:%S}" if left else ", no residual"
         self.rows.append((f"{part.capitalize()} syringe", f"{words}, in {options[ml]:g} mL"))

@@ -46,7 +46,7 @@ class FilterChoice:
         if self.profile:
             return None
         missed = ", ".join(
-            f"{check.diameter_mm:g} mm {check.figure} {check.verdict}"
+            f"{check.figure} too {check.verdict} at {check.diameter_mm:g} mm"
             for check in self.checks
             if not check.passes
         )
@@ -58,8 +58,8 @@ class FilterChoice:
         )
         return (
             f"No Gaussian filter up to {WIDTHS_MM[-1]:g} mm puts this scan within "
-            f"{STANDARD_NAMES[self.standard]}. The nearest, {WIDTHS_MM[self.search.best]:g} mm, "
-            f"leaves {missed}. {remedy}"
+            f"{STANDARD_NAMES[self.standard]}. The best filter, of {WIDTHS_MM[self.search.best]:g} "
+            f"mm, leaves {missed}. {remedy}"
         )
 
     def facts(self) -> dict[str, object]:
@@ -181,5 +181,7 @@ def _levels(analysis: Analysis) -> tuple[float, float]:
             "Give one with all six spheres at about ten times the background."
         )
     if faults := filling_faults(filled, background):
-        raise PetvolError(*faults, "A filter chosen on it would be wrong. Correct that first.")
+        raise PetvolError(
+            *faults, "A filter chosen from this scan would be wrong, so correct that first."
+        )
     return background, filled.uptake or (filled.ratio or 0) * background

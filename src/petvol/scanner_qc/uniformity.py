@@ -123,6 +123,6 @@ def uniformity(image: Image, **filling: Unpack[CylinderFilling]) -> Uniformity:
         raise NoSuvError(
             f"A calibration is checked in SUVbw, and the image's unit is {image.unit}.",
             image.source.no_suv_reason,
-            advice("A scan in Bq/mL will do with its filling: $cylinder_kbq_ml or $cylinder_mbq."),
+            advice("For a scan in Bq/mL, give the filling with $cylinder_kbq_ml or $cylinder_mbq."),
         )
     return Uniformity(image, measure_uniform(image), filled)

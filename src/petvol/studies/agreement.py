@@ -88,7 +88,11 @@ class AgreementStudy:
             {"scan": scan.scan, "lesion": each.lesion, "file": _mask_file(scan), "label": label}
             | {"drawn_by": ", ".join(each.drawn_by), "missed_by": ", ".join(each.missed_by)}
             | dict(each.values)
-            | {"note": None if each.mask else "No voxel was drawn by more than half."}
+            | {
+                "note": None
+                if each.mask
+                else "No voxel was drawn by more than half of the readers."
+            }
             for scan in self.scans
             for label, each in enumerate(scan.consensus or (), 1)
         ]
@@ -195,7 +199,9 @@ def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> 
     scans: dict[str, ScanComparison] = {}
     for scan, group in groupby(reads, attrgetter("scan")):
         if scan in scans:
-            raise PetvolError(f"The reads of scan {scan} come apart. Give them one after another.")
+            raise PetvolError(
+                f"The reads of scan {scan} are not consecutive. List each scan's reads together."
+            )
         scans[scan] = compare_reads(sorted(group, key=attrgetter("reader")))
     readers = sorted({each.reader for scan in scans.values() for each in scan.measured})
     if not readers:
@@ -203,7 +209,7 @@ def agreement(reads: Iterable[Read], *, retest: Sequence[str] | None = None) -> 
     if len(readers) == 1 and retest is None:
         raise PetvolError(
             f"Only {readers[0]} has signed any read, so there are no readers to compare.",
-            advice("Add a second reader's, or give $retest to compare two time points."),
+            advice("Have a second reader sign, or give $retest to compare two time points."),
         )
     firsts = (scan.measured[0] for scan in scans.values())
     visits = (Visit(each.scan, each.patient, each.time_point) for each in firsts)

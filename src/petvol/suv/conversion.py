@@ -122,7 +122,7 @@ class Conversion(Quantities):
         if unusable:
             raise PetvolError(
                 cannot_take_effect(unusable),
-                "The scan is stored as SUV. Leave that out, or export the scan in Bq/mL.",
+                "The scan is stored as SUV. Leave out the correction, or export the scan in Bq/mL.",
             )
 
     def from_activity(self, acq: Acquisition, body: BodySize) -> float:
@@ -149,7 +149,7 @@ class Conversion(Quantities):
             if unusable := overrides.given_among(*_TIMING_OPTIONS):
                 raise PetvolError(
                     cannot_take_effect(unusable),
-                    "The scanner corrected the values to the injection.",
+                    "The scanner decay-corrected the values to the injection time.",
                     advice("Give the time that it used with $scan_time."),
                 )
             derivation.record("Decay reference", "the injection")
@@ -161,10 +161,11 @@ class Conversion(Quantities):
         if len(readings) > 1:
             self.date_in_doubt = True
             found = "right" if self.by_date else "altered"
-            derivation.record("Injection date", f"{found}, going by the activity in the image")
+            derivation.record("Injection date", f"{found}, judging by the activity in the image")
         if unverified:
             derivation.assume(
-                "The decay reference follows a rule that is unverified for this maker."
+                "The time to which the values are decay-corrected was found by a rule that is not "
+                "verified for this manufacturer."
             )
         derivation.record("Decay reference", rule)
         derivation.record(

@@ -65,9 +65,12 @@ def _is_dated(reference: datetime, injection: datetime, times: Times, overrides:
 def _checked(seconds: float, limit_s: float) -> float:
     if not _EARLIEST_S <= seconds <= limit_s:
         raise NoSuvError(
-            f"The uptake time comes to {seconds / 60:,.0f} min, which is not between -60 min and "
-            "five half-lives, or ten for a time that is given with its date "
-            "(RadiopharmaceuticalStartTime, 0018,1072).",
-            advice("Give the right time with $injection_time, or half-life with $half_life_s."),
+            f"The uptake time comes to {seconds / 60:,.0f} min, which is not plausible "
+            "(RadiopharmaceuticalStartTime, 0018,1072). It must lie between -60 min and five "
+            "half-lives, or ten if you give the date too.",
+            advice(
+                "Give the right time with $injection_time, or the right half-life with "
+                "$half_life_s."
+            ),
         )
     return seconds

@@ -129,9 +129,9 @@ def _frame_start(times: Times, half_life_s: float) -> DecayReference | None:
         return None
     start = times.acquisition - timedelta(seconds=lag_s)
     if times.made_by_ge:
-        return DecayReference(start, "acquisition time less frame reference time")
+        return DecayReference(start, "acquisition time minus frame reference time")
     confirmed = _within(SAME_TIME_S, times.series, start)
-    rule = "mean frame time less frame reference time"
+    rule = "mean frame time minus frame reference time"
     return DecayReference(start, rule, times.unverified_maker and not confirmed)
 
 

@@ -58,9 +58,11 @@ def apply_profile(image: Image, profile: ScannerProfile, *, force: bool = False)
     if differences and not force:
         raise PetvolError(
             *differences,
-            advice("Give this scan's own profile, or insist on this one with $force_scanner."),
+            advice(
+                "Give a profile made for this scan, or use this one anyway with $force_scanner."
+            ),
         )
-    notes = [f"{difference} It was applied all the same, as asked." for difference in differences]
+    notes = [f"{difference} It was applied anyway, as requested." for difference in differences]
     if applied_fwhm_mm(image) != profile.fwhm_mm:
         from scipy import ndimage
 
@@ -156,6 +158,7 @@ def _unverified(source: Source, profile: ScannerProfile) -> list[str]:
     }
     unknown = " and ".join(what for what, stated in known.items() if not stated)
     note = (
-        f"The scanner profile was taken to fit the {unknown}, which it or the scan does not state."
+        f"The scan or the scanner profile does not state the {unknown}, so they were assumed to "
+        "match."
     )
     return [note] * bool(unknown)

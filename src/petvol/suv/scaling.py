@@ -24,7 +24,7 @@ def scale(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, load:
     """The image with its patient and tracer. A sex from the user is not compared with others."""
     image, acq = _scaled(slices, overrides, grid, load), slices[0]
     if any(map(acq.identity.differences, {each.identity for each in slices})):
-        raise PetvolError("The slices of this series are of two patients. Export it again.")
+        raise PetvolError("The slices of this series are from different patients. Export it again.")
     sex = "" if overrides.sex else acq.identity.sex
     source = replace(
         image.source,
@@ -79,7 +79,8 @@ def _in_suv(slices: Sequence[Acquisition], overrides: Overrides, grid: Grid, loa
         by_clock, dated = ((image.source.uptake_min or 0) / 60 for image in images)
         raise NoSuvError(
             f"The uptake time is {dated:.1f} h by the injection's date, or {by_clock:.1f} h if "
-            "that was altered (RadiopharmaceuticalStartDateTime, 0018,1078).",
+            "that date was altered, as in anonymisation (RadiopharmaceuticalStartDateTime, "
+            "0018,1078).",
             advice("Give $injection_time as YYYY-MM-DD HH:MM."),
         )
     return images[0]

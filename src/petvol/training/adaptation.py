@@ -65,7 +65,7 @@ class Adaptation:
         gain = 100 * fmean(self.gains)
         change = f"Dice changed by {gain:+.1f} points in the {count} patients that were held out"
         if gain <= 0:
-            return f"There is no gain: {change}. Keep to the model that you had."
+            return f"There is no gain: {change}. Keep your previous model."
         reach = 100 * stats.t.ppf(0.975, count - 1) * stats.sem(self.gains) if count > 1 else gain
         if count > 1:
             change += f" (95% interval {gain - reach:+.1f} to {gain + reach:+.1f})"
@@ -155,7 +155,9 @@ def train(
     data = {scan.image_sha256: scan.contours_sha256 for scan in training}
     record = recipe.record(parent, data, about.get("recipe"))
     if seen := [scan.id for scan in testing if scan.image_sha256 in about.get("recipe", "")]:
-        notes += (f"The old model was trained on {', '.join(seen)}, so both scores flatter.",)
+        notes += (
+            f"The old model was trained on {', '.join(seen)}, so both scores are too optimistic.",
+        )
     sources = _sources(training, files, runner)
     checkpoint = out.with_name(f"{out.stem}-{checkpoint_name(record)}")
     with progress_bar("Training", steps, runner.progress) as update:

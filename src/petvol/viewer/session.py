@@ -165,7 +165,9 @@ class Session:
         try:
             work_file.save(self.file, lesions, self.scan_key)
         except PetvolError as error:
-            raise UnsavedError("This step was not taken.", error.message) from error
+            raise UnsavedError(
+                "This step could not be saved, so it was not applied.", error.message
+            ) from error
         self.lesions = lesions
         self.revision += 1
 

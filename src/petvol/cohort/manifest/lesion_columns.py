@@ -21,7 +21,7 @@ _WHOLE_BODY_COLUMNS = (
 )
 LESION_COLUMNS = tuple(dict.fromkeys((*_CLICK_COLUMNS, *_MASK_COLUMNS, *_WHOLE_BODY_COLUMNS)))
 _ACTIONS: dict[str, tuple[Sequence[str], str]] = {
-    "remove": (("point", "mask", "region"), "one of a point, a mask and a region"),
+    "remove": (("point", "mask", "region"), "either a point, a mask or a region"),
     **dict.fromkeys(("add", "liver", "aorta"), (("point",), "a point only")),
     **dict.fromkeys(("label", "proposals"), (("mask",), "a mask only")),
     **dict.fromkeys(("remove organs", "no liver"), ((), "no point, mask or region")),
@@ -71,8 +71,8 @@ def _allow_only(rows: Sequence[Row], allowed: Sequence[str], kind: str) -> None:
             unused = column in row.cells and column not in allowed
             if unused and (column not in ("resample", "reviewed") or row.flag(column)):
                 raise row.error(
-                    f"{column} does not go with {kind}. Clear it, or move it to a row with "
-                    "another id: a scan takes clicks, a mask or a protocol."
+                    f"{column} cannot be used with {kind}. Clear it, or move it to a row with "
+                    "another id: each id has either clicks, a mask or a protocol."
                 )
 
 
@@ -95,7 +95,8 @@ def _clicks(rows: Sequence[Row]) -> Clicks:
     for row in rows:
         if (point := row.point()) is None:
             raise row.error(
-                "it asks for nothing. Give x, y and z, a mask, or the protocol whole-body or find."
+                "it does not say which lesions to measure. Give x, y and z, a mask, or the "
+                "protocol whole-body or find."
             )
         if action := row.text("action"):
             corrections.append((row, action.lower(), point))
@@ -111,7 +112,7 @@ def _clicks(rows: Sequence[Row]) -> Clicks:
                 "liver go with the protocol whole-body."
             )
         if "about_ml" in row.cells:
-            raise row.error("about_ml does not go with an action. Move it to the click's row.")
+            raise row.error("about_ml cannot be used with an action. Move it to the click's row.")
         points[_corrected(row, names)][action].append(point)
     per_click = tuple(
         Corrections(
@@ -130,8 +131,8 @@ def _corrected(row: Row, names: Sequence[str]) -> int:
     meant = [i for i, each in enumerate(names) if not name or each.casefold() == name]
     if len(meant) != 1:
         raise row.error(
-            f"it could correct {len(meant) or 'none'} of this scan's clicks. Give one click, in a "
-            "row with no action, the same name under lesion as this row."
+            f"it must correct one click, but matches {len(meant) or 'none'} of this scan's "
+            "clicks. In the column lesion, give this row and its click's row the same name."
         )
     return meant[0]
 
@@ -145,7 +146,7 @@ def _whole_body(rows: Sequence[Row], source: CandidateSource) -> WholeBody:
         if not (action or given):
             continue
         if action not in actions:
-            raise row.error(f"action is {action!r}. Say what it marks: {', '.join(actions)}.")
+            raise row.error(f"action is {action!r}. Choose from: {', '.join(actions)}.")
         allowed, wanted = _ACTIONS[action]
         if len(given) != bool(allowed) or not {*given} <= {*allowed}:
             raise row.error(f"the action {action} takes {wanted}. A point is x, y and z.")
@@ -175,5 +176,8 @@ def _masks(rows: Sequence[Row]) -> tuple[Location, ...]:
 
 def _key(row: Row, column: str) -> str | None:
     if (text := row.text(column)) and not is_key(text):
-        raise row.error(f"{column} is {text!r}. Copy that scan's eight letters from totals.csv.")
+        raise row.error(
+            f"{column} is {text!r}. Copy this scan's eight-letter code from the column "
+            "preselection of totals.csv."
+        )
     return text and text.lower()

@@ -41,6 +41,6 @@ def listed_ct(rows: Sequence[Row]) -> ListedCt | None:
     if not path and (series or options):
         raise rows[0].error(
             f"{'ct_series' if series else 'ct_phase'} is given, but no ct. Give the CT's folder "
-            "or zip, even if it is that of the scan."
+            "or zip, even if the PET is in the same one."
         )
     return ListedCt(path, series, options) if path else None

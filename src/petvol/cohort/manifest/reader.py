@@ -170,7 +170,7 @@ class _ConflictChecker:
             )
         if sibling.patient != scan.patient:
             raise row.error(
-                f"the id {scan.id!r} is of the patient {scan.patient!r} here, and of "
+                f"the id {scan.id!r} belongs to the patient {scan.patient!r} here, and to "
                 f"{sibling.patient!r} in row {sibling.row()}. Give the same patient in both."
             )
         if scan.time_point:

@@ -60,8 +60,8 @@ def order_visits(visits: Sequence[CohortScan], dates: Mapping[str, date | None])
         if {-1, 1} <= signs:
             return Timeline(
                 visits,
-                f"{a.time_point} and {b.time_point} are in one order by their time_point, and in "
-                "the other by their scans' dates. Correct the rows, or give each its scan_date",
+                f"the order of the time points {a.time_point} and {b.time_point} contradicts "
+                "their scans' dates. Correct the rows, or give each a scan_date",
             )
         if signs - {0}:
             early, late = (a, b) if -1 in signs else (b, a)
@@ -71,8 +71,8 @@ def order_visits(visits: Sequence[CohortScan], dates: Mapping[str, date | None])
         names = ", ".join(str(scan.time_point) for scan in visits)
         return Timeline(
             visits,
-            f"nothing tells which of {names} is the first. "
-            "Call one time_point baseline, or give each scan a scan_date, year first",
+            f"it is not known which of {names} came first. Name one time_point baseline, or give "
+            "each scan a scan_date, year first",
         )
     for a, b in permutations(ordered[1:], 2):
         if _INTERIM.fullmatch(_label(a)) and _END.fullmatch(_label(b)):

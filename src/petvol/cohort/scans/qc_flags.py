@@ -74,10 +74,14 @@ def _of_scan(result: Result) -> Iterator[QcFlag]:
     if result.whole_body and result.whole_body.reviewed:
         kept = dict.fromkeys(record.organ for record in result.records if record.normal)
         yield from (
-            (Concern.DOUBTFUL, f"The total holds what was labelled {organ}.") for organ in kept
+            (Concern.DOUBTFUL, f"The total includes a region labelled as normal uptake ({organ}).")
+            for organ in kept
         )
     if result.tracer and result.tracer.name == "PSMA" and not result.image.source.tracer.is_psma:
-        yield Concern.DOUBTFUL, Message(result.tracer.reason, advice("Check it, and give $tracer."))
+        yield (
+            Concern.DOUBTFUL,
+            Message(result.tracer.reason, advice("Check which tracer was used, and give $tracer.")),
+        )
     if result.percist.no_liver_reason and not result.percist.aorta:
         yield Concern.NOTED, f"No liver reference. {result.percist.no_liver_reason}"
     yield from ((Concern.NOTED, text) for text in result.image.source.assumptions)
@@ -99,6 +103,6 @@ def _of_lesion(record: LesionRecord) -> Iterator[QcFlag]:
     if figures.contrast is not None and figures.contrast < LOW_CONTRAST:
         yield Concern.DOUBTFUL, f"contrast below {LOW_CONTRAST:g}."
     if estimate and estimate.high_ml - estimate.low_ml > WIDE_INTERVAL * estimate.volume_ml:
-        yield Concern.DOUBTFUL, "the volume's interval is wide."
+        yield Concern.DOUBTFUL, "the 90% interval of its volume is wide."
     if mask.voxels < FEW_VOXELS and record.method != FROM_FILE:
         yield Concern.NOTED, f"fewer than {FEW_VOXELS} voxels."

@@ -114,7 +114,7 @@ def _update(scan: CohortScan, folder: RunFolder, overwrite: bool) -> ScanStatus:
         if edited:  # a new CT is no reason to fail a scan
             folder.update(ct_metadata=None, **{CT_PROBLEM: ct.redacted_problem})
             cause = f"The CT has changed, but the report is kept, since {edited[0]} was edited."
-            problem = Message(ct.problem, cause, advice("Rename that, or give $overwrite."))
+            problem = Message(ct.problem, cause, advice("Rename that file, or give $overwrite."))
             return ScanStatus(reused=True, edited=edited, ct_problem=problem)
 
     folder.require_replaceable(overwrite=overwrite)

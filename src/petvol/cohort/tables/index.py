@@ -53,9 +53,11 @@ class PatientEntry:
 def tile(record: PatientRecord, scan: CohortScan, qc_flags: Sequence[QcFlag]) -> Tile:
     result, follow_up = record.results[scan.folder], record.follow_ups.get(scan.folder)
     changes = follow_up["changes"] if follow_up and result else []
-    texts = {f"Against {row['from']}: {row['flags']}.": None for row in changes if row["flags"]}
+    texts = {
+        f"Compared with {row['from']}: {row['flags']}.": None for row in changes if row["flags"]
+    }
     if result and record.timeline.problem:
-        texts[f"No change is given: {record.timeline.problem}."] = None
+        texts[f"The visits are not compared: {record.timeline.problem}."] = None
     flags = sorted([*qc_flags, *((Concern.DOUBTFUL, text) for text in texts)], key=itemgetter(0))
     html = report.render(
         "cohort/templates/tile.html",

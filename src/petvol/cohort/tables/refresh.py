@@ -63,7 +63,7 @@ def write_results(cohort: Cohort, runner: Runner, *, overwrite: bool) -> int:
         for row in (each["response"] for each in record.follow_ups.values()):
             if reason := row.get(MISMATCH):
                 log.warning(
-                    "No change is given for %s at %s. %s", row["patient"], row["to"], reason
+                    "%s at %s is not compared with baseline. %s", row["patient"], row["to"], reason
                 )
     _replace_tables(cohort, parts, overwrite=overwrite)
     return sum(part.refused for part in parts)

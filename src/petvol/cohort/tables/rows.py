@@ -49,9 +49,16 @@ COLUMNS = {
     "audit": (*LABELS, *_EVENT, *_ASSESSMENT, "overruled", "rules", "compared", "adjudicator"),
 }
 WHY_TO_SIGN_AGAIN = {
-    State.SCAN_CHANGED: "is stale: the scan or its reading options changed",
-    State.EARLIER_READ_CHANGED: "is stale: the earlier reads that it was compared with changed",
-    State.CONTOURS_ONLY: "was signed by an earlier release, whose signatures cover no category",
+    State.SCAN_CHANGED: (
+        "is stale, because the scan or its options have changed. It must be signed again"
+    ),
+    State.EARLIER_READ_CHANGED: (
+        "is stale, because an earlier visit's read has changed. It must be signed again"
+    ),
+    State.CONTOURS_ONLY: (
+        "was signed with an earlier release of petvol, which stored no response category. It must "
+        "be signed again"
+    ),
 }
 
 
@@ -117,7 +124,10 @@ def qc_flags(record: PatientRecord, scan: CohortScan) -> list[QcFlag]:
     status, signatures = cohort.statuses[scan.folder], reads.log(scan).signatures
     if not (result := record.results[scan.folder]):
         return [(Concern.FAILED, f"Row {scan.row()}: {status.redacted_failure}")]
-    texts = [f"{name} was edited later. The figures do not show that." for name in status.edited]
+    texts = [
+        f"{name} was edited after petvol wrote it. The figures do not include that edit."
+        for name in status.edited
+    ]
     for reader, signature in signatures.items():
         if why := WHY_TO_SIGN_AGAIN.get(reads.state(scan, reader)):
             texts.append(f"The read by {signature.reader} {why}.")
@@ -129,7 +139,7 @@ def qc_flags(record: PatientRecord, scan: CohortScan) -> list[QcFlag]:
         texts.append("The readers differ, so this patient awaits adjudication.")
     elif len(reads.readers) > 1 and not reads.decision:
         name = reads.readers[reads.final_reader]
-        texts.append(f"No reader is named final, so the reads by {name} are used.")
+        texts.append(f"No reader's reads are marked as final, so the reads by {name} are used.")
     return [*result.summary["doubts"], *((Concern.DOUBTFUL, text) for text in texts)]
 
 

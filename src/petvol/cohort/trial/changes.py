@@ -69,7 +69,7 @@ def change_rows(
         elif old["refused"] or new["refused"]:
             flags.append("a lesion was refused, so a total is incomplete")
         elif old["name"] != new["name"]:
-            flags.append(f"{old['name']} against {new['name']}")
+            flags.append(f"the totals are of different kinds: {old['name']} and {new['name']}")
         complete = len(flags) == len(found)
         row: Row = pair | {
             "method": method,

@@ -23,8 +23,8 @@ def trial_criteria(asked: str | None, out: Path, record: Mapping[str, Any]) -> s
         raise PetvolError(f"criteria is {asked!r}. Choose from {', '.join(CRITERIA)}.")
     if others := sorted(CRITERIA[each].title for each in signed - {name} if each):
         raise PetvolError(
-            f"Readers have signed categories by {' and '.join(others)} in {out}, and a trial "
-            "keeps its criteria.",
+            f"Readers have signed categories by {' and '.join(others)} in {out}, so the criteria "
+            "can no longer be changed.",
             advice("Leave out $criteria, or choose another $out."),
         )
     return name

@@ -123,7 +123,7 @@ class PatientRecord:
             s.folder for s, r in visits if r["category"] == CRITERIA[criteria].categories[-1]
         }
         if any(progressed.intersection(pair) for pair in self.timeline.unordered):
-            note = "Nothing tells the order of the follow-ups. Give each scan a scan_date."
+            note = "The order of the follow-ups is not known. Give each scan a scan_date."
             row |= {"best_response": NOT_EVALUABLE, "best_at": None, "first_progression": None}
             row |= {"note": note}
         return row

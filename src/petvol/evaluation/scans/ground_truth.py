@@ -91,7 +91,9 @@ def pieces_of(name: str, mask: Mask, path: Location) -> dict[str, Mask]:
     """The connected pieces of a structure. Several are named `name.1`, `name.2` and so on."""
     labels = label(mask.block)
     if (count := labels.max()) > _MAX_PIECES:
-        raise PetvolError(f"{path} has {count} separate pieces. Label each object in it.")
+        raise PetvolError(
+            f"{path} has {count} separate pieces. Give each object in it a label of its own."
+        )
     if count < 2:
         return {name: mask}
     corner, pieces = np.array([span.start for span in mask.window]), {}
@@ -107,8 +109,8 @@ def truth_at(click: Point, truths: Sequence[Truth], image: Image) -> Truth | Non
     near = [t for t in truths if voxel in dilate(fill_holes(t.mask), _NEAR_MM)]
     if truths and not near:
         raise PetvolError(
-            f"The point {format_point(click)} is on no object of the truth. Correct x, y and z, "
-            "or leave them empty to study every object."
+            f"The point {format_point(click)} is not on any object in the truth mask. Correct x, "
+            "y and z, or leave them empty to study every object."
         )
     return min(near, key=lambda t: np.square(t.mask.points - click).sum(1).min(), default=None)
 

@@ -164,7 +164,7 @@ def _scan_of(rows: Sequence[Row], number: str, label: Callable[[Row, str], str |
         bool(common_value(rows, Row.flag, "ct_aligned")),
     )
     if missing := [path for path in scan.paths if isinstance(path, Path) and not path.exists()]:
-        raise first.error(f"{missing[0]} does not exist. Paths start at the table's folder.")
+        raise first.error(f"{missing[0]} does not exist. Paths are relative to the table's folder.")
     if scan.truth and scan.ct:
         raise first.error("it has both a truth and a ct. Give only one as the truth.")
     return scan

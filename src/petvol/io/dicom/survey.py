@@ -72,7 +72,9 @@ def survey(root: Path) -> Survey:
             for parent in (folder, *folder.parents) if names else ():
                 damaged[parent].append(instance)
         packed = [path for path, _ in files if path.name.lower().endswith(_PACKED)]
-        found.unread |= {path: f"{path} is packed. Unpack it, and run again." for path in packed}
+        found.unread |= {
+            path: f"{path} is a compressed archive. Unpack it, and run again." for path in packed
+        }
         images = sum(len(part.files) for part in own)
         found.other_files += len(files) - images - len(unreadable) - len(packed)
     with reading(root):
@@ -155,7 +157,9 @@ def _joined(parts: Sequence[_Part], damaged: Mapping[Path, list[Instance]]) -> L
     if len(parts) == 1 and not unreadable:
         return first.series
     if any(is_zip(part.folder) for part in parts):
-        return replace(first.series, fault="Its slices are spread over zips. Unpack them.")
+        return replace(
+            first.series, fault="Its slices are spread over several zip files. Unpack them."
+        )
     files = [(Path(file), None) for part in parts for file in part.files]
     instances = read_instances(folder, files)
     series = inspect(Series(instances, unreadable), folder)

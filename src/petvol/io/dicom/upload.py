@@ -23,7 +23,7 @@ _ALREADY_STORED = 45070
 _WARNINGS = {
     0xB000: "The archive changed some of its attributes.",
     0xB006: "The archive discarded some of its attributes.",
-    0xB007: "The archive finds that it does not match its SOP class.",
+    0xB007: "The archive reports that it does not match its SOP class.",
 }
 """The warning reasons of PS3.18."""
 

@@ -130,7 +130,7 @@ def _encoded(text: str, sheet: Sheet, path: Path) -> bytes:
     try:
         return mark + text.encode(_BYTE_ORDER_MARKS.get(mark, sheet.encoding))
     except UnicodeEncodeError:
-        log.warning("%s is now in UTF-8, since its own encoding lacks some new letters.", path)
+        log.warning("%s was saved as UTF-8, since its old encoding lacks some characters.", path)
         return text.encode("utf_8_sig", errors="replace")
 
 

@@ -64,7 +64,7 @@ def read_table(
             continue
         if _overflows(cells, header, sheet.separator):
             raise Row(file, line, {}).error(
-                f"it has {len(cells)} cells, and the header has {len(header)}. Put quotes round "
+                f"it has {len(cells)} cells, and the header has {len(header)}. Put quotes around "
                 f"a cell that holds {sheet.separator!r}, or save the table from a spreadsheet."
             )
         wanted = {name: cells[i] for name, i in places.items() if i < len(cells) and cells[i] != ""}

@@ -120,8 +120,8 @@ class Row:
             raise self.error(f"{column} is {text!r}, with a hidden character. Type it again.")
         if os.name != "nt" and PureWindowsPath(text).drive and not text.startswith("/"):
             raise self.error(
-                f"{column} is {text}, on a Windows drive, and this is not Windows. "
-                "Give the path from the table's own folder."
+                f"{column} is {text}, on a Windows drive, and this is not Windows. Give a path "
+                "relative to the table's folder."
             )
         path = Path(text.replace("\\", "/"))
         return self.file.parent / (path.expanduser() if path.parts[:1] == ("~",) else path)

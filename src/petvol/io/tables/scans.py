@@ -88,18 +88,18 @@ def read_scan_table(
         meant = [name for name in meant[:1] if name not in table.columns]
         if meant := meant or get_close_matches(heading.lower(), absent, cutoff=0.7):
             raise PetvolError(
-                f"{path} has a column {heading!r}, which petvol would ignore. If it is "
-                f"{meant[0]}, use that heading and check any unit. If not, rename or remove it."
+                f"{path} has a column {heading!r}, which petvol would ignore. If you mean "
+                f"{meant[0]}, use that heading and check the unit. If not, rename or remove it."
             )
     named = [row for row in table.rows if "scanner" in row.cells]
     labelled = [row for row in named if not profile_path(row)]
     if labelled and len(labelled) < len(named):
         raise labelled[0].error(
-            f"scanner is {labelled[0].text('scanner')!r}, which is no file, and other rows give a "
-            "profile. Give its profile's .json file, or leave the cell empty to use none."
+            f"scanner is {labelled[0].text('scanner')!r}, which is not a file, and other rows "
+            "give a profile. Give its profile's .json file, or leave the cell empty to use none."
         )
     if labelled and "scanner" not in optional:
-        return replace(table, ignored=(*table.ignored, "scanner (it names no profile's file)"))
+        return replace(table, ignored=(*table.ignored, "scanner (it does not name a profile file)"))
     return table
 
 

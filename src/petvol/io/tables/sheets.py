@@ -109,8 +109,8 @@ def _records(path: Path, lines: list[str], separator: str, first: int) -> Iterat
             number = first + reader.line_num
     except csv.Error as error:
         raise PetvolError(
-            f"{path.name}, row {number}: the quotes do not pair up ({error}). "
-            "Put them round whole cells only, or remove them."
+            f"{path.name}, row {number}: the quotes do not pair up ({error}). Put them around "
+            "whole cells only, or remove them."
         ) from error
 
 

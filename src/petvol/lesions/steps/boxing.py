@@ -31,7 +31,7 @@ def box(
         return _confine(lesions, lesions[number], rectangle, new)
     if not lesions.delineator.prompt(new).tissue:
         raise RefusedError(
-            "No lesion stands out in this box. Draw it round the lesion, or use the brush."
+            "No lesion stands out in this box. Draw it around the lesion, or use the brush."
         )
     return overlaps.add_contour(lesions, lesions.delineator.draw(new, method))
 
@@ -55,8 +55,8 @@ def _surrounds(
         return False
     if 2 * shared.voxels < rectangle.voxels and 4 * shared.voxels < section.voxels:
         raise RefusedError(
-            f"This box only grazes {lesions.name_of(record)}. Draw it round the part to keep, or "
-            "clear of the lesion to outline another."
+            f"This box only grazes {lesions.name_of(record)}. Draw it around the part to keep, or "
+            "away from this lesion to outline another."
         )
     return True
 
@@ -84,8 +84,9 @@ def _confine(
     if record.by_hand:
         if not _section(record.mask, rectangle, axis) - rectangle:
             raise RefusedError(
-                f"On this slice the box holds all of {lesions.name_of(record)}, and your own "
-                "contour is only cut. To draw it afresh, choose a method for it in the list."
+                "A box can only trim a contour that you drew or loaded, and this one holds all of "
+                f"{lesions.name_of(record)} on this slice. To redraw the contour, choose a method "
+                "for it in the list."
             )
         cut = with_manual_mask(record, record.mask & within)
         return lesions.put(replace(cut, box=None, open_axis=None))

@@ -52,7 +52,9 @@ def paint(
 def _at_least(lesions: LesionSet, voxels: Mask, level: float, where: str) -> Mask:
     hot = voxels.block & (lesions.image.array[voxels.window] >= level)
     if not hot.any():
-        raise RefusedError(f"No voxel {where} reaches {level:g}. Lower that level.")
+        raise RefusedError(
+            f"No voxel {where} reaches {level:g}. Lower the value in Above, or clear it."
+        )
     return Mask.from_array(hot, voxels.grid, voxels.window)
 
 
@@ -80,8 +82,8 @@ def interpolate(lesions: LesionSet, number: int, *, above: float | None = None) 
     axis = interpolation.drawing_axis(record.mask, record.traced)
     if not (between := interpolation.between_slices(record.mask, axis, record.traced)):
         raise RefusedError(
-            f"{lesions.name_of(record)} has no empty slice between two drawn ones that lie over "
-            "each other. Draw it on every few slices first."
+            f"{lesions.name_of(record)} has no gap to fill. Draw it on every few slices first, "
+            "with contours that overlap from one to the next."
         )
     if above is not None:
         between = _at_least(lesions, between, above, "between the slices")
@@ -99,7 +101,7 @@ def split(lesions: LesionSet, number: int | None, line: Doubles, axis: int) -> L
     for each in sorted(reached, key=lambda r: (not r.mask & drawn, r.number != number)):
         if (part := strokes.one_side(each.mask, line, axis)) and (rest := each.mask - part):
             return _divided(lesions, each, [part, rest])
-    raise RefusedError("The line divides no lesion. Drag it right across one.")
+    raise RefusedError("The line does not divide a lesion. Drag it right across one.")
 
 
 def separate(lesions: LesionSet, number: int) -> LesionSet:
@@ -108,7 +110,9 @@ def separate(lesions: LesionSet, number: int) -> LesionSet:
     islands = pieces(record.mask)
     if not 1 < len(islands) <= _MAX_ISLANDS:
         count = f"over {_MAX_ISLANDS} pieces" if islands[1:] else "one piece"
-        raise RefusedError(f"{lesions.name_of(record)} is {count}. Drag a line across it.")
+        raise RefusedError(
+            f"{lesions.name_of(record)} is in {count}. To split it, drag a line across it."
+        )
     return _divided(lesions, record, islands)
 
 

@@ -55,7 +55,7 @@ def correct(lesions: LesionSet, number: int, at: Point, *, include: bool) -> Les
     if (voxel in record.mask) == include:
         raise RefusedError(
             f"This point is {'in' if include else 'outside'} {lesions.name_of(record)} already. "
-            f"Click in the middle of what it should {'gain' if include else 'lose'}."
+            f"Click in the middle of the part to {'add' if include else 'remove'}."
         )
     corrections = record.corrections
     inside, outside = (
@@ -85,9 +85,9 @@ def resize(lesions: LesionSet, number: int, *, larger: bool) -> LesionSet:
             if are_different_lesions(stepped[number].mask, record.mask):
                 return stepped
     raise RefusedError(
-        "No larger outline is likely here. Shift+click what it should gain, or draw a box."
+        "No larger contour is likely here. Shift+click the part to add, or draw a box."
         if larger
-        else "No smaller outline is likely here. Ctrl+click what it should lose, or draw a box."
+        else "No smaller contour is likely here. Ctrl+click the part to remove, or draw a box."
     )
 
 
@@ -122,7 +122,7 @@ def _require_automatic(lesions: LesionSet, number: int) -> LesionRecord:
     """Return the lesion, unless it is a manual contour, which redrawing would discard."""
     if (record := require_kept(lesions, number)).by_hand:
         raise RefusedError(
-            f"{lesions.name_of(record)} is your own contour, and this would draw it afresh. "
-            "Use the brush or the eraser, or first choose a method for it in the list."
+            f"{lesions.name_of(record)} is a contour that you drew or loaded, and this would "
+            "replace it. Use the brush or the eraser, or first choose a method for it in the list."
         )
     return record

@@ -63,7 +63,10 @@ def carry_over(lesions: LesionSet) -> LesionSet:
     Each contour keeps its voxels, but loses its method's estimates. Regions that pass the threshold
     only with the new values are added.
     """
-    note = "Drawn when the scan was read with other options. Check it."
+    note = (
+        "This contour was drawn when the scan was loaded with other options, such as another "
+        "weight. Check it."
+    )
     carried = lesions.put(
         *(
             replace(each, lesion=Lesion(each.mask, each.method, notes=(note,)), overlays=())

@@ -30,7 +30,11 @@ def load(lesions: LesionSet, contours: Mapping[str, Mask]) -> LesionSet:
 
 
 def loaded_record(number: int, name: str, mask: Mask) -> LesionRecord:
-    notes = (f"Cut: {mask.extent}, and is not counted.",) if isinstance(mask, io.CutMask) else ()
+    notes = (
+        (f"The contour is cut off: {mask.extent}, and is not counted.",)
+        if isinstance(mask, io.CutMask)
+        else ()
+    )
     return LesionRecord(number, name, FROM_FILE, Lesion(mask, FROM_FILE, notes=notes))
 
 

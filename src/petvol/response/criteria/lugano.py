@@ -23,7 +23,7 @@ def lugano(measured: Measurements) -> Assessment:
     if measured.obstacles:
         return not_evaluable(measured.obstacles)
     if measured.new:
-        return "PMD", f"New: {listed(measured.new)}."
+        return "PMD", f"There is new disease: {listed(measured.new)}."
     category, reason = _by_uptake(measured)
     return out_of_view(measured) if measured.unseen and category != "PMD" else (category, reason)
 
@@ -50,4 +50,8 @@ def _by_uptake(measured: Measurements) -> Assessment:
     change = f"{score}, and SUVmax changed by {now / first - 1:+.0%}"
     if lower and reaches((1 - _CLEAR_CHANGE) * first, now):
         return "PMR", f"{change}."
-    return "NMR", f"{change}. A clear change needs 30%, and 15% relative to the liver."
+    return (
+        "NMR",
+        f"{change}. A change counts only if it reaches 30%, and the ratio to the liver also "
+        "changes by 15%.",
+    )

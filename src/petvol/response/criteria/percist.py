@@ -24,7 +24,7 @@ def percist(measured: Measurements) -> Assessment:
         return not_evaluable(causes)
     first, peak = measured.before.sul_peak or 0, measured.after.sul_peak or 0
     if first < (threshold := measured.before.threshold or 0):
-        peaks = f"SULpeak {first:.2f} is under {threshold:.2f}"
+        peaks = f"SULpeak {first:.2f} is below the threshold of {threshold:.2f}"
         return NOT_EVALUABLE, f"Not measurable at baseline: {peaks}."
     if progression := _progression(measured):
         return "PMD", progression
@@ -33,7 +33,7 @@ def percist(measured: Measurements) -> Assessment:
     if not measured.after.remaining:
         return (
             "CMR",
-            "Every lesion is like its surroundings, and none is clearly above the reference.",
+            "No lesion stands out from its surroundings, or is clearly above the reference region.",
         )
     change = _change(first, peak)
     if peak < first and _is_significant(first, peak):
@@ -41,7 +41,7 @@ def percist(measured: Measurements) -> Assessment:
             return "PMR", f"{change}."
         change += f", but {listed(measured.risen)} rose by over 30%"
     else:
-        change += ", short of 30% and 0.8"
+        change += ", and a change must reach both 30% and 0.8 SUL"
     earlier = [row["percist"] for row in measured.evaluated("percist")]
     if earlier and earlier[-1] in ("CMR", "PMR") and "PMD" not in earlier:
         return "PMR", f"{change}. The earlier response stands, since there is no progression."
@@ -51,7 +51,7 @@ def percist(measured: Measurements) -> Assessment:
 def _progression(measured: Measurements) -> str | None:
     before, after = measured.before, measured.after
     if measured.new:
-        return f"New: {listed(measured.new)}."
+        return f"There is new disease: {listed(measured.new)}."
     if not after.remaining:
         return None
     nadir, peak = measured.lowest("percist", "sul_peak"), after.sul_peak or 0

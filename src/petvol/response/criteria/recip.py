@@ -19,12 +19,12 @@ def recip(measured: Measurements) -> Assessment:
     if measured.obstacles:
         return not_evaluable(measured.obstacles)
     change = measured.after.tumour_ml / measured.before.tumour_ml - 1
-    new = f"New: {listed(measured.new)}." if measured.new else "No lesion is new."
+    new = f"There is new disease: {listed(measured.new)}." if measured.new else "No lesion is new."
     reason = f"Tumour volume changed by {change:+.0%}. {new}"
     if measured.new and reaches(change, _PROGRESSION):
         return "PD", reason
     if measured.unseen:
         return out_of_view(measured)
     if not (measured.new or measured.after.remaining):
-        return "CR", "No lesion can be told from its surroundings."
+        return "CR", "No lesion stands out from its surroundings."
     return "PR" if reaches(-change, _RESPONSE) and not measured.new else "SD", reason

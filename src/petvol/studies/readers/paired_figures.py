@@ -22,9 +22,9 @@ from petvol.studies.readers.scan_reads import FIGURES, ReadFigures
 _NUMBERED = re.compile(r"(.*\.)?\d+")
 """A lesion name that is only a number, and so may mean another lesion on another scan."""
 _MISSING_REASONS = {
-    ("readers", "total"): "for a missing read",
+    ("readers", "total"): "as a read is missing",
     ("readers", "lesion"): "as only some readers drew it",
-    ("retest", "total"): "for a missing scan or read",
+    ("retest", "total"): "as a scan or read is missing",
     ("retest", "lesion"): "as it is not named and drawn on both scans",
 }
 
@@ -92,7 +92,9 @@ class PairedFigures:
         return (
             f"{self.title}: the total volume differs by {own.bias_percent:+.1f}% on average, "
             f"with 95% limits of {limits}.{icc}"
-        ) + f" The percentages leave out {empty} in which a read has no lesion." * bool(empty)
+        ) + f" The percentages leave out scans on which a read has no lesion ({empty})." * bool(
+            empty
+        )
 
     def table(self) -> Rows:
         rows = []

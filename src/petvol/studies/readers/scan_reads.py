@@ -71,7 +71,9 @@ def compare_reads(
 ) -> ScanComparison:
     scan, image, readers = reads[0].scan, reads[0].image, [read.reader for read in reads]
     if len(set(readers)) < len(readers):
-        raise PetvolError(f"Scan {scan} is read by {', '.join(readers)}. Give one read of each.")
+        raise PetvolError(
+            f"Scan {scan} is read by {', '.join(readers)}. Give only one read by each reader."
+        )
     for read in reads:
         for grid in (read.image.grid, *(mask.grid for mask in read.masks.values())):
             if not image.grid.matches(grid):

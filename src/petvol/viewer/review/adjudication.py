@@ -117,7 +117,9 @@ class SignedScan(CohortView):
                 log.adjudicate(self._adjudicator, reader, reason, record.differing_reads)
                 self._on_logged()
                 return {}
-        raise RefusedError("An adjudicator cannot change a read. Choose one reader's timeline.")
+        raise RefusedError(
+            "An adjudicator cannot change a read. Choose which reader's reads are final."
+        )
 
 
 class AdjudicationList(ScanList[SignedScan]):

@@ -27,9 +27,11 @@ from petvol.viewer.session import StaleError
 from petvol.viewer.views import Json
 
 SIGN_AGAIN = {
-    State.SCAN_CHANGED: "Stale: this scan's data have changed since you signed it.",
-    State.EARLIER_READ_CHANGED: "Stale: an earlier visit's read has changed since you signed this.",
-    State.CONTOURS_ONLY: "An earlier release signed your contours, but no category.",
+    State.SCAN_CHANGED: "This scan's data have changed since you signed it.",
+    State.EARLIER_READ_CHANGED: "An earlier visit's read has changed since you signed this scan.",
+    State.CONTOURS_ONLY: (
+        "You signed this scan with an earlier release of petvol, which stored no response category."
+    ),
 }
 
 
@@ -57,7 +59,7 @@ class ReadScan(CohortView):
             read = {
                 "signed_at": session.signature and session.signature.time,
                 "stale": session.state.is_stale,
-                "note": again and f"{again} Check it, and sign again.",
+                "note": again and f"{again} Check the contours and sign again.",
                 "obstacles": [] if session.signature else list(self._obstacles()),
                 "final": bool(decision) and self._reads.final_reader == self._reader,
                 "assessment": assessment and {**assessment, "follow_up": None},
@@ -130,7 +132,7 @@ class ReadScan(CohortView):
             key = "N" if all(each.normal for each in labelled) else "Shift+N"
             yield (
                 f"Some regions are probably normal uptake: {organs}. Remove them with {key}, or "
-                "select one and call it a lesion."
+                "select one and click “This is a lesion”."
             )
         if assessment["criteria"] == "lugano" and assessment["deauville"] not in (
             *DEAUVILLE_SCORES,
@@ -162,7 +164,9 @@ class ReadScan(CohortView):
             case {"action": "link", "number": int(number), "to": choice} if self._history:
                 baseline = self._history.baseline
                 if isinstance(choice, int | list) and self.first and not self.first.signature:
-                    raise RefusedError("Sign the baseline first, so that its lesions are settled.")
+                    raise RefusedError(
+                        "Sign the baseline first, so that its lesions can be linked."
+                    )
                 self.session.change(lambda lesions: link(lesions, number, baseline, choice))
             case {"action": "deauville", "score": score} if score in (*DEAUVILLE_SCORES, None):
                 self._set_judgement(deauville=score)
@@ -181,7 +185,7 @@ class ReadScan(CohortView):
     def _overruling(self, category: str, reason: str) -> Overruling | None:
         assessment = self._assessment()
         if not (assessment and assessment["follow_up"] and self.baseline):
-            raise RefusedError("This scan is compared with no baseline, so it has no category.")
+            raise RefusedError("This scan is not compared with a baseline, so it has no category.")
         categories = (*CRITERIA[assessment["criteria"]].categories, NOT_EVALUABLE)
         if category not in categories:
             raise RefusedError(f"The category is {category}. Choose from {', '.join(categories)}.")

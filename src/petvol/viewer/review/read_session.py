@@ -85,7 +85,7 @@ class ReadSession(Session):
 
     def require_unlocked(self) -> None:
         if self.signature:
-            raise RefusedError("This read is signed, and so locked. Reopen it to change it.")
+            raise RefusedError("This read is signed and locked. Reopen it to change it.")
 
     def require_signed(self) -> None:
         if not self.signature:
@@ -109,12 +109,12 @@ class ReadSession(Session):
         if not same:
             raise PetvolError(
                 f"The scan {self.scan.title} has changed since it was opened. Your work is saved. "
-                "Once batch has run, start the review again."
+                "Run petvol batch, and then restart the review."
             )
 
     def _commit(self, lesions: LesionSet) -> None:
         if not self._file_lock.is_locked:
-            raise RefusedError("This read is only on show here, and cannot be changed.")
+            raise RefusedError("This read can only be viewed here, not changed.")
         self.require_unlocked()
         self.require_in_place()
         super()._commit(lesions)

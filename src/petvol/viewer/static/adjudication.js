@@ -9,7 +9,7 @@ import { addressOf, goToNext } from "./worklist.js";
 
 async function choose(reader) {
   const explanation = `All of ${reader}'s reads of this patient become the final result. The log keeps your reason.`;
-  const reason = await askReason(`Choose ${reader}'s timeline`, explanation, "Decide");
+  const reason = await askReason(`Choose ${reader}'s reads`, explanation, "Decide");
   if (reason && (await act({ action: "adjudicate", reader, reason }))) goToNext();
 }
 

@@ -3,7 +3,7 @@
 const NO_ANSWER =
   "The server does not answer. Your work up to this step is saved: " +
   "start petvol again, and open the address that it prints.";
-const FAILED = "The server failed. Its terminal says why; earlier steps are saved.";
+const FAILED = "The server failed. The reason is in the terminal where petvol runs. Earlier steps are saved.";
 const [STALE, REFUSED, UNSAVED] = [409, 422, 507];
 
 /** The scan's position in a cohort's worklist. */

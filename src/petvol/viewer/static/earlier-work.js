@@ -9,8 +9,8 @@ function show() {
   $("#earlier-work").hidden = !offer;
   if (!offer) return;
   const whose = offer.certain
-    ? "this scan, read with other options (such as another weight or scanner profile)"
-    : "a scan on the same grid, which may be this one read with other options";
+    ? "this scan, loaded with other options (such as another weight or scanner profile)"
+    : "a scan on the same grid, which may be this one loaded with other options";
   const contours = `${offer.lesions} contour${offer.lesions === 1 ? "" : "s"}`;
   const when = new Date(offer.saved_at).toLocaleString();
   const label = state.work.numbers.length ? "Open it in place of this work" : "Open it to check";

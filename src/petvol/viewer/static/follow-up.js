@@ -40,7 +40,7 @@ function track(row) {
     ),
     undecided && [
       button("Accept", () => decide({ action: "link", number, to: "new" }), { title: "It is a new lesion" }),
-      button("Dismiss", () => decide({ action: "remove", number }), { title: "It is no lesion" }),
+      button("Dismiss", () => decide({ action: "remove", number }), { title: "It is not a lesion" }),
     ],
   );
 }

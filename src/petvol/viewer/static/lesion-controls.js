@@ -92,8 +92,8 @@ export function controls(row) {
       "span",
       { className: "steps" },
       !byHand && [
-        stepButton("Smaller", "smaller", "A smaller outline that the click could mean (<)"),
-        stepButton("Larger", "larger", "A larger outline that the click could mean (>)"),
+        stepButton("Smaller", "smaller", "Switch to a smaller contour for this click (<)"),
+        stepButton("Larger", "larger", "Switch to a larger contour for this click (>)"),
       ].map(repeating),
       row.boxed && stepButton("No box", "unbox"),
       stepButton(row.status === "candidate" ? "Remove" : "Delete", "remove"),

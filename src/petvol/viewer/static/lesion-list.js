@@ -5,7 +5,7 @@ import { controls, nameField } from "./lesion-controls.js";
 import { act, goTo } from "./steps.js";
 import { state, watch } from "./store.js";
 
-const AMBIGUOUS = "A very different outline is nearly as likely. Try Smaller and Larger.";
+const AMBIGUOUS = "A very different contour is nearly as likely. Try Smaller and Larger.";
 const PROBABLE = "It counts in the total until you remove it. Select it to overrule the label.";
 const items = new Map();
 

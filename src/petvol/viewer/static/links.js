@@ -5,9 +5,9 @@ import { act } from "./steps.js";
 import { lesionNumbered, state } from "./store.js";
 
 const PHRASES = {
-  "not new": "There, but not outlined",
-  new: "Not there: it is new",
-  aligned: "As the alignment says",
+  "not new": "Present, but not outlined",
+  new: "Absent: it is new",
+  aligned: "As matched automatically",
 };
 
 function choice(type, value, text, checked = false) {

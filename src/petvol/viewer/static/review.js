@@ -9,7 +9,7 @@ import { goToNext } from "./worklist.js";
 
 const SCORES = ["1", "2", "3", "4", "5"];
 const REOPENING =
-  "The read leaves the results, and any later visit is stale, until you sign again. " +
+  "This read is left out of the results until you sign it again. Later visits may then need signing again too. " +
   "The log keeps the old signature, and your reason.";
 
 const verdict = () => `${state.work.baseline?.response.category} ${state.work.read.assessment?.deauville}`;
@@ -53,7 +53,7 @@ function showRead() {
     ? [
         element("p", {}, `Signed by ${reader}, ${new Date(signed_at).toLocaleString()}`),
         button("Reopen", reopen),
-        button(final ? "Final" : "Name final", () => act({ action: "final" }), { disabled: final }),
+        button(final ? "Final" : "Mark as final", () => act({ action: "final" }), { disabled: final }),
         button("Next", sign, main),
       ]
     : [

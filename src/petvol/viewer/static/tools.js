@@ -38,7 +38,7 @@ export async function fillBetween() {
   if (!answer) return;
   const notes = [
     above !== null && `Only uptake of at least ${above} was filled.`,
-    answer.pieces > 1 && `The lesion is still in ${answer.pieces} pieces. Check for a gap or a stray dab.`,
+    answer.pieces > 1 && `The lesion is still in ${answer.pieces} pieces. Check for a gap or a stray mark.`,
   ].filter(Boolean);
   if (notes.length) say(notes.join(" "), undefined, "notice");
 }
@@ -53,35 +53,35 @@ export function resizeBrush(byMm) {
  */
 export const TOOLS = {
   outline: {
-    hint: "Click a lesion. Shift+click adds to it, Ctrl+click takes away.",
+    hint: "Click a lesion. Shift+click adds a part to it, and Ctrl+click removes a part.",
     click: outline,
     include: { click: (voxel) => act({ action: "include", voxel }) },
     exclude: { click: (voxel) => act({ action: "exclude", voxel }) },
   },
   locate: { hint: "Click or drag to move the crosshair." },
   box: {
-    hint: "Drag round the selected lesion to confine it, or round new uptake to outline it.",
+    hint: "Drag around the selected lesion to confine it, or around new uptake to outline it.",
     shape: "rectangle",
     draw: (path, axis) =>
       path.length > 1
         ? act({ action: "box", path: ends(path), axis, method: state.method })
-        : say("Hold the button down, and drag a rectangle round the lesion."),
+        : say("Hold the button down, and drag a rectangle around the lesion."),
   },
   brush: {
-    hint: "Drag to add to the selected lesion; a closed stroke fills. For a new lesion, press Esc first.",
+    hint: "Drag to add to the selected lesion. A closed loop is filled. For a new lesion, press Esc first.",
     shape: "stroke",
     draw: paint("brush"),
     adds: true,
   },
   lasso: {
-    hint: "Drag round what the selected lesion should gain, or with Ctrl, lose. For a new lesion, press Esc first.",
+    hint: "Drag around a part to add it to the selected lesion, or Ctrl+drag to remove it. For a new lesion, press Esc first.",
     shape: "loop",
     draw: paint("lasso"),
     exclude: { shape: "loop", draw: paint("scissors") },
     adds: true,
   },
   eraser: {
-    hint: "Drag to take voxels from the selected lesion. With none selected, from any.",
+    hint: "Drag to erase from the selected lesion, or from any lesion if none is selected.",
     shape: "stroke",
     draw: paint("eraser"),
   },

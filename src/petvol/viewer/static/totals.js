@@ -96,11 +96,11 @@ function wholeBody() {
   const onclick = () => act({ action: "organs" });
   return [
     ...sources,
-    organs > 0 && button(`Remove ${organs} normal`, onclick, { title: "N" }),
-    !organs && labelled > 0 && button(`Remove ${labelled} probable`, () => act({ action: "labelled" }), { title: "Shift+N" }),
+    organs > 0 && button(`Remove ${organs} normal`, onclick, { title: "Remove the regions that are certainly normal uptake (N)" }),
+    !organs && labelled > 0 && button(`Remove ${labelled} probable`, () => act({ action: "labelled" }), { title: "Remove the regions that are probably normal uptake (Shift+N)" }),
     !read && element("label", {}, box, " Reviewed"),
     total.tracer &&
-      element("p", { id: "tracer" }, `Normal uptake of ${total.tracer}. ${total.tracer_reason}`),
+      element("p", { id: "tracer" }, `Normal uptake was identified for ${total.tracer}. ${total.tracer_reason}`),
   ];
 }
 

@@ -62,7 +62,7 @@ class Roi:
             raise unsupported(
                 self.path,
                 f"the contours of {self.name!r} do not lie in parallel planes",
-                "Name the others that you need, or export them as a SEG or a label map.",
+                "Choose other structures by name, or export this one as a SEG or a label map.",
             )
         polygons = [grid.to_index(each) for each in points]
         thickness, joined = self._thickness(planes, grid, same_series)

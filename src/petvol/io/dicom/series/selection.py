@@ -220,7 +220,7 @@ def choose_series(path: Location, wanted: str | None, modality: str) -> Series:
     choices = [s for s in choices if attenuation_corrected(s.header)] or choices
     if len(choices) > 1:
         raise PetvolError(
-            f"{path} holds {len(choices)} series that could be meant.",
+            f"{path} holds {len(choices)} series to choose from.",
             advice(f"Choose with {option}:"),
             f"{_listing(path, choices)}.",
         )

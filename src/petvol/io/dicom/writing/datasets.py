@@ -90,7 +90,7 @@ class SourceImages:
 
     def check(self, masks: Collection[Mask]) -> None:
         if not masks:
-            raise PetvolError("There is no contour to write as DICOM. Delineate a lesion first.")
+            raise PetvolError("There is no contour to write as DICOM. Outline a lesion first.")
         for mask in masks:
             self._masks_grid.require_same(mask.grid)
 
