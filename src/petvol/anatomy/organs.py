@@ -55,7 +55,7 @@ def tracer_choice(image: Image) -> TracerChoice:
             body_map.tracer, f"{unknown}. The uptake looks like that of {body_map.tracer}."
         )
     return TracerChoice(
-        "FDG", f"{unknown}. Too little of the body is in view to tell, so FDG is assumed."
+        "FDG", f"{unknown}. No kidney or salivary gland was recognised, so FDG is assumed."
     )
 
 

@@ -74,7 +74,7 @@ export const TOOLS = {
     adds: true,
   },
   lasso: {
-    hint: "Drag around a part to add it to the selected lesion, or Ctrl+drag to remove it. For a new lesion, press Esc first.",
+    hint: "Drag around a part to add it, or Ctrl+drag to remove it. For a new lesion, press Esc first.",
     shape: "loop",
     draw: paint("lasso"),
     exclude: { shape: "loop", draw: paint("scissors") },
