@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -80,11 +80,16 @@ def draft_of(folder: Path) -> Iterator[Path]:
 
 
 def replace_files(
-    draft: Path, folder: Path, outgoing: Sequence[str], incoming: Sequence[str]
+    draft: Path,
+    folder: Path,
+    outgoing: Sequence[str],
+    incoming: Sequence[str],
+    check: Callable[[Path], None] = lambda _: None,
 ) -> None:
     """Move the `outgoing` files out of `folder`, then the draft's `incoming` files in, in order.
 
-    Until that is done, a journal lets `_discard` put everything back.
+    Until that is done, a journal lets `_discard` put everything back. `check` is given the folder
+    that the outgoing files have moved to, where no user can change them any more, and may refuse.
     """
     root = draft.parent
     for name in incoming:
@@ -97,6 +102,7 @@ def replace_files(
     write_text(root / _JOURNAL, json.dumps(incoming))
     for name in outgoing:
         _move(folder / name, root / _OLD / name)
+    check(root / _OLD)
     for name in incoming:
         _move(draft / name, folder / name)
     sync_folders(folder, incoming)

@@ -8,6 +8,7 @@ import json
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,23 +67,27 @@ class RunFolder:
     def is_complete(self) -> bool:
         return bool(self._hashes) and all(_has_content(self.path / name) for name in self._hashes)
 
-    def edited(self, *, besides: Container[str] = ()) -> list[str]:
+    def edited(self, *, besides: Container[str] = (), moved_to: Path | None = None) -> list[str]:
         """The run's files that have changed since it wrote them."""
-        files = ((name, self.path / name) for name in self._hashes if name not in besides)
+        folder = moved_to or self.path
+        files = ((name, folder / name) for name in self._hashes if name not in besides)
         return [n for n, file in files if _has_content(file) and file_hash(file) != self._hashes[n]]
 
     def require_replaceable(self, *names: str, overwrite: bool) -> None:
         """Raise an error if replacing the run, with files of these `names`, needs `overwrite`."""
-        if not self._layout.resumable:
+        self._require_unedited(self.path, overwrite=overwrite)
+        if self._layout.resumable:
+            protected = [name for name in names if name not in self._hashes]
+        else:
             protected = [*self._hashes, self._layout.record, *names]
-        elif not overwrite and (edited := self.edited()):
+        require_new(*(self.path / name for name in protected), overwrite=overwrite)
+
+    def _require_unedited(self, folder: Path, *, overwrite: bool) -> None:
+        if self._layout.resumable and not overwrite and (edited := self.edited(moved_to=folder)):
             raise PetvolError(
                 f"{self.path / edited[0]} has been edited since petvol wrote it.",
                 advice("Rename it to keep it, or give $overwrite."),
             )
-        else:
-            protected = [name for name in names if name not in self._hashes]
-        require_new(*(self.path / name for name in protected), overwrite=overwrite)
 
     def remove_results(self) -> None:
         """Remove the run's files but keep its record, which then shows the run as incomplete."""
@@ -121,9 +126,9 @@ class RunFolder:
             record: dict[str, Any] = {}
             yield draft, record
             self.require_replaceable(*files_in(draft), overwrite=overwrite)
-            self._move_in(draft, record)
+            self._move_in(draft, record, overwrite=overwrite)
 
-    def _move_in(self, draft: Path, record: Mapping[str, Any]) -> None:
+    def _move_in(self, draft: Path, record: Mapping[str, Any], *, overwrite: bool) -> None:
         files = {name: file_hash(draft / name) for name in files_in(draft)}
         if not self._hashes and any((self.path / name).exists() for name in files):
             found = sorted(file for each in self._layout.patterns for file in self.path.glob(each))
@@ -138,7 +143,8 @@ class RunFolder:
             )
         self._write_record(draft, {**record, "files": files}, overwrite=False)
         outgoing = dict.fromkeys([self._layout.record, *files, *self._hashes])
-        replace_files(draft, self.path, list(outgoing), incoming)
+        check = partial(self._require_unedited, overwrite=overwrite)
+        replace_files(draft, self.path, list(outgoing), incoming, check)
 
     def _write_record(self, folder: Path, record: Mapping[str, Any], *, overwrite: bool) -> None:
         layout = self._layout
