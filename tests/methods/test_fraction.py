@@ -10,6 +10,8 @@ from scipy import ndimage
 
 import petvol
 from petvol import Box, Grid, Image, Mask, RefusedError, io, phantom
+from petvol.methods.localiser.lattice import Lattice
+from petvol.methods.localiser.patch import resample
 from petvol.simulation.phantoms.scene import Insert, Part, Phantom
 from petvol.simulation.phantoms.shapes import Cylinder, Grown, Sphere
 from petvol.simulation.phantoms.tumour import blob
@@ -80,6 +82,17 @@ def test_a_mirrored_patient_gets_the_mirrored_contour(scan, axes):
     assert np.array_equal(
         np.flip(mask.array, axes), petvol.delineate(image, truth.click).mask.array
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_mirrored_image_is_sampled_alike_out_to_the_last_node(seed):
+    rng = np.random.default_rng(seed)
+    array, voxel_mm = rng.random((110, 110, 110), np.float32), rng.uniform(3.5, 5, 3)
+    click = rng.integers(50, 60, 3) * voxel_mm
+    here, there = Lattice.at_click(click), Lattice.at_click(109 * voxel_mm - click)
+    mirrored = resample(np.flip(array), voxel_mm, there.nodes, there.gaps)
+    expected = resample(array, voxel_mm, here.nodes, here.gaps)
+    assert np.flip(mirrored) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_large_cold_core_counts_as_tumour():

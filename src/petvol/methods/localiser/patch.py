@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil, floor
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -59,7 +60,7 @@ def resample(array: Floats, voxel_mm: Doubles, nodes: Iterable[Doubles], gaps: D
     for length, voxel, at, gap in zip(array.shape, voxel_mm, nodes, gaps, strict=True):
         index, width = (at / voxel).clip(0, length - 1), np.maximum(1, gap / voxel).reshape(-1, 1)
         reach = 2 * width.min()
-        start, stop = max(0, int(index[0] - reach)), min(length, int(index[-1] + reach) + 1)
+        start, stop = max(0, ceil(index[0] - reach)), min(length, floor(index[-1] + reach) + 1)
         weights = catmull_rom((index[:, None] - np.arange(start, stop)) / width)
         matrices.append((weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
         window.append(slice(start, stop))
