@@ -75,7 +75,7 @@ def test_methods_share_their_forward_passes(monkeypatch):
     outline(prompt, "t42")
     asked.clear()
     outline(prompt, "fraction")
-    assert asked == [{"mirrored": True}]
+    assert asked == [{}, {"mirrored": True}]  # only those that a small lesion's edge adds
 
 
 @pytest.mark.parametrize("method", ["fraction", "flab"])

@@ -45,7 +45,7 @@ def make_disjoint(
     >>> image = petvol.read("scan")
     >>> twice = [petvol.delineate(image, (x, 0, 0), "t50") for x in (52, 62)]
     >>> methods.make_disjoint(image, twice)[1].notes
-    ('The same lesion as number 1, where it is counted.',)
+    ('This is the same lesion as number 1, and is counted only there.',)
     """
     numbers = numbers or range(1, len(lesions) + 1)
     masks = [lesion.mask for lesion in lesions]

@@ -122,7 +122,7 @@ class Conversion(Quantities):
         if unusable:
             raise PetvolError(
                 cannot_take_effect(unusable),
-                "The scan is stored as SUV. Leave out the correction, or export the scan in Bq/mL.",
+                "The scan is stored as SUV. Leave the correction out, or export the scan in Bq/mL.",
             )
 
     def from_activity(self, acq: Acquisition, body: BodySize) -> float:
