@@ -12,6 +12,8 @@ from dicom_builders import HALF_LIFE_S, SUV_PER_BQ_ML, factor, oblique, ramp, sa
 
 import petvol
 from petvol import Grid, Image, Mask, NoSuvError, PetvolError, Unit, io
+from petvol.core import Source
+from petvol.core.tracer import Tracer
 
 SUFFIXES = [".nii", ".nii.gz", ".nrrd", ".mha"]
 
@@ -82,6 +84,22 @@ def test_nifti_is_written_in_ras(tmp_path):
     io.write_image(Image(np.ones(grid.shape), grid), path := tmp_path / "a.nii")
     rows = np.frombuffer(path.read_bytes(), "<f4", 12, 280).reshape(3, 4)
     assert rows.tolist() == [[-4, 0, 0, -10], [0, -2, 0, -20], [0, 0, 3, 30]]
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.mha", "series"])
+@pytest.mark.parametrize("tracer", ["FDG", "PSMA-rh7.3", "PSMA-1007", "NaF", "FAPI46", None])
+def test_a_written_scan_keeps_its_tracer(tmp_path, name, tracer):
+    image = Image(ramp(), Grid.axial((4, 3, 5), 4), Unit.SUV_BW, Source(tracer=Tracer(tracer)))
+    (io.write_image if "." in name else io.write_pet_series)(image, tmp_path / name)
+    assert petvol.read(tmp_path / name).source.tracer.name == tracer
+    assert petvol.read(tmp_path / name, tracer="FET").source.tracer.name == "FET"
+
+
+def test_a_tracer_that_does_not_fit_the_note_is_not_half_read(tmp_path):
+    source = Source(tracer=Tracer("X" * 60))
+    io.write_image(Image(ramp(), oblique((4, 3, 5)), Unit.SUV_BW, source), tmp_path / "a.nii")
+    image = petvol.read(tmp_path / "a.nii")
+    assert (image.unit, image.source.tracer.name) == ("SUVbw", None)
 
 
 def test_the_noted_unit_is_dropped_once_the_values_change(tmp_path):

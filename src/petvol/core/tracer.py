@@ -10,7 +10,7 @@ _SYNONYMS = {  # matched in this order, in lower case and without punctuation
     "PSMA-1007": "psma1007",
     "PSMA-11": "psma11|hbed|gozetotide|illuccix|locametz",
     "PSMA-DCFPyL": "dcfpyl|piflufolastat|pylarify|pylclari|^pyl$",
-    "PSMA-rh7.3": "rhpsma|flotufolastat|posluma",
+    "PSMA-rh7.3": "rhpsma|psmarh|flotufolastat|posluma",
     "PSMA-617": "psma617|vipivotide",
     "PSMA": "psma",
     "FDG": "fdg|(fl.*de[sz]?oxy|de[sz]?oxy.*fl).*glu[ck]os",

@@ -54,8 +54,7 @@ def simulate(
         Simulate a uniform cylinder that reads this SUV. 1 is a correct calibration, and 1.12 is 12%
         too high.
     patient
-        Simulate a patient with this tracer. The scan's file does not state the tracer, so give
-        `--tracer` to the commands that read it.
+        Simulate a patient with this tracer.
     field
         The part of the patient to scan: `whole-body` (the default), `total-body`, `without-head`,
         `thorax`, `head-and-neck` or `pelvis`.

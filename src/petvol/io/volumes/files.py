@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from petvol.core import Grid, Image, Mask, PetvolError, Unit
 from petvol.core.profile import STANDARD_NAMES, Harmonisation, Standard
+from petvol.core.tracer import tracer_name
 from petvol.io.formats import SINGLE_FILE, volume_format
 from petvol.io.limits import directions
 from petvol.storage.files import StrPath, new_file
@@ -22,7 +23,9 @@ _NOTE_VERSION = 1
 _NOTE = re.compile(r"petvol (\d+) (\S+) (\S+) (\w+)(?: (\d+)/(\d+)( headless)?)?")
 """The note's version, the unit, the kind of SUV, a checksum, and a partial series' slice counts."""
 _HARMONISED = re.compile(rf"petvol .* ({'|'.join(STANDARD_NAMES)})=(\d+(?:\.\d+)?)( forced)?")
-"""The end of a harmonised image's note. The whole note must fit NIfTI's 80 characters."""
+"""What a harmonised image's note goes on to say. Thus far it must fit NIfTI's 80 characters."""
+_TRACER = re.compile(r"\[(.+)\]")
+"""The note's end. The brackets keep a name that NIfTI has cut short from being read."""
 
 
 class Note(NamedTuple):
@@ -55,7 +58,9 @@ def parse_note(text: str, array: NDArray[Any]) -> Note | None:
         return None
     unit = Unit(note[2])
     kind = next((kind for kind in NORMS if kind == note[3]), default_suv_kind(unit))
-    acquisition = Acquisition("" if unit == Unit.UNKNOWN else unit, unit, suv_kind=kind)
+    tracer = tracer_name(*_TRACER.findall(text))
+    stated = "" if unit == Unit.UNKNOWN else unit
+    acquisition = Acquisition(stated, unit, suv_kind=kind, tracer=tracer)
     return Note(acquisition, (int(note[5]), int(note[6])) if note[5] else None, bool(note[7]))
 
 
@@ -76,7 +81,7 @@ def _checksum(array: NDArray[Any]) -> str:
 
 
 def write_image(image: Image, path: StrPath, *, overwrite: bool = False) -> None:
-    """Write float32 voxels, with a note of their unit and harmonisation that petvol reads back.
+    """Write float32 voxels, with a note of their unit, tracer and harmonisation for petvol.
 
     Parameters
     ----------
@@ -106,6 +111,8 @@ def write_image(image: Image, path: StrPath, *, overwrite: bool = False) -> None
         note += f" {partial[0]}/{partial[1]}" + " headless" * image.source.head_removed
     if by := image.source.harmonisation:
         note += f" {harmonisation_note(by)}"
+    if (tracer := image.source.tracer.name) and tracer.isascii():
+        note += f" [{tracer}]"
     _write(image.array, image.grid, Path(path), note, overwrite)
 
 

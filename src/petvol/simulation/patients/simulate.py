@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from petvol.core import Grid, Image, Mask, PetvolError, Unit
+from petvol.core import Grid, Image, Mask, PetvolError, Source, Unit
+from petvol.core.tracer import Tracer as Radiopharmaceutical
 from petvol.simulation.patients.body import build_body
 from petvol.simulation.patients.patient import SyntheticLesion, draw_patient
 from petvol.simulation.patients.scanner import FIELDS
@@ -98,7 +99,8 @@ def simulate_patient(
         for name, tissues in ORGANS.items()
         if (mask := Mask.from_array(among(*tissues)[rendering.tissues], grid))
     }
-    return SyntheticPatient(Image(array, grid, Unit.SUV_BW), tracer, organs, rendering.lesions)
+    image = Image(array, grid, Unit.SUV_BW, Source(tracer=Radiopharmaceutical(tracer)))
+    return SyntheticPatient(image, tracer, organs, rendering.lesions)
 
 
 def _field_of_view(rng: np.random.Generator, field: str, voxel_mm: ArrayLike) -> Grid:

@@ -103,6 +103,7 @@ def _series(image: Image, duration_s: float) -> dict[str, Any]:
         CodeValue="77004003", CodingSchemeDesignator="SCT", CodeMeaning="^18^Fluorine"
     )
     drug = dataset(
+        Radiopharmaceutical=(name := image.source.tracer.name) and fit_text(name),
         RadiopharmaceuticalStartTime=f"{_SCAN - _UPTAKE:%H%M%S}",
         RadiopharmaceuticalStartDateTime=f"{_SCAN - _UPTAKE:%Y%m%d%H%M%S}",
         RadionuclideTotalDose=str(_DOSE_BQ),
