@@ -51,8 +51,9 @@ class Basins:
         for axis in range(3):
             labels, level, hot = (a.swapaxes(0, axis) for a in (self.labels, self.uptake, self.hot))
             border = (labels[:-1] != labels[1:]) & hot[:-1] & hot[1:]
-            pairs.append(labels[:-1][border] * count + labels[1:][border])
-            passes.append(np.minimum(level[:-1][border], level[1:][border]))
+            near, far = labels[:-1][border], labels[1:][border]
+            pairs.append(np.minimum(near, far) * count + np.maximum(near, far))
+            passes.append(np.minimum(level[:-1], level[1:])[border])
         saddles = np.concatenate(passes)
         order = np.argsort(-saddles)
         highest = order[np.sort(np.unique(np.concatenate(pairs)[order], return_index=True)[1])]

@@ -44,6 +44,7 @@ class HotStructures:
         self._rise, self._inside = uptake - self._background, block.cells_of(within)
         least = max(_MIN_CONTRAST * self._background, _MIN_SHARE_OF_MAXIMUM * float(uptake.max()))
         self._hot = hot = self._rise > least / 2
+        self._hot_cells = np.flatnonzero(hot)
 
         basins = Basins.of(uptake, hot)
         self.count, self._labels = basins.summits.size, basins.labels
@@ -108,7 +109,8 @@ class HotStructures:
 
     def _sums(self, values: np.ndarray) -> Doubles:
         """The sum of `values` over each structure's raised uptake."""
-        sums = np.bincount(self._labels[self._hot] + 1, values[self._hot], self.count + 1)
+        labels, values = self._labels.take(self._hot_cells), values.take(self._hot_cells)
+        sums = np.bincount(labels + 1, values, self.count + 1)
         return np.asarray(sums[1:], np.float64)
 
     def _shares_inside(self) -> Doubles:
@@ -135,13 +137,14 @@ class HotStructures:
         if self.count < 2:
             return np.array(parents, np.intp)
         heights, excluded = self._heights.tolist(), self._excluded().tolist()
-        surplus_inside = self._sums(np.where(self._inside, self._rise, -self._rise)).tolist()
+        # How much more of each basin's uptake lies inside the region than outside it.
+        surplus = self._sums(np.where(self._inside, self._rise, -self._rise)).tolist()
 
         for high, low, saddle in basins.meetings(parents):
-            foreign = any(excluded[each] or surplus_inside[each] < 0 for each in (high, low))
+            foreign = excluded[high] or excluded[low] or min(surplus[high], surplus[low]) < 0
             depth = (_SHALLOW_VALLEY if foreign else _DEEP_VALLEY) * heights[low]
             if heights[low] - (saddle - self._background) < max(depth, least_depth):
                 parents[low] = high
-                surplus_inside[high] += surplus_inside[low]
+                surplus[high] += surplus[low]
                 excluded[high] |= excluded[low]
         return np.array([root(parents, basin) for basin in range(self.count)])
