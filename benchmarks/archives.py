@@ -17,6 +17,7 @@ from timing import WHOLE_BODY, median_times, race
 
 import petvol
 from petvol import io
+from petvol.core.location import parse_location
 from petvol.io.inputs import input_hash
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -40,7 +41,9 @@ def main() -> None:
         ours, theirs = partial(petvol.read, address), partial(read_with_client, client, address)
         race(f"Archive to SUV, {len(datasets)} slices", ours, "dicomweb-client, a read", theirs)
         unchanged, listing = median_times(
-            partial(input_hash, Path(address)), partial(io.search_archive, orthanc.root), repeats=3
+            partial(input_hash, parse_location(address)),
+            partial(io.search_archive, orthanc.root),
+            repeats=3,
         )
         print(f"Seeing that it is unchanged: {unchanged}. Listing it: {listing}")
 
