@@ -169,6 +169,13 @@ def test_a_doubtful_peak_goes_to_the_side_with_the_higher_pass(
     assert (labels[0], labels[5], labels[-1]) == ((None, False), label, ("heart", True))
 
 
+@pytest.mark.parametrize(("dip", "label"), [(19, (None, False)), (9, ("bladder", True))])
+def test_a_peak_on_a_lesions_plateau_is_not_removed_with_the_organ(dip, label):
+    uptake = [18, 21, dip, 20, 18, 8, 20, 34, 35, 34]
+    labels = divided_row(uptake, [0.9] * 2 + [0.04] * 3 + [0] * 5, ["bladder"] * 10)
+    assert (labels[1], labels[3], labels[8]) == ((None, False), label, ("bladder", True))
+
+
 @pytest.mark.parametrize(("probability", "label"), [(0.01, "kidney"), (0.4, None)])
 def test_a_peak_just_outside_an_organ_is_probably_that_organ(probability, label):
     classes = ["kidney", "kidney", "other", "other", "other"]

@@ -1,7 +1,7 @@
 """Trains the organ network, fine-tunes it, and trains the focus network, in the folder WORK.
 
-With no options it makes the shipped weights. Run it again to go on where it stopped: a stage whose
-model is in the folder is not repeated.
+With no options it follows the recipe of the shipped weights. Run it again to go on where it
+stopped: a stage whose model is in the folder is not repeated.
 """
 
 import argparse

@@ -68,6 +68,7 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     A voxel of which the network is sure keeps its label. Every other voxel takes the label of the
     voxel that it reaches by climbing the uptake, so the parts meet along the valleys between them.
     A peak that is in doubt stays apart as probable, unless no valley parts it from a neighbour.
+    A peak is in doubt too if it shares a plateau with one that may be a lesion.
 
     Parameters
     ----------
@@ -106,9 +107,11 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     sure = removable[classes] & (confidence > _SURELY_ORGAN) & (lesion < _SURELY_NOT_LESION)
     sure |= lesion > _SURELY_LESION
     ends = follow(np.where(sure, np.arange(len(sure)), following))
-    labels = _own_labels(classes, lesion, values, follow(following))[ends]
+    peaks = follow(following)
+    labels = _own_labels(classes, lesion, values, peaks)[ends]
     top = (values >= _TOP * values[ends]) & ~sure[ends]
-    suspicion = np.maximum(lesion[ends], _means(ends, lesion, top)[ends])
+    shared = np.where(sure, lesion, np.maximum(lesion, lesion[_twins(peaks, inside, values)]))
+    suspicion = np.maximum(shared[ends], _means(ends, lesion, top)[ends])
     unsure = (confidence[ends] < 0.5) | (classes[ends] != labels)
     doubt = (unsure | (suspicion > _SLIGHT_SUSPICION)).astype(np.intp) + (suspicion > MAYBE_LESION)
     labels += _DOUBT * doubt * removable[labels]
@@ -146,6 +149,16 @@ def _own_labels(classes: Ints, lesion: Floats, values: Floats, peaks: Ints) -> I
     named = named[np.argsort(values[named])]
     labels[peaks[named]] = labels[named]
     return labels
+
+
+def _twins(peaks: Ints, inside: Bools, values: Floats) -> Ints:
+    """For each peak, the one across its highest pass, if that is no valley; otherwise itself."""
+    twins = np.arange(len(peaks))
+    if np.ptp(peaks):
+        own, other, height = passes(peaks, inside, values)
+        level = (height > _PLATEAU * values[own]) & (height < values[own])  # a flat top is one peak
+        twins[own[level]] = other[level]  # the highest pass comes last, and so counts
+    return twins
 
 
 def _means(groups: Ints, values: Floats, weights: Doubles | Bools) -> Doubles:
