@@ -110,8 +110,9 @@ def divide_region(image: Image, region: Mask, body_map: BodyMap) -> list[Part]:
     peaks = follow(following)
     labels = _own_labels(classes, lesion, values, peaks)[ends]
     top = (values >= _TOP * values[ends]) & ~sure[ends]
-    shared = np.where(sure, lesion, np.maximum(lesion, lesion[_twins(peaks, inside, values)]))
-    suspicion = np.maximum(shared[ends], _means(ends, lesion, top)[ends])
+    neighbours = _plateau_neighbours(peaks, inside, values)
+    plateau_lesion = np.where(sure, lesion, np.maximum(lesion, lesion[neighbours]))
+    suspicion = np.maximum(plateau_lesion[ends], _means(ends, lesion, top)[ends])
     unsure = (confidence[ends] < 0.5) | (classes[ends] != labels)
     doubt = (unsure | (suspicion > _SLIGHT_SUSPICION)).astype(np.intp) + (suspicion > MAYBE_LESION)
     labels += _DOUBT * doubt * removable[labels]
@@ -151,14 +152,18 @@ def _own_labels(classes: Ints, lesion: Floats, values: Floats, peaks: Ints) -> I
     return labels
 
 
-def _twins(peaks: Ints, inside: Bools, values: Floats) -> Ints:
-    """For each peak, the one across its highest pass, if that is no valley; otherwise itself."""
-    twins = np.arange(len(peaks))
+def _plateau_neighbours(peaks: Ints, inside: Bools, values: Floats) -> Ints:
+    """For each peak, the neighbouring peak on the same plateau, or itself if there is none.
+
+    Of several, it is the one with the shallowest dip between them. The equal voxels of a flat top
+    are not each other's neighbours.
+    """
+    neighbours = np.arange(len(peaks))
     if np.ptp(peaks):
         own, other, height = passes(peaks, inside, values)
-        level = (height > _PLATEAU * values[own]) & (height < values[own])  # a flat top is one peak
-        twins[own[level]] = other[level]  # the highest pass comes last, and so counts
-    return twins
+        shallow = (height > _PLATEAU * values[own]) & (height < values[own])
+        neighbours[own[shallow]] = other[shallow]  # the highest pass comes last, and so counts
+    return neighbours
 
 
 def _means(groups: Ints, values: Floats, weights: Doubles | Bools) -> Doubles:
